@@ -1,0 +1,25 @@
+/* csrc/codegen/codegen.h: what a back end takes and gives. */
+#ifndef TVM_CODEGEN_CODEGEN_H
+#define TVM_CODEGEN_CODEGEN_H
+
+#include "ir/node.h"
+#include "runtime/kernel.h"
+
+/* A kernel is a PrimFunc that has been through tvm_tir_finish, with no CallPacked and no free
+ * variable. Its buffer params are the entry's `buffers` and its variable params the entry's
+ * `scalars`, each in order. If its body is a parallel loop, the iterations (counted from 0) are
+ * its tasks; otherwise it has one task. */
+
+/* The bytes of scratch that each thread needs to run the kernel, in terms of its scalars. */
+TvmExpr *tvm_kernel_scratch_bytes(const TvmNode *kernel);
+
+/* Compiles the kernels, several at a time, and fills one entry for each. Fails if this machine
+ * cannot run the target's code. The entries live as long as the result, which the pool owns. */
+TvmObject *tvm_llvm_jit(const TvmArray *kernels, const TvmTargetNode *target,
+                        TvmKernelEntry *entries);
+
+/* The kernels as text: `format` is "ll" (after optimisation) or "asm". The pool owns it. */
+const char *tvm_llvm_source(const TvmArray *kernels, const TvmTargetNode *target,
+                            const char *format);
+
+#endif

@@ -1,0 +1,233 @@
+/* tvm/runtime.h: values, objects, tensors and packed functions.
+ *
+ * The layouts of TvmValue, TvmObject and TvmTensor, and the type numbers, are those of tvm-ffi.
+ * Nothing here unwinds: a function that fails returns TVM_FAILED or NULL, and leaves the cause
+ * as the calling thread's error. A `_new` result belongs to the caller, who releases it. */
+#ifndef TVM_RUNTIME_H
+#define TVM_RUNTIME_H
+
+#include <dlpack/dlpack.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define TVM_API __attribute__((visibility("default")))
+#define TVM_PRINTF(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
+
+typedef int TvmStatus;
+enum { TVM_OK = 0, TVM_FAILED = -1 };
+
+/* ---- Values and objects ---- */
+
+enum {
+    TVM_TYPE_NONE = 0,
+    TVM_TYPE_INT = 1,
+    TVM_TYPE_BOOL = 2, /* in as_int */
+    TVM_TYPE_FLOAT = 3,
+    TVM_TYPE_POINTER = 4,
+    TVM_TYPE_DTYPE = 5,
+    TVM_TYPE_DLTENSOR = 7, /* a borrowed DLTensor, in as_pointer */
+    TVM_TYPE_FIRST_OBJECT = 64,
+    TVM_TYPE_STRING = 65,
+    TVM_TYPE_ERROR = 67,
+    TVM_TYPE_FUNCTION = 68,
+    TVM_TYPE_TENSOR = 70,
+    TVM_TYPE_ARRAY = 71,
+    TVM_TYPE_MAP = 72,
+    TVM_TYPE_FIRST_NODE = 128,    /* the compiler's node table */
+    TVM_TYPE_FIRST_DYNAMIC = 384, /* handed out by tvm_type_register */
+    TVM_TYPE_LIMIT = 512
+};
+
+typedef struct TvmObject {
+    uint64_t references; /* changed atomically, by retain and release only */
+    int32_t type;
+    uint32_t padding;
+    void (*deleter)(void *self, int flags); /* releases what the object holds, and frees it */
+} TvmObject;
+
+typedef struct TvmValue {
+    int32_t type;
+    uint32_t zero;
+    union {
+        int64_t as_int;
+        double as_float;
+        void *as_pointer;
+        DLDataType as_dtype;
+        TvmObject *as_object;
+    };
+} TvmValue;
+
+/* Allocates `size` zeroed bytes that start with a TvmObject holding one reference.
+ * The deleter ends with tvm_free(self). */
+TVM_API void *tvm_object_new(size_t size, int32_t type, void (*deleter)(void *self, int flags));
+/* Both accept NULL. Releasing a chain of any length uses constant stack. */
+TVM_API void *tvm_object_retain(const void *object);
+TVM_API void tvm_object_release(const void *object);
+TVM_API void tvm_free(void *memory);
+
+static inline TvmValue tvm_value_none(void) {
+    TvmValue value = {TVM_TYPE_NONE, 0, {0}};
+    return value;
+}
+
+static inline TvmValue tvm_value_int(int64_t number) {
+    TvmValue value = {TVM_TYPE_INT, 0, {number}};
+    return value;
+}
+
+static inline TvmValue tvm_value_bool(bool truth) {
+    TvmValue value = {TVM_TYPE_BOOL, 0, {truth}};
+    return value;
+}
+
+static inline TvmValue tvm_value_float(double number) {
+    TvmValue value = {TVM_TYPE_FLOAT, 0, {0}};
+    value.as_float = number;
+    return value;
+}
+
+static inline TvmValue tvm_value_dtype(DLDataType dtype) {
+    TvmValue value = {TVM_TYPE_DTYPE, 0, {0}};
+    value.as_dtype = dtype;
+    return value;
+}
+
+/* Takes no reference. NULL gives none. */
+static inline TvmValue tvm_value_object(const void *object) {
+    TvmValue value = {object ? ((const TvmObject *)object)->type : TVM_TYPE_NONE, 0, {0}};
+    value.as_object = (TvmObject *)object;
+    return value;
+}
+
+static inline TvmValue tvm_value_retain(TvmValue value) {
+    if (value.type >= TVM_TYPE_FIRST_OBJECT) tvm_object_retain(value.as_object);
+    return value;
+}
+
+static inline void tvm_value_release(TvmValue value) {
+    if (value.type >= TVM_TYPE_FIRST_OBJECT) tvm_object_release(value.as_object);
+}
+
+/* How a host language sees a type of object. It must outlive the process. */
+typedef struct TvmTypeInfo {
+    const char *name;   /* "For" */
+    const char *family; /* "Stmt": a class shared by several types, or NULL */
+    /* Gives the caller the named field, or returns false if there is none. May be NULL. */
+    bool (*get_field)(const TvmObject *self, const char *name, TvmValue *result);
+} TvmTypeInfo;
+
+/* Describes type number `type`, or a fresh number if it is -1, and returns the number. */
+TVM_API int32_t tvm_type_register(int32_t type, const TvmTypeInfo *info);
+/* A name for messages, for plain types and objects alike. */
+TVM_API const char *tvm_type_name(int32_t type);
+
+/* ---- Errors ---- */
+
+/* Sets the thread's error, and returns TVM_FAILED. */
+TVM_API TvmStatus tvm_fail(const char *format, ...) TVM_PRINTF(1);
+/* The thread's latest error, valid until its next one. */
+TVM_API const char *tvm_error_message(void);
+
+/* ---- Strings, arrays and maps: immutable once shared ---- */
+
+typedef struct TvmString {
+    TvmObject object;
+    const char *data; /* any bytes, with a NUL after them */
+    size_t size;
+} TvmString;
+
+typedef struct TvmArray {
+    TvmObject object;
+    TvmValue *items; /* the array owns them */
+    int64_t count;
+} TvmArray;
+
+/* Entries are sorted by the content of their keys, so equal maps have equal order. */
+typedef struct TvmMap {
+    TvmObject object;
+    TvmString **keys;
+    TvmValue *values;
+    int64_t count;
+} TvmMap;
+
+TVM_API TvmString *tvm_string_new(const char *data, size_t size);
+TVM_API int tvm_string_compare(const TvmString *a, const TvmString *b);
+/* Retains the items. With NULL `items` they are none, for the caller to fill before sharing. */
+TVM_API TvmArray *tvm_array_new(const TvmValue *items, int64_t count);
+/* Retains keys and values. Of equal keys the last wins. */
+TVM_API TvmMap *tvm_map_new(TvmString *const *keys, const TvmValue *values, int64_t count);
+/* Borrowed from the map; none if the key is absent. */
+TVM_API TvmValue tvm_map_get(const TvmMap *map, const char *key);
+
+/* ---- Packed functions ---- */
+
+/* The caller keeps the arguments, presets `result` to none, and owns what is put there. */
+typedef TvmStatus (*TvmPackedCall)(void *handle, const TvmValue *args, int32_t count,
+                                   TvmValue *result);
+
+typedef struct TvmFunction {
+    TvmObject object;
+    TvmPackedCall call;
+    void *handle;
+    void (*free_handle)(void *handle); /* may be NULL */
+} TvmFunction;
+
+TVM_API TvmFunction *tvm_function_new(TvmPackedCall call, void *handle,
+                                      void (*free_handle)(void *handle));
+TVM_API TvmStatus tvm_function_call(const TvmFunction *function, const TvmValue *args,
+                                    int32_t count, TvmValue *result);
+/* Adds to the process's registry, which retains the function. Fails if the name is taken. */
+TVM_API TvmStatus tvm_function_register(const char *name, TvmFunction *function);
+/* Borrowed from the registry, for the life of the process; NULL if absent (no error is set). */
+TVM_API TvmFunction *tvm_function_find(const char *name);
+
+/* ---- Element types and tensors ---- */
+
+/* DLPack 0.6 has no code for booleans; this is the later versions'. A bool takes 8 bits. */
+enum { TVM_DTYPE_BOOL = 6 };
+enum { TVM_MAX_RANK = 16, TVM_ALIGNMENT = 64, TVM_DTYPE_NAME_SIZE = 24 };
+
+/* "float32", "bool", "int8x16". */
+TVM_API TvmStatus tvm_dtype_parse(const char *name, DLDataType *dtype);
+/* Writes the name into `buffer`, and returns it. */
+TVM_API const char *tvm_dtype_name(DLDataType dtype, char buffer[TVM_DTYPE_NAME_SIZE]);
+
+static inline bool tvm_dtype_equal(DLDataType a, DLDataType b) {
+    return a.code == b.code && a.bits == b.bits && a.lanes == b.lanes;
+}
+
+/* One element in memory, as a bool, int or float value. A uint64 keeps its bits in as_int. */
+TVM_API TvmValue tvm_element_load(DLDataType dtype, const void *address);
+/* Stores a bool, int or float value. Floats round to nearest even; integers wrap; a float
+ * becomes an integer by truncating and saturating, and NaN becomes 0. */
+TVM_API void tvm_element_store(DLDataType dtype, void *address, TvmValue value);
+
+/* `dl.strides` is always set and `dl.byte_offset` always 0. */
+typedef struct TvmTensor {
+    TvmObject object;
+    DLTensor dl;
+} TvmTensor;
+
+/* Compact, aligned to TVM_ALIGNMENT, and not initialised. */
+TVM_API TvmTensor *tvm_tensor_new(int32_t rank, const int64_t *shape, DLDataType dtype);
+/* A view of memory that `owner` (retained; may be NULL) keeps alive. Copies shape and strides. */
+TVM_API TvmTensor *tvm_tensor_view_new(const DLTensor *description, const void *owner);
+/* Shares the producer's data, and calls its deleter when the last reference goes. */
+TVM_API TvmTensor *tvm_tensor_from_dlpack(DLManagedTensor *managed);
+/* The consumer calls the result's deleter. */
+TVM_API DLManagedTensor *tvm_tensor_to_dlpack(TvmTensor *tensor);
+TVM_API int64_t tvm_tensor_element_count(const DLTensor *tensor);
+TVM_API bool tvm_tensor_is_compact(const DLTensor *tensor);
+/* Either may be strided, and they may overlap.
+ * If shape or dtype differ, fails and leaves `destination` unchanged. */
+TVM_API TvmStatus tvm_tensor_copy(const DLTensor *destination, const DLTensor *source);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

@@ -1,0 +1,31 @@
+/* csrc/runtime/kernel.h: how the runtime calls generated code.
+ *
+ * A kernel imports no symbol of ours: what it needs comes in its context. The code generator
+ * mirrors these layouts. */
+#ifndef TVM_RUNTIME_KERNEL_H
+#define TVM_RUNTIME_KERNEL_H
+
+#include <stdint.h>
+
+typedef struct TvmKernelContext TvmKernelContext;
+
+enum { TVM_KERNEL_OK = 0, TVM_KERNEL_BAD_INDEX = 1 };
+
+/* Runs tasks [begin, end). `scalars` holds integers as they are, and floats as the bits of a
+ * double. Buffers need only element alignment, and one that is written overlaps no other,
+ * except where PrimFunc.in_place allows. */
+typedef int32_t (*TvmKernelEntry)(TvmKernelContext *context, void *const *buffers,
+                                  const int64_t *scalars, int64_t begin, int64_t end);
+
+/* Each thread has its own. */
+struct TvmKernelContext {
+    char *scratch; /* aligned to 64 bytes, and as large as the kernel asked for */
+    /* Runs tasks [0, tasks) of `body`, each with its thread's context, and returns the first
+     * failure, with its details copied here. It serves parallel loops that are not outermost. */
+    int32_t (*parallel)(TvmKernelContext *context, TvmKernelEntry body, void *const *buffers,
+                        const int64_t *scalars, int64_t tasks);
+    int64_t bad_index; /* set with TVM_KERNEL_BAD_INDEX */
+    int64_t bad_extent;
+};
+
+#endif

@@ -1,0 +1,26 @@
+/* csrc/tir/passes.h: the loop-level passes. Each maps a PrimFunc to one with the same meaning.
+ *
+ * One variable or buffer may be bound in several places, but never inside its own binding. */
+#ifndef TVM_TIR_PASSES_H
+#define TVM_TIR_PASSES_H
+
+#include "ir/node.h"
+
+/* Simplifies every expression under the loops, guards and requirements around it. Removes loops
+ * of one trip or none and dead branches, and folds a guard on a loop's variable into its range. */
+TvmNode *tvm_tir_simplify(TvmNode *func);
+/* Turns each Specialize into a chain of Ifs. */
+TvmNode *tvm_tir_specialize(TvmNode *func);
+/* Gives each access one offset in place of its indices. */
+TvmNode *tvm_tir_flatten(TvmNode *func);
+/* Turns vectorized loops into vector expressions. Runs after flatten. */
+TvmNode *tvm_tir_vectorize(TvmNode *func, const TvmTargetNode *target);
+TvmNode *tvm_tir_unroll(TvmNode *func);
+/* Expands exp, tanh, erf and the rest into arithmetic, and 16-bit float arithmetic into float32. */
+TvmNode *tvm_tir_expand_maths(TvmNode *func, const TvmTargetNode *target);
+
+/* All the above that remain after te's lowering (which ends with specialize and simplify),
+ * in order. The result is what code generation takes. */
+TvmNode *tvm_tir_finish(TvmNode *func, const TvmTargetNode *target);
+
+#endif
