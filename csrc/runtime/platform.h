@@ -1,0 +1,50 @@
+/* csrc/runtime/platform.h: all that the runtime asks of the operating system. */
+#ifndef TVM_RUNTIME_PLATFORM_H
+#define TVM_RUNTIME_PLATFORM_H
+
+#include "tvm/runtime.h"
+
+#include <stdatomic.h>
+
+/* ---- Threads ---- */
+
+/* The processors that this process may run on: at least 1. */
+TVM_API int tvm_platform_cpu_count(void);
+
+typedef struct TvmThread TvmThread;
+
+/* Runs body(data) on a new thread that takes no signals. NULL, with an error, if it cannot. */
+TVM_API TvmThread *tvm_platform_start_thread(void (*body)(void *data), void *data);
+/* Waits for the body to return, and frees the thread. */
+TVM_API void tvm_platform_join_thread(TvmThread *thread);
+/* Calls `handler` in the child of every later fork, where only the forking thread lives on. */
+void tvm_platform_after_fork(void (*handler)(void));
+
+/* Sleeps if `word` still holds `value`, until it is woken. It may also return for no reason. */
+void tvm_platform_wait(_Atomic uint32_t *word, uint32_t value);
+void tvm_platform_wake_all(_Atomic uint32_t *word);
+/* Offers the processor to another thread. */
+void tvm_platform_yield(void);
+
+/* One turn of a spinning wait. */
+static inline void tvm_platform_relax(void) {
+#if defined(__x86_64__) || defined(__i386__)
+    __builtin_ia32_pause();
+#elif defined(__aarch64__)
+    __asm__ volatile("yield");
+#endif
+}
+
+/* ---- The clock ---- */
+
+/* Seconds since some moment. It never goes back. */
+TVM_API double tvm_platform_seconds(void);
+
+/* ---- Shared libraries ---- */
+
+/* Binds lazily and locally, and stays open. NULL, with an error, if it cannot be loaded. */
+TVM_API void *tvm_platform_open_library(const char *path);
+/* NULL, with an error, if the library has no such symbol. */
+TVM_API void *tvm_platform_find_symbol(void *library, const char *name);
+
+#endif
