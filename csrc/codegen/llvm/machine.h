@@ -1,0 +1,52 @@
+/* csrc/codegen/llvm/machine.h: LLVM's view of a processor, and LLVM handles that the pool owns. */
+#ifndef TVM_CODEGEN_LLVM_MACHINE_H
+#define TVM_CODEGEN_LLVM_MACHINE_H
+
+#include "ir/node.h"
+
+#include <llvm-c/Core.h>
+#include <llvm-c/Error.h>
+#include <llvm-c/TargetMachine.h>
+
+/* What the back end knows of an instruction set. */
+typedef struct TvmArchitecture {
+    const char *name;            /* the first part of a triple */
+    const char *generic_cpu;     /* runs on every processor of the architecture */
+    const char *mode_features;   /* what LLVM aborts without, if a CPU does not list it */
+    const char *vector_feature;  /* the least that generated code needs */
+    const char *float16_feature; /* converts between float16 and float32 */
+} TvmArchitecture;
+
+/* The names that LLVM takes. `features` is like "+avx2,-fma", and amends the CPU's own. */
+typedef struct TvmMachine {
+    const char *triple, *cpu, *features;
+} TvmMachine;
+
+static inline TvmMachine tvm_machine_of(const TvmTargetNode *target) {
+    return (TvmMachine){target->triple->data, target->cpu->data, target->features->data};
+}
+
+TvmMachine tvm_machine_host(void);
+bool tvm_machine_is_host(TvmMachine machine);
+/* Raises if the back end does not serve the triple. */
+const TvmArchitecture *tvm_machine_architecture(TvmMachine machine);
+
+/* Raises unless LLVM knows every name. The functions below it need a machine that has passed. */
+void tvm_machine_check_names(TvmMachine machine);
+/* Whether the CPU or the features give `feature`, directly or by implication. */
+bool tvm_machine_has(TvmMachine machine, const char *feature);
+/* Raises, naming what is missing, unless this machine can run the code. */
+void tvm_machine_check_runnable(TvmMachine machine);
+
+/* The pool owns these three. A module has a context of its own. */
+LLVMTargetMachineRef tvm_llvm_target_machine(TvmMachine machine);
+LLVMModuleRef tvm_llvm_module(LLVMTargetMachineRef target_machine);
+/* Takes over a message that LLVM made. */
+const char *tvm_llvm_text(char *message);
+
+/* Consumes and raises `error`, unless it is NULL. */
+void tvm_llvm_check(LLVMErrorRef error);
+void tvm_llvm_run_passes(LLVMModuleRef module, LLVMTargetMachineRef target_machine,
+                         const char *pipeline);
+
+#endif

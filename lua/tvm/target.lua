@@ -1,0 +1,104 @@
+-- lua/tvm/target.lua: naming the machine that code is made for.
+
+local errors = require("tvm.runtime.errors")
+local native = require("tvm.native")
+local options = require("tvm.runtime.options")
+local plugin = require("tvm.plugin")
+
+local target = {}
+
+---@class tvm.Target
+---@field kind "llvm"
+---@field triple string
+---@field cpu string
+---@field features string Amendments to the CPU's own features, like "+avx2,-fma".
+---@field vector_bytes integer
+---@field vector_registers integer
+---@field has_masks boolean Masked loads and stores of every element width are single instructions.
+---@field has_fma boolean
+---@field l1_bytes integer
+---@field l2_bytes integer
+
+---@class tvm.TargetOptions
+---@field kind? "llvm"
+---@field mtriple? string
+---@field mcpu? string
+---@field mattr? string|string[]
+---@field l1_bytes? integer
+---@field l2_bytes? integer
+
+---@alias tvm.TargetLike string|tvm.TargetOptions|tvm.Target
+
+local OPTION_TYPES = {
+  kind = "string",
+  mtriple = "string",
+  mcpu = "string",
+  mattr = "string|table",
+  l1_bytes = "integer",
+  l2_bytes = "integer",
+}
+
+---Read "llvm -mcpu=haswell -mattr=+a,-b".
+---@param text string
+---@return tvm.TargetOptions
+local function parse(text)
+  local kind, rest = text:match("^%s*(%S*)(.*)$")
+  local given = { kind = kind }
+  for word in rest:gmatch("%S+") do
+    local key, value = word:match("^%-%-?([%w_-]+)=(.+)$")
+    if not key then errors.raise("target: cannot read '%s'; write -option=value", word) end
+    key = key:gsub("-", "_")
+    if given[key] then errors.raise("target: the option '%s' is given twice", key) end
+    given[key] = OPTION_TYPES[key] == "integer" and tonumber(value) or value
+  end
+  return given
+end
+
+---@param mattr string|string[]|nil
+---@return string
+local function join_features(mattr)
+  if type(mattr) ~= "table" then return mattr or "" end
+  for key, feature in pairs(mattr) do
+    if math.type(key) ~= "integer" or key < 1 or key > #mattr or type(feature) ~= "string" then
+      errors.raise("target: 'mattr' must be a string or a list of strings")
+    end
+  end
+  return table.concat(mattr, ",")
+end
+
+---@param given tvm.TargetOptions
+---@return tvm.Target
+local function from_options(given)
+  given = options.check("target", given, OPTION_TYPES)
+  if (given.kind or "llvm") ~= "llvm" then
+    errors.raise("target: unknown kind '%s'; the only one is 'llvm'", given.kind)
+  end
+  for _, key in ipairs({ "l1_bytes", "l2_bytes" }) do
+    if (given[key] or 1) < 1 then errors.raise("target: '%s' must be positive", key) end
+  end
+  return plugin["codegen.llvm_target"](given.mtriple or "", given.mcpu or "",
+    join_features(given.mattr), given.l1_bytes or 0, given.l2_bytes or 0)
+end
+
+-- Asking LLVM about a processor takes milliseconds, and every build names one.
+---@type table<string, tvm.Target>
+local by_text = {}
+
+---Describe a machine. With no argument, or "llvm", it is this one.
+---@param description? tvm.TargetLike
+---@return tvm.Target
+function target.create(description)
+  if description == nil then description = "llvm" end
+  if type(description) == "string" then
+    by_text[description] = by_text[description] or from_options(parse(description))
+    return by_text[description]
+  elseif type(description) == "table" then
+    return from_options(description)
+  elseif native.type_of(description) ~= "Target" then
+    errors.raise("target: expected a string, a table or a Target, got %s",
+      native.type_of(description) or type(description))
+  end
+  return description
+end
+
+return target
