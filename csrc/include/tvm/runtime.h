@@ -123,6 +123,8 @@ typedef struct TvmTypeInfo {
 
 /* Describes type number `type`, or a fresh number if it is -1, and returns the number. */
 TVM_API int32_t tvm_type_register(int32_t type, const TvmTypeInfo *info);
+/* Never NULL: a type that nobody described is a plain "Object". */
+TVM_API const TvmTypeInfo *tvm_type_info(int32_t type);
 /* A name for messages, for plain types and objects alike. */
 TVM_API const char *tvm_type_name(int32_t type);
 
@@ -132,6 +134,10 @@ TVM_API const char *tvm_type_name(int32_t type);
 TVM_API TvmStatus tvm_fail(const char *format, ...) TVM_PRINTF(1);
 /* The thread's latest error, valid until its next one. */
 TVM_API const char *tvm_error_message(void);
+/* Marks the thread's error with a pointer that is only ever compared, by which a host knows its
+ * own error when that comes back to it. The next tvm_fail clears the mark. */
+TVM_API void tvm_error_attach(const void *payload);
+TVM_API const void *tvm_error_payload(void);
 
 /* ---- Strings, arrays and maps: immutable once shared ---- */
 
@@ -217,7 +223,8 @@ typedef struct TvmTensor {
 TVM_API TvmTensor *tvm_tensor_new(int32_t rank, const int64_t *shape, DLDataType dtype);
 /* A view of memory that `owner` (retained; may be NULL) keeps alive. Copies shape and strides. */
 TVM_API TvmTensor *tvm_tensor_view_new(const DLTensor *description, const void *owner);
-/* Shares the producer's data, and calls its deleter when the last reference goes. */
+/* Shares the producer's data, and calls its deleter when the last reference goes.
+ * On failure `managed` is still the caller's. */
 TVM_API TvmTensor *tvm_tensor_from_dlpack(DLManagedTensor *managed);
 /* The consumer calls the result's deleter. */
 TVM_API DLManagedTensor *tvm_tensor_to_dlpack(TvmTensor *tensor);

@@ -1,0 +1,199 @@
+/* csrc/runtime/tensor.c: making tensors and views, and exchanging them through DLPack. */
+#include "runtime/tensor.h"
+
+#include "runtime/memory.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+/* The elements are kept alive by at most one of `storage`, `owner` and `producer`. */
+typedef struct Tensor {
+    TvmTensor header;
+    void *storage;
+    const TvmObject *owner;
+    DLManagedTensor *producer;
+    int64_t shape_and_strides[];
+} Tensor;
+
+/* ---- Layout ---- */
+
+const char *tvm_shape_text(int32_t rank, const int64_t *shape, char buffer[TVM_SHAPE_TEXT_SIZE]) {
+    size_t length = 0;
+    for (int32_t axis = 0; axis < rank; axis++) {
+        length += (size_t)snprintf(buffer + length, TVM_SHAPE_TEXT_SIZE - length, "%s %" PRId64,
+                                   axis == 0 ? "{" : ",", shape[axis]);
+    }
+    snprintf(buffer + length, TVM_SHAPE_TEXT_SIZE - length, "%s", rank == 0 ? "{}" : " }");
+    return buffer;
+}
+
+int64_t tvm_tensor_element_count(const DLTensor *tensor) {
+    int64_t count = 1;
+    for (int axis = 0; axis < tensor->ndim; axis++) {
+        count *= tensor->shape[axis];
+    }
+    return count;
+}
+
+void tvm_tensor_get_strides(const DLTensor *tensor, int64_t *strides) {
+    int64_t compact = 1;
+    for (int axis = tensor->ndim - 1; axis >= 0; axis--) {
+        strides[axis] = tensor->strides ? tensor->strides[axis] : compact;
+        if (tensor->shape[axis] > 0) compact *= tensor->shape[axis];
+    }
+}
+
+bool tvm_tensor_is_compact(const DLTensor *tensor) {
+    if (!tensor->strides) return true;
+    bool is_compact = true;
+    int64_t expected = 1;
+    for (int axis = tensor->ndim - 1; axis >= 0; axis--) {
+        if (tensor->shape[axis] != 1 && tensor->strides[axis] != expected) is_compact = false;
+        expected *= tensor->shape[axis];
+    }
+    return is_compact || expected == 0;
+}
+
+TvmSpan tvm_tensor_span(const DLTensor *tensor) {
+    uintptr_t first = (uintptr_t)tensor->data + tensor->byte_offset;
+    if (tvm_tensor_element_count(tensor) == 0) return (TvmSpan){first, first};
+    int64_t size = tvm_element_size(tensor->dtype), strides[TVM_MAX_RANK];
+    tvm_tensor_get_strides(tensor, strides);
+    TvmSpan span = {first, first + (uintptr_t)size};
+    for (int axis = 0; axis < tensor->ndim; axis++) {
+        int64_t reach = (tensor->shape[axis] - 1) * strides[axis] * size;
+        *(reach < 0 ? &span.begin : &span.end) += (uintptr_t)reach;
+    }
+    return span;
+}
+
+/* ---- Checks: once they pass, no size or offset in bytes overflows ---- */
+
+static TvmStatus check_shape(const DLTensor *tensor) {
+    if (tensor->ndim < 0 || tensor->ndim > TVM_MAX_RANK) {
+        return tvm_fail("a tensor has 0 to %d axes, not %d", TVM_MAX_RANK, tensor->ndim);
+    }
+    if (tvm_dtype_check_element(tensor->dtype) != TVM_OK) return TVM_FAILED;
+    char text[TVM_SHAPE_TEXT_SIZE];
+    ptrdiff_t bytes = tvm_element_size(tensor->dtype);
+    for (int axis = 0; axis < tensor->ndim; axis++) {
+        int64_t extent = tensor->shape[axis];
+        if (extent < 0 || (extent > 0 && __builtin_mul_overflow(bytes, extent, &bytes))) {
+            return tvm_fail("shape %s %s", tvm_shape_text(tensor->ndim, tensor->shape, text),
+                            extent < 0 ? "has a negative extent" : "is too large");
+        }
+    }
+    return TVM_OK;
+}
+
+static TvmStatus check_strides(const DLTensor *tensor) {
+    ptrdiff_t total = 0;
+    for (int axis = 0; tensor->strides && axis < tensor->ndim; axis++) {
+        int64_t size = tvm_element_size(tensor->dtype);
+        ptrdiff_t step, reach;
+        if (__builtin_mul_overflow(tensor->strides[axis], tensor->strides[axis] < 0 ? -size : size,
+                                   &step) ||
+            __builtin_mul_overflow(step, tensor->shape[axis] - 1, &reach) ||
+            __builtin_add_overflow(total, reach, &total) || total > PTRDIFF_MAX - step) {
+            char text[TVM_SHAPE_TEXT_SIZE];
+            return tvm_fail("strides %s are too large",
+                            tvm_shape_text(tensor->ndim, tensor->strides, text));
+        }
+    }
+    return TVM_OK;
+}
+
+TvmStatus tvm_tensor_check(const DLTensor *tensor) {
+    if (check_shape(tensor) != TVM_OK || check_strides(tensor) != TVM_OK) return TVM_FAILED;
+    if (tensor->device.device_type != kDLCPU) {
+        return tvm_fail("the tensor is on device type %d, and only the CPU is supported",
+                        (int)tensor->device.device_type);
+    }
+    if (!tensor->data && tvm_tensor_element_count(tensor) > 0) {
+        return tvm_fail("the tensor's data is a null pointer");
+    }
+    uint64_t size = (uint64_t)tvm_element_size(tensor->dtype);
+    if (((uintptr_t)tensor->data + tensor->byte_offset) % size != 0) {
+        return tvm_fail("the tensor's data is not aligned to its %" PRIu64 "-byte elements", size);
+    }
+    return TVM_OK;
+}
+
+/* ---- Making tensors ---- */
+
+static void delete_tensor(void *self, int flags) {
+    (void)flags;
+    Tensor *tensor = self;
+    tvm_free(tensor->storage);
+    tvm_object_release(tensor->owner);
+    if (tensor->producer && tensor->producer->deleter) tensor->producer->deleter(tensor->producer);
+    tvm_free(self);
+}
+
+static Tensor *describe(const DLTensor *description) {
+    int rank = description->ndim;
+    size_t size = sizeof(Tensor) + 2 * (size_t)rank * sizeof(int64_t);
+    Tensor *tensor = tvm_object_new(size, TVM_TYPE_TENSOR, delete_tensor);
+    if (!tensor) return NULL;
+    DLTensor *dl = &tensor->header.dl;
+    *dl = *description;
+    if (dl->data) dl->data = (char *)dl->data + dl->byte_offset;
+    dl->byte_offset = 0;
+    dl->shape = tensor->shape_and_strides;
+    dl->strides = tensor->shape_and_strides + rank;
+    for (int axis = 0; axis < rank; axis++) {
+        dl->shape[axis] = description->shape[axis];
+    }
+    tvm_tensor_get_strides(description, dl->strides);
+    return tensor;
+}
+
+TvmTensor *tvm_tensor_new(int32_t rank, const int64_t *shape, DLDataType dtype) {
+    DLTensor description = {
+        .device = {kDLCPU, 0}, .ndim = rank, .dtype = dtype, .shape = (int64_t *)shape};
+    Tensor *tensor = check_shape(&description) == TVM_OK ? describe(&description) : NULL;
+    if (!tensor) return NULL;
+    int64_t bytes = tvm_tensor_element_count(&description) * tvm_element_size(dtype);
+    tensor->storage = tvm_memory_allocate_aligned((size_t)bytes);
+    if (!tensor->storage) {
+        tvm_object_release(tensor);
+        return NULL;
+    }
+    tensor->header.dl.data = tensor->storage;
+    return &tensor->header;
+}
+
+/* A view of a view holds the first owner, so that repeated slicing builds no chain. */
+static const TvmObject *first_owner(const TvmObject *owner) {
+    bool is_view = owner && owner->deleter == delete_tensor && ((const Tensor *)owner)->owner;
+    return is_view ? ((const Tensor *)owner)->owner : owner;
+}
+
+TvmTensor *tvm_tensor_view_new(const DLTensor *description, const void *owner) {
+    Tensor *tensor = tvm_tensor_check(description) == TVM_OK ? describe(description) : NULL;
+    if (!tensor) return NULL;
+    tensor->owner = tvm_object_retain(first_owner(owner));
+    return &tensor->header;
+}
+
+/* ---- DLPack ---- */
+
+TvmTensor *tvm_tensor_from_dlpack(DLManagedTensor *managed) {
+    TvmTensor *tensor = tvm_tensor_view_new(&managed->dl_tensor, NULL);
+    if (tensor) ((Tensor *)tensor)->producer = managed;
+    return tensor;
+}
+
+static void delete_managed(DLManagedTensor *managed) {
+    tvm_object_release(managed->manager_ctx);
+    tvm_free(managed);
+}
+
+DLManagedTensor *tvm_tensor_to_dlpack(TvmTensor *tensor) {
+    DLManagedTensor *managed = tvm_memory_allocate(1, sizeof(DLManagedTensor));
+    if (!managed) return NULL;
+    managed->dl_tensor = tensor->dl;
+    managed->manager_ctx = tvm_object_retain(tensor);
+    managed->deleter = delete_managed;
+    return managed;
+}

@@ -1,0 +1,29 @@
+/* csrc/runtime/tensor.h: what the runtime's own files need of tensors. */
+#ifndef TVM_RUNTIME_TENSOR_H
+#define TVM_RUNTIME_TENSOR_H
+
+#include "runtime/dtype.h"
+
+enum { TVM_SHAPE_TEXT_SIZE = TVM_MAX_RANK * 22 + 4 };
+
+/* Writes "{ 2, 3 }" into `buffer`, and returns it. The rank is at most TVM_MAX_RANK. */
+const char *tvm_shape_text(int32_t rank, const int64_t *shape, char buffer[TVM_SHAPE_TEXT_SIZE]);
+
+/* Fails unless the description is of a tensor that the runtime can address. */
+TvmStatus tvm_tensor_check(const DLTensor *tensor);
+/* Gives the tensor's strides, or the compact ones that NULL stands for. */
+void tvm_tensor_get_strides(const DLTensor *tensor, int64_t *strides);
+
+/* The addresses from a tensor's lowest byte up to, not including, the end of its highest. */
+typedef struct TvmSpan {
+    uintptr_t begin, end;
+} TvmSpan;
+
+TvmSpan tvm_tensor_span(const DLTensor *tensor);
+
+/* As tvm_tensor_copy, but the dtypes may differ. */
+TvmStatus tvm_tensor_convert(const DLTensor *destination, const DLTensor *source);
+/* A compact copy, with its elements converted to `dtype`. */
+TvmTensor *tvm_tensor_copy_new(const DLTensor *source, DLDataType dtype);
+
+#endif
