@@ -1,0 +1,184 @@
+-- Walking and rewriting a graph. Nothing here recurses, so a graph's depth costs no stack.
+
+local errors = require("tvm.runtime.errors")
+local ir = require("tvm.ir")
+local make = require("tvm.relay.make")
+local signature = require("tvm.relay.signature")
+
+local graph = {}
+
+local NONE = {}
+
+---The values under `roots`, each once and after its arguments.
+---@param roots tvm.Value[]
+---@param is_leaf? fun(value: tvm.Value): boolean Says whose arguments are not to be visited.
+---@return tvm.Value[] order
+---@return table<tvm.Value, tvm.Value[]> args The arguments that were visited.
+function graph.order(roots, is_leaf)
+  local order, args = {}, {}
+  local stack, progress = { roots }, { 0 }
+  local owners = {}
+  while #stack > 0 do
+    local depth = #stack
+    progress[depth] = progress[depth] + 1
+    local value = stack[depth][progress[depth]]
+    if not value then
+      order[#order + 1] = owners[depth]
+      stack[depth], progress[depth], owners[depth] = nil, nil, nil
+    elseif not args[value] then
+      local enters = ir.kind(value) == "GraphCall" and not (is_leaf and is_leaf(value))
+      args[value] = enters and value.args or NONE
+      stack[depth + 1], progress[depth + 1], owners[depth + 1] = args[value], 0, value
+    end
+  end
+  return order, args
+end
+
+---@param func tvm.Function
+---@return tvm.Value[]
+function graph.outputs(func)
+  local body = func.body
+  return ir.kind(body) == "Tuple" and body.fields or { body }
+end
+
+---A function's graph, laid out for a pass.
+---@class tvm.Dataflow
+---@field order tvm.Value[] Each value after its arguments.
+---@field args table<tvm.Value, tvm.Value[]>
+---@field users table<tvm.Value, tvm.Value[]> The distinct calls that take each value, in order.
+---@field outputs tvm.Value[]
+---@field is_output table<tvm.Value, boolean>
+local Dataflow = {}
+Dataflow.__index = Dataflow
+
+---Whether one call takes the value, and nothing else needs it.
+---@param value tvm.Value
+---@return boolean
+function Dataflow:has_one_user(value)
+  return #self.users[value] == 1 and not self.is_output[value]
+end
+
+---@param func tvm.Function
+---@return tvm.Dataflow
+function graph.dataflow(func)
+  local outputs = graph.outputs(func)
+  local order, args = graph.order(outputs)
+  local users, is_output = {}, {}
+  for _, value in ipairs(order) do
+    users[value] = {}
+    for _, arg in ipairs(args[value]) do
+      local list = users[arg]
+      if not rawequal(list[#list], value) then list[#list + 1] = value end
+    end
+  end
+  for _, output in ipairs(outputs) do
+    is_output[output] = true
+  end
+  local flow = { order = order, args = args, users = users, outputs = outputs }
+  flow.is_output = is_output
+  return setmetatable(flow, Dataflow)
+end
+
+---The conditions on sizes that a function's operators ask for. A function that has been through a
+---pass carries those of its source: a wrong size stays an error when its operator is rewritten.
+---@param func tvm.Function
+---@param order tvm.Value[] The function's values.
+---@return tvm.Node[]
+function graph.requirements(func, order)
+  local carried = func.attrs.requirements
+  if carried then return carried end
+  local requirements, seen = {}, {}
+  for _, value in ipairs(order) do
+    local known = signature.of(value)
+    if known and not seen[known] then
+      seen[known] = true
+      local place = value.name ~= "" and ("node '%s': "):format(value.name) or ""
+      for _, requirement in ipairs(known.requirements) do
+        local fields = { condition = requirement.condition, message = place .. requirement.message }
+        requirements[#requirements + 1] = ir.make("Requirement", fields)
+      end
+    end
+  end
+  return requirements
+end
+
+---@generic T
+---@param values tvm.Value[]
+---@param replacements table<tvm.Value, T>
+---@return T[]
+function graph.look_up(values, replacements)
+  local found = {}
+  for position, value in ipairs(values) do
+    found[position] = replacements[value]
+  end
+  return found
+end
+
+---The call with other arguments; the call itself if they are the same.
+---@param call tvm.Value
+---@param args tvm.Value[]
+---@return tvm.Value
+function graph.with_args(call, args)
+  for position, old in ipairs(call.args) do
+    if not rawequal(old, args[position]) then
+      local known = signature.of(call)
+      if not known then return call:with({ args = args }) end
+      return make.call(known.op, args, known.attrs, call.name)
+    end
+  end
+  return call
+end
+
+---The function with other outputs, of the same types.
+---@param func tvm.Function
+---@param flow tvm.Dataflow The function's own.
+---@param outputs tvm.Value[]
+---@return tvm.Function
+function graph.with_outputs(func, flow, outputs)
+  local attrs = { output_names = func.attrs.output_names }
+  attrs.requirements = graph.requirements(func, flow.order)
+  local body = ir.kind(func.body) == "Tuple" and make.tuple(outputs) or outputs[1]
+  return func:with({ body = body, attrs = attrs })
+end
+
+---Rebuild a function, arguments first. `rule` gets each value with its rewritten arguments, and
+---returns its replacement, or nothing to keep it.
+---@param func tvm.Function
+---@param rule fun(value: tvm.Value, args: tvm.Value[], flow: tvm.Dataflow): tvm.Value?
+---@return tvm.Function
+function graph.rewrite(func, rule)
+  local flow = graph.dataflow(func)
+  local rewritten = {}
+  for _, value in ipairs(flow.order) do
+    local args = graph.look_up(flow.args[value], rewritten)
+    rewritten[value] = rule(value, args, flow) or (args[1] and graph.with_args(value, args) or value)
+  end
+  return graph.with_outputs(func, flow, graph.look_up(flow.outputs, rewritten))
+end
+
+---@param caller string
+---@param module any
+function graph.check_module(caller, module)
+  if ir.kind(module) ~= "Module" then
+    errors.raise("%s: expected a relay.module, got %s", caller, ir.kind(module) or type(module))
+  end
+end
+
+---@alias tvm.Pass fun(module: tvm.Module): tvm.Module
+
+---A pass that transforms every function of a module.
+---@param name string
+---@param transform fun(func: tvm.Function, func_name: string): tvm.Function
+---@return tvm.Pass
+function graph.pass(name, transform)
+  return function(module)
+    graph.check_module(name, module)
+    local functions = {}
+    for func_name, func in pairs(module.functions) do
+      functions[func_name] = transform(func, func_name)
+    end
+    return make.module(functions)
+  end
+end
+
+return graph

@@ -1,0 +1,48 @@
+-- tvm.relay: graphs of operators, and the way from a graph to a model.
+
+local dims = require("tvm.relay.dims")
+local errors = require("tvm.runtime.errors")
+local make = require("tvm.relay.make")
+local operator = require("tvm.topi.operator")
+local operators = require("tvm.relay.operators")
+
+---Gives a table the operators whose names start with `prefix`, including any defined later.
+local function with_operators(namespace, prefix)
+  local function find(_, name)
+    local choices = {}
+    for _, op in ipairs(operator.names()) do
+      if op == prefix .. name then
+        namespace[name] = operators.caller(op)
+        return namespace[name]
+      elseif op:sub(1, #prefix + #name + 1) == prefix .. name .. "." then
+        namespace[name] = with_operators({}, prefix .. name .. ".")
+        return namespace[name]
+      end
+      choices[#choices + 1] = op
+    end
+    local nearest = errors.nearest(prefix .. name, choices)
+    local hint = nearest and ("; did you mean relay.%s?"):format(nearest) or ""
+    errors.raise("relay.%s%s is not an operator%s", prefix, name, hint)
+  end
+  return setmetatable(namespace, { __index = find })
+end
+
+---@class tvm.relay
+---@field [string] any Every operator, as `relay.add` or `relay.nn.relu`.
+local relay = {
+  var = make.var,
+  const = make.const,
+  call = make.call,
+  tuple = make.tuple,
+  func = make.func,
+  module = make.module,
+  dims = dims.tensor,
+  shape_of = dims.shape_of,
+  known_values = require("tvm.relay.known_values"),
+  frontend = {
+    -- The importers build on this module, so they load on first use.
+    from_onnx = function(...) return require("tvm.frontend.onnx").from_onnx(...) end,
+  },
+}
+
+return with_operators(relay, "")

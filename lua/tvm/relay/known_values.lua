@@ -1,0 +1,189 @@
+-- The elements of small tensors that depend only on constants and sizes.
+--
+--   graph:   concatenate({ take(shape_of(x), { 0 }), { -1 } })     x is { batch, 3, 4 }
+--   values:  { batch, -1 }
+--
+-- Each element comes from the operator's own compute, with constant indices put into its body.
+
+local arith = require("tvm.arith")
+local graph = require("tvm.relay.graph")
+local ir = require("tvm.ir")
+local native = require("tvm.native")
+local nd = require("tvm.runtime.nd")
+local shapes = require("tvm.relay.shapes")
+local signature = require("tvm.relay.signature")
+local te = require("tvm.te")
+local tir = require("tvm.tir")
+
+local MOST_ELEMENTS = 1024
+
+---Thrown when an element cannot be known: it is read from a place that depends on a size.
+local UNKNOWN = {}
+
+local function integer_of(expression)
+  local value = arith.simplify(expression)
+  return math.type(value) == "integer" and value or error(UNKNOWN)
+end
+
+---Calls `visit` with each list of indices into a shape, in row-major order.
+local function each_index(shape, visit)
+  for offset = 0, shapes.fixed_count(shape) - 1 do
+    local indices, rest = {}, offset
+    for position = #shape, 1, -1 do
+      indices[position], rest = rest % shape[position], rest // shape[position]
+    end
+    visit(indices)
+  end
+end
+
+---An expression of a compute's body, given `scope`: the values of its variables, and the elements
+---of its placeholders.
+local evaluate
+
+local function element_of(tensor, indices, scope)
+  local shape = tensor.shape
+  for position, index in ipairs(indices) do
+    if index < 0 or index >= integer_of(shape[position]) then error(UNKNOWN) end
+  end
+  if scope[tensor] then
+    return tir.convert(scope[tensor][shapes.offset(shape, indices) + 1], tensor.dtype)
+  end
+  local op = tensor.op
+  if ir.kind(op) ~= "ComputeOp" then error(UNKNOWN) end
+  for position, axis in ipairs(op.axis) do
+    scope[axis] = tir.const(indices[position], "int64")
+  end
+  return evaluate(op.body, scope)
+end
+
+local function evaluate_binary(node, scope)
+  return node:with({ a = evaluate(node.a, scope), b = evaluate(node.b, scope) })
+end
+
+local rules = {}
+
+function rules.IntImm(node) return node end
+function rules.FloatImm(node) return node end
+function rules.Var(node, scope) return scope[node] or node end
+function rules.Not(node, scope) return tir.logical_not(evaluate(node.a, scope)) end
+function rules.Cast(node, scope) return evaluate(node.value, scope):astype(node.dtype) end
+
+function rules.Bind(node, scope)
+  scope[node.var] = evaluate(node.value, scope)
+  return evaluate(node.body, scope)
+end
+
+function rules.Call(node, scope)
+  local args = {}
+  for position, arg in ipairs(node.args) do
+    args[position] = evaluate(arg, scope)
+  end
+  return node:with({ args = args })
+end
+
+-- Only the chosen arm's reads need be in range.
+function rules.Select(node, scope)
+  local condition = evaluate(node.condition, scope)
+  if arith.prove(condition) then return evaluate(node.if_true, scope) end
+  if arith.prove(tir.logical_not(condition)) then return evaluate(node.if_false, scope) end
+  return tir.if_then_else(condition, evaluate(node.if_true, scope), evaluate(node.if_false, scope))
+end
+
+function rules.Read(node, scope)
+  local indices = {}
+  for position, index in ipairs(node.indices) do
+    indices[position] = integer_of(evaluate(index, scope))
+  end
+  return element_of(node.tensor, indices, scope)
+end
+
+function rules.Reduce(node, scope)
+  local reducer, axes, extents = node.reducer, node.axis, {}
+  for position, axis in ipairs(axes) do
+    extents[position] = integer_of(axis.extent)
+  end
+  if shapes.fixed_count(extents) > MOST_ELEMENTS then error(UNKNOWN) end
+  local total = reducer.identity
+  each_index(extents, function(indices)
+    for position, axis in ipairs(axes) do
+      scope[axis] = tir.const(integer_of(axis.min) + indices[position], "int64")
+    end
+    local term = evaluate(node.source, scope)
+    scope[reducer.lhs], scope[reducer.rhs] = total, term
+    total = evaluate(reducer.result, scope)
+  end)
+  return total
+end
+
+function evaluate(node, scope)
+  return (rules[ir.kind(node)] or evaluate_binary)(node, scope)
+end
+
+local function flat_elements(data)
+  local count = shapes.fixed_count(data.shape)
+  local elements = nd.frombytes(data:tobytes(), { count }, { dtype = data.dtype }):totable()
+  for position, element in ipairs(elements) do
+    if type(element) == "boolean" then elements[position] = element and 1 or 0 end
+  end
+  return elements
+end
+
+---A number, unless the expression mentions a size.
+local function settle(expression)
+  local simplified = arith.simplify(expression)
+  if type(simplified) == "boolean" then return simplified and 1 or 0 end
+  local number = tir.constant_value(simplified)
+  if number or #ir.collect(simplified, "Var") > 0 then return number or simplified end
+  -- The simplifier leaves maths functions alone.
+  local result = nd.empty({}, { dtype = simplified.dtype })
+  require("tvm.build").interpret({ te.compute({}, function() return simplified end) })(result)
+  return flat_elements(result)[1]
+end
+
+local function elements_of_call(known, arg_elements)
+  local scope, elements = {}, {}
+  for position, input in ipairs(known.inputs) do
+    scope[input] = arg_elements[position]
+  end
+  each_index(known.shape, function(indices)
+    elements[#elements + 1] = settle(element_of(known.output, indices, scope))
+  end)
+  return elements
+end
+
+---For each value that was asked about, its elements, or false.
+local answers = setmetatable({}, { __mode = "k" })
+
+local function is_small(value)
+  return (shapes.fixed_count(value.type.shape) or math.huge) <= MOST_ELEMENTS
+end
+
+local function answer(value, args)
+  if not is_small(value) then return false end
+  if ir.kind(value) == "Constant" then return flat_elements(value.data) end
+  local known = signature.of(value)
+  for _, arg in ipairs(args) do
+    if not answers[arg] then return false end
+  end
+  if not known then return false end
+  local ok, result = pcall(elements_of_call, known, graph.look_up(args, answers))
+  if not ok and result ~= UNKNOWN then error(result, 0) end
+  return ok and result
+end
+
+local function is_settled(value)
+  return answers[value] ~= nil or not is_small(value)
+end
+
+---The elements of a small value in row-major order, or nil if they depend on an input's elements.
+---Booleans are 0 and 1.
+---@param root tvm.Value
+---@return (number|tvm.Expr)[]?
+return function(root)
+  local order, args = graph.order({ root }, is_settled)
+  for _, value in ipairs(order) do
+    if answers[value] == nil then answers[value] = answer(value, args[value]) end
+  end
+  local elements = answers[root]
+  return elements and native.list(table.move(elements, 1, #elements, 1, {})) or nil
+end

@@ -1,0 +1,198 @@
+-- Making the nodes of a graph. Every value is typed as it is made.
+
+local errors = require("tvm.runtime.errors")
+local ir = require("tvm.ir")
+local native = require("tvm.native")
+local nd = require("tvm.runtime.nd")
+local options = require("tvm.runtime.options")
+local signature = require("tvm.relay.signature")
+local te = require("tvm.te")
+
+---A variable, constant, call or tuple.
+---@class tvm.Value
+---@field type tvm.TensorType
+---@field shape tvm.Extent[]
+---@field dtype string
+---@field name string Of a variable or a call.
+---@field data tvm.NDArray Of a constant.
+---@field op string|tvm.Function Of a call.
+---@field args tvm.Value[] Of a call.
+---@field attrs table Of a call.
+---@field is_constant boolean Of a call.
+---@field fields tvm.Value[] Of a tuple.
+---@field dim fun(self: tvm.Value, axis: integer): tvm.Extent
+---@operator add(tvm.Value|number): tvm.Value
+---@operator sub(tvm.Value|number): tvm.Value
+---@operator mul(tvm.Value|number): tvm.Value
+---@operator div(tvm.Value|number): tvm.Value
+---@operator unm: tvm.Value
+
+---@class tvm.Function
+---@field params tvm.Value[]
+---@field body tvm.Value
+---@field attrs { output_names: string[]?, requirements: tvm.Node[]? }
+---@field with fun(self: tvm.Function, fields: table): tvm.Function
+
+---@class tvm.Module
+---@field functions table<string, tvm.Function>
+
+local make = {}
+
+local TENSOR_KINDS = { GraphVar = true, Constant = true, GraphCall = true }
+
+---Whether `x` is a graph value that stands for one tensor.
+---@param x any
+---@return boolean
+function make.is_tensor(x)
+  return TENSOR_KINDS[ir.kind(x)] or false
+end
+
+---Whether a value depends on no variable and no size.
+---@param value tvm.Value
+---@return boolean
+function make.is_constant(value)
+  local kind = ir.kind(value)
+  return kind == "Constant" or (kind == "GraphCall" and value.is_constant)
+end
+
+local function describe(x)
+  return native.type_of(x) or type(x)
+end
+
+local function check_tensors(what, values)
+  if type(values) ~= "table" then
+    errors.raise("%s: expected a list of graph values, got %s", what, describe(values))
+  end
+  for position = 1, #values do
+    if not make.is_tensor(values[position]) then
+      local found = describe(values[position])
+      errors.raise("%s: argument %d must be a graph tensor, got %s", what, position, found)
+    end
+  end
+end
+
+---@param name string
+---@param tensor_type tvm.TensorType
+---@return tvm.Value
+function make.var_of_type(name, tensor_type)
+  return ir.make("GraphVar", { name = name, type = tensor_type, dtype = tensor_type.dtype })
+end
+
+---An input of a function. An open extent is a size from `te.var`.
+---@param name string
+---@param given { shape: tvm.Extent[], dtype: string? } The dtype is float32 by default.
+---@return tvm.Value
+function make.var(name, given)
+  if type(name) ~= "string" then
+    errors.raise("relay.var: the name must be a string, got %s", describe(name))
+  end
+  given = options.check("relay.var", given, { shape = "table", dtype = "string" })
+  if not given.shape then errors.raise("relay.var: '%s' needs a shape", name) end
+  local tensor = te.placeholder(given.shape, { name = name, dtype = given.dtype })
+  local tensor_type = ir.make("TensorType", { shape = tensor.shape, dtype = tensor.dtype })
+  return make.var_of_type(name, tensor_type)
+end
+
+---A constant. A tensor is shared, not copied.
+---@param data tvm.NDArray|number|boolean
+---@param dtype? string For a number, float32 by default.
+---@return tvm.Value
+function make.const(data, dtype)
+  if type(data) == "number" or type(data) == "boolean" then
+    local default = type(data) == "boolean" and "bool" or "float32"
+    data = nd.full({}, data, { dtype = dtype or default })
+  elseif native.type_of(data) ~= "Tensor" then
+    errors.raise("relay.const: expected a tensor or a number, got %s", describe(data))
+  elseif dtype and dtype ~= data.dtype then
+    errors.raise("relay.const: the tensor is %s, not %s", data.dtype, dtype)
+  end
+  local tensor_type = ir.make("TensorType", { shape = data.shape, dtype = data.dtype })
+  return ir.make("Constant", { data = data, type = tensor_type, dtype = data.dtype })
+end
+
+---A call of an operator.
+---@param op string
+---@param args tvm.Value[]
+---@param attrs? table
+---@param name? string What the source model calls it, for errors and profiles.
+---@return tvm.Value
+function make.call(op, args, attrs, name)
+  check_tensors(op, args)
+  local ok, known = pcall(signature.infer, op, args, attrs or {})
+  if not ok then
+    if type(known) ~= "string" then error(known, 0) end
+    local place = name and name ~= "" and ("node '%s': "):format(name) or ""
+    errors.raise("%s%s", place, errors.message(known))
+  end
+  local is_constant = not known.has_open_sizes
+  for _, arg in ipairs(args) do
+    is_constant = is_constant and make.is_constant(arg)
+  end
+  local call = ir.make("GraphCall", {
+    op = op,
+    args = args,
+    attrs = known.attrs,
+    type = known.type,
+    dtype = known.type.dtype,
+    name = name or "",
+    is_constant = is_constant,
+  })
+  signature.remember(call, known)
+  return call
+end
+
+---The results of a function that has several.
+---@param fields tvm.Value[]
+---@return tvm.Value
+function make.tuple(fields)
+  check_tensors("relay.tuple", fields)
+  local types = {}
+  for position, field in ipairs(fields) do
+    types[position] = field.type
+  end
+  return ir.make("Tuple", { fields = fields, type = ir.make("TupleType", { fields = types }) })
+end
+
+---@param params tvm.Value[] Variables, with distinct names.
+---@param body tvm.Value A tensor, or a tuple of them.
+---@param given? { output_names: string[]? }
+---@return tvm.Function
+function make.func(params, body, given)
+  given = options.check("relay.func", given, { output_names = "table" })
+  check_tensors("relay.func", params)
+  local seen = {}
+  for position, param in ipairs(params) do
+    if ir.kind(param) ~= "GraphVar" then
+      errors.raise("relay.func: parameter %d must come from relay.var", position)
+    end
+    if seen[param.name] then
+      errors.raise("relay.func: two parameters are called '%s'", param.name)
+    end
+    seen[param.name] = true
+  end
+  local is_tuple = ir.kind(body) == "Tuple"
+  if not is_tuple and not make.is_tensor(body) then
+    errors.raise("relay.func: the body must be a graph value, got %s", describe(body))
+  end
+  local names, output_count = given.output_names, is_tuple and #body.fields or 1
+  if names and #names ~= output_count then
+    errors.raise("relay.func: %d output names for %d outputs", #names, output_count)
+  end
+  return ir.make("Function", { params = params, body = body, attrs = { output_names = names } })
+end
+
+---@param functions table<string, tvm.Function> A model is built from the one called `main`.
+---@return tvm.Module
+function make.module(functions)
+  if type(functions) ~= "table" then
+    errors.raise("relay.module: expected { main = func }, got %s", describe(functions))
+  end
+  for name, func in pairs(functions) do
+    if type(name) ~= "string" or ir.kind(func) ~= "Function" then
+      errors.raise("relay.module: entry '%s' must be a named relay.func", tostring(name))
+    end
+  end
+  return ir.make("Module", { functions = functions })
+end
+
+return make

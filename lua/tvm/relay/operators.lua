@@ -1,0 +1,100 @@
+-- Operators as Lua functions of graph values, and as Lua's own arithmetic on them.
+
+local dims = require("tvm.relay.dims")
+local errors = require("tvm.runtime.errors")
+local make = require("tvm.relay.make")
+local native = require("tvm.native")
+local operator = require("tvm.topi.operator")
+local tir = require("tvm.tir")
+
+local function is_float(dtype)
+  return dtype:find("float", 1, true) ~= nil
+end
+
+local function cast(value, dtype)
+  return value.dtype == dtype and value or make.call("cast", { value }, { dtype = dtype })
+end
+
+---Tensors become constants. Numbers and sizes take the dtype of the other operands.
+local function as_values(op, operands)
+  local values, dtype = {}, nil
+  for position, operand in ipairs(operands) do
+    values[position] = native.type_of(operand) == "Tensor" and make.const(operand) or operand
+    if make.is_tensor(values[position]) and (dtype == nil or dtype == "bool") then
+      dtype = values[position].dtype
+    end
+  end
+  if dtype == "bool" then dtype = nil end
+  for position, value in ipairs(values) do
+    if type(value) == "number" then
+      if dtype and not is_float(dtype) and not math.tointeger(value) then
+        errors.raise("%s: %s is no %s; convert the tensor with :astype", op, value, dtype)
+      end
+      values[position] = make.const(value, dtype)
+    elseif type(value) == "boolean" then
+      values[position] = make.const(value)
+    elseif tir.is_expr(value) then
+      values[position] = cast(dims.tensor({ value }, {}), dtype or "int64")
+    end
+  end
+  return values
+end
+
+local function apply(op, ...)
+  return make.call(op, as_values(op, { ... }))
+end
+
+local operators = {}
+
+---The function that calls an operator: `(input, ..., attrs?)`, or `(inputs, attrs?)` if variadic.
+---@param op string
+---@return fun(...): tvm.Value
+function operators.caller(op)
+  if operator.get(op).variadic then
+    return function(inputs, attrs)
+      if type(inputs) ~= "table" then errors.raise("%s: expected a list of graph values", op) end
+      return make.call(op, as_values(op, inputs), attrs)
+    end
+  end
+  return function(...)
+    local operands = { ... }
+    local attrs = type(operands[#operands]) == "table" and table.remove(operands) or nil
+    return make.call(op, as_values(op, operands), attrs)
+  end
+end
+
+local Value = native.class("GraphValue")
+
+for method, op in pairs({
+  __add = "add",
+  __sub = "subtract",
+  __mul = "multiply",
+  __idiv = "floor_divide",
+  __mod = "floor_mod",
+  __pow = "power",
+}) do
+  Value[method] = function(a, b) return apply(op, a, b) end
+end
+
+local function as_float(operand)
+  local is_integral = make.is_tensor(operand) and not is_float(operand.dtype)
+  return is_integral and cast(operand, "float32") or operand
+end
+
+function Value.__div(a, b) return apply("divide", as_float(a), as_float(b)) end
+function Value.__unm(a) return apply("negative", a) end
+
+Value.astype = cast
+
+function Value:dim(axis)
+  local shape = self.type.shape
+  if math.type(axis) ~= "integer" or axis < -#shape or axis >= #shape then
+    errors.raise("dim: a value of rank %d has no axis %s", #shape, tostring(axis))
+  end
+  return shape[axis % #shape + 1]
+end
+
+Value.getters = Value.getters or {}
+function Value.getters.shape(value) return value.type.shape end
+
+return operators

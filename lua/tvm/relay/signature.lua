@@ -1,0 +1,106 @@
+-- What an operator does with given attributes and input types.
+--
+-- All of it comes from running the operator's compute on placeholders, once for each signature.
+
+local Cache = require("tvm.relay.cache")
+local ir = require("tvm.ir")
+local key = require("tvm.relay.key")
+local operator = require("tvm.topi.operator")
+local te = require("tvm.te")
+require("tvm.topi")
+
+---@class tvm.TensorType
+---@field shape tvm.Extent[]
+---@field dtype string
+
+---@class tvm.Signature
+---@field op string
+---@field attrs table With the defaults filled in. Shared: never change it.
+---@field key string Equal for equal signatures.
+---@field inputs tvm.Tensor[] Placeholders.
+---@field output tvm.Tensor
+---@field type tvm.TensorType The output's.
+---@field shape tvm.Extent[] The output's.
+---@field requirements { condition: tvm.Expr, message: string }[]
+---@field has_open_sizes boolean Whether the output's shape or an attribute mentions a size.
+
+local signatures = Cache.new(8192)
+local by_call = setmetatable({}, { __mode = "k" })
+
+local function holds_expression(value)
+  if type(value) ~= "table" then return type(value) == "userdata" end
+  for _, element in pairs(value) do
+    if holds_expression(element) then return true end
+  end
+  return false
+end
+
+local function copied(value)
+  if type(value) ~= "table" then return value end
+  local copy = {}
+  for name, element in pairs(value) do
+    copy[name] = copied(element)
+  end
+  return copy
+end
+
+local function key_of(op, args, attrs)
+  local parts = { op, key.of(attrs) }
+  for position, arg in ipairs(args) do
+    parts[position + 2] = key.of_type(arg.type)
+  end
+  return table.concat(parts, " ")
+end
+
+local function infer(op, args, attrs)
+  local inputs = {}
+  for position, arg in ipairs(args) do
+    local name = "input" .. position
+    inputs[position] = te.placeholder(arg.type.shape, { name = name, dtype = arg.dtype })
+  end
+  attrs = copied(operator.normalize_attrs(op, attrs))
+  local output, requirements = operator.apply(op, inputs, attrs)
+  local shape = output.shape
+  return {
+    op = op,
+    attrs = attrs,
+    key = key_of(op, args, attrs),
+    inputs = inputs,
+    output = output,
+    type = ir.make("TensorType", { shape = shape, dtype = output.dtype }),
+    shape = shape,
+    requirements = requirements or {},
+    has_open_sizes = holds_expression(shape) or holds_expression(attrs),
+  }
+end
+
+local signature = {}
+
+---Raises the operator's error if it refuses these arguments.
+---@param op string
+---@param args tvm.Value[]
+---@param attrs table
+---@return tvm.Signature
+function signature.infer(op, args, attrs)
+  return signatures:get(key_of(op, args, attrs), infer, op, args, attrs)
+end
+
+---Record the signature that a call was made from.
+---@param call tvm.Value
+---@param known tvm.Signature
+function signature.remember(call, known)
+  by_call[call] = known
+end
+
+---@param value tvm.Value
+---@return tvm.Signature? signature Nil unless the value is a call of an operator.
+function signature.of(value)
+  local known = by_call[value]
+  if not known and ir.kind(value) == "GraphCall" and type(value.op) == "string" then
+    known = signature.infer(value.op, value.args, value.attrs)
+    by_call[value] = known
+  end
+  return known
+end
+
+return signature
