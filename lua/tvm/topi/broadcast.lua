@@ -1,0 +1,80 @@
+-- Operators that combine their inputs element by element, under NumPy's broadcasting.
+
+local dtypes = require("tvm.topi.dtypes")
+local operator = require("tvm.topi.operator")
+local shapes = require("tvm.topi.shapes")
+local tir = require("tvm.tir")
+
+local function combine(name, inputs, element)
+  local shape = {}
+  for _, input in ipairs(inputs) do shape = shapes.broadcast(shape, input.shape) end
+  return shapes.compute(name, shape, function(index)
+    local values = {}
+    for position, input in ipairs(inputs) do
+      values[position] = shapes.read(input, shapes.broadcast_index(input.shape, index))
+    end
+    return element(table.unpack(values))
+  end)
+end
+
+local function binary(name, kind, element)
+  operator.define(name, {
+    check = function(a, b) dtypes.expect(kind, a, b) end,
+    compute = function(a, b) return combine(name:match("[^.]+$"), { a, b }, element) end,
+  })
+end
+
+binary("add", "numeric", function(a, b) return a + b end)
+binary("subtract", "numeric", function(a, b) return a - b end)
+binary("multiply", "numeric", function(a, b) return a * b end)
+binary("floor_divide", "numeric", tir.floordiv)
+binary("floor_mod", "numeric", tir.floormod)
+binary("mod", "numeric", tir.truncmod)
+binary("maximum", "numeric", tir.max)
+binary("minimum", "numeric", tir.min)
+
+binary("divide", "numeric", function(a, b)
+  return dtypes.is_float(a.dtype) and a / b or tir.truncdiv(a, b)
+end)
+
+binary("power", "numeric", function(a, b)
+  if dtypes.is_float(a.dtype) then
+    return tir.power(dtypes.widen(a), dtypes.widen(b)):astype(a.dtype)
+  end
+  -- Rounding recovers the whole power from an inexact one; a negative exponent truncates.
+  local real = tir.power(a:astype("float64"), b:astype("float64"))
+  return tir.if_then_else(b:lt(0), real, tir.round(real)):astype(a.dtype)
+end)
+
+binary("equal", "any", tir.eq)
+binary("not_equal", "any", tir.ne)
+binary("less", "numeric", tir.lt)
+binary("less_equal", "numeric", tir.le)
+binary("greater", "numeric", tir.gt)
+binary("greater_equal", "numeric", tir.ge)
+binary("logical_and", "bool", tir.all)
+binary("logical_or", "bool", tir.any)
+binary("logical_xor", "bool", tir.ne)
+
+binary("nn.prelu", "numeric", function(x, slope) return tir.if_then_else(x:lt(0), x * slope, x) end)
+
+operator.define("where", {
+  check = function(condition, a, b)
+    dtypes.expect("bool", condition)
+    dtypes.expect("any", a, b)
+  end,
+  compute = function(condition, a, b)
+    return combine("where", { condition, a, b }, tir.if_then_else)
+  end,
+})
+
+operator.define("broadcast_to", {
+  attrs = { shape = operator.required },
+  compute = function(x, attrs)
+    local from, shape = x.shape, shapes.dims(attrs.shape, "shape")
+    shapes.expect_broadcast(from, shape)
+    return shapes.compute("broadcast_to", shape, function(index)
+      return shapes.read(x, shapes.broadcast_index(from, index))
+    end)
+  end,
+})

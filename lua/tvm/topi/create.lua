@@ -1,0 +1,48 @@
+-- Operators that make a tensor from their attributes alone.
+
+local arith = require("tvm.arith")
+local dtypes = require("tvm.topi.dtypes")
+local errors = require("tvm.runtime.errors")
+local operator = require("tvm.topi.operator")
+local shapes = require("tvm.topi.shapes")
+local tir = require("tvm.tir")
+
+local function scalar(value, dtype)
+  return tir.is_expr(value) and value:astype(dtype) or tir.const(value, dtype)
+end
+
+operator.define("full", {
+  attrs = { shape = operator.required, dtype = "float32", value = operator.required },
+  compute = function(attrs)
+    return shapes.compute("full", shapes.dims(attrs.shape, "shape"), function()
+      return scalar(attrs.value, attrs.dtype)
+    end)
+  end,
+})
+
+local function arange_length(start, stop, step)
+  if type(step) ~= "number" or step == 0 then errors.raise("step must be a number other than 0") end
+  local span = stop - start
+  if math.type(span) == "float" or (type(span) == "number" and math.type(step) == "float") then
+    return math.max(math.ceil(span / step), 0)
+  end
+  local stride = math.abs(shapes.dims(step, "step")[1] --[[@as integer]])
+  return arith.simplify(tir.max(((step > 0 and span or -span) + stride - 1) // stride, 0))
+end
+
+operator.define("arange", {
+  attrs = {
+    start = operator.attribute({ default = 0 }),
+    stop = operator.required,
+    step = operator.attribute({ default = 1 }),
+    dtype = "float32",
+  },
+  compute = function(attrs)
+    local length = arange_length(attrs.start, attrs.stop, attrs.step)
+    local working = dtypes.working(attrs.dtype)
+    return shapes.compute("arange", { length }, function(index)
+      local offset = index[1]:astype(working) * scalar(attrs.step, working)
+      return (scalar(attrs.start, working) + offset):astype(attrs.dtype)
+    end)
+  end,
+})

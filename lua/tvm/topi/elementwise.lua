@@ -1,0 +1,34 @@
+-- Operators of one input that treat each element alone.
+
+local dtypes = require("tvm.topi.dtypes")
+local operator = require("tvm.topi.operator")
+local tir = require("tvm.tir")
+local unary = require("tvm.topi.unary")
+
+for _, name in ipairs({ "exp", "log", "sqrt", "rsqrt", "tanh", "sigmoid", "erf", "sin", "cos" }) do
+  unary.define_real(name, function(x) return tir[name](x) end)
+end
+
+for _, name in ipairs({ "floor", "ceil", "trunc", "round", "nearbyint" }) do
+  unary.define(name, "numeric", function(x)
+    return dtypes.is_float(x.dtype) and tir[name](x) or x
+  end)
+end
+
+unary.define_real("reciprocal", function(x) return 1 / x end)
+unary.define("copy", "any", function(x) return x end)
+unary.define("negative", "numeric", function(x) return -x end)
+unary.define("abs", "numeric", function(x) return tir.abs(x) end)
+unary.define("isnan", "float", function(x) return tir.isnan(x) end)
+unary.define("logical_not", "bool", function(x) return tir.logical_not(x) end)
+
+unary.define("cast", "any", function(x, attrs) return x:astype(attrs.dtype) end, {
+  dtype = operator.required,
+})
+
+-- Where the bounds cross, the upper one wins, as in NumPy.
+unary.define("clip", "numeric", function(x, attrs)
+  if attrs.a_min then x = tir.max(x, tir.const(attrs.a_min, x.dtype)) end
+  if attrs.a_max then x = tir.min(x, tir.const(attrs.a_max, x.dtype)) end
+  return x
+end, { a_min = operator.optional, a_max = operator.optional })

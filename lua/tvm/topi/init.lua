@@ -1,0 +1,77 @@
+-- tvm.topi: every operator as a function of te tensors, derived from its definition.
+--
+--   topi.nn.conv2d(data, weight, { padding = 1 })
+--   topi.concatenate({ a, b }, { axis = 1 })
+
+local errors = require("tvm.runtime.errors")
+local native = require("tvm.native")
+local operator = require("tvm.topi.operator")
+local te = require("tvm.te")
+local tir = require("tvm.tir")
+
+require("tvm.topi.broadcast")
+require("tvm.topi.create")
+require("tvm.topi.elementwise")
+require("tvm.topi.image.resize")
+require("tvm.topi.nn.activation")
+require("tvm.topi.nn.blocks")
+require("tvm.topi.nn.conv")
+require("tvm.topi.nn.dense")
+require("tvm.topi.nn.norm")
+require("tvm.topi.nn.pad")
+require("tvm.topi.nn.pool")
+require("tvm.topi.nn.softmax")
+require("tvm.topi.reduce")
+require("tvm.topi.reshape")
+require("tvm.topi.select")
+require("tvm.topi.transform")
+
+local topi = { operator = operator }
+
+local function is_tensor(value) return native.type_of(value) == "TeTensor" end
+
+-- A Lua number stands for a scalar of the last tensor's dtype.
+local function to_tensors(name, values)
+  local dtype = "float32"
+  for _, value in ipairs(values) do
+    if is_tensor(value) then dtype = value.dtype end
+  end
+  local tensors = {}
+  for position, value in ipairs(values) do
+    if type(value) == "number" then
+      tensors[position] = te.compute({}, function() return tir.const(value, dtype) end)
+    elseif is_tensor(value) then
+      tensors[position] = value
+    else
+      local found = native.type_of(value) or type(value)
+      errors.raise("%s: input %d must be a te tensor, not a %s", name, position, found)
+    end
+  end
+  return tensors
+end
+
+local function derive(name)
+  local variadic = operator.get(name).variadic
+  return function(...)
+    local inputs, attrs = { ... }, nil
+    if variadic then
+      inputs, attrs = ...
+      if type(inputs) ~= "table" then errors.raise("%s: give the inputs as one list", name) end
+    elseif type(inputs[#inputs]) == "table" then
+      attrs = table.remove(inputs)
+    end
+    return (operator.apply(name, to_tensors(name, inputs), attrs))
+  end
+end
+
+for _, name in ipairs(operator.names()) do
+  local family, member = name:match("^(.+)%.(.+)$")
+  if family then
+    topi[family] = topi[family] or {}
+    topi[family][member] = derive(name)
+  else
+    topi[name] = derive(name)
+  end
+end
+
+return topi

@@ -1,0 +1,90 @@
+-- Padding: the operator, and the stage that convolutions and pools read through.
+
+local arith = require("tvm.arith")
+local errors = require("tvm.runtime.errors")
+local operator = require("tvm.topi.operator")
+local shapes = require("tvm.topi.shapes")
+local tir = require("tvm.tir")
+
+local pad = {}
+
+local function padded_shape(x, before, after)
+  local shape = {}
+  for position, dim in ipairs(x.shape) do
+    shape[position] = arith.simplify(dim + before[position] + after[position])
+  end
+  return shape
+end
+
+---`x` surrounded by a constant. A negative amount removes elements.
+---@param x tvm.TeTensor
+---@param before tvm.Dim[] One amount for each axis.
+---@param after tvm.Dim[]
+---@param value tvm.Expr
+---@return tvm.TeTensor
+function pad.constant(x, before, after, value)
+  local from = x.shape
+  return shapes.compute("pad", padded_shape(x, before, after), function(index)
+    local inside = {}
+    for position, place in ipairs(index) do
+      local start = before[position]
+      if not arith.prove(tir.le(start, 0)) then inside[#inside + 1] = place:ge(start) end
+      if not arith.prove(tir.le(after[position], 0)) then
+        inside[#inside + 1] = place:lt(from[position] + start)
+      end
+      if not shapes.is(start, 0) then index[position] = place - start end
+    end
+    if #inside == 0 then return shapes.read(x, index) end
+    return tir.if_then_else(tir.all(table.unpack(inside)), shapes.read(x, index), value)
+  end)
+end
+
+-- For each mode that repeats elements, where a place outside [0, dim) reads from.
+local SOURCES = {
+  edge = function(place, dim) return tir.max(tir.min(place, dim - 1), 0) end,
+  wrap = function(place, dim) return place % dim end,
+  reflect = function(place, dim)
+    local period = arith.simplify(tir.max(2 * (dim - 1), 1))
+    local phase = place % period
+    return tir.min(tir.min(phase, period - phase), dim - 1)
+  end,
+}
+
+local function repeating(x, before, after, source)
+  local from, padded = x.shape, {}
+  for position, dim in ipairs(from) do
+    padded[position] = not (shapes.is(before[position], 0) and shapes.is(after[position], 0))
+    if padded[position] then
+      operator.require(tir.gt(dim, 0), ("axis %d has nothing to repeat"):format(position - 1))
+    end
+  end
+  return shapes.compute("pad", padded_shape(x, before, after), function(index)
+    for position, dim in ipairs(from) do
+      if padded[position] then index[position] = source(index[position] - before[position], dim) end
+    end
+    return shapes.read(x, index)
+  end)
+end
+
+operator.define("nn.pad", {
+  attrs = {
+    pad_before = operator.required,
+    pad_after = operator.required,
+    pad_value = operator.attribute({ default = 0 }),
+    pad_mode = operator.one_of("constant", "edge", "reflect", "wrap"),
+  },
+  compute = function(x, attrs)
+    local before = shapes.dims(attrs.pad_before, "pad_before")
+    local after = shapes.dims(attrs.pad_after, "pad_after")
+    if #before ~= #x.shape or #after ~= #x.shape then
+      errors.raise("needs an amount before and after each axis of %s", shapes.text(x.shape))
+    end
+    for position, dim in ipairs(padded_shape(x, before, after)) do
+      operator.require(tir.ge(dim, 0), ("removes more than axis %d has"):format(position - 1))
+    end
+    if SOURCES[attrs.pad_mode] then return repeating(x, before, after, SOURCES[attrs.pad_mode]) end
+    return pad.constant(x, before, after, tir.const(attrs.pad_value, x.dtype))
+  end,
+})
+
+return pad

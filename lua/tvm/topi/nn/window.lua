@@ -1,0 +1,163 @@
+-- The geometry of a window that slides over the spatial axes, for convolutions and pools.
+--
+-- `strides` and `dilation` are one number, or one for each axis. `padding` is the same, or all the
+-- starts and then all the ends, or "same_upper" or "same_lower": as much as keeps
+-- ceil(size / stride) outputs, with any odd one at the end or at the start.
+
+local arith = require("tvm.arith")
+local errors = require("tvm.runtime.errors")
+local layout = require("tvm.topi.layout")
+local operator = require("tvm.topi.operator")
+local pad = require("tvm.topi.nn.pad")
+local shapes = require("tvm.topi.shapes")
+local te = require("tvm.te")
+local tir = require("tvm.tir")
+
+---@class tvm.WindowAxis
+---@field size tvm.Dim Of the input.
+---@field taps tvm.Dim
+---@field stride integer
+---@field dilation integer
+---@field before tvm.Dim
+---@field after tvm.Dim
+---@field overhang tvm.Dim How far the last window passes the padding, in ceil mode.
+---@field count tvm.Dim Of outputs.
+
+---@class tvm.Window
+---@field layout string
+---@field axes tvm.WindowAxis[]
+local Window = {}
+Window.__index = Window
+
+---An attribute with one positive value for each of `count` axes; a single number serves all.
+---@param value any
+---@param count integer
+---@param what string
+---@return tvm.Dim[]
+function Window.per_axis(value, count, what)
+  local given, values = shapes.dims(value, what), {}
+  if #given ~= 1 and #given ~= count then
+    errors.raise("%s must have 1 or %d entries, not %d", what, count, #given)
+  end
+  for index = 1, count do
+    values[index] = given[index] or given[1]
+    operator.require(tir.gt(values[index], 0), what .. " must be at least 1")
+  end
+  return values
+end
+
+local function same_padding(mode, axis, reach)
+  if mode ~= "same_upper" and mode ~= "same_lower" then
+    errors.raise("padding is '%s'; give numbers, same_upper or same_lower", mode)
+  end
+  local total = arith.simplify(tir.max(reach - 1 - (axis.size - 1) % axis.stride, 0))
+  local less, more = arith.simplify(total // 2), arith.simplify((total + 1) // 2)
+  if mode == "same_upper" then return less, more end
+  return more, less
+end
+
+local function explicit_padding(padding, index, count)
+  local given = shapes.dims(padding, "padding")
+  if #given ~= 1 and #given ~= count and #given ~= 2 * count then
+    errors.raise("padding must have 1, %d or %d entries, not %d", count, 2 * count, #given)
+  end
+  local before = given[index] or given[1]
+  local after = given[count + index] or before
+  operator.require(tir.ge(tir.min(before, after), 0), "padding must not be negative")
+  return before, after
+end
+
+-- In ceil mode a last, partial window counts, unless it would start beyond the data.
+local function count_outputs(axis, reach, ceil_mode)
+  local slack = axis.after - reach
+  if ceil_mode then slack = tir.max(slack, tir.min(slack + axis.stride - 1, -1)) end
+  local last_start = arith.simplify(axis.size + axis.before + slack)
+  local padded = arith.simplify(axis.size + axis.before + axis.after)
+  operator.require(tir.ge(last_start, 0),
+    ("a window of %s does not fit in a padded size of %s"):format(reach, padded))
+  local steps = last_start // axis.stride
+  axis.count = arith.simplify(steps + 1)
+  local last_end = steps * axis.stride + reach
+  axis.overhang = ceil_mode and arith.simplify(tir.max(last_end - padded, 0)) or 0
+end
+
+---@param data tvm.TeTensor
+---@param taps tvm.Dim[] The window's extent on each spatial axis.
+---@param attrs table With strides, dilation, padding, layout, and perhaps ceil_mode.
+---@return tvm.Window
+function Window.new(data, taps, attrs)
+  layout.expect_spatial(data, #taps)
+  local _, _, sizes = layout.split(attrs.layout, data.shape)
+  local strides = Window.per_axis(attrs.strides, #taps, "strides")
+  local dilation = Window.per_axis(attrs.dilation, #taps, "dilation")
+  local axes = {}
+  for index, size in ipairs(sizes) do
+    local axis =
+      { size = size, taps = taps[index], stride = strides[index], dilation = dilation[index] }
+    local reach = arith.simplify((axis.taps - 1) * axis.dilation + 1)
+    if type(attrs.padding) == "string" then
+      axis.before, axis.after = same_padding(attrs.padding, axis, reach)
+    else
+      axis.before, axis.after = explicit_padding(attrs.padding, index, #taps)
+    end
+    count_outputs(axis, reach, attrs.ceil_mode)
+    axes[index] = axis
+  end
+  return setmetatable({ layout = attrs.layout, axes = axes }, Window)
+end
+
+---One value for each spatial axis.
+---@generic T
+---@param value fun(axis: tvm.WindowAxis, index: integer): T
+---@return T[]
+function Window:map(value)
+  local values = {}
+  for index, axis in ipairs(self.axes) do values[index] = value(axis, index) end
+  return values
+end
+
+---The shape of the output.
+---@param batch tvm.Dim
+---@param channels tvm.Dim
+---@return tvm.Dim[]
+function Window:shape(batch, channels)
+  return layout.join(self.layout, batch, channels, self:map(function(axis) return axis.count end))
+end
+
+---`data` with `value` wherever a window passes its border; `data` itself if none does.
+---@param data tvm.TeTensor
+---@param value tvm.Expr
+---@return tvm.TeTensor
+function Window:pad(data, value)
+  local before = self:map(function(axis) return axis.before end)
+  local after = self:map(function(axis) return arith.simplify(axis.after + axis.overhang) end)
+  for _, amount in ipairs(shapes.join(before, after)) do
+    if not shapes.is(amount, 0) then
+      return pad.constant(data,
+        layout.join(self.layout, 0, 0, before), layout.join(self.layout, 0, 0, after), value)
+    end
+  end
+  return data
+end
+
+---Fresh reduction axes over the window.
+---@return tvm.Expr[]
+function Window:reduce_axes()
+  return self:map(function(axis, index)
+    local letter = ({ "x", "y", "z" })[#self.axes - index + 1]
+    return te.reduce_axis({ 0, axis.taps }, { name = "r" .. letter })
+  end)
+end
+
+---Where one tap of one output's window lies in the padded data.
+---@param output tvm.Dim[]
+---@param tap tvm.Dim[]
+---@return tvm.Dim[]
+function Window:place(output, tap)
+  local function scaled(value, factor) return shapes.is(factor, 1) and value or value * factor end
+  return self:map(function(axis, index)
+    return scaled(output[index], axis.stride) + scaled(tap[index], axis.dilation)
+  end)
+end
+
+return Window

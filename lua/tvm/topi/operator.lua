@@ -1,0 +1,197 @@
+-- The table of operators. An operator is one definition: its attributes, a check of its inputs,
+-- and a reference compute. `tvm.topi.<name>` and `tvm.relay.<name>` both derive from it.
+
+local arith = require("tvm.arith")
+local errors = require("tvm.runtime.errors")
+local tir = require("tvm.tir")
+
+local operator = {}
+
+---@alias tvm.Dim integer|tvm.Expr
+
+---@class tvm.Attribute
+---@field default? any
+---@field required? boolean
+---@field parse? fun(value: any, key: string): any Checks a given value, and makes it canonical.
+
+---@class tvm.OperatorDefinition
+---@field name? string Filled in by `operator.define`.
+---@field attrs? table<string, any> For each key a default, or a `tvm.Attribute`.
+---@field variadic? boolean Whether check and compute take their inputs as one list.
+---@field check? function Takes the inputs and then the attributes; raises if they do not fit.
+---@field compute function Takes the same, and returns one te tensor.
+
+---@class tvm.OperatorRequirement
+---@field condition tvm.Expr
+---@field message string
+
+local Attribute = {}
+
+---Describe an attribute that needs more than a default value.
+---@param fields tvm.Attribute
+---@return tvm.Attribute
+function operator.attribute(fields) return setmetatable(fields, Attribute) end
+
+operator.optional = operator.attribute({})
+operator.required = operator.attribute({ required = true })
+
+---An attribute that is one of some words, the first by default.
+---@param ... string
+---@return tvm.Attribute
+function operator.one_of(...)
+  local words = { ... }
+  local function parse(value, key)
+    for _, word in ipairs(words) do
+      if value == word then return value end
+    end
+    errors.raise("%s is '%s'; choose one of: %s", key, tostring(value), table.concat(words, ", "))
+  end
+  return operator.attribute({ default = words[1], parse = parse })
+end
+
+---@type table<string, tvm.OperatorDefinition>
+local definitions = {}
+
+-- What the operator being applied has required so far.
+---@type tvm.OperatorRequirement[]?
+local requirements
+
+local function sorted_keys(map)
+  local keys = {}
+  for key in pairs(map) do keys[#keys + 1] = key end
+  table.sort(keys)
+  return keys
+end
+
+local function suggestion(word, map)
+  local nearest = errors.nearest(tostring(word), sorted_keys(map))
+  return nearest and ("; did you mean '%s'?"):format(nearest) or ""
+end
+
+---@param name string
+---@param definition tvm.OperatorDefinition
+---@return tvm.OperatorDefinition
+function operator.define(name, definition)
+  if definitions[name] then errors.raise("operator '%s' is already defined", name) end
+  if type(definition.compute) ~= "function" then
+    errors.raise("operator '%s' needs a compute function", name)
+  end
+  definition.name = name
+  definition.attrs = definition.attrs or {}
+  definitions[name] = definition
+  return definition
+end
+
+---@param name string
+---@return tvm.OperatorDefinition
+function operator.get(name)
+  if not definitions[name] then
+    errors.raise("there is no operator '%s'%s", tostring(name), suggestion(name, definitions))
+  end
+  return definitions[name]
+end
+
+---@return string[] names Sorted.
+function operator.names() return sorted_keys(definitions) end
+
+-- A whole float stands for an integer, except where the default shows that a real is meant.
+local function plain_value(value, key, default)
+  if default ~= nil and type(default) ~= "number" and type(value) ~= type(default) then
+    errors.raise("%s must be a %s, not a %s", key, type(default), type(value))
+  end
+  if math.type(default) == "float" and type(value) ~= "number" then
+    errors.raise("%s must be a number, not a %s", key, type(value))
+  end
+  if math.type(default) == "integer" and type(value) == "number" then
+    return math.tointeger(value) or errors.raise("%s must be an integer, not %s", key, value)
+  end
+  return value
+end
+
+local function attribute_value(declared, key, given)
+  if getmetatable(declared) ~= Attribute then
+    if given == nil then return declared end
+    return plain_value(given, key, declared)
+  end
+  if given == nil then
+    if declared.required then errors.raise("attribute '%s' is required", key) end
+    return declared.default
+  end
+  if declared.parse then return declared.parse(given, key) end
+  return given
+end
+
+local function normalize(definition, given)
+  for key in pairs(given) do
+    if definition.attrs[key] == nil then
+      errors.raise("unknown attribute '%s'%s", tostring(key), suggestion(key, definition.attrs))
+    end
+  end
+  local attrs = {}
+  for key, declared in pairs(definition.attrs) do
+    attrs[key] = attribute_value(declared, key, given[key])
+  end
+  return attrs
+end
+
+local function result_or_raise(name, ok, result)
+  if not ok then errors.raise("%s: %s", name, errors.message(result)) end
+  return result
+end
+
+---Fill in the defaults, and refuse unknown keys.
+---@param name string
+---@param attrs? table
+---@return table
+function operator.normalize_attrs(name, attrs)
+  return result_or_raise(name, pcall(normalize, operator.get(name), attrs or {}))
+end
+
+---Within a check or compute, state a condition on dimensions. One that is provably false is an
+---error now, and one that cannot be decided is left for the caller to check on entry.
+---@param condition boolean|tvm.Expr
+---@param message string What is wrong if the condition fails.
+function operator.require(condition, message)
+  assert(requirements, "operator.require belongs in an operator's check or compute")
+  if arith.prove(condition) then return end
+  if arith.prove(tir.logical_not(condition)) then errors.raise("%s", message) end
+  requirements[#requirements + 1] = { condition = condition, message = message }
+end
+
+local function check_input_count(definition, count)
+  local signature = debug.getinfo(definition.compute, "u")
+  if definition.variadic or signature.isvararg then
+    if count == 0 then errors.raise("needs at least one input") end
+    return
+  end
+  local wanted = signature.nparams - (next(definition.attrs) and 1 or 0)
+  if count ~= wanted then
+    errors.raise("takes %d input%s, not %d", wanted, wanted == 1 and "" or "s", count)
+  end
+end
+
+local function run(definition, inputs, given)
+  check_input_count(definition, #inputs)
+  local args = definition.variadic and { inputs } or table.move(inputs, 1, #inputs, 1, {})
+  args[#args + 1] = normalize(definition, given)
+  if definition.check then definition.check(table.unpack(args)) end
+  return definition.compute(table.unpack(args))
+end
+
+---Check the inputs, then compute.
+---@param name string
+---@param inputs tvm.TeTensor[]
+---@param attrs? table
+---@return tvm.TeTensor output
+---@return tvm.OperatorRequirement[] requirements Conditions that could not be proved.
+function operator.apply(name, inputs, attrs)
+  local definition = operator.get(name)
+  local outer, own = requirements, {}
+  requirements = own
+  local ok, result = pcall(run, definition, inputs, attrs or {})
+  requirements = outer
+  if outer then table.move(own, 1, #own, #outer + 1, outer) end
+  return result_or_raise(name, ok, result), own
+end
+
+return operator

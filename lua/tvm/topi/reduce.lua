@@ -1,0 +1,73 @@
+-- Reductions over chosen axes: all of them when `axis` is absent, none when it is empty.
+
+local Reduction = require("tvm.topi.reduction")
+local dtypes = require("tvm.topi.dtypes")
+local operator = require("tvm.topi.operator")
+local shapes = require("tvm.topi.shapes")
+local te = require("tvm.te")
+local tir = require("tvm.tir")
+
+local function define(name, kind, compute)
+  operator.define(name, {
+    attrs = { axis = operator.optional, keepdims = false },
+    check = function(x) dtypes.expect(kind, x) end,
+    compute = function(x, attrs)
+      return compute(x, Reduction.new(x.shape, attrs.axis, attrs.keepdims))
+    end,
+  })
+end
+
+-- Booleans are ordered as the bytes that hold them.
+local function working_element(x)
+  local dtype = x.dtype == "bool" and "uint8" or dtypes.working(x.dtype)
+  return function(index) return shapes.read(x, index):astype(dtype) end
+end
+
+for name, kind in pairs({ sum = "numeric", prod = "numeric", max = "any", min = "any" }) do
+  define(name, kind, function(x, reduction)
+    return reduction:compute(name, te[name], working_element(x), function(total)
+      return total:astype(x.dtype)
+    end)
+  end)
+end
+
+define("mean", "numeric", function(x, reduction)
+  return reduction:compute("mean", te.sum, working_element(x), function(total)
+    local count = tir.convert(reduction.count, "int64")
+    if dtypes.is_float(x.dtype) then return (total / count:astype(total.dtype)):astype(x.dtype) end
+    return tir.truncdiv(total:astype("int64"), count):astype(x.dtype)
+  end)
+end)
+
+define("logsumexp", "float", function(x, reduction)
+  local element = working_element(x)
+  -- The shift is kept finite, so that infinities do not cancel into NaN.
+  local shift = reduction:compute("logsumexp_max", te.max, element, function(peak)
+    return tir.max(tir.min(peak, tir.max_value(peak.dtype)), tir.min_value(peak.dtype))
+  end)
+  local total = reduction:compute("logsumexp_sum", te.sum, function(index)
+    return tir.exp(element(index) - reduction:read(shift, index))
+  end)
+  return shapes.compute("logsumexp", reduction.shape, function(index)
+    return (tir.log(shapes.read(total, index)) + shapes.read(shift, index)):astype(x.dtype)
+  end)
+end)
+
+-- The place of the extreme along one axis, as an int64. A NaN counts as the extreme.
+for name, extreme in pairs({ argmax = te.max, argmin = te.min }) do
+  operator.define(name, {
+    attrs = { axis = 0, keepdims = false, select_last_index = false },
+    compute = function(x, attrs)
+      local position = shapes.position(attrs.axis, #x.shape)
+      local length = x.shape[position]
+      operator.require(tir.gt(length, 0), ("axis %d is empty"):format(position - 1))
+      local reduction = Reduction.new(x.shape, attrs.axis, attrs.keepdims)
+      local element = working_element(x)
+      local best = reduction:compute(name .. "_value", extreme, element)
+      return reduction:compute(name, attrs.select_last_index and te.max or te.min, function(index)
+        local found = dtypes.attains(element(index), reduction:read(best, index))
+        return tir.if_then_else(found, index[position], attrs.select_last_index and 0 or length)
+      end)
+    end,
+  })
+end

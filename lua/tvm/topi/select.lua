@@ -1,0 +1,100 @@
+-- Operators that pick some of a tensor's elements: by ranges, or by a tensor of indices.
+
+local arith = require("tvm.arith")
+local dtypes = require("tvm.topi.dtypes")
+local errors = require("tvm.runtime.errors")
+local operator = require("tvm.topi.operator")
+local shapes = require("tvm.topi.shapes")
+local tir = require("tvm.tir")
+
+-- Exporters write "to the end" as the largest int32 or int64, and "to the start" as the smallest.
+local FAR = 0x7fffffff
+local LARGEST_SIZE = 1 << 48
+
+local function from_start(place, dim)
+  return tir.if_then_else(tir.lt(place, 0), place + dim, place)
+end
+
+-- A slice bound, counted from the start and clamped to [low, high].
+local function clamp_bound(bound, dim, low, high)
+  if type(bound) == "number" and (bound >= FAR or bound <= -FAR) and tir.is_expr(dim) then
+    if bound > -LARGEST_SIZE and bound < LARGEST_SIZE then
+      operator.require(dim:lt(FAR), ("%s is too large for the slice bound %d"):format(dim, bound))
+    end
+    return bound > 0 and high or low
+  end
+  if type(bound) == "number" then bound = math.max(-LARGEST_SIZE, math.min(bound, LARGEST_SIZE)) end
+  return arith.simplify(tir.min(tir.max(arith.simplify(from_start(bound, dim)), low), high))
+end
+
+-- The first index and the length of one axis of a slice.
+local function slice_range(dim, begin, stop, stride)
+  if stride > 0 then
+    local first = clamp_bound(begin, dim, 0, dim)
+    local span = clamp_bound(stop, dim, 0, dim) - first
+    return first, arith.simplify(tir.max((span + stride - 1) // stride, 0))
+  end
+  local first = clamp_bound(begin, dim, tir.min(0, dim - 1), dim - 1)
+  local span = first - clamp_bound(stop, dim, -1, dim - 1)
+  return first, arith.simplify(tir.max((span - stride - 1) // -stride, 0))
+end
+
+local function slice_strides(attrs, count)
+  local strides = shapes.dims(attrs.strides or {}, "strides")
+  for index = 1, math.max(count, #strides) do
+    local stride = strides[index] or 1
+    if type(stride) ~= "number" or stride == 0 then
+      errors.raise("a stride must be a constant other than 0, not %s", tostring(stride))
+    end
+    strides[index] = math.max(-LARGEST_SIZE, math.min(stride, LARGEST_SIZE))
+  end
+  return strides
+end
+
+-- Negative bounds count from the end, and bounds beyond the tensor are clamped to it.
+operator.define("strided_slice", {
+  attrs = {
+    begin = operator.required,
+    stop = operator.required,
+    strides = operator.optional,
+    axes = operator.optional,
+  },
+  compute = function(x, attrs)
+    local shape, firsts = shapes.slice(x.shape, 1), {}
+    local begin, stop = shapes.dims(attrs.begin, "begin"), shapes.dims(attrs.stop, "stop")
+    local strides = slice_strides(attrs, #begin)
+    local positions = shapes.positions(attrs.axes, #shape)
+    if not attrs.axes then positions = shapes.slice(positions, 1, #begin) end
+    if #stop ~= #begin or #strides ~= #begin or #positions ~= #begin then
+      errors.raise("begin, stop, strides and axes must have one entry for each axis sliced")
+    end
+    for entry, position in ipairs(positions) do
+      firsts[entry], shape[position] =
+        slice_range(shape[position], begin[entry], stop[entry], strides[entry])
+    end
+    return shapes.compute("strided_slice", shape, function(index)
+      for entry, position in ipairs(positions) do
+        index[position] = firsts[entry] + index[position] * strides[entry]
+      end
+      return shapes.read(x, index)
+    end)
+  end,
+})
+
+-- A negative index counts from the end. One outside the axis fails the run.
+operator.define("take", {
+  attrs = { axis = 0 },
+  check = function(_, indices) dtypes.expect("integer", indices) end,
+  compute = function(x, indices, attrs)
+    local from = x.shape
+    local position = shapes.position(attrs.axis, #from)
+    local last = position + #indices.shape - 1
+    local function spliced(list, middle, resume)
+      return shapes.join(shapes.slice(list, 1, position - 1), middle, shapes.slice(list, resume))
+    end
+    return shapes.compute("take", spliced(from, indices.shape, position + 1), function(index)
+      local place = shapes.read(indices, shapes.slice(index, position, last)):astype("int64")
+      return shapes.read(x, spliced(index, { from_start(place, from[position]) }, last + 1))
+    end)
+  end,
+})

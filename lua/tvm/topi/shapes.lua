@@ -1,0 +1,195 @@
+-- Shapes, axes and indices, as operators need them. Any dimension may be symbolic.
+-- Axis numbers count from 0; a *position* is the place in a Lua list, one more.
+
+local arith = require("tvm.arith")
+local errors = require("tvm.runtime.errors")
+local operator = require("tvm.topi.operator")
+local te = require("tvm.te")
+local tir = require("tvm.tir")
+
+local shapes = {}
+
+---The elements of `list` from `first` to `last` (its end by default), as a plain table.
+---@generic T
+---@param list T[]
+---@param first integer
+---@param last? integer
+---@return T[]
+function shapes.slice(list, first, last) return table.move(list, first, last or #list, 1, {}) end
+
+---Several lists end to end.
+---@param ... any[]
+---@return any[]
+function shapes.join(...)
+  local joined = {}
+  for _, list in ipairs({ ... }) do table.move(list, 1, #list, #joined + 1, joined) end
+  return joined
+end
+
+---A copy of `list` with one element replaced.
+---@param list any[]
+---@param position integer
+---@param value any
+---@return any[]
+function shapes.with(list, position, value)
+  local copy = shapes.slice(list, 1)
+  copy[position] = value
+  return copy
+end
+
+---@param shape tvm.Dim[]
+---@return string
+function shapes.text(shape)
+  local parts = {}
+  for position, dim in ipairs(shape) do parts[position] = tostring(dim) end
+  return #parts == 0 and "{}" or "{ " .. table.concat(parts, ", ") .. " }"
+end
+
+---An attribute that is an integer or a size, or a list of them, as a list.
+---@param value any
+---@param what string The attribute's name.
+---@return tvm.Dim[]
+function shapes.dims(value, what)
+  local dims = {}
+  for position, item in ipairs(type(value) == "table" and value or { value }) do
+    dims[position] = tir.is_expr(item) and arith.simplify(item)
+      or type(item) == "number" and math.tointeger(item)
+      or errors.raise("%s must hold integers, not %s", what, tostring(item))
+  end
+  return dims
+end
+
+---@param axis any An axis number; a negative one counts from the end.
+---@param rank integer
+---@return integer position
+function shapes.position(axis, rank)
+  local number = type(axis) == "number" and math.tointeger(axis)
+  if not number then errors.raise("an axis must be an integer, not %s", tostring(axis)) end
+  if number < -rank or number >= rank then
+    errors.raise("axis %d is out of range for rank %d", number, rank)
+  end
+  return number % rank + 1
+end
+
+---@param axes? integer|integer[] All of them, if nil.
+---@param rank integer
+---@return integer[] positions In the order given.
+---@return table<integer, boolean> chosen The same, as a set.
+function shapes.positions(axes, rank)
+  local positions, chosen = {}, {}
+  local given = axes and shapes.dims(axes, "axis")
+  for index = 1, given and #given or rank do
+    local position = given and shapes.position(given[index], rank) or index
+    if chosen[position] then errors.raise("axis %d is given twice", position - 1) end
+    positions[index], chosen[position] = position, true
+  end
+  return positions, chosen
+end
+
+---@param dims tvm.Dim[]
+---@return tvm.Dim
+function shapes.product(dims)
+  local product = 1
+  for _, dim in ipairs(dims) do product = product * dim end
+  return arith.simplify(product)
+end
+
+---Whether a dimension is the constant `number`.
+---@param dim tvm.Dim
+---@param number integer
+---@return boolean
+function shapes.is(dim, number) return tir.constant_value(dim) == number end
+
+---Require two dimensions to be equal, and give the better known of them.
+---@param a tvm.Dim
+---@param b tvm.Dim
+---@param context string What the two belong to.
+---@return tvm.Dim
+function shapes.unify(a, b, context)
+  if not arith.equal(a, b) then
+    operator.require(tir.eq(a, b), ("%s: %s must equal %s"):format(context, a, b))
+  end
+  return tir.constant_value(b) and b or a
+end
+
+---NumPy's broadcast of two shapes. Only a constant 1 stretches: an open dimension must match.
+---@param a tvm.Dim[]
+---@param b tvm.Dim[]
+---@return tvm.Dim[]
+function shapes.broadcast(a, b)
+  local rank, shape = math.max(#a, #b), {}
+  local context = ("cannot broadcast %s with %s"):format(shapes.text(a), shapes.text(b))
+  local function aligned(dims, position)
+    return position > rank - #dims and dims[position - rank + #dims] or 1
+  end
+  for position = 1, rank do
+    local left, right = aligned(a, position), aligned(b, position)
+    shape[position] = shapes.is(left, 1) and right
+      or shapes.is(right, 1) and left
+      or shapes.unify(left, right, context)
+  end
+  return shape
+end
+
+---Require that `from` broadcasts to `to`, which does not stretch.
+---@param from tvm.Dim[]
+---@param to tvm.Dim[]
+function shapes.expect_broadcast(from, to)
+  local context = ("cannot broadcast %s to %s"):format(shapes.text(from), shapes.text(to))
+  if #from > #to then errors.raise("%s", context) end
+  for position, dim in ipairs(from) do
+    if not shapes.is(dim, 1) then shapes.unify(dim, to[position + #to - #from], context) end
+  end
+end
+
+---Where a tensor of `shape` is read for an index into its broadcast.
+---@param shape tvm.Dim[]
+---@param index tvm.Dim[]
+---@return tvm.Dim[]
+function shapes.broadcast_index(shape, index)
+  local own = {}
+  for position, dim in ipairs(shape) do
+    own[position] = shapes.is(dim, 1) and 0 or index[position + #index - #shape]
+  end
+  return own
+end
+
+---The row-major offset of an index.
+---@param index tvm.Dim[]
+---@param shape tvm.Dim[]
+---@return tvm.Dim
+function shapes.ravel(index, shape)
+  local offset = index[1] or 0
+  for position = 2, #shape do offset = offset * shape[position] + index[position] end
+  return offset
+end
+
+---The index at a row-major offset.
+---@param offset tvm.Dim
+---@param shape tvm.Dim[]
+---@return tvm.Dim[]
+function shapes.unravel(offset, shape)
+  local index = {}
+  for position = #shape, 2, -1 do
+    index[position] = tir.floormod(offset, shape[position])
+    offset = tir.floordiv(offset, shape[position])
+  end
+  if #shape > 0 then index[1] = offset end
+  return index
+end
+
+---@param tensor tvm.TeTensor
+---@param index tvm.Dim[]
+---@return tvm.Expr
+function shapes.read(tensor, index) return tensor(table.unpack(index)) end
+
+---`te.compute` for any rank: `element` takes the index as one list.
+---@param name string
+---@param shape tvm.Dim[]
+---@param element fun(index: tvm.Expr[]): tvm.Expr
+---@return tvm.TeTensor
+function shapes.compute(name, shape, element)
+  return te.compute(shape, function(...) return element({ ... }) end, { name = name })
+end
+
+return shapes
