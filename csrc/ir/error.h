@@ -5,6 +5,7 @@
 #include "tvm/runtime.h"
 
 _Noreturn void tvm_raise(const char *format, ...) TVM_PRINTF(1);
+_Noreturn void tvm_raise_out_of_memory(void);
 /* Unwinds with the thread's error as it stands, if `status` is a failure. */
 void tvm_check(TvmStatus status);
 /* Runs body(data) under a new pool mark, drains it, and turns an unwind into a status. */

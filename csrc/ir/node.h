@@ -24,10 +24,15 @@ typedef enum TvmNodeKind {
 
 struct TvmNode {
     TvmObject object;
-    uint64_t hash;   /* structural; 0 until it is first asked for */
-    uint64_t serial; /* grows with each node made: a repeatable order, unlike addresses */
+    uint64_t hash;    /* structural */
+    uint64_t outline; /* the same, but blind to which UNIQUE nodes appear */
+    uint64_t serial;  /* grows with each node made: a repeatable order, unlike addresses */
+    uint64_t uniques; /* a Bloom filter of the UNIQUE nodes that a walk from here would reach */
     DLDataType dtype;
+    uint32_t weight; /* at least the number of nodes in its tree, up to TVM_HEAVY */
 };
+/* A lighter node is cheap to treat as a tree, by plain recursion. */
+enum { TVM_HEAVY = 48 };
 typedef TvmNode TvmExpr;
 typedef TvmNode TvmStmt;
 

@@ -5,6 +5,8 @@
 #ifndef TVM_IR_POOL_H
 #define TVM_IR_POOL_H
 
+#include <stdarg.h>
+
 #include "tvm/runtime.h"
 
 typedef struct TvmNode TvmNode;
@@ -23,6 +25,7 @@ void *tvm_pool_allocate(size_t count, size_t size); /* zeroed */
 #define TVM_ALLOCATE(Type, count) ((Type *)tvm_pool_allocate((size_t)(count), sizeof(Type)))
 
 const char *tvm_format(const char *format, ...) TVM_PRINTF(1);
+const char *tvm_format_list(const char *format, va_list arguments);
 TvmString *tvm_string(const char *text);
 const char *tvm_dtype_text(DLDataType dtype);
 
@@ -47,6 +50,7 @@ typedef struct TvmVector {
 TvmVector *tvm_vector(void);
 void tvm_vector_push(TvmVector *vector, const void *item);
 int64_t tvm_vector_find(const TvmVector *vector, const void *item); /* -1 if absent */
+void tvm_vector_clear(TvmVector *vector); /* empties it, and gives its memory back */
 TvmArray *tvm_vector_to_list(const TvmVector *nodes);
 TvmVector *tvm_vector_from_list(const TvmArray *list);
 
@@ -56,7 +60,15 @@ typedef struct TvmTable TvmTable;
 
 TvmTable *tvm_table(void);            /* keys are compared by address */
 TvmTable *tvm_table_structural(void); /* keys are nodes, compared by tvm_node_equal */
+TvmTable *tvm_table_keyed(uint64_t (*hash)(const void *key),
+                          bool (*equal)(const void *a, const void *b));
 void *tvm_table_get(const TvmTable *table, const void *key); /* NULL if absent */
 void tvm_table_set(TvmTable *table, const void *key, const void *value);
+void tvm_table_clear(TvmTable *table); /* empties it, and gives its memory back */
+
+static inline uint64_t tvm_hash_mix(uint64_t hash, uint64_t word) {
+    hash = (hash * 0x2545f4914f6cdd1dU + word) * 0x9e3779b97f4a7c15U;
+    return hash ^ (hash >> 32);
+}
 
 #endif

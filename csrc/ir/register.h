@@ -35,11 +35,20 @@ DLDataType tvm_arg_dtype(TvmArgs args, int index); /* takes a name */
 void *tvm_arg_object(TvmArgs args, int index, int32_t type);
 TvmNode *tvm_arg_node(TvmArgs args, int index, TvmNodeKind kind);
 TvmNode *tvm_arg_any_node(TvmArgs args, int index);
-TvmExpr *tvm_arg_expr(TvmArgs args, int index); /* an integer is an int64, a float a float32 */
-TvmArray *tvm_arg_list(TvmArgs args, int index);                      /* of nodes */
+TvmExpr *tvm_arg_expr(TvmArgs args, int index);  /* an integer is an int64, a float a float32 */
+TvmArray *tvm_arg_list(TvmArgs args, int index); /* of nodes */
 TvmArray *tvm_arg_list_of(TvmArgs args, int index, TvmNodeKind kind); /* all of that kind */
 TvmArray *tvm_arg_indices(TvmArgs args, int index); /* integers and integer expressions, as int64 */
 /* The position of a string argument among `choices`, which end with NULL. */
 int tvm_arg_choice(TvmArgs args, int index, const char *const *choices);
+
+/* The same conversions of any value. Each gives false, NULL or -1 if the value does not fit. */
+bool tvm_value_to_int(TvmValue value, int64_t *result);
+TvmExpr *tvm_value_to_expr(TvmValue value);
+TvmExpr *tvm_value_to_index(TvmValue value);
+int tvm_value_to_choice(TvmValue value, const char *const *choices);
+/* For messages: "2.5", "'text'", "For"; and "one of 'a', 'b'". */
+const char *tvm_value_describe(TvmValue value);
+const char *tvm_choices_text(const char *const *choices);
 
 #endif
