@@ -1,0 +1,76 @@
+/* csrc/lua/call.c: Lua calling a packed function.
+ *
+ * Objects are borrowed from the stack, so a call with only objects and numbers allocates nothing
+ * and changes no reference count. */
+#include "lua/internal.h"
+
+enum { ARGUMENTS_ON_STACK = 16 };
+
+static _Thread_local TvmLuaCall *current_call;
+
+void tvm_lua_enter(lua_State *L, TvmLuaCall *call) {
+    *call = (TvmLuaCall){.L = L, .outer = current_call};
+    current_call = call;
+}
+
+void tvm_lua_leave(const TvmLuaCall *call) {
+    current_call = call->outer;
+}
+
+const TvmLuaCall *tvm_lua_current_call(void) {
+    return current_call;
+}
+
+/* Releases the strings, arrays, maps and functions that were made for a call. */
+static void release_converted(lua_State *L, const TvmValue *args, int count) {
+    for (int i = 0; i < count; i++) {
+        if (lua_type(L, i + 1) != LUA_TUSERDATA) tvm_value_release(args[i]);
+    }
+}
+
+/* Returns whether any argument has to be released. */
+static bool convert_arguments(lua_State *L, TvmValue *args, int count) {
+    bool owns_any = false;
+    for (int i = 0; i < count; i++) {
+        const TvmLuaHandle *handle = tvm_lua_to_handle(L, i + 1);
+        if (handle && handle->object) {
+            args[i] = (TvmValue){.type = handle->type, .as_object = handle->object};
+        } else if (tvm_lua_to_value(L, i + 1, &args[i]) == TVM_OK) {
+            owns_any |= args[i].type >= TVM_TYPE_FIRST_OBJECT;
+        } else {
+            release_converted(L, args, i);
+            TVM_LUA_FAIL(L, "argument %d: %s", i + 1, tvm_error_message());
+        }
+    }
+    return owns_any;
+}
+
+int tvm_lua_call_packed(lua_State *L) {
+    const TvmLuaHandle *handle = lua_touserdata(L, lua_upvalueindex(1));
+    const TvmFunction *function = (const TvmFunction *)handle->object;
+    if (!function) TVM_LUA_FAIL(L, "the function has been collected");
+
+    int count = lua_gettop(L);
+    TvmValue few[ARGUMENTS_ON_STACK];
+    TvmValue *args =
+        count <= ARGUMENTS_ON_STACK ? few : tvm_lua_new_userdata(L, (size_t)count * sizeof *args);
+    bool owns_any = convert_arguments(L, args, count);
+
+    TvmValue result = tvm_value_none();
+    TvmLuaCall call;
+    tvm_lua_enter(L, &call);
+    TvmStatus status = function->call(function->handle, args, count, &result);
+    tvm_lua_leave(&call);
+
+    if (owns_any) release_converted(L, args, count);
+    if (status != TVM_OK) {
+        tvm_value_release(result);
+        tvm_lua_raise(L);
+    }
+    if (result.type == TVM_TYPE_NONE) {
+        lua_pushnil(L);
+    } else {
+        tvm_lua_push_owned(L, result);
+    }
+    return 1;
+}

@@ -1,0 +1,37 @@
+/* csrc/lua/compat.h: Lua's headers, and each use of the API that differs between versions.
+ *
+ * Beyond this file the bridge needs only Lua 5.1's API, and lua_absindex, lua_rawgetp,
+ * lua_rawsetp, lua_rawlen, luaL_setfuncs and luaL_tolstring. */
+#ifndef TVM_LUA_COMPAT_H
+#define TVM_LUA_COMPAT_H
+
+#include <lauxlib.h>
+#include <lua.h>
+#include <stdbool.h>
+
+static inline void *tvm_lua_new_userdata(lua_State *L, size_t size) {
+    return lua_newuserdatauv(L, size, 0);
+}
+
+/* Whether the number at `index` crosses the bridge as an integer. */
+static inline bool tvm_lua_is_integer(lua_State *L, int index) {
+    return lua_isinteger(L, index);
+}
+
+/* Takes an integer or a whole float, and no string. */
+static inline bool tvm_lua_to_whole(lua_State *L, int index, int64_t *result) {
+    int is_whole = 0;
+    *result = lua_type(L, index) == LUA_TNUMBER ? lua_tointegerx(L, index, &is_whole) : 0;
+    return is_whole;
+}
+
+/* False if the user stopped it, and inside a finalizer. */
+static inline bool tvm_lua_collector_is_running(lua_State *L) {
+    return lua_gc(L, LUA_GCISRUNNING) > 0;
+}
+
+static inline bool tvm_lua_is_finalizing(lua_State *L) {
+    return lua_gc(L, LUA_GCISRUNNING) < 0;
+}
+
+#endif

@@ -1,0 +1,67 @@
+/* csrc/lua/handle.c: the one userdata that stands for each object in a Lua state. */
+#include "lua/internal.h"
+
+#include <string.h>
+
+const char tvm_lua_handle_mark = 0;
+
+void *tvm_lua_check_object(lua_State *L, int index, int32_t type, const char *what) {
+    void *object = tvm_lua_to_object(L, index, type);
+    if (object) return object;
+    const char *name = tvm_type_name(type);
+    const TvmLuaHandle *handle = tvm_lua_to_handle(L, index);
+    if (handle && handle->type == type) TVM_LUA_FAIL(L, "%s has been freed", what);
+    TVM_LUA_FAIL(L, "%s must be %s %s, not %s", what, strchr("AEIO", name[0]) ? "an" : "a", name,
+                 tvm_lua_describe(L, index));
+}
+
+bool tvm_lua_push_existing(lua_State *L, const TvmObject *object) {
+    tvm_lua_push_table(L, TVM_LUA_HANDLES);
+    lua_rawgetp(L, -1, object);
+    if (lua_isnil(L, -1)) {
+        lua_pop(L, 2);
+        return false;
+    }
+    lua_replace(L, -2);
+    return true;
+}
+
+/* Pops the value. */
+static void remember(lua_State *L, const TvmObject *object) {
+    tvm_lua_push_table(L, TVM_LUA_HANDLES);
+    lua_insert(L, -2);
+    lua_rawsetp(L, -2, object);
+    lua_pop(L, 1);
+}
+
+void tvm_lua_push_fresh(lua_State *L, TvmObject *object) {
+    TvmLuaHandle *handle = tvm_lua_new_userdata(L, sizeof(TvmLuaHandle));
+    *handle = (TvmLuaHandle){.mark = &tvm_lua_handle_mark, .type = object->type};
+    tvm_lua_push_metatable(L, object->type);
+    lua_setmetatable(L, -2);
+    handle->object = handle->held = tvm_object_retain(object);
+    if (object->type == TVM_TYPE_FUNCTION) lua_pushcclosure(L, tvm_lua_call_packed, 1);
+    lua_pushvalue(L, -1);
+    remember(L, object);
+    tvm_lua_tidy(L);
+}
+
+int tvm_lua_collect_handle(lua_State *L) {
+    TvmLuaHandle *handle = tvm_lua_to_handle(L, 1);
+    if (!handle) return 0;
+    tvm_object_release(handle->held);
+    handle->object = handle->held = NULL;
+    return 0;
+}
+
+void tvm_lua_free_handle(lua_State *L, TvmLuaHandle *handle) {
+    if (!handle->object) return;
+    lua_pushnil(L);
+    remember(L, handle->object);
+    handle->object = NULL;
+    /* A callback or a finalizer may have interrupted C code that borrows the object. The reference
+     * then stays until the handle is collected. */
+    if (tvm_lua_current_call() || tvm_lua_is_finalizing(L)) return;
+    tvm_object_release(handle->held);
+    handle->held = NULL;
+}

@@ -1,0 +1,21 @@
+/* csrc/lua/module.c: the module tvm.native. */
+#include "lua/internal.h"
+#include "runtime/platform.h"
+
+/* native.open_library(path): a plug-in registers its functions as it loads. */
+static int open_library(lua_State *L) {
+    if (!tvm_platform_open_library(luaL_checkstring(L, 1))) tvm_lua_raise(L);
+    return 0;
+}
+
+TVM_API int luaopen_tvm_native(lua_State *L) {
+    tvm_lua_open_state(L);
+    lua_newtable(L);
+    tvm_lua_open_errors(L);
+    tvm_lua_open_classes(L);
+    tvm_lua_open_lists(L);
+    tvm_lua_open_registry(L);
+    lua_pushcfunction(L, open_library);
+    lua_setfield(L, -2, "open_library");
+    return 1;
+}

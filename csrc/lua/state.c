@@ -1,0 +1,182 @@
+/* csrc/lua/state.c: what the bridge keeps for each Lua state, and C's references into it. */
+#include "lua/internal.h"
+#include "runtime/memory.h"
+
+#include <stdatomic.h>
+
+/* Native memory may grow by this much before it is worth a collection. */
+enum { COLLECTION_SLACK = 32 << 20 };
+
+/* Where released references wait for their state's own thread. It outlives a closed state for as
+ * long as any reference does. */
+typedef struct Mailbox {
+    TvmObject object;
+    _Atomic(TvmLuaReference *) released;
+} Mailbox;
+
+struct TvmLuaReference {
+    TvmObject object;
+    Mailbox *mailbox;
+    TvmLuaReference *next_released;
+    int key; /* in the registry */
+};
+
+typedef struct State {
+    Mailbox *mailbox;          /* NULL once the state is closing */
+    size_t least_native_bytes; /* since the last collection that they caused */
+} State;
+
+/* ---- Tables ---- */
+
+static const char table_keys[TVM_LUA_TABLE_COUNT];
+
+void tvm_lua_push_table(lua_State *L, TvmLuaTable table) {
+    lua_rawgetp(L, LUA_REGISTRYINDEX, &table_keys[table]);
+}
+
+void tvm_lua_push_slot(lua_State *L, int slot) {
+    tvm_lua_push_table(L, TVM_LUA_SLOTS);
+    lua_rawgeti(L, -1, slot);
+    lua_replace(L, -2);
+}
+
+void tvm_lua_set_slot(lua_State *L, int slot) {
+    tvm_lua_push_table(L, TVM_LUA_SLOTS);
+    lua_insert(L, -2);
+    lua_rawseti(L, -2, slot);
+    lua_pop(L, 1);
+}
+
+static State *state_of(lua_State *L) {
+    tvm_lua_push_slot(L, TVM_LUA_SLOT_STATE);
+    State *state = lua_touserdata(L, -1);
+    lua_pop(L, 1);
+    return state;
+}
+
+const void *tvm_lua_state_identity(lua_State *L) {
+    return state_of(L);
+}
+
+/* ---- References ---- */
+
+/* L is NULL if the state is gone. */
+static void empty_mailbox(lua_State *L, Mailbox *mailbox) {
+    if (!mailbox || !atomic_load(&mailbox->released)) return;
+    TvmLuaReference *reference = atomic_exchange(&mailbox->released, NULL);
+    while (reference) {
+        TvmLuaReference *next = reference->next_released;
+        if (L) luaL_unref(L, LUA_REGISTRYINDEX, reference->key);
+        tvm_free(reference);
+        reference = next;
+    }
+}
+
+static void delete_mailbox(void *self, int flags) {
+    (void)flags;
+    empty_mailbox(NULL, self);
+    tvm_free(self);
+}
+
+static void post_reference(void *self, int flags) {
+    (void)flags;
+    TvmLuaReference *reference = self;
+    Mailbox *mailbox = reference->mailbox;
+    TvmLuaReference *first = atomic_load(&mailbox->released);
+    do {
+        reference->next_released = first;
+    } while (!atomic_compare_exchange_weak(&mailbox->released, &first, reference));
+    tvm_object_release(mailbox);
+}
+
+static int add_to_registry(lua_State *L) {
+    lua_pushinteger(L, luaL_ref(L, LUA_REGISTRYINDEX));
+    return 1;
+}
+
+TvmLuaReference *tvm_lua_reference_new(lua_State *L, int index) {
+    index = lua_absindex(L, index);
+    Mailbox *mailbox = state_of(L)->mailbox;
+    if (!mailbox) {
+        tvm_fail("the Lua state is closing");
+        return NULL;
+    }
+    empty_mailbox(L, mailbox);
+    TvmLuaReference *reference =
+        tvm_object_new(sizeof(TvmLuaReference), TVM_TYPE_FIRST_OBJECT, post_reference);
+    if (!reference) return NULL;
+    lua_pushcfunction(L, add_to_registry);
+    lua_pushvalue(L, index);
+    if (lua_pcall(L, 1, 1, 0) != LUA_OK) {
+        tvm_lua_fail_with_value(L);
+        tvm_free(reference);
+        return NULL;
+    }
+    reference->key = (int)lua_tointeger(L, -1);
+    reference->mailbox = tvm_object_retain(mailbox);
+    lua_pop(L, 1);
+    return reference;
+}
+
+bool tvm_lua_push_reference(lua_State *L, const TvmLuaReference *reference) {
+    if (state_of(L)->mailbox != reference->mailbox) return false;
+    lua_rawgeti(L, LUA_REGISTRYINDEX, reference->key);
+    return true;
+}
+
+/* ---- The collector ---- */
+
+void tvm_lua_tidy(lua_State *L) {
+    State *state = state_of(L);
+    empty_mailbox(L, state->mailbox);
+    size_t native_bytes = tvm_memory_in_use();
+    if (native_bytes < state->least_native_bytes) state->least_native_bytes = native_bytes;
+    size_t growth = native_bytes - state->least_native_bytes;
+    if (growth < state->least_native_bytes + COLLECTION_SLACK) return;
+    /* A collection costs as much as Lua's heap is large, so that counts as live size too. */
+    if (!tvm_lua_collector_is_running(L) || growth / 1024 < (size_t)lua_gc(L, LUA_GCCOUNT, 0)) {
+        return;
+    }
+    lua_gc(L, LUA_GCCOLLECT, 0);
+    state->least_native_bytes = tvm_memory_in_use();
+}
+
+/* ---- Opening and closing ---- */
+
+static int close_state(lua_State *L) {
+    State *state = lua_touserdata(L, 1);
+    tvm_object_release(state->mailbox);
+    state->mailbox = NULL;
+    return 0;
+}
+
+/* Pops a value, and gives the one below a metatable with that single field. */
+static void set_metafield(lua_State *L, const char *name) {
+    lua_createtable(L, 0, 1);
+    lua_insert(L, -2);
+    lua_setfield(L, -2, name);
+    lua_setmetatable(L, -2);
+}
+
+void tvm_lua_open_state(lua_State *L) {
+    tvm_lua_push_table(L, TVM_LUA_SLOTS);
+    bool is_open = !lua_isnil(L, -1);
+    lua_pop(L, 1);
+    if (is_open) return;
+
+    for (int table = 0; table < TVM_LUA_TABLE_COUNT; table++) {
+        lua_createtable(L, table == TVM_LUA_SLOTS ? TVM_LUA_SLOT_COUNT : 0, 0);
+        if (table == TVM_LUA_HANDLES) {
+            lua_pushliteral(L, "v");
+            set_metafield(L, "__mode");
+        }
+        lua_rawsetp(L, LUA_REGISTRYINDEX, &table_keys[table]);
+    }
+    State *state = tvm_lua_new_userdata(L, sizeof(State));
+    *state = (State){.least_native_bytes = tvm_memory_in_use()};
+    lua_pushcfunction(L, close_state);
+    set_metafield(L, "__gc");
+    tvm_lua_set_slot(L, TVM_LUA_SLOT_STATE);
+    state->mailbox = tvm_object_new(sizeof(Mailbox), TVM_TYPE_FIRST_OBJECT, delete_mailbox);
+    if (!state->mailbox) tvm_lua_raise(L);
+}

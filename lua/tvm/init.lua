@@ -1,0 +1,25 @@
+-- The `tvm` module. Each field loads on first use, so a program pays only for what it touches.
+
+local lazy = require("tvm.runtime.lazy")
+
+---@class tvm
+local tvm = lazy.module({
+  arith = { "tvm.arith" },
+  build = { "tvm.build", "build" },
+  compile = { "tvm.compile" },
+  contrib = { "tvm.contrib" },
+  get_global_func = { "tvm.runtime.registry", "get_global_func" },
+  interpret = { "tvm.build", "interpret" },
+  ir = { "tvm.ir" },
+  lower = { "tvm.te", "lower" },
+  nd = { "tvm.runtime.nd" },
+  register_func = { "tvm.runtime.registry", "register_func" },
+  relay = { "tvm.relay" },
+  runtime = { "tvm.runtime" },
+  target = { "tvm.target" },
+  te = { "tvm.te" },
+  tir = { "tvm.tir" },
+  topi = { "tvm.topi" },
+})
+
+return tvm
