@@ -13,14 +13,16 @@ TvmNode *tvm_tir_simplify(TvmNode *func);
 TvmNode *tvm_tir_specialize(TvmNode *func);
 /* Gives each access one offset in place of its indices. */
 TvmNode *tvm_tir_flatten(TvmNode *func);
-/* Turns vectorized loops into vector expressions. Runs after flatten. */
+/* Turns vectorized loops into vector expressions, whose accesses are flat. It runs before or after
+ * flatten, but before it more loads can be proved in range, axis by axis. */
 TvmNode *tvm_tir_vectorize(TvmNode *func, const TvmTargetNode *target);
+/* Replaces unrolled loops with copies of their bodies: at most 4096 stores for one loop. */
 TvmNode *tvm_tir_unroll(TvmNode *func);
 /* Expands exp, tanh, erf and the rest into arithmetic, and 16-bit float arithmetic into float32. */
 TvmNode *tvm_tir_expand_maths(TvmNode *func, const TvmTargetNode *target);
 
-/* All the above that remain after te's lowering (which ends with specialize and simplify),
- * in order. The result is what code generation takes. */
+/* All the above that remain after te's lowering (which ends with specialize and simplify):
+ * unroll, vectorize, flatten, expand_maths. The result is what code generation takes. */
 TvmNode *tvm_tir_finish(TvmNode *func, const TvmTargetNode *target);
 
 #endif

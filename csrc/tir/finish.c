@@ -1,0 +1,20 @@
+/* csrc/tir/finish.c: the passes between a lowered function and code generation, in order. */
+#include "ir/register.h"
+#include "tir/passes.h"
+
+TvmNode *tvm_tir_finish(TvmNode *func, const TvmTargetNode *target) {
+    size_t mark = tvm_pool_mark();
+    /* Unrolling comes first, so that each copy of a vector loop settles its own guard: most need
+     * no mask, and those past the edge vanish. */
+    func = tvm_tir_unroll(func);
+    func = tvm_tir_vectorize(func, target);
+    func = tvm_tir_flatten(func);
+    func = tvm_tir_expand_maths(func, target);
+    return tvm_pool_drain_keeping(mark, func);
+}
+
+TVM_REGISTER(finish, "tir.finish") {
+    TvmNode *func = tvm_arg_node(args, 0, TVM_NODE_PrimFunc);
+    const TvmNode *target = tvm_arg_node(args, 1, TVM_NODE_Target);
+    return tvm_value_object(tvm_tir_finish(func, TVM_CAST(Target, target)));
+}

@@ -1,0 +1,52 @@
+/* csrc/tir/flatten.c: gives each access one offset in place of its indices.
+ *
+ *   before:  let i = f // 6; let j = f % 6; B[i][j] = A[j][i]      (B is 4x6, A is 6x4)
+ *   after:   B[f] = A[f % 6 * 4 + f // 6] */
+#include "tir/flatten.h"
+
+#include "ir/error.h"
+#include "ir/expr.h"
+#include "ir/register.h"
+#include "ir/visit.h"
+#include "tir/bindings.h"
+#include "tir/passes.h"
+
+TvmExpr *tvm_flat_offset(const TvmNode *buffer, const TvmArray *indices) {
+    if (indices->count == 1) return tvm_at(indices, 0);
+    const TvmBufferNode *layout = TVM_CAST(Buffer, buffer);
+    if (indices->count != layout->shape->count) {
+        tvm_raise("flatten: '%s' has %lld axes, but an access gives %lld indices",
+                  layout->name->data, (long long)layout->shape->count, (long long)indices->count);
+    }
+    TvmExpr *offset = tvm_int(0);
+    for (int64_t axis = 0; axis < indices->count; axis++) {
+        TvmExpr *index = tvm_at(indices, axis);
+        offset = layout->strides->count > 0
+                     ? tvm_add(offset, tvm_mul(index, tvm_at(layout->strides, axis)))
+                     : tvm_add(tvm_mul(offset, tvm_at(layout->shape, axis)), index);
+    }
+    return offset;
+}
+
+static TvmNode *flatten_access(TvmNode *node, void *data) {
+    (void)data;
+    const TvmLoadNode *load = TVM_AS(Load, node);
+    if (load && load->indices->count != 1) {
+        TvmExpr *offset = tvm_flat_offset(load->buffer, load->indices);
+        return tvm_load(load->buffer, TVM_LIST(offset), load->predicate);
+    }
+    const TvmStoreNode *store = TVM_AS(Store, node);
+    if (store && store->indices->count != 1) {
+        TvmExpr *offset = tvm_flat_offset(store->buffer, store->indices);
+        return tvm_store(store->buffer, TVM_LIST(offset), store->value, store->predicate);
+    }
+    return node;
+}
+
+TvmNode *tvm_tir_flatten(TvmNode *func) {
+    return tvm_tir_simplify(tvm_rewrite(tvm_inline_indices(func), flatten_access, NULL));
+}
+
+TVM_REGISTER(flatten, "tir.transform.flatten") {
+    return tvm_value_object(tvm_tir_flatten(tvm_arg_node(args, 0, TVM_NODE_PrimFunc)));
+}

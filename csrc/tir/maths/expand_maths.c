@@ -1,0 +1,81 @@
+/* csrc/tir/maths/expand_maths.c: replaces maths functions with arithmetic, and computes with
+ * 16-bit floats in float32.
+ *
+ *   before:  B[i] = exp(A[i]) + c                       (all float16)
+ *   after:   B[i] = float16(float32(float16(let x = float32(A[i]) in ...)) + float32(c))
+ *
+ * The transcendental functions of float64 stay as calls, for the C library. */
+#include "ir/register.h"
+#include "ir/visit.h"
+#include "tir/maths/functions.h"
+#include "tir/passes.h"
+
+typedef TvmExpr *(*Expansion)(TvmFormula *formula, TvmExpr *x);
+
+static Expansion float32_expansion(TvmIntrinsic intrinsic) {
+    switch (intrinsic) {
+    case TVM_CALL_EXP: return tvm_expand_exp;
+    case TVM_CALL_LOG: return tvm_expand_log;
+    case TVM_CALL_TANH: return tvm_expand_tanh;
+    case TVM_CALL_SIGMOID: return tvm_expand_sigmoid;
+    case TVM_CALL_ERF: return tvm_expand_erf;
+    case TVM_CALL_SIN: return tvm_expand_sin;
+    case TVM_CALL_COS: return tvm_expand_cos;
+    default: return NULL;
+    }
+}
+
+static Expansion find_expansion(const TvmCallNode *call) {
+    DLDataType dtype = call->header.dtype;
+    if (!tvm_is_float(dtype)) return NULL;
+    if (dtype.bits == 32) return float32_expansion(call->intrinsic);
+    /* The C library has no sigmoid. */
+    return call->intrinsic == TVM_CALL_SIGMOID ? tvm_expand_sigmoid : NULL;
+}
+
+static TvmExpr *expand_call(TvmExpr *expr) {
+    const TvmCallNode *call = TVM_AS(Call, expr);
+    if (!call) return expr;
+    Expansion expansion = find_expansion(call);
+    if (!expansion && call->intrinsic != TVM_CALL_POWER) return expr;
+    TvmFormula formula = tvm_formula();
+    TvmExpr *x = tvm_step(&formula, "x", tvm_at(call->args, 0));
+    TvmExpr *result =
+        expansion ? expansion(&formula, x) : tvm_expand_power(&formula, x, tvm_at(call->args, 1));
+    return result ? tvm_formula_close(&formula, result) : expr;
+}
+
+static bool is_half(const TvmExpr *expr) {
+    return tvm_is_float(expr->dtype) && expr->dtype.bits == 16;
+}
+
+static TvmNode *to_float32(TvmNode *operand, void *data) {
+    (void)data;
+    return tvm_cast(TVM_FLOAT32, operand);
+}
+
+static TvmNode *expand(TvmNode *node, void *data) {
+    (void)data;
+    const TvmBinaryNode *binary = tvm_as_binary(node);
+    if (binary && is_half(binary->a)) {
+        TvmExpr *a = to_float32(binary->a, NULL), *b = to_float32(binary->b, NULL);
+        return tvm_cast(node->dtype, tvm_binary(tvm_kind(node), a, b));
+    }
+    const TvmCallNode *call = TVM_AS(Call, node);
+    if (call && is_half(node) && call->intrinsic != TVM_CALL_REINTERPRET) {
+        TvmExpr *wide = tvm_call(call->intrinsic, tvm_mutate_list(call->args, to_float32, NULL));
+        return tvm_cast(node->dtype, expand_call(wide));
+    }
+    return expand_call(node);
+}
+
+TvmNode *tvm_tir_expand_maths(TvmNode *func, const TvmTargetNode *target) {
+    (void)target; /* the same formulas meet their bounds on every target */
+    return tvm_rewrite(func, expand, NULL);
+}
+
+TVM_REGISTER(expand_maths, "tir.transform.expand_maths") {
+    TvmNode *func = tvm_arg_node(args, 0, TVM_NODE_PrimFunc);
+    const TvmNode *target = tvm_arg_node(args, 1, TVM_NODE_Target);
+    return tvm_value_object(tvm_tir_expand_maths(func, TVM_CAST(Target, target)));
+}
