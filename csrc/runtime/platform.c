@@ -60,6 +60,10 @@ void tvm_platform_join_thread(TvmThread *thread) {
     free(thread);
 }
 
+void tvm_platform_detach_thread(TvmThread *thread) {
+    pthread_detach(thread->handle);
+}
+
 void tvm_platform_after_fork(void (*handler)(void)) {
     pthread_atfork(NULL, NULL, handler);
 }

@@ -17,6 +17,8 @@ typedef struct TvmThread TvmThread;
 TVM_API TvmThread *tvm_platform_start_thread(void (*body)(void *data), void *data);
 /* Waits for the body to return, and frees the thread. */
 TVM_API void tvm_platform_join_thread(TvmThread *thread);
+/* Lets a thread whose body never returns run on, unwatched. */
+void tvm_platform_detach_thread(TvmThread *thread);
 /* Calls `handler` in the child of every later fork, where only the forking thread lives on. */
 void tvm_platform_after_fork(void (*handler)(void));
 

@@ -1,0 +1,133 @@
+/* csrc/runtime/executable.h: a compiled kernel or model, as plain read-only data.
+ *
+ * Every number that may depend on a call's shapes is a slot in one table of int64 values:
+ *
+ *   [0, bound_count)   bound by the arguments: open dimensions, strides and scalars
+ *   the rest           constants, and values that the plan kernel derives from the bound ones
+ *
+ * A float is held as the bits of a double. Buffers are numbered too: the params (whether tensors
+ * or not), then the weights, then the arena's tensors. An instance (instance.h) runs it. */
+#ifndef TVM_RUNTIME_EXECUTABLE_H
+#define TVM_RUNTIME_EXECUTABLE_H
+
+#include "runtime/kernel.h"
+#include "tvm/runtime.h"
+
+enum { TVM_EXECUTABLE_VERSION = 1 };
+
+/* The largest extent that generated code is compiled for. */
+#define TVM_MAX_EXTENT (INT64_C(1) << 48)
+
+/* A step gets one thread for each so much work. A unit is about one vector multiply-add, so this
+ * is some five microseconds: less is not worth moving to another core's cache. */
+enum { TVM_WORK_PER_THREAD = 40000 };
+
+typedef int32_t TvmSlot;
+
+typedef struct TvmLayout {
+    DLDataType dtype;
+    int32_t rank;
+    const TvmSlot *shape;
+    const TvmSlot *strides; /* NULL if compact */
+} TvmLayout;
+
+typedef struct TvmParam {
+    const char *name;
+    TvmLayout layout; /* a scalar has only the dtype */
+    bool is_scalar;
+    bool is_written;
+    bool is_planned; /* a scalar that shapes or derived values depend on */
+    bool is_size;    /* a scalar that must be a valid extent */
+    TvmSlot slot;    /* a scalar's */
+} TvmParam;
+
+/* Where a bound value comes from. */
+typedef struct TvmBinding {
+    enum { TVM_BIND_SCALAR, TVM_BIND_EXTENT, TVM_BIND_STRIDE } kind;
+    int32_t param;
+    int32_t axis;
+} TvmBinding;
+
+/* A call fails unless the slot is non-zero. */
+typedef struct TvmRequirement {
+    TvmSlot slot;
+    const char *message;
+} TvmRequirement;
+
+/* Two params that may be the very same memory. */
+typedef struct TvmAlias {
+    int32_t input, output;
+} TvmAlias;
+
+typedef struct TvmArenaTensor {
+    const char *name;
+    TvmLayout layout;
+    int32_t first_step, last_step;
+} TvmArenaTensor;
+
+/* An argument of a packed step: a tensor, or a scalar of the layout's dtype. */
+typedef struct TvmPackedOperand {
+    TvmLayout layout;
+    int32_t buffer; /* -1 for a scalar */
+    TvmSlot slot;
+} TvmPackedOperand;
+
+/* Calls a kernel, or the packed function `callee`. It is skipped when it has no tasks. */
+typedef struct TvmStep {
+    int32_t kernel; /* a position in `kernels`; -1 for a packed step */
+    int32_t buffer_count, scalar_count, operand_count;
+    const int32_t *buffers;
+    const TvmSlot *scalars;
+    TvmSlot tasks, work, scratch_bytes;
+    const char *name;
+    const char *callee;
+    const TvmPackedOperand *operands;
+} TvmStep;
+
+typedef struct TvmProgram {
+    int32_t version;
+    const char *name;
+    int32_t threads; /* 0 to follow the runtime's setting */
+
+    int32_t param_count, output_count, alias_count; /* the outputs are the last params */
+    const TvmParam *params;
+    const TvmAlias *aliases;
+
+    int32_t value_count, bound_count, requirement_count;
+    const int64_t *values;          /* the constants, with 0 in every other slot */
+    const char *const *value_names; /* of bound values and of params' open extents; else NULL */
+    const TvmBinding *bindings;
+    const TvmRequirement *requirements;
+    /* Takes the table both as its one buffer and as its scalars. -1 if nothing is derived. */
+    int32_t plan_kernel;
+
+    int32_t weight_count;
+    const int64_t *weight_offsets; /* each a multiple of TVM_ALIGNMENT */
+    const char *weights;
+    int64_t weight_bytes;
+
+    int32_t tensor_count;
+    const TvmArenaTensor *tensors; /* in order of their first steps */
+    const int32_t *release_order;  /* their positions, in order of their last steps */
+
+    int32_t kernel_count, step_count;
+    const TvmKernelEntry *kernels;
+    const TvmStep *steps;
+} TvmProgram;
+
+/* A program, and the owner of all that it points to. Any number of threads may share one. */
+typedef struct TvmExecutable {
+    TvmObject object;
+    TvmProgram program;
+    TvmObject *code;   /* keeps the kernels' entries alive */
+    TvmObject *source; /* what the compiler needs to print the kernels; may be NULL */
+    struct TvmStorage *storage;
+} TvmExecutable;
+
+TVM_API int32_t tvm_executable_type(void);
+/* An empty one, for the caller to fill before sharing it. */
+TVM_API TvmExecutable *tvm_executable_new(void);
+/* Zeroed bytes, aligned to TVM_ALIGNMENT, that live as long as the executable. NULL on failure. */
+TVM_API void *tvm_executable_allocate(TvmExecutable *executable, size_t size);
+
+#endif

@@ -1,0 +1,39 @@
+/* csrc/runtime/instance.h: calling an executable.
+ *
+ * An instance is the mutable half of a kernel or model: its bound dimensions, arena and scratch.
+ * It runs one call at a time, and refuses another meanwhile. While shapes repeat, a call allocates
+ * nothing. A failed call leaves the instance ready for the next.
+ *
+ * Arguments are one for each param, in order: tensors (TVM_TYPE_TENSOR, which are always on the CPU
+ * and aligned to their elements), and numbers or booleans for scalars. */
+#ifndef TVM_RUNTIME_INSTANCE_H
+#define TVM_RUNTIME_INSTANCE_H
+
+#include "runtime/executable.h"
+
+typedef struct TvmInstance TvmInstance;
+
+/* Not a failure, and no error is set: the arguments are valid, but one has strides where the code
+ * was made for compact tensors. Nothing has run. */
+enum { TVM_CALL_STRIDED = 1 };
+
+int32_t tvm_instance_type(void);
+TvmInstance *tvm_instance_new(TvmExecutable *executable);
+const TvmProgram *tvm_instance_get_program(const TvmInstance *instance);
+/* The arena that the latest shapes need; -1 if no shapes are known. */
+int64_t tvm_instance_get_arena_bytes(const TvmInstance *instance);
+
+/* Checks the arguments and runs the steps. Unless `seconds` is NULL, adds each step's time to its
+ * entry there. May return TVM_CALL_STRIDED. */
+TvmStatus tvm_instance_call(TvmInstance *instance, const TvmValue *args, int32_t count,
+                            double *seconds);
+/* The same, but strided arguments go through compact copies. */
+TvmStatus tvm_instance_call_staged(TvmInstance *instance, const TvmValue *args, int32_t count,
+                                   double *seconds);
+
+/* Checks the inputs, and gives the caller a tensor of the right shape for each output, not
+ * initialised. If no dimension is open, `count` may be 0. */
+TvmStatus tvm_instance_new_outputs(TvmInstance *instance, const TvmValue *inputs, int32_t count,
+                                   TvmValue *outputs);
+
+#endif

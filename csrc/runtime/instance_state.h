@@ -1,0 +1,80 @@
+/* csrc/runtime/instance_state.h: the inside of an instance, and the stages of a call.
+ *
+ *   arguments.c   check the arguments, and bind the open dimensions
+ *   plan.c        when one changed: derive the other values, and lay out the arena
+ *   steps.c       walk the table */
+#ifndef TVM_RUNTIME_INSTANCE_STATE_H
+#define TVM_RUNTIME_INSTANCE_STATE_H
+
+#include "runtime/arena.h"
+#include "runtime/instance.h"
+#include "runtime/tensor.h"
+
+#include <stdatomic.h>
+
+struct TvmInstance {
+    TvmObject object;
+    TvmExecutable *executable;
+    const TvmProgram *program;
+    atomic_bool is_running;
+    bool has_packed_steps;
+    char *tables; /* one block for all the arrays here that never grow */
+    int64_t *values;
+    void **addresses; /* of every buffer */
+
+    /* What the latest arguments were like, so that the next need only be compared. */
+    int32_t accepted_count; /* how many of the first params `accepted` describes */
+    int64_t *accepted;      /* an extent and a stride for each of their axes */
+    bool is_strided;        /* one of them is not laid out as the code needs */
+    bool is_disjoint;       /* at their `addresses`, they have no harmful overlap */
+    TvmSpan *spans;         /* of each param; nothing for a scalar or an empty tensor */
+
+    bool is_planned; /* all that follows fits the bound values */
+    TvmPlacement *placements;
+    void *planner_workspace;
+    char *arena;
+    int64_t arena_bytes, arena_capacity;
+    int64_t scratch_bytes; /* for one thread */
+    int useful_threads;    /* the most that any step has work for */
+
+    char *thread_memory; /* for each thread, a context and then its scratch */
+    int64_t thread_stride;
+    int thread_capacity;
+    void **step_buffers; /* the arguments of the step that is running */
+    int64_t *step_scalars;
+    TvmValue *step_operands;
+    struct TvmOperandTensor *step_tensors;
+    TvmFunction **callees; /* of packed steps that have run */
+};
+
+typedef struct TvmOperandTensor {
+    DLTensor dl;
+    int64_t shape[TVM_MAX_RANK], strides[TVM_MAX_RANK];
+} TvmOperandTensor;
+
+static inline const DLTensor *tvm_tensor_of(TvmValue value) {
+    return &((const TvmTensor *)value.as_object)->dl;
+}
+
+static inline void tvm_read_slots(const TvmInstance *instance, const TvmSlot *slots, int32_t count,
+                                  int64_t *values) {
+    for (int32_t i = 0; i < count; i++) {
+        values[i] = instance->values[slots[i]];
+    }
+}
+
+static inline int tvm_threads_for_work(int64_t work, int available) {
+    int64_t useful = work / TVM_WORK_PER_THREAD;
+    if (useful < 1) return 1;
+    return useful < available ? (int)useful : available;
+}
+
+/* Accepts arguments for the first `count` params, and plans for them. */
+TvmStatus tvm_arguments_accept(TvmInstance *instance, const TvmValue *args, int32_t count);
+/* Follows the acceptance of all the arguments. */
+TvmStatus tvm_arguments_check_overlap(TvmInstance *instance, const TvmValue *args);
+/* Does nothing if the instance is planned. */
+TvmStatus tvm_plan_update(TvmInstance *instance);
+TvmStatus tvm_steps_run(TvmInstance *instance, double *seconds);
+
+#endif

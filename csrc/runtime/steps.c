@@ -1,0 +1,162 @@
+/* csrc/runtime/steps.c: walk a planned instance's table of steps, on as many threads as pay. */
+#include "runtime/instance_state.h"
+#include "runtime/memory.h"
+#include "runtime/platform.h"
+#include "runtime/threads.h"
+
+#include <inttypes.h>
+
+/* ---- Each thread's context ---- */
+
+typedef struct Context {
+    _Alignas(TVM_ALIGNMENT) TvmKernelContext kernel;
+    TvmInstance *instance;
+    int threads; /* for a parallel loop that starts here; always 1 on a worker */
+} Context;
+
+typedef struct Job {
+    const TvmInstance *instance;
+    TvmKernelEntry entry;
+    void *const *buffers;
+    const int64_t *scalars;
+    atomic_int status; /* the first failure, whose thread then fills in the details */
+    int64_t bad_index, bad_extent;
+} Job;
+
+static Context *context_of(const TvmInstance *instance, int thread) {
+    return (Context *)(instance->thread_memory + thread * instance->thread_stride);
+}
+
+static void run_tasks(void *data, int thread, int64_t begin, int64_t end) {
+    Job *job = data;
+    if (atomic_load_explicit(&job->status, memory_order_relaxed) != TVM_KERNEL_OK) return;
+    TvmKernelContext *context = &context_of(job->instance, thread)->kernel;
+    int status = job->entry(context, job->buffers, job->scalars, begin, end);
+    int expected = TVM_KERNEL_OK;
+    if (status != TVM_KERNEL_OK && atomic_compare_exchange_strong(&job->status, &expected, status)) {
+        job->bad_index = context->bad_index;
+        job->bad_extent = context->bad_extent;
+    }
+}
+
+static int32_t run_parallel(TvmKernelContext *context, TvmKernelEntry entry, void *const *buffers,
+                            const int64_t *scalars, int64_t tasks) {
+    Context *caller = (Context *)context;
+    int threads = caller->threads;
+    if (tasks <= 0) return TVM_KERNEL_OK;
+    if (threads == 1 || tasks == 1) return entry(context, buffers, scalars, 0, tasks);
+
+    Job job = {caller->instance, entry, buffers, scalars, TVM_KERNEL_OK, 0, 0};
+    caller->threads = 1; /* the other contexts are in use until this loop ends */
+    tvm_threads_run(run_tasks, &job, tasks, threads);
+    caller->threads = threads;
+    context->bad_index = job.bad_index;
+    context->bad_extent = job.bad_extent;
+    return job.status;
+}
+
+static TvmStatus reserve_contexts(TvmInstance *instance, int threads) {
+    int64_t stride = (int64_t)sizeof(Context) + instance->scratch_bytes;
+    if (threads <= instance->thread_capacity && stride <= instance->thread_stride) return TVM_OK;
+    if (threads < instance->thread_capacity) threads = instance->thread_capacity;
+    if (stride < instance->thread_stride) stride = instance->thread_stride;
+
+    char *memory = tvm_memory_allocate_aligned((size_t)(threads * stride));
+    if (!memory) return tvm_fail("%s: %s", instance->program->name, tvm_error_message());
+    tvm_free(instance->thread_memory);
+    instance->thread_memory = memory;
+    instance->thread_stride = stride;
+    instance->thread_capacity = threads;
+    for (int thread = 0; thread < threads; thread++) {
+        Context *context = context_of(instance, thread);
+        TvmKernelContext kernel = {.scratch = (char *)(context + 1), .parallel = run_parallel};
+        *context = (Context){kernel, instance, 1};
+    }
+    return TVM_OK;
+}
+
+/* ---- Steps ---- */
+
+static TvmStatus run_kernel(TvmInstance *instance, const TvmStep *step, int threads) {
+    for (int32_t i = 0; i < step->buffer_count; i++) {
+        instance->step_buffers[i] = instance->addresses[step->buffers[i]];
+    }
+    tvm_read_slots(instance, step->scalars, step->scalar_count, instance->step_scalars);
+    Context *context = context_of(instance, 0);
+    context->threads = tvm_threads_for_work(instance->values[step->work], threads);
+    int32_t status =
+        run_parallel(&context->kernel, instance->program->kernels[step->kernel],
+                     instance->step_buffers, instance->step_scalars, instance->values[step->tasks]);
+    if (status == TVM_KERNEL_OK) return TVM_OK;
+    return tvm_fail("%s: index %" PRId64 " is out of range for an axis of extent %" PRId64
+                    ", in '%s'",
+                    instance->program->name, context->kernel.bad_index, context->kernel.bad_extent,
+                    step->name);
+}
+
+static TvmValue operand_value(const TvmInstance *instance, const TvmPackedOperand *operand,
+                              TvmOperandTensor *tensor) {
+    const TvmLayout *layout = &operand->layout;
+    if (operand->buffer < 0) {
+        TvmValue value = tvm_value_int(instance->values[operand->slot]);
+        uint8_t code = layout->dtype.code;
+        if (code == TVM_DTYPE_BOOL) value.type = TVM_TYPE_BOOL;
+        if (code == kDLFloat || code == kDLBfloat) value.type = TVM_TYPE_FLOAT;
+        return value;
+    }
+    tensor->dl = (DLTensor){.data = instance->addresses[operand->buffer],
+                            .device = {kDLCPU, 0},
+                            .ndim = layout->rank,
+                            .dtype = layout->dtype,
+                            .shape = tensor->shape};
+    tvm_read_slots(instance, layout->shape, layout->rank, tensor->shape);
+    if (layout->strides) {
+        tvm_read_slots(instance, layout->strides, layout->rank, tensor->strides);
+    } else {
+        tvm_tensor_get_strides(&tensor->dl, tensor->strides);
+    }
+    tensor->dl.strides = tensor->strides;
+    return (TvmValue){.type = TVM_TYPE_DLTENSOR, .as_pointer = &tensor->dl};
+}
+
+static TvmStatus run_packed(TvmInstance *instance, const TvmStep *step) {
+    TvmFunction **callee = &instance->callees[step - instance->program->steps];
+    if (!*callee) *callee = tvm_function_find(step->callee);
+    if (!*callee) {
+        return tvm_fail("%s: no function named '%s' is registered", instance->program->name,
+                        step->callee);
+    }
+    for (int32_t i = 0; i < step->operand_count; i++) {
+        instance->step_operands[i] =
+            operand_value(instance, &step->operands[i], &instance->step_tensors[i]);
+    }
+    TvmValue result;
+    if (tvm_function_call(*callee, instance->step_operands, step->operand_count, &result)) {
+        return TVM_FAILED;
+    }
+    tvm_value_release(result);
+    return TVM_OK;
+}
+
+/* 0, with an error, if the runtime's setting is not valid. */
+static int count_threads(const TvmInstance *instance) {
+    if (instance->useful_threads == 1) return 1;
+    int allowed = instance->program->threads ? instance->program->threads : tvm_threads_get_count();
+    return allowed < instance->useful_threads ? allowed : instance->useful_threads;
+}
+
+TvmStatus tvm_steps_run(TvmInstance *instance, double *seconds) {
+    const TvmProgram *program = instance->program;
+    int threads = count_threads(instance);
+    if (!threads || reserve_contexts(instance, threads)) return TVM_FAILED;
+    for (int32_t i = 0; i < program->step_count; i++) {
+        const TvmStep *step = &program->steps[i];
+        if (instance->values[step->tasks] <= 0) continue;
+        double start = seconds ? tvm_platform_seconds() : 0;
+        if (step->callee ? run_packed(instance, step) : run_kernel(instance, step, threads)) {
+            return TVM_FAILED;
+        }
+        if (seconds) seconds[i] += tvm_platform_seconds() - start;
+    }
+    return TVM_OK;
+}
