@@ -95,7 +95,7 @@ typedef struct TvmProgram {
 
     int32_t value_count, bound_count, requirement_count;
     const int64_t *values;          /* the constants, with 0 in every other slot */
-    const char *const *value_names; /* of bound values and of params' open extents; else NULL */
+    const char *const *value_names; /* of bound values and open extents; otherwise NULL */
     const TvmBinding *bindings;
     const TvmRequirement *requirements;
     /* Takes the table both as its one buffer and as its scalars. -1 if nothing is derived. */
@@ -120,7 +120,7 @@ typedef struct TvmExecutable {
     TvmObject object;
     TvmProgram program;
     TvmObject *code;   /* keeps the kernels' entries alive */
-    TvmObject *source; /* what the compiler needs to print the kernels; may be NULL */
+    TvmObject *source; /* what the compiler needs to print the kernels */
     struct TvmStorage *storage;
 } TvmExecutable;
 

@@ -1,0 +1,93 @@
+/* csrc/codegen/program/compile.c: turn a Program node into an executable, and print its kernels. */
+#include "codegen/codegen.h"
+#include "codegen/program/builder.h"
+#include "ir/error.h"
+#include "ir/register.h"
+#include "runtime/threads.h"
+
+#include <string.h>
+
+/* The items of TvmExecutable.source. */
+enum { SOURCE_KERNELS, SOURCE_TARGET, SOURCE_COUNT };
+
+static TvmBuilder start(const TvmProgramNode *source, const TvmTargetNode *target) {
+    TvmExecutable *executable = tvm_pool_adopt(tvm_executable_new());
+    return (TvmBuilder){.source = source,
+                        .target = target,
+                        .executable = executable,
+                        .program = &executable->program,
+                        .values = tvm_vector(),
+                        .slots = tvm_table_structural(),
+                        .extents = tvm_table_structural(),
+                        .requirements = tvm_vector(),
+                        .required = tvm_table_structural(),
+                        .places = tvm_table(),
+                        .tensors = tvm_vector(),
+                        .kernels = tvm_vector(),
+                        .kernel_numbers = tvm_table_structural(),
+                        .steps = tvm_vector()};
+}
+
+static void generate_code(TvmBuilder *builder) {
+    TvmArray *kernels = tvm_vector_to_list(builder->kernels);
+    TvmKernelEntry *entries = TVM_KEEP(builder, TvmKernelEntry, kernels->count);
+    builder->executable->code = tvm_object_retain(tvm_llvm_jit(kernels, builder->target, entries));
+    builder->program->kernel_count = (int32_t)kernels->count;
+    builder->program->kernels = entries;
+
+    TvmValue source[SOURCE_COUNT] = {[SOURCE_KERNELS] = tvm_value_object(kernels),
+                                     [SOURCE_TARGET] = tvm_value_object(builder->target)};
+    builder->executable->source =
+        tvm_object_retain(tvm_pool_adopt(tvm_array_new(source, SOURCE_COUNT)));
+}
+
+/* (program, target, threads or none) */
+TVM_REGISTER(compile, "codegen.compile") {
+    TvmBuilder builder = start(TVM_CAST(Program, tvm_arg_node(args, 0, TVM_NODE_Program)),
+                               TVM_CAST(Target, tvm_arg_node(args, 1, TVM_NODE_Target)));
+    TvmProgram *program = builder.program;
+    program->name = tvm_builder_keep_text(&builder, builder.source->name->data);
+    if (tvm_arg(args, 2).type != TVM_TYPE_NONE) {
+        int64_t threads = tvm_arg_int(args, 2);
+        tvm_check(tvm_threads_check_count("the option 'threads'", threads));
+        program->threads = (int32_t)threads;
+    }
+
+    tvm_builder_add_params(&builder);
+    tvm_builder_require_all(&builder, builder.source->requirements);
+    tvm_builder_add_weights(&builder);
+    tvm_builder_add_invokes(&builder);
+    program->step_count = (int32_t)builder.steps->count;
+    program->steps = tvm_builder_keep_all(&builder, builder.steps, sizeof(TvmStep));
+    tvm_builder_finish_arena(&builder);
+    tvm_builder_finish_values(&builder);
+    generate_code(&builder);
+    return tvm_value_object(builder.executable);
+}
+
+static const char *loops_text(const TvmArray *kernels) {
+    const char **texts = TVM_ALLOCATE(const char *, kernels->count);
+    size_t size = 1;
+    for (int64_t i = 0; i < kernels->count; i++) {
+        texts[i] = tvm_node_text(tvm_at(kernels, i));
+        size += strlen(texts[i]) + 1;
+    }
+    char *text = TVM_ALLOCATE(char, size), *end = text;
+    for (int64_t i = 0; i < kernels->count; i++) {
+        end = stpcpy(stpcpy(end, texts[i]), "\n");
+    }
+    return text;
+}
+
+/* (executable, format) */
+TVM_REGISTER(get_source, "codegen.get_source") {
+    static const char *const formats[] = {"tir", "ll", "asm", NULL};
+    const TvmExecutable *executable = tvm_arg_object(args, 0, tvm_executable_type());
+    int format = tvm_arg_choice(args, 1, formats);
+    const TvmValue *source = ((const TvmArray *)executable->source)->items;
+    const TvmArray *kernels = (const TvmArray *)source[SOURCE_KERNELS].as_object;
+    const TvmTargetNode *target = (const TvmTargetNode *)source[SOURCE_TARGET].as_object;
+    const char *text =
+        format == 0 ? loops_text(kernels) : tvm_llvm_source(kernels, target, formats[format]);
+    return tvm_value_object(tvm_string(text));
+}

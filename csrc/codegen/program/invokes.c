@@ -1,0 +1,273 @@
+/* csrc/codegen/program/invokes.c: turn each Invoke into steps.
+ *
+ * Equal functions share one routine, whose pieces are applied to each Invoke's arguments. */
+#include "codegen/program/builder.h"
+
+#include "arith/analyzer.h"
+#include "ir/error.h"
+#include "ir/expr.h"
+#include "ir/visit.h"
+
+typedef struct Application {
+    TvmBuilder *builder;
+    const TvmInvokeNode *invoke;
+    const TvmRoutine *routine;
+    TvmTable *scalars;     /* the argument of each scalar param; NULL if each is itself */
+    TvmTable *temporaries; /* the place of each TvmOperand; NULL while there is none */
+} Application;
+
+static TvmNode *apply(TvmNode *expr, void *data) {
+    const Application *application = data;
+    return application->scalars ? tvm_substitute(expr, application->scalars) : expr;
+}
+
+static TvmSlot slot_of(Application *application, TvmExpr *expr) {
+    return tvm_builder_slot(application->builder, apply(expr, application));
+}
+
+static bool lists_equal(const TvmArray *a, const TvmArray *b) {
+    for (int64_t i = 0; a->count == b->count && i < a->count; i++) {
+        if (!tvm_node_equal(tvm_at(a, i), tvm_at(b, i))) return false;
+    }
+    return a->count == b->count;
+}
+
+/* ---- Arguments ---- */
+
+static const char *misfit(const Application *application, int64_t index) {
+    return tvm_format("argument %d of '%s' does not fit its parameter", (int)index + 1,
+                      application->invoke->name->data);
+}
+
+static void bind_scalars(Application *application) {
+    const TvmArray *params = application->routine->func->params, *args = application->invoke->args;
+    if (params->count != args->count) {
+        tvm_raise("'%s' takes %d arguments, got %d", application->invoke->name->data,
+                  (int)params->count, (int)args->count);
+    }
+    for (int64_t i = 0; i < params->count; i++) {
+        TvmNode *param = tvm_at(params, i), *arg = tvm_at(args, i);
+        bool is_same_kind = TVM_IS(Buffer, param) ? TVM_IS(Buffer, arg) : tvm_is_expr(arg);
+        if (!is_same_kind || !tvm_dtype_equal(param->dtype, arg->dtype)) {
+            tvm_raise("%s", misfit(application, i));
+        }
+        if (TVM_IS(Buffer, param) || param == arg) continue;
+        if (!application->scalars) application->scalars = tvm_table();
+        tvm_table_set(application->scalars, param, arg);
+    }
+}
+
+static void check_buffer(Application *application, int64_t index) {
+    const TvmBufferNode *param = TVM_AS(Buffer, tvm_at(application->routine->func->params, index));
+    if (!param) return;
+    const TvmBufferNode *arg = TVM_CAST(Buffer, tvm_at(application->invoke->args, index));
+    TvmArray *shape = tvm_mutate_list(param->shape, apply, application);
+    if (!lists_equal(tvm_mutate_list(param->strides, apply, application), arg->strides)) {
+        tvm_raise("%s", misfit(application, index));
+    }
+    if (lists_equal(shape, arg->shape)) return;
+    TvmExpr *fits = tvm_eq(tvm_product(shape), tvm_product(arg->shape));
+    if (!TVM_IS(IntImm, fits)) fits = tvm_simplify(tvm_analyzer(), fits);
+    tvm_builder_require(application->builder, fits, misfit(application, index));
+}
+
+/* ---- Working in place ---- */
+
+static int64_t position_in(const TvmArray *list, const TvmNode *node, int64_t from) {
+    for (int64_t i = from; i < list->count; i++) {
+        if (tvm_at(list, i) == node) return i;
+    }
+    return -1;
+}
+
+/* Finds the arguments for an InPlace pair, unless the input is also passed in another position. */
+static bool in_place_arguments(const Application *application, int64_t index, TvmNode **input,
+                               TvmNode **output) {
+    const TvmPrimFuncNode *func = application->routine->func;
+    const TvmInPlaceNode *pair = TVM_CAST(InPlace, tvm_at(func->in_place, index));
+    const TvmArray *args = application->invoke->args;
+    int64_t from = position_in(func->params, pair->input, 0);
+    int64_t to = position_in(func->params, pair->output, 0);
+    if (from < 0 || to < 0 || pair->input->dtype.bits != pair->output->dtype.bits) return false;
+    if (!lists_equal(TVM_CAST(Buffer, pair->input)->shape, TVM_CAST(Buffer, pair->output)->shape)) {
+        return false;
+    }
+    *input = tvm_at(args, from);
+    *output = tvm_at(args, to);
+    return position_in(args, *input, 0) == from && position_in(args, *input, from + 1) < 0;
+}
+
+/* An output takes over the memory of an input that dies here, which is already in the cache. */
+static void inherit_places(const Application *application, TvmTable *last_readers) {
+    TvmTable *places = application->builder->places;
+    for (int64_t i = 0; i < application->routine->func->in_place->count; i++) {
+        TvmNode *input, *output;
+        if (!in_place_arguments(application, i, &input, &output)) continue;
+        const TvmPlace *place = tvm_table_get(places, input);
+        if (!place || place->kind != TVM_PLACE_ARENA || tvm_table_get(places, output)) continue;
+        if (tvm_table_get(last_readers, input) != application->invoke) continue;
+        tvm_table_set(places, output, place);
+        tvm_table_set(last_readers, input, input); /* it has only one heir */
+    }
+}
+
+/* What one function promises holds for the caller only if it is the whole program. */
+static void allow_aliases(const Application *application) {
+    TvmBuilder *builder = application->builder;
+    int64_t pair_count = application->routine->func->in_place->count;
+    TvmAlias *aliases = TVM_KEEP(builder, TvmAlias, pair_count);
+    for (int64_t i = 0; i < pair_count; i++) {
+        TvmNode *input, *output;
+        if (!in_place_arguments(application, i, &input, &output)) continue;
+        aliases[builder->program->alias_count++] =
+            (TvmAlias){(int32_t)position_in(builder->source->params, input, 0),
+                       (int32_t)position_in(builder->source->params, output, 0)};
+    }
+    builder->program->aliases = aliases;
+}
+
+/* ---- Steps ---- */
+
+static TvmPlace *temporary_place(Application *application, const TvmOperand *operand) {
+    if (!application->temporaries) application->temporaries = tvm_table();
+    TvmPlace *place = tvm_table_get(application->temporaries, operand);
+    if (place) return place;
+    TvmArray *shape = tvm_mutate_list(operand->shape, apply, application);
+    place = tvm_builder_arena_place(application->builder, operand->buffer, shape);
+    tvm_table_set(application->temporaries, operand, place);
+    return place;
+}
+
+static TvmPlace *argument_place(Application *application, const TvmOperand *operand) {
+    TvmBuilder *builder = application->builder;
+    TvmNode *buffer = tvm_at(application->invoke->args, operand->param);
+    TvmPlace *place = tvm_table_get(builder->places, buffer);
+    if (!place) {
+        place = tvm_builder_arena_place(builder, buffer, TVM_CAST(Buffer, buffer)->shape);
+        tvm_table_set(builder->places, buffer, place);
+    }
+    if (!operand->is_written) return place;
+    if (place->kind == TVM_PLACE_WEIGHT) {
+        tvm_raise("'%s' writes to the weight '%s'", application->invoke->name->data,
+                  TVM_CAST(Buffer, buffer)->name->data);
+    }
+    if (place->kind == TVM_PLACE_PARAM) builder->params[place->number].is_written = true;
+    return place;
+}
+
+static int32_t use_operand(Application *application, const TvmOperand *operand) {
+    TvmPlace *place = operand->param < 0 ? temporary_place(application, operand)
+                                         : argument_place(application, operand);
+    return tvm_builder_use(application->builder, place);
+}
+
+static void describe_kernel_call(Application *application, const TvmPiece *piece, TvmStep *step) {
+    TvmBuilder *builder = application->builder;
+    step->kernel = tvm_intern(builder->kernels, builder->kernel_numbers, piece->code);
+    step->buffer_count = (int32_t)piece->buffers->count;
+    step->scalar_count = (int32_t)piece->scalars->count;
+    int32_t *buffers = TVM_KEEP(builder, int32_t, step->buffer_count);
+    TvmSlot *scalars = TVM_KEEP(builder, TvmSlot, step->scalar_count);
+    for (int32_t i = 0; i < step->buffer_count; i++) {
+        buffers[i] = use_operand(application, piece->buffers->items[i]);
+    }
+    for (int32_t i = 0; i < step->scalar_count; i++) {
+        scalars[i] = slot_of(application, piece->scalars->items[i]);
+    }
+    step->buffers = buffers;
+    step->scalars = scalars;
+}
+
+static TvmPackedOperand packed_tensor(Application *application, const TvmOperand *operand) {
+    TvmArray *shape = tvm_mutate_list(operand->shape, apply, application);
+    TvmArray *strides =
+        tvm_mutate_list(TVM_CAST(Buffer, operand->buffer)->strides, apply, application);
+    TvmLayout layout = tvm_builder_layout(application->builder, operand->buffer, shape, strides);
+    return (TvmPackedOperand){.layout = layout, .buffer = use_operand(application, operand)};
+}
+
+static void describe_packed_call(Application *application, const TvmPiece *piece, TvmStep *step) {
+    const TvmCallPackedNode *call = TVM_CAST(CallPacked, piece->code);
+    step->kernel = -1;
+    step->callee = tvm_builder_keep_text(application->builder, call->name->data);
+    step->operand_count = (int32_t)call->args->count;
+    TvmPackedOperand *operands =
+        TVM_KEEP(application->builder, TvmPackedOperand, call->args->count);
+    int64_t buffers = 0, scalars = 0;
+    for (int32_t i = 0; i < step->operand_count; i++) {
+        if (TVM_IS(Buffer, tvm_at(call->args, i))) {
+            operands[i] = packed_tensor(application, piece->buffers->items[buffers++]);
+        } else {
+            TvmExpr *value = piece->scalars->items[scalars++];
+            operands[i] =
+                (TvmPackedOperand){{.dtype = value->dtype}, -1, slot_of(application, value)};
+        }
+    }
+    step->operands = operands;
+}
+
+static const char *step_name(const Application *application, const TvmPiece *piece) {
+    const TvmString *name = application->invoke->name;
+    if (name->size == 0) return piece->stage;
+    if (application->routine->pieces->count == 1) return name->data;
+    return tvm_format("%s: %s", name->data, piece->stage);
+}
+
+static void add_step(Application *application, const TvmPiece *piece) {
+    TvmStep *step = TVM_ALLOCATE(TvmStep, 1);
+    step->name = tvm_builder_keep_text(application->builder, step_name(application, piece));
+    if (TVM_IS(CallPacked, piece->code)) {
+        describe_packed_call(application, piece, step);
+    } else {
+        describe_kernel_call(application, piece, step);
+    }
+    step->tasks = tvm_builder_extent_slot(application->builder, apply(piece->tasks, application));
+    step->work = slot_of(application, piece->work);
+    step->scratch_bytes =
+        tvm_builder_extent_slot(application->builder, apply(piece->scratch_bytes, application));
+    tvm_vector_push(application->builder->steps, step);
+}
+
+static void add_invoke(Application *application, TvmTable *last_readers) {
+    const TvmRoutine *routine = application->routine;
+    bind_scalars(application);
+    tvm_builder_require_all(application->builder,
+                            tvm_mutate_list(routine->func->requirements, apply, application));
+    for (int64_t i = 0; i < routine->func->params->count; i++) {
+        check_buffer(application, i);
+    }
+    inherit_places(application, last_readers);
+    if (application->builder->source->invokes->count == 1) allow_aliases(application);
+    for (int64_t i = 0; i < routine->pieces->count; i++) {
+        add_step(application, routine->pieces->items[i]);
+    }
+}
+
+static TvmTable *find_last_readers(const TvmArray *invokes) {
+    TvmTable *last_readers = tvm_table();
+    for (int64_t i = 0; i < invokes->count; i++) {
+        const TvmInvokeNode *invoke = TVM_AS(Invoke, tvm_at(invokes, i));
+        if (!invoke || !TVM_IS(PrimFunc, invoke->func)) {
+            tvm_raise("each of a program's invokes must be an Invoke of a PrimFunc");
+        }
+        for (int64_t arg = 0; arg < invoke->args->count; arg++) {
+            tvm_table_set(last_readers, tvm_at(invoke->args, arg), invoke);
+        }
+    }
+    return last_readers;
+}
+
+void tvm_builder_add_invokes(TvmBuilder *builder) {
+    const TvmArray *invokes = builder->source->invokes;
+    TvmTable *last_readers = find_last_readers(invokes);
+    TvmTable *routines = tvm_table_structural();
+    for (int64_t i = 0; i < invokes->count; i++) {
+        const TvmInvokeNode *invoke = TVM_CAST(Invoke, tvm_at(invokes, i));
+        const TvmRoutine *routine = tvm_table_get(routines, invoke->func);
+        if (!routine) {
+            routine = tvm_routine(invoke->func, builder->target);
+            tvm_table_set(routines, invoke->func, routine);
+        }
+        add_invoke(&(Application){builder, invoke, routine, NULL, NULL}, last_readers);
+    }
+}
