@@ -26,6 +26,7 @@ static void release_converted(lua_State *L, const TvmValue *args, int count) {
     for (int i = 0; i < count; i++) {
         if (lua_type(L, i + 1) != LUA_TUSERDATA) tvm_value_release(args[i]);
     }
+    tvm_lua_drop_released(L);
 }
 
 /* Returns whether any argument has to be released. */

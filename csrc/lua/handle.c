@@ -43,14 +43,18 @@ void tvm_lua_push_fresh(lua_State *L, TvmObject *object) {
     if (object->type == TVM_TYPE_FUNCTION) lua_pushcclosure(L, tvm_lua_call_packed, 1);
     lua_pushvalue(L, -1);
     remember(L, object);
-    tvm_lua_tidy(L);
+    tvm_lua_collect_if_due(L);
+}
+
+static void release_held(lua_State *L, TvmLuaHandle *handle) {
+    tvm_object_release(handle->held);
+    handle->object = handle->held = NULL;
+    tvm_lua_drop_released(L);
 }
 
 int tvm_lua_collect_handle(lua_State *L) {
     TvmLuaHandle *handle = tvm_lua_to_handle(L, 1);
-    if (!handle) return 0;
-    tvm_object_release(handle->held);
-    handle->object = handle->held = NULL;
+    if (handle) release_held(L, handle);
     return 0;
 }
 
@@ -61,7 +65,5 @@ void tvm_lua_free_handle(lua_State *L, TvmLuaHandle *handle) {
     handle->object = NULL;
     /* A callback or a finalizer may have interrupted C code that borrows the object. The reference
      * then stays until the handle is collected. */
-    if (tvm_lua_current_call() || tvm_lua_is_finalizing(L)) return;
-    tvm_object_release(handle->held);
-    handle->held = NULL;
+    if (!tvm_lua_current_call() && !tvm_lua_is_finalizing(L)) release_held(L, handle);
 }

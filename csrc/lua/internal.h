@@ -30,14 +30,16 @@ void tvm_lua_push_slot(lua_State *L, int slot);
 void tvm_lua_set_slot(lua_State *L, int slot);
 /* The same for all of a state's coroutines, and different for each state. */
 const void *tvm_lua_state_identity(lua_State *L);
-/* Collects if native memory has doubled, and lets go of references that C has released. */
-void tvm_lua_tidy(lua_State *L);
+/* Runs Lua's collector if native memory has doubled. */
+void tvm_lua_collect_if_due(lua_State *L);
 
 /* An object that keeps a Lua value alive. Any thread may release it, even after lua_close. */
 typedef struct TvmLuaReference TvmLuaReference;
 
 /* NULL on failure; never raises. */
 TvmLuaReference *tvm_lua_reference_new(lua_State *L, int index);
+/* Lets go of the values whose references have been released. Never raises. */
+void tvm_lua_drop_released(lua_State *L);
 /* Pushes the value, or returns false if it belongs to another state. */
 bool tvm_lua_push_reference(lua_State *L, const TvmLuaReference *reference);
 

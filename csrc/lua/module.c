@@ -1,5 +1,6 @@
 /* csrc/lua/module.c: the module tvm.native. */
 #include "lua/internal.h"
+#include "lua/tensor.h"
 #include "runtime/platform.h"
 
 /* native.open_library(path): a plug-in registers its functions as it loads. */
@@ -15,6 +16,11 @@ TVM_API int luaopen_tvm_native(lua_State *L) {
     tvm_lua_open_classes(L);
     tvm_lua_open_lists(L);
     tvm_lua_open_registry(L);
+    tvm_lua_open_tensors(L);
+    tvm_lua_open_tensor_elements(L);
+    tvm_lua_open_tensor_filling(L);
+    tvm_lua_open_tensor_random(L);
+    tvm_lua_open_tensor_printing(L);
     lua_pushcfunction(L, open_library);
     lua_setfield(L, -2, "open_library");
     return 1;

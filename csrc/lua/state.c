@@ -72,6 +72,10 @@ static void empty_mailbox(lua_State *L, Mailbox *mailbox) {
     }
 }
 
+void tvm_lua_drop_released(lua_State *L) {
+    empty_mailbox(L, state_of(L)->mailbox);
+}
+
 static void delete_mailbox(void *self, int flags) {
     (void)flags;
     empty_mailbox(NULL, self);
@@ -126,9 +130,8 @@ bool tvm_lua_push_reference(lua_State *L, const TvmLuaReference *reference) {
 
 /* ---- The collector ---- */
 
-void tvm_lua_tidy(lua_State *L) {
+void tvm_lua_collect_if_due(lua_State *L) {
     State *state = state_of(L);
-    empty_mailbox(L, state->mailbox);
     size_t native_bytes = tvm_memory_in_use();
     if (native_bytes < state->least_native_bytes) state->least_native_bytes = native_bytes;
     size_t growth = native_bytes - state->least_native_bytes;

@@ -11,6 +11,10 @@ static inline int64_t tvm_element_size(DLDataType dtype) {
     return dtype.bits / 8;
 }
 
+static inline bool tvm_element_is_float(DLDataType dtype) {
+    return dtype.code == kDLFloat || dtype.code == kDLBfloat;
+}
+
 /* A load and then a store, except that a uint64 counts as unsigned. */
 void tvm_element_convert(DLDataType to, void *destination, DLDataType from, const void *source);
 

@@ -24,10 +24,6 @@ static void copy_element(void *destination, const void *source, int bits) {
     }
 }
 
-static bool is_float(DLDataType dtype) {
-    return dtype.code == kDLFloat || dtype.code == kDLBfloat;
-}
-
 /* ---- Floats of 16 bits: a sign, an exponent, and this many bits of fraction ---- */
 
 static int fraction_bits_of(DLDataType dtype) {
@@ -99,7 +95,7 @@ static uint64_t saturate(DLDataType dtype, double number) {
 static void store_float(DLDataType dtype, void *address, double number) {
     if (dtype.code == TVM_DTYPE_BOOL) {
         store_bits(dtype, address, number != 0);
-    } else if (!is_float(dtype)) {
+    } else if (!tvm_element_is_float(dtype)) {
         store_bits(dtype, address, saturate(dtype, number));
     } else if (dtype.bits == 16) {
         store_bits(dtype, address, narrow(number, fraction_bits_of(dtype)));
@@ -119,7 +115,7 @@ static double round_to_odd(uint64_t magnitude) {
 }
 
 static void store_integer(DLDataType dtype, void *address, uint64_t bits, bool is_negative) {
-    if (!is_float(dtype)) {
+    if (!tvm_element_is_float(dtype)) {
         store_bits(dtype, address, dtype.code == TVM_DTYPE_BOOL ? bits != 0 : bits);
         return;
     }
@@ -142,7 +138,7 @@ TvmValue tvm_element_load(DLDataType dtype, const void *address) {
     Element element = {.bits64 = 0};
     copy_element(&element, address, dtype.bits);
     if (dtype.code == TVM_DTYPE_BOOL) return tvm_value_bool(element.bits8 != 0);
-    if (is_float(dtype)) {
+    if (tvm_element_is_float(dtype)) {
         if (dtype.bits == 64) return tvm_value_float(element.float64);
         if (dtype.bits == 32) return tvm_value_float(element.float32);
         return tvm_value_float(widen(element.bits16, fraction_bits_of(dtype)));

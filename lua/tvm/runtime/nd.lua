@@ -1,0 +1,166 @@
+-- Making tensors. Their methods are written in C, under csrc/lua/, and declared here.
+
+local errors = require("tvm.runtime.errors")
+local native = require("tvm.native")
+local options = require("tvm.runtime.options")
+
+---@alias tvm.Element number|boolean
+
+---Indices and axes count from 0, and a negative axis counts from the end.
+---@class tvm.NDArray
+---@field shape integer[]
+---@field strides integer[] In elements.
+---@field dtype string
+---@field ndim integer
+---@field size integer The number of elements.
+---@field dim fun(self: tvm.NDArray, axis: integer): integer
+---@field get fun(self: tvm.NDArray, ...: integer): any
+---@field set fun(self: tvm.NDArray, ...: tvm.Element) The indices, and then the value.
+---@field item fun(self: tvm.NDArray): any
+---@field totable fun(self: tvm.NDArray, into?: table): any
+---@field tobytes fun(self: tvm.NDArray): string
+---@field copyfrom fun(self: tvm.NDArray, source: any, caller?: string): tvm.NDArray
+---@field fill fun(self: tvm.NDArray, value: tvm.Element, caller?: string): tvm.NDArray
+---@field copy fun(self: tvm.NDArray): tvm.NDArray
+---@field astype fun(self: tvm.NDArray, dtype: string): tvm.NDArray
+---@field slice fun(self: tvm.NDArray, axis: integer, begin: integer, stop?: integer): tvm.NDArray
+---@field reshape fun(self: tvm.NDArray, shape: integer[]): tvm.NDArray
+---@field data fun(self: tvm.NDArray): lightuserdata
+---@field free fun(self: tvm.NDArray)
+
+local nd = {}
+
+local DEFAULT_DTYPE = "float32"
+local MAX_RANK = 16
+local DTYPE_OPTION = { dtype = "string" }
+
+---@return tvm.NDArray
+local function allocate(caller, shape, given)
+  local dtype = options.check(caller, given, DTYPE_OPTION).dtype
+  return native.empty(caller, shape, dtype or DEFAULT_DTYPE)
+end
+
+---@param value any
+---@return boolean
+function nd.is_tensor(value)
+  return native.type_of(value) == "Tensor"
+end
+
+---A tensor whose elements are not initialised.
+---@param shape integer[]
+---@param given? { dtype?: string }
+---@return tvm.NDArray
+function nd.empty(shape, given)
+  return allocate("nd.empty", shape, given)
+end
+
+---@param shape integer[]
+---@param given? { dtype?: string }
+---@return tvm.NDArray
+function nd.zeros(shape, given)
+  return allocate("nd.zeros", shape, given):fill(0)
+end
+
+---@param shape integer[]
+---@param value tvm.Element
+---@param given? { dtype?: string }
+---@return tvm.NDArray
+function nd.full(shape, value, given)
+  return allocate("nd.full", shape, given):fill(value, "nd.full")
+end
+
+---The shape that nested tables have along their first items, and the first element.
+local function measure(rows)
+  local shape = {}
+  while type(rows) == "table" do
+    if #shape == MAX_RANK then
+      errors.raise("nd.array: the table contains itself, or is nested more than %d deep", MAX_RANK)
+    end
+    if #rows == 0 and next(rows) ~= nil then
+      errors.raise("nd.array: the table must be a list that counts from 1")
+    end
+    shape[#shape + 1] = #rows
+    rows = rawget(rows, 1)
+  end
+  return shape, rows
+end
+
+---A new tensor with these elements. Numbers give float32, booleans bool, and a tensor its dtype.
+---@param source table|tvm.Element|tvm.NDArray
+---@param given? { dtype?: string }
+---@return tvm.NDArray
+function nd.array(source, given)
+  local dtype = options.check("nd.array", given, DTYPE_OPTION).dtype
+  if nd.is_tensor(source) then
+    ---@cast source tvm.NDArray
+    return source:astype(dtype or source.dtype)
+  end
+  local kind = type(source)
+  if kind ~= "table" and kind ~= "number" and kind ~= "boolean" then
+    errors.raise("nd.array: expected a table, a number or a tensor, not %s",
+      errors.describe(source))
+  end
+  local shape, first = measure(source)
+  dtype = dtype or type(first) == "boolean" and "bool" or DEFAULT_DTYPE
+  return native.empty("nd.array", shape, dtype):copyfrom(source, "nd.array")
+end
+
+---A new tensor from its elements in row-major order, each in this machine's byte order.
+---@param bytes string
+---@param shape integer[]
+---@param given? { dtype?: string }
+---@return tvm.NDArray
+function nd.frombytes(bytes, shape, given)
+  if type(bytes) ~= "string" then
+    errors.raise("nd.frombytes: the bytes must be a string, not %s", errors.describe(bytes))
+  end
+  return allocate("nd.frombytes", shape, given):copyfrom(bytes, "nd.frombytes")
+end
+
+local RANDOM_OPTIONS = { dtype = "string", seed = "integer", low = "number", high = "number" }
+
+---Uniform from `low` (0) up to, not including, `high` (1 for floats, 100 for integers).
+---Without a seed, one is drawn from math.random.
+---@param shape integer[]
+---@param given? { dtype?: string, seed?: integer, low?: number, high?: number }
+---@return tvm.NDArray
+function nd.random(shape, given)
+  local settings = options.check("nd.random", given, RANDOM_OPTIONS)
+  local dtype = settings.dtype or DEFAULT_DTYPE
+  local tensor = native.empty("nd.random", shape, dtype)
+  local low = settings.low or 0
+  local high = settings.high or dtype == "bool" and 2 or dtype:find("int") and 100 or 1
+  if low >= high then errors.raise("nd.random: low (%s) must be less than high (%s)", low, high) end
+  native.randomize(tensor, settings.seed or math.random(0, 2 ^ 53), low, high)
+  return tensor
+end
+
+local WRAP_OPTIONS = { dtype = "string", strides = "table", offset = "integer", owner = "any" }
+
+---A view of memory that something else owns. The view keeps `owner` alive.
+---`strides` are in elements, and `offset` is in bytes.
+---@param pointer lightuserdata
+---@param shape integer[]
+---@param given? { dtype?: string, strides?: integer[], offset?: integer, owner?: any }
+---@return tvm.NDArray
+function nd.wrap(pointer, shape, given)
+  local settings = options.check("nd.wrap", given, WRAP_OPTIONS)
+  return native.wrap(pointer, shape, settings.dtype or DEFAULT_DTYPE, settings.strides,
+    settings.offset or 0, settings.owner)
+end
+
+---Write a tensor in the format that the path's extension names: whole, or not at all.
+---@param path string
+---@param tensor tvm.NDArray
+function nd.save(path, tensor)
+  require("tvm.runtime.formats").save(path, tensor)
+end
+
+---Read a tensor in the format that the path's extension names.
+---@param path string
+---@return tvm.NDArray
+function nd.load(path)
+  return require("tvm.runtime.formats").load(path)
+end
+
+return nd
