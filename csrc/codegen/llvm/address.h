@@ -1,0 +1,42 @@
+/* csrc/codegen/llvm/address.h: which elements an access touches, and their addresses. */
+#ifndef TVM_CODEGEN_LLVM_ADDRESS_H
+#define TVM_CODEGEN_LLVM_ADDRESS_H
+
+#include "codegen/llvm/emitter.h"
+
+/* An offset in elements. The constant is kept apart so that unrolled accesses share one address,
+ * and differ only in the instruction's displacement. */
+typedef struct TvmOffset {
+    LLVMValueRef varying; /* NULL if there is no such part */
+    int64_t constant;
+} TvmOffset;
+
+typedef struct TvmAccess {
+    DLDataType dtype;  /* with the access's lanes */
+    LLVMValueRef base; /* the buffer's address */
+    LLVMValueRef mask; /* a bool for each lane, or NULL for all */
+    /* Either the lanes are evenly spaced from `first`, or `offsets` has one for each. */
+    TvmOffset first, stride;
+    LLVMValueRef offsets;
+} TvmAccess;
+
+/* The offset of a flattened access. */
+TvmExpr *tvm_access_offset(const TvmNode *buffer, const TvmArray *indices);
+/* Evaluates the offset and the predicate, which may be NULL. A scalar has stride 1. */
+TvmAccess tvm_emit_access(TvmEmitter *emitter, const TvmNode *buffer, TvmExpr *offset,
+                          TvmExpr *predicate);
+bool tvm_access_has_stride(const TvmAccess *access, int64_t stride);
+/* Whether the lanes are adjacent, and all within a buffer on the stack whatever the mask. */
+bool tvm_access_is_within_stack(const TvmAccess *access);
+
+/* For evenly spaced lanes: the address `distance` elements past the first, and that of a lane. */
+LLVMValueRef tvm_access_address(TvmEmitter *emitter, const TvmAccess *access, int64_t distance);
+LLVMValueRef tvm_access_lane_address(TvmEmitter *emitter, const TvmAccess *access, int lane);
+/* A vector of every lane's address. */
+LLVMValueRef tvm_access_addresses(TvmEmitter *emitter, const TvmAccess *access);
+LLVMValueRef tvm_access_mask_or_all(TvmEmitter *emitter, const TvmAccess *access);
+
+/* The value as it is stored: a bool becomes a byte. */
+LLVMValueRef tvm_to_memory(TvmEmitter *emitter, DLDataType dtype, LLVMValueRef value);
+
+#endif

@@ -1,0 +1,195 @@
+/* csrc/codegen/llvm/call.c: our intrinsics, as instructions, LLVM's intrinsics or calls of libm. */
+#include "codegen/llvm/emitter.h"
+
+#include "runtime/kernel.h"
+
+enum { MOST_ARGS = 3 };
+
+/* How a function of floats is computed: by one of the two. */
+typedef struct FloatFunction {
+    const char *intrinsic;
+    const char *in_libm;
+} FloatFunction;
+
+static const FloatFunction float_functions[] = {
+    [TVM_CALL_ABS] = {.intrinsic = "llvm.fabs"},
+    [TVM_CALL_FLOOR] = {.intrinsic = "llvm.floor"},
+    [TVM_CALL_CEIL] = {.intrinsic = "llvm.ceil"},
+    [TVM_CALL_TRUNC] = {.intrinsic = "llvm.trunc"},
+    [TVM_CALL_ROUND] = {.intrinsic = "llvm.round"},
+    [TVM_CALL_NEARBYINT] = {.intrinsic = "llvm.nearbyint"},
+    [TVM_CALL_SQRT] = {.intrinsic = "llvm.sqrt"},
+    [TVM_CALL_FMA] = {.intrinsic = "llvm.fmuladd"},
+    [TVM_CALL_EXP] = {.in_libm = "exp"},
+    [TVM_CALL_LOG] = {.in_libm = "log"},
+    [TVM_CALL_TANH] = {.in_libm = "tanh"},
+    [TVM_CALL_ERF] = {.in_libm = "erf"},
+    [TVM_CALL_SIN] = {.in_libm = "sin"},
+    [TVM_CALL_COS] = {.in_libm = "cos"},
+    [TVM_CALL_POWER] = {.in_libm = "pow"},
+};
+
+static LLVMValueRef declare_libm(TvmEmitter *emitter, const char *name, DLDataType dtype,
+                                 unsigned arg_count) {
+    const char *symbol = tvm_format("%s%s", name, dtype.bits == 32 ? "f" : "");
+    LLVMValueRef function = LLVMGetNamedFunction(emitter->module, symbol);
+    if (function) return function;
+    LLVMTypeRef real = tvm_llvm_type(emitter, tvm_with_lanes(dtype, 1));
+    LLVMTypeRef type = LLVMFunctionType(real, TVM_TYPES(real, real, real), arg_count, false);
+    function = LLVMAddFunction(emitter->module, symbol, type);
+    /* `memory` with no value is memory(none). `nobuiltin` stops LLVM from swapping in others of
+     * the family (exp10, sincos), which not every libm has. */
+    static const char *const attributes[] = {"memory", "nounwind", "willreturn", "nobuiltin"};
+    for (size_t i = 0; i < sizeof attributes / sizeof *attributes; i++)
+        tvm_llvm_add_attribute(emitter, function, LLVMAttributeFunctionIndex, attributes[i]);
+    return function;
+}
+
+static LLVMValueRef call_libm(TvmEmitter *emitter, const char *name, DLDataType dtype,
+                              const LLVMValueRef *args) {
+    unsigned count = args[1] ? 2 : 1;
+    LLVMValueRef function = declare_libm(emitter, name, dtype, count);
+    LLVMValueRef result = LLVMGetPoison(tvm_llvm_type(emitter, dtype));
+    for (int lane = 0; lane < dtype.lanes; lane++) {
+        LLVMValueRef lane_args[2];
+        for (unsigned i = 0; i < count; i++)
+            lane_args[i] = tvm_llvm_lane(emitter, args[i], lane);
+        LLVMValueRef value = LLVMBuildCall2(emitter->builder, LLVMGlobalGetValueType(function),
+                                            function, lane_args, count, "");
+        result = tvm_llvm_with_lane(emitter, result, lane, value);
+    }
+    return result;
+}
+
+static LLVMValueRef emit_sigmoid(TvmEmitter *emitter, DLDataType dtype, LLVMValueRef x) {
+    LLVMBuilderRef builder = emitter->builder;
+    LLVMValueRef one = LLVMConstReal(LLVMTypeOf(x), 1);
+    LLVMValueRef decay =
+        call_libm(emitter, "exp", dtype, TVM_VALUES(LLVMBuildFNeg(builder, x, "")));
+    return LLVMBuildFDiv(builder, one, LLVMBuildFAdd(builder, one, decay, ""), "");
+}
+
+/* NULL if floats have no such function. */
+static LLVMValueRef emit_float_call(TvmEmitter *emitter, const TvmCallNode *call,
+                                    LLVMValueRef *args) {
+    DLDataType dtype = call->header.dtype;
+    if (tvm_is_half(dtype) || call->intrinsic > TVM_CALL_FMA) return NULL;
+    if (call->intrinsic == TVM_CALL_SIGMOID) return emit_sigmoid(emitter, dtype, args[0]);
+    FloatFunction function = float_functions[call->intrinsic];
+    return function.intrinsic ? tvm_llvm_operation(emitter, function.intrinsic, args)
+                              : call_libm(emitter, function.in_libm, dtype, args);
+}
+
+static LLVMValueRef emit_shift(TvmEmitter *emitter, const TvmCallNode *call, LLVMValueRef value,
+                               LLVMValueRef count) {
+    LLVMBuilderRef builder = emitter->builder;
+    DLDataType dtype = call->header.dtype;
+    LLVMValueRef last_bit = tvm_llvm_integer(LLVMTypeOf(value), dtype.bits - 1);
+    bool is_left = call->intrinsic == TVM_CALL_SHIFT_LEFT;
+    if (!is_left && dtype.code == kDLInt) {
+        count = tvm_llvm_operation(emitter, "llvm.umin", TVM_VALUES(count, last_bit));
+        return LLVMBuildAShr(builder, value, count, "");
+    }
+    LLVMValueRef shifted = LLVMBuildBinOp(builder, is_left ? LLVMShl : LLVMLShr, value, count, "");
+    LLVMValueRef is_within = LLVMBuildICmp(builder, LLVMIntULE, count, last_bit, "");
+    return LLVMBuildSelect(builder, is_within, shifted, LLVMConstNull(LLVMTypeOf(value)), "");
+}
+
+/* NULL if integers have no such function. */
+static LLVMValueRef emit_integer_call(TvmEmitter *emitter, const TvmCallNode *call,
+                                      LLVMValueRef *args) {
+    LLVMBuilderRef builder = emitter->builder;
+    switch (call->intrinsic) {
+    case TVM_CALL_ABS: {
+        if (call->header.dtype.code != kDLInt) return args[0];
+        LLVMValueRef wraps = tvm_llvm_integer(tvm_llvm_type(emitter, TVM_BOOL), false);
+        return tvm_llvm_operation(emitter, "llvm.abs", TVM_VALUES(args[0], wraps));
+    }
+    case TVM_CALL_FLOOR:
+    case TVM_CALL_CEIL:
+    case TVM_CALL_TRUNC:
+    case TVM_CALL_ROUND:
+    case TVM_CALL_NEARBYINT:
+    case TVM_CALL_MASKED: return args[0];
+    case TVM_CALL_FMA:
+        return LLVMBuildAdd(builder, LLVMBuildMul(builder, args[0], args[1], ""), args[2], "");
+    case TVM_CALL_BITWISE_AND: return LLVMBuildAnd(builder, args[0], args[1], "");
+    case TVM_CALL_BITWISE_OR: return LLVMBuildOr(builder, args[0], args[1], "");
+    case TVM_CALL_BITWISE_XOR: return LLVMBuildXor(builder, args[0], args[1], "");
+    case TVM_CALL_SHIFT_LEFT:
+    case TVM_CALL_SHIFT_RIGHT: return emit_shift(emitter, call, args[0], args[1]);
+    default: return NULL;
+    }
+}
+
+static LLVMValueRef emit_reinterpret(TvmEmitter *emitter, LLVMValueRef value, DLDataType from,
+                                     DLDataType to) {
+    if (from.code == TVM_DTYPE_BOOL || to.code == TVM_DTYPE_BOOL)
+        return tvm_emit_cast(emitter, value, from, to);
+    return LLVMBuildBitCast(emitter->builder, value, tvm_llvm_type(emitter, to), "");
+}
+
+/* The element of `values` in the first lane where `is_bad` holds. */
+static LLVMValueRef first_bad(TvmEmitter *emitter, LLVMValueRef values, LLVMValueRef is_bad,
+                              int lanes) {
+    if (lanes == 1) return values;
+    LLVMTypeRef bits_type = LLVMIntTypeInContext(emitter->context, (unsigned)lanes);
+    LLVMValueRef bits = LLVMBuildBitCast(emitter->builder, is_bad, bits_type, "");
+    LLVMValueRef is_never_zero = tvm_llvm_integer(tvm_llvm_type(emitter, TVM_BOOL), true);
+    LLVMValueRef lane = tvm_llvm_operation(emitter, "llvm.cttz", TVM_VALUES(bits, is_never_zero));
+    lane = LLVMBuildIntCast2(emitter->builder, lane, tvm_llvm_type(emitter, TVM_INT32), false, "");
+    return LLVMBuildExtractElement(emitter->builder, values, lane, "");
+}
+
+static void emit_index_check(TvmEmitter *emitter, DLDataType dtype, const LLVMValueRef *args) {
+    LLVMBuilderRef builder = emitter->builder;
+    DLDataType wide = tvm_with_lanes(TVM_INDEX, dtype.lanes);
+    LLVMValueRef index = tvm_emit_cast(emitter, args[0], dtype, wide);
+    LLVMValueRef extent = tvm_emit_cast(emitter, args[1], dtype, wide);
+    LLVMValueRef limit = tvm_llvm_operation(emitter, "llvm.smax",
+                                            TVM_VALUES(extent, LLVMConstNull(LLVMTypeOf(extent))));
+    LLVMValueRef is_outside = LLVMBuildICmp(builder, LLVMIntUGE, index, limit, "");
+    LLVMValueRef is_bad = LLVMBuildAnd(builder, args[2], is_outside, "");
+    LLVMValueRef any_is_bad =
+        dtype.lanes == 1 ? is_bad
+                         : tvm_llvm_operation(emitter, "llvm.vector.reduce.or", TVM_VALUES(is_bad));
+
+    LLVMBasicBlockRef failure = tvm_llvm_block(emitter, "bad_index");
+    LLVMBasicBlockRef success = tvm_llvm_block(emitter, "checked");
+    LLVMBuildCondBr(builder, any_is_bad, failure, success);
+    tvm_llvm_continue_in(emitter, failure);
+    LLVMBuildStore(builder, first_bad(emitter, index, is_bad, dtype.lanes),
+                   tvm_llvm_context_member(emitter, offsetof(TvmKernelContext, bad_index)));
+    LLVMBuildStore(builder, first_bad(emitter, extent, is_bad, dtype.lanes),
+                   tvm_llvm_context_member(emitter, offsetof(TvmKernelContext, bad_extent)));
+    LLVMBuildRet(builder, tvm_llvm_int32(emitter, TVM_KERNEL_BAD_INDEX));
+    tvm_llvm_continue_in(emitter, success);
+}
+
+static int64_t arity(TvmIntrinsic intrinsic) {
+    if (intrinsic == TVM_CALL_FMA || intrinsic == TVM_CALL_CHECKED_INDEX) return 3;
+    return intrinsic >= TVM_CALL_POWER && intrinsic <= TVM_CALL_SHIFT_RIGHT ? 2 : 1;
+}
+
+LLVMValueRef tvm_emit_call(TvmEmitter *emitter, const TvmCallNode *call) {
+    DLDataType dtype = call->header.dtype;
+    if (call->args->count != arity(call->intrinsic))
+        tvm_raise("wrong number of arguments in %s", tvm_node_text(&call->header));
+    LLVMValueRef args[MOST_ARGS + 1] = {NULL};
+    for (int64_t i = 0; i < call->args->count; i++)
+        args[i] =
+            tvm_llvm_splat(emitter, tvm_emit_expr(emitter, tvm_at(call->args, i)), dtype.lanes);
+
+    if (call->intrinsic == TVM_CALL_REINTERPRET)
+        return emit_reinterpret(emitter, args[0], tvm_at(call->args, 0)->dtype, dtype);
+    if (call->intrinsic == TVM_CALL_CHECKED_INDEX) {
+        emit_index_check(emitter, dtype, args);
+        return args[0];
+    }
+    LLVMValueRef result = tvm_is_float(dtype) ? emit_float_call(emitter, call, args)
+                                              : emit_integer_call(emitter, call, args);
+    if (!result)
+        tvm_raise("cannot generate code for %s in %s", tvm_node_text(&call->header),
+                  tvm_dtype_text(dtype));
+    return result;
+}

@@ -1,0 +1,111 @@
+/* csrc/codegen/llvm/compile.c: take kernels through LLVM, to an object file or to text. */
+#include "codegen/llvm/compile.h"
+
+#include "codegen/codegen.h"
+#include "codegen/llvm/emitter.h"
+
+#include <inttypes.h>
+#include <llvm-c/Analysis.h>
+#include <string.h>
+
+/* The schedule has unrolled and vectorised already. What remains is to put tiles in registers,
+ * share and hoist arithmetic, and tidy up; every further pass costs more than it finds. */
+static const char *const pipeline = "function(sroa,early-cse<memssa>,simplifycfg,"
+                                    "instcombine<no-verify-fixpoint>,loop-mssa(licm),"
+                                    "early-cse<memssa>)";
+
+typedef struct Compilation {
+    LLVMTargetMachineRef target_machine;
+    LLVMModuleRef module;
+    char *problem; /* the first error that LLVM reported */
+} Compilation;
+
+/* Without a handler LLVM ends the process; with one, it reports success all the same. */
+static void note_problem(LLVMDiagnosticInfoRef diagnostic, void *data) {
+    Compilation *compilation = data;
+    if (LLVMGetDiagInfoSeverity(diagnostic) == LLVMDSError && !compilation->problem)
+        compilation->problem = LLVMGetDiagInfoDescription(diagnostic);
+}
+
+static void forget_problem(void *compilation) {
+    LLVMDisposeMessage(((Compilation *)compilation)->problem);
+}
+
+static void dispose_builder(void *builder) {
+    LLVMDisposeBuilder(builder);
+}
+
+static void dispose_buffer(void *buffer) {
+    LLVMDisposeMemoryBuffer(buffer);
+}
+
+const char *tvm_llvm_kernel_symbol(int64_t index) {
+    return tvm_format("tvm_kernel_%" PRId64, index);
+}
+
+/* LLVM's passes may crash on a module that is not well formed. */
+static void verify(LLVMModuleRef module) {
+    char *report = NULL;
+    bool is_broken = LLVMVerifyModule(module, LLVMReturnStatusAction, &report);
+    const char *text = tvm_llvm_text(report);
+    if (is_broken) tvm_raise("a kernel is not well formed: %s", text);
+}
+
+static Compilation *optimized(const TvmArray *kernels, int64_t first, int64_t step,
+                              const TvmTargetNode *target) {
+    Compilation *compilation = TVM_ALLOCATE(Compilation, 1);
+    tvm_pool_defer(forget_problem, compilation);
+    compilation->target_machine = tvm_llvm_target_machine(tvm_machine_of(target));
+    compilation->module = tvm_llvm_module(compilation->target_machine);
+    LLVMContextRef context = LLVMGetModuleContext(compilation->module);
+    LLVMContextSetDiagnosticHandler(context, note_problem, compilation);
+
+    TvmEmitter emitter = {.target = target,
+                          .context = context,
+                          .module = compilation->module,
+                          .builder = LLVMCreateBuilderInContext(context),
+                          .converts_float16 = -1};
+    tvm_pool_defer(dispose_builder, emitter.builder);
+    emitter.constants = tvm_table();
+    for (int64_t index = first; index < kernels->count; index += step) {
+        size_t mark = tvm_pool_mark();
+        emitter.reads_memory = tvm_table();
+        tvm_emit_kernel(&emitter, TVM_CAST(PrimFunc, tvm_at(kernels, index)),
+                        tvm_llvm_kernel_symbol(index));
+        tvm_pool_drain(mark);
+    }
+    verify(compilation->module);
+    tvm_llvm_run_passes(compilation->module, compilation->target_machine, pipeline);
+    return compilation;
+}
+
+/* The caller owns the result. */
+static LLVMMemoryBufferRef machine_code(Compilation *compilation, LLVMCodeGenFileType file_type) {
+    LLVMMemoryBufferRef code = NULL;
+    char *message = NULL;
+    if (LLVMTargetMachineEmitToMemoryBuffer(compilation->target_machine, compilation->module,
+                                            file_type, &message, &code) ||
+        compilation->problem) {
+        LLVMDisposeMemoryBuffer(code);
+        tvm_raise("LLVM: %s", message ? tvm_llvm_text(message) : compilation->problem);
+    }
+    return code;
+}
+
+LLVMMemoryBufferRef tvm_llvm_compile(const TvmArray *kernels, int64_t first, int64_t step,
+                                     const TvmTargetNode *target) {
+    return machine_code(optimized(kernels, first, step, target), LLVMObjectFile);
+}
+
+const char *tvm_llvm_source(const TvmArray *kernels, const TvmTargetNode *target,
+                            const char *format) {
+    bool wants_assembly = strcmp(format, "asm") == 0;
+    if (!wants_assembly && strcmp(format, "ll") != 0)
+        tvm_raise("unknown source format '%s'; choose one of: ll, asm", format);
+    tvm_machine_check_names(tvm_machine_of(target));
+    Compilation *compilation = optimized(kernels, 0, 1, target);
+    if (!wants_assembly) return tvm_llvm_text(LLVMPrintModuleToString(compilation->module));
+    LLVMMemoryBufferRef assembly = machine_code(compilation, LLVMAssemblyFile);
+    tvm_pool_defer(dispose_buffer, assembly);
+    return tvm_format("%.*s", (int)LLVMGetBufferSize(assembly), LLVMGetBufferStart(assembly));
+}

@@ -1,0 +1,150 @@
+/* csrc/codegen/llvm/emitter.h: the state that the files which turn loops into LLVM IR share.
+ *
+ * A bool is an i1, and a byte in memory. A float16 or bfloat16 is its bits, as an i16, so that
+ * LLVM never asks for a helper routine that the process may lack. */
+#ifndef TVM_CODEGEN_LLVM_EMITTER_H
+#define TVM_CODEGEN_LLVM_EMITTER_H
+
+#include "arith/analyzer.h"
+#include "codegen/llvm/machine.h"
+#include "codegen/scratch.h"
+#include "ir/error.h"
+#include "ir/expr.h"
+
+#define TVM_INT32 ((DLDataType){kDLInt, 32, 1})
+#define TVM_FLOAT64 ((DLDataType){kDLFloat, 64, 1})
+
+/* A stretch of code in which the values of expressions that were emitted in it stay valid. */
+typedef struct TvmRegion {
+    struct TvmRegion *outer;
+    bool is_open;
+} TvmRegion;
+
+/* The LLVM function being written. */
+typedef struct TvmFrame {
+    LLVMValueRef function;
+    LLVMValueRef kernel_context, scratch;
+    TvmTable *bindings; /* each variable's value, and each buffer's address */
+    TvmTable *emitted;  /* expressions that were emitted, since they may be shared */
+    TvmRegion *region;
+    bool is_parallel; /* it runs the tasks of a parallel loop */
+} TvmFrame;
+
+typedef struct TvmEmitter {
+    const TvmTargetNode *target;
+    LLVMContextRef context;
+    LLVMModuleRef module;
+    LLVMBuilderRef builder;
+    TvmTable *constants;     /* the private global that holds each constant */
+    TvmTable *reads_memory;  /* for tvm_reads_memory */
+    int8_t converts_float16; /* whether the target has instructions for it; -1 until asked */
+
+    const TvmPrimFuncNode *kernel;
+    TvmAnalyzer *analyzer;
+    TvmFootprint footprint;
+    TvmFrame frame;
+    int64_t multiply_adds; /* since the latest loop began or ended */
+} TvmEmitter;
+
+static inline bool tvm_is_half(DLDataType dtype) {
+    return tvm_is_float(dtype) && dtype.bits == 16;
+}
+
+/* ---- builder.c: LLVM's builder, in our terms ---- */
+
+LLVMTypeRef tvm_llvm_type(const TvmEmitter *emitter, DLDataType dtype);
+LLVMTypeRef tvm_llvm_memory_type(const TvmEmitter *emitter, DLDataType dtype);
+LLVMTypeRef tvm_llvm_pointer_type(const TvmEmitter *emitter);
+LLVMValueRef tvm_llvm_int32(const TvmEmitter *emitter, int64_t value);
+LLVMValueRef tvm_llvm_int64(const TvmEmitter *emitter, int64_t value);
+/* A constant of `type`, in every lane if that is a vector. */
+LLVMValueRef tvm_llvm_integer(LLVMTypeRef type, int64_t value);
+/* A vector, or anything with 1 lane, is returned as it is. */
+LLVMValueRef tvm_llvm_splat(TvmEmitter *emitter, LLVMValueRef value, int lanes);
+/* These two take a scalar as a vector of one lane. */
+LLVMValueRef tvm_llvm_lane(TvmEmitter *emitter, LLVMValueRef value, int lane);
+LLVMValueRef tvm_llvm_with_lane(TvmEmitter *emitter, LLVMValueRef value, int lane,
+                                LLVMValueRef element);
+/* Lane i of the result is lane picks[i] of `a` followed by `b`. */
+LLVMValueRef tvm_llvm_shuffle(TvmEmitter *emitter, LLVMValueRef a, LLVMValueRef b, const int *picks,
+                              int lanes);
+LLVMValueRef tvm_llvm_reverse(TvmEmitter *emitter, LLVMValueRef vector);
+/* The vector 0, step, 2 * step, ... */
+LLVMValueRef tvm_llvm_multiples(TvmEmitter *emitter, LLVMValueRef step, int lanes);
+
+/* `overloads` are the types that go into the intrinsic's name. Both lists end with NULL. */
+LLVMValueRef tvm_llvm_intrinsic(TvmEmitter *emitter, const char *name, LLVMTypeRef *overloads,
+                                LLVMValueRef *args);
+#define TVM_TYPES(...) ((LLVMTypeRef[]){__VA_ARGS__, NULL})
+#define TVM_VALUES(...) ((LLVMValueRef[]){__VA_ARGS__, NULL})
+/* For an intrinsic that is overloaded on its first argument's type alone. */
+LLVMValueRef tvm_llvm_operation(TvmEmitter *emitter, const char *name, LLVMValueRef *args);
+
+void tvm_llvm_add_attribute(TvmEmitter *emitter, LLVMValueRef function, LLVMAttributeIndex index,
+                            const char *name);
+void tvm_llvm_set_metadata(TvmEmitter *emitter, LLVMValueRef instruction, const char *kind,
+                           LLVMMetadataRef node);
+LLVMBasicBlockRef tvm_llvm_block(TvmEmitter *emitter, const char *name);
+/* Goes on writing in `block`, which moves to follow the current one. */
+void tvm_llvm_continue_in(TvmEmitter *emitter, LLVMBasicBlockRef block);
+/* In the function's entry block, wherever the builder is. */
+LLVMValueRef tvm_llvm_stack_array(TvmEmitter *emitter, LLVMTypeRef element, int64_t count);
+/* The address of the member at `offset` in the TvmKernelContext. */
+LLVMValueRef tvm_llvm_context_member(TvmEmitter *emitter, size_t offset);
+
+/* ---- expr.c ---- */
+
+LLVMValueRef tvm_emit_expr(TvmEmitter *emitter, TvmExpr *expr);
+/* The same in a region of its own, since what follows may change memory or be reached otherwise. */
+LLVMValueRef tvm_emit_isolated(TvmEmitter *emitter, TvmExpr *expr);
+void tvm_open_region(TvmEmitter *emitter);
+void tvm_close_region(TvmEmitter *emitter);
+/* The value of a variable, or the address of a buffer. */
+LLVMValueRef tvm_binding(const TvmEmitter *emitter, const TvmNode *unique);
+/* Whether it holds a Load or an index check: if not, evaluating it needlessly is harmless. */
+bool tvm_reads_memory(TvmEmitter *emitter, TvmExpr *expr);
+
+/* ---- A file for each ---- */
+
+LLVMValueRef tvm_emit_binary(TvmEmitter *emitter, const TvmBinaryNode *binary);
+LLVMValueRef tvm_emit_integer_division(TvmEmitter *emitter, const TvmBinaryNode *binary);
+LLVMValueRef tvm_emit_select(TvmEmitter *emitter, const TvmSelectNode *select);
+LLVMValueRef tvm_emit_call(TvmEmitter *emitter, const TvmCallNode *call);
+/* Both dtypes have the value's lanes. */
+LLVMValueRef tvm_emit_cast(TvmEmitter *emitter, LLVMValueRef value, DLDataType from, DLDataType to);
+
+/* ---- float16.c: `half` is the dtype of the 16-bit value ---- */
+
+LLVMValueRef tvm_emit_half_to_float32(TvmEmitter *emitter, LLVMValueRef value, DLDataType half);
+/* From float32 or float64, rounding once. */
+LLVMValueRef tvm_emit_float_to_half(TvmEmitter *emitter, LLVMValueRef value, DLDataType from,
+                                    DLDataType half);
+
+/* ---- load.c and store.c ---- */
+
+LLVMValueRef tvm_emit_load(TvmEmitter *emitter, const TvmLoadNode *load);
+/* The load where the scalar `condition` holds, and elsewhere the constant `otherwise`, with no
+ * branch. The load's index and predicate are evaluated either way. */
+LLVMValueRef tvm_emit_load_if(TvmEmitter *emitter, const TvmLoadNode *load, LLVMValueRef condition,
+                              LLVMValueRef otherwise);
+/* Whether tvm_emit_load_if is safe, and cheaper than a branch. */
+bool tvm_suits_load_if(TvmEmitter *emitter, const TvmLoadNode *load);
+void tvm_emit_store(TvmEmitter *emitter, const TvmStoreNode *store);
+
+/* ---- stmt.c ---- */
+
+void tvm_emit_statement(TvmEmitter *emitter, TvmStmt *statement);
+/* A loop's bound, as an int64. */
+LLVMValueRef tvm_emit_index(TvmEmitter *emitter, TvmExpr *expr);
+/* Runs the loop's body for each value of its variable in [begin, end). */
+void tvm_emit_iterations(TvmEmitter *emitter, const TvmForNode *loop, LLVMValueRef begin,
+                         LLVMValueRef end);
+
+/* ---- entry.c ---- */
+
+/* Defines `symbol`, the kernel's TvmKernelEntry. */
+void tvm_emit_kernel(TvmEmitter *emitter, const TvmPrimFuncNode *kernel, const char *symbol);
+/* Runs the loop through the context's `parallel`. False, with nothing emitted, if it cannot. */
+bool tvm_emit_parallel_loop(TvmEmitter *emitter, const TvmForNode *loop);
+
+#endif

@@ -1,0 +1,152 @@
+/* csrc/codegen/llvm/stmt.c: statements as blocks and branches. */
+#include "codegen/llvm/emitter.h"
+
+#include <llvm-c/DebugInfo.h>
+#include <string.h>
+
+/* An innermost loop with this many multiply-adds is a tile's, and starts on a cache line. */
+enum { HOT_LOOP_MULTIPLY_ADDS = 4, HOT_LOOP_ALIGNMENT = 64 };
+
+static void align_loop(TvmEmitter *emitter, LLVMValueRef back_edge) {
+    static const char key[] = "llvm.loop.align";
+    LLVMContextRef context = emitter->context;
+    LLVMMetadataRef hint[] = {LLVMMDStringInContext2(context, key, strlen(key)),
+                              LLVMValueAsMetadata(tvm_llvm_int32(emitter, HOT_LOOP_ALIGNMENT))};
+    /* A loop's metadata starts with a reference to itself. */
+    LLVMMetadataRef itself = LLVMTemporaryMDNode(context, NULL, 0);
+    LLVMMetadataRef items[] = {itself, LLVMMDNodeInContext2(context, hint, 2)};
+    LLVMMetadataRef node = LLVMMDNodeInContext2(context, items, 2);
+    LLVMMetadataReplaceAllUsesWith(itself, node);
+    tvm_llvm_set_metadata(emitter, back_edge, "llvm.loop", node);
+}
+
+/* The analyzer gives signs to divisions. What memory holds may change, so that is no fact. */
+static bool is_lasting_fact(TvmEmitter *emitter, TvmExpr *expr) {
+    return expr->dtype.lanes == 1 && !tvm_is_float(expr->dtype) && !tvm_reads_memory(emitter, expr);
+}
+
+static void emit_with_binding(TvmEmitter *emitter, const TvmNode *unique, LLVMValueRef value,
+                              TvmStmt *body) {
+    tvm_table_set(emitter->frame.bindings, unique, value);
+    tvm_emit_statement(emitter, body);
+    tvm_table_set(emitter->frame.bindings, unique, NULL);
+}
+
+/* The test is at the bottom, so that LLVM may hoist loads out of the body without rotating it. */
+void tvm_emit_iterations(TvmEmitter *emitter, const TvmForNode *loop, LLVMValueRef begin,
+                         LLVMValueRef end) {
+    LLVMBuilderRef builder = emitter->builder;
+    LLVMBasicBlockRef before = LLVMGetInsertBlock(builder);
+    LLVMBasicBlockRef body = tvm_llvm_block(emitter, "loop");
+    LLVMBasicBlockRef after = tvm_llvm_block(emitter, "done");
+    LLVMBuildCondBr(builder, LLVMBuildICmp(builder, LLVMIntSLT, begin, end, ""), body, after);
+    tvm_llvm_continue_in(emitter, body);
+    LLVMValueRef counter = LLVMBuildPhi(builder, LLVMTypeOf(begin), "");
+    LLVMAddIncoming(counter, &begin, &before, 1);
+
+    size_t facts = tvm_analyzer_enter(emitter->analyzer);
+    if (is_lasting_fact(emitter, loop->min) && is_lasting_fact(emitter, loop->extent))
+        tvm_assume_range(emitter->analyzer, loop->var, loop->min, loop->extent);
+    emitter->multiply_adds = 0;
+    emit_with_binding(emitter, loop->var,
+                      tvm_emit_cast(emitter, counter, TVM_INDEX, loop->var->dtype), loop->body);
+    tvm_analyzer_leave(emitter->analyzer, facts);
+
+    LLVMValueRef next = LLVMBuildNSWAdd(builder, counter, tvm_llvm_int64(emitter, 1), "");
+    LLVMBasicBlockRef last = LLVMGetInsertBlock(builder);
+    LLVMAddIncoming(counter, &next, &last, 1);
+    LLVMValueRef back_edge =
+        LLVMBuildCondBr(builder, LLVMBuildICmp(builder, LLVMIntNE, next, end, ""), body, after);
+    if (emitter->multiply_adds >= HOT_LOOP_MULTIPLY_ADDS) align_loop(emitter, back_edge);
+    emitter->multiply_adds = 0;
+    tvm_llvm_continue_in(emitter, after);
+}
+
+LLVMValueRef tvm_emit_index(TvmEmitter *emitter, TvmExpr *expr) {
+    return tvm_emit_cast(emitter, tvm_emit_isolated(emitter, expr), expr->dtype, TVM_INDEX);
+}
+
+static void emit_for(TvmEmitter *emitter, const TvmForNode *loop) {
+    if (loop->kind == TVM_LOOP_PARALLEL && !emitter->frame.is_parallel &&
+        tvm_emit_parallel_loop(emitter, loop))
+        return;
+    LLVMValueRef begin = tvm_emit_index(emitter, loop->min);
+    LLVMValueRef extent = tvm_emit_index(emitter, loop->extent);
+    tvm_emit_iterations(emitter, loop, begin, LLVMBuildNSWAdd(emitter->builder, begin, extent, ""));
+}
+
+static void emit_let(TvmEmitter *emitter, const TvmLetNode *let) {
+    LLVMValueRef value = tvm_emit_isolated(emitter, let->value);
+    size_t facts = tvm_analyzer_enter(emitter->analyzer);
+    if (is_lasting_fact(emitter, let->value))
+        tvm_assume_value(emitter->analyzer, let->var, let->value);
+    emit_with_binding(emitter, let->var, value, let->body);
+    tvm_analyzer_leave(emitter->analyzer, facts);
+}
+
+static void emit_if(TvmEmitter *emitter, const TvmIfNode *branch) {
+    LLVMBuilderRef builder = emitter->builder;
+    LLVMValueRef condition = tvm_emit_isolated(emitter, branch->condition);
+    LLVMBasicBlockRef then = tvm_llvm_block(emitter, "then");
+    LLVMBasicBlockRef join = tvm_llvm_block(emitter, "join");
+    LLVMBasicBlockRef otherwise = branch->if_false ? tvm_llvm_block(emitter, "else") : join;
+    LLVMBuildCondBr(builder, condition, then, otherwise);
+    tvm_llvm_continue_in(emitter, then);
+    tvm_emit_statement(emitter, branch->if_true);
+    LLVMBuildBr(builder, join);
+    if (branch->if_false) {
+        tvm_llvm_continue_in(emitter, otherwise);
+        tvm_emit_statement(emitter, branch->if_false);
+        LLVMBuildBr(builder, join);
+    }
+    tvm_llvm_continue_in(emitter, join);
+}
+
+/* Each Allocate has an array of its own, since copies of a tile may be cut into registers
+ * differently. Marking their lives lets those that stay in memory share it. */
+static void emit_on_stack(TvmEmitter *emitter, const TvmAllocateNode *allocate, int64_t elements) {
+    DLDataType dtype = allocate->buffer->dtype;
+    LLVMValueRef array =
+        tvm_llvm_stack_array(emitter, tvm_llvm_memory_type(emitter, dtype), elements);
+    LLVMSetAlignment(array, TVM_ALIGNMENT);
+    LLVMTypeRef *overloads = TVM_TYPES(tvm_llvm_pointer_type(emitter));
+    LLVMValueRef *args = TVM_VALUES(tvm_llvm_int64(emitter, elements * (dtype.bits / 8)), array);
+    tvm_llvm_intrinsic(emitter, "llvm.lifetime.start", overloads, args);
+    emit_with_binding(emitter, allocate->buffer, array, allocate->body);
+    tvm_llvm_intrinsic(emitter, "llvm.lifetime.end", overloads, args);
+}
+
+static void emit_in_scratch(TvmEmitter *emitter, const TvmAllocateNode *allocate, TvmExpr *offset) {
+    LLVMValueRef bytes = tvm_emit_isolated(emitter, offset);
+    LLVMValueRef address = LLVMBuildGEP2(emitter->builder, LLVMInt8TypeInContext(emitter->context),
+                                         emitter->frame.scratch, &bytes, 1, "");
+    emit_with_binding(emitter, allocate->buffer, address, allocate->body);
+}
+
+static void emit_allocate(TvmEmitter *emitter, const TvmAllocateNode *allocate) {
+    TvmFootprint outside = emitter->footprint;
+    TvmPlacement placement = tvm_place_buffer(&emitter->footprint, allocate->buffer);
+    if (placement.scratch_offset)
+        emit_in_scratch(emitter, allocate, placement.scratch_offset);
+    else
+        emit_on_stack(emitter, allocate, placement.stack_elements);
+    emitter->footprint = outside;
+}
+
+void tvm_emit_statement(TvmEmitter *emitter, TvmStmt *statement) {
+    tvm_check_depth();
+    switch (tvm_kind(statement)) {
+    case TVM_NODE_Store: tvm_emit_store(emitter, TVM_CAST(Store, statement)); break;
+    case TVM_NODE_For: emit_for(emitter, TVM_CAST(For, statement)); break;
+    case TVM_NODE_Let: emit_let(emitter, TVM_CAST(Let, statement)); break;
+    case TVM_NODE_If: emit_if(emitter, TVM_CAST(If, statement)); break;
+    case TVM_NODE_Allocate: emit_allocate(emitter, TVM_CAST(Allocate, statement)); break;
+    case TVM_NODE_Seq: {
+        const TvmArray *statements = TVM_CAST(Seq, statement)->statements;
+        for (int64_t i = 0; i < statements->count; i++)
+            tvm_emit_statement(emitter, tvm_at(statements, i));
+        break;
+    }
+    default: tvm_raise("cannot generate code for a %s", tvm_kind_name(tvm_kind(statement)));
+    }
+}
