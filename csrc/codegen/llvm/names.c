@@ -18,7 +18,7 @@ enum { LONGEST_NAME = 64 };
 
 /* Parts of names that LLVM knows, but that change how code is called rather than which
  * instructions it has, or that make LLVM print its manual. */
-static const char *const refused_parts[] = {"help",      "-mode", "64bit",    "soft-float",
+static const char *const refused_parts[] = {"help",      "-mode", "-64bit",   "soft-float",
                                             "retpoline", "lvi-",  "reserve-", NULL};
 
 static const char *const systems[] = {"-linux",   "-darwin",  "-macos", "-ios",
