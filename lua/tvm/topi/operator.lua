@@ -12,6 +12,7 @@ local operator = {}
 ---@class tvm.Attribute
 ---@field default? any
 ---@field required? boolean
+---@field words? string[] The values that it may have.
 ---@field parse? fun(value: any, key: string): any Checks a given value, and makes it canonical.
 
 ---@class tvm.OperatorDefinition
@@ -46,7 +47,7 @@ function operator.one_of(...)
     end
     errors.raise("%s is '%s'; choose one of: %s", key, tostring(value), table.concat(words, ", "))
   end
-  return operator.attribute({ default = words[1], parse = parse })
+  return operator.attribute({ default = words[1], words = words, parse = parse })
 end
 
 ---@type table<string, tvm.OperatorDefinition>

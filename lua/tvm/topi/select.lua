@@ -81,6 +81,24 @@ operator.define("strided_slice", {
   end,
 })
 
+-- Number `part`, from 0, of the consecutive pieces of `sizes` that make up an axis.
+operator.define("split", {
+  attrs = { sizes = operator.required, part = operator.required, axis = 0 },
+  compute = function(x, attrs)
+    local position, sizes = shapes.position(attrs.axis, #x.shape), shapes.dims(attrs.sizes, "sizes")
+    local chosen = sizes[attrs.part + 1] or errors.raise("there is no part %s", attrs.part)
+    local start, total = 0, 0
+    for number, size in ipairs(sizes) do
+      if number <= attrs.part then start = arith.simplify(start + size) end
+      total = arith.simplify(total + size)
+    end
+    shapes.unify(total, x.shape[position], "the sizes do not add up to the axis")
+    return shapes.compute("split", shapes.with(x.shape, position, chosen), function(index)
+      return shapes.read(x, shapes.with(index, position, index[position] + start))
+    end)
+  end,
+})
+
 -- A negative index counts from the end. One outside the axis fails the run.
 operator.define("take", {
   attrs = { axis = 0 },

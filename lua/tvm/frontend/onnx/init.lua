@@ -1,0 +1,111 @@
+-- The ONNX importer: a file becomes a relay module and its weights.
+
+local errors = require("tvm.runtime.errors")
+local graph = require("tvm.frontend.onnx.graph")
+local inputs = require("tvm.frontend.onnx.inputs")
+local model_file = require("tvm.frontend.onnx.model_file")
+local options = require("tvm.runtime.options")
+local relay = require("tvm.relay")
+local shapes = require("tvm.topi.shapes")
+local translations = require("tvm.frontend.onnx.translations")
+
+local onnx = {}
+
+local function check_supported(path, model)
+  local lines = {}
+  for position, entry in ipairs(translations.unsupported(model)) do
+    lines[position] = "\n  " .. translations.describe_unsupported(entry)
+  end
+  if #lines > 0 then
+    errors.raise("%s needs what is not supported:%s", path, table.concat(lines))
+  end
+  if not model.opset then errors.raise("%s is incomplete: it names no ONNX opset", path) end
+  if #model.outputs == 0 then errors.raise("%s has no outputs", path) end
+end
+
+---@class tvm.OnnxOptions
+---@field shapes? table<string, tvm.Dim[]> Fixes what the file leaves open, by input name.
+---@field constants? table<string, tvm.NDArray|table|number|boolean> Binds inputs now.
+---@field outputs? string[] The tensors to return, of any in the graph.
+
+---Import a model. The variables of `main` are the inputs, then the weights that `params` binds.
+---@param path string
+---@param given? tvm.OnnxOptions
+---@return tvm.Module mod
+---@return table<string, tvm.NDArray> params
+function onnx.from_onnx(path, given)
+  given =
+    options.check("from_onnx", given, { shapes = "table", constants = "table", outputs = "table" })
+  local model = model_file.read(path)
+  check_supported(path, model)
+  local names = {}
+  for position, output in ipairs(model.outputs) do names[position] = output.name end
+  names = given.outputs or names
+  local scope = inputs.bind(model, given)
+  local results = graph.translate(model, scope.values, names)
+  local body = #results == 1 and results[1] or relay.tuple(results)
+  local main = relay.func(scope.variables, body, { output_names = names })
+  return relay.module({ main = main }), scope.params
+end
+
+---@class tvm.OnnxDescription
+---@field opset? integer
+---@field ir_version? integer
+---@field producer string
+---@field inputs tvm.OnnxValueInfo[]
+---@field outputs tvm.OnnxValueInfo[] As declared, which may be wrong.
+---@field node_count integer
+---@field operators { name: string, count: integer }[] The most frequent first.
+---@field parameter_count integer
+---@field parameter_bytes integer
+---@field unsupported string[] A line for each operator, attribute or tensor that stops an import.
+
+local function count_operators(nodes)
+  local operators, by_name = {}, {}
+  for _, node in ipairs(nodes) do
+    if not by_name[node.op] then
+      by_name[node.op] = { name = node.op, count = 0 }
+      operators[#operators + 1] = by_name[node.op]
+    end
+    by_name[node.op].count = by_name[node.op].count + 1
+  end
+  table.sort(operators, function(a, b)
+    if a.count ~= b.count then return a.count > b.count end
+    return a.name < b.name
+  end)
+  return operators
+end
+
+---What a model holds. It works for a model that cannot be imported, too.
+---@param path string
+---@return tvm.OnnxDescription
+function onnx.describe(path)
+  local model = model_file.read(path)
+  local unsupported, count, bytes = {}, 0, 0
+  for position, entry in ipairs(translations.unsupported(model)) do
+    unsupported[position] = translations.describe_unsupported(entry)
+  end
+  for _, tensor in ipairs(model.initializers) do
+    if tensor.data then
+      local elements = shapes.product(tensor.data.shape)
+      local bits = tonumber(tensor.data.dtype:match("%d+")) or 8
+      count, bytes = count + elements, bytes + elements * bits // 8
+    else
+      unsupported[#unsupported + 1] = ("initializer '%s': %s"):format(tensor.name, tensor.problem)
+    end
+  end
+  return {
+    opset = model.opset,
+    ir_version = model.ir_version,
+    producer = model.producer,
+    inputs = model.inputs,
+    outputs = model.outputs,
+    node_count = #model.nodes,
+    operators = count_operators(model.nodes),
+    parameter_count = count,
+    parameter_bytes = bytes,
+    unsupported = unsupported,
+  }
+end
+
+return onnx

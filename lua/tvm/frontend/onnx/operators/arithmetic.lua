@@ -1,0 +1,176 @@
+-- ONNX's elementwise operators: maths, activations, comparisons and casts.
+
+local errors = require("tvm.runtime.errors")
+local model_file = require("tvm.frontend.onnx.model_file")
+local relay = require("tvm.relay")
+local shapes = require("tvm.topi.shapes")
+
+---@type table<string, tvm.OnnxTranslation>
+local operators = {}
+
+-- Each is our operator, and the attributes that the two have under the same names and defaults.
+for name, row in pairs({
+  Abs = { "abs" },
+  Ceil = { "ceil" },
+  Cos = { "cos" },
+  Elu = { "nn.elu", { alpha = "float" } },
+  Erf = { "erf" },
+  Exp = { "exp" },
+  Floor = { "floor" },
+  Gelu = { "nn.gelu", { approximate = { "none", "tanh" } } },
+  HardSigmoid = { "nn.hard_sigmoid", { alpha = "float", beta = "float" } },
+  HardSwish = { "nn.hard_swish" },
+  IsNaN = { "isnan" },
+  LeakyRelu = { "nn.leaky_relu", { alpha = "float" } },
+  Log = { "log" },
+  Neg = { "negative" },
+  Not = { "logical_not" },
+  Reciprocal = { "reciprocal" },
+  Relu = { "nn.relu" },
+  Round = { "nearbyint" },
+  Sigmoid = { "sigmoid" },
+  Sin = { "sin" },
+  Softplus = { "nn.softplus" },
+  Sqrt = { "sqrt" },
+  Tanh = { "tanh" },
+}) do
+  operators[name] = {
+    inputs = { 1, 1 },
+    attributes = row[2],
+    translate = function(node, x) return node:call(row[1], { x }, node.attributes) end,
+  }
+end
+
+-- Opset 6 lines `b` up with the axes of `a` from `axis` on, rather than with its last ones.
+local function aligned(node, b, a, axis)
+  local shape = shapes.slice(b.shape, 1)
+  for _ = shapes.position(axis, #a.shape) + #shape, #a.shape do shape[#shape + 1] = 1 end
+  return node:reshape(b, shape)
+end
+
+local function binary(combine)
+  return {
+    inputs = { 2, 2 },
+    attributes = { broadcast = "int", axis = "int" },
+    translate = function(node, a, b)
+      local axis = node:flag("broadcast") and node.attributes.axis
+      return combine(node, a, axis and aligned(node, b, a, axis) or b)
+    end,
+  }
+end
+
+for name, op in pairs({
+  Add = "add",
+  And = "logical_and",
+  Div = "divide",
+  Equal = "equal",
+  Greater = "greater",
+  GreaterOrEqual = "greater_equal",
+  Less = "less",
+  LessOrEqual = "less_equal",
+  Mul = "multiply",
+  Or = "logical_or",
+  Sub = "subtract",
+  Xor = "logical_xor",
+}) do
+  operators[name] = binary(function(node, a, b) return node:call(op, { a, b }) end)
+end
+
+operators.Pow = binary(function(node, base, exponent)
+  local known = #exponent.shape == 0 and relay.known_values(exponent)
+  if known and known[1] == 2 then return node:call("multiply", { base, base }) end
+  local common = base.dtype == exponent.dtype and base.dtype or "float64"
+  local power = node:call("power", { node:cast(base, common), node:cast(exponent, common) })
+  return node:cast(power, base.dtype)
+end)
+
+operators.Mod = {
+  inputs = { 2, 2 },
+  attributes = { fmod = "int" },
+  translate = function(node, a, b)
+    return node:call(node:flag("fmod") and "mod" or "floor_mod", { a, b })
+  end,
+}
+
+operators.PRelu = {
+  inputs = { 2, 2 },
+  translate = function(node, x, slope)
+    local per_channel = node.opset < 7 and #slope.shape == 1 and #x.shape > 1
+    return node:call("nn.prelu", { x, per_channel and aligned(node, slope, x, 1) or slope })
+  end,
+}
+
+local function folded(node, op)
+  local total = node.inputs[1]
+  for position = 2, #node.inputs do total = node:call(op, { total, node.inputs[position] }) end
+  return total
+end
+
+for name, op in pairs({ Max = "maximum", Min = "minimum", Sum = "add" }) do
+  operators[name] = {
+    inputs = { 1, math.huge },
+    translate = function(node) return folded(node, op) end,
+  }
+end
+
+operators.Mean = {
+  inputs = { 1, math.huge },
+  translate = function(node, first)
+    return node:call("divide", { folded(node, "add"), relay.const(#node.inputs, first.dtype) })
+  end,
+}
+
+operators.Where = {
+  inputs = { 3, 3 },
+  translate = function(node) return node:call("where", node.inputs) end,
+}
+
+operators.Clip = {
+  inputs = { 1, 3 },
+  attributes = { min = "float", max = "float" },
+  translate = function(node, x, low, high)
+    if node.attributes.min or node.attributes.max then
+      return node:call("clip", { x }, { a_min = node.attributes.min, a_max = node.attributes.max })
+    end
+    if low then x = node:call("maximum", { x, low }) end
+    return high and node:call("minimum", { x, high }) or x
+  end,
+}
+
+-- `saturate` and `round_mode` apply only to 8-bit floats, which are refused as such.
+operators.Cast = {
+  inputs = { 1, 1 },
+  attributes = { to = "int", saturate = "int", round_mode = "string" },
+  refuse = function(attributes)
+    local dtype, supported = model_file.element_type(attributes.to or 0)
+    return not supported and "attribute 'to' = " .. dtype or nil
+  end,
+  translate = function(node, x)
+    return node:cast(x, (model_file.element_type(node.attributes.to)))
+  end,
+}
+
+operators.CastLike = {
+  inputs = { 2, 2 },
+  attributes = { saturate = "int", round_mode = "string" },
+  translate = function(node, x, like) return node:cast(x, like.dtype) end,
+}
+
+operators.Identity = { inputs = { 1, 1 }, translate = function(_, x) return x end }
+
+-- In inference nothing is dropped, whatever the ratio and the seed.
+operators.Dropout = {
+  inputs = { 1, 3 },
+  outputs = 2,
+  attributes = { ratio = "float", seed = "int", is_test = { 1 } },
+  translate = function(node, x)
+    if (node:known(3) or { 0 })[1] ~= 0 and (node:known(2) or { 0.5 })[1] ~= 0 then
+      errors.raise("Dropout in training mode is not supported; export the model for inference")
+    end
+    if not node:wants_output(2) then return x end
+    local dtype = node.opset < 10 and x.dtype or "bool"
+    return x, node:call("full", {}, { shape = x.shape, dtype = dtype, value = 1 })
+  end,
+}
+
+return operators
