@@ -55,13 +55,15 @@ TvmAccess tvm_emit_access(TvmEmitter *emitter, const TvmNode *buffer, TvmExpr *o
     int lanes = offset->dtype.lanes;
     TvmAccess access = {.dtype = tvm_with_lanes(buffer->dtype, lanes),
                         .base = tvm_binding(emitter, buffer)};
-    if (predicate) access.mask = tvm_llvm_splat(emitter, tvm_emit_expr(emitter, predicate), lanes);
+    if (predicate) access.mask = tvm_emit_expr(emitter, predicate);
     if (lanes == 1) {
         access.first = emit_offset(emitter, offset);
         access.stride.constant = 1;
     } else if (TVM_IS(Ramp, offset)) {
         access.first = emit_offset(emitter, TVM_CAST(Ramp, offset)->base);
         access.stride = emit_offset(emitter, TVM_CAST(Ramp, offset)->stride);
+    } else if (TVM_IS(Broadcast, offset)) {
+        access.first = emit_offset(emitter, TVM_CAST(Broadcast, offset)->value);
     } else {
         access.offsets = tvm_emit_expr(emitter, offset);
     }

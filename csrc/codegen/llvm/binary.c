@@ -46,8 +46,8 @@ static LLVMValueRef emit_float_extreme(TvmEmitter *emitter, const TvmBinaryNode 
                                        LLVMValueRef a, LLVMValueRef b) {
     LLVMBuilderRef builder = emitter->builder;
     LLVMRealPredicate beats = TVM_IS(Min, &binary->header) ? LLVMRealOLT : LLVMRealOGT;
-    LLVMValueRef first = is_never_nan(binary->a) ? a : b;
-    LLVMValueRef second = is_never_nan(binary->a) ? b : a;
+    LLVMValueRef first = is_never_nan(binary->b) ? b : a;
+    LLVMValueRef second = is_never_nan(binary->b) ? a : b;
     LLVMValueRef first_wins = LLVMBuildFCmp(builder, beats, first, second, "");
     LLVMValueRef extreme = LLVMBuildSelect(builder, first_wins, first, second, "");
     if (is_never_nan(binary->a) || is_never_nan(binary->b)) return extreme;
@@ -87,8 +87,6 @@ static LLVMValueRef emit_float_binary(TvmEmitter *emitter, const TvmBinaryNode *
     case TVM_NODE_FloorMod: return emit_float_floor_mod(emitter, a, b);
     case TVM_NODE_Min:
     case TVM_NODE_Max: return emit_float_extreme(emitter, binary, a, b);
-    case TVM_NODE_And:
-    case TVM_NODE_Or: tvm_raise("%s takes booleans, not floats", tvm_kind_name(kind));
     default: return LLVMBuildFCmp(builder, comparisons[kind].of_floats, a, b, "");
     }
 }

@@ -80,6 +80,11 @@ LLVMValueRef tvm_llvm_shuffle(TvmEmitter *emitter, LLVMValueRef a, LLVMValueRef 
                                   LLVMConstVector(elements, (unsigned)lanes), "");
 }
 
+LLVMValueRef tvm_llvm_any_lane(TvmEmitter *emitter, LLVMValueRef mask) {
+    if (!is_vector(LLVMTypeOf(mask))) return mask;
+    return tvm_llvm_operation(emitter, "llvm.vector.reduce.or", TVM_VALUES(mask));
+}
+
 LLVMValueRef tvm_llvm_reverse(TvmEmitter *emitter, LLVMValueRef vector) {
     int lanes = (int)LLVMGetVectorSize(LLVMTypeOf(vector));
     int *picks = TVM_ALLOCATE(int, lanes);

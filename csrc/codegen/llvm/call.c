@@ -105,11 +105,6 @@ static LLVMValueRef emit_integer_call(TvmEmitter *emitter, const TvmCallNode *ca
         LLVMValueRef wraps = tvm_llvm_integer(tvm_llvm_type(emitter, TVM_BOOL), false);
         return tvm_llvm_operation(emitter, "llvm.abs", TVM_VALUES(args[0], wraps));
     }
-    case TVM_CALL_FLOOR:
-    case TVM_CALL_CEIL:
-    case TVM_CALL_TRUNC:
-    case TVM_CALL_ROUND:
-    case TVM_CALL_NEARBYINT:
     case TVM_CALL_MASKED: return args[0];
     case TVM_CALL_FMA:
         return LLVMBuildAdd(builder, LLVMBuildMul(builder, args[0], args[1], ""), args[2], "");
@@ -120,13 +115,6 @@ static LLVMValueRef emit_integer_call(TvmEmitter *emitter, const TvmCallNode *ca
     case TVM_CALL_SHIFT_RIGHT: return emit_shift(emitter, call, args[0], args[1]);
     default: return NULL;
     }
-}
-
-static LLVMValueRef emit_reinterpret(TvmEmitter *emitter, LLVMValueRef value, DLDataType from,
-                                     DLDataType to) {
-    if (from.code == TVM_DTYPE_BOOL || to.code == TVM_DTYPE_BOOL)
-        return tvm_emit_cast(emitter, value, from, to);
-    return LLVMBuildBitCast(emitter->builder, value, tvm_llvm_type(emitter, to), "");
 }
 
 /* The element of `values` in the first lane where `is_bad` holds. */
@@ -143,20 +131,15 @@ static LLVMValueRef first_bad(TvmEmitter *emitter, LLVMValueRef values, LLVMValu
 
 static void emit_index_check(TvmEmitter *emitter, DLDataType dtype, const LLVMValueRef *args) {
     LLVMBuilderRef builder = emitter->builder;
-    DLDataType wide = tvm_with_lanes(TVM_INDEX, dtype.lanes);
-    LLVMValueRef index = tvm_emit_cast(emitter, args[0], dtype, wide);
-    LLVMValueRef extent = tvm_emit_cast(emitter, args[1], dtype, wide);
+    LLVMValueRef index = args[0], extent = args[1], is_active = args[2];
     LLVMValueRef limit = tvm_llvm_operation(emitter, "llvm.smax",
                                             TVM_VALUES(extent, LLVMConstNull(LLVMTypeOf(extent))));
     LLVMValueRef is_outside = LLVMBuildICmp(builder, LLVMIntUGE, index, limit, "");
-    LLVMValueRef is_bad = LLVMBuildAnd(builder, args[2], is_outside, "");
-    LLVMValueRef any_is_bad =
-        dtype.lanes == 1 ? is_bad
-                         : tvm_llvm_operation(emitter, "llvm.vector.reduce.or", TVM_VALUES(is_bad));
+    LLVMValueRef is_bad = LLVMBuildAnd(builder, is_active, is_outside, "");
 
     LLVMBasicBlockRef failure = tvm_llvm_block(emitter, "bad_index");
     LLVMBasicBlockRef success = tvm_llvm_block(emitter, "checked");
-    LLVMBuildCondBr(builder, any_is_bad, failure, success);
+    LLVMBuildCondBr(builder, tvm_llvm_any_lane(emitter, is_bad), failure, success);
     tvm_llvm_continue_in(emitter, failure);
     LLVMBuildStore(builder, first_bad(emitter, index, is_bad, dtype.lanes),
                    tvm_llvm_context_member(emitter, offsetof(TvmKernelContext, bad_index)));
@@ -166,22 +149,14 @@ static void emit_index_check(TvmEmitter *emitter, DLDataType dtype, const LLVMVa
     tvm_llvm_continue_in(emitter, success);
 }
 
-static int64_t arity(TvmIntrinsic intrinsic) {
-    if (intrinsic == TVM_CALL_FMA || intrinsic == TVM_CALL_CHECKED_INDEX) return 3;
-    return intrinsic >= TVM_CALL_POWER && intrinsic <= TVM_CALL_SHIFT_RIGHT ? 2 : 1;
-}
-
 LLVMValueRef tvm_emit_call(TvmEmitter *emitter, const TvmCallNode *call) {
     DLDataType dtype = call->header.dtype;
-    if (call->args->count != arity(call->intrinsic))
-        tvm_raise("wrong number of arguments in %s", tvm_node_text(&call->header));
     LLVMValueRef args[MOST_ARGS + 1] = {NULL};
     for (int64_t i = 0; i < call->args->count; i++)
-        args[i] =
-            tvm_llvm_splat(emitter, tvm_emit_expr(emitter, tvm_at(call->args, i)), dtype.lanes);
+        args[i] = tvm_emit_expr(emitter, tvm_at(call->args, i));
 
     if (call->intrinsic == TVM_CALL_REINTERPRET)
-        return emit_reinterpret(emitter, args[0], tvm_at(call->args, 0)->dtype, dtype);
+        return LLVMBuildBitCast(emitter->builder, args[0], tvm_llvm_type(emitter, dtype), "");
     if (call->intrinsic == TVM_CALL_CHECKED_INDEX) {
         emit_index_check(emitter, dtype, args);
         return args[0];

@@ -61,10 +61,11 @@ LLVMValueRef tvm_llvm_int64(const TvmEmitter *emitter, int64_t value);
 LLVMValueRef tvm_llvm_integer(LLVMTypeRef type, int64_t value);
 /* A vector, or anything with 1 lane, is returned as it is. */
 LLVMValueRef tvm_llvm_splat(TvmEmitter *emitter, LLVMValueRef value, int lanes);
-/* These two take a scalar as a vector of one lane. */
+/* These three take a scalar as a vector of one lane. */
 LLVMValueRef tvm_llvm_lane(TvmEmitter *emitter, LLVMValueRef value, int lane);
 LLVMValueRef tvm_llvm_with_lane(TvmEmitter *emitter, LLVMValueRef value, int lane,
                                 LLVMValueRef element);
+LLVMValueRef tvm_llvm_any_lane(TvmEmitter *emitter, LLVMValueRef mask);
 /* Lane i of the result is lane picks[i] of `a` followed by `b`. */
 LLVMValueRef tvm_llvm_shuffle(TvmEmitter *emitter, LLVMValueRef a, LLVMValueRef b, const int *picks,
                               int lanes);
@@ -134,8 +135,6 @@ void tvm_emit_store(TvmEmitter *emitter, const TvmStoreNode *store);
 /* ---- stmt.c ---- */
 
 void tvm_emit_statement(TvmEmitter *emitter, TvmStmt *statement);
-/* A loop's bound, as an int64. */
-LLVMValueRef tvm_emit_index(TvmEmitter *emitter, TvmExpr *expr);
 /* Runs the loop's body for each value of its variable in [begin, end). */
 void tvm_emit_iterations(TvmEmitter *emitter, const TvmForNode *loop, LLVMValueRef begin,
                          LLVMValueRef end);

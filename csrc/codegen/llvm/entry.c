@@ -123,7 +123,7 @@ static void emit_tasks(TvmEmitter *emitter, TvmStmt *statement) {
         tvm_emit_statement(emitter, statement);
         return;
     }
-    LLVMValueRef min = tvm_emit_index(emitter, loop->min);
+    LLVMValueRef min = tvm_emit_isolated(emitter, loop->min);
     LLVMValueRef begin = LLVMGetParam(emitter->frame.function, BODY_BEGIN);
     LLVMValueRef end = LLVMGetParam(emitter->frame.function, BODY_END);
     begin = LLVMBuildNSWAdd(builder, min, begin, "");
@@ -233,7 +233,7 @@ bool tvm_emit_parallel_loop(TvmEmitter *emitter, const TvmForNode *loop) {
 
     LLVMValueRef buffers = pack_buffers(emitter, capture.inputs.buffers);
     LLVMValueRef scalars = pack_scalars(emitter, capture.inputs.scalars);
-    LLVMValueRef extent = tvm_emit_index(emitter, loop->extent);
+    LLVMValueRef extent = tvm_emit_isolated(emitter, loop->extent);
     LLVMValueRef tasks =
         tvm_llvm_operation(emitter, "llvm.smax", TVM_VALUES(extent, tvm_llvm_int64(emitter, 0)));
     LLVMValueRef parallel =

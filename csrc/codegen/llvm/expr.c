@@ -74,9 +74,7 @@ static LLVMValueRef emit_bind(TvmEmitter *emitter, const TvmBindNode *bind) {
 
 static LLVMValueRef emit_ramp(TvmEmitter *emitter, const TvmRampNode *ramp) {
     int lanes = ramp->header.dtype.lanes;
-    if (!tvm_is_integer(ramp->header.dtype)) tvm_raise("a ramp must be of integers");
     LLVMValueRef base = tvm_emit_expr(emitter, ramp->base);
-    if (lanes == 1) return base;
     LLVMValueRef distances =
         tvm_llvm_multiples(emitter, tvm_emit_expr(emitter, ramp->stride), lanes);
     return LLVMBuildAdd(emitter->builder, tvm_llvm_splat(emitter, base, lanes), distances, "");

@@ -1,5 +1,6 @@
 /* csrc/codegen/llvm/load.c: a Load, in the cheapest way that its lanes' spacing allows.
  *
+ *   stride 0          one scalar load
  *   stride 1          one load, masked if there is a predicate
  *   stride -1, 2..4   a few such loads, none past the outermost lanes, and shuffles
  *   another stride    a load for each lane, which beats the gather instruction
@@ -127,7 +128,18 @@ static TvmAccess emit_access_of(TvmEmitter *emitter, const TvmLoadNode *load) {
                            load->predicate);
 }
 
+static LLVMValueRef load_repeated(TvmEmitter *emitter, const TvmAccess *access) {
+    TvmAccess element = *access;
+    element.dtype.lanes = 1;
+    LLVMValueRef zero = LLVMConstNull(tvm_llvm_type(emitter, element.dtype));
+    LLVMValueRef mask = tvm_access_mask_or_all(emitter, access);
+    LLVMValueRef value = load_either(emitter, &element, tvm_llvm_any_lane(emitter, mask), zero);
+    value = tvm_llvm_splat(emitter, value, access->dtype.lanes);
+    return LLVMBuildSelect(emitter->builder, mask, value, LLVMConstNull(LLVMTypeOf(value)), "");
+}
+
 static LLVMValueRef load_any(TvmEmitter *emitter, const TvmAccess *access) {
+    if (tvm_access_has_stride(access, 0)) return load_repeated(emitter, access);
     if (access->mask && access->dtype.lanes == 1 && !tvm_access_is_within_stack(access))
         return load_either(emitter, access, access->mask,
                            LLVMConstNull(tvm_llvm_type(emitter, access->dtype)));

@@ -13,7 +13,7 @@ static bool is_constant(TvmExpr *expr) {
     return TVM_IS(IntImm, unbroadcast(expr)) || TVM_IS(FloatImm, unbroadcast(expr));
 }
 
-/* A choice between a load and a constant: `load` where every condition holds. */
+/* The load where the condition holds, and elsewhere the constant. */
 typedef struct Padding {
     TvmExpr *condition;
     const TvmLoadNode *load;

@@ -48,8 +48,7 @@ void tvm_emit_iterations(TvmEmitter *emitter, const TvmForNode *loop, LLVMValueR
     if (is_lasting_fact(emitter, loop->min) && is_lasting_fact(emitter, loop->extent))
         tvm_assume_range(emitter->analyzer, loop->var, loop->min, loop->extent);
     emitter->multiply_adds = 0;
-    emit_with_binding(emitter, loop->var,
-                      tvm_emit_cast(emitter, counter, TVM_INDEX, loop->var->dtype), loop->body);
+    emit_with_binding(emitter, loop->var, counter, loop->body);
     tvm_analyzer_leave(emitter->analyzer, facts);
 
     LLVMValueRef next = LLVMBuildNSWAdd(builder, counter, tvm_llvm_int64(emitter, 1), "");
@@ -62,16 +61,12 @@ void tvm_emit_iterations(TvmEmitter *emitter, const TvmForNode *loop, LLVMValueR
     tvm_llvm_continue_in(emitter, after);
 }
 
-LLVMValueRef tvm_emit_index(TvmEmitter *emitter, TvmExpr *expr) {
-    return tvm_emit_cast(emitter, tvm_emit_isolated(emitter, expr), expr->dtype, TVM_INDEX);
-}
-
 static void emit_for(TvmEmitter *emitter, const TvmForNode *loop) {
     if (loop->kind == TVM_LOOP_PARALLEL && !emitter->frame.is_parallel &&
         tvm_emit_parallel_loop(emitter, loop))
         return;
-    LLVMValueRef begin = tvm_emit_index(emitter, loop->min);
-    LLVMValueRef extent = tvm_emit_index(emitter, loop->extent);
+    LLVMValueRef begin = tvm_emit_isolated(emitter, loop->min);
+    LLVMValueRef extent = tvm_emit_isolated(emitter, loop->extent);
     tvm_emit_iterations(emitter, loop, begin, LLVMBuildNSWAdd(emitter->builder, begin, extent, ""));
 }
 

@@ -52,7 +52,7 @@ void tvm_emit_store(TvmEmitter *emitter, const TvmStoreNode *store) {
     TvmExpr *offset = tvm_access_offset(store->buffer, store->indices);
     int lanes = offset->dtype.lanes;
     tvm_open_region(emitter);
-    LLVMValueRef value = tvm_llvm_splat(emitter, tvm_emit_expr(emitter, store->value), lanes);
+    LLVMValueRef value = tvm_emit_expr(emitter, store->value);
     TvmAccess access = tvm_emit_access(emitter, store->buffer, offset, store->predicate);
     tvm_close_region(emitter);
     value = tvm_to_memory(emitter, access.dtype, value);
