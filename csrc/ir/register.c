@@ -167,6 +167,14 @@ TvmNode *tvm_arg_any_node(TvmArgs args, int index) {
     return node;
 }
 
+TvmNodeKind tvm_arg_kind(TvmArgs args, int index) {
+    const char *name = tvm_arg_string(args, index);
+    for (TvmNodeKind kind = 0; kind < TVM_NODE_KIND_COUNT; kind++) {
+        if (strcmp(tvm_kind_name(kind), name) == 0) return kind;
+    }
+    refuse(args, index, "a kind of node, such as 'For'");
+}
+
 TvmExpr *tvm_arg_expr(TvmArgs args, int index) {
     TvmExpr *expr = tvm_value_to_expr(tvm_arg(args, index));
     if (!expr) refuse(args, index, "a number or an expression");

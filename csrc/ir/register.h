@@ -35,8 +35,9 @@ DLDataType tvm_arg_dtype(TvmArgs args, int index); /* takes a name */
 void *tvm_arg_object(TvmArgs args, int index, int32_t type);
 TvmNode *tvm_arg_node(TvmArgs args, int index, TvmNodeKind kind);
 TvmNode *tvm_arg_any_node(TvmArgs args, int index);
-TvmExpr *tvm_arg_expr(TvmArgs args, int index);  /* an integer is an int64, a float a float32 */
-TvmArray *tvm_arg_list(TvmArgs args, int index); /* of nodes */
+TvmNodeKind tvm_arg_kind(TvmArgs args, int index); /* takes its name */
+TvmExpr *tvm_arg_expr(TvmArgs args, int index);    /* an integer is an int64, a float a float32 */
+TvmArray *tvm_arg_list(TvmArgs args, int index);   /* of nodes */
 TvmArray *tvm_arg_list_of(TvmArgs args, int index, TvmNodeKind kind); /* all of that kind */
 TvmArray *tvm_arg_indices(TvmArgs args, int index); /* integers and integer expressions, as int64 */
 /* The position of a string argument among `choices`, which end with NULL. */

@@ -1,0 +1,118 @@
+/* csrc/ir/print/graph.c: prints a graph as a flat, numbered list of its values.
+ *
+ *   function(x: float32[1, 4], w: float32[2, 4])
+ *     %1 = nn.dense(x, w) -- float32[1, 2], "fc"
+ *     %2 = nn.softmax(%1, { axis = 1 }) -- float32[1, 2]
+ *     return %2
+ *   end */
+#include <string.h>
+
+#include "ir/error.h"
+#include "ir/print/printer.h"
+#include "ir/visit.h"
+
+static bool is_empty(TvmValue attrs) {
+    if (attrs.type == TVM_TYPE_ARRAY) return ((const TvmArray *)attrs.as_pointer)->count == 0;
+    if (attrs.type == TVM_TYPE_MAP) return ((const TvmMap *)attrs.as_pointer)->count == 0;
+    return attrs.type == TVM_TYPE_NONE;
+}
+
+static const char *next_number(TvmPrinter *printer) {
+    return tvm_format("%%%lld", (long long)++printer->listed);
+}
+
+/* A called function is listed once, before its first call. */
+static void list_callee(TvmPrinter *printer, const TvmNode *callee) {
+    if (!callee || tvm_table_get(printer->names, callee)) return;
+    const char *number = next_number(printer);
+    tvm_print(printer, "%s = ", number);
+    tvm_print_node(printer, callee);
+    tvm_print_newline(printer);
+    tvm_table_set(printer->names, callee, number);
+}
+
+static void print_call(TvmPrinter *printer, const TvmGraphCallNode *call) {
+    if (tvm_value_node(call->op)) {
+        tvm_print(printer, "%s", (char *)tvm_table_get(printer->names, call->op.as_pointer));
+    } else if (call->op.type == TVM_TYPE_STRING) {
+        tvm_print(printer, "%s", ((const TvmString *)call->op.as_pointer)->data);
+    } else {
+        tvm_print_value(printer, call->op);
+    }
+    tvm_print(printer, "(");
+    tvm_print_items(printer, call->args);
+    if (!is_empty(call->attrs)) {
+        if (call->args->count > 0) tvm_print(printer, ", ");
+        tvm_print_value(printer, call->attrs);
+    }
+    tvm_print(printer, ")");
+}
+
+static void print_definition(TvmPrinter *printer, const TvmNode *value) {
+    switch (tvm_kind(value)) {
+    case TVM_NODE_GraphCall: print_call(printer, TVM_CAST(GraphCall, value)); break;
+    case TVM_NODE_Constant: tvm_print_value(printer, TVM_CAST(Constant, value)->data); break;
+    case TVM_NODE_Tuple:
+        tvm_print(printer, "tuple(");
+        tvm_print_items(printer, TVM_CAST(Tuple, value)->fields);
+        tvm_print(printer, ")");
+        break;
+    case TVM_NODE_Item:
+        tvm_print(printer, "item(");
+        tvm_print_node(printer, TVM_CAST(Item, value)->tuple);
+        tvm_print(printer, ", %lld)", (long long)TVM_CAST(Item, value)->index);
+        break;
+    default: tvm_print_fields(printer, value);
+    }
+}
+
+static void list_value(TvmNode *value, void *data) {
+    TvmPrinter *printer = data;
+    const TvmKindInfo *info = tvm_info(value);
+    if (info->is_unique || strcmp(info->type.family, "GraphValue") != 0) return;
+    if (tvm_table_get(printer->names, value)) return;
+    const TvmGraphCallNode *call = TVM_AS(GraphCall, value);
+    if (call) list_callee(printer, tvm_value_node(call->op));
+    const char *number = next_number(printer);
+    tvm_print(printer, "%s = ", number);
+    print_definition(printer, value);
+    tvm_print(printer, " -- ");
+    tvm_print_node(printer, TVM_FIELD_OF(node, value, tvm_find_field(tvm_kind(value), "type")));
+    if (call && call->name->size > 0) {
+        tvm_print(printer, ", ");
+        tvm_print_quoted(printer, call->name);
+    }
+    tvm_print_newline(printer);
+    tvm_table_set(printer->names, value, number);
+}
+
+static void print_listing(TvmPrinter *printer, const TvmNode *result) {
+    tvm_check_depth();
+    tvm_walk(result, list_value, printer);
+    tvm_print(printer, "return ");
+    tvm_print_node(printer, result);
+}
+
+void tvm_print_graph(TvmPrinter *printer, const TvmNode *value) {
+    const char *number = tvm_table_get(printer->names, value);
+    if (number) {
+        tvm_print(printer, "%s", number);
+    } else {
+        print_listing(printer, value);
+    }
+}
+
+void tvm_print_function(TvmPrinter *printer, const TvmFunctionNode *function) {
+    tvm_print(printer, "function");
+    tvm_print_params(printer, function->params);
+    if (!is_empty(function->attrs)) {
+        tvm_print(printer, " -- ");
+        tvm_print_value(printer, function->attrs);
+    }
+    printer->indent++;
+    tvm_print_newline(printer);
+    print_listing(printer, function->body);
+    printer->indent--;
+    tvm_print_newline(printer);
+    tvm_print(printer, "end");
+}

@@ -1,0 +1,46 @@
+/* csrc/ir/print/printer.h: what the parts of the printer share. */
+#ifndef TVM_IR_PRINT_PRINTER_H
+#define TVM_IR_PRINT_PRINTER_H
+
+#include <stdio.h>
+
+#include "ir/reflect.h"
+
+typedef struct TvmPrinter {
+    FILE *stream;
+    char *text;
+    size_t size;
+    int indent;
+    TvmTable *names;    /* of UNIQUE nodes, and of the graph values listed so far */
+    TvmTable *suffixes; /* for each name in use, the last suffix tried on it */
+    TvmTable *showings; /* how often each heavy node has been printed */
+    int64_t listed;     /* the graph values so far */
+} TvmPrinter;
+
+void tvm_print(TvmPrinter *printer, const char *format, ...) TVM_PRINTF(2);
+void tvm_print_newline(TvmPrinter *printer);
+void tvm_print_quoted(TvmPrinter *printer, const TvmString *string);
+void tvm_print_real(TvmPrinter *printer, DLDataType dtype, double value);
+
+/* `wanted`, with a suffix if it is already in use. */
+const char *tvm_printer_fresh_name(TvmPrinter *printer, const char *wanted);
+const char *tvm_printer_name(TvmPrinter *printer, const TvmNode *unique);
+/* Counts a showing. Once a heavy node has been shown too often, prints "..." and returns true. */
+bool tvm_print_elided(TvmPrinter *printer, const TvmNode *node);
+
+/* A UNIQUE node is described if it is the root, and otherwise only named. */
+void tvm_print_root(TvmPrinter *printer, const TvmNode *node);
+void tvm_print_node(TvmPrinter *printer, const TvmNode *node);
+void tvm_print_fields(TvmPrinter *printer, const TvmNode *node);  /* Kind { field = ... } */
+void tvm_print_items(TvmPrinter *printer, const TvmArray *items); /* a, b, c */
+void tvm_print_value(TvmPrinter *printer, TvmValue value);
+void tvm_print_shaped(TvmPrinter *printer, DLDataType dtype, const TvmArray *shape);
+void tvm_print_params(TvmPrinter *printer, const TvmArray *params); /* (A: float32[n], ...) */
+
+void tvm_print_expr(TvmPrinter *printer, const TvmExpr *expr);
+void tvm_print_stmt(TvmPrinter *printer, const TvmStmt *statement);
+void tvm_print_prim_func(TvmPrinter *printer, const TvmPrimFuncNode *func);
+void tvm_print_graph(TvmPrinter *printer, const TvmNode *value);
+void tvm_print_function(TvmPrinter *printer, const TvmFunctionNode *function);
+
+#endif

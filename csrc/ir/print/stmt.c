@@ -1,0 +1,141 @@
+/* csrc/ir/print/stmt.c: prints statements and loop functions, in the manner of Lua.
+ *
+ *   function double(A: float32[n], B: float32[n])
+ *     for i in parallel(n) do
+ *       B[i] = A[i] * 2.0
+ *     end
+ *   end */
+#include "ir/error.h"
+#include "ir/expr.h"
+#include "ir/print/printer.h"
+
+static void print_between(TvmPrinter *printer, const char *before, const TvmNode *node,
+                          const char *after) {
+    tvm_print(printer, "%s", before);
+    tvm_print_node(printer, node);
+    tvm_print(printer, "%s", after);
+}
+
+/* Prints the body on indented lines, and starts the next line with `closing`. */
+static void print_block(TvmPrinter *printer, const TvmStmt *body, const char *closing) {
+    if (!tvm_is_nothing(body)) {
+        printer->indent++;
+        tvm_print_newline(printer);
+        tvm_print_stmt(printer, body);
+        printer->indent--;
+    }
+    tvm_print_newline(printer);
+    tvm_print(printer, "%s", closing);
+}
+
+static void print_store(TvmPrinter *printer, const TvmStoreNode *store) {
+    tvm_print_expr(printer, TVM_NEW(Load, .buffer = store->buffer, .indices = store->indices,
+                                    .predicate = store->predicate));
+    print_between(printer, " = ", store->value, "");
+}
+
+static void print_for(TvmPrinter *printer, const TvmForNode *loop) {
+    const char *kind = tvm_enum_texts(TVM_FIELD_LoopKind)[loop->kind];
+    print_between(printer, "for ", loop->var, " in ");
+    tvm_print(printer, "%s(", loop->kind == TVM_LOOP_SERIAL ? "range" : kind);
+    if (!tvm_is_int(loop->min, 0)) print_between(printer, "", loop->min, ", ");
+    print_between(printer, "", tvm_add(loop->min, loop->extent), ") do");
+    print_block(printer, loop->body, "end");
+}
+
+static void print_if(TvmPrinter *printer, const TvmIfNode *branch) {
+    for (;;) {
+        print_between(printer, "if ", branch->condition, " then");
+        bool has_else = !tvm_is_nothing(branch->if_false);
+        print_block(printer, branch->if_true, has_else ? "else" : "end");
+        if (!has_else) return;
+        if (!TVM_IS(If, branch->if_false)) break;
+        branch = TVM_CAST(If, branch->if_false);
+    }
+    print_block(printer, branch->if_false, "end");
+}
+
+static void print_sequence(TvmPrinter *printer, const TvmArray *statements) {
+    if (statements->count == 0) tvm_print(printer, "do end");
+    for (int64_t i = 0; i < statements->count; i++) {
+        if (i > 0) tvm_print_newline(printer);
+        tvm_print_stmt(printer, tvm_at(statements, i));
+    }
+}
+
+static void print_allocation(TvmPrinter *printer, const TvmBufferNode *buffer) {
+    print_between(printer, "local ", &buffer->header, " = allocate(");
+    tvm_print_shaped(printer, buffer->header.dtype, buffer->shape);
+    if (buffer->scope != TVM_SCOPE_GLOBAL) {
+        tvm_print(printer, ", \"%s\"", tvm_enum_texts(TVM_FIELD_Scope)[buffer->scope]);
+    }
+    tvm_print(printer, ")");
+}
+
+/* Prints a chain of Lets and Allocates as lines, and returns the statement that it ends with. */
+static const TvmStmt *print_locals(TvmPrinter *printer, const TvmStmt *statement) {
+    for (;;) {
+        const TvmLetNode *let = TVM_AS(Let, statement);
+        const TvmAllocateNode *allocate = TVM_AS(Allocate, statement);
+        if (let) {
+            print_between(printer, "local ", let->var, " = ");
+            tvm_print_expr(printer, let->value);
+            statement = let->body;
+        } else if (allocate) {
+            print_allocation(printer, TVM_CAST(Buffer, allocate->buffer));
+            statement = allocate->body;
+        } else {
+            return statement;
+        }
+        tvm_print_newline(printer);
+    }
+}
+
+static void print_packed_call(TvmPrinter *printer, const TvmCallPackedNode *call) {
+    tvm_print(printer, "call_packed(");
+    tvm_print_quoted(printer, call->name);
+    if (call->args->count > 0) tvm_print(printer, ", ");
+    tvm_print_items(printer, call->args);
+    tvm_print(printer, ")");
+}
+
+void tvm_print_stmt(TvmPrinter *printer, const TvmStmt *statement) {
+    tvm_check_depth();
+    statement = print_locals(printer, statement);
+    if (tvm_print_elided(printer, statement)) return;
+    switch (tvm_kind(statement)) {
+    case TVM_NODE_Store: print_store(printer, TVM_CAST(Store, statement)); break;
+    case TVM_NODE_For: print_for(printer, TVM_CAST(For, statement)); break;
+    case TVM_NODE_If: print_if(printer, TVM_CAST(If, statement)); break;
+    case TVM_NODE_Seq: print_sequence(printer, TVM_CAST(Seq, statement)->statements); break;
+    case TVM_NODE_Specialize:
+        tvm_print(printer, "specialize(");
+        tvm_print_items(printer, TVM_CAST(Specialize, statement)->conditions);
+        tvm_print(printer, ") do");
+        print_block(printer, TVM_CAST(Specialize, statement)->body, "end");
+        break;
+    case TVM_NODE_CallPacked: print_packed_call(printer, TVM_CAST(CallPacked, statement)); break;
+    default: tvm_print_fields(printer, statement);
+    }
+}
+
+void tvm_print_prim_func(TvmPrinter *printer, const TvmPrimFuncNode *func) {
+    tvm_print(printer, "function%s%s", func->name->size ? " " : "", func->name->data);
+    tvm_print_params(printer, func->params);
+    printer->indent++;
+    for (int64_t i = 0; i < func->requirements->count; i++) {
+        const TvmRequirementNode *requirement = TVM_AS(Requirement, tvm_at(func->requirements, i));
+        tvm_print_newline(printer);
+        print_between(printer, "assert(", requirement->condition, ", ");
+        tvm_print_quoted(printer, requirement->message);
+        tvm_print(printer, ")");
+    }
+    for (int64_t i = 0; i < func->in_place->count; i++) {
+        const TvmInPlaceNode *pair = TVM_CAST(InPlace, tvm_at(func->in_place, i));
+        tvm_print_newline(printer);
+        print_between(printer, "-- ", pair->output, " may be the same memory as ");
+        tvm_print_node(printer, pair->input);
+    }
+    printer->indent--;
+    print_block(printer, func->body, "end");
+}

@@ -1,0 +1,73 @@
+-- What works on every node: making, copying, comparing, searching and printing.
+
+local errors = require("tvm.runtime.errors")
+local native = require("tvm.native")
+local plugin = require("tvm.plugin")
+
+local ir = {}
+
+---An immutable piece of a program. Its fields are those of its kind in csrc/ir/nodes.def.
+---@class tvm.Node
+---@field dtype string
+---@field [string] any
+local Node = native.class("Node")
+
+---A copy with some fields changed.
+---@param fields table<string, any>
+---@return any
+function Node:with(fields) return plugin["ir.with"](self, fields) end
+
+---@return string
+function Node:__tostring() return plugin["ir.text"](self) end
+
+---Make a node, after checking the types of its fields. Nothing is folded.
+---@param kind string
+---@param fields? table<string, any>
+---@return any
+function ir.make(kind, fields) return plugin["ir.make"](kind, fields) end
+
+---@param value any
+---@return string? kind Nil unless `value` is a node.
+function ir.kind(value)
+  local name = native.type_of(value)
+  return name and plugin["ir.is_node"](value) and name or nil
+end
+
+---Whether two nodes are the same but for names, and for which variables they bind.
+---@param a tvm.Node|number
+---@param b tvm.Node|number
+---@return boolean
+function ir.structural_equal(a, b) return plugin["ir.structural_equal"](a, b) end
+
+---Structurally equal nodes have equal hashes.
+---@param node tvm.Node|number
+---@return integer
+function ir.structural_hash(node) return plugin["ir.structural_hash"](node) end
+
+---The distinct nodes of one kind, children first.
+---@param root tvm.Node|number
+---@param kind string
+---@return any[]
+function ir.collect(root, kind) return plugin["ir.collect"](root, kind) end
+
+---@param root tvm.Node|number
+---@param unique tvm.Node A variable, buffer or tensor.
+---@return boolean
+function ir.mentions(root, unique) return plugin["ir.mentions"](root, unique) end
+
+---Replace variables, buffers or tensors, all at once. What was shared stays shared.
+---@param root tvm.Node|number
+---@param replacements table<tvm.Node, tvm.Node|number>
+---@return any
+function ir.substitute(root, replacements)
+  if type(replacements) ~= "table" then
+    errors.raise("ir.substitute needs a table such as { [x] = y }, but got %s", type(replacements))
+  end
+  local keys, values = {}, {}
+  for key, value in pairs(replacements) do
+    keys[#keys + 1], values[#values + 1] = key, value
+  end
+  return plugin["ir.substitute"](root, keys, values)
+end
+
+return ir

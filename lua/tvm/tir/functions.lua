@@ -1,0 +1,144 @@
+-- The functions that make expressions. Each takes Lua numbers and booleans too.
+
+local errors = require("tvm.runtime.errors")
+local native = require("tvm.native")
+local plugin = require("tvm.plugin")
+
+---@alias tvm.Operand tvm.Expr|number|boolean
+
+local tir = {}
+
+---@param name string
+---@return fun(a: tvm.Operand, b: tvm.Operand): tvm.Expr
+local function binary(name)
+  return function(a, b) return plugin["tir.binary"](name, a, b) end
+end
+
+---@param name string
+---@return fun(...: tvm.Operand): tvm.Expr
+local function intrinsic(name)
+  return function(...) return plugin["tir.call"](name, ...) end
+end
+
+---@param dtype string
+---@return boolean
+local function is_float(dtype) return dtype:find("float", 1, true) ~= nil end
+
+---@param value any
+---@return boolean
+function tir.is_expr(value) return select(2, native.type_of(value)) == "Expr" end
+
+---An expression from a number, a boolean or an expression.
+---@param value tvm.Operand
+---@param dtype? string By default an integer is an int64, and a float a float32.
+---@return tvm.Expr
+function tir.convert(value, dtype) return plugin["tir.convert"](value, dtype) end
+
+---A constant. An integer or bool dtype must hold the value exactly.
+---@param value tvm.Operand
+---@param dtype? string
+---@return tvm.Expr
+function tir.const(value, dtype) return tir.convert(value, dtype) end
+
+---@param value any
+---@return number? number The value of a number or a constant; a bool constant is 0 or 1.
+function tir.constant_value(value)
+  if type(value) == "number" then return value end
+  if type(value) == "boolean" then return value and 1 or 0 end
+  local kind = native.type_of(value)
+  return (kind == "IntImm" or kind == "FloatImm") and value.value or nil
+end
+
+---The lowest finite value.
+---@param dtype string
+---@return tvm.Expr
+function tir.min_value(dtype) return plugin["tir.min_value"](dtype) end
+
+---The highest finite value.
+---@param dtype string
+---@return tvm.Expr
+function tir.max_value(dtype) return plugin["tir.max_value"](dtype) end
+
+---@param dtype string
+---@return tvm.Expr
+function tir.infinity(dtype)
+  if not is_float(tir.max_value(dtype).dtype) then errors.raise("%s has no infinity", dtype) end
+  return tir.const(math.huge, dtype)
+end
+
+---Only the chosen arm's reads need be in range.
+---@param condition tvm.Expr|boolean
+---@param if_true tvm.Operand
+---@param if_false tvm.Operand
+---@return tvm.Expr
+function tir.if_then_else(condition, if_true, if_false)
+  return plugin["tir.if_then_else"](condition, if_true, if_false)
+end
+
+---@param ... tvm.Expr|boolean
+---@return tvm.Expr
+function tir.all(...) return plugin["tir.all"](...) end
+
+---@param ... tvm.Expr|boolean
+---@return tvm.Expr
+function tir.any(...) return plugin["tir.any"](...) end
+
+---@param condition tvm.Expr|boolean
+---@return tvm.Expr
+function tir.logical_not(condition) return plugin["tir.logical_not"](condition) end
+
+---The same bits as another dtype of the same width.
+---@param dtype string
+---@param value tvm.Operand
+---@return tvm.Expr
+function tir.reinterpret(dtype, value) return plugin["tir.reinterpret"](dtype, value) end
+
+tir.lt = binary("lt")
+tir.le = binary("le")
+tir.gt = binary("gt")
+tir.ge = binary("ge")
+tir.eq = binary("eq")
+tir.ne = binary("ne")
+tir.min = binary("min")
+tir.max = binary("max")
+tir.floordiv = binary("//")
+tir.floormod = binary("%")
+tir.truncmod = binary("truncmod")
+
+tir.abs = intrinsic("abs")
+tir.floor = intrinsic("floor")
+tir.ceil = intrinsic("ceil")
+tir.trunc = intrinsic("trunc")
+tir.round = intrinsic("round")
+tir.nearbyint = intrinsic("nearbyint")
+tir.sqrt = intrinsic("sqrt")
+tir.exp = intrinsic("exp")
+tir.log = intrinsic("log")
+tir.tanh = intrinsic("tanh")
+tir.sigmoid = intrinsic("sigmoid")
+tir.erf = intrinsic("erf")
+tir.sin = intrinsic("sin")
+tir.cos = intrinsic("cos")
+tir.power = intrinsic("power")
+tir.fma = intrinsic("fma")
+
+local divide = binary("truncdiv")
+
+---Division that rounds toward zero.
+---@param a tvm.Operand
+---@param b tvm.Operand
+---@return tvm.Expr
+function tir.truncdiv(a, b) return tir.trunc(divide(a, b)) end
+
+---@param x tvm.Operand
+---@return tvm.Expr
+function tir.rsqrt(x) return 1 / tir.sqrt(x) end
+
+---@param x tvm.Operand
+---@return tvm.Expr
+function tir.isnan(x)
+  local value = tir.convert(x)
+  return is_float(value.dtype) and tir.ne(value, value) or tir.const(false)
+end
+
+return tir
