@@ -2,10 +2,11 @@
 
 local arith = require("tvm.arith")
 local errors = require("tvm.runtime.errors")
+local extents = require("tvm.relay.extents")
 local make = require("tvm.relay.make")
 local nd = require("tvm.runtime.nd")
 local operator = require("tvm.topi.operator")
-local shapes = require("tvm.relay.shapes")
+local shapes = require("tvm.topi.shapes")
 local te = require("tvm.te")
 local tir = require("tvm.tir")
 
@@ -13,7 +14,7 @@ operator.define("dims", {
   attrs = { values = operator.required, shape = operator.required },
   compute = function(attrs)
     return te.compute(attrs.shape, function(...)
-      local offset = shapes.offset(attrs.shape, { ... })
+      local offset = shapes.ravel({ ... }, attrs.shape)
       local element = tir.convert(attrs.values[#attrs.values], "int64")
       for position = #attrs.values - 1, 1, -1 do
         local value = tir.convert(attrs.values[position], "int64")
@@ -27,12 +28,12 @@ operator.define("dims", {
 local dims = {}
 
 ---An int64 tensor of sizes.
----@param values tvm.Extent[] In row-major order.
+---@param values tvm.Dim[] In row-major order.
 ---@param shape? integer[] A vector by default.
 ---@return tvm.Value
 function dims.tensor(values, shape)
   shape = shape or { #values }
-  if shapes.fixed_count(shape) ~= #values then
+  if extents.count(shape) ~= #values then
     errors.raise("relay.dims: %d values do not fill the shape given", #values)
   end
   local simplified, is_fixed = {}, true

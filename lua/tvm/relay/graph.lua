@@ -114,12 +114,12 @@ function graph.look_up(values, replacements)
   return found
 end
 
----The call with other arguments; the call itself if they are the same.
+---The call with other arguments; the value itself if they are the same, or if it takes none.
 ---@param call tvm.Value
 ---@param args tvm.Value[]
 ---@return tvm.Value
 function graph.with_args(call, args)
-  for position, old in ipairs(call.args) do
+  for position, old in ipairs(args[1] and call.args or NONE) do
     if not rawequal(old, args[position]) then
       local known = signature.of(call)
       if not known then return call:with({ args = args }) end
@@ -151,7 +151,7 @@ function graph.rewrite(func, rule)
   local rewritten = {}
   for _, value in ipairs(flow.order) do
     local args = graph.look_up(flow.args[value], rewritten)
-    rewritten[value] = rule(value, args, flow) or (args[1] and graph.with_args(value, args) or value)
+    rewritten[value] = rule(value, args, flow) or graph.with_args(value, args)
   end
   return graph.with_outputs(func, flow, graph.look_up(flow.outputs, rewritten))
 end

@@ -39,6 +39,8 @@ local relay = {
   dims = dims.tensor,
   shape_of = dims.shape_of,
   known_values = require("tvm.relay.known_values"),
+  transform = require("tvm.relay.transform"),
+  build = require("tvm.relay.build"),
   frontend = {
     -- The importers build on this module, so they load on first use.
     from_onnx = function(...) return require("tvm.frontend.onnx").from_onnx(...) end,

@@ -6,11 +6,12 @@
 -- Each element comes from the operator's own compute, with constant indices put into its body.
 
 local arith = require("tvm.arith")
+local extents = require("tvm.relay.extents")
 local graph = require("tvm.relay.graph")
 local ir = require("tvm.ir")
 local native = require("tvm.native")
 local nd = require("tvm.runtime.nd")
-local shapes = require("tvm.relay.shapes")
+local shapes = require("tvm.topi.shapes")
 local signature = require("tvm.relay.signature")
 local te = require("tvm.te")
 local tir = require("tvm.tir")
@@ -27,7 +28,7 @@ end
 
 ---Calls `visit` with each list of indices into a shape, in row-major order.
 local function each_index(shape, visit)
-  for offset = 0, shapes.fixed_count(shape) - 1 do
+  for offset = 0, extents.count(shape) - 1 do
     local indices, rest = {}, offset
     for position = #shape, 1, -1 do
       indices[position], rest = rest % shape[position], rest // shape[position]
@@ -46,7 +47,7 @@ local function element_of(tensor, indices, scope)
     if index < 0 or index >= integer_of(shape[position]) then error(UNKNOWN) end
   end
   if scope[tensor] then
-    return tir.convert(scope[tensor][shapes.offset(shape, indices) + 1], tensor.dtype)
+    return tir.convert(scope[tensor][shapes.ravel(indices, shape) + 1], tensor.dtype)
   end
   local op = tensor.op
   if ir.kind(op) ~= "ComputeOp" then error(UNKNOWN) end
@@ -98,13 +99,13 @@ function rules.Read(node, scope)
 end
 
 function rules.Reduce(node, scope)
-  local reducer, axes, extents = node.reducer, node.axis, {}
+  local reducer, axes, trips = node.reducer, node.axis, {}
   for position, axis in ipairs(axes) do
-    extents[position] = integer_of(axis.extent)
+    trips[position] = integer_of(axis.extent)
   end
-  if shapes.fixed_count(extents) > MOST_ELEMENTS then error(UNKNOWN) end
+  if extents.count(trips) > MOST_ELEMENTS then error(UNKNOWN) end
   local total = reducer.identity
-  each_index(extents, function(indices)
+  each_index(trips, function(indices)
     for position, axis in ipairs(axes) do
       scope[axis] = tir.const(integer_of(axis.min) + indices[position], "int64")
     end
@@ -120,7 +121,7 @@ function evaluate(node, scope)
 end
 
 local function flat_elements(data)
-  local count = shapes.fixed_count(data.shape)
+  local count = extents.count(data.shape)
   local elements = nd.frombytes(data:tobytes(), { count }, { dtype = data.dtype }):totable()
   for position, element in ipairs(elements) do
     if type(element) == "boolean" then elements[position] = element and 1 or 0 end
@@ -155,7 +156,7 @@ end
 local answers = setmetatable({}, { __mode = "k" })
 
 local function is_small(value)
-  return (shapes.fixed_count(value.type.shape) or math.huge) <= MOST_ELEMENTS
+  return extents.count(value.type.shape) <= MOST_ELEMENTS
 end
 
 local function answer(value, args)

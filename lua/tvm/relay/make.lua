@@ -11,7 +11,7 @@ local te = require("tvm.te")
 ---A variable, constant, call or tuple.
 ---@class tvm.Value
 ---@field type tvm.TensorType
----@field shape tvm.Extent[]
+---@field shape tvm.Dim[]
 ---@field dtype string
 ---@field name string Of a variable or a call.
 ---@field data tvm.NDArray Of a constant.
@@ -20,7 +20,7 @@ local te = require("tvm.te")
 ---@field attrs table Of a call.
 ---@field is_constant boolean Of a call.
 ---@field fields tvm.Value[] Of a tuple.
----@field dim fun(self: tvm.Value, axis: integer): tvm.Extent
+---@field dim fun(self: tvm.Value, axis: integer): tvm.Dim
 ---@operator add(tvm.Value|number): tvm.Value
 ---@operator sub(tvm.Value|number): tvm.Value
 ---@operator mul(tvm.Value|number): tvm.Value
@@ -80,7 +80,7 @@ end
 
 ---An input of a function. An open extent is a size from `te.var`.
 ---@param name string
----@param given { shape: tvm.Extent[], dtype: string? } The dtype is float32 by default.
+---@param given { shape: tvm.Dim[], dtype: string? } The dtype is float32 by default.
 ---@return tvm.Value
 function make.var(name, given)
   if type(name) ~= "string" then

@@ -1,15 +1,12 @@
 -- Operators as Lua functions of graph values, and as Lua's own arithmetic on them.
 
 local dims = require("tvm.relay.dims")
+local dtypes = require("tvm.topi.dtypes")
 local errors = require("tvm.runtime.errors")
 local make = require("tvm.relay.make")
 local native = require("tvm.native")
 local operator = require("tvm.topi.operator")
 local tir = require("tvm.tir")
-
-local function is_float(dtype)
-  return dtype:find("float", 1, true) ~= nil
-end
 
 local function cast(value, dtype)
   return value.dtype == dtype and value or make.call("cast", { value }, { dtype = dtype })
@@ -27,7 +24,7 @@ local function as_values(op, operands)
   if dtype == "bool" then dtype = nil end
   for position, value in ipairs(values) do
     if type(value) == "number" then
-      if dtype and not is_float(dtype) and not math.tointeger(value) then
+      if dtype and not dtypes.is_float(dtype) and not math.tointeger(value) then
         errors.raise("%s: %s is no %s; convert the tensor with :astype", op, value, dtype)
       end
       values[position] = make.const(value, dtype)
@@ -77,7 +74,7 @@ for method, op in pairs({
 end
 
 local function as_float(operand)
-  local is_integral = make.is_tensor(operand) and not is_float(operand.dtype)
+  local is_integral = make.is_tensor(operand) and not dtypes.is_float(operand.dtype)
   return is_integral and cast(operand, "float32") or operand
 end
 

@@ -10,17 +10,17 @@ local te = require("tvm.te")
 require("tvm.topi")
 
 ---@class tvm.TensorType
----@field shape tvm.Extent[]
+---@field shape tvm.Dim[]
 ---@field dtype string
 
 ---@class tvm.Signature
 ---@field op string
 ---@field attrs table With the defaults filled in. Shared: never change it.
 ---@field key string Equal for equal signatures.
----@field inputs tvm.Tensor[] Placeholders.
----@field output tvm.Tensor
+---@field inputs tvm.TeTensor[] Placeholders.
+---@field output tvm.TeTensor
 ---@field type tvm.TensorType The output's.
----@field shape tvm.Extent[] The output's.
+---@field shape tvm.Dim[] The output's.
 ---@field requirements { condition: tvm.Expr, message: string }[]
 ---@field has_open_sizes boolean Whether the output's shape or an attribute mentions a size.
 

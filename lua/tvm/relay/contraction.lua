@@ -1,0 +1,31 @@
+-- The operators that multiply their data by a weight { out, in, taps... }, their second input.
+
+local make = require("tvm.relay.make")
+local signature = require("tvm.relay.signature")
+
+local CONTRACTIONS = {
+  ["nn.dense"] = true,
+  ["nn.conv1d"] = true,
+  ["nn.conv2d"] = true,
+  ["nn.conv3d"] = true,
+}
+
+local contraction = {}
+
+---Whether a value is a convolution or dense layer of variable data by a constant weight.
+---@param value tvm.Value
+---@return boolean
+function contraction.has_constant_weight(value)
+  local known = signature.of(value)
+  if not (known and CONTRACTIONS[known.op]) then return false end
+  return not value.is_constant and make.is_constant(value.args[2])
+end
+
+---Where the output channels are in the result's shape.
+---@param call tvm.Value
+---@return integer position
+function contraction.channel_position(call)
+  return call.attrs.layout == "channels_first" and 2 or #call.shape
+end
+
+return contraction

@@ -1,0 +1,64 @@
+-- Turn some of main's parameters into constants.
+--
+--   before:  function(x, w) return dense(x, w) end          params = { w = tensor }
+--   after:   function(x) return dense(x, const(tensor)) end
+
+local errors = require("tvm.runtime.errors")
+local graph = require("tvm.relay.graph")
+local make = require("tvm.relay.make")
+local nd = require("tvm.runtime.nd")
+local extents = require("tvm.relay.extents")
+local shapes = require("tvm.topi.shapes")
+
+local function constant_for(param, data)
+  local shape = param.shape
+  if extents.count(shape) == math.huge then
+    local message = "cannot bind '%s', whose shape %s is open; fix it with the option `shapes`"
+    errors.raise(message, param.name, shapes.text(shape))
+  end
+  if type(data) == "table" then
+    data = nd.array(data, { dtype = param.dtype })
+  elseif type(data) == "number" or type(data) == "boolean" then
+    data = nd.full(shape, data, { dtype = param.dtype })
+  end
+  local constant = make.const(data)
+  if constant.dtype ~= param.dtype or not extents.same_shape(constant.shape, shape) then
+    errors.raise("'%s' must be %s %s, but the tensor bound to it is %s %s", param.name,
+      param.dtype, shapes.text(shape), constant.dtype, shapes.text(constant.shape))
+  end
+  return constant
+end
+
+local function check_names(func, params)
+  local names, is_name = {}, {}
+  for position, param in ipairs(func.params) do
+    names[position], is_name[param.name] = param.name, true
+  end
+  for name in pairs(params) do
+    if not is_name[name] then
+      local nearest = errors.nearest(tostring(name), names)
+      local hint = nearest and ("; did you mean '%s'?"):format(nearest) or ""
+      errors.raise("cannot bind '%s': the model has no such input%s", tostring(name), hint)
+    end
+  end
+end
+
+---@param params table<string, tvm.NDArray|table|number|boolean> A number fills its whole tensor.
+---@return tvm.Pass
+return function(params)
+  return graph.pass("BindParams", function(func, name)
+    if name ~= "main" then return func end
+    check_names(func, params)
+    local constants, unbound = {}, {}
+    for _, param in ipairs(func.params) do
+      if params[param.name] == nil then
+        unbound[#unbound + 1] = param
+      else
+        constants[param] = constant_for(param, params[param.name])
+      end
+    end
+    if not next(constants) then return func end
+    local bound = graph.rewrite(func, function(value) return constants[value] end)
+    return bound:with({ params = unbound })
+  end)
+end

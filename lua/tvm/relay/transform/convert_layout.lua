@@ -1,0 +1,196 @@
+-- Make every spatial operator channels-last, and push transposes down the graph until they cancel.
+--
+--   before:  conv2d(relu(conv2d(x, v) + b), w)                                   channels first
+--   after:   to_first(conv2d(relu(conv2d(to_last(x), v) + to_last(b)), w))       channels last
+--
+-- Each value is rewritten to a tvm.Deferred: a new value, and a transpose that it still needs. A
+-- transpose becomes a call only where an operator cannot work without it. FoldConstant absorbs
+-- those that land on constants.
+
+local Deferred = require("tvm.relay.deferred")
+local access = require("tvm.relay.access")
+local contraction = require("tvm.relay.contraction")
+local extents = require("tvm.relay.extents")
+local graph = require("tvm.relay.graph")
+local make = require("tvm.relay.make")
+local rearrange = require("tvm.relay.rearrange")
+local shapes = require("tvm.topi.shapes")
+local signature = require("tvm.relay.signature")
+
+local function settled(operands)
+  local args = {}
+  for position, operand in ipairs(operands) do
+    args[position] = operand:settled()
+  end
+  return args
+end
+
+local function call_like(call, args, changes)
+  for name, value in pairs(signature.of(call).attrs) do
+    if changes[name] == nil then changes[name] = value end
+  end
+  return make.call(call.op, args, changes, call.name)
+end
+
+---The call on the stored form of its first operand. The others must not depend on the layout.
+local function on_stored(call, operands, changes)
+  local args = shapes.join({ operands[1].stored }, settled(shapes.slice(operands, 2)))
+  return call_like(call, args, changes)
+end
+
+---The numbers that some axes have in an operand's stored form.
+local function stored_axes(operand, axes)
+  local stored = {}
+  for entry, position in ipairs((shapes.positions(axes, #operand.permutation))) do
+    stored[entry] = operand.permutation[position] - 1
+  end
+  return stored
+end
+
+local function convert_spatial(call, operands)
+  local rank = #call.shape
+  local permutation = shapes.join({ 1, rank }, shapes.slice(rearrange.identity(rank), 2, rank - 1))
+  local data = Deferred.new(operands[1]:stored_for(permutation, call.name), permutation, true)
+  local rest = shapes.slice(operands, 2)
+  return data:like(on_stored(call, shapes.join({ data }, rest), { layout = "channels_last" }))
+end
+
+---The operand whose transpose the result of several should take over. Transposing the others to
+---match pays if they are small or constant, or if it keeps a tensor channels-last.
+local function leader_of(operands, is_large)
+  local leader
+  for _, operand in ipairs(operands) do
+    local is_better = not leader or (operand.is_channels_last and not leader.is_channels_last)
+    if is_better and operand:is_pending() and is_large(operand) then leader = operand end
+  end
+  if not leader or leader.is_channels_last then return leader end
+  for _, operand in ipairs(operands) do
+    local must_match = is_large(operand) and not make.is_constant(operand.stored)
+    if must_match and not operand:is_stored_for(leader.permutation) then return nil end
+  end
+  return leader
+end
+
+local function stored_like(leader, operands, name)
+  local args = {}
+  for position, operand in ipairs(operands) do
+    args[position] = operand:stored_for(leader.permutation, name)
+  end
+  return args
+end
+
+local function convert_pointwise(call, operands)
+  local leader = leader_of(operands, function(operand)
+    return extents.same_shape(operand:shape(), call.shape)
+  end)
+  return leader and leader:like(graph.with_args(call, stored_like(leader, operands, call.name)))
+end
+
+local function convert_concatenate(call, operands)
+  local leader = leader_of(operands, function() return true end)
+  if not leader then return nil end
+  local axis = stored_axes(leader, call.attrs.axis)[1]
+  return leader:like(call_like(call, stored_like(leader, operands, call.name), { axis = axis }))
+end
+
+---Rules for an operator whose first operand has a pending transpose.
+---@type table<string, fun(call: tvm.Value, operands: tvm.Deferred[], attrs: table): tvm.Deferred?>
+local rules = {}
+
+for _, op in ipairs({ "nn.softmax", "nn.log_softmax", "nn.batch_norm" }) do
+  rules[op] = function(call, operands, attrs)
+    local axis = stored_axes(operands[1], attrs.axis)[1]
+    return operands[1]:like(on_stored(call, operands, { axis = axis }))
+  end
+end
+
+for _, op in ipairs({ "sum", "mean", "max", "min", "prod", "logsumexp", "argmax", "argmin" }) do
+  rules[op] = function(call, operands, attrs)
+    local axes = stored_axes(operands[1], attrs.axis)
+    local axis = type(attrs.axis) == "number" and axes[1] or axes
+    local result = on_stored(call, operands, { axis = axis })
+    return attrs.keepdims and operands[1]:like(result) or operands[1]:like_without(result, axes)
+  end
+end
+
+function rules.take(call, operands, attrs)
+  if #operands[2].permutation > 1 then return nil end
+  local axes = stored_axes(operands[1], attrs.axis)
+  local result = on_stored(call, operands, { axis = axes[1] })
+  return operands[1]:like_without(result, #operands[2].permutation == 0 and axes or {})
+end
+
+function rules.strided_slice(call, operands, attrs)
+  local count = #shapes.dims(attrs.begin, "begin")
+  local axes = shapes.slice(stored_axes(operands[1], attrs.axes), 1, count)
+  return operands[1]:like(on_stored(call, operands, { axes = axes }))
+end
+
+rules["nn.pad"] = function(call, operands, attrs)
+  local inverse = rearrange.inverse(operands[1].permutation)
+  return operands[1]:like(on_stored(call, operands, {
+    pad_before = rearrange.permuted(attrs.pad_before, inverse),
+    pad_after = rearrange.permuted(attrs.pad_after, inverse),
+  }))
+end
+
+---A dense layer on a flattened tensor can take the elements in their stored order, if the columns
+---of its weight are put in that order too.
+local function convert_flattened_dense(call, source, weight)
+  local data_shape, shape, permutation = call.args[1].shape, source:shape(), source.permutation
+  local kept = 0
+  while permutation[kept + 1] == kept + 1 do
+    kept = kept + 1
+  end
+  local columns = data_shape[#data_shape]
+  while kept > 0 and extents.count(shapes.slice(shape, kept + 1)) ~= columns do
+    kept = kept - 1
+  end
+  local flattened = shapes.slice(shape, kept + 1)
+  if extents.count(flattened) ~= columns then return nil end
+  local order = { 1 }
+  for _, origin in ipairs(shapes.slice(rearrange.inverse(permutation), kept + 1)) do
+    order[#order + 1] = origin - kept + 1
+  end
+  local unflattened = rearrange.reshape(weight, shapes.join({ weight.shape[1] }, flattened))
+  local reordered = rearrange.reshape(rearrange.transpose(unflattened, order), weight.shape)
+  local data = rearrange.reshape(source.stored, data_shape)
+  return Deferred.new(graph.with_args(call, { data, reordered }))
+end
+
+local function convert_dense(call, operands, deferred)
+  local data = call.args[1]
+  local source = access.of(data).is_reshape and deferred[data.args[1]]
+  if not (source and source:is_pending() and contraction.has_constant_weight(call)) then
+    return nil
+  end
+  return convert_flattened_dense(call, source, operands[2]:settled())
+end
+
+---@return tvm.Deferred? result Nil if the call must have its operands as they were.
+local function convert(call, operands, deferred)
+  local known, kind = signature.of(call), access.of(call)
+  if not known or call.is_constant then return nil end
+  local permutation = rearrange.permutation_of(call)
+  if permutation then return operands[1]:transposed(permutation, call.name) end
+  if known.attrs.layout == "channels_first" then return convert_spatial(call, operands) end
+  if kind.is_reshape then return operands[1]:reshaped(known.shape, call.name) end
+  if kind.is_pointwise then return convert_pointwise(call, operands) end
+  if known.op == "concatenate" then return convert_concatenate(call, operands) end
+  if known.op == "nn.dense" then return convert_dense(call, operands, deferred) end
+  local rule = rules[known.op]
+  return rule and operands[1]:is_pending() and rule(call, operands, known.attrs) or nil
+end
+
+local function convert_layout(func)
+  local flow, deferred = graph.dataflow(func), {}
+  for _, value in ipairs(flow.order) do
+    local operands = graph.look_up(flow.args[value], deferred)
+    deferred[value] = convert(value, operands, deferred)
+      or Deferred.new(graph.with_args(value, settled(operands)))
+  end
+  return graph.with_outputs(func, flow, settled(graph.look_up(flow.outputs, deferred)))
+end
+
+---@return tvm.Pass
+return function() return graph.pass("ConvertLayout", convert_layout) end

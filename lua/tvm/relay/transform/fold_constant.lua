@@ -1,0 +1,82 @@
+-- Compute what depends only on constants.
+--
+--   before:  dense(x, transpose(const(w)) * const(s))
+--   after:   dense(x, const(v))
+--
+-- A result much larger than its inputs (a broadcast, a full) is cheaper to compute than to store,
+-- and stays a call. A tensor that only served to compute others is released at once.
+
+local evaluate = require("tvm.relay.evaluate")
+local extents = require("tvm.relay.extents")
+local graph = require("tvm.relay.graph")
+local ir = require("tvm.ir")
+local make = require("tvm.relay.make")
+local packing = require("tvm.schedule.packing")
+
+local MOST_ELEMENTS_GAINED = 4096
+
+local function is_worth_storing(call, args)
+  if call.op == packing.UNPACK then return false end
+  local given = 0
+  for _, arg in ipairs(args) do
+    given = given + extents.count(arg.shape)
+  end
+  return extents.count(call.shape) <= given + MOST_ELEMENTS_GAINED
+end
+
+---The calls to fold. A pack is always among them, and so is all that it needs.
+local function choose(flow)
+  local is_needed, is_folded = {}, {}
+  for position = #flow.order, 1, -1 do
+    local value = flow.order[position]
+    if ir.kind(value) == "GraphCall" and value.is_constant then
+      is_needed[value] = is_needed[value] or value.op == packing.PACK
+      for _, arg in ipairs(flow.args[value]) do
+        is_needed[arg] = is_needed[arg] or is_needed[value]
+      end
+    end
+  end
+  for _, value in ipairs(flow.order) do
+    local args = flow.args[value]
+    local can_fold = ir.kind(value) == "GraphCall" and value.is_constant
+    for _, arg in ipairs(args) do
+      can_fold = can_fold and (is_folded[arg] or ir.kind(arg) == "Constant")
+    end
+    is_folded[value] = can_fold and (is_needed[value] or is_worth_storing(value, args))
+  end
+  return is_folded
+end
+
+local function is_kept(value, flow, is_folded)
+  for _, user in ipairs(flow.users[value]) do
+    if not is_folded[user] then return true end
+  end
+  return flow.is_output[value]
+end
+
+local function fold_constants(func)
+  local flow = graph.dataflow(func)
+  local is_folded = choose(flow)
+  local tensors, rewritten = {}, {}
+  for _, value in ipairs(flow.order) do
+    local args = flow.args[value]
+    if is_folded[value] then
+      tensors[value] = evaluate(value, graph.look_up(args, tensors))
+      rewritten[value] = is_kept(value, flow, is_folded) and make.const(tensors[value]) or nil
+      for _, arg in ipairs(args) do
+        local users = flow.users[arg]
+        if tensors[arg] and not rewritten[arg] and rawequal(users[#users], value) then
+          tensors[arg]:free()
+          tensors[arg] = nil
+        end
+      end
+    else
+      tensors[value] = ir.kind(value) == "Constant" and value.data or nil
+      rewritten[value] = graph.with_args(value, graph.look_up(args, rewritten))
+    end
+  end
+  return graph.with_outputs(func, flow, graph.look_up(flow.outputs, rewritten))
+end
+
+---@return tvm.Pass
+return function() return graph.pass("FoldConstant", fold_constants) end

@@ -1,0 +1,168 @@
+-- Gather operators into groups, each a function that becomes one kernel.
+--
+--   before:  relu(conv2d(transpose(x), unpack(p)) + b)
+--   after:   function(a, b, c) return relu(conv2d(transpose(a), unpack(b)) + c) end (x, p, b)
+--
+-- A group has one result, which all its other members lead to, and at most one anchor: an operator
+-- that reduces. First each anchor takes the aligned operators after it; then every other operator
+-- joins its users, if they are all in one group. Reshapes stay outside, where they cost nothing.
+
+local access = require("tvm.relay.access")
+local extents = require("tvm.relay.extents")
+local graph = require("tvm.relay.graph")
+local ir = require("tvm.ir")
+local make = require("tvm.relay.make")
+local packing = require("tvm.schedule.packing")
+local signature = require("tvm.relay.signature")
+
+---Compile time and the depth of inlined expressions both grow with a group.
+local MOST_MEMBERS = 48
+---A larger concatenation is written once, rather than searched at each read.
+local MOST_ELEMENTS_SEARCHED = 1024
+
+---@class tvm.Group
+---@field root tvm.Value The member that gives the result.
+---@field members tvm.Value[]
+---@field is_closed? boolean It takes no producers.
+
+local function needs_kernel(value)
+  return signature.of(value) ~= nil and not access.of(value).is_reshape
+end
+
+local function can_follow(user, anchor)
+  return access.of(user).is_aligned
+    and needs_kernel(user)
+    and extents.same_shape(user.shape, anchor.shape)
+end
+
+---The anchor and what follows it, as far as the last operator that everything before leads to.
+local function epilogue_of(anchor, flow, positions, groups)
+  local members, count, waiting = { anchor }, 1, {}
+  local last = anchor
+  while #members < MOST_MEMBERS and not flow.is_output[last] do
+    if #flow.users[last] > MOST_MEMBERS then break end
+    for _, user in ipairs(flow.users[last]) do
+      waiting[positions[user]] = true
+    end
+    local earliest = math.maxinteger
+    for position in pairs(waiting) do
+      earliest = math.min(earliest, position)
+    end
+    last, waiting[earliest] = flow.order[earliest], nil
+    if groups[last] or not can_follow(last, anchor) then break end
+    members[#members + 1] = last
+    if not next(waiting) then count = #members end
+  end
+  return table.move(members, 1, count, 1, {})
+end
+
+local function can_join(value, group)
+  if value.op == packing.UNPACK then return true end
+  if group.is_closed or #group.members >= MOST_MEMBERS then return false end
+  return value.op ~= "concatenate" or extents.count(value.shape) <= MOST_ELEMENTS_SEARCHED
+end
+
+local function group_of_users(value, flow, groups)
+  local users = flow.users[value]
+  local group = not flow.is_output[value] and groups[users[1]]
+  for _, user in ipairs(users) do
+    if groups[user] ~= group then return nil end
+  end
+  return group
+end
+
+---Later anchors choose first, so that a residual sum joins the branch that is computed last.
+local function group_anchors(flow, positions)
+  local groups = {} ---@type table<tvm.Value, tvm.Group>
+  for position = #flow.order, 1, -1 do
+    local value = flow.order[position]
+    local class = needs_kernel(value) and access.of(value).class
+    if class == "opaque" then
+      groups[value] = { root = value, members = { value }, is_closed = true }
+    elseif class == "reduction" then
+      local members = epilogue_of(value, flow, positions, groups)
+      local group = { root = members[#members], members = members }
+      for _, member in ipairs(members) do
+        groups[member] = group
+      end
+    end
+  end
+  return groups
+end
+
+local function group_producers(flow, groups)
+  for position = #flow.order, 1, -1 do
+    local value = flow.order[position]
+    if not groups[value] and needs_kernel(value) then
+      local group = group_of_users(value, flow, groups)
+      if not (group and can_join(value, group)) then group = { root = value, members = {} } end
+      groups[value] = group
+      table.insert(group.members, value)
+    end
+  end
+end
+
+---The source's names for a group's members.
+local function name_of(members)
+  local names, seen = {}, { [""] = true }
+  for _, member in ipairs(members) do
+    if not seen[member.name] then names[#names + 1] = member.name end
+    seen[member.name] = true
+  end
+  if #names > 6 then names = { names[1], names[2], "...", names[#names] } end
+  return table.concat(names, " + ")
+end
+
+---A constant of one element goes into the code, where it can be simplified with.
+local function literal_for(value)
+  if ir.kind(value) ~= "Constant" or extents.count(value.shape) ~= 1 then return nil end
+  local attrs = { shape = value.shape, dtype = value.dtype, value = value.data:item() }
+  return make.call("full", {}, attrs)
+end
+
+local function call_of(group, flow, fused)
+  local inner, params, args = {}, {}, {}
+  for _, member in ipairs(group.members) do
+    for _, arg in ipairs(flow.args[member]) do
+      inner[arg] = inner[arg] or (not group.is_closed and literal_for(arg))
+      if not inner[arg] then
+        inner[arg] = make.var_of_type("input" .. #params + 1, arg.type)
+        params[#params + 1], args[#args + 1] = inner[arg], fused[arg]
+      end
+    end
+    inner[member] = graph.with_args(member, graph.look_up(flow.args[member], inner))
+  end
+  local root = group.root
+  return ir.make("GraphCall", {
+    op = make.func(params, inner[root]),
+    args = args,
+    attrs = {},
+    type = root.type,
+    dtype = root.dtype,
+    name = name_of(group.members),
+    is_constant = false,
+  })
+end
+
+local function fuse(func)
+  local flow, positions = graph.dataflow(func), {}
+  for position, value in ipairs(flow.order) do
+    positions[value] = position
+  end
+  local groups = group_anchors(flow, positions)
+  group_producers(flow, groups)
+  local fused = {}
+  for _, value in ipairs(flow.order) do
+    local group = groups[value]
+    if not group then
+      fused[value] = graph.with_args(value, graph.look_up(flow.args[value], fused))
+    elseif rawequal(group.root, value) then
+      table.sort(group.members, function(a, b) return positions[a] < positions[b] end)
+      fused[value] = call_of(group, flow, fused)
+    end
+  end
+  return graph.with_outputs(func, flow, graph.look_up(flow.outputs, fused))
+end
+
+---@return tvm.Pass
+return function() return graph.pass("FuseOps", fuse) end

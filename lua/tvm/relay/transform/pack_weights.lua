@@ -1,0 +1,28 @@
+-- Give constant weights the layout of schedule/packing.lua.
+--
+--   before:  conv2d(x, w)
+--   after:   conv2d(x, unpack(pack(w)))
+--
+-- Layers that share a weight share its pack, but each has an unpack of its own to fuse with.
+
+local contraction = require("tvm.relay.contraction")
+local graph = require("tvm.relay.graph")
+local make = require("tvm.relay.make")
+local packing = require("tvm.schedule.packing")
+local signature = require("tvm.relay.signature")
+
+local function pack_weights(func)
+  local packed = {}
+  return graph.rewrite(func, function(value, args)
+    if not contraction.has_constant_weight(value) then return nil end
+    local data, weight = table.unpack(args)
+    local known = signature.of(weight)
+    if known and known.op == packing.UNPACK then return nil end
+    packed[weight] = packed[weight] or make.call(packing.PACK, { weight })
+    local view = make.call(packing.UNPACK, { packed[weight] }, { channels = weight.shape[1] })
+    return graph.with_args(value, { data, view })
+  end)
+end
+
+---@return tvm.Pass
+return function() return graph.pass("PackWeights", pack_weights) end
