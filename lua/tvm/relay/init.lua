@@ -1,5 +1,6 @@
 -- tvm.relay: graphs of operators, and the way from a graph to a model.
 
+local build = require("tvm.relay.build")
 local dims = require("tvm.relay.dims")
 local errors = require("tvm.runtime.errors")
 local make = require("tvm.relay.make")
@@ -40,7 +41,8 @@ local relay = {
   shape_of = dims.shape_of,
   known_values = require("tvm.relay.known_values"),
   transform = require("tvm.relay.transform"),
-  build = require("tvm.relay.build"),
+  optimize = build.optimize,
+  build = build.build,
   frontend = {
     -- The importers build on this module, so they load on first use.
     from_onnx = function(...) return require("tvm.frontend.onnx").from_onnx(...) end,

@@ -121,8 +121,7 @@ function evaluate(node, scope)
 end
 
 local function flat_elements(data)
-  local count = extents.count(data.shape)
-  local elements = nd.frombytes(data:tobytes(), { count }, { dtype = data.dtype }):totable()
+  local elements = data:reshape({ data.size }):totable()
   for position, element in ipairs(elements) do
     if type(element) == "boolean" then elements[position] = element and 1 or 0 end
   end

@@ -2,7 +2,6 @@
 
 local errors = require("tvm.runtime.errors")
 local ir = require("tvm.ir")
-local native = require("tvm.native")
 local nd = require("tvm.runtime.nd")
 local options = require("tvm.runtime.options")
 local signature = require("tvm.relay.signature")
@@ -38,6 +37,8 @@ local te = require("tvm.te")
 
 local make = {}
 
+local describe = errors.describe
+
 local TENSOR_KINDS = { GraphVar = true, Constant = true, GraphCall = true }
 
 ---Whether `x` is a graph value that stands for one tensor.
@@ -53,10 +54,6 @@ end
 function make.is_constant(value)
   local kind = ir.kind(value)
   return kind == "Constant" or (kind == "GraphCall" and value.is_constant)
-end
-
-local function describe(x)
-  return native.type_of(x) or type(x)
 end
 
 local function check_tensors(what, values)
@@ -93,7 +90,7 @@ function make.var(name, given)
   return make.var_of_type(name, tensor_type)
 end
 
----A constant. A tensor is shared, not copied.
+---A constant. A tensor is shared, unless it is a strided view, which is copied.
 ---@param data tvm.NDArray|number|boolean
 ---@param dtype? string For a number, float32 by default.
 ---@return tvm.Value
@@ -101,11 +98,12 @@ function make.const(data, dtype)
   if type(data) == "number" or type(data) == "boolean" then
     local default = type(data) == "boolean" and "bool" or "float32"
     data = nd.full({}, data, { dtype = dtype or default })
-  elseif native.type_of(data) ~= "Tensor" then
+  elseif not nd.is_tensor(data) then
     errors.raise("relay.const: expected a tensor or a number, got %s", describe(data))
   elseif dtype and dtype ~= data.dtype then
     errors.raise("relay.const: the tensor is %s, not %s", data.dtype, dtype)
   end
+  if not pcall(data.reshape, data, data.shape) then data = data:copy() end
   local tensor_type = ir.make("TensorType", { shape = data.shape, dtype = data.dtype })
   return ir.make("Constant", { data = data, type = tensor_type, dtype = data.dtype })
 end

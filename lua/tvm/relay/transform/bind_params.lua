@@ -4,10 +4,10 @@
 --   after:   function(x) return dense(x, const(tensor)) end
 
 local errors = require("tvm.runtime.errors")
+local extents = require("tvm.relay.extents")
 local graph = require("tvm.relay.graph")
 local make = require("tvm.relay.make")
 local nd = require("tvm.runtime.nd")
-local extents = require("tvm.relay.extents")
 local shapes = require("tvm.topi.shapes")
 
 local function constant_for(param, data)

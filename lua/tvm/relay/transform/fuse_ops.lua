@@ -12,6 +12,7 @@ local extents = require("tvm.relay.extents")
 local graph = require("tvm.relay.graph")
 local ir = require("tvm.ir")
 local make = require("tvm.relay.make")
+local options = require("tvm.runtime.options")
 local packing = require("tvm.schedule.packing")
 local signature = require("tvm.relay.signature")
 
@@ -36,11 +37,11 @@ local function can_follow(user, anchor)
 end
 
 ---The anchor and what follows it, as far as the last operator that everything before leads to.
-local function epilogue_of(anchor, flow, positions, groups)
+local function epilogue_of(anchor, flow, positions, groups, limit)
   local members, count, waiting = { anchor }, 1, {}
   local last = anchor
-  while #members < MOST_MEMBERS and not flow.is_output[last] do
-    if #flow.users[last] > MOST_MEMBERS then break end
+  while #members < limit and not flow.is_output[last] do
+    if #flow.users[last] > limit then break end
     for _, user in ipairs(flow.users[last]) do
       waiting[positions[user]] = true
     end
@@ -56,9 +57,9 @@ local function epilogue_of(anchor, flow, positions, groups)
   return table.move(members, 1, count, 1, {})
 end
 
-local function can_join(value, group)
+local function can_join(value, group, limit)
   if value.op == packing.UNPACK then return true end
-  if group.is_closed or #group.members >= MOST_MEMBERS then return false end
+  if group.is_closed or #group.members >= limit then return false end
   return value.op ~= "concatenate" or extents.count(value.shape) <= MOST_ELEMENTS_SEARCHED
 end
 
@@ -72,7 +73,7 @@ local function group_of_users(value, flow, groups)
 end
 
 ---Later anchors choose first, so that a residual sum joins the branch that is computed last.
-local function group_anchors(flow, positions)
+local function group_anchors(flow, positions, limit)
   local groups = {} ---@type table<tvm.Value, tvm.Group>
   for position = #flow.order, 1, -1 do
     local value = flow.order[position]
@@ -80,7 +81,7 @@ local function group_anchors(flow, positions)
     if class == "opaque" then
       groups[value] = { root = value, members = { value }, is_closed = true }
     elseif class == "reduction" then
-      local members = epilogue_of(value, flow, positions, groups)
+      local members = epilogue_of(value, flow, positions, groups, limit)
       local group = { root = members[#members], members = members }
       for _, member in ipairs(members) do
         groups[member] = group
@@ -90,12 +91,14 @@ local function group_anchors(flow, positions)
   return groups
 end
 
-local function group_producers(flow, groups)
+local function group_producers(flow, groups, limit)
   for position = #flow.order, 1, -1 do
     local value = flow.order[position]
     if not groups[value] and needs_kernel(value) then
       local group = group_of_users(value, flow, groups)
-      if not (group and can_join(value, group)) then group = { root = value, members = {} } end
+      if not (group and can_join(value, group, limit)) then
+        group = { root = value, members = {} }
+      end
       groups[value] = group
       table.insert(group.members, value)
     end
@@ -144,13 +147,13 @@ local function call_of(group, flow, fused)
   })
 end
 
-local function fuse(func)
+local function fuse(func, limit)
   local flow, positions = graph.dataflow(func), {}
   for position, value in ipairs(flow.order) do
     positions[value] = position
   end
-  local groups = group_anchors(flow, positions)
-  group_producers(flow, groups)
+  local groups = group_anchors(flow, positions, limit)
+  group_producers(flow, groups, limit)
   local fused = {}
   for _, value in ipairs(flow.order) do
     local group = groups[value]
@@ -164,5 +167,9 @@ local function fuse(func)
   return graph.with_outputs(func, flow, graph.look_up(flow.outputs, fused))
 end
 
+---@param given? { max_depth: integer? } The most operators in a group.
 ---@return tvm.Pass
-return function() return graph.pass("FuseOps", fuse) end
+return function(given)
+  local limit = options.check("FuseOps", given, { max_depth = "integer" }).max_depth or MOST_MEMBERS
+  return graph.pass("FuseOps", function(func) return fuse(func, limit) end)
+end

@@ -5,12 +5,12 @@
 --
 -- This is an identity of real arithmetic. 16-bit floats would lose too much by it.
 
+local dtypes = require("tvm.topi.dtypes")
 local graph = require("tvm.relay.graph")
 local make = require("tvm.relay.make")
 local rearrange = require("tvm.relay.rearrange")
 local shapes = require("tvm.topi.shapes")
 local signature = require("tvm.relay.signature")
-local dtypes = require("tvm.topi.dtypes")
 
 local function applies(known, args)
   if not (known and known.op == "nn.batch_norm") then return false end

@@ -1,0 +1,83 @@
+-- From a module to a model: the graph passes in their order, lowering, and code generation.
+
+local errors = require("tvm.runtime.errors")
+local graph = require("tvm.relay.graph")
+local lower = require("tvm.relay.lower")
+local options = require("tvm.runtime.options")
+local transform = require("tvm.relay.transform")
+
+---@alias tvm.Progress fun(stage: string, fraction: number)
+
+---@class tvm.BuildOptions
+---@field params? table<string, tvm.NDArray> Weights, by the name of main's parameter.
+---@field target? string|table|tvm.Target
+---@field threads? integer
+---@field exact? boolean Use no identity that holds only in real arithmetic.
+---@field opt_level? integer 0 leaves the graph as it is, with a kernel for each operator.
+---@field progress? tvm.Progress Told each stage's name, and how much of that stage is done.
+
+local OPTIONS = {
+  params = "table",
+  target = "string|table|Target",
+  threads = "integer",
+  exact = "boolean",
+  opt_level = "integer",
+  progress = "function",
+}
+
+local function ignore() end
+
+-- Constants fold once, at the end: until then a weight's scaling, transposing and packing are only
+-- calls, so that no more than one weight's intermediate forms are ever in memory.
+local function passes_for(given)
+  local passes = { transform.BindParams(given.params or {}) }
+  local function add(...) table.move({ ... }, 1, select("#", ...), #passes + 1, passes) end
+  if given.opt_level == 0 then
+    add(transform.FuseOps({ max_depth = 1 }))
+    return passes
+  end
+  add(transform.SimplifyExpr(), transform.EliminateCommonSubexpr())
+  if not given.exact then add(transform.SimplifyInference(), transform.FoldScaleAxis()) end
+  add(transform.ConvertLayout(), transform.SinkReshapes(), transform.EliminateCommonSubexpr())
+  add(transform.PackWeights(), transform.FoldConstant(), transform.FuseOps())
+  return passes
+end
+
+local function run_passes(caller, module, given)
+  graph.check_module(caller, module)
+  if not module.functions.main then errors.raise("%s: the module has no 'main'", caller) end
+  local passes, progress = passes_for(given), given.progress or ignore
+  for position, pass in ipairs(passes) do
+    progress("optimizing", (position - 1) / #passes)
+    module = pass(module)
+  end
+  return module
+end
+
+local build = {}
+
+---The module as `relay.build` lowers it: main calls one function for each kernel.
+---@param module tvm.Module
+---@param given? tvm.BuildOptions
+---@return tvm.Module
+function build.optimize(module, given)
+  return run_passes("relay.optimize", module, options.check("relay.optimize", given, OPTIONS))
+end
+
+---Compile `main`. The module is left as it was, and the model has its own copy of the weights.
+---@param module tvm.Module
+---@param given? tvm.BuildOptions
+---@return tvm.Model
+function build.build(module, given)
+  given = options.check("relay.build", given, OPTIONS)
+  local target, progress = require("tvm.target").create(given.target), given.progress or ignore
+  local main = run_passes("relay.build", module, given).functions.main
+  local program = lower(main, target, function(fraction) progress("scheduling", fraction) end)
+  progress("generating code", 0)
+  local settings = { target = target, threads = given.threads }
+  local executable = require("tvm.build").executable(program, settings)
+  progress("generating code", 1)
+  return require("tvm.runtime.model").new(executable)
+end
+
+return build
