@@ -73,11 +73,18 @@ TvmFunction *tvm_lua_callback_new(lua_State *L, int index);
 /* Pushes the Lua function behind a packed one, or returns false if this state has none. */
 bool tvm_lua_push_callback(lua_State *L, const TvmFunction *function);
 
+/* ---- executable.c ---- */
+
+struct TvmInstance *tvm_lua_check_instance(lua_State *L, int index);
+extern const luaL_Reg tvm_lua_instance_methods[];
+
 /* ---- Each adds its functions to the module's table, which is on top of the stack ---- */
 
 void tvm_lua_open_errors(lua_State *L);
 void tvm_lua_open_classes(lua_State *L);
 void tvm_lua_open_lists(lua_State *L);
 void tvm_lua_open_registry(lua_State *L);
+void tvm_lua_open_threads(lua_State *L);
+void tvm_lua_open_instances(lua_State *L);
 
 #endif

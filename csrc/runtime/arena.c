@@ -104,17 +104,17 @@ size_t tvm_arena_workspace_bytes(const TvmProgram *program) {
     return (size_t)program->tensor_count * sizeof(Block);
 }
 
-int64_t tvm_arena_plan(const TvmProgram *program, TvmPlacement *placements, void *workspace) {
+int64_t tvm_arena_plan(const TvmProgram *program, TvmArenaRegion *regions, void *workspace) {
     Planner planner = {.unused = workspace};
     const int32_t *dying = program->release_order;
     for (int32_t i = 0; i < program->tensor_count; i++) {
         /* This stops at tensor i at the latest, as none dies before it is born. */
         for (; program->tensors[*dying].last_step < program->tensors[i].first_step; dying++) {
-            if (placements[*dying].block) release(&planner, placements[*dying].block);
+            if (regions[*dying].block) release(&planner, regions[*dying].block);
         }
-        TvmPlacement *placement = &placements[i];
-        placement->block = placement->size ? take(&planner, placement->size) : NULL;
-        placement->offset = placement->block ? placement->block->offset : 0;
+        TvmArenaRegion *region = &regions[i];
+        region->block = region->size ? take(&planner, region->size) : NULL;
+        region->offset = region->block ? region->block->offset : 0;
     }
     return planner.top ? planner.top->offset + planner.top->size : 0;
 }

@@ -5,17 +5,17 @@
 #include "runtime/executable.h"
 
 /* One stretch of the arena. The caller fills in `size`, and reads `offset`. */
-typedef struct TvmPlacement {
+typedef struct TvmArenaRegion {
     int64_t size; /* a multiple of TVM_ALIGNMENT */
     int64_t offset;
     struct TvmArenaBlock *block;
-} TvmPlacement;
+} TvmArenaRegion;
 
 /* The bytes of working memory that tvm_arena_plan needs. */
 size_t tvm_arena_workspace_bytes(const TvmProgram *program);
 
 /* Places each of the program's tensors, so that two whose steps overlap share no byte, and returns
  * the arena's size. The sum of the sizes must fit an int64. Takes linear time. */
-int64_t tvm_arena_plan(const TvmProgram *program, TvmPlacement *placements, void *workspace);
+int64_t tvm_arena_plan(const TvmProgram *program, TvmArenaRegion *regions, void *workspace);
 
 #endif

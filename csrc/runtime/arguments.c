@@ -236,7 +236,8 @@ static TvmStatus check_written(const TvmInstance *instance, const TvmValue *args
     }
     for (int32_t other = 0; other < program->param_count; other++) {
         TvmSpan other_span = instance->spans[other];
-        if (other == index || span.end <= other_span.begin || other_span.end <= span.begin) continue;
+        if (other == index || span.end <= other_span.begin || other_span.end <= span.begin)
+            continue;
         const DLTensor *tensor = tvm_tensor_of(args[other]);
         if (tvm_tensors_interleave(written, tensor)) continue;
         if (tvm_tensors_coincide(written, tensor) && may_alias(program, other, index)) continue;

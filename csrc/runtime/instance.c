@@ -56,7 +56,6 @@ static void carve_step_tables(TvmInstance *instance, Carver *carver) {
         if (step->buffer_count > buffers) buffers = step->buffer_count;
         if (step->scalar_count > scalars) scalars = step->scalar_count;
         if (step->operand_count > operands) operands = step->operand_count;
-        if (step->callee) instance->has_packed_steps = true;
     }
     instance->step_buffers = carve(carver, buffers, sizeof(void *));
     instance->step_scalars = carve(carver, scalars, sizeof(int64_t));
@@ -78,7 +77,7 @@ static size_t carve_tables(TvmInstance *instance) {
     instance->accepted = carve(&carver, 2 * axes, sizeof(int64_t));
     instance->spans = carve(&carver, program->param_count, sizeof(TvmSpan));
     carve_step_tables(instance, &carver);
-    instance->placements = carve(&carver, program->tensor_count, sizeof(TvmPlacement));
+    instance->regions = carve(&carver, program->tensor_count, sizeof(TvmArenaRegion));
     instance->planner_workspace = carve(&carver, 1, tvm_arena_workspace_bytes(program));
     return carver.used;
 }
@@ -125,25 +124,11 @@ static TvmStatus leave(TvmInstance *instance, TvmStatus status) {
     return status;
 }
 
-/* A packed step may run the host's code, which may drop its own references. */
-static TvmStatus run_holding(TvmInstance *instance, const TvmValue *args, int32_t count,
-                             double *seconds) {
-    for (int32_t i = 0; i < count; i++) {
-        tvm_value_retain(args[i]);
-    }
-    TvmStatus status = tvm_steps_run(instance, seconds);
-    for (int32_t i = 0; i < count; i++) {
-        tvm_value_release(args[i]);
-    }
-    return status;
-}
-
 static TvmStatus check_and_run(TvmInstance *instance, const TvmValue *args, int32_t count,
                                double *seconds) {
     if (tvm_arguments_accept(instance, args, count)) return TVM_FAILED;
     if (!instance->is_disjoint && tvm_arguments_check_overlap(instance, args)) return TVM_FAILED;
     if (instance->is_strided) return TVM_CALL_STRIDED;
-    if (instance->has_packed_steps) return run_holding(instance, args, count, seconds);
     return tvm_steps_run(instance, seconds);
 }
 
@@ -155,30 +140,30 @@ TvmStatus tvm_instance_call(TvmInstance *instance, const TvmValue *args, int32_t
     return leave(instance, check_and_run(instance, args, count, seconds));
 }
 
-static TvmStatus allocate_outputs(const TvmInstance *instance, TvmValue *outputs) {
+static TvmStatus fill_outputs(TvmInstance *instance, const TvmValue *inputs, int32_t count,
+                              TvmValue *outputs) {
     const TvmProgram *program = instance->program;
     int32_t first = program->param_count - program->output_count;
+    if (count != 0 && count != first) return tvm_fail_count(program, first, count);
+    if (tvm_arguments_accept(instance, inputs, count)) return TVM_FAILED;
     for (int32_t i = 0; i < program->output_count; i++) {
         const TvmLayout *layout = &program->params[first + i].layout;
         int64_t shape[TVM_MAX_RANK];
         tvm_read_slots(instance, layout->shape, layout->rank, shape);
         outputs[i] = tvm_value_object(tvm_tensor_new(layout->rank, shape, layout->dtype));
         if (outputs[i].as_object) continue;
-        for (int32_t made = 0; made < i; made++) {
-            tvm_value_release(outputs[made]);
-        }
         return tvm_fail_sizes(program, instance->values, "cannot make output '%s': %s",
                               program->params[first + i].name, tvm_error_message());
     }
     return TVM_OK;
 }
 
-TvmStatus tvm_instance_new_outputs(TvmInstance *instance, const TvmValue *inputs, int32_t count,
-                                   TvmValue *outputs) {
-    const TvmProgram *program = instance->program;
-    int32_t expected = program->param_count - program->output_count;
-    if (count != 0 && count != expected) return tvm_fail_count(program, expected, count);
-    if (enter(instance)) return TVM_FAILED;
-    TvmStatus status = tvm_arguments_accept(instance, inputs, count);
-    return leave(instance, status ? status : allocate_outputs(instance, outputs));
+TvmArray *tvm_instance_new_outputs(TvmInstance *instance, const TvmValue *inputs, int32_t count) {
+    TvmArray *outputs = tvm_array_new(NULL, instance->program->output_count);
+    if (outputs && enter(instance) == TVM_OK &&
+        leave(instance, fill_outputs(instance, inputs, count, outputs->items)) == TVM_OK) {
+        return outputs;
+    }
+    tvm_object_release(outputs);
+    return NULL;
 }

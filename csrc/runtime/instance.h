@@ -23,17 +23,16 @@ const TvmProgram *tvm_instance_get_program(const TvmInstance *instance);
 /* The arena that the latest shapes need; -1 if no shapes are known. */
 int64_t tvm_instance_get_arena_bytes(const TvmInstance *instance);
 
-/* Checks the arguments and runs the steps. Unless `seconds` is NULL, adds each step's time to its
- * entry there. May return TVM_CALL_STRIDED. */
+/* Checks the arguments and runs the steps. Unless `seconds` is NULL, it gets each step's time,
+ * or -1 for one with no tasks. May return TVM_CALL_STRIDED. */
 TvmStatus tvm_instance_call(TvmInstance *instance, const TvmValue *args, int32_t count,
                             double *seconds);
 /* The same, but strided arguments go through compact copies. */
 TvmStatus tvm_instance_call_staged(TvmInstance *instance, const TvmValue *args, int32_t count,
                                    double *seconds);
 
-/* Checks the inputs, and gives the caller a tensor of the right shape for each output, not
- * initialised. If no dimension is open, `count` may be 0. */
-TvmStatus tvm_instance_new_outputs(TvmInstance *instance, const TvmValue *inputs, int32_t count,
-                                   TvmValue *outputs);
+/* Checks the inputs, and gives a tensor of the right shape for each output, not initialised.
+ * If no dimension is open, `count` may be 0. */
+TvmArray *tvm_instance_new_outputs(TvmInstance *instance, const TvmValue *inputs, int32_t count);
 
 #endif

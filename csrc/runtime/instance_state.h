@@ -17,7 +17,6 @@ struct TvmInstance {
     TvmExecutable *executable;
     const TvmProgram *program;
     atomic_bool is_running;
-    bool has_packed_steps;
     char *tables; /* one block for all the arrays here that never grow */
     int64_t *values;
     void **addresses; /* of every buffer */
@@ -30,7 +29,7 @@ struct TvmInstance {
     TvmSpan *spans;         /* of each param; nothing for a scalar or an empty tensor */
 
     bool is_planned; /* all that follows fits the bound values */
-    TvmPlacement *placements;
+    TvmArenaRegion *regions;
     void *planner_workspace;
     char *arena;
     int64_t arena_bytes, arena_capacity;

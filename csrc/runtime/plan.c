@@ -44,7 +44,7 @@ static TvmStatus measure_tensor(TvmInstance *instance, int32_t index, int64_t ro
                               tvm_shape_text(tensor->layout.rank, shape, text),
                               is_negative ? "has a negative extent" : "is too large");
     }
-    instance->placements[index].size = align(bytes);
+    instance->regions[index].size = align(bytes);
     return TVM_OK;
 }
 
@@ -62,14 +62,13 @@ static TvmStatus plan_arena(TvmInstance *instance) {
     int64_t room = MAX_BYTES;
     for (int32_t i = 0; i < program->tensor_count; i++) {
         if (measure_tensor(instance, i, room)) return TVM_FAILED;
-        room -= instance->placements[i].size;
+        room -= instance->regions[i].size;
     }
-    instance->arena_bytes =
-        tvm_arena_plan(program, instance->placements, instance->planner_workspace);
+    instance->arena_bytes = tvm_arena_plan(program, instance->regions, instance->planner_workspace);
     if (reserve_arena(instance)) return TVM_FAILED;
     void **addresses = instance->addresses + program->param_count + program->weight_count;
     for (int32_t i = 0; i < program->tensor_count; i++) {
-        addresses[i] = instance->arena + instance->placements[i].offset;
+        addresses[i] = instance->arena + instance->regions[i].offset;
     }
     return TVM_OK;
 }

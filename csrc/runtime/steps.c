@@ -33,7 +33,8 @@ static void run_tasks(void *data, int thread, int64_t begin, int64_t end) {
     TvmKernelContext *context = &context_of(job->instance, thread)->kernel;
     int status = job->entry(context, job->buffers, job->scalars, begin, end);
     int expected = TVM_KERNEL_OK;
-    if (status != TVM_KERNEL_OK && atomic_compare_exchange_strong(&job->status, &expected, status)) {
+    if (status != TVM_KERNEL_OK &&
+        atomic_compare_exchange_strong(&job->status, &expected, status)) {
         job->bad_index = context->bad_index;
         job->bad_extent = context->bad_extent;
     }
@@ -88,10 +89,9 @@ static TvmStatus run_kernel(TvmInstance *instance, const TvmStep *step, int thre
         run_parallel(&context->kernel, instance->program->kernels[step->kernel],
                      instance->step_buffers, instance->step_scalars, instance->values[step->tasks]);
     if (status == TVM_KERNEL_OK) return TVM_OK;
-    return tvm_fail("%s: index %" PRId64 " is out of range for an axis of extent %" PRId64
-                    ", in '%s'",
-                    instance->program->name, context->kernel.bad_index, context->kernel.bad_extent,
-                    step->name);
+    return tvm_fail(
+        "%s: index %" PRId64 " is out of range for an axis of extent %" PRId64 ", in '%s'",
+        instance->program->name, context->kernel.bad_index, context->kernel.bad_extent, step->name);
 }
 
 static TvmValue operand_value(const TvmInstance *instance, const TvmPackedOperand *operand,
@@ -151,12 +151,13 @@ TvmStatus tvm_steps_run(TvmInstance *instance, double *seconds) {
     if (!threads || reserve_contexts(instance, threads)) return TVM_FAILED;
     for (int32_t i = 0; i < program->step_count; i++) {
         const TvmStep *step = &program->steps[i];
+        if (seconds) seconds[i] = -1;
         if (instance->values[step->tasks] <= 0) continue;
         double start = seconds ? tvm_platform_seconds() : 0;
         if (step->callee ? run_packed(instance, step) : run_kernel(instance, step, threads)) {
             return TVM_FAILED;
         }
-        if (seconds) seconds[i] += tvm_platform_seconds() - start;
+        if (seconds) seconds[i] = tvm_platform_seconds() - start;
     }
     return TVM_OK;
 }

@@ -223,8 +223,7 @@ static void add_step(Application *application, const TvmPiece *piece) {
     }
     step->tasks = tvm_builder_extent_slot(application->builder, apply(piece->tasks, application));
     step->work = slot_of(application, piece->work);
-    step->scratch_bytes =
-        tvm_builder_extent_slot(application->builder, apply(piece->scratch_bytes, application));
+    step->scratch_bytes = slot_of(application, piece->scratch_bytes);
     tvm_vector_push(application->builder->steps, step);
 }
 

@@ -1,0 +1,118 @@
+-- From tensor expressions, or a whole Program, to something that can be called.
+
+local errors = require("tvm.runtime.errors")
+local ir = require("tvm.ir")
+local kernel = require("tvm.runtime.kernel")
+local native = require("tvm.native")
+local options = require("tvm.runtime.options")
+local plugin = require("tvm.plugin")
+local target = require("tvm.target")
+
+local build = {}
+
+---@class tvm.BuildOptions
+---@field target? tvm.TargetLike This machine by default.
+---@field name? string For messages; "kernel" by default.
+---@field threads? integer By default the runtime's setting at the time of each call.
+
+---Compile a Program node.
+---@param program tvm.Node
+---@param given? tvm.BuildOptions The target and the threads.
+---@return tvm.Executable
+function build.executable(program, given)
+  local settings = options.check("executable", given, { target = "any", threads = "integer" })
+  return plugin["codegen.compile"](program, target.create(settings.target), settings.threads)
+end
+
+---The Program that calls one function with its own arguments.
+local function program_of(func)
+  local invoke = ir.make("Invoke", { name = "", func = func, args = func.params })
+  return ir.make("Program", { name = func.name, params = func.params, invokes = { invoke } })
+end
+
+---The same function, for tensors with any outer strides.
+local function with_open_strides(func)
+  local params, replacements = func.params, {}
+  for i, param in ipairs(params) do
+    local rank = ir.kind(param) == "Buffer" and #param.shape or 0
+    if rank > 0 then
+      local strides = { [rank] = 1 }
+      for axis = 1, rank - 1 do
+        local name = param.name .. "_stride" .. axis - 1
+        strides[axis] = ir.make("Var", { name = name, role = "scalar", dtype = "int64" })
+      end
+      params[i] = param:with({ strides = strides })
+      replacements[param] = params[i]
+    end
+  end
+  return ir.substitute(func, replacements):with({ params = params })
+end
+
+---A list of arguments is a plain table, or a List.
+local function is_schedule(value)
+  return native.type_of(value) == "Schedule"
+    or type(value) == "table" and getmetatable(value) ~= nil and rawlen(value) == 0
+end
+
+---Sort out `([schedule,] args, options)`.
+local function read_arguments(caller, schedule, args, given)
+  if not is_schedule(schedule) then schedule, args, given = nil, schedule, args end
+  if type(args) ~= "table" then
+    errors.raise("%s: expected a list of tensors and scalars, like { A, B, C }, got %s", caller,
+      errors.describe(args))
+  end
+  return schedule, args, given
+end
+
+---The tensors among the arguments that are computed.
+local function outputs_of(caller, args)
+  local outputs = {}
+  for i, arg in ipairs(args) do
+    local kind = ir.kind(arg)
+    if kind ~= "TeTensor" and kind ~= "Var" then
+      errors.raise("%s: item %d of the arguments must be a te tensor or a variable, not %s", caller,
+        i, errors.describe(arg))
+    end
+    if kind == "TeTensor" and ir.kind(arg.op) ~= "PlaceholderOp" then
+      outputs[#outputs + 1] = arg
+    end
+  end
+  if #outputs == 0 then
+    errors.raise("%s: no argument is computed; list the outputs too, as in { A, B, C }", caller)
+  end
+  return outputs
+end
+
+---Compile a kernel. Without a schedule, a fast one is found.
+---@param schedule tvm.Schedule
+---@param args (tvm.TeTensor|tvm.Expr)[] The inputs, outputs and scalars, in the order of a call.
+---@param given? tvm.BuildOptions
+---@return tvm.Kernel
+---@overload fun(args: (tvm.TeTensor|tvm.Expr)[], given?: tvm.BuildOptions): tvm.Kernel
+function build.build(schedule, args, given)
+  schedule, args, given = read_arguments("build", schedule, args, given)
+  local settings = options.check("build", given,
+    { target = "any", name = "string", threads = "integer" })
+  local machine = target.create(settings.target)
+  schedule = schedule or require("tvm.schedule").automatic(outputs_of("build", args), machine)
+  local func = require("tvm.te").lower(schedule, args, { name = settings.name or "kernel" })
+  local function compile(variant)
+    return build.executable(program_of(variant), { target = machine, threads = settings.threads })
+  end
+  return kernel.new(compile(func), function() return compile(with_open_strides(func)) end)
+end
+
+---A function that is called like a kernel, but runs in the reference interpreter.
+---@param schedule tvm.Schedule By default the plain one of `te.create_schedule`.
+---@param args (tvm.TeTensor|tvm.Expr)[]
+---@return fun(...: tvm.Tensor|number|boolean)
+---@overload fun(args: (tvm.TeTensor|tvm.Expr)[]): fun(...: tvm.Tensor|number|boolean)
+function build.interpret(schedule, args)
+  local te = require("tvm.te")
+  schedule, args = read_arguments("interpret", schedule, args)
+  schedule = schedule or te.create_schedule(outputs_of("interpret", args))
+  local func = te.lower(schedule, args, { name = "kernel" })
+  return function(...) plugin["tir.interpret"](func, ...) end
+end
+
+return build

@@ -1,0 +1,57 @@
+-- What kernels and models share: the compiled code, and how it is shown.
+
+local errors = require("tvm.runtime.errors")
+
+local executable = {}
+
+---@class tvm.Param
+---@field name string
+---@field dtype string
+---@field shape? (integer|string)[] An open dimension is its name or formula. A scalar has none.
+
+---Code and weights, which any number of instances share.
+---@class tvm.Executable
+---@field params tvm.Param[]
+---@field step_names string[]
+---@field summary table Its name, output_count, weight_bytes, step_count and kernel_count.
+---@field new_instance fun(self: tvm.Executable): tvm.Instance
+
+---The arena and the bound dimensions of one kernel or model; see csrc/lua/executable.c.
+---@class tvm.Instance
+---@field arena_bytes? integer
+---@field call fun(self: tvm.Instance, args: any[])
+---@field time_steps fun(self: tvm.Instance, args: any[]): (number|false)[]
+---@field new_outputs fun(self: tvm.Instance, inputs: any[]): tvm.Tensor[]
+---@field kernel_caller fun(self: tvm.Instance, strided: function?): function
+---@field model_caller fun(self: tvm.Instance): function
+---@field model_runner fun(self: tvm.Instance, general: function, names: string[]): function
+
+---@alias tvm.SourceFormat "tir"|"ll"|"asm"
+
+local SOURCE_FORMATS = { tir = true, ll = true, asm = true }
+
+---@param compiled tvm.Executable
+---@param format? tvm.SourceFormat "ll" by default.
+---@return string
+function executable.get_source(compiled, format)
+  if format == nil then format = "ll" end
+  if not SOURCE_FORMATS[format] then
+    errors.raise("get_source: the format must be 'tir', 'll' or 'asm', not %s",
+      errors.describe(format))
+  end
+  return require("tvm.plugin")["codegen.get_source"](compiled, format)
+end
+
+---"A: float32 { n, 512 }, alpha: float32"
+---@param params tvm.Param[]
+---@return string
+function executable.format_params(params)
+  local words = {}
+  for i, param in ipairs(params) do
+    words[i] = param.name .. ": " .. param.dtype
+    if param.shape then words[i] = words[i] .. " " .. tostring(param.shape) end
+  end
+  return table.concat(words, ", ")
+end
+
+return executable

@@ -1,0 +1,46 @@
+-- A built kernel: called with one argument for each of the build's, outputs among them.
+
+local executable = require("tvm.runtime.executable")
+local timer = require("tvm.runtime.timer")
+
+local kernel = {}
+
+---@class tvm.Kernel
+---@field name string
+---@field params tvm.Param[]
+---@field package executable tvm.Executable
+---@overload fun(...: tvm.Tensor|number|boolean)
+local Kernel = {}
+
+---Call the kernel many times, for about a quarter of a second.
+---@param ... tvm.Tensor|number|boolean
+---@return tvm.Timing
+function Kernel:time(...)
+  return timer.measure(self, ...)
+end
+
+---@param format? tvm.SourceFormat "ll" by default.
+---@return string
+function Kernel:get_source(format)
+  return executable.get_source(self.executable, format)
+end
+
+local function describe(self)
+  return "kernel " .. self.name .. "(" .. executable.format_params(self.params) .. ")"
+end
+
+---@param compiled tvm.Executable Made for compact tensors.
+---@param compile_strided fun(): tvm.Executable Called once, when a tensor first is not.
+---@return tvm.Kernel
+function kernel.new(compiled, compile_strided)
+  local strided
+  local function call_strided(...)
+    strided = strided or compile_strided():new_instance():kernel_caller(nil)
+    strided(nil, ...)
+  end
+  local self = { name = compiled.summary.name, params = compiled.params, executable = compiled }
+  local call = compiled:new_instance():kernel_caller(call_strided)
+  return setmetatable(self, { __index = Kernel, __call = call, __tostring = describe })
+end
+
+return kernel

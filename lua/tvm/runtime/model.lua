@@ -1,0 +1,160 @@
+-- A compiled model: inputs and outputs by position or by name.
+
+local errors = require("tvm.runtime.errors")
+local executable = require("tvm.runtime.executable")
+local native = require("tvm.native")
+local profile = require("tvm.runtime.profile")
+local timer = require("tvm.runtime.timer")
+
+local model = {}
+
+---@alias tvm.Tensors table<string, tvm.Tensor>
+
+---@class tvm.Model
+---@field name string
+---@field inputs tvm.Param[]
+---@field outputs tvm.Param[]
+---@field kernel_count integer Of distinct kernels.
+---@field step_count integer
+---@field memory { weights: integer, arena: integer? } Bytes; the arena is for the latest shapes.
+---@field run fun(self: tvm.Model, inputs: tvm.Tensors, out?: tvm.Tensors): tvm.Tensors
+---@field package executable tvm.Executable
+---@field package instance tvm.Instance
+---@overload fun(...: tvm.Tensor): tvm.Tensor, ...
+local Model = {}
+
+---@param params tvm.Param[]
+---@return string[]
+local function names_of(params)
+  local names = {}
+  for i, param in ipairs(params) do names[i] = param.name end
+  return names
+end
+
+local function raise_unknown(self, role, key, names)
+  local nearest = errors.nearest(key, names)
+  local advice = nearest and "did you mean '" .. nearest .. "'?"
+    or ("its %ss are: %s"):format(role, table.concat(names, ", "))
+  errors.raise("%s: there is no %s '%s'; %s", self.name, role, tostring(key), advice)
+end
+
+---Append the tensors of a table to `args`, in the order of the model's inputs or outputs.
+---@param self tvm.Model
+---@param role "input"|"output"
+---@param tensors tvm.Tensors
+---@param args tvm.Tensor[]
+---@return tvm.Tensor[] args
+local function append_by_name(self, role, tensors, args)
+  if type(tensors) ~= "table" then
+    errors.raise("%s: the %ss must be a table of tensors by name, not %s", self.name, role,
+      errors.describe(tensors))
+  end
+  local names, known = names_of(role == "input" and self.inputs or self.outputs), {}
+  for _, name in ipairs(names) do known[name] = true end
+  for key in pairs(tensors) do
+    if not known[key] then raise_unknown(self, role, key, names) end
+  end
+  for _, name in ipairs(names) do
+    if tensors[name] == nil then errors.raise("%s: %s '%s' is missing", self.name, role, name) end
+    args[#args + 1] = tensors[name]
+  end
+  return args
+end
+
+---@return tvm.Tensor[]
+local function arguments(self, inputs, out)
+  return append_by_name(self, "output", out, append_by_name(self, "input", inputs, {}))
+end
+
+local function check_method(self, name)
+  if type(self) ~= "table" or self.clone ~= Model.clone then
+    errors.raise("%s is a method; write model:%s(...)", name, name)
+  end
+end
+
+---`model:run` is a C function, which sends here whatever is not a complete call with `out`.
+local function run_in_general(self, inputs, out)
+  check_method(self, "run")
+  if inputs == nil then inputs = {} end
+  if out == nil then out = self:new_outputs(inputs) end
+  self.instance:call(arguments(self, inputs, out))
+  return out
+end
+
+---Allocate a table of outputs for `model:run`. Their elements are not initialised.
+---@param inputs? tvm.Tensors May be left out if all shapes are fixed.
+---@return tvm.Tensors
+function Model:new_outputs(inputs)
+  check_method(self, "new_outputs")
+  local args = inputs == nil and {} or append_by_name(self, "input", inputs, {})
+  local out = {}
+  for i, tensor in ipairs(self.instance:new_outputs(args)) do out[self.outputs[i].name] = tensor end
+  return out
+end
+
+---A model that shares the code and weights, and has an arena of its own.
+---@return tvm.Model
+function Model:clone()
+  check_method(self, "clone")
+  return model.new(self.executable)
+end
+
+---Time `model:run(inputs, out)`, for about a quarter of a second.
+---@param inputs tvm.Tensors
+---@return tvm.Timing
+function Model:time(inputs)
+  check_method(self, "time")
+  return timer.measure(self.run, self, inputs, self:new_outputs(inputs))
+end
+
+---Time each step.
+---@param inputs tvm.Tensors
+---@return tvm.Profile
+function Model:profile(inputs)
+  check_method(self, "profile")
+  local args = arguments(self, inputs, self:new_outputs(inputs))
+  return profile.measure(self.instance, self.executable.step_names, args)
+end
+
+---@param format? tvm.SourceFormat "ll" by default.
+---@return string
+function Model:get_source(format)
+  check_method(self, "get_source")
+  return executable.get_source(self.executable, format)
+end
+
+local function index(self, key)
+  if key ~= "memory" then return Model[key] end
+  return { weights = self.executable.summary.weight_bytes, arena = self.instance.arena_bytes }
+end
+
+local function describe(self)
+  return ("model %s(%s) -> %s"):format(self.name, executable.format_params(self.inputs),
+    executable.format_params(self.outputs))
+end
+
+---@param compiled tvm.Executable
+---@return tvm.Model
+function model.new(compiled)
+  if native.type_of(compiled) ~= "Executable" then
+    errors.raise("a model is made from an Executable, not %s", errors.describe(compiled))
+  end
+  local summary, params, instance = compiled.summary, compiled.params, compiled:new_instance()
+  local self = {
+    name = summary.name,
+    inputs = native.list({}),
+    outputs = native.list({}),
+    kernel_count = summary.kernel_count,
+    step_count = summary.step_count,
+    run = instance:model_runner(run_in_general, names_of(params)),
+    executable = compiled,
+    instance = instance,
+  }
+  for i, param in ipairs(params) do
+    table.insert(i > #params - summary.output_count and self.outputs or self.inputs, param)
+  end
+  local call = instance:model_caller()
+  return setmetatable(self, { __index = index, __call = call, __tostring = describe })
+end
+
+return model
