@@ -1,8 +1,8 @@
 /* csrc/lua/class.c: the classes that Lua code fills in, and the metatables made from them.
  *
  * A type's members come from up to three classes: its own, its family's and "Node". They are
- * merged into one table for each type, so that `object.key` costs one look-up for a method and two
- * more for a field. A class is a proxy, so that a write to it can have them merged again. */
+ * merged into one table for each type, so that `object.key` costs one look-up.
+ * A class is a proxy, so that a write to it can have them merged again. */
 #include "lua/internal.h"
 
 #include <string.h>
@@ -93,7 +93,8 @@ void tvm_lua_extend_class(lua_State *L, const char *name, const luaL_Reg *method
 
 /* ---- Reading an object's members ---- */
 
-/* The upvalues of index_object. FALLBACK is a class's own __index, for keys that nothing has. */
+/* The upvalues of index_object. In METHODS, a light userdata stands for an entry of GETTERS.
+ * FALLBACK is a class's own __index, for keys that nothing has. */
 enum { METHODS = 1, GETTERS, FALLBACK };
 
 /* Pushes the field that argument 2 names of argument 1, or returns false. */
@@ -114,20 +115,20 @@ static _Noreturn void raise_unknown_key(lua_State *L) {
     TVM_LUA_FAIL(L, "%s has no field or method '%s'", tvm_lua_describe(L, 1), key);
 }
 
-static bool push_member(lua_State *L, int upvalue) {
+/* Returns the Lua type of what it pushed. */
+static int push_member(lua_State *L, int upvalue) {
     lua_pushvalue(L, 2);
-    lua_rawget(L, lua_upvalueindex(upvalue));
-    return !lua_isnil(L, -1);
+    return tvm_lua_raw_get(L, lua_upvalueindex(upvalue));
 }
 
 static int index_object(lua_State *L) {
-    if (push_member(L, METHODS)) return 1;
-    if (push_member(L, GETTERS)) {
+    int type = push_member(L, METHODS);
+    if (type == LUA_TLIGHTUSERDATA && push_member(L, GETTERS) != LUA_TNIL) {
         lua_pushvalue(L, 1);
         lua_call(L, 1, 1);
         return 1;
     }
-    if (push_field(L)) return 1;
+    if (type != LUA_TNIL || push_field(L)) return 1;
     if (lua_isnil(L, lua_upvalueindex(FALLBACK))) raise_unknown_key(L);
     lua_pushvalue(L, lua_upvalueindex(FALLBACK));
     lua_pushvalue(L, 1);
@@ -158,7 +159,7 @@ static void merge_class(lua_State *L, const char *name, int metatable, int metho
     open_proxy(L);
     for (lua_pushnil(L); lua_next(L, -2);) {
         store_under_key(L, getters);
-        lua_pushnil(L);
+        lua_pushlightuserdata(L, NULL);
         store_under_key(L, methods);
     }
     lua_pop(L, 2);

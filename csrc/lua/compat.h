@@ -13,6 +13,15 @@ static inline void *tvm_lua_new_userdata(lua_State *L, size_t size) {
     return lua_newuserdatauv(L, size, 0);
 }
 
+/* As lua_rawget and lua_rawgetp, and returns the type of what was pushed. */
+static inline int tvm_lua_raw_get(lua_State *L, int index) {
+    return lua_rawget(L, index);
+}
+
+static inline int tvm_lua_raw_get_pointer(lua_State *L, int index, const void *key) {
+    return lua_rawgetp(L, index, key);
+}
+
 /* Whether the number at `index` crosses the bridge as an integer. */
 static inline bool tvm_lua_is_integer(lua_State *L, int index) {
     return lua_isinteger(L, index);

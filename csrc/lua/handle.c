@@ -17,8 +17,7 @@ void *tvm_lua_check_object(lua_State *L, int index, int32_t type, const char *wh
 
 bool tvm_lua_push_existing(lua_State *L, const TvmObject *object) {
     tvm_lua_push_table(L, TVM_LUA_HANDLES);
-    lua_rawgetp(L, -1, object);
-    if (lua_isnil(L, -1)) {
+    if (tvm_lua_raw_get_pointer(L, -1, object) == LUA_TNIL) {
         lua_pop(L, 2);
         return false;
     }
@@ -40,6 +39,7 @@ void tvm_lua_push_fresh(lua_State *L, TvmObject *object) {
     tvm_lua_push_metatable(L, object->type);
     lua_setmetatable(L, -2);
     handle->object = handle->held = tvm_object_retain(object);
+    tvm_lua_count_handles(L, 1);
     if (object->type == TVM_TYPE_FUNCTION) lua_pushcclosure(L, tvm_lua_call_packed, 1);
     lua_pushvalue(L, -1);
     remember(L, object);
@@ -54,7 +54,9 @@ static void release_held(lua_State *L, TvmLuaHandle *handle) {
 
 int tvm_lua_collect_handle(lua_State *L) {
     TvmLuaHandle *handle = tvm_lua_to_handle(L, 1);
-    if (handle) release_held(L, handle);
+    if (!handle) return 0;
+    release_held(L, handle);
+    tvm_lua_count_handles(L, -1);
     return 0;
 }
 

@@ -6,6 +6,9 @@
 
 /* Native memory may grow by this much before it is worth a collection. */
 enum { COLLECTION_SLACK = 32 << 20 };
+/* Lua paces itself as if userdata that await their finalizers were live, so a steady stream of them
+ * makes its heap grow without bound. Counting each as native memory bounds it. */
+enum { BYTES_PER_HANDLE = 512 };
 
 /* Where released references wait for their state's own thread. It outlives a closed state for as
  * long as any reference does. */
@@ -24,6 +27,7 @@ struct TvmLuaReference {
 typedef struct State {
     Mailbox *mailbox;          /* NULL once the state is closing */
     size_t least_native_bytes; /* since the last collection that they caused */
+    int64_t handle_count;
 } State;
 
 /* ---- Tables ---- */
@@ -130,9 +134,17 @@ bool tvm_lua_push_reference(lua_State *L, const TvmLuaReference *reference) {
 
 /* ---- The collector ---- */
 
+void tvm_lua_count_handles(lua_State *L, int change) {
+    state_of(L)->handle_count += change;
+}
+
+static size_t native_bytes_of(const State *state) {
+    return tvm_memory_in_use() + (size_t)state->handle_count * BYTES_PER_HANDLE;
+}
+
 void tvm_lua_collect_if_due(lua_State *L) {
     State *state = state_of(L);
-    size_t native_bytes = tvm_memory_in_use();
+    size_t native_bytes = native_bytes_of(state);
     if (native_bytes < state->least_native_bytes) state->least_native_bytes = native_bytes;
     size_t growth = native_bytes - state->least_native_bytes;
     if (growth < state->least_native_bytes + COLLECTION_SLACK) return;
@@ -141,7 +153,7 @@ void tvm_lua_collect_if_due(lua_State *L) {
         return;
     }
     lua_gc(L, LUA_GCCOLLECT, 0);
-    state->least_native_bytes = tvm_memory_in_use();
+    state->least_native_bytes = native_bytes_of(state);
 }
 
 /* ---- Opening and closing ---- */
