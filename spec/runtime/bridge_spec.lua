@@ -110,6 +110,14 @@ describe("errors", function()
     fails("later", probe.fail, "later")
   end)
 
+  it("from a callback come back unchanged through the compiler", function()
+    local ir, value = require("tvm.ir"), {}
+    tvm.register_func("spec.throw", function() error(value) end)
+    local func = ir.make("PrimFunc", { body = ir.make("CallPacked", { name = "spec.throw" }) })
+    local _, caught = pcall(require("tvm.plugin")["tir.interpret"], func)
+    assert.are.equal(value, caught)
+  end)
+
   it("can be read and replaced by C", function()
     fails("context: inner", probe.call_adding_context, function() error("inner", 0) end)
     fails("context: a Lua function raised a table", probe.call_adding_context, function()
