@@ -4,6 +4,8 @@
  *   after:   5 * x */
 #include "ir/expr.h"
 
+#include <math.h>
+
 #include "ir/error.h"
 #include "ir/scalar.h"
 #include "ir/verify.h"
@@ -188,7 +190,12 @@ static TvmExpr *make_call(TvmIntrinsic intrinsic, DLDataType dtype, TvmArray *ar
     if (!folds) return tvm_node_make(TVM_NODE_Call, &node);
     dtype = node.header.dtype;
     DLDataType operand_dtype = tvm_at(node.args, 0)->dtype;
-    return tvm_constant(dtype, tvm_scalar_call(intrinsic, dtype, operand_dtype, operands));
+    TvmScalar result = tvm_scalar_call(intrinsic, dtype, operand_dtype, operands);
+    /* A constant would not keep the bits of a NaN. */
+    if (intrinsic == TVM_CALL_REINTERPRET && tvm_is_float(dtype) && isnan(result.as_float)) {
+        return tvm_node_make(TVM_NODE_Call, &node);
+    }
+    return tvm_constant(dtype, result);
 }
 
 TvmExpr *tvm_call(TvmIntrinsic intrinsic, TvmArray *args) {

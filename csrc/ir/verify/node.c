@@ -1,0 +1,224 @@
+/* csrc/ir/verify/node.c: the rules for statements, and for the nodes that are not expressions. */
+#include <string.h>
+
+#include "ir/error.h"
+#include "ir/expr.h"
+#include "ir/reflect.h"
+#include "ir/verify.h"
+#include "ir/verify/rules.h"
+
+static void expect_stmt(const char *place, const TvmNode *child) {
+    if (!tvm_is_stmt(child)) tvm_refuse_child(place, "a statement", child);
+}
+
+static void expect_condition(const char *place, const TvmNode *child) {
+    tvm_expect_dtype(place, child, TVM_BOOL);
+}
+
+static void expect_extent(const char *place, const TvmNode *child) {
+    int64_t extent = 0;
+    tvm_expect_index(place, child);
+    if (tvm_int_value(child, &extent) && extent < 0) tvm_refuse_child(place, "at least 0", child);
+}
+
+static void expect_param(const char *place, const TvmNode *child) {
+    if (!TVM_IS(Buffer, child) && !TVM_IS(Var, child))
+        tvm_refuse_child(place, "a Buffer or a Var", child);
+}
+
+static void expect_argument(const char *place, const TvmNode *child) {
+    if (!TVM_IS(Buffer, child) && (!tvm_is_expr(child) || child->dtype.lanes != 1)) {
+        tvm_refuse_child(place, "a Buffer or a scalar expression", child);
+    }
+}
+
+static void verify_stmt(TvmNodeKind kind, const TvmAnyNode *node) {
+    switch (kind) {
+    case TVM_NODE_Store: {
+        const TvmStoreNode *store = &node->as_Store;
+        DLDataType dtype = tvm_access_dtype(store->buffer, store->indices, store->predicate);
+        tvm_expect_dtype("Store.value", store->value, dtype);
+        break;
+    }
+    case TVM_NODE_For:
+        tvm_expect_kind("For.var", node->as_For.var, TVM_NODE_Var);
+        tvm_expect_index("For.var", node->as_For.var);
+        tvm_expect_index("For.min", node->as_For.min);
+        tvm_expect_index("For.extent", node->as_For.extent);
+        expect_stmt("For.body", node->as_For.body);
+        break;
+    case TVM_NODE_Let:
+        tvm_expect_kind("Let.var", node->as_Let.var, TVM_NODE_Var);
+        tvm_expect_dtype("Let.value", node->as_Let.value, node->as_Let.var->dtype);
+        expect_stmt("Let.body", node->as_Let.body);
+        break;
+    case TVM_NODE_If:
+        expect_condition("If.condition", node->as_If.condition);
+        expect_stmt("If.if_true", node->as_If.if_true);
+        if (node->as_If.if_false) expect_stmt("If.if_false", node->as_If.if_false);
+        break;
+    case TVM_NODE_Seq:
+        tvm_expect_each("Seq.statements", node->as_Seq.statements, expect_stmt);
+        break;
+    case TVM_NODE_Allocate:
+        tvm_expect_kind("Allocate.buffer", node->as_Allocate.buffer, TVM_NODE_Buffer);
+        expect_stmt("Allocate.body", node->as_Allocate.body);
+        break;
+    case TVM_NODE_Specialize:
+        tvm_expect_each("Specialize.conditions", node->as_Specialize.conditions, expect_condition);
+        expect_stmt("Specialize.body", node->as_Specialize.body);
+        break;
+    case TVM_NODE_CallPacked:
+        tvm_expect_each("CallPacked.args", node->as_CallPacked.args, expect_argument);
+        break;
+    default: break;
+    }
+}
+
+static void verify_shaped(TvmNodeKind kind, const TvmNode *node, const TvmArray *shape) {
+    if (node->dtype.lanes != 1) tvm_raise("%s needs a scalar dtype", tvm_kind_name(kind));
+    if (shape->count > TVM_MAX_RANK) {
+        tvm_raise("a shape has at most %d axes, but got %d", TVM_MAX_RANK, (int)shape->count);
+    }
+    tvm_expect_each("each extent of a shape", shape, expect_extent);
+}
+
+static void verify_buffer(const TvmBufferNode *buffer) {
+    verify_shaped(TVM_NODE_Buffer, &buffer->header, buffer->shape);
+    tvm_expect_each("Buffer.strides", buffer->strides, tvm_expect_index);
+    if (buffer->strides->count > 0 && buffer->strides->count != buffer->shape->count) {
+        tvm_raise("Buffer.strides must be empty, or hold one stride for each axis");
+    }
+}
+
+static void verify_invoke(const TvmInvokeNode *invoke) {
+    tvm_expect_kind("Invoke.func", invoke->func, TVM_NODE_PrimFunc);
+    tvm_expect_each("Invoke.args", invoke->args, expect_argument);
+    const TvmArray *params = TVM_CAST(PrimFunc, invoke->func)->params;
+    if (invoke->args->count != params->count) {
+        tvm_raise("Invoke.args must hold %d arguments, but got %d", (int)params->count,
+                  (int)invoke->args->count);
+    }
+    for (int64_t i = 0; i < params->count; i++) {
+        const TvmNode *param = tvm_at(params, i), *argument = tvm_at(invoke->args, i);
+        if (TVM_IS(Buffer, param)) {
+            tvm_expect_kind("Invoke.args", argument, TVM_NODE_Buffer);
+        } else {
+            tvm_expect_dtype("Invoke.args", argument, param->dtype);
+        }
+    }
+}
+
+static void verify_program(const TvmProgramNode *program) {
+    tvm_expect_each("Program.params", program->params, expect_param);
+    tvm_expect_each_kind("Program.weights", program->weights, TVM_NODE_Weight);
+    tvm_expect_each_kind("Program.requirements", program->requirements, TVM_NODE_Requirement);
+    tvm_expect_each_kind("Program.invokes", program->invokes, TVM_NODE_Invoke);
+    if (program->output_count < 0 || program->output_count > program->params->count) {
+        tvm_raise("Program.output_count must be from 0 to the number of params");
+    }
+}
+
+static void holds_tensor(const char *place, TvmValue data) {
+    if (data.type == TVM_TYPE_TENSOR) return;
+    tvm_raise("%s must be a tensor, but got %s", place, tvm_type_name(data.type));
+}
+
+static void verify_code(TvmNodeKind kind, const TvmAnyNode *node) {
+    switch (kind) {
+    case TVM_NODE_Buffer: verify_buffer(&node->as_Buffer); break;
+    case TVM_NODE_Requirement:
+        expect_condition("Requirement.condition", node->as_Requirement.condition);
+        break;
+    case TVM_NODE_InPlace:
+        tvm_expect_kind("InPlace.input", node->as_InPlace.input, TVM_NODE_Buffer);
+        tvm_expect_kind("InPlace.output", node->as_InPlace.output, TVM_NODE_Buffer);
+        break;
+    case TVM_NODE_PrimFunc:
+        tvm_expect_each("PrimFunc.params", node->as_PrimFunc.params, expect_param);
+        tvm_expect_each_kind("PrimFunc.requirements", node->as_PrimFunc.requirements,
+                             TVM_NODE_Requirement);
+        tvm_expect_each_kind("PrimFunc.in_place", node->as_PrimFunc.in_place, TVM_NODE_InPlace);
+        expect_stmt("PrimFunc.body", node->as_PrimFunc.body);
+        break;
+    case TVM_NODE_Invoke: verify_invoke(&node->as_Invoke); break;
+    case TVM_NODE_Weight:
+        tvm_expect_kind("Weight.buffer", node->as_Weight.buffer, TVM_NODE_Buffer);
+        holds_tensor("Weight.data", node->as_Weight.data);
+        break;
+    case TVM_NODE_Program: verify_program(&node->as_Program); break;
+    default: break;
+    }
+}
+
+static void verify_formula(TvmNodeKind kind, const TvmAnyNode *node) {
+    switch (kind) {
+    case TVM_NODE_TeTensor:
+        verify_shaped(kind, &node->header, node->as_TeTensor.shape);
+        tvm_expect_family("TeTensor.op", node->as_TeTensor.op, "Operation");
+        break;
+    case TVM_NODE_ComputeOp:
+        tvm_expect_each("ComputeOp.axis", node->as_ComputeOp.axis, tvm_expect_axis);
+        tvm_expect_each("ComputeOp.reduce_axis", node->as_ComputeOp.reduce_axis, tvm_expect_axis);
+        tvm_expect_expr("ComputeOp.body", node->as_ComputeOp.body);
+        break;
+    case TVM_NODE_ExternOp:
+        tvm_expect_each_kind("ExternOp.inputs", node->as_ExternOp.inputs, TVM_NODE_TeTensor);
+        tvm_expect_each("ExternOp.constants", node->as_ExternOp.constants, tvm_expect_expr);
+        break;
+    case TVM_NODE_Reducer: {
+        const TvmReducerNode *reducer = &node->as_Reducer;
+        tvm_expect_kind("Reducer.lhs", reducer->lhs, TVM_NODE_Var);
+        tvm_expect_kind("Reducer.rhs", reducer->rhs, TVM_NODE_Var);
+        tvm_expect_dtype("Reducer.rhs", reducer->rhs, reducer->lhs->dtype);
+        tvm_expect_dtype("Reducer.result", reducer->result, reducer->lhs->dtype);
+        tvm_expect_dtype("Reducer.identity", reducer->identity, reducer->lhs->dtype);
+        break;
+    }
+    default: break;
+    }
+}
+
+static void verify_graph(TvmNodeKind kind, const TvmAnyNode *node) {
+    if (strcmp(tvm_kinds[kind].type.family, "GraphValue") == 0) {
+        const TvmNode *type = TVM_FIELD_OF(node, node, tvm_find_field(kind, "type"));
+        tvm_expect_family("the type of a graph value", type, "GraphType");
+    }
+    switch (kind) {
+    case TVM_NODE_TensorType: verify_shaped(kind, &node->header, node->as_TensorType.shape); break;
+    case TVM_NODE_TupleType:
+        tvm_expect_each_family("TupleType.fields", node->as_TupleType.fields, "GraphType");
+        break;
+    case TVM_NODE_Constant: holds_tensor("Constant.data", node->as_Constant.data); break;
+    case TVM_NODE_GraphCall:
+        tvm_expect_each_family("GraphCall.args", node->as_GraphCall.args, "GraphValue");
+        break;
+    case TVM_NODE_Tuple:
+        tvm_expect_each_family("Tuple.fields", node->as_Tuple.fields, "GraphValue");
+        break;
+    case TVM_NODE_Item: tvm_expect_family("Item.tuple", node->as_Item.tuple, "GraphValue"); break;
+    case TVM_NODE_Function:
+        tvm_expect_each_kind("Function.params", node->as_Function.params, TVM_NODE_GraphVar);
+        tvm_expect_family("Function.body", node->as_Function.body, "GraphValue");
+        break;
+    default: break;
+    }
+}
+
+void tvm_verify(TvmNodeKind kind, void *prototype) {
+    TvmNode *header = prototype;
+    if (tvm_kinds[kind].is_expr) {
+        header->dtype = tvm_expr_dtype(kind, header);
+    } else if (tvm_kinds[kind].is_stmt) {
+        verify_stmt(kind, prototype);
+    } else {
+        verify_code(kind, prototype);
+        verify_formula(kind, prototype);
+        verify_graph(kind, prototype);
+    }
+}
+
+TvmNode *tvm_node_make_verified(TvmNodeKind kind, void *prototype) {
+    tvm_verify(kind, prototype);
+    return tvm_node_make(kind, prototype);
+}

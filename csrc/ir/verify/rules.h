@@ -1,0 +1,27 @@
+/* csrc/ir/verify/rules.h: what the parts of the verifier share.
+ *
+ * Each raises if the child does not fit, and names it by its `place`, such as "For.body". */
+#ifndef TVM_IR_VERIFY_RULES_H
+#define TVM_IR_VERIFY_RULES_H
+
+#include "ir/node.h"
+
+typedef void (*TvmChildRule)(const char *place, const TvmNode *child);
+
+_Noreturn void tvm_refuse_child(const char *place, const char *wanted, const TvmNode *child);
+void tvm_expect_expr(const char *place, const TvmNode *child);
+void tvm_expect_dtype(const char *place, const TvmNode *child, DLDataType dtype);
+void tvm_expect_kind(const char *place, const TvmNode *child, TvmNodeKind kind);
+void tvm_expect_family(const char *place, const TvmNode *child, const char *family);
+void tvm_expect_index(const char *place, const TvmNode *child);
+void tvm_expect_axis(const char *place, const TvmNode *child);
+void tvm_expect_each(const char *place, const TvmArray *list, TvmChildRule rule);
+void tvm_expect_each_kind(const char *place, const TvmArray *list, TvmNodeKind kind);
+void tvm_expect_each_family(const char *place, const TvmArray *list, const char *family);
+
+/* Each verifies the parts, and returns the dtype that they give. */
+DLDataType tvm_expr_dtype(TvmNodeKind kind, const TvmNode *node);
+DLDataType tvm_access_dtype(const TvmNode *buffer, const TvmArray *indices,
+                            const TvmExpr *predicate);
+
+#endif
