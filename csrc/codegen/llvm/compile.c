@@ -3,6 +3,7 @@
 
 #include "codegen/codegen.h"
 #include "codegen/llvm/emitter.h"
+#include "ir/register.h"
 
 #include <inttypes.h>
 #include <llvm-c/Analysis.h>
@@ -108,4 +109,11 @@ const char *tvm_llvm_source(const TvmArray *kernels, const TvmTargetNode *target
     LLVMMemoryBufferRef assembly = machine_code(compilation, LLVMAssemblyFile);
     tvm_pool_defer(dispose_buffer, assembly);
     return tvm_format("%.*s", (int)LLVMGetBufferSize(assembly), LLVMGetBufferStart(assembly));
+}
+
+/* (kernels, target, format). Unlike an executable's source, this may be for any machine. */
+TVM_REGISTER(llvm_source, "codegen.llvm_source") {
+    const TvmArray *kernels = tvm_arg_list_of(args, 0, TVM_NODE_PrimFunc);
+    const TvmTargetNode *target = TVM_CAST(Target, tvm_arg_node(args, 1, TVM_NODE_Target));
+    return tvm_value_object(tvm_string(tvm_llvm_source(kernels, target, tvm_arg_string(args, 2))));
 }
