@@ -25,7 +25,9 @@ void tvm_print_real(TvmPrinter *printer, DLDataType dtype, double value);
 /* `wanted`, with a suffix if it is already in use. */
 const char *tvm_printer_fresh_name(TvmPrinter *printer, const char *wanted);
 const char *tvm_printer_name(TvmPrinter *printer, const TvmNode *unique);
-/* Counts a showing. Once a heavy node has been shown too often, prints "..." and returns true. */
+/* Counts a showing, and returns false once a heavy node has been shown too often. */
+bool tvm_printer_may_show(TvmPrinter *printer, const TvmNode *node);
+/* If the node may not be shown, prints "..." and returns true. */
 bool tvm_print_elided(TvmPrinter *printer, const TvmNode *node);
 
 /* A UNIQUE node is described if it is the root, and otherwise only named. */

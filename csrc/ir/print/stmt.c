@@ -49,7 +49,8 @@ static void print_if(TvmPrinter *printer, const TvmIfNode *branch) {
         bool has_else = !tvm_is_nothing(branch->if_false);
         print_block(printer, branch->if_true, has_else ? "else" : "end");
         if (!has_else) return;
-        if (!TVM_IS(If, branch->if_false)) break;
+        if (!TVM_IS(If, branch->if_false) || !tvm_printer_may_show(printer, branch->if_false))
+            break;
         branch = TVM_CAST(If, branch->if_false);
     }
     print_block(printer, branch->if_false, "end");

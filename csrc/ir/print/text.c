@@ -82,8 +82,12 @@ const char *tvm_printer_name(TvmPrinter *printer, const TvmNode *unique) {
     return name;
 }
 
+bool tvm_printer_may_show(TvmPrinter *printer, const TvmNode *node) {
+    return node->weight < TVM_HEAVY || count(printer->showings, node) <= MOST_SHOWINGS;
+}
+
 bool tvm_print_elided(TvmPrinter *printer, const TvmNode *node) {
-    if (node->weight < TVM_HEAVY || count(printer->showings, node) <= MOST_SHOWINGS) return false;
+    if (tvm_printer_may_show(printer, node)) return false;
     tvm_print(printer, "...");
     return true;
 }
