@@ -19,11 +19,8 @@ void tvm_builder_add_place(TvmBuilder *builder, const TvmNode *buffer, TvmPlace 
 /* ---- Weights ---- */
 
 static const TvmTensor *weight_tensor(const TvmBuilder *builder, const TvmNode *node) {
-    const TvmWeightNode *weight = TVM_AS(Weight, node);
-    const TvmBufferNode *buffer = weight ? TVM_AS(Buffer, weight->buffer) : NULL;
-    if (!buffer || weight->data.type != TVM_TYPE_TENSOR) {
-        tvm_raise("%s: a weight must pair a buffer with a tensor", builder->program->name);
-    }
+    const TvmWeightNode *weight = TVM_CAST(Weight, node);
+    const TvmBufferNode *buffer = TVM_CAST(Buffer, weight->buffer);
     const TvmTensor *tensor = (const TvmTensor *)weight->data.as_object;
     if (!tvm_dtype_equal(tensor->dl.dtype, weight->buffer->dtype) ||
         !tvm_is_int(tvm_product(buffer->shape), tvm_tensor_element_count(&tensor->dl))) {

@@ -41,16 +41,8 @@ static const char *misfit(const Application *application, int64_t index) {
 
 static void bind_scalars(Application *application) {
     const TvmArray *params = application->routine->func->params, *args = application->invoke->args;
-    if (params->count != args->count) {
-        tvm_raise("'%s' takes %d arguments, got %d", application->invoke->name->data,
-                  (int)params->count, (int)args->count);
-    }
     for (int64_t i = 0; i < params->count; i++) {
         TvmNode *param = tvm_at(params, i), *arg = tvm_at(args, i);
-        bool is_same_kind = TVM_IS(Buffer, param) ? TVM_IS(Buffer, arg) : tvm_is_expr(arg);
-        if (!is_same_kind || !tvm_dtype_equal(param->dtype, arg->dtype)) {
-            tvm_raise("%s", misfit(application, i));
-        }
         if (TVM_IS(Buffer, param) || param == arg) continue;
         if (!application->scalars) application->scalars = tvm_table();
         tvm_table_set(application->scalars, param, arg);
@@ -62,7 +54,9 @@ static void check_buffer(Application *application, int64_t index) {
     if (!param) return;
     const TvmBufferNode *arg = TVM_CAST(Buffer, tvm_at(application->invoke->args, index));
     TvmArray *shape = tvm_mutate_list(param->shape, apply, application);
-    if (!lists_equal(tvm_mutate_list(param->strides, apply, application), arg->strides)) {
+    TvmArray *strides = tvm_mutate_list(param->strides, apply, application);
+    if (!tvm_dtype_equal(param->header.dtype, arg->header.dtype) ||
+        !lists_equal(strides, arg->strides)) {
         tvm_raise("%s", misfit(application, index));
     }
     if (lists_equal(shape, arg->shape)) return;
@@ -245,10 +239,7 @@ static void add_invoke(Application *application, TvmTable *last_readers) {
 static TvmTable *find_last_readers(const TvmArray *invokes) {
     TvmTable *last_readers = tvm_table();
     for (int64_t i = 0; i < invokes->count; i++) {
-        const TvmInvokeNode *invoke = TVM_AS(Invoke, tvm_at(invokes, i));
-        if (!invoke || !TVM_IS(PrimFunc, invoke->func)) {
-            tvm_raise("each of a program's invokes must be an Invoke of a PrimFunc");
-        }
+        const TvmInvokeNode *invoke = TVM_CAST(Invoke, tvm_at(invokes, i));
         for (int64_t arg = 0; arg < invoke->args->count; arg++) {
             tvm_table_set(last_readers, tvm_at(invoke->args, arg), invoke);
         }

@@ -36,18 +36,16 @@ static void bind_variables(TvmBuilder *builder) {
     builder->program->bindings = tvm_builder_keep_all(builder, bindings, sizeof(TvmBinding));
 }
 
-static const char *name_of(const TvmBuilder *builder, const TvmNode *param) {
-    if (TVM_IS(Buffer, param)) return TVM_CAST(Buffer, param)->name->data;
-    if (TVM_IS(Var, param)) return TVM_CAST(Var, param)->name->data;
-    tvm_raise("%s: an argument must be a buffer or a variable, got %s", builder->program->name,
-              tvm_kind_name(tvm_kind(param)));
+static const char *name_of(const TvmNode *param) {
+    const TvmBufferNode *buffer = TVM_AS(Buffer, param);
+    return (buffer ? buffer->name : TVM_CAST(Var, param)->name)->data;
 }
 
 static void describe_param(TvmBuilder *builder, int32_t index) {
     TvmNode *node = tvm_at(builder->source->params, index);
     const TvmBufferNode *buffer = TVM_AS(Buffer, node);
     TvmParam *param = &builder->params[index];
-    param->name = tvm_builder_keep_text(builder, name_of(builder, node));
+    param->name = tvm_builder_keep_text(builder, name_of(node));
     if (buffer) {
         param->layout = tvm_builder_layout(builder, node, buffer->shape, buffer->strides);
         param->is_written = index >= builder->program->param_count - builder->program->output_count;
@@ -63,13 +61,10 @@ static void describe_param(TvmBuilder *builder, int32_t index) {
 static void check_params(const TvmBuilder *builder) {
     const TvmArray *params = builder->source->params;
     int64_t first_output = params->count - builder->source->output_count;
-    if (first_output < 0 || first_output > params->count) {
-        tvm_raise("%s: it cannot have more outputs than arguments", builder->program->name);
-    }
     TvmTable *seen = tvm_table();
     for (int64_t i = 0; i < params->count; i++) {
         TvmNode *param = tvm_at(params, i);
-        const char *name = name_of(builder, param);
+        const char *name = name_of(param);
         if (tvm_table_get(seen, param)) {
             tvm_raise("%s: '%s' is among the arguments twice", builder->program->name, name);
         }

@@ -33,7 +33,7 @@ static void depend_on(TvmBuilder *builder, const TvmExpr *expr) {
 
 TvmSlot tvm_builder_slot(TvmBuilder *builder, TvmExpr *expr) {
     if (!is_constant(expr) && !tvm_table_get(builder->slots, expr)) {
-        if (!tvm_is_expr(expr) || !tvm_is_plannable(expr)) {
+        if (!tvm_is_plannable(expr)) {
             tvm_raise("%s: '%s' must depend only on sizes and scalar arguments",
                       builder->program->name, tvm_node_text(expr));
         }
@@ -55,8 +55,7 @@ void tvm_builder_require(TvmBuilder *builder, TvmExpr *condition, const char *me
 
 void tvm_builder_require_all(TvmBuilder *builder, const TvmArray *requirements) {
     for (int64_t i = 0; i < requirements->count; i++) {
-        const TvmRequirementNode *requirement = TVM_AS(Requirement, tvm_at(requirements, i));
-        if (!requirement) tvm_raise("%s: expected a list of Requirements", builder->program->name);
+        const TvmRequirementNode *requirement = TVM_CAST(Requirement, tvm_at(requirements, i));
         tvm_builder_require(builder, requirement->condition, requirement->message->data);
     }
 }
@@ -94,16 +93,8 @@ static const TvmSlot *extent_slots(TvmBuilder *builder, const TvmArray *extents)
 
 TvmLayout tvm_builder_layout(TvmBuilder *builder, const TvmNode *buffer, const TvmArray *shape,
                              const TvmArray *strides) {
-    const char *name = TVM_CAST(Buffer, buffer)->name->data;
-    bool has_strides = strides && strides->count > 0;
-    if (shape->count > TVM_MAX_RANK) {
-        tvm_raise("%s: '%s' has more than %d axes", builder->program->name, name, TVM_MAX_RANK);
-    }
-    if (has_strides && strides->count != shape->count) {
-        tvm_raise("%s: '%s' must have one stride for each axis", builder->program->name, name);
-    }
     TvmLayout layout = {buffer->dtype, (int32_t)shape->count, extent_slots(builder, shape), NULL};
-    if (has_strides) layout.strides = extent_slots(builder, strides);
+    if (strides && strides->count > 0) layout.strides = extent_slots(builder, strides);
     return layout;
 }
 
