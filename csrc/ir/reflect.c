@@ -100,7 +100,7 @@ __attribute__((constructor(101))) static void describe_kinds(void) {
 #define NODE(Kind, Family, sameness, fields)                                                       \
     {                                                                                              \
         typedef Tvm##Kind##Node Self;                                                              \
-        static TvmField rows[] = {fields{0}};                                                      \
+        static TvmField rows[] = {fields{0}}; /* NOLINT(bugprone-macro-parentheses) */             \
         TvmTypeInfo type = {.name = #Kind, .family = #Family, .get_field = get_field};             \
         describe(TVM_NODE_##Kind, type, sameness, sizeof(Self), rows);                             \
     }

@@ -8,7 +8,7 @@
 #include "ir/reflect.h"
 
 _Noreturn void tvm_refuse_child(const char *place, const char *wanted, const TvmNode *child) {
-    if (tvm_is_expr(child)) {
+    if (child && tvm_is_expr(child)) {
         tvm_raise("%s must be %s, but got the %s expression %.200s", place, wanted,
                   tvm_dtype_text(child->dtype), tvm_node_text(child));
     }
