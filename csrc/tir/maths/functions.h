@@ -22,7 +22,7 @@ TvmExpr *tvm_expand_log(TvmFormula *formula, TvmExpr *x);
 TvmExpr *tvm_expand_sin(TvmFormula *formula, TvmExpr *x);
 TvmExpr *tvm_expand_cos(TvmFormula *formula, TvmExpr *x);
 
-/* Of any dtype. The exponent need not be a step. NULL leaves the call to the C library. */
+/* Of float32 or float64. The exponent need not be a step. NULL leaves the call to the C library. */
 TvmExpr *tvm_expand_power(TvmFormula *formula, TvmExpr *base, TvmExpr *exponent);
 
 /* The logarithm of a float32 that is not negative, as a float64 good to 11 digits. */

@@ -1,59 +1,34 @@
-/* csrc/tir/maths/power.c: power, by multiplication where that is exact or nearly so, and otherwise
+/* csrc/tir/maths/power.c: power, by multiplication for a constant whole exponent, and otherwise
  * as exp(y log x) in float64, with the special cases of C's pow. */
 #include <math.h>
 
+#include "ir/scalar.h"
 #include "tir/maths/functions.h"
 
-/* Each multiplication of floats adds half a unit of error, and squaring doubles what there is. */
-enum { HIGHEST_MULTIPLIED_EXPONENT = 3 };
+/* The error of a product grows with the exponent, so beyond a cube it is taken in float64. */
+enum { EXPONENT_LIMIT = 3, WIDE_EXPONENT_LIMIT = 1024 };
 
-static TvmExpr *multiply_out(TvmFormula *formula, TvmExpr *base, uint64_t exponent) {
+static TvmExpr *multiply_out(TvmFormula *formula, TvmExpr *base, unsigned exponent) {
     TvmExpr *product = NULL;
     for (; exponent > 0; exponent >>= 1) {
         if (exponent & 1) product = product ? tvm_mul(product, base) : base;
         if (exponent > 1) base = tvm_step(formula, "square", tvm_mul(base, base));
     }
-    return product ? product : tvm_integer_like(base, 1);
+    return product ? product : tvm_real_like(base, 1);
 }
 
-static TvmExpr *has_bit(TvmExpr *x, int position) {
-    TvmExpr *bit = tvm_integer_like(x, (int64_t)(UINT64_C(1) << position));
-    return tvm_ne(tvm_apply_to_both(TVM_CALL_BITWISE_AND, x, bit), tvm_integer_like(x, 0));
-}
-
-/* Both operands are unsigned. */
-static TvmExpr *multiply_by_bits(TvmFormula *formula, TvmExpr *base, TvmExpr *exponent) {
-    TvmExpr *one = tvm_integer_like(base, 1), *product = one;
-    for (int position = 0; position < exponent->dtype.bits; position++) {
-        if (position > 0) base = tvm_step(formula, "square", tvm_mul(base, base));
-        product = tvm_mul(product, tvm_select(has_bit(exponent, position), base, one));
+/* NULL if there would be too many multiplications, or too much error. */
+static TvmExpr *whole_power(TvmFormula *formula, TvmExpr *base, double exponent) {
+    double count = fabs(exponent);
+    if (count != trunc(count) || count > WIDE_EXPONENT_LIMIT) return NULL;
+    TvmExpr *factor = base;
+    if (exponent < -1 || exponent > EXPONENT_LIMIT) {
+        if (base->dtype.bits != 32) return NULL;
+        factor = tvm_step(formula, "wide", tvm_cast(TVM_FLOAT64, base));
     }
-    return product;
-}
-
-static const TvmExpr *without_broadcast(const TvmExpr *expr) {
-    return TVM_IS(Broadcast, expr) ? TVM_CAST(Broadcast, expr)->value : expr;
-}
-
-/* It wraps, so it multiplies unsigned: int64 arithmetic is taken never to overflow. */
-static TvmExpr *integer_power(TvmFormula *formula, TvmExpr *base, TvmExpr *exponent) {
-    DLDataType wrapping = {kDLUInt, base->dtype.bits, 1};
-    TvmExpr *factor = tvm_step(formula, "factor", tvm_cast(wrapping, base));
-    int64_t count;
-    if (tvm_int_value(without_broadcast(exponent), &count) && count >= 0) {
-        return tvm_cast(base->dtype, multiply_out(formula, factor, (uint64_t)count));
-    }
-    exponent = tvm_step(formula, "exponent", exponent);
-    TvmExpr *bits = tvm_step(formula, "bits", tvm_cast(wrapping, exponent));
-    TvmExpr *product = tvm_cast(base->dtype, multiply_by_bits(formula, factor, bits));
-    if (base->dtype.code != kDLInt) return product;
-
-    /* A negative power is a fraction, which truncates to 0, unless the base is 1 or -1. */
-    TvmExpr *zero = tvm_integer_like(base, 0);
-    TvmExpr *is_unit =
-        tvm_or(tvm_eq(base, tvm_integer_like(base, 1)), tvm_eq(base, tvm_integer_like(base, -1)));
-    return tvm_select(tvm_or(tvm_le(zero, exponent), is_unit),
-                      tvm_step(formula, "product", product), zero);
+    TvmExpr *product = multiply_out(formula, factor, (unsigned)count);
+    if (exponent < 0) product = tvm_div(tvm_real_like(product, 1), product);
+    return tvm_cast(base->dtype, product);
 }
 
 static TvmExpr *is_whole(TvmExpr *x) {
@@ -78,12 +53,11 @@ static TvmExpr *float32_power(TvmFormula *formula, TvmExpr *x, TvmExpr *y) {
 }
 
 TvmExpr *tvm_expand_power(TvmFormula *formula, TvmExpr *base, TvmExpr *exponent) {
-    if (!tvm_is_float(base->dtype)) return integer_power(formula, base, exponent);
-    const TvmFloatImmNode *constant = TVM_AS(FloatImm, without_broadcast(exponent));
-    for (int count = 0; constant && count <= HIGHEST_MULTIPLIED_EXPONENT; count++) {
-        if (constant->value == count) return multiply_out(formula, base, (uint64_t)count);
+    TvmScalar constant = {0};
+    if (tvm_constant_value(exponent, &constant)) {
+        TvmExpr *product = whole_power(formula, base, constant.as_float);
+        if (product) return product;
     }
-    if (constant && constant->value == -1) return tvm_div(tvm_real_like(base, 1), base);
     if (base->dtype.bits != 32) return NULL;
     return float32_power(formula, base, tvm_step(formula, "y", exponent));
 }

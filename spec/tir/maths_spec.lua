@@ -1,0 +1,166 @@
+local ir = require("tvm.ir")
+local L = require("spec.support.loops")
+local nd = require("tvm.runtime.nd")
+local tir = require("tvm.tir")
+
+local INFINITY, NAN = math.huge, 0 / 0
+local LARGEST = 0x1.fffffep127
+
+local function to_float32(x)
+  if math.abs(x) >= 0x1.ffffffp127 then return x * INFINITY end
+  return (("f"):unpack(("f"):pack(x)))
+end
+
+local function from_bits(bits) return (("f"):unpack(("I4"):pack(bits))) end
+
+-- The error of a float32 in units in the last place. Special values must match exactly.
+local function ulps(actual, exact)
+  if exact ~= exact or actual ~= actual then
+    return exact ~= exact and actual ~= actual and 0 or INFINITY
+  end
+  if exact == 0 then return 1 / actual == 1 / exact and 0 or INFINITY end
+  if actual == to_float32(exact) and math.abs(actual) == INFINITY then return 0 end
+  local exponent = math.max(math.floor(math.log(math.abs(exact), 2)), -126)
+  return math.abs(actual - exact) / 2.0 ^ (exponent - 23)
+end
+
+local function exact_tanh(x)
+  if math.abs(x) < 1e-4 then return x * (1 - x * x / 3) end
+  return 1 - 2 / (math.exp(2 * x) + 1)
+end
+
+-- From the series whose terms all have one sign.
+local function exact_erf(x)
+  if math.abs(x) > 6 then return x > 0 and 1 or -1 end
+  local term, sum = x, x
+  for k = 1, 150 do
+    term = term * 2 * x * x / (2 * k + 1)
+    sum = sum + term
+  end
+  return 2 / math.sqrt(math.pi) * math.exp(-x * x) * sum
+end
+
+local FUNCTIONS = {
+  { name = "exp", bound = 1.5, exact = math.exp },
+  { name = "log", bound = 1.5, exact = math.log },
+  { name = "sigmoid", bound = 3, exact = function(x) return 1 / (1 + math.exp(-x)) end },
+  { name = "tanh", bound = 3, exact = exact_tanh },
+  { name = "erf", bound = 3, exact = exact_erf },
+  { name = "sin", bound = 1, exact = math.sin },
+  { name = "cos", bound = 1, exact = math.cos },
+}
+
+local SPECIAL = { NAN }
+for _, x in ipairs({ 0.0, 0x1p-149, 0x1p-127, 0x1p-126, 0.5, 1, 2, 3, 4, 10, 87.5, 88.72283, 88.7229,
+  103.9, 104, 0x1p23 + 1, 0x1p24, 16367173 * 0x1p72, 16367173 * 0x1p73, LARGEST, INFINITY }) do
+  SPECIAL[#SPECIAL + 1] = to_float32(x)
+  SPECIAL[#SPECIAL + 1] = -to_float32(x)
+end
+
+local function samples(count, seed)
+  math.randomseed(seed)
+  local xs = { table.unpack(SPECIAL) }
+  for _ = 1, count // 4 do
+    xs[#xs + 1] = from_bits(math.random(0, 0xffffffff))
+    for _, width in ipairs({ 2, 10, 220 }) do
+      xs[#xs + 1] = to_float32((math.random() - 0.5) * width)
+    end
+  end
+  return xs
+end
+
+-- Compiles formula(x, y) over two lists. `how` may give the lanes, the dtype and the target.
+local function evaluate(formula, xs, ys, how)
+  local n, lanes, dtype = L.size("n"), how.lanes or 8, how.dtype or "float32"
+  local X, Y, Z = L.buffer("X", { n }, dtype), L.buffer("Y", { n }, dtype), L.buffer("Z", { n }, dtype)
+  local run = L.compile(L.func({ X, Y, Z }, L.serial((n + lanes - 1) // lanes, function(tile)
+    return L.vectorized(lanes, function(lane)
+      local i = tile * lanes + lane
+      return L.when(L.masked(i:lt(n)), L.store(Z, { i }, formula(L.load(X, i), L.load(Y, i))))
+    end)
+  end)), how.target)
+  local z = nd.empty({ #xs }, { dtype = dtype })
+  run(nd.array(xs, { dtype = dtype }), nd.array(ys, { dtype = dtype }), z)
+  return z:totable()
+end
+
+local function assert_within(bound, formula, exact, xs, ys, how)
+  for i, actual in ipairs(evaluate(formula, xs, ys, how)) do
+    local expected = exact(xs[i], ys[i])
+    if ulps(actual, expected) > bound then
+      error(("at (%a, %a): expected %a, but got %a"):format(xs[i], ys[i], expected, actual))
+    end
+  end
+end
+
+local function unary(fn) return function(x) return fn(x) end end
+
+local VARIANTS = { scalars = { lanes = 1 }, vectors = { lanes = 8 } }
+if require("tvm.target").create().triple:find("^x86_64") then
+  VARIANTS["vectors without fused multiply-add"] = { lanes = 4, target = "llvm -mcpu=nehalem" }
+end
+
+for variant, how in pairs(VARIANTS) do
+  describe("float32 maths on " .. variant, function()
+    for _, case in ipairs(FUNCTIONS) do
+      local function sweep(count)
+        local xs = samples(count, 1)
+        assert_within(case.bound, unary(tir[case.name]), unary(case.exact), xs, xs, how)
+      end
+      it(("has %s within %s ULP"):format(case.name, case.bound), function() sweep(4000) end)
+      it(("has %s within its bound densely #heavy"):format(case.name), function() sweep(400000) end)
+    end
+
+    it("has power within 1 ULP, with the special cases of C", function()
+      local xs, ys = samples(4000, 2), samples(4000, 3)
+      for i = 1, #xs, 2 do xs[i] = math.abs(xs[i]) end
+      for _, x in ipairs(SPECIAL) do
+        for _, y in ipairs(SPECIAL) do xs[#xs + 1], ys[#ys + 1] = x, y end
+      end
+      assert_within(1, tir.power, function(x, y) return x ^ y end, xs, ys, how)
+    end)
+  end)
+end
+
+describe("expand_maths", function()
+  it("multiplies out constant whole powers", function()
+    local xs = samples(1000, 4)
+    for _, exponent in ipairs({ -7, -2, -1, 0, 1, 2, 3, 4, 13 }) do
+      assert_within(1.5, function(x) return tir.power(x, exponent) end,
+        function(x) return x ^ exponent end, xs, xs, {})
+    end
+  end)
+
+  it("leaves no float32 function for the C library", function()
+    local X = L.buffer("X", { 1 })
+    local value = L.load(X, 0) ^ L.load(X, 0)
+    local is_expanded = { power = true }
+    for _, case in ipairs(FUNCTIONS) do
+      value, is_expanded[case.name] = tir[case.name](value), true
+    end
+    local func = L.transform(L.func({ X }, L.store(X, { 0 }, value)), "expand_maths")
+    for _, call in ipairs(ir.collect(func, "Call")) do
+      assert.is_nil(is_expanded[call.intrinsic], call.intrinsic)
+    end
+  end)
+
+  it("keeps the precision of float64", function()
+    local xs = { 0.001, 0.3, 1.5, 5, 700 }
+    for _, case in ipairs(FUNCTIONS) do
+      for i, actual in ipairs(evaluate(unary(tir[case.name]), xs, xs, { dtype = "float64" })) do
+        assert.near(1, actual / case.exact(xs[i]), 1e-12, case.name)
+      end
+    end
+  end)
+
+  for dtype, large in pairs({ float16 = 2048, bfloat16 = 256 }) do
+    it("rounds after each operation on " .. dtype, function()
+      local how = { dtype = dtype }
+      assert.same({ large, 5 }, evaluate(function(x, y) return x + y + y end,
+        { large, 3 }, { 1, 1 }, how))
+      assert.same({ 1, 3 }, evaluate(function(x, y)
+        return tir.if_then_else(x:lt(y), tir.exp(x), tir.sqrt(x))
+      end, { 0, 9 }, { 1, 1 }, how))
+    end)
+  end
+end)
