@@ -24,6 +24,10 @@ static Inliner inside(const Inliner *outer) {
     return (Inliner){outer->should_inline, tvm_memo_inside(&outer->memo)};
 }
 
+TvmNode *tvm_let_or_bind(TvmExpr *var, TvmExpr *value, TvmNode *body) {
+    return tvm_is_expr(body) ? tvm_bind(var, value, body) : tvm_let(var, value, body);
+}
+
 static TvmNode *rewrite_binding(Inliner *outer, TvmExpr *var, TvmExpr *value, TvmNode *body) {
     value = rewrite(value, outer);
     Inliner inner = inside(outer);
@@ -31,7 +35,7 @@ static TvmNode *rewrite_binding(Inliner *outer, TvmExpr *var, TvmExpr *value, Tv
     if (is_inlined) tvm_table_set(inner.memo.results, var, value);
     body = rewrite(body, &inner);
     if (is_inlined || !tvm_mentions(body, var)) return body;
-    return tvm_is_expr(body) ? tvm_bind(var, value, body) : tvm_let(var, value, body);
+    return tvm_let_or_bind(var, value, body);
 }
 
 static TvmNode *rewrite_once(TvmNode *node, Inliner *inliner) {

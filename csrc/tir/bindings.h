@@ -1,12 +1,15 @@
-/* csrc/tir/bindings.h: removing Lets and Binds. Both functions take any node, and also drop the
- * bindings and allocations that nothing uses. */
+/* csrc/tir/bindings.h: making and removing Lets and Binds. */
 #ifndef TVM_TIR_BINDINGS_H
 #define TVM_TIR_BINDINGS_H
 
 #include "ir/node.h"
 
+/* A Let around a statement, or a Bind around an expression. */
+TvmNode *tvm_let_or_bind(TvmExpr *var, TvmExpr *value, TvmNode *body);
+
 /* Whether the expression is a constant or a variable. */
 bool tvm_is_trivial(const TvmExpr *expr);
+/* Inlines trivial values under any node, and drops the bindings and allocations not used. */
 TvmNode *tvm_inline_trivial(TvmNode *root);
 /* Also inlines short, pure index arithmetic, so that offsets can be analysed whole. */
 TvmNode *tvm_inline_indices(TvmNode *root);

@@ -13,7 +13,7 @@
 
 typedef struct Simplifier {
     TvmAnalyzer *analyzer;
-    TvmVector *lane_vars; /* the enclosing vectorized loop's variable, and the Lets made from it */
+    TvmVector *lane_vars; /* the enclosing vectorized loop's variable, then the Lets inside it */
 } Simplifier;
 
 static TvmNode *simplify(TvmNode *node, void *data);
@@ -43,11 +43,23 @@ static TvmStmt *simplify_let(Simplifier *simplifier, const TvmLetNode *let) {
     return tvm_is_nothing(body) ? body : tvm_let(let->var, value, body);
 }
 
+static bool is_lane_known(const Simplifier *simplifier) {
+    if (simplifier->lane_vars->count == 0) return false;
+    TvmBounds bounds = tvm_bounds(simplifier->analyzer, simplifier->lane_vars->items[0]);
+    return bounds.min >= bounds.max;
+}
+
 static TvmStmt *simplify_branch(Simplifier *simplifier, TvmStmt *branch, TvmExpr *condition,
                                 bool holds) {
     if (!branch) return tvm_nothing();
     size_t scope = tvm_analyzer_enter(simplifier->analyzer);
     tvm_assume_guard(simplifier->analyzer, condition, holds);
+    /* A fact that leaves one lane would put its number in every index, and a store whose offset
+     * does not depend on the lane cannot be vectorized. */
+    if (is_lane_known(simplifier)) {
+        tvm_analyzer_leave(simplifier->analyzer, scope);
+        scope = tvm_analyzer_enter(simplifier->analyzer);
+    }
     branch = simplify(branch, simplifier);
     tvm_analyzer_leave(simplifier->analyzer, scope);
     return branch;

@@ -66,30 +66,20 @@ TvmExpr *tvm_widen_load(TvmVectorizer *vectorizer, const TvmLoadNode *load) {
         !is_inside(vectorizer->analyzer, load)) {
         predicate = and_active(vectorizer, predicate, !tvm_is_vector(offset));
     }
-    if (!predicate || tvm_is_int(predicate, true)) {
-        return tvm_load(load->buffer, TVM_LIST(offset), NULL);
-    }
-    int64_t lanes = tvm_is_vector(offset) || tvm_is_vector(predicate) ? vectorizer->lanes : 1;
-    return tvm_load(load->buffer, TVM_LIST(tvm_broadcast(offset, lanes)),
-                    tvm_broadcast(predicate, lanes));
+    return tvm_load(load->buffer, TVM_LIST(offset), predicate);
 }
 
 TvmStmt *tvm_widen_store(TvmVectorizer *vectorizer, const TvmStoreNode *store) {
-    int64_t lanes = vectorizer->lanes;
     TvmExpr *offset = widen_offset(vectorizer, store->buffer, store->indices);
-    /* Under a guard that leaves one lane, simplify may have replaced the lane by its value. */
-    if (!tvm_is_vector(offset) && !tvm_mask_is_single(vectorizer, vectorizer->mask)) {
+    if (!tvm_is_vector(offset)) {
         tvm_raise("vectorize: every lane of loop '%s' writes the same element of '%s'; vectorize "
                   "an axis of that tensor instead",
                   vectorizer->loop_name, TVM_CAST(Buffer, store->buffer)->name->data);
     }
-    TvmExpr *value = tvm_broadcast(tvm_widen_expr(vectorizer, store->value), lanes);
+    TvmExpr *value = tvm_widen_expr(vectorizer, store->value);
     TvmExpr *predicate = widen_optional(vectorizer, store->predicate);
-    if (!is_register(store->buffer) || !tvm_is_vector(offset)) {
-        predicate = and_active(vectorizer, predicate, false);
-    }
-    return tvm_store(store->buffer, TVM_LIST(tvm_broadcast(offset, lanes)), value,
-                     predicate ? tvm_broadcast(predicate, lanes) : NULL);
+    if (!is_register(store->buffer)) predicate = and_active(vectorizer, predicate, false);
+    return tvm_store(store->buffer, TVM_LIST(offset), value, predicate);
 }
 
 TvmExpr *tvm_widen_checked_index(TvmVectorizer *vectorizer, const TvmCallNode *call) {
@@ -98,10 +88,7 @@ TvmExpr *tvm_widen_checked_index(TvmVectorizer *vectorizer, const TvmCallNode *c
     TvmExpr *active = tvm_widen_expr(vectorizer, tvm_at(call->args, 2));
     bool is_uniform = !tvm_is_vector(index) && !tvm_is_vector(extent);
     active = and_active(vectorizer, active, is_uniform);
-    int64_t lanes = is_uniform && !tvm_is_vector(active) ? 1 : vectorizer->lanes;
-    return tvm_call(TVM_CALL_CHECKED_INDEX,
-                    TVM_LIST(tvm_broadcast(index, lanes), tvm_broadcast(extent, lanes),
-                             tvm_broadcast(active, lanes)));
+    return tvm_call(TVM_CALL_CHECKED_INDEX, TVM_LIST(index, extent, active));
 }
 
 /* ---- A buffer inside the loop gets a copy for each lane, as a new innermost axis. ---- */

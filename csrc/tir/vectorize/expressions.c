@@ -6,11 +6,8 @@
 #include "ir/error.h"
 #include "ir/expr.h"
 #include "ir/visit.h"
+#include "tir/bindings.h"
 #include "tir/vectorize/vectorizer.h"
-
-static TvmNode *bind_or_let(TvmExpr *var, TvmExpr *value, TvmNode *body) {
-    return tvm_is_expr(body) ? tvm_bind(var, value, body) : tvm_let(var, value, body);
-}
 
 TvmNode *tvm_widen_binding(TvmVectorizer *vectorizer, TvmExpr *var, TvmExpr *value, TvmNode *body) {
     TvmExpr *wide_value = tvm_widen_expr(vectorizer, value);
@@ -24,7 +21,7 @@ TvmNode *tvm_widen_binding(TvmVectorizer *vectorizer, TvmExpr *var, TvmExpr *val
     tvm_assume_binding(inner.analyzer, var, value);
     body = tvm_widen(&inner, body);
     tvm_analyzer_leave(inner.analyzer, scope);
-    return bind_or_let(wide_var, wide_value, body);
+    return tvm_let_or_bind(wide_var, wide_value, body);
 }
 
 static TvmNode *widen_assuming(TvmVectorizer *vectorizer, TvmNode *arm, TvmExpr *condition,
@@ -62,10 +59,10 @@ TvmNode *tvm_widen_choice(TvmVectorizer *vectorizer, TvmExpr *condition, TvmNode
     if_true = widen_masked(vectorizer, if_true, mask);
     if_false = widen_masked(vectorizer, if_false, tvm_mask_not(mask));
     TvmNode *body = is_select
-                        ? tvm_select(mask.predicate, tvm_broadcast(if_true, vectorizer->lanes),
-                                     tvm_broadcast(if_false, vectorizer->lanes))
+                        ? tvm_select(mask.predicate, if_true,
+                                     if_false)
                         : tvm_seq(TVM_LIST(if_true, if_false));
-    return bind_or_let(mask.predicate, predicate, body);
+    return tvm_let_or_bind(mask.predicate, predicate, body);
 }
 
 static TvmNode *widen_operand(TvmNode *operand, void *vectorizer) {

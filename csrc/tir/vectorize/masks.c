@@ -14,10 +14,6 @@ static TvmExpr *both(TvmExpr *a, TvmExpr *b) {
     return tvm_and(a, b);
 }
 
-static TvmSpan within_vector(const TvmVectorizer *vectorizer, TvmSpan span) {
-    return tvm_span_intersect(span, (TvmSpan){tvm_int(0), tvm_int(vectorizer->lanes)});
-}
-
 static TvmExpr *clamped_limit(const TvmVectorizer *vectorizer, TvmExpr *limit) {
     limit = tvm_max(tvm_min(limit, tvm_int(vectorizer->lanes)), tvm_int(0));
     return tvm_cast(LANE_NUMBER, tvm_simplify(vectorizer->analyzer, limit));
@@ -83,11 +79,6 @@ TvmExpr *tvm_mask_any(const TvmVectorizer *vectorizer, TvmMask mask) {
     if (span.stop) any = tvm_and(any, tvm_lt(tvm_int(0), span.stop));
     if (span.first && span.stop) any = tvm_and(any, tvm_lt(span.first, span.stop));
     return tvm_simplify(vectorizer->analyzer, any);
-}
-
-bool tvm_mask_is_single(const TvmVectorizer *vectorizer, TvmMask mask) {
-    TvmSpan span = within_vector(vectorizer, mask.span);
-    return tvm_prove(vectorizer->analyzer, tvm_le(tvm_sub(span.stop, span.first), tvm_int(1)));
 }
 
 /* The same for a comparison that is not linear, from the largest value over the lanes. */

@@ -65,8 +65,6 @@ TvmMask tvm_mask_and(TvmMask a, TvmMask b);
 TvmMask tvm_mask_not(TvmMask mask);
 /* A uniform condition that some lane of the mask's span exists. */
 TvmExpr *tvm_mask_any(const TvmVectorizer *vectorizer, TvmMask mask);
-/* Whether the mask provably has at most one lane. */
-bool tvm_mask_is_single(const TvmVectorizer *vectorizer, TvmMask mask);
 /* A uniform condition which implies that `condition` holds in all lanes, or NULL. */
 TvmExpr *tvm_in_all_lanes(TvmVectorizer *vectorizer, TvmExpr *condition);
 
