@@ -51,8 +51,11 @@ local FUNCTIONS = {
 }
 
 local SPECIAL = { NAN }
-for _, x in ipairs({ 0.0, 0x1p-149, 0x1p-127, 0x1p-126, 0.5, 1, 2, 3, 4, 10, 87.5, 88.72283, 88.7229,
-  103.9, 104, 0x1p23 + 1, 0x1p24, 16367173 * 0x1p72, 16367173 * 0x1p73, LARGEST, INFINITY }) do
+for _, x in ipairs({
+  0.0, 0x1p-149, 0x1p-127, 0x1p-126, 0.5, 1, 2, 3, 4, 10, 87.5, 88.72283, 88.7229, 103.9, 104,
+  0x1p23 + 1, 0x1p24, LARGEST, INFINITY,
+  16367173 * 0x1p72, 16367173 * 0x1p73, -- within 4e-9 of a zero of cos, and of sin
+}) do
   SPECIAL[#SPECIAL + 1] = to_float32(x)
   SPECIAL[#SPECIAL + 1] = -to_float32(x)
 end
@@ -72,7 +75,8 @@ end
 -- Compiles formula(x, y) over two lists. `how` may give the lanes, the dtype and the target.
 local function evaluate(formula, xs, ys, how)
   local n, lanes, dtype = L.size("n"), how.lanes or 8, how.dtype or "float32"
-  local X, Y, Z = L.buffer("X", { n }, dtype), L.buffer("Y", { n }, dtype), L.buffer("Z", { n }, dtype)
+  local X, Y = L.buffer("X", { n }, dtype), L.buffer("Y", { n }, dtype)
+  local Z = L.buffer("Z", { n }, dtype)
   local run = L.compile(L.func({ X, Y, Z }, L.serial((n + lanes - 1) // lanes, function(tile)
     return L.vectorized(lanes, function(lane)
       local i = tile * lanes + lane

@@ -67,7 +67,8 @@ local function random_func()
   return L.func({ nest.input, nest.output }, pick({ L.serial, L.parallel })(ROWS, function(row)
     return L.serial((columns + lanes - 1) // lanes, function(tile)
       local cases = pick({ {}, { (tile * lanes + lanes):le(columns) }, { row:lt(1), row:lt(4) } })
-      return L.specialize(cases, pick({ L.vectorized, L.vectorized, L.serial })(lanes, function(lane)
+      local loop = pick({ L.vectorized, L.vectorized, L.serial })
+      return L.specialize(cases, loop(lanes, function(lane)
         local column = tile * lanes + lane
         local scope = { row, tile, lane, column, column, tir.convert(columns) }
         local guard = pick({ column:lt(columns), L.masked(column:lt(columns)) })

@@ -58,10 +58,8 @@ TvmNode *tvm_widen_choice(TvmVectorizer *vectorizer, TvmExpr *condition, TvmNode
     mask.predicate = tvm_var("mask", predicate->dtype);
     if_true = widen_masked(vectorizer, if_true, mask);
     if_false = widen_masked(vectorizer, if_false, tvm_mask_not(mask));
-    TvmNode *body = is_select
-                        ? tvm_select(mask.predicate, if_true,
-                                     if_false)
-                        : tvm_seq(TVM_LIST(if_true, if_false));
+    TvmNode *body = is_select ? tvm_select(mask.predicate, if_true, if_false)
+                              : tvm_seq(TVM_LIST(if_true, if_false));
     return tvm_let_or_bind(mask.predicate, predicate, body);
 }
 
