@@ -65,7 +65,8 @@ static TvmNode *rewrite_once(TvmNode *node, Inliner *inliner) {
 
 static TvmNode *rewrite(TvmNode *node, void *data) {
     Inliner *inliner = data;
-    if (TVM_IS(IntImm, node) || TVM_IS(Buffer, node)) return node;
+    /* A variable's replacement is in the memo. */
+    if (node->weight < TVM_HEAVY && !TVM_IS(Var, node)) return rewrite_once(node, inliner);
     TvmNode *result = tvm_memo_find(&inliner->memo, node);
     if (result) return result;
     tvm_check_depth();

@@ -1,6 +1,7 @@
 /* csrc/tir/facts.h: what a pass may tell the analyzer as it descends through statements.
  *
- * Memory changes from one statement to the next, so only pure expressions become facts. */
+ * Only pure expressions become facts: memory changes from one statement to the next, and a checked
+ * index is not in range in the inactive lanes of a vector. */
 #ifndef TVM_TIR_FACTS_H
 #define TVM_TIR_FACTS_H
 

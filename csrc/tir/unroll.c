@@ -6,6 +6,7 @@
 #include "ir/expr.h"
 #include "ir/register.h"
 #include "ir/visit.h"
+#include "tir/bindings.h"
 #include "tir/facts.h"
 #include "tir/passes.h"
 
@@ -58,7 +59,7 @@ static TvmNode *unroll_loop(TvmNode *node, void *data) {
 }
 
 TvmNode *tvm_tir_unroll(TvmNode *func) {
-    return tvm_tir_simplify(tvm_rewrite(func, unroll_loop, NULL));
+    return tvm_tir_simplify(tvm_rewrite(tvm_inline_indices(func), unroll_loop, NULL));
 }
 
 TVM_REGISTER(unroll, "tir.transform.unroll") {

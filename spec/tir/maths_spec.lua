@@ -45,7 +45,7 @@ local FUNCTIONS = {
   { name = "log", bound = 1.5, exact = math.log },
   { name = "sigmoid", bound = 3, exact = function(x) return 1 / (1 + math.exp(-x)) end },
   { name = "tanh", bound = 3, exact = exact_tanh },
-  { name = "erf", bound = 3, exact = exact_erf },
+  { name = "erf", bound = 2, exact = exact_erf },
   { name = "sin", bound = 1, exact = math.sin },
   { name = "cos", bound = 1, exact = math.cos },
 }
@@ -97,6 +97,30 @@ local function assert_within(bound, formula, exact, xs, ys, how)
   end
 end
 
+-- The same measure as `ulps` but for the sign of zero, as an expression of two float64.
+local function error_between(actual, exact)
+  local binade = tir.reinterpret("float64", tir.reinterpret("int64", exact) & 0x7ff0000000000000)
+  local both_overflow = tir.all(tir.abs(actual):gt(LARGEST), actual:eq(exact:astype("float32")))
+  local both_nan = tir.all(tir.isnan(actual), tir.isnan(exact))
+  return tir.if_then_else(tir.any(both_overflow, both_nan), 0,
+    tir.abs(actual - exact) / (tir.max(binade, 0x1p-126) * 0x1p-23))
+end
+
+-- Each lane's largest error over every 101st float32, against the C library's float64 function.
+local function sweep(fn, how)
+  local step, lanes = 101, how.lanes
+  local Worst = L.buffer("Worst", { lanes }, "float64")
+  local worst = nd.zeros({ lanes }, { dtype = "float64" })
+  L.compile(L.func({ Worst }, L.serial((1 << 32) // step // lanes, function(tile)
+    return L.vectorized(lanes, function(lane)
+      local x = tir.reinterpret("float32", ((tile * lanes + lane) * step):astype("uint32"))
+      local distance = error_between(fn(x):astype("float64"), fn(x:astype("float64")))
+      return L.store(Worst, { lane }, tir.max(L.load(Worst, lane), distance))
+    end)
+  end)), how.target)(worst)
+  return worst:totable()
+end
+
 local function unary(fn) return function(x) return fn(x) end end
 
 local VARIANTS = { scalars = { lanes = 1 }, vectors = { lanes = 8 } }
@@ -107,12 +131,16 @@ end
 for variant, how in pairs(VARIANTS) do
   describe("float32 maths on " .. variant, function()
     for _, case in ipairs(FUNCTIONS) do
-      local function sweep(count)
-        local xs = samples(count, 1)
+      it(("has %s within %s ULP"):format(case.name, case.bound), function()
+        local xs = samples(4000, 1)
         assert_within(case.bound, unary(tir[case.name]), unary(case.exact), xs, xs, how)
-      end
-      it(("has %s within %s ULP"):format(case.name, case.bound), function() sweep(4000) end)
-      it(("has %s within its bound densely #heavy"):format(case.name), function() sweep(400000) end)
+      end)
+
+      it(("has %s within its bound over 42 million inputs #heavy"):format(case.name), function()
+        for _, worst in ipairs(sweep(tir[case.name], how)) do
+          assert(worst <= case.bound, ("the error reaches %.2f ULP"):format(worst))
+        end
+      end)
     end
 
     it("has power within 1 ULP, with the special cases of C", function()

@@ -10,7 +10,7 @@
 
 /* A scalar, a Ramp, or failing those a general vector. */
 static TvmExpr *widen_offset(TvmVectorizer *vectorizer, TvmNode *buffer, const TvmArray *indices) {
-    TvmExpr *offset = tvm_simplify(vectorizer->analyzer, tvm_flat_offset(buffer, indices));
+    TvmExpr *offset = tvm_flat_offset(buffer, indices);
     TvmExpr *base, *stride;
     if (tvm_split_linear(vectorizer->analyzer, offset, vectorizer->lane, &base, &stride)) {
         base = tvm_widen_expr(vectorizer, base);
@@ -19,7 +19,7 @@ static TvmExpr *widen_offset(TvmVectorizer *vectorizer, TvmNode *buffer, const T
             return tvm_is_int(stride, 0) ? base : tvm_ramp(base, stride, vectorizer->lanes);
         }
     }
-    return tvm_widen_expr(vectorizer, offset);
+    return tvm_widen_expr(vectorizer, tvm_simplify(vectorizer->analyzer, offset));
 }
 
 static bool is_below(TvmAnalyzer *analyzer, TvmExpr *index, TvmExpr *extent) {

@@ -14,9 +14,10 @@ static TvmExpr *both(TvmExpr *a, TvmExpr *b) {
     return tvm_and(a, b);
 }
 
+/* Left for a later simplify, since many masks go unused. */
 static TvmExpr *clamped_limit(const TvmVectorizer *vectorizer, TvmExpr *limit) {
     limit = tvm_max(tvm_min(limit, tvm_int(vectorizer->lanes)), tvm_int(0));
-    return tvm_cast(LANE_NUMBER, tvm_simplify(vectorizer->analyzer, limit));
+    return tvm_cast(LANE_NUMBER, limit);
 }
 
 static TvmExpr *span_predicate(const TvmVectorizer *vectorizer, TvmSpan span) {
