@@ -20,7 +20,6 @@ const TvmRule tvm_rules[] = {
     {.from = "not (x <= y)", .to = "y < x"},
     {.from = "not (x == y)", .to = "x ~= y"},
     {.from = "not (x ~= y)", .to = "x == y"},
-    {.from = "not (not p)", .to = "p"},
 
     {.from = "select(p, u, u)", .to = "u"},
     {.from = "select(not p, u, v)", .to = "select(p, v, u)"},
