@@ -73,28 +73,41 @@ static TvmTruth decide_zero(TvmAnalyzer *analyzer, TvmSum sum) {
     return both(non_negative, decide_sign(analyzer, tvm_sum_scale(analyzer, sum, -1)));
 }
 
-TvmTruth tvm_condition_decide(TvmAnalyzer *analyzer, const TvmCondition *condition) {
+static bool are_related(const TvmCondition *a, const TvmCondition *b) {
+    if (a->a) return are_related(a->a, b) || (a->b && are_related(a->b, b));
+    return b->a ? are_related(b, a) : tvm_sums_overlap(a->sum, b->sum);
+}
+
+/* Given a `premise`, it tries proofs only for the comparisons that share an atom with it. */
+static TvmTruth decide(TvmAnalyzer *analyzer, const TvmCondition *condition,
+                       const TvmCondition *premise) {
     const TvmVerdict *verdict = analyzer->context.verdicts;
     for (int i = 0; verdict && i < MAX_VERDICTS_SEARCHED; i++, verdict = verdict->older)
         if (are_same(verdict->condition, condition)) return verdict->holds ? TVM_ALWAYS : TVM_NEVER;
-    if (condition->kind == TVM_CONDITION_NON_NEGATIVE) return decide_sign(analyzer, condition->sum);
-    if (condition->kind == TVM_CONDITION_ZERO) return decide_zero(analyzer, condition->sum);
     if (condition->kind == TVM_CONDITION_OPAQUE) {
         if (!tvm_int_value(condition->expr, NULL)) return TVM_UNDECIDED;
         return tvm_is_int(condition->expr, 0) ? TVM_NEVER : TVM_ALWAYS;
     }
-    TvmTruth first = tvm_condition_decide(analyzer, condition->a);
-    if (condition->kind == TVM_CONDITION_AND)
-        return both(first, tvm_condition_decide(analyzer, condition->b));
+    if (!condition->a) {
+        if (premise && !are_related(premise, condition)) return TVM_UNDECIDED;
+        bool is_equation = condition->kind == TVM_CONDITION_ZERO;
+        return (is_equation ? decide_zero : decide_sign)(analyzer, condition->sum);
+    }
+    TvmTruth first = decide(analyzer, condition->a, premise);
+    if (condition->b) return both(first, decide(analyzer, condition->b, premise));
     if (first == TVM_UNDECIDED) return first;
     return first == TVM_ALWAYS ? TVM_NEVER : TVM_ALWAYS;
+}
+
+TvmTruth tvm_condition_decide(TvmAnalyzer *analyzer, const TvmCondition *condition) {
+    return decide(analyzer, condition, NULL);
 }
 
 static TvmTruth decide_given(TvmAnalyzer *analyzer, const TvmCondition *condition,
                              const TvmCondition *premise) {
     size_t scope = tvm_analyzer_enter(analyzer);
     tvm_condition_assume(analyzer, premise, true, 0);
-    TvmTruth truth = tvm_condition_decide(analyzer, condition);
+    TvmTruth truth = decide(analyzer, condition, premise);
     tvm_analyzer_leave(analyzer, scope);
     return truth;
 }

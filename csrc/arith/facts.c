@@ -100,16 +100,10 @@ static void add_fact(Deduction *deduction, TvmSum sum) {
     open_extremum(deduction, sum);
 }
 
-static bool share_an_atom(TvmSum a, TvmSum b) {
-    for (int i = 0; i < a.count; i++)
-        if (tvm_sum_coefficient(b, a.terms[i].atom) != 0) return true;
-    return false;
-}
-
 void tvm_sum_assume(TvmAnalyzer *analyzer, TvmSum sum) {
     Deduction deduction = {analyzer, MAX_CONSEQUENCES};
     const TvmFact *fact = analyzer->context.facts;
     add_fact(&deduction, sum);
     for (int i = 0; fact && i < MAX_REVISITED; i++, fact = fact->older)
-        if (share_an_atom(sum, fact->sum)) tighten_atoms(&deduction, fact->sum);
+        if (tvm_sums_overlap(sum, fact->sum)) tighten_atoms(&deduction, fact->sum);
 }

@@ -107,18 +107,37 @@ static int64_t by_quotient(Search search, Pivot pivot) {
     return by_fraction(search, pivot, dividend, divisor);
 }
 
+/* Whether the sum holds something that the remainder's dividend or quotient could cancel. */
+static bool could_cancel(Pivot pivot) {
+    for (int i = 0; i < pivot.sum.count; i++) {
+        const TvmAtom *other = pivot.sum.terms[i].atom;
+        bool is_division = other->kind == TVM_ATOM_DIV || other->kind == TVM_ATOM_MOD;
+        if (is_division && other != pivot.atom && tvm_sums_overlap(other->a, pivot.atom->a))
+            return true;
+    }
+    return tvm_sums_overlap(pivot.sum, pivot.atom->a);
+}
+
 static int64_t by_remainder(Search search, Pivot pivot) {
     TvmAnalyzer *analyzer = search.analyzer;
     TvmSum dividend = pivot.atom->a, divisor = pivot.atom->b;
-    if (!tvm_sum_is_positive(analyzer, divisor)) return INT64_MIN;
+    bool uses_divisor = pivot.sign < 0 && divisor.count > 0, expands = could_cancel(pivot);
+    if (!(uses_divisor || expands) || !tvm_sum_is_positive(analyzer, divisor)) return INT64_MIN;
     int64_t best = INT64_MIN;
-    if (pivot.sign < 0 && divisor.count > 0)
-        best = by_value(search, pivot, tvm_sum_offset(analyzer, divisor, -1));
-    if (best >= search.wanted) return best;
+    if (uses_divisor) best = by_value(search, pivot, tvm_sum_offset(analyzer, divisor, -1));
+    if (best >= search.wanted || !expands) return best;
     TvmSum quotient = tvm_sum_apply(analyzer, TVM_ATOM_DIV, dividend, divisor);
     TvmSum multiple = tvm_sum_multiply(analyzer, quotient, divisor);
     return tvm_greatest(best,
                         by_value(search, pivot, tvm_sum_subtract(analyzer, dividend, multiple)));
+}
+
+/* A remainder of what is not negative is no more than that. */
+static int64_t by_dividend(Search search, Pivot pivot) {
+    const TvmAtom *atom = pivot.atom;
+    if (atom->kind != TVM_ATOM_MOD || pivot.sign > 0 || atom->b.count > 0) return INT64_MIN;
+    if (tvm_sum_sign(search.analyzer, atom->a) <= 0) return INT64_MIN;
+    return by_value(search, pivot, atom->a);
 }
 
 static int64_t by_arm(Search search, Pivot pivot, const TvmSelectNode *select, bool holds) {
@@ -164,7 +183,8 @@ static int64_t by_own_range(Search search, Pivot pivot) {
 }
 
 static int64_t eliminate(Search search, TvmSum sum, TvmAtom *atom) {
-    static int64_t (*const methods[])(Search, Pivot) = {by_definition, by_facts, by_own_range};
+    static int64_t (*const methods[])(Search, Pivot) = {by_definition, by_facts, by_dividend,
+                                                        by_own_range};
     Pivot pivot = {sum, tvm_sum_multiplier(search.analyzer, sum, atom), atom, 0};
     pivot.sign = tvm_sum_sign(search.analyzer, pivot.multiplier);
     int64_t best = INT64_MIN;

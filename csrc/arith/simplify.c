@@ -32,8 +32,10 @@ TvmForm tvm_form_opaque(TvmAnalyzer *analyzer, TvmExpr *expr) {
         if (truth != TVM_UNDECIDED) return tvm_form_opaque(analyzer, tvm_bool(truth == TVM_ALWAYS));
     } else if (tvm_has_sum(expr->dtype)) {
         if (tvm_int_value(expr, &form.sum.constant) && form.sum.constant != INT64_MIN) return form;
-        form.sum = tvm_atom_value(analyzer, tvm_atom_of_node(analyzer, expr));
-        if (form.sum.count == 0) form.expr = tvm_int_of(expr->dtype, form.sum.constant);
+        TvmAtom *atom = tvm_atom_of_node(analyzer, expr);
+        form.sum = tvm_atom_value(analyzer, atom);
+        /* Sharing one copy of equal nodes keeps the comparison of their parents shallow. */
+        form.expr = form.sum.count > 0 ? atom->node : tvm_int_of(expr->dtype, form.sum.constant);
     }
     return form;
 }
@@ -85,15 +87,25 @@ static TvmNode *simplify_child(TvmNode *child, void *analyzer) {
     return tvm_is_expr(child) ? tvm_form_expr(analyzer, tvm_form(analyzer, child)) : child;
 }
 
+/* The same node through its constructor, which folds what has become constant. */
+static TvmExpr *refold(TvmExpr *expr) {
+    const TvmBinaryNode *binary = tvm_as_binary(expr);
+    if (binary) return tvm_binary(tvm_kind(expr), binary->a, binary->b);
+    if (TVM_IS(Not, expr)) return tvm_not(TVM_CAST(Not, expr)->a);
+    if (TVM_IS(Cast, expr)) return tvm_cast(expr->dtype, TVM_CAST(Cast, expr)->value);
+    const TvmSelectNode *select = TVM_AS(Select, expr);
+    if (select) return tvm_select(select->condition, select->if_true, select->if_false);
+    const TvmLoadNode *load = TVM_AS(Load, expr);
+    if (load && load->predicate) return tvm_load(load->buffer, load->indices, load->predicate);
+    const TvmCallNode *call = TVM_AS(Call, expr);
+    if (!call) return expr;
+    if (call->intrinsic != TVM_CALL_REINTERPRET) return tvm_call(call->intrinsic, call->args);
+    return tvm_reinterpret(expr->dtype, tvm_at(call->args, 0));
+}
+
 static TvmForm form_of_other(TvmAnalyzer *analyzer, TvmExpr *expr) {
     TvmExpr *result = tvm_mutate_children(expr, simplify_child, analyzer);
-    if (result == expr) return tvm_form_opaque(analyzer, expr);
-    /* The constructors fold what has become constant. */
-    const TvmBinaryNode *binary = tvm_as_binary(result);
-    const TvmCastNode *cast = TVM_AS(Cast, result);
-    if (binary) result = tvm_binary(tvm_kind(result), binary->a, binary->b);
-    if (cast) result = tvm_cast(result->dtype, cast->value);
-    return tvm_form_opaque(analyzer, result);
+    return tvm_form_opaque(analyzer, result == expr ? expr : refold(result));
 }
 
 /* What remains of a form once the facts that it was made under are gone. */
@@ -169,7 +181,10 @@ static TvmForm form_of_scalar(TvmAnalyzer *analyzer, TvmExpr *expr) {
     bool has_sum = tvm_has_sum(expr->dtype);
     if (binary && tvm_has_sum(binary->a->dtype))
         return (has_sum ? tvm_form_of_arithmetic : tvm_form_of_comparison)(analyzer, expr);
-    if (kind == TVM_NODE_Cast && has_sum) return tvm_form_of_cast(analyzer, expr);
+    const TvmCastNode *cast = TVM_AS(Cast, expr);
+    if (cast && has_sum) return tvm_form_of_cast(analyzer, expr);
+    if (cast && expr->dtype.code == TVM_DTYPE_BOOL && tvm_has_sum(cast->value->dtype))
+        return tvm_form(analyzer, tvm_ne(cast->value, tvm_int_of(cast->value->dtype, 0)));
     const TvmCallNode *call = TVM_AS(Call, expr);
     if (call && call->intrinsic == TVM_CALL_MASKED) return form_of_masked(analyzer, call);
     if (call && has_sum && call->intrinsic != TVM_CALL_REINTERPRET)

@@ -100,6 +100,12 @@ int64_t tvm_sum_coefficient(TvmSum sum, const TvmAtom *atom) {
     return 0;
 }
 
+bool tvm_sums_overlap(TvmSum a, TvmSum b) {
+    for (int i = 0; i < a.count; i++)
+        if (tvm_sum_coefficient(b, a.terms[i].atom) != 0) return true;
+    return false;
+}
+
 int64_t tvm_sum_content(TvmSum sum) {
     int64_t content = 0;
     for (int i = sum.count - 1; i >= 0 && content != 1; i--)

@@ -108,6 +108,7 @@ bool tvm_sum_is_unknown(TvmSum sum);
 TvmSummary tvm_sum_summary(TvmSum sum);
 int tvm_sum_compare(TvmSum a, TvmSum b);
 int64_t tvm_sum_coefficient(TvmSum sum, const TvmAtom *atom);
+bool tvm_sums_overlap(TvmSum a, TvmSum b); /* whether they share an atom */
 /* The greatest common divisor of the coefficients; 0 for a constant. */
 int64_t tvm_sum_content(TvmSum sum);
 

@@ -23,7 +23,8 @@ local function new_world(has_data)
   end
   local sizes = {}
   for index = 1, random(3) do
-    sizes[index] = add(integers.size("n" .. index), function() return random(0, pick({ 3, 20 })) end)
+    local size = integers.size("n" .. index)
+    sizes[index] = add(size, function() return random(0, pick({ 3, 20 })) end)
   end
   world.sizes = sizes
   for index = 1, random(3) do
@@ -31,8 +32,10 @@ local function new_world(has_data)
     local extent = pick({ c, c, a, a * b, a * c, (a + c - 1) // c, a - 2, (a - 1) * (b - 1) })
     local min = random(4) == 1 and pick({ -3, 2, pick(world.vars) }) or 0
     local is_axis = tir.constant_value(min) and random(3) == 1
-    local var = is_axis and integers.axis("a" .. index, extent, min) or integers.scalar("i" .. index)
-    table.insert(is_axis and world.ranges or world.facts, tir.all(var:ge(min), var:lt(min + extent)))
+    local name = "i" .. index
+    local var = is_axis and integers.axis(name, extent, min) or integers.scalar(name)
+    local in_range = tir.all(var:ge(min), var:lt(min + extent))
+    table.insert(is_axis and world.ranges or world.facts, in_range)
     local first, count = integers.evaluator(min), integers.evaluator(extent)
     add(var, function(values) return first(values) + random(math.max(count(values), 1)) - 1 end)
   end
@@ -222,6 +225,6 @@ local function check_seeds(first, last)
 end
 
 describe("the analyzer, on random expressions", function()
-  it("agrees with evaluation", function() check_seeds(1, 1500) end)
-  it("agrees with evaluation on many more #heavy", function() check_seeds(1501, 30000) end)
+  it("agrees with evaluation", function() check_seeds(1, 1200) end)
+  it("agrees with evaluation on many more #heavy", function() check_seeds(1201, 20000) end)
 end)

@@ -69,9 +69,9 @@ describe("arith.prove", function()
     proves_below(t, H * 3, { (t // 3):lt(H) })
   end)
 
-  it("does not keep the range of an axis that the goal leaves out", function()
-    axis("j", n)
-    assert.is_false(arith.prove(n:ge(1)))
+  it("does not let an axis vouch for its extent outside an arm that uses it", function()
+    local guarded = tir.if_then_else(n:gt(H), axis("j", W), 0)
+    assert.is_false(arith.prove(tir.all(guarded:ge(0), W:ge(1))))
   end)
 
   it("multiplies facts by sizes", function()

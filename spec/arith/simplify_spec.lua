@@ -133,7 +133,9 @@ describe("arith.simplify", function()
   end)
 
   it("sees through bindings", function()
-    local function bind(value, body) return ir.make("Bind", { var = x, value = value, body = body }) end
+    local function bind(value, body)
+      return ir.make("Bind", { var = x, value = value, body = body })
+    end
     becomes(o + 3, bind(i + 3 - i, x + o))
     becomes(o, bind(i + 1, (o * 17 + x) // 17))
     stays(bind(i + 1, x * x))
@@ -142,6 +144,7 @@ describe("arith.simplify", function()
   it("sees through casts that keep the value", function()
     becomes(i + 1, (i:astype("int32") + 1):astype("int64"))
     stays((o * 3):astype("int8"):astype("int64"))
+    becomes(true, (i + 1):astype("bool"))
     local byte = scalar("byte", "uint8")
     becomes(byte:astype("int32"), byte:astype("int64"):astype("int32"))
   end)
@@ -170,6 +173,8 @@ describe("arith.simplify", function()
       return ir.make("Ramp", { base = base, stride = tir.const(1), dtype = "int64x4" })
     end
     becomes(load(ramp(o)), load(ramp(o + i - i)))
+    local all_lanes = ir.make("Broadcast", { value = i:lt(16), dtype = "boolx4" })
+    becomes(ramp(o), select(call("masked", all_lanes), ramp(o), ramp(i)))
   end)
 
   it("lets data wrap", function()
