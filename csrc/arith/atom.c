@@ -76,10 +76,12 @@ TvmAtom *tvm_atom_unknown(TvmAnalyzer *analyzer) {
 
 TvmAtom *tvm_atom_of_node(TvmAnalyzer *analyzer, TvmExpr *node) {
     const TvmVarNode *var = TVM_AS(Var, node);
-    TvmTable *table = var ? analyzer->variables : analyzer->opaque_atoms;
+    TvmSummary summary = tvm_node_summary(analyzer, node);
+    /* Comparing each level of a huge expression with a copy would take quadratic time. */
+    bool is_unique = var || summary.weight == MAX_WEIGHT;
+    TvmTable *table = is_unique ? analyzer->atoms_by_address : analyzer->atoms_by_structure;
     TvmAtom *atom = tvm_table_get(table, node);
     if (atom) return atom;
-    TvmSummary summary = tvm_node_summary(analyzer, node);
     atom = new_atom(analyzer, &(TvmAtom){.kind = TVM_ATOM_NODE, .summary = summary});
     atom->node = tvm_analyzer_keep(analyzer, node);
     bool is_size = var && var->role == TVM_ROLE_SIZE;
@@ -94,7 +96,8 @@ static uint64_t mix(uint64_t hash, uint64_t value) {
     return hash ^ (hash >> 32);
 }
 
-static uint64_t mix_sum(uint64_t hash, TvmSum sum) {
+uint64_t tvm_sum_hash(TvmSum sum) {
+    uint64_t hash = 1;
     for (int i = 0; i < sum.count; i++)
         hash = mix(mix(hash, sum.terms[i].atom->id), (uint64_t)sum.terms[i].coefficient);
     return mix(hash, (uint64_t)sum.constant);
@@ -156,7 +159,7 @@ static TvmAtom *intern(TvmAnalyzer *analyzer, const TvmAtom *wanted) {
 
 TvmAtom *tvm_atom_binary(TvmAnalyzer *analyzer, TvmAtomKind kind, TvmSum a, TvmSum b) {
     TvmAtom wanted = {.kind = kind, .a = a, .b = b, .summary.weight = 1};
-    wanted.hash = mix_sum(mix_sum(kind, a), b);
+    wanted.hash = mix(mix(kind, tvm_sum_hash(a)), tvm_sum_hash(b));
     include(&wanted.summary, tvm_sum_summary(a));
     include(&wanted.summary, tvm_sum_summary(b));
     return intern(analyzer, &wanted);
@@ -188,6 +191,8 @@ TvmAtom *tvm_atom_multiply(TvmAnalyzer *analyzer, TvmAtom *a, TvmAtom *b) {
 
 bool tvm_atom_divide(TvmAnalyzer *analyzer, const TvmAtom *atom, const TvmAtom *divisor,
                      TvmAtom **quotient) {
+    *quotient = NULL;
+    if (atom->degree <= divisor->degree) return atom == divisor;
     TvmAtom *rest[TVM_MAX_DEGREE];
     int matched = 0, degree = 0;
     for (int i = 0; i < atom->degree; i++) {

@@ -8,7 +8,13 @@
  * has a fixed amount of fuel, so it gives up quickly and always in the same place. */
 #include "arith/form.h"
 
-enum { FUEL = 240, MAX_STEPS = 10, MAX_FACTS_SEARCHED = 64, MAX_REOPENED_WEIGHT = 64 };
+enum {
+    FUEL = 240,
+    MAX_STEPS = 10,
+    MAX_CANDIDATES = 24,
+    MAX_FACTS_SEARCHED = 64,
+    MAX_REOPENED_WEIGHT = 64 /* of a Select whose arms are considered */
+};
 
 /* The facts that a branch of the search has used, and the atoms that it has passed over. */
 typedef struct Excluded {
@@ -195,29 +201,45 @@ static int64_t eliminate(Search search, TvmSum sum, TvmAtom *atom) {
     return best;
 }
 
-static TvmAtom *choose_atom(const Search *search, TvmSum sum) {
+/* The atoms and factors of a sum that are still to be tried, in order. */
+typedef struct Candidates {
+    TvmAtom *atoms[MAX_CANDIDATES];
+    int count;
+} Candidates;
+
+static void propose(const Search *search, Candidates *candidates, TvmAtom *atom) {
+    if (candidates->count == MAX_CANDIDATES) return;
+    for (int i = 0; i < candidates->count; i++)
+        if (candidates->atoms[i] == atom) return;
+    if (!is_excluded(search, atom)) candidates->atoms[candidates->count++] = atom;
+}
+
+static void find_candidates(const Search *search, TvmSum sum, Candidates *candidates) {
     /* Splitting into cases loses nothing, and lets each case take its own way. */
-    for (int i = sum.count - 1; i >= 0; i--) {
-        TvmAtom *atom = sum.terms[i].atom;
-        if (needs_both(atom->kind, sum.terms[i].coefficient) && !is_excluded(search, atom))
-            return atom;
-    }
+    for (int i = sum.count - 1; i >= 0; i--)
+        if (needs_both(sum.terms[i].atom->kind, sum.terms[i].coefficient))
+            propose(search, candidates, sum.terms[i].atom);
     for (int i = sum.count - 1; i >= 0; i--) {
         TvmAtom *atom = sum.terms[i].atom;
         for (int j = atom->degree - 1; j >= 0; j--)
-            if (!is_excluded(search, atom->factors[j])) return atom->factors[j];
-        if (!is_excluded(search, atom)) return atom;
+            propose(search, candidates, atom->factors[j]);
+        if (atom->degree > 1) propose(search, candidates, atom);
     }
-    return NULL;
 }
 
+/* An atom that was passed over stays, so no set of steps is tried in two orders. */
 static int64_t eliminate_any(Search search, TvmSum sum) {
-    TvmAtom *atom = choose_atom(&search, sum);
-    if (!atom || search.analyzer->fuel <= 0) return INT64_MIN;
-    int64_t bound = eliminate(search, sum, atom);
-    if (bound >= search.wanted) return bound;
-    search.excluded = &(Excluded){atom, search.excluded};
-    return tvm_greatest(bound, eliminate_any(search, sum));
+    Candidates candidates = {0};
+    find_candidates(&search, sum, &candidates);
+    Excluded passed[MAX_CANDIDATES];
+    int64_t best = INT64_MIN;
+    for (int i = 0; i < candidates.count; i++) {
+        if (best >= search.wanted || search.analyzer->fuel <= 0) break;
+        best = tvm_greatest(best, eliminate(search, sum, candidates.atoms[i]));
+        passed[i] = (Excluded){candidates.atoms[i], search.excluded};
+        search.excluded = &passed[i];
+    }
+    return best;
 }
 
 static int64_t lower_bound(Search search, TvmSum sum) {
@@ -257,7 +279,16 @@ static int64_t run_search(TvmAnalyzer *analyzer, TvmSum sum, int64_t wanted, boo
 }
 
 bool tvm_sum_prove(TvmAnalyzer *analyzer, TvmSum sum) {
-    return sum.count == 0 ? sum.constant >= 0 : run_search(analyzer, sum, 0, true) >= 0;
+    if (sum.count == 0) return sum.constant >= 0;
+    /* The accesses of one loop body ask the same questions, and a failure costs all the fuel. */
+    TvmAttempt *attempt = &analyzer->attempts[tvm_sum_hash(sum) % TVM_ATTEMPTS_KEPT];
+    uint64_t epoch = analyzer->context.epoch;
+    if (attempt->epoch == epoch && tvm_sum_compare(attempt->sum, sum) == 0)
+        return attempt->is_proved;
+    bool is_proved = run_search(analyzer, sum, 0, true) >= 0;
+    bool had_full_fuel = analyzer->proof_depth == 0;
+    if (is_proved || had_full_fuel) *attempt = (TvmAttempt){sum, epoch, is_proved};
+    return is_proved;
 }
 
 /* From f < (H - 2) * (W - 2) it follows that W - 2 is not 0. */

@@ -27,8 +27,8 @@ TvmAnalyzer *tvm_analyzer(void) {
     analyzer->blocks = tvm_vector();
     analyzer->kept = tvm_vector();
     analyzer->trail = tvm_vector();
-    analyzer->variables = tvm_table();
-    analyzer->opaque_atoms = tvm_table_structural();
+    analyzer->atoms_by_address = tvm_table();
+    analyzer->atoms_by_structure = tvm_table_structural();
     analyzer->summaries = tvm_table();
     analyzer->forms = tvm_table();
     analyzer->context.epoch = analyzer->epoch_count = 1;

@@ -18,13 +18,22 @@ typedef struct TvmContext {
     uint64_t epoch;                    /* names this set of facts, for caches; never 0 */
 } TvmContext;
 
+/* The outcome of trying to prove that sum >= 0. */
+typedef struct TvmAttempt {
+    TvmSum sum;
+    uint64_t epoch;
+    bool is_proved;
+} TvmAttempt;
+
+enum { TVM_ATTEMPTS_KEPT = 64 };
+
 struct TvmAnalyzer {
     /* It has its own memory and references, so that callers may drain later pool marks. */
     TvmVector *blocks, *kept;
     char *free_space;
     size_t free_size;
 
-    TvmTable *variables, *opaque_atoms, *summaries;
+    TvmTable *atoms_by_address, *atoms_by_structure, *summaries;
     TvmAtom **buckets;
     uint64_t bucket_count, atom_count;
 
@@ -34,6 +43,7 @@ struct TvmAnalyzer {
 
     TvmTable *forms;
     uint64_t query; /* counts public calls: `forms` of earlier ones are stale */
+    TvmAttempt attempts[TVM_ATTEMPTS_KEPT]; /* recent ones, by the hash of their sums */
     int rule_depth, proof_depth, fuel;
 };
 

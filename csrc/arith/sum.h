@@ -77,6 +77,8 @@ struct TvmAtom {
 enum { TVM_MAX_DEGREE = 8 };
 
 TvmSummary tvm_node_summary(TvmAnalyzer *analyzer, TvmNode *node);
+TvmSummary tvm_sum_summary(TvmSum sum);
+uint64_t tvm_sum_hash(TvmSum sum);
 TvmAtom *tvm_atom_of_node(TvmAnalyzer *analyzer, TvmExpr *node);
 TvmAtom *tvm_atom_binary(TvmAnalyzer *analyzer, TvmAtomKind kind, TvmSum a, TvmSum b);
 TvmAtom *tvm_atom_unknown(TvmAnalyzer *analyzer);
@@ -105,7 +107,6 @@ static inline bool tvm_sum_is_zero(TvmSum sum) {
 TvmAtom *tvm_sum_as_atom(TvmSum sum);
 TvmSum tvm_sum_unknown(TvmAnalyzer *analyzer);
 bool tvm_sum_is_unknown(TvmSum sum);
-TvmSummary tvm_sum_summary(TvmSum sum);
 int tvm_sum_compare(TvmSum a, TvmSum b);
 int64_t tvm_sum_coefficient(TvmSum sum, const TvmAtom *atom);
 bool tvm_sums_overlap(TvmSum a, TvmSum b); /* whether they share an atom */
