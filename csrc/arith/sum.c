@@ -66,7 +66,8 @@ static TvmSum finish(TvmAnalyzer *analyzer, const Builder *builder) {
     if (builder->has_failed) return tvm_sum_unknown(analyzer);
     TvmSum sum = {.count = builder->count, .constant = builder->constant};
     size_t size = (size_t)sum.count * sizeof(TvmTerm);
-    if (size > 0) sum.terms = memcpy(tvm_analyzer_allocate(analyzer, size), builder->terms, size);
+    if (sum.count > 0)
+        sum.terms = memcpy(tvm_analyzer_allocate(analyzer, size), builder->terms, size);
     return sum;
 }
 

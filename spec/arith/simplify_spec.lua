@@ -141,6 +141,19 @@ describe("arith.simplify", function()
     stays(bind(i + 1, x * x))
   end)
 
+  it("assumes the range of a reduction's axis only inside it", function()
+    local k = ir.make("Var", {
+      name = "k", role = "reduce", dtype = "int64", min = tir.const(0), extent = W,
+    })
+    local reducer = ir.make("Reducer", {
+      name = "sum", lhs = x, rhs = y, result = x + y, identity = tir.const(0),
+    })
+    local function sum(source)
+      return ir.make("Reduce", { reducer = reducer, axis = { k }, source = source })
+    end
+    becomes(max(W, 1) * 2 + sum(k), sum((o * W + k) % W) + max(W, 1) * 2)
+  end)
+
   it("sees through casts that keep the value", function()
     becomes(i + 1, (i:astype("int32") + 1):astype("int64"))
     stays((o * 3):astype("int8"):astype("int64"))
