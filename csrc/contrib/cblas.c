@@ -21,15 +21,17 @@ typedef void (*Dgemm)(int order, int trans_a, int trans_b, int m, int n, int k, 
                       int ldc);
 
 static void *find_routine(_Atomic(void *) *found, const char *name) {
-    if (*found) return *found;
+    void *routine = atomic_load(found);
+    if (routine) return routine;
     void *library = tvm_platform_open_library("libopenblas.so.0");
     if (!library) {
         tvm_raise(NAME " needs OpenBLAS; install the package libopenblas0 (%s)",
                   tvm_error_message());
     }
-    void *routine = tvm_platform_find_symbol(library, name);
+    routine = tvm_platform_find_symbol(library, name);
     if (!routine) tvm_check(TVM_FAILED);
-    return *found = routine;
+    atomic_store(found, routine);
+    return routine;
 }
 
 static const DLTensor *matrix_argument(TvmArgs args, int index) {
