@@ -15,9 +15,10 @@ describe("the thread pool", function()
 
   setup(function()
     checker = os.tmpname()
-    assert(os.execute("cc -std=c11 -D_GNU_SOURCE -pthread -Icsrc -Icsrc/include -o " .. checker
+    -- A preloaded sanitizer would fail the C compiler for its own leaks.
+    assert(os.execute("LD_PRELOAD= cc -std=c11 -D_GNU_SOURCE -pthread -Icsrc -Icsrc/include"
       .. " spec/support/threads_check.c csrc/runtime/threads.c csrc/runtime/platform.c"
-      .. " csrc/runtime/error.c"))
+      .. " csrc/runtime/error.c -o " .. checker))
   end)
 
   teardown(function() os.remove(checker) end)
