@@ -152,16 +152,32 @@ describe("generated code", function()
     assert.not_matches("<32 x float>", text)
   end)
 
-  it("keeps large buffers off the stack", function()
+  it("keeps its stack small, however many buffers nest or follow each other", function()
     local B = f32("B", 1)
-    local body = store(B, 0, tir.const(0, "float32"))
-    for _ = 1, 40 do
+    local function with_buffer(inner)
       local T = f32("T", 1024, "local")
       local fill = loop("serial", 1024, function(i) return store(T, i, load(B, 0)) end)
-      body = codegen.allocate(T, { fill, body, store(B, 0, load(T, load(B, 0):astype("int64"))) })
+      return codegen.allocate(T, { fill, inner, store(B, 0, load(T, load(B, 0):astype("int64"))) })
     end
-    local frame = source({ B }, body, AVX2):match("subq%s+%$(%d+), %%rsp")
-    assert.is_true(tonumber(frame) <= 32 * 1024)
+    local nested, following = codegen.seq({}), {}
+    for position = 1, 20 do
+      nested, following[position] = with_buffer(nested), with_buffer(codegen.seq({}))
+    end
+    for _, body in ipairs({ nested, codegen.seq(following) }) do
+      local frame = source({ B }, body, AVX2):match("subq%s+%$(%d+), %%rsp")
+      assert.is_true(tonumber(frame) <= 32 * 1024)
+    end
+  end)
+
+  it("promises that buffers are distinct, unless they may be in place", function()
+    local A, B, C = f32("A", 1), f32("B", 1), f32("C", 1)
+    local func = ir.make("PrimFunc", {
+      params = { A, B, C },
+      in_place = { ir.make("InPlace", { input = A, output = C }) },
+      body = store(C, 0, load(A, 0) + load(B, 0)),
+    })
+    local text = plugin["codegen.llvm_source"]({ func }, target.create(AVX2), "ll")
+    assert.matches("ptr %%%d+, ptr noalias %%%d+, ptr %%%d+%)", text)
   end)
 
   it("refuses a variable that nothing defines", function()

@@ -103,6 +103,21 @@ describe("generated statements", function()
     assert.error_matches(function() run(nd.array({ 0, 41 }, { dtype = "int64" })) end, "41.*9")
   end)
 
+  it("link many kernels, compiled on several threads", function()
+    local B, nests = codegen.buffer("B", "int64", 64), {}
+    nests[1] = loop("parallel", 64, function(i) return store(B, i, i) end)
+    for step = 1, 20 do
+      local function update(i) return store(B, i, load(B, i) * 2 + step) end
+      nests[step + 1] = loop("parallel", 64, update)
+    end
+    local expected = {}
+    for i = 0, 63 do
+      expected[i + 1] = i
+      for step = 1, 20 do expected[i + 1] = expected[i + 1] * 2 + step end
+    end
+    assert.are.same(expected, codegen.compile({}, { B }, codegen.seq(nests))():totable())
+  end)
+
   it("emit a shared expression once", function()
     local A, B = codegen.buffer("A", "float64", 1), codegen.buffer("B", "float64", 1)
     local value = load(A, 0)

@@ -90,7 +90,7 @@ function codegen.compile(inputs, outputs, body, options)
   })
   local executable = build.executable(program,
     { target = target.create(options.target), threads = options.threads })
-  return model.new(executable), executable
+  return model.new(executable)
 end
 
 -- Applies each of `formulas` to the columns, `lanes` elements at a time, and returns a list of
