@@ -32,7 +32,9 @@ end)
 
 describe("FuseOps", function()
   local x, w = var("x", { 40, 40 }), var("w", { 40, 40 })
-  local function fused(...) return graphs.outline(relay.transform.FuseOps()(module({ x, w }, ...))) end
+  local function fused(...)
+    return graphs.outline(relay.transform.FuseOps()(module({ x, w }, ...)))
+  end
 
   it("gives an anchor the operators after it, diamonds too", function()
     local y = nn.dense(x, w) + const({ 40 })

@@ -27,7 +27,9 @@ describe("a graph pass:", function()
     end)
 
     it("refuses a wrong name, shape or dtype", function()
-      local function bind(params) return function() transform.BindParams(params)(module({ w }, w)) end end
+      local function bind(params)
+        return function() transform.BindParams(params)(module({ w }, w)) end
+      end
       assert.error_matches(bind({ v = 1 }), "cannot bind 'v'.*did you mean 'w'")
       assert.error_matches(bind({ w = nd.zeros({ 4 }) }), "'w' must be float32 { 5 }")
       assert.error_matches(bind({ w = nd.zeros({ 5 }, { dtype = "int8" }) }), "is int8 { 5 }")
@@ -48,7 +50,8 @@ describe("a graph pass:", function()
 
     it("keeps a tensor that is both a result and another's input", function()
       local a = const({ 3 }) + 1
-      assert.are.equal("", after(folded(), module({}, a, relay.reshape(-a, { newshape = { 1, 3 } }))))
+      local row = relay.reshape(-a, { newshape = { 1, 3 } })
+      assert.are.equal("", after(folded(), module({}, a, row)))
     end)
 
     it("does not store a large broadcast", function()
@@ -88,7 +91,9 @@ describe("a graph pass:", function()
   end)
 
   describe("SimplifyExpr", function()
-    local function simplified(y) return after(folded(transform.SimplifyExpr()), module({ x }, y)) end
+    local function simplified(y)
+      return after(folded(transform.SimplifyExpr()), module({ x }, y))
+    end
 
     it("removes what does nothing", function()
       local y = relay.broadcast_to(relay.cast(x, { dtype = "float32" }), { shape = x.shape })
@@ -109,8 +114,8 @@ describe("a graph pass:", function()
     end)
 
     it("makes a reshape of a transpose that moves only unit axes", function()
-      local y = relay.transpose(relay.reshape(x, { newshape = { 1, 6, 20 } }), { axes = { 1, 0, 2 } })
-      assert.are.equal("reshape", simplified(y))
+      local y = relay.reshape(x, { newshape = { 1, 6, 20 } })
+      assert.are.equal("reshape", simplified(relay.transpose(y, { axes = { 1, 0, 2 } })))
     end)
 
     it("makes a dense layer of a product with a constant matrix", function()
@@ -128,7 +133,9 @@ describe("a graph pass:", function()
   end)
 
   describe("ConvertLayout", function()
-    local function converted(y) return after(folded(transform.ConvertLayout()), module({ x }, y)) end
+    local function converted(y)
+      return after(folded(transform.ConvertLayout()), module({ x }, y))
+    end
 
     it("leaves transposes only at the two ends", function()
       local a = nn.relu(conv(x, 3) + const({ 3, 1, 1 }))
@@ -147,7 +154,8 @@ describe("a graph pass:", function()
     end)
 
     it("follows a reduction that drops axes", function()
-      assert.are.equal("transpose conv2d sum", converted(relay.sum(conv(x, 6), { axis = { 2, 3 } })))
+      local y = relay.sum(conv(x, 6), { axis = { 2, 3 } })
+      assert.are.equal("transpose conv2d sum", converted(y))
     end)
 
     it("reorders the weight of a dense layer rather than its flattened input", function()

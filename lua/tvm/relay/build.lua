@@ -8,7 +8,7 @@ local transform = require("tvm.relay.transform")
 
 ---@alias tvm.Progress fun(stage: string, fraction: number)
 
----@class tvm.BuildOptions
+---@class tvm.GraphOptions
 ---@field params? table<string, tvm.NDArray> Weights, by the name of main's parameter.
 ---@field target? string|table|tvm.Target
 ---@field threads? integer
@@ -58,7 +58,7 @@ local build = {}
 
 ---The module as `relay.build` lowers it: main calls one function for each kernel.
 ---@param module tvm.Module
----@param given? tvm.BuildOptions
+---@param given? tvm.GraphOptions
 ---@return tvm.Module
 function build.optimize(module, given)
   return run_passes("relay.optimize", module, options.check("relay.optimize", given, OPTIONS))
@@ -66,7 +66,7 @@ end
 
 ---Compile `main`. The module is left as it was, and the model has its own copy of the weights.
 ---@param module tvm.Module
----@param given? tvm.BuildOptions
+---@param given? tvm.GraphOptions
 ---@return tvm.Model
 function build.build(module, given)
   given = options.check("relay.build", given, OPTIONS)

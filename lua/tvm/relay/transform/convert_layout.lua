@@ -173,7 +173,9 @@ local function convert(call, operands, deferred)
   if not known or call.is_constant then return nil end
   local permutation = rearrange.permutation_of(call)
   if permutation then return operands[1]:transposed(permutation, call.name) end
-  if known.attrs.layout == "channels_first" then return convert_spatial(call, operands) end
+  if known.attrs.layout == "channels_first" and #known.shape > 2 then
+    return convert_spatial(call, operands)
+  end
   if kind.is_reshape then return operands[1]:reshaped(known.shape, call.name) end
   if kind.is_pointwise then return convert_pointwise(call, operands) end
   if known.op == "concatenate" then return convert_concatenate(call, operands) end
