@@ -1,0 +1,98 @@
+/* csrc/te/bounds.c: infer which part of a tensor a statement reads.
+ *
+ *   statement:  for i in range(6), for k in range(3): ... A(tile * 6 + i + k) ...
+ *   span:       start tile * 6, extent 8
+ *
+ * The extent is a constant wherever one can be found, and the tensor's edge is left to guards:
+ * an extent such as min(8, n - tile * 6) would keep the producer's tile out of registers. */
+#include "ir/expr.h"
+#include "ir/visit.h"
+#include "te/nest.h"
+
+/* A bound this large comes from the limit on sizes, and says nothing about the loops. */
+static const int64_t MAX_CONSTANT_EXTENT = INT64_C(1) << 31;
+
+static void add_domain(TvmNode *node, void *domains) {
+    const TvmForNode *loop = TVM_AS(For, node);
+    const TvmLetNode *let = TVM_AS(Let, node);
+    if (!loop && !let) return;
+    TvmInterval *domain = TVM_ALLOCATE(TvmInterval, 1);
+    domain->min = loop ? loop->min : let->value;
+    domain->max = loop ? tvm_sub(tvm_add(loop->min, loop->extent), tvm_int(1)) : let->value;
+    tvm_table_set(domains, loop ? loop->var : let->var, domain);
+}
+
+TvmTable *tvm_domains_within(const TvmStmt *statement) {
+    TvmTable *domains = tvm_table();
+    tvm_walk(statement, add_domain, domains);
+    return domains;
+}
+
+static TvmExpr *extreme(TvmAnalyzer *analyzer, TvmNodeKind kind, TvmExpr *a, TvmExpr *b) {
+    return a && b ? tvm_simplify(analyzer, tvm_binary(kind, a, b)) : NULL;
+}
+
+static bool mentions_only_sizes(const TvmExpr *expr) {
+    TvmVector *vars = tvm_collect(expr, TVM_NODE_Var);
+    for (int64_t i = 0; i < vars->count; i++) {
+        if (TVM_CAST(Var, vars->items[i])->role != TVM_ROLE_SIZE) return false;
+    }
+    return true;
+}
+
+/* An upper bound on the interval's length that no loop changes, or NULL. */
+static TvmExpr *fixed_length(TvmAnalyzer *analyzer, TvmInterval interval) {
+    if (!interval.min || !interval.max) return NULL;
+    TvmExpr *length = tvm_add(tvm_sub(interval.max, interval.min), tvm_int(1));
+    length = tvm_simplify(analyzer, length);
+    int64_t most = tvm_bounds(analyzer, length).max;
+    if (most < MAX_CONSTANT_EXTENT) return tvm_int(most > 0 ? most : 0);
+    return mentions_only_sizes(length) ? tvm_max(length, tvm_int(0)) : NULL;
+}
+
+static TvmSpan span_covering(TvmAnalyzer *analyzer, TvmInterval needed, TvmExpr *whole) {
+    TvmExpr *length = fixed_length(analyzer, needed);
+    bool is_shorter = length && (tvm_int_value(length, NULL) || !mentions_only_sizes(needed.min)) &&
+                      !tvm_prove(analyzer, tvm_lt(whole, length));
+    return is_shorter ? (TvmSpan){needed.min, length, needed}
+                      : (TvmSpan){tvm_int(0), whole, needed};
+}
+
+TvmSpan *tvm_spans_whole(const TvmNode *tensor) {
+    const TvmArray *shape = TVM_CAST(TeTensor, tensor)->shape;
+    TvmSpan *spans = TVM_ALLOCATE(TvmSpan, shape->count);
+    for (int64_t axis = 0; axis < shape->count; axis++) {
+        spans[axis] = (TvmSpan){.start = tvm_int(0), .extent = tvm_at(shape, axis)};
+    }
+    return spans;
+}
+
+TvmSpan *tvm_spans_read(const TvmNode *tensor, const TvmStmt *statement, TvmAnalyzer *analyzer) {
+    TvmTable *domains = tvm_domains_within(statement);
+    TvmVector *reads = tvm_collect(statement, TVM_NODE_Read);
+    TvmSpan *spans = tvm_spans_whole(tensor);
+    for (int64_t axis = 0; axis < TVM_CAST(TeTensor, tensor)->shape->count; axis++) {
+        TvmInterval needed = {NULL, NULL};
+        bool is_first = true;
+        for (int64_t i = 0; i < reads->count; i++) {
+            const TvmReadNode *read = reads->items[i];
+            if (read->tensor != tensor) continue;
+            TvmInterval one = tvm_interval(analyzer, tvm_at(read->indices, axis), domains);
+            needed.min = is_first ? one.min : extreme(analyzer, TVM_NODE_Min, needed.min, one.min);
+            needed.max = is_first ? one.max : extreme(analyzer, TVM_NODE_Max, needed.max, one.max);
+            is_first = false;
+        }
+        spans[axis] = span_covering(analyzer, needed, spans[axis].extent);
+    }
+    return spans;
+}
+
+TvmArray *tvm_storage_indices(const TvmStorage *storage, TvmExpr *const *offsets) {
+    const TvmStageNode *stage = storage->stage;
+    if (!stage->body) return tvm_list(offsets, TVM_CAST(TeTensor, stage->tensor)->shape->count);
+    TvmVector *axes = tvm_vector_from_list(stage->axis), *indices = tvm_vector();
+    for (int64_t i = 0; i < stage->storage->count; i++) {
+        tvm_vector_push(indices, offsets[tvm_vector_find(axes, tvm_at(stage->storage, i))]);
+    }
+    return tvm_vector_to_list(indices);
+}

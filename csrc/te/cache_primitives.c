@@ -1,0 +1,90 @@
+/* csrc/te/cache_primitives.c: the primitives that add a stage which copies.
+ *
+ *   cache_read(A, { C }):   A_local(i) = A(i)          C(i) = f(A_local(i))
+ *   cache_write(C):         C_local(i) = f(A(i))       C(i) = C_local(i)
+ */
+#include "ir/error.h"
+#include "ir/expr.h"
+#include "ir/visit.h"
+#include "te/schedule.h"
+
+static const char *cache_name(TvmArgs args, const TvmNode *tensor) {
+    static const char *const scopes[] = {"local", "global", NULL};
+    return tvm_format("%s_%s", tvm_te_name(tensor), scopes[tvm_arg_choice(args, 2, scopes)]);
+}
+
+static TvmNode *plain_stage(const char *name, TvmArray *axes, TvmExpr *body) {
+    return tvm_stage_new(tvm_te_compute(name, axes, body), body);
+}
+
+static TvmNode *copying_stage(const char *name, TvmNode *tensor) {
+    const TvmArray *shape = TVM_CAST(TeTensor, tensor)->shape;
+    TvmVector *axes = tvm_vector();
+    for (int i = 0; i < shape->count; i++) {
+        const char *axis_name = tvm_format("axis%d", i);
+        tvm_vector_push(axes,
+                        tvm_te_axis(axis_name, TVM_ROLE_SPATIAL, tvm_int(0), tvm_at(shape, i)));
+    }
+    TvmArray *indices = tvm_vector_to_list(axes);
+    return plain_stage(name, indices, tvm_te_read(tensor, indices));
+}
+
+/* (schedule, tensor, scope, reader tensors) */
+TVM_REGISTER(cache_read, "te.cache_read") {
+    TvmSchedule *schedule = tvm_arg_schedule(args, 0);
+    TvmNode *tensor = tvm_arg_node(args, 1, TVM_NODE_TeTensor);
+    int64_t position = tvm_schedule_position(schedule, tensor);
+    TvmNode *cache_stage = copying_stage(cache_name(args, tensor), tensor);
+    TvmNode *cache = TVM_CAST(Stage, cache_stage)->tensor;
+    TvmArray *readers = tvm_arg_list_of(args, 3, TVM_NODE_TeTensor);
+    if (readers->count == 0) tvm_raise("cache_read: name at least one reader");
+    TvmVector *stages = tvm_vector_from_list(schedule->stages);
+    for (int64_t i = 0; i < readers->count; i++) {
+        int64_t reader_position = tvm_schedule_position(schedule, tvm_at(readers, i));
+        TvmStageNode reader = *tvm_schedule_stage(schedule, reader_position);
+        if (!reader.body || !tvm_stage_reads(&reader, tensor)) {
+            tvm_raise("cache_read: stage '%s' has no loops that read '%s'",
+                      tvm_te_name(reader.tensor), tvm_te_name(tensor));
+        }
+        reader.body = tvm_substitute_one(reader.body, tensor, cache);
+        stages->items[reader_position] = tvm_node_make(TVM_NODE_Stage, &reader);
+    }
+    tvm_schedule_set_stages(schedule, tvm_list_splice(tvm_vector_to_list(stages), position + 1, 0,
+                                                      TVM_LIST(cache_stage)));
+    return tvm_value_object(cache);
+}
+
+/* The reduce loops move to the cache as they first were, so none may have been scheduled. */
+static TvmArray *spatial_loops(const TvmStageEdit *edit) {
+    TvmVector *reduce_axes = tvm_vector_from_list(edit->stage.reduce_axis);
+    TvmVector *loops = tvm_vector();
+    for (int64_t i = 0; i < edit->stage.loops->count; i++) {
+        const TvmLoopNode *loop = tvm_stage_loop(&edit->stage, i);
+        if (!tvm_te_is_reduce_axis(loop->axis)) {
+            tvm_vector_push(loops, loop);
+        } else if (tvm_vector_find(reduce_axes, loop->axis) < 0 || loop->kind != TVM_LOOP_SERIAL) {
+            tvm_stage_refuse(edit, "its reduce loop '%s' is already scheduled; cache it first",
+                             tvm_te_axis_name(loop->axis));
+        }
+    }
+    return tvm_vector_to_list(loops);
+}
+
+/* (schedule, tensor, scope) */
+TVM_REGISTER(cache_write, "te.cache_write") {
+    TvmStageEdit edit = tvm_stage_edit(args);
+    TvmStageNode *stage = &edit.stage;
+    TvmArray *axes = tvm_te_copy_axes(stage->axis);
+    TvmExpr *body = tvm_substitute(stage->body, tvm_te_pair(stage->axis, axes));
+    TvmNode *cache_stage = plain_stage(cache_name(args, stage->tensor), axes, body);
+    TvmNode *cache = TVM_CAST(Stage, cache_stage)->tensor;
+    stage->loops = spatial_loops(&edit);
+    stage->body = tvm_te_read(cache, stage->axis);
+    stage->reduce_axis = NULL;
+    stage->accumulate_axis = NULL;
+    tvm_stage_commit(&edit);
+    int64_t position = tvm_schedule_position(edit.schedule, stage->tensor);
+    tvm_schedule_set_stages(
+        edit.schedule, tvm_list_splice(edit.schedule->stages, position, 0, TVM_LIST(cache_stage)));
+    return tvm_value_object(cache);
+}

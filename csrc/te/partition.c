@@ -1,0 +1,39 @@
+/* csrc/te/partition.c: give the interior of a padded computation its own code.
+ *
+ *   before:  for k in range(3): ... select(1 <= x + k and x + k <= n, A(x + k - 1), 0) ...
+ *   after:   specialize(1 <= x and x + 2 <= n): the same
+ *
+ * The simplifier then removes the Select from the first copy. */
+#include "ir/expr.h"
+#include "ir/visit.h"
+#include "te/nest.h"
+
+/* What makes the condition's comparisons of indices hold throughout the domains. */
+static TvmExpr *holds_throughout(TvmExpr *condition, const TvmTable *domains) {
+    const TvmBinaryNode *parts = tvm_as_binary(condition);
+    if (TVM_IS(And, condition)) {
+        return tvm_and(holds_throughout(parts->a, domains), holds_throughout(parts->b, domains));
+    }
+    bool is_order = TVM_IS(LT, condition) || TVM_IS(LE, condition);
+    if (!is_order || !tvm_dtype_equal(parts->a->dtype, TVM_INDEX) ||
+        tvm_te_tensors_read(condition)->count > 0) {
+        return tvm_bool(true);
+    }
+    TvmAnalyzer *analyzer = tvm_analyzer();
+    TvmExpr *most = tvm_interval(analyzer, tvm_sub(parts->a, parts->b), domains).max;
+    /* A comparison that fails somewhere in every iteration must not spoil the others. */
+    if (!most || tvm_int_value(most, NULL)) return tvm_bool(true);
+    return tvm_binary(tvm_kind(condition), most, tvm_int(0));
+}
+
+TvmStmt *tvm_partition_selects(TvmStmt *body) {
+    TvmTable *domains = tvm_domains_within(body);
+    TvmVector *selects = tvm_collect(body, TVM_NODE_Select);
+    TvmExpr *interior = tvm_bool(true);
+    for (int64_t i = 0; i < selects->count; i++) {
+        const TvmSelectNode *select = selects->items[i];
+        interior = tvm_and(interior, holds_throughout(select->condition, domains));
+    }
+    if (tvm_is_int(interior, true)) return body;
+    return TVM_NEW(Specialize, .conditions = TVM_LIST(interior), .body = body);
+}

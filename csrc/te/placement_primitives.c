@@ -1,0 +1,139 @@
+/* csrc/te/placement_primitives.c: the primitives that say where a stage is computed and kept. */
+#include "arith/analyzer.h"
+#include "ir/error.h"
+#include "ir/expr.h"
+#include "ir/visit.h"
+#include "te/schedule.h"
+#include "te/sharing.h"
+
+/* Outputs, and what an extern takes, must exist whole and in their declared layout. */
+static void check_private(const TvmStageEdit *edit) {
+    const TvmSchedule *schedule = edit->schedule;
+    if (tvm_vector_find(tvm_vector_from_list(schedule->outputs), edit->stage.tensor) >= 0) {
+        tvm_stage_refuse(edit, "it is an output, which must be stored whole; schedule its "
+                               "cache_write instead");
+    }
+    for (int64_t i = 0; i < schedule->stages->count; i++) {
+        const TvmStageNode *reader = tvm_schedule_stage(schedule, i);
+        if (reader->body || !tvm_stage_reads(reader, edit->stage.tensor)) continue;
+        tvm_stage_refuse(edit, "the extern '%s' needs it stored whole",
+                         tvm_te_name(reader->tensor));
+    }
+}
+
+/* (schedule, tensor, host tensor, axis) */
+TVM_REGISTER(compute_at, "te.compute_at") {
+    TvmStageEdit edit = tvm_stage_edit(args);
+    check_private(&edit);
+    TvmNode *host = tvm_arg_node(args, 2, TVM_NODE_TeTensor);
+    int64_t host_position = tvm_schedule_position(edit.schedule, host);
+    const TvmStageNode *host_stage = tvm_schedule_stage(edit.schedule, host_position);
+    if (host_position <= tvm_schedule_position(edit.schedule, edit.stage.tensor)) {
+        tvm_stage_refuse(&edit, "'%s' does not use it; choose a loop of a stage that does",
+                         tvm_te_name(host));
+    }
+    if (host_stage->is_inlined) {
+        tvm_stage_refuse(&edit, "'%s' was inlined, so it has no loops", tvm_te_name(host));
+    }
+    edit.stage.host = host;
+    edit.stage.host_axis = tvm_arg_node(args, 3, TVM_NODE_Var);
+    tvm_stage_expect_loop(edit.primitive, host_stage, edit.stage.host_axis);
+    tvm_stage_commit(&edit);
+    return tvm_value_none();
+}
+
+TVM_REGISTER(compute_root, "te.compute_root") {
+    TvmStageEdit edit = tvm_stage_edit(args);
+    edit.stage.host = edit.stage.host_axis = NULL;
+    tvm_stage_commit(&edit);
+    return tvm_value_none();
+}
+
+TVM_REGISTER(reorder_storage, "te.reorder_storage") {
+    TvmStageEdit edit = tvm_stage_edit(args);
+    check_private(&edit);
+    TvmArray *order = tvm_arg_list_of(args, 2, TVM_NODE_Var);
+    bool is_permutation = order->count == edit.stage.axis->count;
+    for (int64_t i = 0; is_permutation && i < order->count; i++) {
+        is_permutation =
+            tvm_vector_find(tvm_vector_from_list(order), tvm_at(edit.stage.axis, i)) >= 0;
+    }
+    if (!is_permutation) tvm_stage_refuse(&edit, "name each of its own :axes() once");
+    edit.stage.storage = order;
+    tvm_stage_commit(&edit);
+    return tvm_value_none();
+}
+
+static TvmNode *simplify_indices(TvmNode *node, void *analyzer) {
+    if (!TVM_IS(Read, node)) return node;
+    return tvm_simplify(analyzer, node);
+}
+
+static TvmNode *expand_read(TvmNode *node, void *data) {
+    const TvmStageNode *producer = data;
+    const TvmReadNode *read = TVM_AS(Read, node);
+    if (!read || read->tensor != producer->tensor) return node;
+    TvmExpr *value = tvm_substitute(producer->body, tvm_te_pair(producer->axis, read->indices));
+    return tvm_rewrite(value, simplify_indices, tvm_analyzer());
+}
+
+/* The reduction will run for each of the reader's elements, whatever Select it stands in. */
+static void check_always_inside(const TvmStageEdit *edit, const TvmStageNode *reader) {
+    TvmVector *reads = tvm_collect(reader->body, TVM_NODE_Read);
+    const TvmArray *shape = TVM_CAST(TeTensor, edit->stage.tensor)->shape;
+    for (int64_t i = 0; i < reads->count; i++) {
+        const TvmReadNode *read = reads->items[i];
+        for (int64_t j = 0; read->tensor == edit->stage.tensor && j < shape->count; j++) {
+            TvmExpr *index = tvm_at(read->indices, j);
+            TvmExpr *inside = tvm_and(tvm_le(tvm_int(0), index), tvm_lt(index, tvm_at(shape, j)));
+            if (tvm_prove(tvm_analyzer(), inside)) continue;
+            tvm_stage_refuse(edit, "'%s' may read this reduction out of range; use compute_at",
+                             tvm_te_name(reader->tensor));
+        }
+    }
+}
+
+/* The reader takes over the reduction's loops, and the rest of its formula is the epilogue. */
+static void adopt_reduction(const TvmStageEdit *edit, TvmStageNode *reader) {
+    TvmVector *reductions = tvm_collect(reader->body, TVM_NODE_Reduce);
+    if (reductions->count > 1 || reader->reduce_axis->count > 0) {
+        tvm_stage_refuse(edit, "'%s' would then hold two reductions; use compute_at",
+                         tvm_te_name(reader->tensor));
+    }
+    if (reductions->count == 0) return;
+    reader->reduce_axis = TVM_CAST(Reduce, reductions->items[0])->axis;
+    for (int64_t i = 0; i < reader->reduce_axis->count; i++) {
+        TvmArray *loop = TVM_LIST(tvm_loop_new(tvm_at(reader->reduce_axis, i)));
+        reader->loops = tvm_list_splice(reader->loops, reader->loops->count, 0, loop);
+    }
+}
+
+static TvmNode *inline_into(TvmStageEdit *edit, TvmStageNode reader) {
+    bool is_reduction = tvm_te_find_reduce(edit->stage.body) != NULL;
+    if (is_reduction) check_always_inside(edit, &reader);
+    TvmExpr *body = tvm_te_merge_equal(reader.body);
+    reader.body = tvm_te_merge_equal(tvm_rewrite(body, expand_read, &edit->stage));
+    if (is_reduction) adopt_reduction(edit, &reader);
+    return tvm_node_make(TVM_NODE_Stage, &reader);
+}
+
+TVM_REGISTER(compute_inline, "te.compute_inline") {
+    TvmStageEdit edit = tvm_stage_edit(args);
+    check_private(&edit);
+    TvmVector *stages = tvm_vector_from_list(edit.schedule->stages);
+    for (int64_t i = 0; i < stages->count; i++) {
+        const TvmStageNode *other = stages->items[i];
+        if (other->host == edit.stage.tensor) {
+            tvm_stage_refuse(&edit, "'%s' is computed at one of its loops; move that first",
+                             tvm_te_name(other->tensor));
+        }
+        if (tvm_stage_reads(other, edit.stage.tensor)) {
+            stages->items[i] = inline_into(&edit, *other);
+        }
+    }
+    tvm_schedule_set_stages(edit.schedule, tvm_vector_to_list(stages));
+    edit.stage.is_inlined = true;
+    edit.stage.host = edit.stage.host_axis = NULL;
+    tvm_stage_commit(&edit);
+    return tvm_value_none();
+}

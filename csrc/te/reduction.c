@@ -1,0 +1,224 @@
+/* csrc/te/reduction.c: lower a reduction through a tile of accumulators.
+ *
+ *   before:  C(i, j) = relu(sum(A(i, k) * B(k, j))), with loops k_outer, i, k_inner, j
+ *            and accumulate_at(i)
+ *   after:   for k_outer, for i:
+ *              local C_tile = allocate(...)
+ *              for j: C_tile[j] = (k_outer == 0) and 0 or C[i][j]
+ *              for k_inner, for j: C_tile[j] = C_tile[j] + A(i, k) * B(k, j)
+ *              for j: C[i][j] = (k_outer == last) and relu(C_tile[j]) or C_tile[j]
+ *
+ * The tile is indexed by the loops themselves, so once they are unrolled and vectorized its
+ * indices are constants, and it becomes registers. A vectorized reduce loop gives the tile one
+ * more axis, whose lanes are combined at the end. */
+#include "ir/error.h"
+#include "ir/expr.h"
+#include "ir/visit.h"
+#include "te/nest.h"
+
+enum { MAX_REGISTER_TILE_ELEMENTS = 2048 };
+
+typedef struct Reduction {
+    TvmNest *nest;
+    const TvmReduceNode *reduce;
+    const TvmReducerNode *reducer;
+    int64_t depth;            /* how many loops are outside the tile */
+    const TvmNestLoop *lanes; /* a vectorized reduce loop, or NULL */
+    TvmNode *tile;
+    TvmArray *element; /* the tile's indices, without that of the lanes */
+} Reduction;
+
+static int64_t tile_depth(const TvmNest *nest) {
+    const TvmStageNode *stage = nest->storage->stage;
+    int64_t depth = 0;
+    for (; depth < nest->loop_count; depth++) {
+        const TvmNestLoop *loop = &nest->loops[depth];
+        if (loop->plan->kind == TVM_LOOP_VECTORIZED) break;
+        if (loop->is_reduce && !stage->accumulate_axis) break;
+        if (loop->plan->axis == stage->accumulate_axis) return depth + 1;
+    }
+    return depth;
+}
+
+static void make_tile(Reduction *reduction) {
+    const TvmNest *nest = reduction->nest;
+    TvmVector *shape = tvm_vector(), *element = tvm_vector();
+    for (int64_t level = reduction->depth; level < nest->loop_count; level++) {
+        const TvmNestLoop *loop = &nest->loops[level];
+        if (!loop->is_reduce) {
+            tvm_vector_push(shape, loop->extent);
+            tvm_vector_push(element, loop->var);
+        } else if (loop->plan->kind == TVM_LOOP_VECTORIZED && !tvm_is_int(loop->extent, 0)) {
+            reduction->lanes = loop;
+        }
+    }
+    if (reduction->lanes) tvm_vector_push(shape, reduction->lanes->extent);
+    TvmArray *extents = tvm_vector_to_list(shape);
+    int64_t count = 0;
+    bool is_small =
+        tvm_int_value(tvm_product(extents), &count) && count <= MAX_REGISTER_TILE_ELEMENTS;
+    reduction->element = tvm_vector_to_list(element);
+    reduction->tile = tvm_buffer(tvm_format("%s_tile", tvm_te_name(nest->storage->stage->tensor)),
+                                 reduction->reduce->header.dtype, extents,
+                                 is_small ? TVM_SCOPE_REGISTER : TVM_SCOPE_LOCAL);
+}
+
+static TvmArray *tile_indices(const Reduction *reduction, TvmExpr *lane) {
+    TvmArray *element = reduction->element;
+    return reduction->lanes ? tvm_list_splice(element, element->count, 0, TVM_LIST(lane)) : element;
+}
+
+static TvmExpr *load_tile(const Reduction *reduction, TvmExpr *lane) {
+    return tvm_load(reduction->tile, tile_indices(reduction, lane), NULL);
+}
+
+static TvmStmt *store_tile(const Reduction *reduction, TvmExpr *lane, TvmExpr *value) {
+    return tvm_store(reduction->tile, tile_indices(reduction, lane), value, NULL);
+}
+
+static TvmStmt *accumulate(const Reduction *reduction, TvmExpr *lane, TvmExpr *value) {
+    const TvmReducerNode *reducer = reduction->reducer;
+    TvmTable *operands = tvm_te_pair(TVM_LIST(reducer->lhs, reducer->rhs),
+                                     TVM_LIST(load_tile(reduction, lane), value));
+    return store_tile(reduction, lane, tvm_substitute(reducer->result, operands));
+}
+
+static TvmStmt *for_each_element(const Reduction *reduction, TvmStmt *body) {
+    const TvmNest *nest = reduction->nest;
+    for (int64_t level = nest->loop_count - 1; level >= reduction->depth; level--) {
+        if (nest->loops[level].is_reduce) continue;
+        body = tvm_nest_wrap_loop(nest, level, TVM_NEST_SPATIAL, body);
+    }
+    return body;
+}
+
+static TvmStmt *start_from(const Reduction *reduction, TvmExpr *value) {
+    TvmStmt *body = store_tile(reduction, tvm_int(0), value);
+    const TvmNestLoop *lanes = reduction->lanes;
+    if (lanes) {
+        TvmExpr *identity = reduction->reducer->identity;
+        TvmStmt *clear = tvm_for(lanes->var, tvm_int(0), lanes->extent, TVM_LOOP_VECTORIZED,
+                                 store_tile(reduction, lanes->var, identity));
+        body = value == identity ? clear : tvm_seq(TVM_LIST(clear, body));
+    }
+    return for_each_element(reduction, body);
+}
+
+/* A register tile ignores predicates, so lanes past the end must add the identity instead. */
+static TvmExpr *guarded_source(Reduction *reduction) {
+    TvmNest *nest = reduction->nest;
+    TvmExpr *source = reduction->reduce->source;
+    for (int64_t i = 0; reduction->lanes && i < nest->items->count; i++) {
+        TvmNestItem *item = nest->items->items[i];
+        if (!item->guard || !item->is_reduce || item->level < reduction->lanes - nest->loops) {
+            continue;
+        }
+        source = tvm_select(item->guard, source, reduction->reducer->identity);
+        item->guard = NULL;
+    }
+    return source;
+}
+
+/* The guards of reduce loops outside the tile stand here too, so that they never skip the first
+ * block's start or the last block's epilogue. */
+static TvmStmt *update(Reduction *reduction) {
+    const TvmNest *nest = reduction->nest;
+    TvmExpr *lane = reduction->lanes ? reduction->lanes->var : NULL;
+    TvmStmt *body = accumulate(reduction, lane, guarded_source(reduction));
+    for (int64_t level = nest->loop_count - 1; level >= -1; level--) {
+        body = level >= reduction->depth ? tvm_nest_wrap_loop(nest, level, TVM_NEST_BOTH, body)
+                                         : tvm_nest_wrap_items(nest, level, TVM_NEST_REDUCE, body);
+    }
+    return body;
+}
+
+/* Halves the lanes until the first holds the result. */
+static TvmStmt *combine_lanes(const Reduction *reduction) {
+    int64_t width = 1;
+    if (reduction->lanes) tvm_int_value(reduction->lanes->extent, &width);
+    TvmVector *steps = tvm_vector();
+    for (; width > 1; width -= width / 2) {
+        TvmExpr *lane = tvm_var("lane", TVM_INDEX);
+        TvmExpr *upper = load_tile(reduction, tvm_add(lane, tvm_int(width - width / 2)));
+        tvm_vector_push(steps, tvm_for(lane, tvm_int(0), tvm_int(width / 2), TVM_LOOP_VECTORIZED,
+                                       accumulate(reduction, lane, upper)));
+    }
+    return tvm_seq(tvm_vector_to_list(steps));
+}
+
+static TvmStmt *finish_with(const Reduction *reduction, TvmExpr *value) {
+    const TvmNest *nest = reduction->nest;
+    TvmStmt *store = tvm_store(nest->storage->buffer, nest->place, value, NULL);
+    return for_each_element(reduction, tvm_seq(TVM_LIST(combine_lanes(reduction), store)));
+}
+
+static TvmNode *replace_reduce(TvmNode *node, void *total) {
+    return TVM_IS(Reduce, node) ? total : node;
+}
+
+/* Between blocks the partial results wait in the stage's own buffer. */
+static void check_blocks(const Reduction *reduction) {
+    const TvmStorage *storage = reduction->nest->storage;
+    const char *name = tvm_te_name(storage->stage->tensor);
+    if (reduction->nest->has_shift) {
+        tvm_raise("stage '%s': under accumulate_at, a shifted tail would add some terms twice; use "
+                  "\"peel\" or \"guard\"",
+                  name);
+    }
+    if (!tvm_dtype_equal(storage->buffer->dtype, reduction->tile->dtype)) {
+        tvm_raise("stage '%s': accumulate_at cannot keep %s partial results in a %s tensor; give "
+                  "the reduction its own stage",
+                  name, tvm_dtype_text(reduction->tile->dtype),
+                  tvm_dtype_text(storage->buffer->dtype));
+    }
+}
+
+typedef struct Blocks {
+    TvmExpr *is_first, *is_last, *has_terms;
+} Blocks;
+
+/* An empty reduction still has a result, so each loop over blocks runs at least once. */
+static Blocks visit_blocks(const Reduction *reduction) {
+    Blocks blocks = {tvm_bool(true), tvm_bool(true), tvm_bool(true)};
+    for (int64_t level = 0; level < reduction->depth; level++) {
+        TvmNestLoop *loop = &reduction->nest->loops[level];
+        if (!loop->is_reduce) continue;
+        check_blocks(reduction);
+        blocks.has_terms = tvm_and(blocks.has_terms, tvm_lt(tvm_int(0), loop->extent));
+        loop->extent = tvm_max(loop->extent, tvm_int(1));
+        blocks.is_first = tvm_and(blocks.is_first, tvm_eq(loop->var, tvm_int(0)));
+        blocks.is_last =
+            tvm_and(blocks.is_last, tvm_eq(loop->var, tvm_sub(loop->extent, tvm_int(1))));
+    }
+    return blocks;
+}
+
+static TvmStmt *tile_statement(Reduction *reduction) {
+    const TvmNest *nest = reduction->nest;
+    Blocks blocks = visit_blocks(reduction);
+    TvmExpr *total = load_tile(reduction, tvm_int(0));
+    TvmExpr *result = tvm_rewrite(nest->value, replace_reduce, total);
+    TvmStmt *start = start_from(reduction, reduction->reducer->identity);
+    TvmStmt *finish = finish_with(reduction, result);
+    if (!tvm_is_int(blocks.is_first, true)) {
+        TvmExpr *partial = tvm_load(nest->storage->buffer, nest->place, NULL);
+        start = tvm_if(blocks.is_first, start, start_from(reduction, partial));
+        if (result != total) finish = tvm_if(blocks.is_last, finish, finish_with(reduction, total));
+    }
+    TvmStmt *body =
+        tvm_seq(TVM_LIST(start, tvm_if(blocks.has_terms, update(reduction), NULL), finish));
+    return TVM_NEW(Allocate, .buffer = reduction->tile, .body = body);
+}
+
+TvmStmt *tvm_nest_reduction(TvmNest *nest, const TvmReduceNode *reduce) {
+    Reduction reduction = {.nest = nest,
+                           .reduce = reduce,
+                           .reducer = TVM_CAST(Reducer, reduce->reducer),
+                           .depth = tile_depth(nest)};
+    make_tile(&reduction);
+    TvmStmt *body = tile_statement(&reduction);
+    for (int64_t level = reduction.depth - 1; level >= 0; level--) {
+        body = tvm_nest_wrap_loop(nest, level, TVM_NEST_SPATIAL, body);
+    }
+    return tvm_nest_wrap_items(nest, -1, TVM_NEST_SPATIAL, body);
+}

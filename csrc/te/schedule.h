@@ -1,0 +1,63 @@
+/* csrc/te/schedule.h: a schedule is a mutable list of immutable stages.
+ *
+ * A primitive checks everything first, and then swaps in edited copies, so one that fails
+ * leaves the schedule as it was. */
+#ifndef TVM_TE_SCHEDULE_H
+#define TVM_TE_SCHEDULE_H
+
+#include "ir/register.h"
+#include "te/operation.h"
+
+typedef struct TvmSchedule {
+    TvmObject object;
+    TvmArray *outputs;      /* tensors */
+    TvmArray *stages;       /* producers before their consumers */
+    TvmArray *requirements; /* what keeps the formulas' reads in range */
+} TvmSchedule;
+
+TvmSchedule *tvm_arg_schedule(TvmArgs args, int index);
+
+/* A primitive's view of its first two arguments, a schedule and a tensor. */
+typedef struct TvmStageEdit {
+    const char *primitive;
+    TvmSchedule *schedule;
+    TvmStageNode stage; /* a copy to edit */
+} TvmStageEdit;
+
+/* Raises unless the tensor has loops to schedule. */
+TvmStageEdit tvm_stage_edit(TvmArgs args);
+void tvm_stage_commit(const TvmStageEdit *edit);
+/* Raises a message that starts with the primitive and the stage. */
+_Noreturn void tvm_stage_refuse(const TvmStageEdit *edit, const char *format, ...) TVM_PRINTF(2);
+
+/* The stage with no primitive applied. `body` may be NULL. */
+TvmNode *tvm_stage_new(TvmNode *tensor, TvmExpr *body);
+TvmNode *tvm_loop_new(TvmExpr *axis);
+/* The position of the loop over `axis`, or -1. */
+int64_t tvm_stage_find_loop(const TvmStageNode *stage, const TvmExpr *axis);
+/* The same, but raises with the loops to choose from. */
+int64_t tvm_stage_expect_loop(const char *primitive, const TvmStageNode *stage,
+                              const TvmExpr *axis);
+bool tvm_stage_reads(const TvmStageNode *stage, const TvmNode *tensor);
+
+static inline const TvmLoopNode *tvm_stage_loop(const TvmStageNode *stage, int64_t position) {
+    return TVM_CAST(Loop, tvm_at(stage->loops, position));
+}
+
+static inline const TvmStageNode *tvm_schedule_stage(const TvmSchedule *schedule, int64_t i) {
+    return TVM_CAST(Stage, tvm_at(schedule->stages, i));
+}
+
+/* The position of the tensor's stage. Raises if it has none. */
+int64_t tvm_schedule_position(const TvmSchedule *schedule, const TvmNode *tensor);
+void tvm_schedule_set_stages(TvmSchedule *schedule, TvmArray *stages);
+
+/* The list with `removed` items from `position` on replaced by `inserted` (which may be NULL). */
+TvmArray *tvm_list_splice(const TvmArray *list, int64_t position, int64_t removed,
+                          const TvmArray *inserted);
+
+/* The formula of a compute with each read that is not proved in range either checked in place,
+ * or covered by a Requirement that is pushed onto `requirements`. */
+TvmExpr *tvm_te_check_reads(const TvmNode *tensor, TvmVector *requirements);
+
+#endif

@@ -1,0 +1,58 @@
+-- Schedules: `s[tensor]` is a tensor's stage, and lowering turns them all into loops.
+
+local Stage = require("tvm.te.stage")
+local errors = require("tvm.runtime.errors")
+local ir = require("tvm.ir")
+local native = require("tvm.native")
+local options = require("tvm.runtime.options")
+local plugin = require("tvm.plugin")
+
+local schedule = {}
+
+---@class tvm.Schedule
+---@field outputs tvm.TeTensor[]
+---@field stages tvm.Node[] The state of each stage, producers first.
+---@field [tvm.TeTensor] tvm.Stage
+local Schedule = native.class("Schedule")
+
+function Schedule:__index(tensor)
+  if ir.kind(tensor) ~= "TeTensor" then
+    errors.raise("a schedule is indexed by a te tensor, as in s[C], not by %s",
+      errors.describe(tensor))
+  end
+  return Stage.new(self, tensor)
+end
+
+local function as_list(tensors) return type(tensors) == "table" and tensors or { tensors } end
+
+---Add a copy of a tensor, which the given readers then read instead.
+---@param tensor tvm.TeTensor
+---@param scope "local"|"global"
+---@param readers tvm.TeTensor|tvm.TeTensor[]
+---@return tvm.TeTensor cache
+function Schedule:cache_read(tensor, scope, readers)
+  return plugin["te.cache_read"](self, tensor, scope, as_list(readers))
+end
+
+---Add a tensor that takes over this one's formula and reduce axes. This one then copies it.
+---@param tensor tvm.TeTensor
+---@param scope "local"|"global"
+---@return tvm.TeTensor cache
+function Schedule:cache_write(tensor, scope) return plugin["te.cache_write"](self, tensor, scope) end
+
+---The plain schedule: each tensor is computed whole, by loops in the order of its axes.
+---@param outputs tvm.TeTensor|tvm.TeTensor[]
+---@return tvm.Schedule
+function schedule.create(outputs) return plugin["te.create_schedule"](as_list(outputs)) end
+
+---The loops that a schedule stands for. They print readably.
+---@param scheduled tvm.Schedule
+---@param args (tvm.TeTensor|tvm.Expr)[] The inputs, outputs and scalars, in the order of a call.
+---@param given? { name?: string }
+---@return tvm.Node func A PrimFunc.
+function schedule.lower(scheduled, args, given)
+  local name = options.check("lower", given, { name = "string" }).name or "kernel"
+  return plugin["te.lower"](scheduled, args, name)
+end
+
+return schedule

@@ -1,0 +1,157 @@
+-- A stage: how one tensor of a schedule is computed. Methods that make no loop return the stage.
+
+local errors = require("tvm.runtime.errors")
+local options = require("tvm.runtime.options")
+local plugin = require("tvm.plugin")
+
+---@alias tvm.Axis tvm.Expr
+---@alias tvm.Tail "guard"|"mask"|"peel"|"shift"
+
+---@class tvm.Stage
+---@field schedule tvm.Schedule
+---@field tensor tvm.TeTensor
+local Stage = {}
+Stage.__index = Stage
+
+---@param schedule tvm.Schedule
+---@param tensor tvm.TeTensor
+---@return tvm.Stage
+function Stage.new(schedule, tensor)
+  local stage = setmetatable({ schedule = schedule, tensor = tensor }, Stage)
+  stage:state()
+  return stage
+end
+
+local function call(stage, primitive, ...)
+  if getmetatable(stage) ~= Stage then
+    errors.raise("%s is a method: call it with a colon, as in s[C]:%s(...)", primitive, primitive)
+  end
+  return plugin["te." .. primitive](stage.schedule, stage.tensor, ...)
+end
+
+function Stage:__tostring() return ("stage '%s'"):format(self.tensor.name) end
+
+function Stage:__eq(other) return self.schedule == other.schedule and self.tensor == other.tensor end
+
+---The Stage node that holds the formula and the primitives applied so far.
+---@return tvm.Node
+function Stage:state() return call(self, "stage") end
+
+---The tensor's own axes, as they were before any split.
+---@return tvm.Axis ...
+function Stage:axes() return table.unpack(call(self, "stage").axis) end
+
+---The axes of its reduction, or of the one that was inlined into it.
+---@return tvm.Axis ...
+function Stage:reduce_axes() return table.unpack(call(self, "stage").reduce_axis) end
+
+---Its loops as they are now, outermost first.
+---@return tvm.Axis ...
+function Stage:loops()
+  local axes = {}
+  for i, loop in ipairs(call(self, "stage").loops) do axes[i] = loop.axis end
+  return table.unpack(axes)
+end
+
+---@class tvm.SplitOptions
+---@field factor? integer The extent of the inner loop.
+---@field nparts? integer The extent of the outer loop.
+---@field tail? tvm.Tail What to do with a last tile that is not full; "guard" by default.
+
+---Split a loop in two.
+---@param axis tvm.Axis
+---@param factor integer|tvm.SplitOptions
+---@param given? tvm.SplitOptions
+---@return tvm.Axis outer
+---@return tvm.Axis inner
+function Stage:split(axis, factor, given)
+  local size = type(factor) ~= "table" and factor or nil
+  local settings = options.check("split", type(factor) == "table" and factor or given,
+    { factor = "integer", nparts = "integer", tail = "string" })
+  size = size or settings.factor
+  if (size == nil) == (settings.nparts == nil) then
+    errors.raise("split needs either a factor or { nparts = n }")
+  end
+  local parts = call(self, "split", axis, size or settings.nparts, size == nil,
+    settings.tail or "guard")
+  return parts[1], parts[2]
+end
+
+---Split two loops, and put both outer ones first.
+---@param x tvm.Axis
+---@param y tvm.Axis
+---@param x_factor integer
+---@param y_factor integer
+---@param given? { tail?: tvm.Tail }
+---@return tvm.Axis x_outer
+---@return tvm.Axis y_outer
+---@return tvm.Axis x_inner
+---@return tvm.Axis y_inner
+function Stage:tile(x, y, x_factor, y_factor, given)
+  local settings = options.check("tile", given, { tail = "string" })
+  local x_outer, x_inner = self:split(x, x_factor, settings)
+  local y_outer, y_inner = self:split(y, y_factor, settings)
+  self:reorder(x_outer, y_outer, x_inner, y_inner)
+  return x_outer, y_outer, x_inner, y_inner
+end
+
+---Make one loop of several, each directly inside the one before.
+---@param outer tvm.Axis
+---@param ... tvm.Axis
+---@return tvm.Axis
+function Stage:fuse(outer, ...)
+  local fused = outer
+  for i = 1, select("#", ...) do fused = call(self, "fuse", fused, (select(i, ...))) end
+  return fused
+end
+
+local function chained(primitive)
+  return function(stage, ...)
+    call(stage, primitive, ...)
+    return stage
+  end
+end
+
+---Put the named loops in this order, within the places that they hold.
+---@type fun(self: tvm.Stage, ...: tvm.Axis): tvm.Stage
+Stage.reorder = chained("reorder")
+---@type fun(self: tvm.Stage, axis: tvm.Axis): tvm.Stage
+Stage.unroll = chained("unroll")
+---@type fun(self: tvm.Stage, axis: tvm.Axis): tvm.Stage
+Stage.vectorize = chained("vectorize")
+---@type fun(self: tvm.Stage, axis: tvm.Axis): tvm.Stage
+Stage.parallel = chained("parallel")
+---Give separate code to the iterations in which every `te.if_then_else` on indices is true.
+---@type fun(self: tvm.Stage, axis: tvm.Axis): tvm.Stage
+Stage.partition = chained("partition")
+---Keep the reduction's tile of accumulators inside this loop, whatever reduce loops are outside.
+---@type fun(self: tvm.Stage, axis: tvm.Axis): tvm.Stage
+Stage.accumulate_at = chained("accumulate_at")
+---Put the formula in place of each read. A reduction hands its loops over to its reader.
+---@type fun(self: tvm.Stage): tvm.Stage
+Stage.compute_inline = chained("compute_inline")
+---Compute the whole tensor before its readers, as by default.
+---@type fun(self: tvm.Stage): tvm.Stage
+Stage.compute_root = chained("compute_root")
+
+---In each iteration of another stage's loop, compute just the part that is read there.
+---@param host tvm.Stage
+---@param axis tvm.Axis
+---@return tvm.Stage
+function Stage:compute_at(host, axis)
+  if getmetatable(host) ~= Stage or host.schedule ~= self.schedule then
+    errors.raise("compute_at needs a stage of the same schedule, as in s[B]:compute_at(s[C], i)")
+  end
+  call(self, "compute_at", host.tensor, axis)
+  return self
+end
+
+---Lay the tensor out in memory with its axes in this order, the contiguous one last.
+---@param ... tvm.Axis
+---@return tvm.Stage
+function Stage:reorder_storage(...)
+  call(self, "reorder_storage", { ... })
+  return self
+end
+
+return Stage

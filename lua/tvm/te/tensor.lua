@@ -1,0 +1,120 @@
+-- Sizes, and tensors that are given, computed by a formula, or computed by outside code.
+
+local errors = require("tvm.runtime.errors")
+local ir = require("tvm.ir")
+local native = require("tvm.native")
+local options = require("tvm.runtime.options")
+local plugin = require("tvm.plugin")
+local tir = require("tvm.tir")
+
+local tensor = {}
+
+---@alias tvm.Extent integer|tvm.Expr
+
+---A tensor in a formula. Calling it with one index for each axis reads an element.
+---@class tvm.TeTensor: tvm.Node
+---@field name string
+---@field shape tvm.Extent[]
+---@field op tvm.Node
+---@overload fun(...: tvm.Extent): tvm.Expr
+local TeTensor = native.class("TeTensor")
+
+function TeTensor:__call(...) return plugin["te.read"](self, ...) end
+
+function TeTensor.getters.ndim(self) return #self.shape end
+
+---The extent of an axis.
+---@param axis integer From 0; a negative one counts from the end.
+---@return tvm.Extent
+function TeTensor:dim(axis)
+  local shape = self.shape
+  local position = math.tointeger(axis)
+  if not position or position < -#shape or position >= #shape then
+    errors.raise("tensor '%s' has %d axes, so it has no axis %s", self.name, #shape,
+      errors.describe(axis))
+  end
+  return shape[position % #shape + 1]
+end
+
+local function check_shape(caller, shape)
+  if type(shape) ~= "table" then
+    errors.raise("%s: the shape must be a list such as { n, 3 }, not %s", caller,
+      errors.describe(shape))
+  end
+end
+
+---A size that is known only when the kernel is called, or with a dtype, a scalar argument.
+---@param name? string
+---@param given? { dtype?: string }
+---@return tvm.Expr
+function tensor.var(name, given)
+  local dtype = options.check("te.var", given, { dtype = "string" }).dtype
+  return ir.make("Var",
+    { name = name or "size", role = dtype and "scalar" or "size", dtype = dtype or "int64" })
+end
+
+---An input.
+---@param shape tvm.Extent[]
+---@param given? { name?: string, dtype?: string } The dtype is float32 by default.
+---@return tvm.TeTensor
+function tensor.placeholder(shape, given)
+  check_shape("te.placeholder", shape)
+  local settings = options.check("te.placeholder", given, { name = "string", dtype = "string" })
+  return plugin["te.placeholder"](settings.name or "input", shape, settings.dtype or "float32")
+end
+
+---Axes take the names of the formula's parameters, so that printed loops read like the source.
+local function axis_names(name, formula, rank)
+  local signature = debug.getinfo(formula, "u")
+  if signature.nparams > rank then
+    errors.raise("te.compute: the function of '%s' takes %d indices, but its shape has %d axes",
+      name, signature.nparams, rank)
+  end
+  local names = {}
+  for i = 1, rank do
+    local parameter = debug.getlocal(formula, i)
+    names[i] = parameter ~= "_" and parameter or "i" .. i - 1
+  end
+  return names
+end
+
+---The tensor whose element at (i, j, ...) is formula(i, j, ...).
+---@param shape tvm.Extent[]
+---@param formula fun(...: tvm.Expr): tvm.Operand
+---@param given? { name?: string }
+---@return tvm.TeTensor
+function tensor.compute(shape, formula, given)
+  check_shape("te.compute", shape)
+  local name = options.check("te.compute", given, { name = "string" }).name or "compute"
+  if type(formula) ~= "function" then
+    errors.raise("te.compute: expected a function of the indices, got %s", errors.describe(formula))
+  end
+  local axes = plugin["te.spatial_axes"](name, shape, axis_names(name, formula, #shape))
+  local body = formula(table.unpack(axes))
+  if not tir.is_expr(body) and type(body) ~= "number" then
+    errors.raise("te.compute: the function of '%s' must return an expression, such as A(i), not %s",
+      name, errors.describe(body))
+  end
+  return plugin["te.compute"](name, axes, tir.convert(body))
+end
+
+---The tensor that a registered function fills. It is called with the inputs, then this tensor,
+---then the constants.
+---@param shape tvm.Extent[]
+---@param inputs tvm.TeTensor[]
+---@param callee string
+---@param given? { name?: string, dtype?: string, constants?: (number|boolean)[] }
+---@return tvm.TeTensor
+function tensor.extern(shape, inputs, callee, given)
+  check_shape("te.extern", shape)
+  local settings = options.check("te.extern", given,
+    { name = "string", dtype = "string", constants = "table" })
+  local constants = {}
+  for i, constant in ipairs(settings.constants or {}) do
+    constants[i] = tir.const(constant, math.type(constant) == "float" and "float64" or nil)
+  end
+  return plugin["te.extern"](settings.name or "extern", shape, settings.dtype or "float32", callee,
+    inputs, constants)
+end
+
+return tensor
