@@ -1,0 +1,29 @@
+-- ONNX's own conformance cases: every one whose operators the importer has.
+
+local cases = require("spec.support.onnx_cases")
+local onnx = require("tvm.frontend.onnx")
+
+local ROOT = "/usr/share/libonnx-testdata/data/"
+
+-- Cases that are not run, by a pattern of their name.
+local SKIPPED = {
+}
+
+local function reason_to_skip(name)
+  for pattern, reason in pairs(SKIPPED) do
+    if name:find(pattern) then return reason end
+  end
+end
+
+for _, suite in ipairs({ "node", "pytorch-converted", "pytorch-operator" }) do
+  describe("ONNX's " .. suite .. " cases", function()
+    local names = cases.list(ROOT .. suite)
+    if #names == 0 then pending("the package libonnx-testdata is not installed") end
+    for _, name in ipairs(names) do
+      local folder = ROOT .. suite .. "/" .. name
+      if #onnx.describe(folder .. "/model.onnx").unsupported == 0 and not reason_to_skip(name) then
+        it(name, function() cases.check(folder) end)
+      end
+    end
+  end)
+end
