@@ -124,7 +124,9 @@ describe("inputs", function()
 end)
 
 describe("a graph", function()
-  local function graph(nodes) return { inputs = { { "x", { 2 } } }, nodes = nodes, outputs = { "y" } } end
+  local function graph(nodes)
+    return { inputs = { { "x", { 2 } } }, nodes = nodes, outputs = { "y" } }
+  end
 
   it("may list its nodes in any order, and calls keep their names", function()
     local body = import(graph({

@@ -23,7 +23,9 @@ local function refuses(text, action, ...)
   assert.matches(text, message, 1, true)
 end
 
-local function load(tensor) return tensor_file.load(write("tensor.pb", writer.tensor(tensor, "t"))) end
+local function load(tensor)
+  return tensor_file.load(write("tensor.pb", writer.tensor(tensor, "t")))
+end
 
 before_each(function()
   folder, written = os.tmpname(), {}

@@ -51,7 +51,8 @@ end
 
 describe("convolution", function()
   it("indexes weights as { out, in, h, w }", function()
-    local x, weight = arrays.of({ 1, 2, 1, 1 }, { 1, 10 }), arrays.of({ 2, 2, 1, 1 }, { 1, 2, 3, 4 })
+    local x = arrays.of({ 1, 2, 1, 1 }, { 1, 10 })
+    local weight = arrays.of({ 2, 2, 1, 1 }, { 1, 2, 3, 4 })
     arrays.check("nn.conv2d", { x, weight }, {}, arrays.of({ 1, 2, 1, 1 }, { 21, 43 }))
   end)
 
@@ -114,7 +115,8 @@ describe("pooling", function()
         return peak, offset
       end
       check_both_layouts("nn.max_pool2d", { x }, attrs, slide(x, 3, taps, attrs, best), { 7, 6 })
-      local offsets = slide(x, 3, taps, attrs, function(...) return select(2, best(...)) end, "int64")
+      local function offset(...) return select(2, best(...)) end
+      local offsets = slide(x, 3, taps, attrs, offset, "int64")
       check_both_layouts("nn.max_pool2d_indices", { x }, attrs, offsets)
     end)
   end)
@@ -128,7 +130,9 @@ describe("pooling", function()
           for _, tap in ipairs(places) do
             local value = x(n, c, tap.y, tap.x)
             local in_padding = tap.y < 7 + attrs.padding[3] and tap.x < 6 + attrs.padding[4]
-            if value or (include and in_padding) then total, count = total + (value or 0), count + 1 end
+            if value or (include and in_padding) then
+              total, count = total + (value or 0), count + 1
+            end
           end
           return total / count
         end)
@@ -139,7 +143,8 @@ describe("pooling", function()
 
   it("averages whole images", function()
     local x = arrays.of({ 1, 2, 1, 3 }, { 1, 2, 6, 4, 5, 9 })
-    check_both_layouts("nn.global_avg_pool2d", { x }, {}, arrays.of({ 1, 2, 1, 1 }, { 3, 6 }), { 3 })
+    local means = arrays.of({ 1, 2, 1, 1 }, { 3, 6 })
+    check_both_layouts("nn.global_avg_pool2d", { x }, {}, means, { 3 })
   end)
 end)
 

@@ -39,7 +39,7 @@ describe("an operator's definition", function()
     refuses("cannot reshape { 2, 3 } to { 4, -1 }", topi.reshape, x, { newshape = { 4, -1 } })
     refuses("choose one of: none, tanh", topi.nn.gelu, x, { approximate = "erf" })
     refuses("did you mean 'nn.relu'?", operator.get, "nn.rleu")
-    refuses("a window of 5 does not fit", topi.nn.max_pool1d, tensor({ 1, 1, 3 }), { pool_size = 5 })
+    refuses("window of 5 does not fit", topi.nn.max_pool1d, tensor({ 1, 1, 3 }), { pool_size = 5 })
   end)
 
   it("reports a mistake at the caller's line", function()

@@ -71,7 +71,8 @@ describe("image.resize", function()
 
   it("keeps the aspect ratio if asked", function()
     local x = te.placeholder({ 1, 1, 2, 4 })
-    for policy, shape in pairs({ not_larger = "{ 1, 1, 3, 6 }", not_smaller = "{ 1, 1, 5, 10 }" }) do
+    local expected = { not_larger = "{ 1, 1, 3, 6 }", not_smaller = "{ 1, 1, 5, 10 }" }
+    for policy, shape in pairs(expected) do
       local output = topi.image.resize(x, { size = { 5, 6 }, keep_aspect_ratio_policy = policy })
       assert.are.equal(shape, tostring(output.shape))
     end
