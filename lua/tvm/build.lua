@@ -48,15 +48,9 @@ local function with_open_strides(func)
   return ir.substitute(func, replacements):with({ params = params })
 end
 
----A list of arguments is a plain table, or a List.
-local function is_schedule(value)
-  return native.type_of(value) == "Schedule"
-    or type(value) == "table" and getmetatable(value) ~= nil and rawlen(value) == 0
-end
-
 ---Sort out `([schedule,] args, options)`.
 local function read_arguments(caller, schedule, args, given)
-  if not is_schedule(schedule) then schedule, args, given = nil, schedule, args end
+  if native.type_of(schedule) ~= "Schedule" then schedule, args, given = nil, schedule, args end
   if type(args) ~= "table" then
     errors.raise("%s: expected a list of tensors and scalars, like { A, B, C }, got %s", caller,
       errors.describe(args))
