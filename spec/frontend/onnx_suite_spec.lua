@@ -7,6 +7,12 @@ local ROOT = "/usr/share/libonnx-testdata/data/"
 
 -- Cases that are not run, by a pattern of their name.
 local SKIPPED = {
+  ["_FLOAT_to_BFLOAT16"] = "the file stores bfloat16 as uint16, and truncates where ONNX rounds",
+  ["_BFLOAT16_to_FLOAT"] = "the file stores bfloat16 as uint16",
+  ["downsample_scales_.*_align_corners"] = "it expects a fractional length in the coordinates",
+  ["^test_training_dropout_default"] = "training mode",
+  ["^test_training_dropout_mask"] = "training mode",
+  ["^test_training_dropout$"] = "training mode",
 }
 
 local function reason_to_skip(name)

@@ -1,6 +1,7 @@
 -- Runs a folder laid out as in ONNX's test suite: model.onnx and test_data_set_N/*.pb.
 
 local lfs = require("lfs")
+local model_file = require("tvm.frontend.onnx.model_file")
 local nd = require("tvm.runtime.nd")
 local onnx = require("tvm.frontend.onnx")
 local relay = require("tvm.relay")
@@ -61,7 +62,7 @@ local function compare(expected, actual, scaled, what)
   end
 end
 
--- The inputs of each operator that give shapes, axes or the like.
+-- For each operator, the position from which its inputs give shapes, axes or the like.
 local COMPILE_TIME_INPUTS = {
   ConstantOfShape = 1,
   Dropout = 2,
@@ -78,11 +79,13 @@ local COMPILE_TIME_INPUTS = {
   Upsample = 2,
 }
 
--- The suite feeds such inputs at run time, where real models hold them as constants.
+-- The tensors that such inputs are made from: the suite feeds them, where real models hold them.
 local function compile_time_names(path)
-  local names = {}
-  for _, node in ipairs(require("tvm.frontend.onnx.model_file").read(path).nodes) do
+  local names, nodes = {}, model_file.read(path).nodes
+  for number = #nodes, 1, -1 do
+    local node = nodes[number]
     local first = COMPILE_TIME_INPUTS[node.op] or node.op:find("^Reduce") and 2 or math.huge
+    if names[node.outputs[1]] and node.op ~= "Shape" and node.op ~= "Size" then first = 1 end
     for position, name in ipairs(node.inputs) do names[name] = names[name] or position >= first end
   end
   return names

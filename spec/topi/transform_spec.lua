@@ -73,6 +73,8 @@ describe("rearranging", function()
     end
     arrays.check("nn.pad", { vector({ 1, 2, 3 }) },
       { pad_before = { -1 }, pad_after = { 1 }, pad_value = 9 }, vector({ 2, 3, 9 }))
+    arrays.check("nn.pad", { vector({ 1, 2, 3 }) },
+      { pad_before = { -1 }, pad_after = { 1 }, pad_mode = "wrap" }, vector({ 2, 3, 2 }))
   end)
 
   it("space_to_depth undoes depth_to_space, in either mode", function()

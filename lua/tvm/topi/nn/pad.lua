@@ -50,17 +50,21 @@ local SOURCES = {
   end,
 }
 
+-- Negative amounts apply first, so what they remove is never repeated.
 local function repeating(x, before, after, source)
-  local from, padded = x.shape, {}
-  for position, dim in ipairs(from) do
-    padded[position] = not (shapes.is(before[position], 0) and shapes.is(after[position], 0))
-    if padded[position] then
-      operator.require(tir.gt(dim, 0), ("axis %d has nothing to repeat"):format(position - 1))
+  local kept = {}
+  for position, dim in ipairs(x.shape) do
+    if not (shapes.is(before[position], 0) and shapes.is(after[position], 0)) then
+      local first = arith.simplify(tir.max(-before[position], 0))
+      local length = arith.simplify(dim - first + tir.min(after[position], 0))
+      operator.require(tir.gt(length, 0), ("axis %d has nothing to repeat"):format(position - 1))
+      kept[position] = { first = first, length = length }
     end
   end
   return shapes.compute("pad", padded_shape(x, before, after), function(index)
-    for position, dim in ipairs(from) do
-      if padded[position] then index[position] = source(index[position] - before[position], dim) end
+    for position, part in pairs(kept) do
+      local place = index[position] - before[position] - part.first
+      index[position] = part.first + source(place, part.length)
     end
     return shapes.read(x, index)
   end)
