@@ -102,6 +102,20 @@ describe("inputs", function()
     end
   end)
 
+  it("give sizes that pass through floats", function()
+    local model = compile({
+      inputs = { { "x", { "n" } } },
+      initializers = { start = { shape = {}, 0 }, step = { shape = {}, 2 } },
+      nodes = {
+        { "Size", { "x" }, "count" },
+        { "Cast", { "count" }, "stop", { to = 1 } },
+        { "Range", { "start", "stop", "step" }, "y" },
+      },
+      outputs = { "y" },
+    })
+    assert.are.same({ 0, 2, 4 }, model(arrays.to_tensor(arrays.random({ 5 }))):totable())
+  end)
+
   it("are fixed by `shapes`, along with those of the same name", function()
     local main = import(sum, { shapes = { a = { 5, 2 } } }).functions.main
     assert.are.equal(5, main.params[2]:dim(0))

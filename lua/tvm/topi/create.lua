@@ -20,14 +20,21 @@ operator.define("full", {
   end,
 })
 
+local function is_real(value)
+  return math.type(value) == "float" or (tir.is_expr(value) and dtypes.is_float(value.dtype))
+end
+
 local function arange_length(start, stop, step)
   if type(step) ~= "number" or step == 0 then errors.raise("step must be a number other than 0") end
   local span = stop - start
-  if math.type(span) == "float" or (type(span) == "number" and math.type(step) == "float") then
-    return math.max(math.ceil(span / step), 0)
+  if is_real(span) or is_real(step) then
+    if type(span) == "number" then return math.max(math.ceil(span / step), 0) end
+    local steps = tir.ceil(span:astype("float64") / step):astype("int64")
+    return arith.simplify(tir.max(steps, 0))
   end
-  local stride = math.abs(shapes.dims(step, "step")[1] --[[@as integer]])
-  return arith.simplify(tir.max(((step > 0 and span or -span) + stride - 1) // stride, 0))
+  local stride = math.abs(step)
+  local distance = tir.convert(step > 0 and span or -span):astype("int64")
+  return arith.simplify(tir.max((distance + stride - 1) // stride, 0))
 end
 
 operator.define("arange", {
