@@ -26,6 +26,7 @@ require("tvm.topi.reshape")
 require("tvm.topi.select")
 require("tvm.topi.transform")
 
+---@type table<string, any>
 local topi = { operator = operator }
 
 local function is_tensor(value) return native.type_of(value) == "TeTensor" end

@@ -156,6 +156,7 @@ function operator.require(condition, message)
   assert(requirements, "operator.require belongs in an operator's check or compute")
   if arith.prove(condition) then return end
   if arith.prove(tir.logical_not(condition)) then errors.raise("%s", message) end
+  ---@cast condition tvm.Expr
   requirements[#requirements + 1] = { condition = condition, message = message }
 end
 

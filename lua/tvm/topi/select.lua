@@ -42,7 +42,7 @@ end
 local function slice_strides(attrs, count)
   local strides = shapes.dims(attrs.strides or {}, "strides")
   for index = 1, math.max(count, #strides) do
-    local stride = strides[index] or 1
+    local stride = (strides[index] or 1) --[[@as integer]]
     if type(stride) ~= "number" or stride == 0 then
       errors.raise("a stride must be a constant other than 0, not %s", tostring(stride))
     end

@@ -89,7 +89,7 @@ end
 ---@param dims tvm.Dim[]
 ---@return tvm.Dim
 function shapes.product(dims)
-  local product = 1
+  local product = 1 ---@type tvm.Dim
   for _, dim in ipairs(dims) do product = product * dim end
   return arith.simplify(product)
 end

@@ -74,7 +74,8 @@ function graph.translate(model, values, wanted)
   local producers, entered, results = find_producers(model.nodes, values), {}, {}
   local stack = {}
   local function enter(name, reader)
-    local node = producers[name] or raise_undefined(reader, name, values, producers)
+    if not producers[name] then raise_undefined(reader, name, values, producers) end
+    local node = producers[name]
     if entered[node] then errors.raise("node '%s' depends on its own output", node.name) end
     entered[node] = true
     stack[#stack + 1] = { node = node, inputs_seen = 0 }

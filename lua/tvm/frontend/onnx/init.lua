@@ -87,7 +87,7 @@ function onnx.describe(path)
   end
   for _, tensor in ipairs(model.initializers) do
     if tensor.data then
-      local elements = shapes.product(tensor.data.shape)
+      local elements = shapes.product(tensor.data.shape) --[[@as integer]]
       local bits = tonumber(tensor.data.dtype:match("%d+")) or 8
       count, bytes = count + elements, bytes + elements * bits // 8
     else

@@ -77,11 +77,9 @@ local function max_pool_indices(data, window, attrs)
   end)
   return shapes.compute("max_pool_indices", peaks.shape, function(index)
     local batch, channel = layout.split(window.layout, index)
-    local offset = shapes.read(first, index)
-    if attrs.storage_order == "column_major" then
-      offset = shapes.ravel(reversed(shapes.unravel(offset, sizes)), reversed(sizes))
-    end
-    return (batch * channels + channel) * area + offset
+    local plane, offset = (batch * channels + channel) * area, shapes.read(first, index)
+    if attrs.storage_order == "row_major" then return plane + offset end
+    return plane + shapes.ravel(reversed(shapes.unravel(offset, sizes)), reversed(sizes))
   end)
 end
 

@@ -21,7 +21,7 @@ operators.Constant = {
     local name, value = next(node.attributes)
     if not name or next(node.attributes, name) then errors.raise("Constant needs one value") end
     if name == "value" then return relay.const(node:tensor(name)) end
-    local dtype = name:find("int") and "int64" or "float32"
+    local dtype = (name == "value_int" or name == "value_ints") and "int64" or "float32"
     if type(value) == "table" then value = nd.array(value, { dtype = dtype }) end
     return relay.const(value, dtype)
   end,
