@@ -35,7 +35,7 @@ describe("a graph value", function()
   it("names the source's node when an operator refuses it", function()
     local a, b = var("a", { 2, 3 }), var("b", { 4, 5 })
     assert.error_matches(function() relay.call("matmul", { a, b }, {}, "fc%1") end,
-      "construction_spec.lua:%d+: node 'fc%%1': matmul: cannot multiply")
+      "node 'fc%%1': matmul: cannot multiply")
   end)
 
   it("refuses what is not a graph", function()

@@ -27,15 +27,34 @@ local function check_models(first, last, options)
   end
 end
 
+local function compare_open_model(seed)
+  local module = random_graph(seed, 8, true)
+  local plain, optimized = relay.build(module, { opt_level = 0 }), relay.build(module)
+  local channels = module.functions.main.params[1]:dim(1)
+  for _, shape in ipairs({ { 1, channels, 1, 1 }, { 2, channels, 4, 7 }, { 3, channels, 6, 2 } }) do
+    local a, b = graphs.tensor(shape), graphs.tensor(shape)
+    graphs.assert_same_tensors({ plain(a, b) }, { optimized(a, b) }, "open model")
+  end
+end
+
+local function check_open_models(first, last)
+  for seed = first, last do
+    local ok, failure = pcall(compare_open_model, seed)
+    assert(ok, ("seed %d: %s"):format(seed, failure))
+  end
+end
+
 describe("random graphs", function()
   it("keep their values through the passes", function() check_rewrites(1, 30) end)
   it("compile to the interpreter's values", function() check_models(1, 6) end)
   it("do so with `exact`", function() check_models(7, 8, { exact = true }) end)
   it("do so with no pass", function() check_models(1, 2, { opt_level = 0 }) end)
+  it("with open sizes agree with passes on and off", function() check_open_models(1, 3) end)
 
   it("do all that by the hundred #heavy", function()
     check_rewrites(31, 500)
     check_models(9, 150)
+    check_open_models(4, 60)
     check_models(3, 20, { opt_level = 0 })
   end)
 end)

@@ -1,15 +1,20 @@
 -- Seeded random graphs that mix layers, rearrangements and broadcasts, with shared values.
 
+local extents = require("tvm.relay.extents")
 local graphs = require("spec.support.graphs")
-local relay = require("tvm").relay
+local relay = require("tvm.relay")
+local te = require("tvm.te")
 
 local random = math.random
 
 local function pick(list) return list[random(#list)] end
 
+local function is_fixed(extent) return type(extent) == "number" end
+
+-- An open extent counts as a typical one.
 local function count(shape)
   local product = 1
-  for _, extent in ipairs(shape) do product = product * extent end
+  for _, extent in ipairs(shape) do product = product * (is_fixed(extent) and extent or 4) end
   return product
 end
 
@@ -18,7 +23,7 @@ local function any_axis(x) return random(#x.shape) - 1 end
 local function broadcastable(x)
   local shape = {}
   for position = random(#x.shape), #x.shape do
-    shape[#shape + 1] = random(2) == 1 and x.shape[position] or 1
+    shape[#shape + 1] = is_fixed(x.shape[position]) and pick({ x.shape[position], 1 }) or 1
   end
   return shape
 end
@@ -73,6 +78,15 @@ local STEPS = {
     return relay.transpose(x, { axes = axes })
   end,
   function(x)
+    local shape, position = x.shape, random(#x.shape)
+    if position < #shape then
+      shape[position] = shape[position] * table.remove(shape, position + 1)
+    end
+    if random(2) == 1 then table.insert(shape, random(#shape + 1), 1) end
+    return relay.reshape(x, { newshape = shape })
+  end,
+  function(x)
+    if extents.count(x.shape) == math.huge then return nil end
     local shape, rest = {}, count(x.shape)
     for position = 1, random(0, 3) do
       local extent = pick({ 1, 2, 3, x.shape[position] or 1 })
@@ -84,8 +98,9 @@ local STEPS = {
   end,
   function(x)
     local axis = any_axis(x)
-    local begin = random(x:dim(axis)) - 1
-    return relay.strided_slice(x, { begin = { begin }, stop = { 99 }, axes = { axis } })
+    local begin = is_fixed(x:dim(axis)) and random(x:dim(axis)) - 1 or 0
+    return relay.strided_slice(x,
+      { begin = { begin }, stop = { x:dim(axis) }, strides = { random(2) }, axes = { axis } })
   end,
   function(x)
     local before, after = {}, {}
@@ -100,20 +115,24 @@ local STEPS = {
   function(x) return relay.nn.softmax(x, { axis = any_axis(x) }) end,
   function(x)
     local rows = relay.nn.batch_flatten(x, { axis = random(0, #x.shape - 1) })
+    if not is_fixed(rows:dim(1)) then return nil end
     return relay.matmul(rows, graphs.const({ rows:dim(1), 5 }, -0.2, 0.2)) + graphs.const({ 5 })
   end,
 }
 
-return function(seed, length)
+-- If `is_open`, the batch, height and width of the two inputs are sizes.
+return function(seed, length, is_open)
   math.randomseed(seed)
   graphs.seed(seed * 1000)
   local shape = { random(2), random(4), random(3, 5), random(3, 5) }
+  if is_open then shape = { te.var("batch"), shape[2], te.var("h"), te.var("w") } end
   local a, b = graphs.var("a", shape), graphs.var("b", shape)
   local values = { a, b }
   while #values < length + 2 do
     local x = values[math.max(#values - pick({ 0, 0, 0, 1, 2 }), 1)]
-    local y = pick(#x.shape == 4 and random(2) == 1 and IMAGE_STEPS or STEPS)(x, values)
-    if count(y.shape) <= 1500 then values[#values + 1] = y end
+    local is_image = #x.shape == 4 and is_fixed(x:dim(1))
+    local y = pick(is_image and random(2) == 1 and IMAGE_STEPS or STEPS)(x, values)
+    if y and count(y.shape) <= 1500 then values[#values + 1] = y end
   end
   return graphs.module({ a, b }, values[#values], values[#values - 1], pick(values))
 end

@@ -25,6 +25,8 @@ local OPTIONS = {
   progress = "function",
 }
 
+local MOST_ELEMENTS_UNCOLLECTED = 1 << 20
+
 local function ignore() end
 
 -- Constants fold once, at the end: until then a weight's scaling, transposing and packing are only
@@ -54,6 +56,27 @@ local function run_passes(caller, module, given)
   return module
 end
 
+-- A program that only runs its model makes no garbage, and so would keep dead weights for good.
+-- The two functions below are reached by tail calls, which let go of what their callers held.
+
+local function finish(executable, is_large)
+  if is_large then collectgarbage() end
+  return require("tvm.runtime.model").new(executable)
+end
+
+local function generate(program, settings, progress)
+  local elements = 0
+  for _, weight in ipairs(program.weights) do
+    elements = elements + weight.data.size
+  end
+  local is_large = elements > MOST_ELEMENTS_UNCOLLECTED
+  if is_large then collectgarbage() end
+  progress("generating code", 0)
+  local executable = require("tvm.build").executable(program, settings)
+  progress("generating code", 1)
+  return finish(executable, is_large)
+end
+
 local build = {}
 
 ---The module as `relay.build` lowers it: main calls one function for each kernel.
@@ -73,11 +96,7 @@ function build.build(module, given)
   local target, progress = require("tvm.target").create(given.target), given.progress or ignore
   local main = run_passes("relay.build", module, given).functions.main
   local program = lower(main, target, function(fraction) progress("scheduling", fraction) end)
-  progress("generating code", 0)
-  local settings = { target = target, threads = given.threads }
-  local executable = require("tvm.build").executable(program, settings)
-  progress("generating code", 1)
-  return require("tvm.runtime.model").new(executable)
+  return generate(program, { target = target, threads = given.threads }, progress)
 end
 
 return build

@@ -25,14 +25,14 @@ function extents.same_shape(a, b)
   return true
 end
 
----The number of elements, which is infinite if an extent is open.
+---The number of elements, which is infinite if it depends on a size.
 ---@param shape tvm.Dim[]
 ---@return number
 function extents.count(shape)
   local count = 1
   for _, extent in ipairs(shape) do
-    if type(extent) ~= "number" then return math.huge end
-    count = count * extent
+    if extent == 0 then return 0 end
+    count = count * (type(extent) == "number" and extent or math.huge)
   end
   return count
 end

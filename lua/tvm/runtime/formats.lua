@@ -30,7 +30,7 @@ end
 ---@param path string
 ---@return tvm.NDArray
 function formats.load(path)
-  return format_of("nd.load", path).load(path)
+  return (format_of("nd.load", path).load(path))
 end
 
 ---@param path string
