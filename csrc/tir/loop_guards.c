@@ -71,6 +71,13 @@ static bool kind_allows(TvmLoopKind kind, const TvmExpr *min, const TvmExpr *ext
     return kind == TVM_LOOP_UNROLLED || trips <= 0 || (trips & (trips - 1)) == 0;
 }
 
+/* Two guards may pin a sum down, as `3 <= n - t*4` and `n - t*4 < 4` do, and none of its terms. */
+static TvmExpr *settled(TvmAnalyzer *analyzer, TvmExpr *index) {
+    index = tvm_simplify(analyzer, index);
+    TvmBounds bounds = tvm_bounds(analyzer, index);
+    return bounds.min == bounds.max ? tvm_int_of(index->dtype, bounds.min) : index;
+}
+
 static bool fold_into_range(GuardedLoop *guarded, TvmExpr *condition) {
     TvmSpan span;
     /* All the lanes of a vector go round an inner loop together. */
@@ -80,8 +87,8 @@ static bool fold_into_range(GuardedLoop *guarded, TvmExpr *condition) {
 
     span =
         tvm_span_intersect((TvmSpan){guarded->min, tvm_add(guarded->min, guarded->extent)}, span);
-    TvmExpr *min = tvm_simplify(guarded->analyzer, span.first);
-    TvmExpr *extent = tvm_simplify(guarded->analyzer, tvm_sub(span.stop, min));
+    TvmExpr *min = settled(guarded->analyzer, span.first);
+    TvmExpr *extent = settled(guarded->analyzer, tvm_sub(span.stop, min));
     if (!kind_allows(guarded->loop->kind, min, extent)) return false;
     guarded->min = min;
     guarded->extent = extent;
