@@ -114,7 +114,8 @@ local RESHAPES = { reshape = true, ["nn.batch_flatten"] = true }
 local function is_reshape(known)
   local input, op = known.inputs[1], known.output.op
   if RESHAPES[known.op] or rawequal(known.output, input) then return true end
-  local read = ir.kind(op) == "ComputeOp" and op.body
+  if ir.kind(op) ~= "ComputeOp" then return false end
+  local read = op.body
   return ir.kind(read) == "Read"
     and rawequal(read.tensor, input)
     and extents.equal(shapes.product(input.shape), shapes.product(known.shape))

@@ -27,7 +27,7 @@ local OPTIONS = {
 
 local MOST_ELEMENTS_UNCOLLECTED = 1 << 20
 
-local function ignore() end
+local function ignore(_, _) end
 
 -- Constants fold once, at the end: until then a weight's scaling, transposing and packing are only
 -- calls, so that no more than one weight's intermediate forms are ever in memory.

@@ -121,6 +121,8 @@ end
 ---@return tvm.NDArray result It may be a view of an argument.
 return function(call, tensors)
   local ok, result = pcall(compute, call, tensors)
-  if ok then return result end
-  errors.raise("node '%s': %s", call.name ~= "" and call.name or call.op, errors.message(result))
+  if not ok then
+    errors.raise("node '%s': %s", call.name ~= "" and call.name or call.op, errors.message(result))
+  end
+  return result
 end

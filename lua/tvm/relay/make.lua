@@ -8,7 +8,7 @@ local signature = require("tvm.relay.signature")
 local te = require("tvm.te")
 
 ---A variable, constant, call or tuple.
----@class tvm.Value
+---@class tvm.Value: tvm.Node
 ---@field type tvm.TensorType
 ---@field shape tvm.Dim[]
 ---@field dtype string
@@ -26,13 +26,12 @@ local te = require("tvm.te")
 ---@operator div(tvm.Value|number): tvm.Value
 ---@operator unm: tvm.Value
 
----@class tvm.Function
+---@class tvm.Function: tvm.Node
 ---@field params tvm.Value[]
 ---@field body tvm.Value
 ---@field attrs { output_names: string[]?, requirements: tvm.Node[]? }
----@field with fun(self: tvm.Function, fields: table): tvm.Function
 
----@class tvm.Module
+---@class tvm.Module: tvm.Node
 ---@field functions table<string, tvm.Function>
 
 local make = {}
@@ -122,6 +121,7 @@ function make.call(op, args, attrs, name)
     local place = name and name ~= "" and ("node '%s': "):format(name) or ""
     errors.raise("%s%s", place, errors.message(known))
   end
+  ---@cast known tvm.Signature
   local is_constant = not known.has_open_sizes
   for _, arg in ipairs(args) do
     is_constant = is_constant and make.is_constant(arg)

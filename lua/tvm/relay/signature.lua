@@ -97,7 +97,7 @@ end
 function signature.of(value)
   local known = by_call[value]
   if not known and ir.kind(value) == "GraphCall" and type(value.op) == "string" then
-    known = signature.infer(value.op, value.args, value.attrs)
+    known = signature.infer(value.op --[[@as string]], value.args, value.attrs)
     by_call[value] = known
   end
   return known

@@ -63,9 +63,11 @@ local function can_join(value, group, limit)
   return value.op ~= "concatenate" or extents.count(value.shape) <= MOST_ELEMENTS_SEARCHED
 end
 
+---@return tvm.Group?
 local function group_of_users(value, flow, groups)
+  if flow.is_output[value] then return nil end
   local users = flow.users[value]
-  local group = not flow.is_output[value] and groups[users[1]]
+  local group = groups[users[1]]
   for _, user in ipairs(users) do
     if groups[user] ~= group then return nil end
   end
@@ -129,7 +131,7 @@ local function call_of(group, flow, fused)
     for _, arg in ipairs(flow.args[member]) do
       inner[arg] = inner[arg] or (not group.is_closed and literal_for(arg))
       if not inner[arg] then
-        inner[arg] = make.var_of_type("input" .. #params + 1, arg.type)
+        inner[arg] = make.var_of_type("input" .. (#params + 1), arg.type)
         params[#params + 1], args[#args + 1] = inner[arg], fused[arg]
       end
     end
