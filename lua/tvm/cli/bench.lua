@@ -1,0 +1,78 @@
+-- tvm bench: how long a model takes to compile and to run.
+
+local compiler = require("tvm.cli.compiler")
+local console = require("tvm.cli.console")
+local inputs = require("tvm.cli.inputs")
+local json = require("dkjson")
+local progress = require("tvm.cli.progress")
+local runtime = require("tvm.runtime")
+local timer = require("tvm.runtime.timer")
+
+---@class tvm.BenchCommand: tvm.Command
+local bench = {
+  summary = "Time a model.",
+  description = "Time the compiling of a model, and then its runs, into outputs that are reused. "
+    .. "An input that is not given gets seeded random values.",
+}
+
+local KEY_ORDER = {
+  "model", "name", "dtype", "shape", "inputs", "threads", "compile_seconds", "median_seconds",
+  "min_seconds", "spread_seconds", "seconds", "profile",
+}
+
+function bench.declare(parser)
+  inputs.declare(parser)
+  parser:flag("--profile", "Also time each kernel, under its layers' names.")
+  parser:flag("--json", "Write one JSON object, with times in seconds.")
+  compiler.declare_model(parser)
+end
+
+local function measure(args)
+  local given = inputs.load(args.input)
+  local model, compile_seconds = compiler.compile(args.model, compiler.options(args))
+  local tensors = inputs.complete(model, given)
+  local report = {
+    model = args.model,
+    inputs = {},
+    threads = args.threads or runtime.get_threads(),
+    compile_seconds = compile_seconds,
+  }
+  for position, input in ipairs(model.inputs) do
+    local shape = tensors[input.name].shape
+    report.inputs[position] = { name = input.name, dtype = input.dtype, shape = shape }
+  end
+  local meter <close> = progress.start(args.model)
+  meter("timing")
+  local timing = model:time(tensors)
+  if not args.profile then return report, timing end
+  meter("profiling")
+  return report, timing, model:profile(tensors)
+end
+
+local function print_json(report, timing, profile)
+  report.median_seconds, report.min_seconds = timing.median, timing.min
+  report.spread_seconds = timing.spread
+  report.profile = profile and table.move(profile, 1, #profile, 1, {})
+  console.print(json.encode(report, { keyorder = KEY_ORDER }) --[[@as string]])
+end
+
+local function print_text(report, timing, profile)
+  console.row("model", report.model)
+  for _, input in ipairs(report.inputs) do
+    console.row("input", console.signature(input.name, input))
+  end
+  console.row("threads", tostring(report.threads))
+  console.row("compile", timer.format(report.compile_seconds))
+  console.row("run", tostring(timing))
+  if not profile then return end
+  for _, step in ipairs(profile) do step.name = console.escape(step.name) end
+  console.print("\n" .. tostring(profile))
+end
+
+function bench.execute(args)
+  local print_report = args.json and print_json or print_text
+  print_report(measure(args))
+  return true
+end
+
+return bench

@@ -1,0 +1,114 @@
+-- The flags that stand for the options of tvm.compile, and compiling with them.
+
+local errors = require("tvm.runtime.errors")
+local json = require("dkjson")
+local native = require("tvm.native")
+local nd = require("tvm.runtime.nd")
+local progress = require("tvm.cli.progress")
+
+local compiler = {}
+
+-- The parse_ functions are argparse converters: they give a value, or nil and a complaint.
+
+local function whole_number(text)
+  return text:find("^%d+$") and math.tointeger(tonumber(text))
+end
+
+local function parse_threads(text)
+  local count = whole_number(text)
+  if count and count >= 1 then return count end
+  return nil, ("--threads takes a whole number of at least 1, not '%s'"):format(text)
+end
+
+local function parse_shape(text)
+  local complaint = ("--shape takes a name and sizes, like input=1x3x64x64, not '%s'"):format(text)
+  local name, sizes = text:match("^(.+)=([^=]*)$")
+  if not name then return nil, complaint end
+  local shape = {}
+  for size in (sizes == "" and "" or sizes .. "x"):gmatch("(.-)x") do
+    local extent = whole_number(size)
+    if not extent then return nil, complaint end
+    shape[#shape + 1] = extent
+  end
+  return { name = name, value = shape }
+end
+
+local function parse_constant(text)
+  local name, value = text:match("^(.-)=(.+)$")
+  if name then return { name = name, value = value } end
+  return nil, ("--constant takes a name and a value, like sr=16000, not '%s'"):format(text)
+end
+
+---Add the flags that every command has.
+---@param parser table An argparse command.
+function compiler.declare(parser)
+  parser:group("Compiler options",
+    parser:option("--shape", "Fix the open sizes of an input, as in input=1x3x240x320.")
+      :argname("NAME=SIZES"):count("*"):convert(parse_shape),
+    parser:option("--constant", "Bind an input now: to a number, true or false, a list like "
+      .. "[1,2], or a tensor's file."):argname("NAME=VALUE"):count("*"):convert(parse_constant),
+    parser:option("--target", "The processor, as in 'llvm -mcpu=haswell'. This one by default.")
+      :argname("T"),
+    parser:option("--threads", "By default TVM_NUM_THREADS, or else one for each core.")
+      :argname("N"):convert(parse_threads),
+    parser:flag("--exact", "Use no identity that changes how floats round."))
+end
+
+---Add the arguments of a command that works on one model.
+---@param parser table An argparse command.
+function compiler.declare_model(parser)
+  parser:argument("MODEL", "An ONNX file."):target("model")
+  parser:option("--output-name", "Compute only this tensor, which may be any named one in the "
+    .. "model. Repeat it for several."):argname("NAME"):count("*"):target("output_names")
+  compiler.declare(parser)
+end
+
+local function constant_value(text)
+  if text:find("^%[") then
+    local list, position, failure = json.decode(text, 1, json.null, nil)
+    if not failure and position > #text then return list end
+    errors.raise("--constant: cannot read the list '%s'", text)
+  end
+  if text == "true" or text == "false" then return text == "true" end
+  return tonumber(text) or nd.load(text)
+end
+
+local function by_name(flag, entries, convert)
+  local values = {}
+  for _, entry in ipairs(entries) do
+    local name = entry.name
+    if values[name] ~= nil then errors.raise("%s is given twice for '%s'", flag, name) end
+    values[name] = convert(entry.value)
+  end
+  return values
+end
+
+---The options that the flags stand for.
+---@param args table What argparse gave.
+---@return tvm.CompileOptions
+function compiler.options(args)
+  return {
+    shapes = by_name("--shape", args.shape, native.list),
+    constants = by_name("--constant", args.constant, constant_value),
+    outputs = args.output_names and args.output_names[1] and args.output_names,
+    target = args.target,
+    threads = args.threads,
+    exact = args.exact,
+  }
+end
+
+---tvm.compile, with progress shown.
+---@param path string
+---@param options tvm.CompileOptions
+---@return tvm.Model model
+---@return number seconds How long it took, with the loading of the compiler itself.
+function compiler.compile(path, options)
+  local meter <close> = progress.start(path)
+  local settings = { progress = function(stage, fraction) meter(stage, fraction) end }
+  for key, value in pairs(options) do settings[key] = value end
+  local started = native.seconds()
+  local model = require("tvm.compile")(path, settings)
+  return model, native.seconds() - started
+end
+
+return compiler

@@ -1,0 +1,108 @@
+-- A model's inputs: those that --input names, and seeded random ones for the rest.
+
+local console = require("tvm.cli.console")
+local errors = require("tvm.runtime.errors")
+local lfs = require("lfs")
+local nd = require("tvm.runtime.nd")
+
+local inputs = {}
+
+-- The first axis is a batch as a rule. On another, 1 would be too small for a window to fit.
+local FIRST_AXIS_SIZE = 1
+local OTHER_AXIS_SIZE = 64
+
+---@class tvm.GivenInput
+---@field name? string
+---@field tensor tvm.NDArray
+
+---@param parser table An argparse command.
+function inputs.declare(parser)
+  parser:option("-i --input", "Read an input from a .npy or .pb file. The name may be left out "
+    .. "if the model has one input."):argname("[NAME=]FILE"):count("*")
+end
+
+---Both a name and a path may contain "=", so the split is where it leaves a file that exists.
+local function split(text)
+  if lfs.attributes(text) then return nil, text end
+  for position in text:gmatch("()=") do
+    local path = text:sub(position + 1)
+    if lfs.attributes(path) then return text:sub(1, position - 1), path end
+  end
+  local name, path = text:match("^(.-)=(.*)$")
+  return name, path or text
+end
+
+---Read the files. It needs no model, so that a wrong path is found before a slow compile.
+---@param arguments string[] The values of --input.
+---@return tvm.GivenInput[]
+function inputs.load(arguments)
+  local given = {}
+  for position, text in ipairs(arguments) do
+    local name, path = split(text)
+    given[position] = { name = name, tensor = nd.load(path) }
+  end
+  return given
+end
+
+local function by_name(model, given)
+  local names, known, tensors = {}, {}, {}
+  for position, input in ipairs(model.inputs) do
+    names[position], known[input.name] = input.name, true
+  end
+  local choices = #names == 0 and "it takes none" or "its inputs are: " .. table.concat(names, ", ")
+  for _, entry in ipairs(given) do
+    local name = entry.name or #names == 1 and names[1]
+    if not name then errors.raise("--input needs NAME=FILE for this model; %s", choices) end
+    if not known[name] then errors.raise("the model has no input '%s'; %s", name, choices) end
+    if tensors[name] then errors.raise("--input is given twice for '%s'", name) end
+    tensors[name] = entry.tensor
+  end
+  return tensors
+end
+
+---The open sizes that the given tensors settle, by name.
+local function sizes_of(model, tensors)
+  local sizes = {}
+  for _, input in ipairs(model.inputs) do
+    local shape = tensors[input.name] and tensors[input.name].shape or {}
+    for position, dim in ipairs(input.shape) do
+      if type(dim) == "string" then sizes[dim] = sizes[dim] or shape[position] end
+    end
+  end
+  return sizes
+end
+
+local function make_up(input, sizes, seed)
+  local shape, chosen = {}, {}
+  for position, dim in ipairs(input.shape) do
+    if type(dim) == "string" and not sizes[dim] then
+      sizes[dim] = position == 1 and FIRST_AXIS_SIZE or OTHER_AXIS_SIZE
+      chosen[#chosen + 1] = dim .. " = " .. sizes[dim]
+    end
+    shape[position] = sizes[dim] or dim
+  end
+  -- Integers are often indices, so they stay small.
+  local high = input.dtype:find("float") and 1 or 2
+  local tensor = nd.random(shape, { dtype = input.dtype, seed = seed, high = high })
+  local note = "using random values for " .. console.signature(input.name, tensor)
+  if #chosen > 0 then
+    note = ("%s, with %s (see --shape)"):format(note, table.concat(chosen, ", "))
+  end
+  console.note(note)
+  return tensor
+end
+
+---A tensor for each input of the model, with a note for each that is made up.
+---@param model tvm.Model
+---@param given tvm.GivenInput[]
+---@return tvm.Tensors
+function inputs.complete(model, given)
+  local tensors = by_name(model, given)
+  local sizes = sizes_of(model, tensors)
+  for position, input in ipairs(model.inputs) do
+    tensors[input.name] = tensors[input.name] or make_up(input, sizes, position)
+  end
+  return tensors
+end
+
+return inputs

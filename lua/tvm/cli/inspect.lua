@@ -1,0 +1,64 @@
+-- tvm inspect: what a model's file holds, and what it compiles to, or why it does not.
+
+local compiler = require("tvm.cli.compiler")
+local console = require("tvm.cli.console")
+
+---@class tvm.InspectCommand: tvm.Command
+local inspect = {
+  summary = "Describe a model.",
+  description = "List a model's inputs, outputs, operators and parameters, and anything in it "
+    .. "that is not supported. If it compiles, also count its kernels and its memory.",
+  declare = compiler.declare_model,
+}
+
+---Rows under one label.
+local function print_list(label, items, format)
+  if #items == 0 then console.row(label, "none") end
+  for position, item in ipairs(items) do
+    console.row(position == 1 and label or "", format(item))
+  end
+end
+
+local function signature(value) return console.signature(value.name, value) end
+
+local function print_file(path, file)
+  console.row("model", path)
+  local producer = file.producer ~= "" and ", from " .. file.producer or ""
+  console.row("format", ("ONNX, opset %s%s"):format(file.opset or "missing", producer))
+  print_list("inputs", file.inputs, signature)
+  print_list("outputs", file.outputs, signature)
+  console.row("nodes", tostring(file.node_count))
+  local width = #tostring(file.operators[1] and file.operators[1].count)
+  print_list("operators", file.operators, function(operator)
+    return ("%" .. width .. "d "):format(operator.count) .. operator.name
+  end)
+  console.row("parameters", ("%d (%s)"):format(file.parameter_count,
+    console.bytes(file.parameter_bytes)))
+  print_list("unsupported", file.unsupported, tostring)
+end
+
+local function print_compiled(model)
+  local params = require("tvm.runtime.executable").format_params
+  console.row("compiled", ("(%s) -> %s"):format(params(model.inputs), params(model.outputs)))
+  console.row("kernels", ("%d, run in %s"):format(model.kernel_count,
+    console.count(model.step_count, "step")))
+  local memory = model.memory
+  console.row("weights", console.bytes(memory.weights))
+  console.row("arena", memory.arena and console.bytes(memory.arena)
+    or "depends on the open sizes (see --shape)")
+end
+
+function inspect.execute(args)
+  local options = compiler.options(args)
+  local file = require("tvm.frontend.onnx").describe(args.model)
+  print_file(args.model, file)
+  local ok, result = console.try(compiler.compile, args.model, options)
+  if ok then
+    print_compiled(result)
+  else
+    console.row("compiled", #file.unsupported > 0 and "no" or "no: " .. result)
+  end
+  return true
+end
+
+return inspect
