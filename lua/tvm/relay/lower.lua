@@ -43,7 +43,7 @@ local function place_outputs(func, flow, owners, buffers)
   local names, outputs, copied = func.attrs.output_names or {}, {}, {}
   for position, value in ipairs(flow.outputs) do
     local owner = owners[value]
-    outputs[position] = buffer_for(value, names[position] or "output" .. (position - 1))
+    outputs[position] = buffer_for(value, names[position] or ("output%d"):format(position - 1))
     if ir.kind(owner) == "GraphCall" and not buffers[owner] then
       buffers[owner] = outputs[position]
     elseif extents.count(value.shape) > 0 then
