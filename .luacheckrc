@@ -1,4 +1,5 @@
 std = "lua54"
 max_line_length = 100
+include_files = { "**/*.lua", "*.rockspec", "rocks/bin/tvm", ".busted", ".luacheckrc" }
 exclude_files = { "build" }
 files["spec"] = { std = "lua54+busted" }

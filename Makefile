@@ -1,44 +1,77 @@
+# What can be done in a checkout; docs/install.md describes each target.
+#
+# The C rules are in csrc/build.mk, which a second make reads once the packages are there: this
+# file must be readable on a machine that has nothing but make.
+
 BUILD ?= build
-LLVM_CONFIG ?= llvm-config-19
-CFLAGS ?= -O2 -g
-PROJECT_FLAGS = -std=c11 -D_GNU_SOURCE -Wall -Wextra -fPIC -fvisibility=hidden -pthread \
-	-Icsrc -Icsrc/include -isystem $(BUILD)/generated -isystem $(shell $(LLVM_CONFIG) --includedir) \
-	$(shell pkg-config --cflags lua5.4)
-LINK_FLAGS = -shared -pthread -Wl,-z,nodelete
+JOBS ?= $(shell nproc)
+SUITES ?= quick heavy sanitized
 
-objects = $(patsubst %.c,$(BUILD)/%.o,$(shell find $(1) -name '*.c' 2>/dev/null))
-RUNTIME_OBJECTS := $(call objects,csrc/runtime csrc/lua)
-COMPILER_OBJECTS := $(call objects,csrc/ir csrc/arith csrc/tir csrc/te csrc/codegen csrc/contrib \
-	csrc/frontend)
-ONNX_SCHEMA = $(BUILD)/generated/frontend/onnx/schema.pb-c
-RUNTIME = $(BUILD)/lib/tvm/native.so
-COMPILER = $(BUILD)/lib/tvm/compiler.so
+quote = '$(subst ','\'',$(1))'
+ROOT := $(call quote,$(CURDIR))
+# The shell commands that make Lua and the `tvm` command find this checkout and the build in $(1).
+environment = \
+	export LUA_PATH_5_4=$(ROOT)'/lua/?.lua;'$(ROOT)'/lua/?/init.lua;;'; \
+	export LUA_CPATH_5_4=$(call quote,$(if $(filter /%,$(1)),,$(CURDIR)/)$(1)/lib/?.so;;); \
+	export PATH=$(ROOT)/rocks/bin:"$$PATH";
+ENV = $(call environment,$(BUILD))
+MAKE_C = $(MAKE) --no-print-directory -f csrc/build.mk $(if $(filter -j%,$(MAKEFLAGS)),,-j$(JOBS))
 
-all: $(RUNTIME) $(COMPILER)
+all:
+	@rocks/setup --check build $(if $(LUA_INCDIR),,lua)
+	+@$(MAKE_C) BUILD=$(BUILD)
 
-$(BUILD)/%.o: %.c
-	@mkdir -p $(@D)
-	$(CC) $(PROJECT_FLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
+run: setup-run all
+	@$(ENV) lua5.4 examples/quickstart.lua $(if $(MODEL),$(call quote,$(MODEL)))
 
-$(BUILD)/generated/%.pb-c.c $(BUILD)/generated/%.pb-c.h: csrc/%.proto
-	@mkdir -p $(@D)
-	protoc-c -Icsrc --c_out=$(BUILD)/generated $<
+test: setup-test all
+	@$(ENV) spec/run $(BUILD) quick
 
-$(ONNX_SCHEMA).o: $(ONNX_SCHEMA).c
-	$(CC) $(PROJECT_FLAGS) $(CFLAGS) -c $< -o $@
+test-all: setup-test-all all $(if $(filter sanitized,$(SUITES)),sanitized)
+	@$(ENV) spec/run $(BUILD) $(SUITES)
 
-$(call objects,csrc/frontend/onnx): $(ONNX_SCHEMA).h
+sanitized:
+	+@$(MAKE_C) BUILD=$(BUILD)/sanitized SANITIZE=address,undefined CFLAGS='-O1 -g'
 
-$(RUNTIME): $(RUNTIME_OBJECTS)
-	@mkdir -p $(@D)
-	$(CC) $(LINK_FLAGS) $(CFLAGS) -Wl,-soname,libtvm_runtime.so $^ -ldl -lm -o $@
+bench: setup-bench all
+	@$(ENV) bench/run
 
-$(COMPILER): $(COMPILER_OBJECTS) $(ONNX_SCHEMA).o $(RUNTIME)
-	$(CC) $(LINK_FLAGS) $(CFLAGS) $^ $(shell $(LLVM_CONFIG) --ldflags --libs) -lprotobuf-c -lm -o $@
+lint: setup-lint
+	+@.ci/lint $(BUILD) $(CHECKS)
+
+format: setup-format
+	@git ls-files -z --cached --others --exclude-standard '*.[ch]' | xargs -0 clang-format -i
 
 env:
-	@echo "export LUA_PATH_5_4='$(CURDIR)/lua/?.lua;$(CURDIR)/lua/?/init.lua;;'"
-	@echo "export LUA_CPATH_5_4='$(abspath $(BUILD))/lib/?.so;;'"
+	@printf '%s\n' $(call quote,$(ENV))
 
--include $(RUNTIME_OBJECTS:.o=.d) $(COMPILER_OBJECTS:.o=.d)
-.PHONY: all env
+LUADIR ?= /usr/local/share/lua/5.4
+LIBDIR ?= /usr/local/lib/lua/5.4
+BINDIR ?= /usr/local/bin
+destination = $(call quote,$(DESTDIR)$(1))
+
+install: all
+	@mkdir -p $(call destination,$(LUADIR))
+	cp -R lua/tvm $(call destination,$(LUADIR))
+	install -D -t $(call destination,$(LIBDIR)/tvm) $(BUILD)/lib/tvm/*.so
+	install -D -t $(call destination,$(BINDIR)) rocks/bin/tvm
+
+clean:
+	rm -rf $(BUILD)
+
+# The groups of packages, as rocks/setup names them, that each target needs.
+NEEDS_run = build lua
+NEEDS_test = $(NEEDS_run) test
+NEEDS_test-all = $(NEEDS_test) packaging
+NEEDS_bench = $(NEEDS_run) bench
+NEEDS_format = format
+NEEDS_lint = $(NEEDS_run) format lint
+
+setup: setup-run
+
+setup-%:
+	@rocks/setup $(NEEDS_$*)
+
+# Each target's prerequisites are steps, in order. The second make is the parallel one.
+.NOTPARALLEL:
+.PHONY: all run test test-all sanitized bench lint format env install clean setup

@@ -1,0 +1,77 @@
+# Builds the two native libraries under $(BUILD), and lints the C. The Makefile runs this file
+# from the top of the checkout. New .c files are found by themselves; V=1 shows the commands.
+
+CFLAGS ?= -O2 -g
+LLVM_CONFIG := $(shell rocks/find-llvm)
+LUA_FLAGS := $(if $(LUA_INCDIR),-I'$(LUA_INCDIR)',$(shell pkg-config --cflags lua5.4))
+SANITIZER_FLAGS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all \
+	-fno-omit-frame-pointer)
+SOURCE_FLAGS := -std=c11 -D_GNU_SOURCE -Wall -Wextra -pthread -Icsrc -Icsrc/include \
+	-isystem $(BUILD)/generated -isystem $(shell $(LLVM_CONFIG) --includedir) $(LUA_FLAGS)
+COMPILE := $(CC) $(SOURCE_FLAGS) -fPIC -fvisibility=hidden $(SANITIZER_FLAGS) $(CPPFLAGS) $(CFLAGS)
+# nodelete: lua_close unloads C modules while the pool's workers may still be in them.
+LINK := $(CC) -shared -pthread -Wl,-z,nodelete $(SANITIZER_FLAGS) $(CFLAGS) $(LDFLAGS)
+LLVM_LIBS = -Wl,-rpath,$(shell $(LLVM_CONFIG) --libdir) \
+	$(shell $(LLVM_CONFIG) --ldflags --libs --system-libs)
+
+SOURCES := $(sort $(shell find csrc -name '*.c'))
+RUNTIME_SOURCES := $(filter csrc/runtime/% csrc/lua/%,$(SOURCES))
+COMPILER_SOURCES := $(filter-out $(RUNTIME_SOURCES),$(SOURCES))
+# What specs and benchmarks compile for themselves. bench/peers needs the peers' own headers.
+OTHER_SOURCES := $(sort $(shell find $(wildcard spec bench examples) -name '*.c' \
+	-not -path 'bench/peers/*'))
+SCHEMAS := $(patsubst csrc/%.proto,$(BUILD)/generated/%.pb-c,$(shell find csrc -name '*.proto'))
+
+objects = $(1:%.c=$(BUILD)/%.o)
+OBJECTS := $(call objects,$(SOURCES) $(OTHER_SOURCES))
+RUNTIME := $(BUILD)/lib/tvm/native.so
+COMPILER := $(BUILD)/lib/tvm/compiler.so
+
+# Starts a recipe's line: makes the target's folder, and prints $(1) in place of the command.
+step = $(if $(V),,@printf '  %-7s%s\n' $(1);) mkdir -p $(@D);
+
+libraries: $(RUNTIME) $(COMPILER) $(if $(SANITIZE),$(BUILD)/bin/lua5.4)
+	@:
+
+# The file changes only when the commands do, and then everything is built again.
+$(BUILD)/commands: export COMMANDS = $(COMPILE) $(LINK)
+$(BUILD)/commands: FORCE
+	@mkdir -p $(@D); echo "$$COMMANDS" | cmp -s - $@ || echo "$$COMMANDS" > $@
+
+$(BUILD)/%.o: %.c $(BUILD)/commands
+	$(call step,cc $<) $(COMPILE) -MMD -MP -c $< -o $@
+
+$(BUILD)/generated/%.pb-c.c $(BUILD)/generated/%.pb-c.h: csrc/%.proto
+	$(call step,protoc $<) protoc-c -Icsrc --c_out=$(BUILD)/generated $<
+
+$(SCHEMAS:=.o): %.o: %.c $(BUILD)/commands
+	$(call step,cc $<) $(COMPILE) -c $< -o $@
+
+$(filter $(BUILD)/csrc/frontend/%,$(OBJECTS)): $(SCHEMAS:=.h)
+
+# No -z defs here: Lua's API is left for the host program to supply.
+$(RUNTIME): $(call objects,$(RUNTIME_SOURCES))
+	$(call step,link $@) $(LINK) -Wl,-soname,libtvm_runtime.so $^ -ldl -lm -o $@
+
+$(COMPILER): $(call objects,$(COMPILER_SOURCES)) $(SCHEMAS:=.o) $(RUNTIME)
+	$(call step,link $@) $(LINK) -Wl,-z,defs $^ $(LLVM_LIBS) -lprotobuf-c -lm -o $@
+
+# A Lua that can load the sanitized libraries. Unlike LD_PRELOAD, --preload does not pass on to
+# the other programs that a spec starts, whose leaks are not ours.
+$(BUILD)/bin/lua5.4: $(BUILD)/commands
+	$(call step,write $@) printf '#!/bin/sh\nexec ld.so --preload %s %s "$$@"\n' \
+		"$$($(CC) -print-file-name=libasan.so)" "$$(command -v lua5.4)" > $@ && chmod +x $@
+
+objects: $(OBJECTS)
+	@:
+
+tidy: $(OBJECTS:.o=.tidy)
+	@:
+
+# The object stands for the headers that the file includes. Success leaves only counts to print.
+$(BUILD)/%.tidy: %.c $(BUILD)/%.o .clang-tidy
+	@clang-tidy --quiet $< -- $(SOURCE_FLAGS) > $@ 2>&1 || { cat $@; exit 1; }
+
+-include $(OBJECTS:.o=.d)
+.DELETE_ON_ERROR:
+.PHONY: libraries objects tidy FORCE

@@ -1,0 +1,3 @@
+-- Busted, under the Lua that runs this file. The `busted` command may be bound to another one.
+
+require("busted.runner")({ standalone = false })
