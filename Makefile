@@ -56,6 +56,12 @@ install: all
 	install -D -t $(call destination,$(LIBDIR)/tvm) $(BUILD)/lib/tvm/*.so
 	install -D -t $(call destination,$(BINDIR)) rocks/bin/tvm
 
+# A source rock of the last commit, and a rockspec that fetches from this clone.
+rock: setup-rock
+	@mkdir -p $(BUILD)/packed
+	@lua5.4 rocks/locate.lua $(ROOT) < tvm-scm-1.rockspec > $(BUILD)/packed/tvm-scm-1.rockspec
+	cd $(BUILD)/packed && luarocks --lua-version 5.4 pack tvm-scm-1.rockspec
+
 clean:
 	rm -rf $(BUILD)
 
@@ -63,6 +69,7 @@ clean:
 NEEDS_run = build lua
 NEEDS_test = $(NEEDS_run) test
 NEEDS_test-all = $(NEEDS_test) packaging
+NEEDS_rock = lua packaging
 NEEDS_bench = $(NEEDS_run) bench
 NEEDS_format = format
 NEEDS_lint = $(NEEDS_run) format lint
@@ -74,4 +81,4 @@ setup-%:
 
 # Each target's prerequisites are steps, in order. The second make is the parallel one.
 .NOTPARALLEL:
-.PHONY: all run test test-all sanitized bench lint format env install clean setup
+.PHONY: all run test test-all sanitized bench lint format env install rock clean setup

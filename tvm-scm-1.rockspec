@@ -16,7 +16,9 @@ project's. Building it needs LLVM 18 or later, protobuf-c and the DLPack header.
 
 supported_platforms = { "linux" }
 
-dependencies = { "lua >= 5.4, < 5.5" }
+-- All but Lua are for the `tvm` command. LuaRocks does not count a distribution's packages of
+-- them as installed: --deps-mode=none uses those, and needs no network.
+dependencies = { "lua >= 5.4, < 5.5", "argparse", "dkjson", "luafilesystem" }
 
 build = {
   type = "make",
