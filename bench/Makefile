@@ -1,0 +1,42 @@
+# What the benchmarks need besides the library: the peers, which stay outside the checkout, and
+# the Lua modules that call them. bench/peers.lua asks for each target as it is first needed, from
+# the checkout's root.
+
+CACHE := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/tvm-bench
+ONNXRUNTIME := $(CACHE)/onnxruntime
+ONNXRUNTIME_LIBRARY := $(ONNXRUNTIME)/lib/libonnxruntime.so
+PYTHON := $(CACHE)/python
+CLANG_TIDY ?= clang-tidy-19
+
+INCLUDES = $(patsubst -I%,-isystem %,$(shell pkg-config --cflags lua5.4 openblas)) \
+	-isystem $(ONNXRUNTIME)/include/onnxruntime/core/session
+# The peak is measured with `a * b + c`, which ISO C would not fuse.
+FLAGS = -std=c11 -D_GNU_SOURCE -Wall -Wextra -O2 -ffp-contract=fast -fPIC -pthread $(INCLUDES)
+
+build/bench/%.so: bench/native/%.c bench/Makefile
+	mkdir -p $(@D)
+	$(CC) $(FLAGS) -shared -Wl,-z,nodelete $< $(LIBRARIES) -o $@
+
+build/bench/openblas.so: LIBRARIES = $(shell pkg-config --libs openblas)
+build/bench/onnxruntime.so: LIBRARIES = $(ONNXRUNTIME_LIBRARY) -Wl,-rpath,$(ONNXRUNTIME)/lib
+build/bench/onnxruntime.so: $(ONNXRUNTIME_LIBRARY)
+
+$(ONNXRUNTIME_LIBRARY):
+	echo "Installing conda-forge's ONNX Runtime in $(ONNXRUNTIME), with micromamba"
+	micromamba create -y -q -p $(ONNXRUNTIME) -c conda-forge 'onnxruntime-cpp=*=*cpu'
+
+build/bench/%.onnx: $(CACHE)/%.onnx
+	mkdir -p $(@D)
+	ln -sf $< $@
+
+.PRECIOUS: $(CACHE)/%.onnx
+$(CACHE)/%.onnx:
+	echo "Exporting timm/$*.a1_in1k to $@, with PyTorch in $(PYTHON)"
+	python3 -m venv $(PYTHON)
+	$(PYTHON)/bin/pip install -q torch timm onnx onnxscript
+	$(PYTHON)/bin/python bench/export.py $*.a1_in1k $@.partial
+	mv $@.partial $@
+
+.PHONY: tidy
+tidy: $(ONNXRUNTIME_LIBRARY)
+	$(CLANG_TIDY) --quiet $(wildcard bench/native/*.c) -- $(FLAGS)

@@ -1,0 +1,100 @@
+-- One model, called as its users would call it, against ONNX Runtime.
+
+local folders = require("bench.folders")
+local graph = require("tvm.relay.graph")
+local limits = require("bench.limits")
+local onnx = require("tvm.frontend.onnx")
+local outputs = require("bench.outputs")
+local peers = require("bench.peers")
+local shapes = require("tvm.topi.shapes")
+local turns = require("bench.turns")
+local tvm = require("tvm")
+
+local inference = {}
+
+---The products in each element of a convolution, dense layer or matmul; 0 for any other value.
+local function terms_of(value)
+  local op = tvm.ir.kind(value) == "GraphCall" and value.op or ""
+  if op == "matmul" then return value.args[1]:dim(-1) end
+  if op ~= "nn.dense" and not op:find("^nn%.conv%dd$") then return 0 end
+  local weight = value.args[2]
+  return shapes.product(weight.shape) // weight:dim(0)
+end
+
+local function count_operations(path, inputs)
+  local fixed = {}
+  for name, tensor in pairs(inputs) do fixed[name] = tensor.shape end
+  local main, count = onnx.from_onnx(path, { shapes = fixed }).functions.main, 0
+  for _, value in ipairs((graph.order(graph.outputs(main)))) do
+    count = count + 2 * terms_of(value) * shapes.product(value.shape)
+  end
+  return count
+end
+
+---The tensor's rows, repeated or cut to make `batch` of them.
+local function with_batch(tensor, batch)
+  local shape, bytes = { batch, table.unpack(tensor.shape, 2) }, tensor:tobytes()
+  local size = #bytes // tensor:dim(0) * batch
+  return tvm.nd.frombytes(bytes:rep(size // #bytes + 1):sub(1, size), shape,
+    { dtype = tensor.dtype })
+end
+
+local function bind(session, role, tensors)
+  for name, tensor in pairs(tensors) do
+    session:bind(role, name, tensor:data(), #tensor:tobytes(), tensor.dtype,
+      table.unpack(tensor.shape))
+  end
+end
+
+local function blank_outputs(model, inputs)
+  local out = model:new_outputs(inputs)
+  for name, tensor in pairs(out) do out[name] = outputs.blank(tensor.shape, tensor.dtype) end
+  return out
+end
+
+local function prepare(settings, source, batch)
+  local path = source.locate()
+  local refusal = folders.refusal(path)
+  if refusal then return nil, refusal end
+  local description, inputs = onnx.describe(path), {}
+  for position, declared in ipairs(description.inputs) do
+    local tensor = source.read_input(position, declared)
+    inputs[declared.name] = batch and with_batch(tensor, batch) or tensor
+  end
+  local work = { operations = count_operations(path, inputs), bytes = description.parameter_bytes }
+  local model = tvm.compile(path)
+  return function(threads)
+    local out, peer_out = blank_outputs(model, inputs), blank_outputs(model, inputs)
+    local session <close> = peers.module("onnxruntime").load(path, threads)
+    bind(session, "input", inputs)
+    bind(session, "output", peer_out)
+    local function ours(repeats)
+      for _ = 1, repeats do model:run(inputs, out) end
+    end
+    local function peer(repeats) session:run(repeats) end
+    ours(1)
+    peer(1)
+    for name, tensor in pairs(out) do
+      outputs.check(name, tensor, outputs.elements(peer_out[name]))
+    end
+    return turns.measure(settings, ours, peer), limits.of(work, threads)
+  end
+end
+
+---@param settings bench.Settings
+---@param models bench.Model[]
+---@param batch? integer By default that of the stored inputs.
+---@param cases? bench.Case[] Appended to.
+---@return bench.Case[]
+function inference.cases(settings, models, batch, cases)
+  cases = cases or {}
+  for _, model in ipairs(models) do
+    cases[#cases + 1] = {
+      name = model.name .. (batch and ", batch " .. batch or ""),
+      prepare = function() return prepare(settings, model, batch) end,
+    }
+  end
+  return cases
+end
+
+return inference

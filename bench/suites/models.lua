@@ -1,0 +1,34 @@
+-- Every model in the models' folder, on its stored inputs.
+
+local folders = require("bench.folders")
+local inference = require("bench.inference")
+
+local suite = {
+  title = "Trained models",
+  peer = "ONNX Runtime",
+  is_charted = true,
+  means = {
+    { name = "all", patterns = { "" } },
+    {
+      name = "float32 vision and Godot",
+      patterns = {
+        "^mnist$",
+        "^ultraface_rfb320$",
+        "^yunet_n_320$",
+        "^super_resolution$",
+        "^godot_flyby$",
+        "^godot_scorethegoal$",
+      },
+    },
+  },
+}
+
+---@param settings bench.Settings
+---@return bench.Case[]
+---@return string? note
+function suite.cases(settings)
+  local models, note = folders.stored(settings.models)
+  return inference.cases(settings, models), note
+end
+
+return suite

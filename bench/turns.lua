@@ -1,0 +1,67 @@
+-- Time our side and a peer's in alternating turns, so that both meet the same machine.
+
+local native = require("tvm.native")
+local peers = require("bench.peers")
+local timer = require("tvm.runtime.timer")
+
+local SAMPLE_SECONDS = 0.01
+local SAMPLES_PER_TURN = 3
+-- Beside a call this long, waking threads and filling caches cost nothing.
+local LONG_CALL_SECONDS = 0.25
+
+local turns = {}
+
+---@alias bench.Side fun(repeats: integer) Makes that many calls.
+---@alias bench.Turn fun(samples: number[]) Appends the seconds of one or more calls.
+
+local function time(side, repeats)
+  local start = native.seconds()
+  side(repeats)
+  return native.seconds() - start
+end
+
+---Warm a side up, and find how many of its calls make a sample.
+---@param side bench.Side
+---@return bench.Turn
+local function turn_of(side)
+  local wait_for_quiet = peers.module("probes").wait_for_quiet
+  wait_for_quiet()
+  local repeats, elapsed = 1, time(side, 1)
+  if elapsed > LONG_CALL_SECONDS then
+    return function(samples)
+      wait_for_quiet()
+      samples[#samples + 1] = time(side, 1)
+    end
+  end
+  while time(side, repeats) < SAMPLE_SECONDS do repeats = repeats * 2 end
+  return function(samples)
+    -- The other side's threads stop spinning, and then this side's start.
+    wait_for_quiet()
+    side(repeats)
+    for _ = 1, SAMPLES_PER_TURN do samples[#samples + 1] = time(side, repeats) / repeats end
+  end
+end
+
+---@param rounds integer
+---@param ours bench.Turn
+---@param peer? bench.Turn
+---@return bench.Result
+function turns.alternate(rounds, ours, peer)
+  local our_samples, peer_samples = {}, {}
+  for _ = 1, rounds do
+    ours(our_samples)
+    if peer then peer(peer_samples) end
+  end
+  return { ours = timer.summarize(our_samples), peer = peer and timer.summarize(peer_samples) }
+end
+
+---@param settings bench.Settings
+---@param ours bench.Side
+---@param peer? bench.Side
+---@return bench.Result
+function turns.measure(settings, ours, peer)
+  collectgarbage()
+  return turns.alternate(settings.quick and 2 or 7, turn_of(ours), peer and turn_of(peer))
+end
+
+return turns
