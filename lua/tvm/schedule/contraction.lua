@@ -1,0 +1,217 @@
+-- The schedule of a contraction: dense layers, batched products and convolutions alike.
+--
+-- One operand is read as vectors, along the columns; the other as scalars, along the rows. A tile
+-- of rows by vectors stays in registers through the sum and the epilogue. Around the tiles:
+--
+--   small column operand   for each band of rows:      (pad the band)   for each tile of columns
+--   large column operand   for each tile of columns:   (pack the panel) for each tile of rows
+--
+-- so that whichever is read again and again stays in the second cache level.
+
+local Formula = require("tvm.schedule.formula")
+local operands = require("tvm.schedule.operands")
+local tile = require("tvm.schedule.tile")
+
+---An open batch is often smaller than a tile, and `peel` has exact code for tails up to this.
+local OPEN_BATCH_ROWS = 4
+---Enough tasks to balance a few threads, without making each pay much to start.
+local ENOUGH_TASKS = 16
+---How many lines of an image, or tiles of rows, share one staged band.
+local BAND_LINES, BAND_TILES = 4, 16
+---A copy of the column operand pays off once this many tiles of rows read it.
+local TILES_WORTH_PACKING = 4
+---A sum over this few terms is unrolled.
+local MOST_TERMS_UNROLLED = 4
+
+---@class tvm.Contraction
+---@field formula tvm.Formula
+---@field lanes tvm.Lanes
+---@field rows tvm.Axis[] The loops along which the vectors do not change, the tiles' own last.
+---@field columns tvm.Axis[] The other spatial loops, the tiles' own last.
+---@field tile tvm.Axis[] The loops inside the sum.
+---@field tile_columns integer
+---@field row_tiles number
+---@field column_bytes number The size of the vector operands for one value of the batch axes.
+
+local contraction = {}
+
+local function row_stride_bytes(lanes, row)
+  local bytes = 0
+  for _, read in ipairs(lanes.scalars) do
+    local stride = Formula.stride(read, row)
+    if math.type(stride) ~= "integer" then return nil end
+    bytes = math.max(bytes, math.abs(stride) * Formula.bytes_of(read.dtype))
+  end
+  return bytes
+end
+
+---Fuse the rows that make one run in memory. An open batch stays outside constant rows, so that
+---the tails are known now.
+local function fuse_rows(formula, rows)
+  local run = formula:seamless_tail(rows)
+  while #run > 1 and not Formula.constant_extent(run[1])
+    and Formula.constant_extent(run[#run]) and Formula.count({ table.unpack(run, 2) }) >= 16 do
+    table.remove(run, 1)
+  end
+  local fused = table.move(rows, 1, #rows - #run, 1, {})
+  fused[#fused + 1] = formula.stage:fuse(table.unpack(run))
+  return fused, run
+end
+
+---@param formula tvm.Formula
+---@param lanes tvm.Lanes
+---@return tvm.Contraction
+local function make_tiles(formula, lanes)
+  local stage = formula.stage
+  local others = Formula.separate(formula.axes, function(axis) return axis ~= lanes.axis end)
+  local columns, rows = Formula.separate(others, function(axis)
+    return Formula.any_moves(lanes.vectors, axis)
+  end)
+  formula:order(Formula.join(columns, rows, { lanes.axis }, formula.reduce_axes))
+  local run
+  rows, run = fuse_rows(formula, rows)
+  local row = rows[#rows]
+  local row_count, column_count = Formula.constant_extent(row), Formula.constant_extent(lanes.axis)
+  local is_open_batch = not row_count and #rows == 1 and #run == 1
+  local tile_rows, tile_vectors = tile.choose({
+    rows = row_count,
+    vectors = column_count and (column_count + lanes.width - 1) // lanes.width,
+    row_stride_bytes = row_stride_bytes(lanes, run[#run]),
+    most_rows = is_open_batch and OPEN_BATCH_ROWS or nil,
+  }, formula.target)
+
+  local tile_row, tile_column
+  rows[#rows], tile_row = stage:split(row, tile_rows, { tail = "peel" })
+  columns[#columns + 1], tile_column =
+    stage:split(lanes.axis, tile_vectors * lanes.width, { tail = "peel" })
+  local vector, lane = stage:split(tile_column, lanes.width, { tail = "mask" })
+  stage:unroll(tile_row):unroll(vector):vectorize(lane)
+  return {
+    formula = formula,
+    lanes = lanes,
+    rows = rows,
+    columns = columns,
+    tile = { tile_row, vector, lane },
+    tile_columns = tile_vectors * lanes.width,
+    row_tiles = Formula.count(rows),
+    column_bytes = Formula.count(Formula.join({ lanes.axis }, formula.reduce_axes))
+      * formula.element_bytes,
+  }
+end
+
+local function unroll_short_sum(plan, sums)
+  local last = sums[#sums]
+  if Formula.count({ last }) <= MOST_TERMS_UNROLLED and #sums > 1 and #plan.lanes.scalars > 0
+    and Formula.stride(plan.lanes.scalars[1], plan.formula.reduce_axes[#sums]) == 1
+    and Formula.count(sums) > Formula.count({ last }) * Formula.count({ sums[1] }) then
+    plan.formula.stage:unroll(last)
+  end
+end
+
+---The stages that are computed only to be this contraction's operands among `reads`.
+local function private_stages(plan, reads)
+  local stages = {}
+  for _, read in ipairs(reads) do
+    local is_both = #Formula.separate(plan.formula.reads, function(other)
+      return other.tensor == read.tensor
+    end) > 1
+    stages[#stages + 1] = not is_both and operands.private_stage(plan.formula, read.tensor) or nil
+  end
+  return stages
+end
+
+local function is_blocked(plan, read) return not Formula.stride(read, plan.lanes.axis) end
+
+---The column operands' stages, after packing those that are scattered or `is_worth_packing`.
+local function pack_columns(plan, is_worth_packing)
+  local stages = {}
+  for _, read in ipairs(plan.lanes.vectors) do
+    local stride = Formula.lane_stride(read, plan.lanes.axis, plan.lanes.width)
+    local is_computed = #private_stages(plan, { read }) > 0
+    if is_computed or not is_blocked(plan, read) and (stride ~= 1 or is_worth_packing) then
+      stages[#stages + 1] = operands.pack(plan.formula, read, plan.lanes.axis)
+    end
+  end
+  return stages
+end
+
+local function place(stages, host, axis)
+  for _, stage in ipairs(axis and stages or {}) do stage:compute_at(host, axis) end
+end
+
+---Split the rows into bands, each of which stages its own part of the row operand.
+local function split_bands(plan)
+  local rows, stage = plan.rows, plan.formula.stage
+  local position = math.max(#rows - 1, 1)
+  if Formula.count({ rows[position] }) < 2 * BAND_LINES then position = #rows end
+  local size = position < #rows and BAND_LINES or BAND_TILES
+  local band, member = stage:split(rows[position], size)
+  return Formula.join({ table.unpack(rows, 1, position - 1) }, { band }),
+    Formula.join({ member }, { table.unpack(rows, position + 1) })
+end
+
+---@param plan tvm.Contraction
+local function schedule_by_rows(plan, row_stages)
+  local formula, columns = plan.formula, plan.columns
+  local batch, column_tile = { table.unpack(columns, 1, #columns - 1) }, columns[#columns]
+  local outer, inner = plan.rows, {}
+  if #row_stages > 0 or #plan.rows > 1 then outer, inner = split_bands(plan) end
+  formula:order(Formula.join(batch, outer, inner, { column_tile }, formula.reduce_axes, plan.tile))
+  unroll_short_sum(plan, formula.reduce_axes)
+  pack_columns(plan, false)
+  place(row_stages, formula.stage, formula:parallelize(Formula.join(batch, outer)))
+end
+
+---Cut the longest sum into blocks, if one tile's panel of the column operand overflows the cache.
+local function split_blocks(plan)
+  local formula = plan.formula
+  local sums = Formula.join(formula.reduce_axes)
+  local longest = 1
+  for position, axis in ipairs(sums) do
+    if Formula.count({ axis }) > Formula.count({ sums[longest] }) then longest = position end
+  end
+  local extent = Formula.constant_extent(sums[longest])
+  local panel_bytes = Formula.count(sums) * plan.tile_columns * formula.element_bytes
+  local most = formula.target.l2_bytes / 3 * Formula.count({ sums[longest] }) // panel_bytes
+  local keeps_dtype = formula.stage.tensor.dtype == formula.reduce.dtype
+  if not keeps_dtype or not (most >= 16) or extent and extent <= most then return nil, sums end
+  local size = extent and math.ceil(extent / math.ceil(extent / most)) or math.floor(most)
+  local block
+  block, sums[longest] = formula.stage:split(sums[longest], size)
+  return block, sums
+end
+
+---@param plan tvm.Contraction
+local function schedule_by_columns(plan)
+  local formula, stage, rows = plan.formula, plan.formula.stage, Formula.join(plan.rows)
+  local tasks = Formula.join(plan.columns)
+  local parts = math.min(ENOUGH_TASKS // 2 // math.max(Formula.count(tasks), 1),
+    plan.row_tiles // (4 * BAND_TILES), Formula.count({ rows[1] }))
+  if parts > 1 then tasks[#tasks + 1], rows[1] = stage:split(rows[1], { nparts = parts }) end
+  local block, sums = split_blocks(plan)
+  formula:order(Formula.join(tasks, { block }, rows, sums, plan.tile))
+  if block then stage:accumulate_at(rows[#rows]) end
+  local packed = pack_columns(plan, plan.row_tiles >= TILES_WORTH_PACKING)
+  local task = formula:parallelize(tasks)
+  place(packed, stage, block or task)
+end
+
+---@param formula tvm.Formula
+---@param lanes tvm.Lanes
+function contraction.schedule(formula, lanes)
+  local plan = make_tiles(formula, lanes)
+  local row_stages = private_stages(plan, lanes.scalars)
+  for _, stage in ipairs(row_stages) do operands.follow_source(stage) end
+  local is_ready = #Formula.separate(lanes.vectors, function(read)
+    return is_blocked(plan, read)
+  end) == #lanes.vectors
+  local fits = plan.column_bytes <= formula.target.l2_bytes / 2
+  -- Unless it is packed already, the operand is only contiguous when one tile spans it.
+  local is_one_panel = Formula.count({ plan.columns[#plan.columns] }) == 1 and #plan.columns == 1
+  if fits and (is_ready or is_one_panel or plan.column_bytes <= formula.target.l1_bytes / 2) then
+    return schedule_by_rows(plan, row_stages)
+  end
+  schedule_by_columns(plan)
+end
+
+return contraction

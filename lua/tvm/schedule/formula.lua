@@ -1,0 +1,204 @@
+-- What the automatic schedules need to know of one stage: its axes, and how its reads move.
+
+local arith = require("tvm.arith")
+local ir = require("tvm.ir")
+local te = require("tvm.te")
+
+---What an open size is taken to be when two plans are compared.
+local TYPICAL_OPEN_SIZE = 512
+
+---@class tvm.Formula
+---@field stage tvm.Stage
+---@field target tvm.Target
+---@field body tvm.Expr
+---@field reduce? tvm.Expr
+---@field axes tvm.Axis[] Without those of extent 1, and likewise below.
+---@field reduce_axes tvm.Axis[]
+---@field reads tvm.Expr[] All of them, or with a reduction only those inside it.
+---@field element_bytes integer Of the widest values that it computes with.
+---@field lanes integer How many of those fill a vector register.
+---@field is_root boolean It is not inside another stage's loops, so it may use threads.
+local Formula = {}
+Formula.__index = Formula
+
+---@param dtype string
+---@return integer
+function Formula.bytes_of(dtype) return (tonumber(dtype:match("%d+")) or 8) // 8 end
+
+---@param axis tvm.Axis
+---@return integer? extent Nil if it is open.
+function Formula.constant_extent(axis) return te.constant_value(axis.extent) end
+
+---The number of iterations of some axes, with a guess for those that are open.
+---@param axes tvm.Axis[]
+---@return number
+function Formula.count(axes)
+  local count = 1.0
+  for _, axis in ipairs(axes) do
+    count = count * (Formula.constant_extent(axis) or TYPICAL_OPEN_SIZE)
+  end
+  return count
+end
+
+---@generic T
+---@param list T[]
+---@param test fun(item: T): any
+---@return T[] passed
+---@return T[] failed
+function Formula.separate(list, test)
+  local passed, failed = {}, {}
+  for _, item in ipairs(list) do table.insert(test(item) and passed or failed, item) end
+  return passed, failed
+end
+
+---@generic T
+---@param ... T[]
+---@return T[]
+function Formula.join(...)
+  local joined = {}
+  for _, list in ipairs({ ... }) do table.move(list, 1, #list, #joined + 1, joined) end
+  return joined
+end
+
+---@param axis tvm.Axis
+---@return boolean
+function Formula.is_long(axis) return Formula.constant_extent(axis) ~= 1 end
+
+---@param reads tvm.Expr[]
+---@param axis tvm.Axis
+---@return boolean
+function Formula.any_moves(reads, axis)
+  for _, read in ipairs(reads) do
+    if ir.mentions(read, axis) then return true end
+  end
+  return false
+end
+
+local function offset_of(read)
+  local offset, shape = te.const(0), read.tensor.shape
+  for position, index in ipairs(read.indices) do offset = offset * shape[position] + index end
+  return offset
+end
+
+---How many elements a read moves for each step of an axis.
+---@param read tvm.Expr
+---@param axis tvm.Axis
+---@return tvm.Extent? stride Nil if the steps are uneven.
+function Formula.stride(read, axis)
+  if not ir.mentions(read, axis) then return 0 end
+  return select(2, arith.split_linear(offset_of(read), axis))
+end
+
+---The same, within each aligned run of `width` steps, which is all that a vector needs.
+---@param read tvm.Expr
+---@param axis tvm.Axis
+---@param width integer
+---@return tvm.Extent? stride
+function Formula.lane_stride(read, axis, width)
+  local stride = Formula.stride(read, axis)
+  if stride then return stride end
+  local run, lane = te.reduce_axis({ 0, axis.extent }), te.reduce_axis({ 0, width })
+  local offset = ir.substitute(offset_of(read), { [axis] = run * width + lane })
+  return select(2, arith.split_linear(offset, lane))
+end
+
+---Whether each read moves through `outer` and `inner` as through one long axis.
+---@param reads tvm.Expr[]
+---@param outer tvm.Axis
+---@param inner tvm.Axis
+---@return boolean
+function Formula.is_seamless(reads, outer, inner)
+  for _, read in ipairs(reads) do
+    local long, short = Formula.stride(read, outer), Formula.stride(read, inner)
+    if not (long and short and arith.equal(long, short * inner.extent)) then return false end
+  end
+  return true
+end
+
+---Whether a condition, such as that of padding, depends on the axis.
+---@param axis tvm.Axis
+---@return boolean
+function Formula:tests(axis)
+  for _, choice in ipairs(ir.collect(self.body, "Select")) do
+    local condition = choice.condition
+    if ir.mentions(condition, axis) and #ir.collect(condition, "Read") == 0 then return true end
+  end
+  return false
+end
+
+---The last of `axes` that can be fused into one loop with no division left in any index.
+---@param axes tvm.Axis[]
+---@return tvm.Axis[]
+function Formula:seamless_tail(axes)
+  local reads, tail = ir.collect(self.body, "Read"), { axes[#axes] }
+  for position = #axes - 1, 1, -1 do
+    local outer, inner = axes[position], tail[1]
+    if self:tests(outer) or self:tests(inner) or not Formula.is_seamless(reads, outer, inner) then
+      break
+    end
+    table.insert(tail, 1, outer)
+  end
+  return tail
+end
+
+---The widest vector that is worth using for an axis: a power of two.
+---@param extent integer? Nil if it is open.
+---@return integer
+function Formula:width_for(extent)
+  local width = self.lanes
+  while extent and width > 1 and width // 2 >= extent do width = width // 2 end
+  return width
+end
+
+---Order the loops as given. The others, which run once, go outside.
+---@param loops tvm.Axis[]
+function Formula:order(loops)
+  local is_named = {}
+  for _, loop in ipairs(loops) do is_named[loop] = true end
+  local _, others = Formula.separate({ self.stage:loops() }, function(loop)
+    return is_named[loop]
+  end)
+  self.stage:reorder(table.unpack(Formula.join(others, loops)))
+end
+
+---Make the outermost loops into the stage's tasks.
+---@param loops tvm.Axis[]
+---@return tvm.Axis? task
+function Formula:parallelize(loops)
+  if #loops == 0 then return nil end
+  local task = self.stage:fuse(table.unpack(loops))
+  if self.is_root then self.stage:parallel(task) end
+  return task
+end
+
+local function widest_bytes(dtype, reads)
+  local function computed_bytes(name) return name:find("float16") and 4 or Formula.bytes_of(name) end
+  local bytes = computed_bytes(dtype)
+  for _, read in ipairs(reads) do bytes = math.max(bytes, computed_bytes(read.dtype)) end
+  return bytes
+end
+
+---@param stage tvm.Stage
+---@param target tvm.Target
+---@return tvm.Formula
+function Formula.new(stage, target)
+  local state = stage:state()
+  local reduce = ir.collect(state.body, "Reduce")[1]
+  local core = reduce or state.body
+  local reads = ir.collect(core, "Read")
+  local element_bytes = widest_bytes(core.dtype, reads)
+  return setmetatable({
+    stage = stage,
+    target = target,
+    body = state.body,
+    reduce = reduce,
+    axes = Formula.separate(state.axis, Formula.is_long),
+    reduce_axes = Formula.separate(state.reduce_axis, Formula.is_long),
+    reads = reads,
+    element_bytes = element_bytes,
+    lanes = target.vector_bytes // element_bytes,
+    is_root = state.host == nil,
+  }, Formula)
+end
+
+return Formula

@@ -1,0 +1,79 @@
+-- Choose the axis along which a reduction's vectors run, by what each choice would cost.
+--
+-- Along a spatial axis, each lane is another result. Along a reduce axis, the lanes are added up
+-- at the end. An operand that is not contiguous along the axis is gathered, or, if it is used
+-- often enough, packed once into a copy that is.
+
+local Formula = require("tvm.schedule.formula")
+
+-- Rough costs in cycles.
+local VECTOR_OPERATION, GATHERED_LANE, COMBINING_LANES = 0.5, 0.75, 5
+
+---@class tvm.Lanes
+---@field axis tvm.Axis?
+---@field width integer
+---@field is_reduced boolean The axis is a reduce axis.
+---@field vectors tvm.Expr[] The reads that differ from lane to lane.
+---@field scalars tvm.Expr[] The others.
+---@field scattered tvm.Expr[] Those of `vectors` that are not contiguous.
+---@field is_shared boolean Along some other axis, no vector changes: it is a contraction.
+---@field cost number
+
+local lanes = {}
+
+local function other_axes(formula, axis)
+  return (Formula.separate(formula.axes, function(other) return other ~= axis end))
+end
+
+---How many results use each element of a read.
+local function reuse_of(formula, axis, read)
+  return Formula.count((Formula.separate(other_axes(formula, axis), function(other)
+    return not Formula.any_moves({ read }, other)
+  end)))
+end
+
+local function evaluate(formula, axis, width)
+  local choice = { axis = axis, width = width, is_reduced = axis.role == "reduce" }
+  choice.vectors, choice.scalars, choice.scattered = {}, {}, {}
+  local per_vector = VECTOR_OPERATION
+  for _, read in ipairs(formula.reads) do
+    local stride = Formula.lane_stride(read, axis, width)
+    table.insert(stride == 0 and choice.scalars or choice.vectors, read)
+    if stride ~= 0 and stride ~= 1 then
+      table.insert(choice.scattered, read)
+      per_vector = per_vector + GATHERED_LANE * width / reuse_of(formula, axis, read)
+    end
+  end
+  for _, other in ipairs(other_axes(formula, axis)) do
+    choice.is_shared = choice.is_shared or not Formula.any_moves(choice.vectors, other)
+  end
+  local extent, terms = math.max(Formula.count({ axis }), 1), Formula.count(formula.reduce_axes)
+  choice.cost = terms * per_vector * math.ceil(extent / width) / extent
+    + (choice.is_reduced and COMBINING_LANES or 0)
+  return choice
+end
+
+---Results are stored along the last axis, so lanes along any other are scattered.
+local function store_cost(formula, axis)
+  return (axis.role == "reduce" or axis == formula.axes[#formula.axes]) and 0 or 2 * GATHERED_LANE
+end
+
+---@param formula tvm.Formula
+---@return tvm.Lanes
+function lanes.choose(formula)
+  local best
+  for _, axis in ipairs(Formula.join(formula.axes, formula.reduce_axes)) do
+    local width = formula:width_for(Formula.constant_extent(axis))
+    local is_likely = axis == formula.axes[#formula.axes]
+    -- Narrower vectors may fit within the groups of a grouped convolution.
+    repeat
+      local choice = evaluate(formula, axis, width)
+      choice.cost = choice.cost + store_cost(formula, axis)
+      if not best or choice.cost < best.cost then best = choice end
+      width = width // 2
+    until width < 4 or #choice.scattered == 0 or not is_likely
+  end
+  return best
+end
+
+return lanes
