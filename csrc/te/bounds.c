@@ -11,6 +11,9 @@
 
 /* A bound this large comes from the limit on sizes, and says nothing about the loops. */
 static const int64_t MAX_CONSTANT_EXTENT = INT64_C(1) << 31;
+/* The longest spans that keep a constant extent even though the axis may be shorter. One that
+ * never moves is no tile, and its length may be only the range of an index's dtype. */
+enum { MAX_TILE_EXTENT = 4096, MAX_STILL_EXTENT = 64 };
 
 static void add_domain(TvmNode *node, void *domains) {
     const TvmForNode *loop = TVM_AS(For, node);
@@ -52,10 +55,16 @@ static TvmExpr *fixed_length(TvmAnalyzer *analyzer, TvmInterval interval) {
 
 static TvmSpan span_covering(TvmAnalyzer *analyzer, TvmInterval needed, TvmExpr *whole) {
     TvmExpr *length = fixed_length(analyzer, needed);
-    bool is_shorter = length && (tvm_int_value(length, NULL) || !mentions_only_sizes(needed.min)) &&
-                      !tvm_prove(analyzer, tvm_lt(whole, length));
-    return is_shorter ? (TvmSpan){needed.min, length, needed}
-                      : (TvmSpan){tvm_int(0), whole, needed};
+    TvmSpan all = {tvm_int(0), whole, needed};
+    if (!length || tvm_prove(analyzer, tvm_lt(whole, length))) return all;
+    int64_t count = 0;
+    bool is_constant = tvm_int_value(length, &count), moves = !mentions_only_sizes(needed.min);
+    if (!is_constant && !moves) return all;
+    bool is_short = is_constant && count <= (moves ? MAX_TILE_EXTENT : MAX_STILL_EXTENT);
+    if (is_short || tvm_prove(tvm_analyzer(), tvm_le(length, whole))) {
+        return (TvmSpan){needed.min, length, needed};
+    }
+    return (TvmSpan){tvm_max(needed.min, tvm_int(0)), tvm_min(length, whole), needed};
 }
 
 TvmSpan *tvm_spans_whole(const TvmNode *tensor) {

@@ -214,16 +214,13 @@ TvmNest *tvm_nest_new(const TvmStorage *storage, TvmAnalyzer *analyzer) {
 }
 
 TvmStmt *tvm_nest_wrap_items(const TvmNest *nest, int64_t level, TvmNestPart part, TvmStmt *body) {
-    bool is_on_lanes = level >= 0 && nest->loops[level].plan->kind == TVM_LOOP_VECTORIZED;
     for (int64_t i = nest->items->count - 1; i >= 0; i--) {
         const TvmNestItem *item = nest->items->items[i];
         TvmNestPart item_part = item->is_reduce ? TVM_NEST_REDUCE : TVM_NEST_SPATIAL;
         if (item->level != level || !(part & item_part)) continue;
         if (item->guard) body = tvm_if(item->guard, body, NULL);
         if (item->var) body = tvm_let(item->var, item->value, body);
-        if (item->cases && !is_on_lanes) {
-            body = TVM_NEW(Specialize, .conditions = item->cases, .body = body);
-        }
+        if (item->cases) body = TVM_NEW(Specialize, .conditions = item->cases, .body = body);
     }
     return body;
 }

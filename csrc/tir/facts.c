@@ -21,6 +21,13 @@ bool tvm_is_pure(const TvmExpr *expr) {
     return is_pure;
 }
 
+bool tvm_mentions_any(const TvmExpr *expr, const TvmVector *vars) {
+    for (int64_t i = 0; i < vars->count; i++) {
+        if (tvm_mentions(expr, vars->items[i])) return true;
+    }
+    return false;
+}
+
 TvmExpr *tvm_unmasked(TvmExpr *condition) {
     while (is_call_of(condition, TVM_CALL_MASKED)) {
         condition = tvm_at(TVM_CAST(Call, condition)->args, 0);

@@ -9,6 +9,7 @@
 
 /* Whether the expression reads no memory and cannot fail, so that it may move or be repeated. */
 bool tvm_is_pure(const TvmExpr *expr);
+bool tvm_mentions_any(const TvmExpr *expr, const TvmVector *vars);
 
 /* The operands of a chain of Ands. A `masked` marker around the chain goes onto each. */
 TvmVector *tvm_conjuncts(TvmExpr *condition);

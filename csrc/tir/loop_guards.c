@@ -47,13 +47,6 @@ static TvmExpr *seen_from_outside(const GuardedLoop *guarded, TvmExpr *condition
     return condition;
 }
 
-static bool mentions_any(const TvmExpr *expr, const TvmVector *vars) {
-    for (int64_t i = 0; i < vars->count; i++) {
-        if (tvm_mentions(expr, vars->items[i])) return true;
-    }
-    return false;
-}
-
 static bool solve(const GuardedLoop *guarded, TvmExpr *condition, TvmSpan *span) {
     const TvmForNode *loop = guarded->loop;
     size_t scope = tvm_analyzer_enter(guarded->analyzer);
@@ -81,7 +74,7 @@ static TvmExpr *settled(TvmAnalyzer *analyzer, TvmExpr *index) {
 static bool fold_into_range(GuardedLoop *guarded, TvmExpr *condition) {
     TvmSpan span;
     /* All the lanes of a vector go round an inner loop together. */
-    if (mentions_any(condition, guarded->lane_vars)) return false;
+    if (tvm_mentions_any(condition, guarded->lane_vars)) return false;
     if (!tvm_is_pure(guarded->min) || !tvm_is_pure(guarded->extent)) return false;
     if (!solve(guarded, condition, &span)) return false;
 

@@ -7,7 +7,31 @@
 #include "ir/expr.h"
 #include "ir/register.h"
 #include "ir/visit.h"
+#include "tir/facts.h"
 #include "tir/passes.h"
+
+static TvmNode *drop_varying_cases(TvmNode *node, void *data) {
+    const TvmVector *varying = data;
+    const TvmSpecializeNode *cases = TVM_AS(Specialize, node);
+    for (int64_t i = 0; cases && i < cases->conditions->count; i++) {
+        if (tvm_mentions_any(tvm_at(cases->conditions, i), varying)) return cases->body;
+    }
+    return node;
+}
+
+/* Lanes that disagreed would run both copies, and a register tile takes the stores of each. */
+static TvmNode *keep_lanes_together(TvmNode *node, void *data) {
+    (void)data;
+    const TvmForNode *loop = TVM_AS(For, node);
+    if (!loop || loop->kind != TVM_LOOP_VECTORIZED) return node;
+    TvmVector *lets = tvm_collect(loop->body, TVM_NODE_Let), *varying = tvm_vector();
+    tvm_vector_push(varying, loop->var);
+    for (int64_t i = lets->count - 1; i >= 0; i--) {
+        const TvmLetNode *let = lets->items[i];
+        if (tvm_mentions_any(let->value, varying)) tvm_vector_push(varying, let->var);
+    }
+    return tvm_rewrite(node, drop_varying_cases, varying);
+}
 
 static TvmNode *expand_cases(TvmNode *node, void *data) {
     (void)data;
@@ -21,7 +45,7 @@ static TvmNode *expand_cases(TvmNode *node, void *data) {
 }
 
 TvmNode *tvm_tir_specialize(TvmNode *func) {
-    return tvm_rewrite(func, expand_cases, NULL);
+    return tvm_rewrite(tvm_rewrite(func, keep_lanes_together, NULL), expand_cases, NULL);
 }
 
 TVM_REGISTER(specialize, "tir.transform.specialize") {

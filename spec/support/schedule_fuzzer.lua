@@ -1,0 +1,110 @@
+-- One case of the schedule fuzzer: a random pipeline must give the same under any schedule.
+
+local nd = require("tvm.runtime.nd")
+local random_compute = require("spec.support.random_compute")
+local random_schedule = require("spec.support.random_schedule")
+local te = require("tvm.te")
+local tvm = require("tvm")
+
+local fuzzer = {}
+
+local INTENDED_REFUSALS = {
+  "it is not a te.compute",
+  "it was inlined",
+  "it is an output, which must be stored whole",
+  "would then hold two reductions",
+  "may read this reduction out of range",
+  "a shifted tail would",
+  "is a reduce axis; fuse two of a kind",
+  "is already vectorized",
+  "update one value, so they cannot run at once",
+  "is also read outside the loop",
+  "accumulate_at cannot keep",
+  "cannot be computed inside the vectorized loop",
+  "only serial and unrolled loops can be inside a vectorized one",
+}
+
+-- Outputs lie between margins of this value, which a stray store would change.
+local MARGIN, UNWRITTEN = 32, 111
+
+local function check_refusal(message)
+  for _, intended in ipairs(INTENDED_REFUSALS) do
+    if message:find(intended, 1, true) then return end
+  end
+  error(message, 0)
+end
+
+local function unless_refused(build, ...)
+  local is_accepted, result = pcall(build, ...)
+  if is_accepted then return result end
+  check_refusal(result)
+end
+
+local function results_of(case, kernel)
+  local arguments, memories = { table.unpack(case.inputs) }, {}
+  for i, shape in ipairs(case.output_shapes) do
+    local count, dtype = 1, case.outputs[i].dtype
+    for _, size in ipairs(shape) do count = count * size end
+    memories[i] = nd.full({ count + 2 * MARGIN }, UNWRITTEN, { dtype = dtype })
+    local start = memories[i]:slice(0, MARGIN, 2 * MARGIN):data()
+    table.insert(arguments, nd.wrap(start, shape, { dtype = dtype, owner = memories[i] }))
+  end
+  kernel(table.unpack(arguments))
+  for i, memory in ipairs(memories) do memories[i] = memory:totable() end
+  return memories
+end
+
+local function compare(case, expected, how, kernel)
+  for i, values in ipairs(results_of(case, kernel)) do
+    for position, value in ipairs(values) do
+      if value ~= expected[i][position] then
+        error(("%s: element %d of %s is %s, not %s"):format(how, position - 1 - MARGIN,
+          case.outputs[i].name, value, expected[i][position]), 0)
+      end
+    end
+  end
+end
+
+local function describe(case, steps)
+  local lines = {}
+  for i, value in ipairs(case.inputs) do
+    if type(value) == "number" then table.insert(lines, ("%s = %s"):format(case.args[i], value)) end
+  end
+  for _, stage in ipairs(te.create_schedule(case.outputs).stages) do
+    local tensor = stage.tensor
+    table.insert(lines,
+      ("%s: %s %s = %s"):format(tensor.name, tensor.dtype, tensor.shape, stage.body or "input"))
+  end
+  for _, step in ipairs(steps) do
+    if not step.refusal then table.insert(lines, step.text) end
+  end
+  return table.concat(lines, "\n")
+end
+
+local function check_case(case, schedule, steps, target)
+  local expected = results_of(case, tvm.interpret(case.args))
+  local automatic = require("tvm.schedule").automatic(case.outputs, tvm.target.create(target))
+  compare(case, expected, "automatic, interpreted", tvm.interpret(automatic, case.args))
+  compare(case, expected, "automatic, compiled", tvm.build(case.args, { target = target }))
+  for _, step in ipairs(steps) do
+    if step.refusal then check_refusal(step.refusal) end
+  end
+  local interpreted = unless_refused(tvm.interpret, schedule, case.args)
+  if not interpreted then return false end
+  compare(case, expected, "interpreted", interpreted)
+  local compiled = unless_refused(tvm.build, schedule, case.args, { target = target })
+  if compiled then compare(case, expected, "compiled", compiled) end
+  return compiled ~= nil
+end
+
+-- Raises a description of the case if it fails. Returns whether its schedule was accepted.
+function fuzzer.check(seed, target)
+  math.randomseed(seed)
+  local case = random_compute()
+  local schedule, steps = random_schedule(case.outputs)
+  local succeeded, result = pcall(check_case, case, schedule, steps, target)
+  if succeeded then return result end
+  error(("seed %d on %s: %s\n%s"):format(seed, target, result, describe(case, steps)), 0)
+end
+
+return fuzzer
