@@ -3,7 +3,7 @@
 local arrays = require("spec.support.arrays")
 local onnx = require("tvm.frontend.onnx")
 local relay = require("tvm.relay")
-local writer = require("spec.support.onnx_writer")
+local writer = require("tvm.frontend.onnx.writer")
 
 local function import(model, options)
   local path = os.tmpname()

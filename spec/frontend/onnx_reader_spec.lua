@@ -5,7 +5,7 @@ local lfs = require("lfs")
 local nd = require("tvm.runtime.nd")
 local onnx = require("tvm.frontend.onnx")
 local tensor_file = require("tvm.frontend.onnx.tensor_file")
-local writer = require("spec.support.onnx_writer")
+local writer = require("tvm.frontend.onnx.writer")
 
 local folder, written
 
@@ -125,7 +125,7 @@ describe("a model file", function()
 
   it("is described even if it cannot be imported", function()
     local description = onnx.describe(write("model.onnx", bytes))
-    assert.are.same({ 13, "spec", 8 },
+    assert.are.same({ 13, "tvm", 8 },
       { description.opset, description.producer, description.parameter_bytes })
     assert.are.equal(1, #description.inputs)
     assert.are.same({ "batch", "?", 2 }, description.inputs[1].shape)

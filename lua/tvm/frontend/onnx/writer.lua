@@ -1,4 +1,5 @@
--- Writes small ONNX files for specs, straight in protobuf's wire format.
+-- Writes small ONNX files, straight in protobuf's wire format, for the examples and the specs.
+-- It checks nothing and shares no code with the reader, so it can also write faulty files.
 --
 --   writer.model({
 --     inputs = { { "x", { "batch", 3 } } },                     -- name, shape, dtype
@@ -36,7 +37,10 @@ local function varint(number)
   return string.char(table.unpack(bytes))
 end
 
--- An integer is a varint, a float 32 bits and a string bytes; a list repeats, and nil is absent.
+---An integer is a varint, a float 32 bits and a string bytes; a list repeats, and nil is absent.
+---@param number integer
+---@param value any
+---@return string
 function writer.field(number, value)
   if value == nil then return "" end
   if math.type(value) == "integer" then return varint(number << 3) .. varint(value) end
@@ -62,7 +66,10 @@ local function map_sorted(entries, convert)
   return map(keys, function(key) return convert(key, entries[key]) end)
 end
 
--- The elements go into raw_data, unless `fields` or `external` gives another encoding.
+---The elements go into raw_data, unless `fields` or `external` gives another encoding.
+---@param tensor table The elements, with `shape` and `dtype`.
+---@param name? string
+---@return string
 function writer.tensor(tensor, name)
   local element = ELEMENTS[tensor.dtype or "float32"]
   local data = tensor.fields
@@ -105,13 +112,15 @@ local function value_info(given)
   return field(1, given[1]) .. field(2, field(1, tensor_type))
 end
 
+---@param model table As at the top of this file; it may also have `name` and `opset`.
+---@return string
 function writer.model(model)
   local initializers = map_sorted(model.initializers, function(name, tensor)
     return writer.tensor(tensor, name)
   end)
-  local graph = field(1, map(model.nodes, node)) .. field(5, initializers)
+  local graph = field(1, map(model.nodes, node)) .. field(2, model.name) .. field(5, initializers)
     .. field(11, map(model.inputs, value_info)) .. field(12, map(model.outputs, value_info))
-  return field(1, 8) .. field(2, "spec") .. field(7, graph) .. field(8, field(2, model.opset or 19))
+  return field(1, 8) .. field(2, "tvm") .. field(7, graph) .. field(8, field(2, model.opset or 19))
 end
 
 return writer
