@@ -21,8 +21,11 @@ all:
 	@rocks/setup --check build $(if $(LUA_INCDIR),,lua)
 	+@$(MAKE_C) BUILD=$(BUILD)
 
-run: setup-run all
-	@$(ENV) lua5.4 examples/quickstart.lua $(if $(MODEL),$(call quote,$(MODEL)))
+run: setup-run all $(if $(MODEL),,$(BUILD)/digits.onnx)
+	@$(ENV) BUILD=$(BUILD) lua5.4 examples/quickstart.lua $(if $(MODEL),$(call quote,$(MODEL)))
+
+$(BUILD)/digits.onnx: $(wildcard examples/digits/*.lua) | setup-run all
+	@$(ENV) lua5.4 examples/digits/train.lua $@ && echo
 
 test: setup-test all
 	@$(ENV) spec/run $(BUILD) quick
