@@ -28,13 +28,18 @@ typedef struct Reduction {
     TvmArray *element; /* the tile's indices, without that of the lanes */
 } Reduction;
 
+/* A reduce loop that runs once combines nothing, so it may stand anywhere. */
+static bool has_several_terms(const TvmNestLoop *loop) {
+    return loop->is_reduce && !tvm_is_int(loop->extent, 1);
+}
+
 static int64_t tile_depth(const TvmNest *nest) {
     const TvmStageNode *stage = nest->storage->stage;
     int64_t depth = 0;
     for (; depth < nest->loop_count; depth++) {
         const TvmNestLoop *loop = &nest->loops[depth];
         if (loop->plan->kind == TVM_LOOP_VECTORIZED) break;
-        if (loop->is_reduce && !stage->accumulate_axis) break;
+        if (has_several_terms(loop) && !stage->accumulate_axis) break;
         if (loop->plan->axis == stage->accumulate_axis) return depth + 1;
     }
     return depth;
@@ -182,7 +187,7 @@ static Blocks visit_blocks(const Reduction *reduction) {
     Blocks blocks = {tvm_bool(true), tvm_bool(true), tvm_bool(true)};
     for (int64_t level = 0; level < reduction->depth; level++) {
         TvmNestLoop *loop = &reduction->nest->loops[level];
-        if (!loop->is_reduce) continue;
+        if (!has_several_terms(loop)) continue;
         check_blocks(reduction);
         blocks.has_terms = tvm_and(blocks.has_terms, tvm_lt(tvm_int(0), loop->extent));
         loop->extent = tvm_max(loop->extent, tvm_int(1));
