@@ -1,19 +1,20 @@
 # What the benchmarks need besides the library: the peers, which stay outside the checkout, and
-# the Lua modules that call them. bench/peers.lua asks for each target as it is first needed, from
-# the checkout's root.
+# the Lua modules that call them. Each target is asked for when it is first needed, from the
+# checkout's root.
 
 CACHE := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/tvm-bench
 ONNXRUNTIME := $(CACHE)/onnxruntime
 ONNXRUNTIME_LIBRARY := $(ONNXRUNTIME)/lib/libonnxruntime.so
 PYTHON := $(CACHE)/python
-CLANG_TIDY ?= clang-tidy-19
+CLANG_TIDY ?= clang-tidy
 
 INCLUDES = $(patsubst -I%,-isystem %,$(shell pkg-config --cflags lua5.4 openblas)) \
 	-isystem $(ONNXRUNTIME)/include/onnxruntime/core/session
 # The peak is measured with `a * b + c`, which ISO C would not fuse.
 FLAGS = -std=c11 -D_GNU_SOURCE -Wall -Wextra -O2 -ffp-contract=fast -fPIC -pthread $(INCLUDES)
 
-build/bench/%.so: bench/native/%.c bench/Makefile
+vpath %.c bench bench/peers
+build/bench/%.so: %.c bench/Makefile
 	mkdir -p $(@D)
 	$(CC) $(FLAGS) -shared -Wl,-z,nodelete $< $(LIBRARIES) -o $@
 
@@ -37,6 +38,7 @@ $(CACHE)/%.onnx:
 	$(PYTHON)/bin/python bench/export.py $*.a1_in1k $@.partial
 	mv $@.partial $@
 
+# `make lint` leaves out the sources that need the peers' headers.
 .PHONY: tidy
 tidy: $(ONNXRUNTIME_LIBRARY)
-	$(CLANG_TIDY) --quiet $(wildcard bench/native/*.c) -- $(FLAGS)
+	$(CLANG_TIDY) --quiet $(wildcard bench/peers/*.c) -- $(FLAGS)

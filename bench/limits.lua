@@ -4,7 +4,7 @@ local peers = require("bench.peers")
 local tvm = require("tvm")
 
 -- The best of many short tries: whatever else the machine does can only slow one down.
-local PEAK_TRIES, BANDWIDTH_TRIES = 40, 8
+local PEAK_TRIES, BANDWIDTH_TRIES = 300, 8
 
 local limits = {}
 

@@ -1,4 +1,4 @@
-/* bench/native/onnxruntime.c: ONNX Runtime's C API for Lua, with buffers bound once and runs
+/* bench/peers/onnxruntime.c: ONNX Runtime's C API for Lua, with buffers bound once and runs
  * repeated in C. */
 #include <lauxlib.h>
 #include <onnxruntime_c_api.h>

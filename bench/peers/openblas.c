@@ -1,4 +1,4 @@
-/* bench/native/openblas.c: OpenBLAS's sgemm for Lua, repeated in C. */
+/* bench/peers/openblas.c: OpenBLAS's sgemm for Lua, repeated in C. */
 #include <cblas.h>
 #include <lauxlib.h>
 

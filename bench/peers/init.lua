@@ -14,7 +14,7 @@ function peers.file(name)
   return path
 end
 
----One of the modules of bench/native.
+---A C module: bench/probes.c, or one of this folder.
 ---@param name "probes"|"openblas"|"onnxruntime"
 ---@return table
 function peers.module(name)

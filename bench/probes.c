@@ -1,7 +1,9 @@
-/* bench/native/probes.c: loops that do nothing but multiply and add, or read, and so show the
+/* bench/probes.c: loops that do nothing but multiply and add, or read, and so show the
  * machine's limits. None of it is the library's code. */
 #include <lauxlib.h>
 #include <pthread.h>
+#include <sched.h>
+#include <stdatomic.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
@@ -19,6 +21,7 @@ enum { FMA_CHAINS = 24 };
 
 typedef struct Task {
     void (*loop)(struct Task *task);
+    atomic_int *absent; /* threads that are not yet ready to start */
     int64_t repeats;
     const char *data;
     size_t size;
@@ -27,7 +30,7 @@ typedef struct Task {
 } Task;
 
 #define EACH(chain, count)                                                                         \
-    _Pragma("GCC unroll 24") for (int chain = 0; (chain) < (count); (chain)++)
+    _Pragma("GCC unroll 24") for (int(chain) = 0; (chain) < (count); (chain)++)
 
 #define DEFINE_LOOPS(bytes, ...)                                                                   \
     typedef float Vector##bytes __attribute__((vector_size(bytes)));                               \
@@ -83,6 +86,9 @@ static double seconds(clockid_t clock) {
 
 static void *run_task(void *argument) {
     Task *task = argument;
+    atomic_fetch_sub(task->absent, 1);
+    while (atomic_load(task->absent) > 0)
+        sched_yield();
     task->start = seconds(CLOCK_MONOTONIC);
     task->loop(task);
     task->stop = seconds(CLOCK_MONOTONIC);
@@ -92,7 +98,9 @@ static void *run_task(void *argument) {
 /* Seconds from the first start to the last stop, with each thread on its own part of the data.
  * 0 if a thread could not be made. */
 static double run_together(Task first, int threads) {
-    Task tasks[MOST_THREADS] = {first};
+    atomic_int absent = threads;
+    first.absent = &absent;
+    Task tasks[MOST_THREADS];
     pthread_t workers[MOST_THREADS];
     int started = 1;
     for (; started < threads; started++) {
@@ -100,8 +108,9 @@ static double run_together(Task first, int threads) {
         if (first.data) tasks[started].data += started * first.size;
         if (pthread_create(&workers[started], NULL, run_task, &tasks[started])) break;
     }
-    run_task(&tasks[0]);
-    double start = tasks[0].start, stop = tasks[0].stop;
+    atomic_fetch_sub(&absent, threads - started);
+    run_task(&first);
+    double start = first.start, stop = first.stop;
     for (int i = 1; i < started; i++) {
         pthread_join(workers[i], NULL);
         if (tasks[i].start < start) start = tasks[i].start;
@@ -139,7 +148,8 @@ static int check_threads(lua_State *L, int index) {
 /* peak(vector_bytes, threads, tries): float32 operations a second. */
 static int peak(lua_State *L) {
     const Loops *loops = check_loops(L, 1);
-    Task task = {.loop = loops->multiply_add, .repeats = 1 << 22};
+    /* About a millisecond, so that some tries are never interrupted. */
+    Task task = {.loop = loops->multiply_add, .repeats = 1 << 19};
     double rate = best_rate(task, check_threads(L, 2), luaL_checkinteger(L, 3));
     lua_pushnumber(L, rate * 2 * FMA_CHAINS * loops->vector_bytes / sizeof(float));
     return 1;
