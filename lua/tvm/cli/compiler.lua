@@ -2,6 +2,7 @@
 
 local errors = require("tvm.runtime.errors")
 local json = require("dkjson")
+local lfs = require("lfs")
 local native = require("tvm.native")
 local nd = require("tvm.runtime.nd")
 local progress = require("tvm.cli.progress")
@@ -65,12 +66,14 @@ end
 
 local function constant_value(text)
   if text:find("^%[") then
-    local list, position, failure = json.decode(text, 1, json.null, nil)
+    local list, position, failure = json.decode(text, 1, "null", nil)
     if not failure and position > #text then return list end
     errors.raise("--constant: cannot read the list '%s'", text)
   end
   if text == "true" or text == "false" then return text == "true" end
-  return tonumber(text) or nd.load(text)
+  if tonumber(text) then return tonumber(text) end
+  if lfs.attributes(text) then return nd.load(text) end
+  errors.raise("--constant: '%s' is not a number, true, false, a list or a file", text)
 end
 
 local function by_name(flag, entries, convert)
@@ -83,6 +86,16 @@ local function by_name(flag, entries, convert)
   return values
 end
 
+---Nil, for the model's own outputs, if no name is given.
+local function output_names(names)
+  local seen = {}
+  for _, name in ipairs(names) do
+    if seen[name] then errors.raise("--output-name is given twice for '%s'", name) end
+    seen[name] = true
+  end
+  return #names > 0 and names or nil
+end
+
 ---The options that the flags stand for.
 ---@param args table What argparse gave.
 ---@return tvm.CompileOptions
@@ -90,7 +103,7 @@ function compiler.options(args)
   return {
     shapes = by_name("--shape", args.shape, native.list),
     constants = by_name("--constant", args.constant, constant_value),
-    outputs = args.output_names and args.output_names[1] and args.output_names,
+    outputs = output_names(args.output_names or {}),
     target = args.target,
     threads = args.threads,
     exact = args.exact,

@@ -18,7 +18,7 @@ local HELP_WIDTH = 80
 ---@field execute fun(args: table): boolean Whether it succeeded; it may raise instead.
 
 ---@return tvm.Command
-local function command_named(name) return require("tvm.cli." .. name) end
+local function command_named(name) return (require("tvm.cli." .. name)) end
 
 ---Left to itself argparse ends the process, where `main` must return.
 local function stop(status) error({ status = status }) end

@@ -51,8 +51,10 @@ local function by_name(model, given)
   end
   local choices = #names == 0 and "it takes none" or "its inputs are: " .. table.concat(names, ", ")
   for _, entry in ipairs(given) do
-    local name = entry.name or #names == 1 and names[1]
-    if not name then errors.raise("--input needs NAME=FILE for this model; %s", choices) end
+    if not entry.name and #names ~= 1 then
+      errors.raise("--input needs NAME=FILE for this model; %s", choices)
+    end
+    local name = entry.name or names[1]
     if not known[name] then errors.raise("the model has no input '%s'; %s", name, choices) end
     if tensors[name] then errors.raise("--input is given twice for '%s'", name) end
     tensors[name] = entry.tensor

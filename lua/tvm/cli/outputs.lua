@@ -39,8 +39,9 @@ function outputs.show(model, results)
     local tensor = results[output.name]
     local summary = tensor.size >= FEWEST_SUMMARIZED and "  (" .. summarize(tensor) .. ")" or ""
     console.print(console.signature(output.name, tensor) .. summary)
-    local body = tostring(tensor):match("\n(.*)$")
-    console.print("  " .. body:gsub("\n", "\n  "))
+    -- The elements follow the dtype and the shape, unless there are none.
+    local body = tostring(tensor):match("^[^{]*%b{}%s(.*)$")
+    if body then console.print("  " .. body:gsub("\n", "\n  ")) end
   end
 end
 
