@@ -4,8 +4,8 @@ local compiler = require("tvm.cli.compiler")
 local console = require("tvm.cli.console")
 local inputs = require("tvm.cli.inputs")
 local json = require("dkjson")
+local native = require("tvm.native")
 local progress = require("tvm.cli.progress")
-local runtime = require("tvm.runtime")
 local timer = require("tvm.runtime.timer")
 
 ---@class tvm.BenchCommand: tvm.Command
@@ -34,7 +34,7 @@ local function measure(args)
   local report = {
     model = args.model,
     inputs = {},
-    threads = args.threads or runtime.get_threads(),
+    threads = args.threads or native.get_threads(),
     compile_seconds = compile_seconds,
   }
   for position, input in ipairs(model.inputs) do
