@@ -56,11 +56,14 @@ $(RUNTIME): $(call objects,$(RUNTIME_SOURCES))
 $(COMPILER): $(call objects,$(COMPILER_SOURCES)) $(SCHEMAS:=.o) $(RUNTIME)
 	$(call step,link $@) $(LINK) -Wl,-z,defs $^ $(LLVM_LIBS) -lprotobuf-c -lm -o $@
 
-# A Lua that can load the sanitized libraries. Unlike LD_PRELOAD, --preload does not pass on to
-# the other programs that a spec starts, whose leaks are not ours.
-$(BUILD)/bin/lua5.4: $(BUILD)/commands
-	$(call step,write $@) printf '#!/bin/sh\nexec ld.so --preload %s %s "$$@"\n' \
-		"$$($(CC) -print-file-name=libasan.so)" "$$(command -v lua5.4)" > $@ && chmod +x $@
+# A Lua that can load the sanitized libraries, for spec/run to put first on the PATH.
+$(BUILD)/bin/lua5.4: spec/support/drop_preload.c
+	$(call step,cc $<) $(CC) -shared -fPIC $< -o $(@D)/drop_preload.so
+	@printf '%s\n' '#!/bin/sh' \
+		'export LD_LIBRARY_PATH="$${0%/*}$${LD_LIBRARY_PATH:+:$$LD_LIBRARY_PATH}"' \
+		"export LD_PRELOAD='$$($(CC) -print-file-name=libasan.so) drop_preload.so'" \
+		"exec '$$(command -v lua5.4)'"' "$$@"' > $@
+	@chmod +x $@
 
 objects: $(OBJECTS)
 	@:

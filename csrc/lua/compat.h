@@ -9,6 +9,10 @@
 #include <lua.h>
 #include <stdbool.h>
 
+#if LUA_VERSION_NUM != 504
+#error "tvm needs Lua 5.4, and these headers are another version's (luarocks --lua-version 5.4)"
+#endif
+
 static inline void *tvm_lua_new_userdata(lua_State *L, size_t size) {
     return lua_newuserdatauv(L, size, 0);
 }

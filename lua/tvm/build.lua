@@ -49,6 +49,9 @@ local function with_open_strides(func)
 end
 
 ---Sort out `([schedule,] args, options)`.
+---@return tvm.Schedule? schedule
+---@return (tvm.TeTensor|tvm.Expr)[] args
+---@return tvm.BuildOptions? given
 local function read_arguments(caller, schedule, args, given)
   if native.type_of(schedule) ~= "Schedule" then schedule, args, given = nil, schedule, args end
   if type(args) ~= "table" then
@@ -78,7 +81,7 @@ local function outputs_of(caller, args)
 end
 
 ---Compile a kernel. Without a schedule, a fast one is found.
----@param schedule tvm.Schedule
+---@param schedule tvm.Schedule?
 ---@param args (tvm.TeTensor|tvm.Expr)[] The inputs, outputs and scalars, in the order of a call.
 ---@param given? tvm.BuildOptions
 ---@return tvm.Kernel
@@ -97,10 +100,10 @@ function build.build(schedule, args, given)
 end
 
 ---A function that is called like a kernel, but runs in the reference interpreter.
----@param schedule tvm.Schedule By default the plain one of `te.create_schedule`.
+---@param schedule tvm.Schedule? By default the plain one of `te.create_schedule`.
 ---@param args (tvm.TeTensor|tvm.Expr)[]
----@return fun(...: tvm.Tensor|number|boolean)
----@overload fun(args: (tvm.TeTensor|tvm.Expr)[]): fun(...: tvm.Tensor|number|boolean)
+---@return fun(...: tvm.NDArray|number|boolean)
+---@overload fun(args: (tvm.TeTensor|tvm.Expr)[]): fun(...: tvm.NDArray|number|boolean)
 function build.interpret(schedule, args)
   local te = require("tvm.te")
   schedule, args = read_arguments("interpret", schedule, args)

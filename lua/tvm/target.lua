@@ -93,12 +93,12 @@ function target.create(description)
     by_text[description] = by_text[description] or from_options(parse(description))
     return by_text[description]
   elseif type(description) == "table" then
-    return from_options(description)
+    return from_options(description --[[@as tvm.TargetOptions]])
   elseif native.type_of(description) ~= "Target" then
     errors.raise("target: expected a string, a table or a Target, got %s",
       native.type_of(description) or type(description))
   end
-  return description
+  return description --[[@as tvm.Target]]
 end
 
 return target

@@ -9,6 +9,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#define UNUSED __attribute__((unused))
+
 #define PROBE(name)                                                                                \
     static TvmStatus name(void *handle, const TvmValue *args, int32_t count, TvmValue *result);    \
     __attribute__((constructor)) static void register_##name(void) {                               \
@@ -16,7 +18,8 @@
         tvm_function_register("probe." #name, function);                                           \
         tvm_object_release(function);                                                              \
     }                                                                                              \
-    static TvmStatus name(void *handle, const TvmValue *args, int32_t count, TvmValue *result)
+    static TvmStatus name(UNUSED void *handle, UNUSED const TvmValue *args, UNUSED int32_t count,  \
+                          UNUSED TvmValue *result)
 
 static TvmStatus give(TvmValue *result, TvmValue value) {
     *result = value;
@@ -105,7 +108,7 @@ __attribute__((constructor)) static void register_box_type(void) {
     box_type = tvm_type_register(-1, &info);
 }
 
-static void delete_box(void *self, int flags) {
+static void delete_box(void *self, UNUSED int flags) {
     tvm_value_release(((Box *)self)->content);
     tvm_free(self);
 }
@@ -174,7 +177,7 @@ PROBE(call_kept) {
     return tvm_function_call(kept.as_pointer, args, count, result);
 }
 
-static void *release_kept(void *data) {
+static void *release_kept(UNUSED void *data) {
     tvm_value_release(kept);
     kept = tvm_value_none();
     return NULL;
@@ -237,7 +240,7 @@ typedef struct Script {
     TvmValue answer;
 } Script;
 
-static void *allocate_for_lua(void *data, void *block, size_t old_size, size_t size) {
+static void *allocate_for_lua(void *data, void *block, UNUSED size_t old_size, size_t size) {
     Script *script = data;
     if (size == 0) {
         free(block);

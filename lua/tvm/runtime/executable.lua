@@ -21,7 +21,7 @@ local executable = {}
 ---@field arena_bytes? integer
 ---@field call fun(self: tvm.Instance, args: any[])
 ---@field time_steps fun(self: tvm.Instance, args: any[]): (number|false)[]
----@field new_outputs fun(self: tvm.Instance, inputs: any[]): tvm.Tensor[]
+---@field new_outputs fun(self: tvm.Instance, inputs: any[]): tvm.NDArray[]
 ---@field kernel_caller fun(self: tvm.Instance, strided: function?): function
 ---@field model_caller fun(self: tvm.Instance): function
 ---@field model_runner fun(self: tvm.Instance, general: function, names: string[]): function

@@ -3,6 +3,8 @@
 local lazy = require("tvm.runtime.lazy")
 
 ---@class tvm.Runtime
+---@field get_threads fun(): integer
+---@field set_threads fun(count: integer)
 local runtime = lazy.module({
   get_global_func = { "tvm.runtime.registry", "get_global_func" },
   get_threads = { "tvm.native", "get_threads" },

@@ -9,11 +9,11 @@ local kernel = {}
 ---@field name string
 ---@field params tvm.Param[]
 ---@field package executable tvm.Executable
----@overload fun(...: tvm.Tensor|number|boolean)
+---@overload fun(...: tvm.NDArray|number|boolean)
 local Kernel = {}
 
 ---Call the kernel many times, for about a quarter of a second.
----@param ... tvm.Tensor|number|boolean
+---@param ... tvm.NDArray|number|boolean
 ---@return tvm.Timing
 function Kernel:time(...)
   return timer.measure(self, ...)

@@ -8,7 +8,7 @@ local timer = require("tvm.runtime.timer")
 
 local model = {}
 
----@alias tvm.Tensors table<string, tvm.Tensor>
+---@alias tvm.Tensors table<string, tvm.NDArray>
 
 ---@class tvm.Model
 ---@field name string
@@ -20,7 +20,7 @@ local model = {}
 ---@field run fun(self: tvm.Model, inputs: tvm.Tensors, out?: tvm.Tensors): tvm.Tensors
 ---@field package executable tvm.Executable
 ---@field package instance tvm.Instance
----@overload fun(...: tvm.Tensor): tvm.Tensor, ...
+---@overload fun(...: tvm.NDArray): tvm.NDArray, ...
 local Model = {}
 
 ---@param params tvm.Param[]
@@ -42,8 +42,8 @@ end
 ---@param self tvm.Model
 ---@param role "input"|"output"
 ---@param tensors tvm.Tensors
----@param args tvm.Tensor[]
----@return tvm.Tensor[] args
+---@param args tvm.NDArray[]
+---@return tvm.NDArray[] args
 local function append_by_name(self, role, tensors, args)
   if type(tensors) ~= "table" then
     errors.raise("%s: the %ss must be a table of tensors by name, not %s", self.name, role,
@@ -61,7 +61,7 @@ local function append_by_name(self, role, tensors, args)
   return args
 end
 
----@return tvm.Tensor[]
+---@return tvm.NDArray[]
 local function arguments(self, inputs, out)
   return append_by_name(self, "output", out, append_by_name(self, "input", inputs, {}))
 end
@@ -86,7 +86,8 @@ end
 ---@return tvm.Tensors
 function Model:new_outputs(inputs)
   check_method(self, "new_outputs")
-  local args = inputs == nil and {} or append_by_name(self, "input", inputs, {})
+  local args = {}
+  if inputs ~= nil then append_by_name(self, "input", inputs, args) end
   local out = {}
   for i, tensor in ipairs(self.instance:new_outputs(args)) do out[self.outputs[i].name] = tensor end
   return out
