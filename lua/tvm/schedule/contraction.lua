@@ -9,7 +9,7 @@
 -- so that whichever is read again and again stays in the second cache level.
 
 local Formula = require("tvm.schedule.formula")
-local operands = require("tvm.schedule.operands")
+local Operands = require("tvm.schedule.operands")
 local tile = require("tvm.schedule.tile")
 
 ---An open batch is often smaller than a tile, and `peel` has exact code for tails up to this.
@@ -26,6 +26,7 @@ local MOST_TERMS_UNROLLED = 4
 ---@class tvm.Contraction
 ---@field formula tvm.Formula
 ---@field lanes tvm.Lanes
+---@field operands tvm.Operands
 ---@field rows tvm.Axis[] The loops along which the vectors do not change, the tiles' own last.
 ---@field columns tvm.Axis[] The other spatial loops, the tiles' own last.
 ---@field tile tvm.Axis[] The loops inside the sum.
@@ -60,10 +61,11 @@ end
 
 ---@param formula tvm.Formula
 ---@param lanes tvm.Lanes
+---@param flow tvm.StageFlow
 ---@return tvm.Contraction
-local function make_tiles(formula, lanes)
+local function make_tiles(formula, lanes, flow)
   local stage = formula.stage
-  local others = Formula.separate(formula.axes, function(axis) return axis ~= lanes.axis end)
+  local others = Formula.without(formula.axes, { lanes.axis })
   local columns, rows = Formula.separate(others, function(axis)
     return Formula.any_moves(lanes.vectors, axis)
   end)
@@ -89,6 +91,7 @@ local function make_tiles(formula, lanes)
   return {
     formula = formula,
     lanes = lanes,
+    operands = Operands.new(formula, flow),
     rows = rows,
     columns = columns,
     tile = { tile_row, vector, lane },
@@ -108,29 +111,26 @@ local function unroll_short_sum(plan, sums)
   end
 end
 
----The stages that are computed only to be this contraction's operands among `reads`.
-local function private_stages(plan, reads)
-  local stages = {}
-  for _, read in ipairs(reads) do
-    local is_both = #Formula.separate(plan.formula.reads, function(other)
-      return other.tensor == read.tensor
-    end) > 1
-    stages[#stages + 1] = not is_both and operands.private_stage(plan.formula, read.tensor) or nil
-  end
-  return stages
-end
-
+---Weights that are already packed in blocks move evenly only within a vector.
 local function is_blocked(plan, read) return not Formula.stride(read, plan.lanes.axis) end
 
 ---The column operands' stages, after packing those that are scattered or `is_worth_packing`.
 local function pack_columns(plan, is_worth_packing)
   local stages = {}
   for _, read in ipairs(plan.lanes.vectors) do
-    local stride = Formula.lane_stride(read, plan.lanes.axis, plan.lanes.width)
-    local is_computed = #private_stages(plan, { read }) > 0
-    if is_computed or not is_blocked(plan, read) and (stride ~= 1 or is_worth_packing) then
-      stages[#stages + 1] = operands.pack(plan.formula, read, plan.lanes.axis)
+    local is_scattered = Formula.stride(read, plan.lanes.axis) ~= 1
+    if not is_blocked(plan, read)
+      and (is_scattered or is_worth_packing or plan.operands:is_private(read)) then
+      stages[#stages + 1] = plan.operands:pack(read, plan.lanes.axis)
     end
+  end
+  return stages
+end
+
+local function stage_rows(plan)
+  local stages = {}
+  for _, read in ipairs(plan.lanes.scalars) do
+    stages[#stages + 1] = plan.operands:stage_scalars(read)
   end
   return stages
 end
@@ -151,7 +151,8 @@ local function split_bands(plan)
 end
 
 ---@param plan tvm.Contraction
-local function schedule_by_rows(plan, row_stages)
+local function schedule_by_rows(plan)
+  local row_stages = stage_rows(plan)
   local formula, columns = plan.formula, plan.columns
   local batch, column_tile = { table.unpack(columns, 1, #columns - 1) }, columns[#columns]
   local outer, inner = plan.rows, {}
@@ -198,10 +199,10 @@ end
 
 ---@param formula tvm.Formula
 ---@param lanes tvm.Lanes
-function contraction.schedule(formula, lanes)
-  local plan = make_tiles(formula, lanes)
-  local row_stages = private_stages(plan, lanes.scalars)
-  for _, stage in ipairs(row_stages) do operands.follow_source(stage) end
+---@param flow tvm.StageFlow
+---@return tvm.Formula[] operands Those whose own loops are still to be scheduled.
+function contraction.schedule(formula, lanes, flow)
+  local plan = make_tiles(formula, lanes, flow)
   local is_ready = #Formula.separate(lanes.vectors, function(read)
     return is_blocked(plan, read)
   end) == #lanes.vectors
@@ -209,9 +210,11 @@ function contraction.schedule(formula, lanes)
   -- Unless it is packed already, the operand is only contiguous when one tile spans it.
   local is_one_panel = Formula.count({ plan.columns[#plan.columns] }) == 1 and #plan.columns == 1
   if fits and (is_ready or is_one_panel or plan.column_bytes <= formula.target.l1_bytes / 2) then
-    return schedule_by_rows(plan, row_stages)
+    schedule_by_rows(plan)
+  else
+    schedule_by_columns(plan)
   end
-  schedule_by_columns(plan)
+  return plan.operands:formulas()
 end
 
 return contraction

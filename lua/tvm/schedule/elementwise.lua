@@ -9,16 +9,12 @@ local VECTORS_PER_TASK = 256
 
 local elementwise = {}
 
----The axes in the order of memory.
-local function stored_axes(formula)
-  return (Formula.separate(formula.stage:state().storage, Formula.is_long))
-end
-
 ---The axes that make one run of vectors, and those to unroll inside it.
 local function choose_run(formula, axes)
   local run = { axes[#axes] }
-  -- Fusing makes full vectors out of short rows, but hides the extents that a host gives.
-  if formula.is_root and Formula.count(run) < 4 * formula.lanes then
+  local is_short = Formula.count(run) < 4 * formula.lanes
+  -- Fusing makes full vectors out of short rows.
+  if is_short and (formula.is_root or Formula.count(run) < formula.lanes) then
     run = formula:seamless_tail(axes)
   end
   local rest = table.move(axes, 1, #axes - #run, 1, {})
@@ -31,7 +27,7 @@ end
 
 ---@param formula tvm.Formula
 function elementwise.schedule(formula)
-  local stage, axes = formula.stage, stored_axes(formula)
+  local stage, axes = formula.stage, formula.stored_axes
   if #axes == 0 then return end
   local outer, run, unrolled = choose_run(formula, axes)
   formula:order(axes)

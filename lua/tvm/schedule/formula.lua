@@ -13,6 +13,7 @@ local TYPICAL_OPEN_SIZE = 512
 ---@field body tvm.Expr
 ---@field reduce? tvm.Expr
 ---@field axes tvm.Axis[] Without those of extent 1, and likewise below.
+---@field stored_axes tvm.Axis[] In the order of memory.
 ---@field reduce_axes tvm.Axis[]
 ---@field reads tvm.Expr[] All of them, or with a reduction only those inside it.
 ---@field element_bytes integer Of the widest values that it computes with.
@@ -58,6 +59,15 @@ function Formula.join(...)
   local joined = {}
   for _, list in ipairs({ ... }) do table.move(list, 1, #list, #joined + 1, joined) end
   return joined
+end
+
+---@param axes tvm.Axis[]
+---@param unwanted tvm.Axis[]
+---@return tvm.Axis[]
+function Formula.without(axes, unwanted)
+  local is_unwanted = {}
+  for _, axis in ipairs(unwanted) do is_unwanted[axis] = true end
+  return (select(2, Formula.separate(axes, function(axis) return is_unwanted[axis] end)))
 end
 
 ---@param axis tvm.Axis
@@ -115,6 +125,16 @@ function Formula.is_seamless(reads, outer, inner)
   return true
 end
 
+---Whether no other read has the same tensor, and no data decides where this one reads.
+---@param read tvm.Expr
+---@return boolean
+function Formula:is_only_read(read)
+  for _, other in ipairs(ir.collect(self.body, "Read")) do
+    if other.tensor == read.tensor and other ~= read then return false end
+  end
+  return #ir.collect(read, "Read") == 1
+end
+
 ---Whether a condition, such as that of padding, depends on the axis.
 ---@param axis tvm.Axis
 ---@return boolean
@@ -127,7 +147,7 @@ function Formula:tests(axis)
 end
 
 ---The last of `axes` that can be fused into one loop with no division left in any index.
----@param axes tvm.Axis[]
+---@param axes tvm.Axis[] In the order of the loops.
 ---@return tvm.Axis[]
 function Formula:seamless_tail(axes)
   local reads, tail = ir.collect(self.body, "Read"), { axes[#axes] }
@@ -150,14 +170,10 @@ function Formula:width_for(extent)
   return width
 end
 
----Order the loops as given. The others, which run once, go outside.
+---Order the loops as given. The others, which are a band's or run once, go outside.
 ---@param loops tvm.Axis[]
 function Formula:order(loops)
-  local is_named = {}
-  for _, loop in ipairs(loops) do is_named[loop] = true end
-  local _, others = Formula.separate({ self.stage:loops() }, function(loop)
-    return is_named[loop]
-  end)
+  local others = Formula.without({ self.stage:loops() }, loops)
   self.stage:reorder(table.unpack(Formula.join(others, loops)))
 end
 
@@ -180,24 +196,32 @@ end
 
 ---@param stage tvm.Stage
 ---@param target tvm.Target
+---@param inner? table<tvm.Axis, tvm.Axis> For axes that are already cut into bands, their loops
+---within a band. The formula then describes one band.
 ---@return tvm.Formula
-function Formula.new(stage, target)
+function Formula.new(stage, target, inner)
   local state = stage:state()
-  local reduce = ir.collect(state.body, "Reduce")[1]
-  local core = reduce or state.body
-  local reads = ir.collect(core, "Read")
-  local element_bytes = widest_bytes(core.dtype, reads)
+  local function long_loops(axes)
+    local loops = {}
+    for position, axis in ipairs(axes) do loops[position] = inner and inner[axis] or axis end
+    return (Formula.separate(loops, Formula.is_long))
+  end
+  local body = inner and ir.substitute(state.body, inner) or state.body
+  local reduce = ir.collect(body, "Reduce")[1]
+  local reads = ir.collect(reduce or body, "Read")
+  local element_bytes = widest_bytes((reduce or body).dtype, reads)
   return setmetatable({
     stage = stage,
     target = target,
-    body = state.body,
+    body = body,
     reduce = reduce,
-    axes = Formula.separate(state.axis, Formula.is_long),
-    reduce_axes = Formula.separate(state.reduce_axis, Formula.is_long),
+    axes = long_loops(state.axis),
+    stored_axes = long_loops(state.storage),
+    reduce_axes = long_loops(state.reduce_axis),
     reads = reads,
     element_bytes = element_bytes,
     lanes = target.vector_bytes // element_bytes,
-    is_root = state.host == nil,
+    is_root = state.host == nil and inner == nil,
   }, Formula)
 end
 

@@ -1,23 +1,46 @@
 -- Automatic schedules: fast loops for any te graph, from its index expressions and the target.
 
+local Flow = require("tvm.schedule.flow")
 local Formula = require("tvm.schedule.formula")
 local contraction = require("tvm.schedule.contraction")
 local dot = require("tvm.schedule.dot")
 local elementwise = require("tvm.schedule.elementwise")
 local inline = require("tvm.schedule.inline")
 local lanes = require("tvm.schedule.lanes")
+local pipeline = require("tvm.schedule.pipeline")
 local te = require("tvm.te")
+local transpose = require("tvm.schedule.transpose")
 local window = require("tvm.schedule.window")
 
 local schedule = {}
 
+---Schedule a stage's own loops, and nothing else.
 ---@param formula tvm.Formula
-local function schedule_stage(formula)
+local function schedule_loops(formula)
   if #formula.reduce_axes == 0 then return elementwise.schedule(formula) end
   local choice = lanes.choose(formula)
-  if choice.is_reduced then return dot.schedule(formula, choice) end
-  if choice.is_shared then return contraction.schedule(formula, choice) end
-  return window.schedule(formula, choice)
+  return (choice.is_reduced and dot or window).schedule(formula, choice)
+end
+
+---Schedule a stage that is computed whole, and the producers that it takes into its loops.
+---@param formula tvm.Formula
+---@param flow tvm.StageFlow
+---@return tvm.Stage[] scheduled
+local function schedule_root(formula, flow)
+  local choice = #formula.reduce_axes > 0 and lanes.choose(formula)
+  local formulas
+  if choice and choice.is_shared then
+    formulas = (choice.is_reduced and dot or contraction).schedule(formula, choice, flow)
+  else
+    formulas = pipeline.fuse(formula, flow)
+    if #formulas == 1 and not choice and transpose.schedule(formula) then return {} end
+  end
+  local scheduled = {}
+  for position, part in ipairs(formulas) do
+    schedule_loops(part)
+    scheduled[position] = part.stage
+  end
+  return scheduled
 end
 
 ---@param outputs tvm.TeTensor[]
@@ -26,20 +49,12 @@ end
 function schedule.automatic(outputs, target)
   local result = te.create_schedule(outputs)
   inline.all(result)
-  -- Consumers go first, since they may place their producers, or add some.
-  local done = {}
-  local position = #result.stages
-  local stages = result.stages
-  while position > 0 do
-    local state = stages[position]
-    position = position - 1
-    if state.body and not state.is_inlined and not done[state.tensor] then
-      done[state.tensor] = true
-      schedule_stage(Formula.new(result[state.tensor], target))
-      if #state.reduce_axis > 0 then
-        local count = #stages
-        stages = result.stages
-        position = position + #stages - count
+  local flow, states, is_done = Flow.new(result), result.stages, {}
+  for position = #states, 1, -1 do
+    local state = states[position]
+    if state.body and not state.is_inlined and not is_done[state.tensor] then
+      for _, stage in ipairs(schedule_root(Formula.new(result[state.tensor], target), flow)) do
+        is_done[stage.tensor] = true
       end
     end
   end

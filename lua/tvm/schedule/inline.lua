@@ -3,13 +3,11 @@
 -- A stage is inlined when that computes nothing twice, or when it only moves data. A reduction
 -- is inlined into the elementwise stage after it, which then runs while its tile is in registers.
 
+local Flow = require("tvm.schedule.flow")
 local Formula = require("tvm.schedule.formula")
 local arith = require("tvm.arith")
 local ir = require("tvm.ir")
 local te = require("tvm.te")
-
----Deeper formulas cost more to compile than their stores and loads cost to run.
-local MOST_STAGES_MERGED = 64
 
 local inline = {}
 
@@ -100,7 +98,7 @@ function inline.all(schedule)
       local host_state = schedule[host]:state()
       if ir.mentions(host_state.body, tensor) then
         hosts[#hosts + 1], host_states[#hosts + 1] = host, host_state
-        has_room = has_room and merged[host] < MOST_STAGES_MERGED
+        has_room = has_room and merged[host] < Flow.MOST_STAGES_MERGED
       end
     end
     if state.body and not is_kept[tensor] and has_room and should_inline(state, host_states) then

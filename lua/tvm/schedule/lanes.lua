@@ -7,7 +7,7 @@
 local Formula = require("tvm.schedule.formula")
 
 -- Rough costs in cycles.
-local VECTOR_OPERATION, GATHERED_LANE, COMBINING_LANES = 0.5, 0.75, 5
+local VECTOR_OPERATION, GATHERED_LANE, COMBINING_LANES = 0.5, 0.75, 6
 
 ---@class tvm.Lanes
 ---@field axis tvm.Axis?
@@ -16,14 +16,12 @@ local VECTOR_OPERATION, GATHERED_LANE, COMBINING_LANES = 0.5, 0.75, 5
 ---@field vectors tvm.Expr[] The reads that differ from lane to lane.
 ---@field scalars tvm.Expr[] The others.
 ---@field scattered tvm.Expr[] Those of `vectors` that are not contiguous.
----@field is_shared boolean Along some other axis, no vector changes: it is a contraction.
+---@field is_shared boolean Vectors serve several results: it is a contraction.
 ---@field cost number
 
 local lanes = {}
 
-local function other_axes(formula, axis)
-  return (Formula.separate(formula.axes, function(other) return other ~= axis end))
-end
+local function other_axes(formula, axis) return Formula.without(formula.axes, { axis }) end
 
 ---How many results use each element of a read.
 local function reuse_of(formula, axis, read)
@@ -32,10 +30,18 @@ local function reuse_of(formula, axis, read)
   end)))
 end
 
+local function is_any_reused(formula, axis, reads)
+  for _, read in ipairs(reads) do
+    if reuse_of(formula, axis, read) > 1 then return true end
+  end
+  return false
+end
+
 local function evaluate(formula, axis, width)
   local choice = { axis = axis, width = width, is_reduced = axis.role == "reduce" }
   choice.vectors, choice.scalars, choice.scattered = {}, {}, {}
-  local per_vector = VECTOR_OPERATION
+  -- With lanes along the sum both operands are vectors, so there are more loads for each product.
+  local per_vector = VECTOR_OPERATION * (choice.is_reduced and 1.5 or 1)
   for _, read in ipairs(formula.reads) do
     local stride = Formula.lane_stride(read, axis, width)
     table.insert(stride == 0 and choice.scalars or choice.vectors, read)
@@ -47,6 +53,7 @@ local function evaluate(formula, axis, width)
   for _, other in ipairs(other_axes(formula, axis)) do
     choice.is_shared = choice.is_shared or not Formula.any_moves(choice.vectors, other)
   end
+  if choice.is_reduced then choice.is_shared = is_any_reused(formula, axis, choice.vectors) end
   local extent, terms = math.max(Formula.count({ axis }), 1), Formula.count(formula.reduce_axes)
   choice.cost = terms * per_vector * math.ceil(extent / width) / extent
     + (choice.is_reduced and COMBINING_LANES or 0)

@@ -1,70 +1,79 @@
--- Prepare a reduction's operands: pack them into contiguous copies, and compute them near their use.
+-- A reduction's operands that have stages of their own: padded, or packed into contiguous copies.
 
 local Formula = require("tvm.schedule.formula")
 local ir = require("tvm.ir")
 
-local operands = {}
+---@class tvm.Operands
+---@field formula tvm.Formula
+---@field flow tvm.StageFlow
+---@field stages tvm.Stage[] Those that were handed out.
+local Operands = {}
+Operands.__index = Operands
 
----The stage of a tensor that is computed for this reduction alone, and may move into its loops.
 ---@param formula tvm.Formula
----@param tensor tvm.TeTensor
----@return tvm.Stage?
-function operands.private_stage(formula, tensor)
-  local schedule, reader = formula.stage.schedule, formula.stage.tensor
-  local state = schedule[tensor]:state()
-  if not state.body or #state.reduce_axis > 0 then return nil end
-  for _, output in ipairs(schedule.outputs) do
-    if output == tensor then return nil end
-  end
-  for _, other in ipairs(schedule.stages) do
-    local is_reader = other.body and not other.is_inlined and ir.mentions(other.body, tensor)
-    if is_reader and other.tensor ~= reader or ir.kind(other.tensor.op) == "ExternOp" then
-      return nil
-    end
-  end
-  local function count(reads)
-    return #Formula.separate(reads, function(read) return read.tensor == tensor end)
-  end
-  local is_in_epilogue = count(ir.collect(formula.body, "Read")) > count(formula.reads)
-  return not is_in_epilogue and schedule[tensor] or nil
+---@param flow tvm.StageFlow
+---@return tvm.Operands
+function Operands.new(formula, flow)
+  return setmetatable({ formula = formula, flow = flow, stages = {} }, Operands)
 end
 
----@param stage tvm.Stage
+---Whether a read's tensor is computed for that read alone, so that it may move and be laid out.
+---@param read tvm.Expr
+---@return boolean
+function Operands:is_private(read)
+  local stage = self.formula.stage
+  if not self.flow:readers_among(read.tensor, { [stage.tensor] = stage })
+    or not self.formula:is_only_read(read) then
+    return false
+  end
+  return #stage.schedule[read.tensor]:state().reduce_axis == 0
+end
+
+---@param tensor tvm.TeTensor
 ---@param is_last fun(axis: tvm.Axis, position: integer): boolean
-local function store_last(stage, is_last)
+---@return tvm.Stage
+function Operands:lay_out(tensor, is_last)
+  local stage = self.formula.stage.schedule[tensor]
   local first, last = {}, {}
   for position, axis in ipairs({ stage:axes() }) do
     table.insert(is_last(axis, position) and last or first, axis)
   end
-  stage:reorder_storage(table.unpack(Formula.join(first, last)))
+  table.insert(self.stages, stage)
+  return stage:reorder_storage(table.unpack(Formula.join(first, last)))
 end
 
----Give a read a stage of its own, laid out so that `axis` is contiguous.
----@param formula tvm.Formula
+---Give a read a stage of its own, in which `axis` is contiguous.
 ---@param read tvm.Expr
 ---@param axis tvm.Axis
----@return tvm.Stage? stage Nil if a copy would not help.
-function operands.pack(formula, read, axis)
-  local indices = read.indices
-  local same_tensor = Formula.separate(ir.collect(formula.stage:state().body, "Read"),
-    function(other) return other.tensor == read.tensor end)
-  if #same_tensor ~= 1 or #ir.collect(read, "Read") > 1 then return nil end
-  local schedule = formula.stage.schedule
-  local stage = operands.private_stage(formula, read.tensor)
-    or schedule[schedule:cache_read(read.tensor, "local", formula.stage.tensor)]
-  store_last(stage, function(_, position) return ir.mentions(indices[position], axis) end)
-  return stage
+---@return tvm.Stage? stage Nil if the tensor is read in other ways too.
+function Operands:pack(read, axis)
+  local stage, indices = self.formula.stage, read.indices
+  if not self.formula:is_only_read(read) then return nil end
+  local tensor = self:is_private(read) and read.tensor
+    or stage.schedule:cache_read(read.tensor, "local", stage.tensor)
+  return self:lay_out(tensor, function(_, position) return ir.mentions(indices[position], axis) end)
 end
 
----An operand that is read a scalar at a time may have any layout, so it takes that of its source.
----Then padding an image of three planes copies whole vectors.
----@param stage tvm.Stage
-function operands.follow_source(stage)
-  local source = ir.collect(stage:state().body, "Read")[1]
-  if not source then return end
-  store_last(stage, function(axis)
-    return Formula.is_long(axis) and Formula.stride(source, axis) == 1
+---The stage of an operand that is read a scalar at a time. Any layout suits that, so it takes the
+---one of its source, and padding an image of three planes copies whole vectors.
+---@param read tvm.Expr
+---@return tvm.Stage?
+function Operands:stage_scalars(read)
+  if not self:is_private(read) then return nil end
+  local body = self.formula.stage.schedule[read.tensor]:state().body
+  local source = ir.collect(body, "Read")[1]
+  return self:lay_out(read.tensor, function(axis)
+    return source ~= nil and Formula.is_long(axis) and Formula.stride(source, axis) == 1
   end)
 end
 
-return operands
+---@return tvm.Formula[] formulas One for each stage, whose loops are still to be scheduled.
+function Operands:formulas()
+  local formulas = {}
+  for position, stage in ipairs(self.stages) do
+    formulas[position] = Formula.new(stage, self.formula.target)
+  end
+  return formulas
+end
+
+return Operands

@@ -6,13 +6,33 @@ local Formula = require("tvm.schedule.formula")
 
 local MOST_TAPS_UNROLLED = 7
 
+---Down the columns of a wide table, this many rows are added at a time, across this many tiles,
+---since memory is fetched ahead only along rows, and only along a few.
+local ROWS_PER_BLOCK, TILES_PER_TASK = 8, 8
+
 local window = {}
+
+local function is_far_apart(formula, lanes, axis)
+  local stride = lanes.vectors[1] and Formula.stride(lanes.vectors[1], axis)
+  return formula.reduce.dtype == formula.stage.tensor.dtype
+    and Formula.count({ axis }) > 4 * ROWS_PER_BLOCK
+    and (math.type(stride) ~= "integer" or stride > 16 * lanes.width)
+end
+
+local function schedule_in_blocks(formula, outer, tile, inner)
+  local stage, sums = formula.stage, Formula.join(formula.reduce_axes)
+  local task, member = stage:split(tile, TILES_PER_TASK)
+  local block, row = stage:split(table.remove(sums), ROWS_PER_BLOCK)
+  formula:order(Formula.join(outer, { task }, sums, { block, member, row }, inner))
+  stage:accumulate_at(member)
+  formula:parallelize(Formula.join(outer, { task }))
+end
 
 ---@param formula tvm.Formula
 ---@param lanes tvm.Lanes
 function window.schedule(formula, lanes)
   local stage, sums = formula.stage, formula.reduce_axes
-  local outer = Formula.separate(formula.axes, function(axis) return axis ~= lanes.axis end)
+  local outer = Formula.without(formula.axes, { lanes.axis })
   local vector, lane = stage:split(lanes.axis, lanes.width, { tail = "peel" })
   local in_flight = formula.target.vector_registers // 4
   local is_along_row = #outer > 0 and Formula.count({ outer[#outer] }) >= 4
@@ -22,12 +42,15 @@ function window.schedule(formula, lanes)
   local size = in_flight
   if extent then size = math.max(math.ceil(extent / math.max(math.ceil(extent / size), 1)), 1) end
   local tile, member = stage:split(tiled, size, { tail = is_along_row and "shift" or "peel" })
+  stage:unroll(member):vectorize(lane)
+  if formula.is_root and not is_along_row and is_far_apart(formula, lanes, sums[#sums]) then
+    return schedule_in_blocks(formula, outer, tile, { member, lane })
+  end
   local inner = { tile, is_along_row and vector or nil }
   formula:order(Formula.join(outer, inner, sums, { member, lane }))
-  stage:unroll(member):vectorize(lane)
   if Formula.count({ sums[#sums] }) <= MOST_TAPS_UNROLLED then stage:unroll(sums[#sums]) end
-  local task = formula:parallelize(#outer > 0 and outer or { tile })
-  stage:partition(#outer > 0 and tile or task)
+  stage:partition(tile)
+  formula:parallelize(#outer > 0 and outer or { tile })
 end
 
 return window
