@@ -36,8 +36,8 @@ describe("installing #heavy", function()
 
   local function check_command(prologue, command)
     assert.matches("inspect", run_in(folder, "eval %s && %s --help", prologue, command))
-    local _, status = shell.try(FORGET_CHECKOUT .. "eval %s && %s run absent.onnx", prologue, command)
-    assert.are.equal(1, status)
+    local refusal = run_in(folder, "eval %s && ! %s run absent.onnx", prologue, command)
+    assert.matches("absent.onnx", refusal)
     if select(2, shell.try("test -d %s", MODEL)) ~= 0 then
       return pending("the package libonnx-testdata is not installed")
     end

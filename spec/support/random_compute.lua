@@ -191,7 +191,8 @@ local COMBINATIONS = {
 
 -- Joins a term with an earlier tensor, a new input, a scalar or an index.
 local function combined(case, term, axes, dtype)
-  local other, kind = nil, random(8)
+  local kind = random(8)
+  local other
   if kind <= 3 then
     other = read_along(pick(case.tensors), axes, dtype)
   elseif kind <= 6 then

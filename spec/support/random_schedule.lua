@@ -111,7 +111,9 @@ local function place(run, stage)
   local schedule = run.schedule
   local readers = readers_of(schedule, stage.tensor)
   if #readers == 0 then return end
-  if chance(0.3) then try(run, stage, "reorder_storage", table.unpack(shuffled({ stage:axes() }))) end
+  if chance(0.3) then
+    try(run, stage, "reorder_storage", table.unpack(shuffled({ stage:axes() })))
+  end
   local host = schedule[readers[#readers]]
   local outer_host = host:state().host
   if outer_host and chance(0.3) then

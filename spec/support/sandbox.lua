@@ -3,6 +3,7 @@
 local files = require("tvm.runtime.files")
 local lfs = require("lfs")
 local nd = require("tvm.runtime.nd")
+local shell = require("spec.support.shell")
 local writer = require("tvm.frontend.onnx.writer")
 
 local ROOT = lfs.currentdir()
@@ -10,16 +11,11 @@ local ROOT = lfs.currentdir()
 local Sandbox = {}
 Sandbox.__index = Sandbox
 
-local function quote(word) return "'" .. word:gsub("'", "'\\''") .. "'" end
+local quote = shell.quote
 
-function Sandbox.new()
-  local folder = os.tmpname()
-  assert(os.remove(folder))
-  assert(lfs.mkdir(folder))
-  return setmetatable({ folder = folder }, Sandbox)
-end
+function Sandbox.new() return setmetatable({ folder = shell.new_folder() }, Sandbox) end
 
-function Sandbox:remove() assert(os.execute("rm -r " .. quote(self.folder))) end
+function Sandbox:remove() shell.remove(self.folder) end
 
 -- The full path of a file, whose folders are made.
 function Sandbox:path(name)

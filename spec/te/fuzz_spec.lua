@@ -3,14 +3,17 @@
 local fuzzer = require("spec.support.schedule_fuzzer")
 local targets = require("spec.support.codegen").targets
 
-local function setting(name, default) return math.tointeger(tonumber(os.getenv(name))) or default end
+local function setting(name, default)
+  return math.tointeger(tonumber(os.getenv(name))) or default
+end
 
 local function check_seeds(first, count)
   local accepted = 0
   for seed = first, first + count - 1 do
     if fuzzer.check(seed, targets[seed % #targets + 1]) then accepted = accepted + 1 end
   end
-  assert.is_true(accepted >= 0.85 * count - 1, ("only %d of %d were accepted"):format(accepted, count))
+  assert.is_true(accepted >= 0.85 * count - 1,
+    ("only %d of %d were accepted"):format(accepted, count))
 end
 
 describe("random schedules", function()

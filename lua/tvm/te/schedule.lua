@@ -38,7 +38,9 @@ end
 ---@param tensor tvm.TeTensor
 ---@param scope "local"|"global"
 ---@return tvm.TeTensor cache
-function Schedule:cache_write(tensor, scope) return plugin["te.cache_write"](self, tensor, scope) end
+function Schedule:cache_write(tensor, scope)
+  return plugin["te.cache_write"](self, tensor, scope)
+end
 
 ---The plain schedule: each tensor is computed whole, by loops in the order of its axes.
 ---@param outputs tvm.TeTensor|tvm.TeTensor[]

@@ -31,7 +31,9 @@ end
 
 function Stage:__tostring() return ("stage '%s'"):format(self.tensor.name) end
 
-function Stage:__eq(other) return self.schedule == other.schedule and self.tensor == other.tensor end
+function Stage:__eq(other)
+  return self.schedule == other.schedule and self.tensor == other.tensor
+end
 
 ---The Stage node that holds the formula and the primitives applied so far.
 ---@return tvm.Node
