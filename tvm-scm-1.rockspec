@@ -18,7 +18,7 @@ supported_platforms = { "linux" }
 
 -- All but Lua are for the `tvm` command. LuaRocks does not count a distribution's packages of
 -- them as installed: --deps-mode=none uses those, and needs no network.
-dependencies = { "lua >= 5.4, < 5.5", "argparse", "dkjson", "lua-term", "luafilesystem", "lua-term" }
+dependencies = { "lua >= 5.4, < 5.5", "argparse", "dkjson", "lua-term", "luafilesystem" }
 
 build = {
   type = "make",
