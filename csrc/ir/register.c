@@ -47,6 +47,13 @@ void tvm_register(const char *name, TvmCompilerFunction function) {
     }
 }
 
+TvmValue tvm_call_function(const TvmFunction *function, const TvmValue *args, int32_t count) {
+    TvmValue result = tvm_value_none();
+    tvm_check(tvm_function_call(function, args, count, &result));
+    if (result.type >= TVM_TYPE_FIRST_OBJECT) tvm_pool_adopt(result.as_object);
+    return result;
+}
+
 /* ---- Values ---- */
 
 bool tvm_value_to_int(TvmValue value, int64_t *result) {

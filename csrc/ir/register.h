@@ -26,6 +26,9 @@ void tvm_register(const char *name, TvmCompilerFunction function);
     }                                                                                              \
     static TvmValue packed_##identifier(__attribute__((unused)) TvmArgs args)
 
+/* Calls a packed function, and unwinds with its error. The pool owns the result. */
+TvmValue tvm_call_function(const TvmFunction *function, const TvmValue *args, int32_t count);
+
 /* Each raises, with the function's name and what it got, unless the argument fits. */
 TvmValue tvm_arg(TvmArgs args, int index);    /* none if absent */
 int64_t tvm_arg_int(TvmArgs args, int index); /* takes a whole float */

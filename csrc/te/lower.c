@@ -204,5 +204,6 @@ TVM_REGISTER(lower, "te.lower") {
         TVM_NEW(PrimFunc, .name = tvm_string(tvm_arg_string(args, 2)), .params = params,
                 .requirements = schedule->requirements,
                 .in_place = tvm_te_in_place_pairs(schedule, lowering.buffers), .body = body);
-    return tvm_value_object(tvm_tir_simplify(tvm_tir_specialize(func)));
+    func = tvm_tir_run_pass("specialize", func, NULL);
+    return tvm_value_object(tvm_tir_run_pass("simplify", func, NULL));
 }

@@ -6,10 +6,10 @@ TvmNode *tvm_tir_finish(TvmNode *func, const TvmTargetNode *target) {
     size_t mark = tvm_pool_mark();
     /* Unrolling comes first, so that each copy of a vector loop settles its own guard: most need
      * no mask, and those past the edge vanish. */
-    func = tvm_tir_unroll(func);
-    func = tvm_tir_vectorize(func, target);
-    func = tvm_tir_flatten(func);
-    func = tvm_tir_expand_maths(func, target);
+    func = tvm_tir_run_pass("unroll", func, target);
+    func = tvm_tir_run_pass("vectorize", func, target);
+    func = tvm_tir_run_pass("flatten", func, target);
+    func = tvm_tir_run_pass("expand_maths", func, target);
     return tvm_pool_drain_keeping(mark, func);
 }
 

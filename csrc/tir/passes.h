@@ -21,6 +21,10 @@ TvmNode *tvm_tir_unroll(TvmNode *func);
 /* Expands exp, tanh, erf and the rest into arithmetic, and 16-bit float arithmetic into float32. */
 TvmNode *tvm_tir_expand_maths(TvmNode *func, const TvmTargetNode *target);
 
+/* Runs the pass that is registered as "tir.transform.<key>", so that a PassContext can dump, time
+ * or skip it. lua/tvm/tir/builtin_passes.lua names it for users. `target` may be NULL. */
+TvmNode *tvm_tir_run_pass(const char *key, TvmNode *func, const TvmTargetNode *target);
+
 /* All the above that remain after te's lowering (which ends with specialize and simplify):
  * unroll, vectorize, flatten, expand_maths. The result is what code generation takes. */
 TvmNode *tvm_tir_finish(TvmNode *func, const TvmTargetNode *target);

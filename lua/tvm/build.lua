@@ -5,6 +5,7 @@ local ir = require("tvm.ir")
 local kernel = require("tvm.runtime.kernel")
 local native = require("tvm.native")
 local options = require("tvm.runtime.options")
+local pipeline = require("tvm.tir.pipeline")
 local plugin = require("tvm.plugin")
 local target = require("tvm.target")
 
@@ -13,6 +14,7 @@ local build = {}
 ---@class tvm.BuildOptions
 ---@field target? tvm.TargetLike This machine by default.
 ---@field name? string For messages; "kernel" by default.
+---@field passes? tvm.Pass[] Run on the lowered loops.
 ---@field threads? integer By default the runtime's setting at the time of each call.
 
 ---Compile a Program node.
@@ -21,7 +23,7 @@ local build = {}
 ---@return tvm.Executable
 function build.executable(program, given)
   local settings = options.check("executable", given, { target = "any", threads = "integer" })
-  return plugin["codegen.compile"](program, target.create(settings.target), settings.threads)
+  return pipeline.call("codegen.compile", program, target.create(settings.target), settings.threads)
 end
 
 ---The Program that calls one function with its own arguments.
@@ -30,12 +32,22 @@ local function program_of(func)
   return ir.make("Program", { name = func.name, params = func.params, invokes = { invoke } })
 end
 
+---The buffers that a pass has flattened, so that their strides are in the offsets already.
+local function flattened_buffers(func)
+  local flattened = {}
+  local function note(access)
+    if #access.indices ~= #access.buffer.shape then flattened[access.buffer] = true end
+  end
+  require("tvm.tir").post_order_visit(func, { Load = note, Store = note })
+  return flattened
+end
+
 ---The same function, for tensors with any outer strides.
 local function with_open_strides(func)
-  local params, replacements = func.params, {}
+  local params, replacements, flattened = func.params, {}, flattened_buffers(func)
   for i, param in ipairs(params) do
     local rank = ir.kind(param) == "Buffer" and #param.shape or 0
-    if rank > 0 then
+    if rank > 0 and not flattened[param] then
       local strides = { [rank] = 1 }
       for axis = 1, rank - 1 do
         local name = param.name .. "_stride" .. axis - 1
@@ -89,10 +101,11 @@ end
 function build.build(schedule, args, given)
   schedule, args, given = read_arguments("build", schedule, args, given)
   local settings = options.check("build", given,
-    { target = "any", name = "string", threads = "integer" })
+    { target = "any", name = "string", threads = "integer", passes = "table" })
   local machine = target.create(settings.target)
   schedule = schedule or require("tvm.schedule").automatic(outputs_of("build", args), machine)
-  local func = require("tvm.te").lower(schedule, args, { name = settings.name or "kernel" })
+  local func = require("tvm.te").lower(schedule, args,
+    { name = settings.name or "kernel", passes = settings.passes })
   local function compile(variant)
     return build.executable(program_of(variant), { target = machine, threads = settings.threads })
   end

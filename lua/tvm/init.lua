@@ -20,6 +20,7 @@ local tvm = lazy.module({
   te = { "tvm.te" },
   tir = { "tvm.tir" },
   topi = { "tvm.topi" },
+  transform = { "tvm.transform" },
   version = { "tvm.version" },
 })
 

@@ -1,5 +1,6 @@
 -- From a module to a model: the graph passes in their order, lowering, and code generation.
 
+local context = require("tvm.transform.context")
 local errors = require("tvm.runtime.errors")
 local graph = require("tvm.relay.graph")
 local lower = require("tvm.relay.lower")
@@ -31,17 +32,25 @@ local function ignore(_, _) end
 
 -- Constants fold once, at the end: until then a weight's scaling, transposing and packing are only
 -- calls, so that no more than one weight's intermediate forms are ever in memory.
-local function passes_for(given)
-  local passes = { transform.BindParams(given.params or {}) }
+local function optimizations(given)
+  local passes = {}
   local function add(...) table.move({ ... }, 1, select("#", ...), #passes + 1, passes) end
-  if given.opt_level == 0 then
-    add(transform.FuseOps({ max_depth = 1 }))
-    return passes
-  end
   add(transform.SimplifyExpr(), transform.EliminateCommonSubexpr())
   if not given.exact then add(transform.SimplifyInference(), transform.FoldScaleAxis()) end
   add(transform.ConvertLayout(), transform.SinkReshapes(), transform.EliminateCommonSubexpr())
-  add(transform.PackWeights(), transform.FoldConstant(), transform.FuseOps())
+  add(transform.PackWeights(), transform.FoldConstant())
+  return passes
+end
+
+local function passes_for(given)
+  local current, passes = context.current(), { transform.BindParams(given.params or {}) }
+  local function is_enabled(pass) return current:pass_enabled(pass.info, given.opt_level) end
+  for _, pass in ipairs(optimizations(given)) do
+    if is_enabled(pass) then passes[#passes + 1] = pass end
+  end
+  -- Lowering takes only groups, so without fusion each operator is one.
+  local fusion = transform.FuseOps()
+  passes[#passes + 1] = is_enabled(fusion) and fusion or transform.FuseOps({ max_depth = 1 })
   return passes
 end
 

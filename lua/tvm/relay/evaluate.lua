@@ -21,6 +21,8 @@ local interpreted, compiled = Cache.new(1024), Cache.new(64)
 
 ---`tvm.build` and `tvm.interpret` are both ways to make a kernel of a formula.
 local function kernel_of(way, inputs, output)
+  -- The kernel is cached, so no pass of one build's context may shape it.
+  local _ <close> = require("tvm.transform.context").default:enter()
   return require("tvm.build")[way](shapes.join(inputs, { output }))
 end
 

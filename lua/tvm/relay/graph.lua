@@ -4,6 +4,7 @@ local errors = require("tvm.runtime.errors")
 local ir = require("tvm.ir")
 local make = require("tvm.relay.make")
 local signature = require("tvm.relay.signature")
+local transform = require("tvm.transform")
 
 local graph = {}
 
@@ -164,21 +165,12 @@ function graph.check_module(caller, module)
   end
 end
 
----@alias tvm.Pass fun(module: tvm.Module): tvm.Module
-
----A pass that transforms every function of a module.
+---An optimization of every function of a module, which `opt_level = 0` leaves out.
 ---@param name string
----@param transform fun(func: tvm.Function, func_name: string): tvm.Function
+---@param optimize fun(func: tvm.Function): tvm.Function
 ---@return tvm.Pass
-function graph.pass(name, transform)
-  return function(module)
-    graph.check_module(name, module)
-    local functions = {}
-    for func_name, func in pairs(module.functions) do
-      functions[func_name] = transform(func, func_name)
-    end
-    return make.module(functions)
-  end
+function graph.pass(name, optimize)
+  return transform.function_pass(optimize, { name = name, opt_level = 1 })
 end
 
 return graph

@@ -5,6 +5,7 @@ local errors = require("tvm.runtime.errors")
 local ir = require("tvm.ir")
 local native = require("tvm.native")
 local options = require("tvm.runtime.options")
+local pipeline = require("tvm.tir.pipeline")
 local plugin = require("tvm.plugin")
 
 local schedule = {}
@@ -50,11 +51,12 @@ function schedule.create(outputs) return plugin["te.create_schedule"](as_list(ou
 ---The loops that a schedule stands for. They print readably.
 ---@param scheduled tvm.Schedule
 ---@param args (tvm.TeTensor|tvm.Expr)[] The inputs, outputs and scalars, in the order of a call.
----@param given? { name?: string }
+---@param given? { name?: string, passes?: tvm.Pass[] }
 ---@return tvm.Node func A PrimFunc.
 function schedule.lower(scheduled, args, given)
-  local name = options.check("lower", given, { name = "string" }).name or "kernel"
-  return plugin["te.lower"](scheduled, args, name)
+  local settings = options.check("lower", given, { name = "string", passes = "table" })
+  local func = pipeline.call("te.lower", scheduled, args, settings.name or "kernel")
+  return pipeline.add_passes(func, settings.passes)
 end
 
 return schedule

@@ -46,8 +46,8 @@ end
 ---@param params table<string, tvm.NDArray|table|number|boolean> A number fills its whole tensor.
 ---@return tvm.Pass
 return function(params)
-  return graph.pass("BindParams", function(func, name)
-    if name ~= "main" then return func end
+  return require("tvm.transform").function_pass(function(func, module)
+    if not rawequal(func, module.functions.main) then return func end
     check_names(func, params)
     local constants, unbound = {}, {}
     for _, param in ipairs(func.params) do
@@ -60,5 +60,5 @@ return function(params)
     if not next(constants) then return func end
     local bound = graph.rewrite(func, function(value) return constants[value] end)
     return bound:with({ params = unbound })
-  end)
+  end, { name = "BindParams" })
 end

@@ -172,6 +172,8 @@ end
 ---@param given? { max_depth: integer? } The most operators in a group.
 ---@return tvm.Pass
 return function(given)
-  local limit = options.check("FuseOps", given, { max_depth = "integer" }).max_depth or MOST_MEMBERS
-  return graph.pass("FuseOps", function(func) return fuse(func, limit) end)
+  local limit = options.check("FuseOps", given, { max_depth = "integer" }).max_depth
+  return require("tvm.transform").function_pass(function(func, _, context)
+    return fuse(func, limit or context.config["relay.FuseOps.max_depth"] or MOST_MEMBERS)
+  end, { name = "FuseOps", opt_level = 1 })
 end

@@ -1,6 +1,8 @@
 -- relay.transform: the graph passes. Each entry makes a pass, which maps a module to a new module.
 
-local transform = {
+local infrastructure = require("tvm.transform")
+
+return {
   BindParams = require("tvm.relay.transform.bind_params"),
   ConvertLayout = require("tvm.relay.transform.convert_layout"),
   EliminateCommonSubexpr = require("tvm.relay.transform.eliminate_common_subexpr"),
@@ -11,18 +13,6 @@ local transform = {
   SimplifyExpr = require("tvm.relay.transform.simplify_expr"),
   SimplifyInference = require("tvm.relay.transform.simplify_inference"),
   SinkReshapes = require("tvm.relay.transform.sink_reshapes"),
+  Sequential = infrastructure.Sequential,
+  function_pass = infrastructure.function_pass,
 }
-
----A pass that runs others in turn.
----@param passes tvm.Pass[]
----@return tvm.Pass
-function transform.Sequential(passes)
-  return function(module)
-    for _, pass in ipairs(passes) do
-      module = pass(module)
-    end
-    return module
-  end
-end
-
-return transform

@@ -1,0 +1,47 @@
+-- tvm.tir.analysis: questions about expressions and functions of loops.
+
+local ir = require("tvm.ir")
+local plugin = require("tvm.plugin")
+
+local analysis = {}
+
+local function verdict(fault) return fault == nil, fault end
+
+---Whether each variable and buffer is used only inside its binding, and never bound again there.
+---@param func tvm.Node A PrimFunc.
+---@return boolean
+---@return string? reason
+function analysis.verify_ssa(func) return verdict(plugin["tir.find_scope_fault"](func)) end
+
+---Whether, beyond that, each access is proved in range or checked, and no loop can race.
+---@param func tvm.Node A PrimFunc.
+---@return boolean
+---@return string? reason
+function analysis.verify_memory(func)
+  return verdict(plugin["tir.find_scope_fault"](func) or plugin["tir.find_unproved_access"](func)
+    or plugin["tir.find_race"](func))
+end
+
+local function bound_variables(expression)
+  local variables, seen = {}, {}
+  for _, binding in ipairs(ir.collect(expression, "Bind")) do
+    if not seen[binding.var] then table.insert(variables, binding.var) end
+    seen[binding.var] = true
+  end
+  return variables
+end
+
+---Whether two expressions are structurally equal, and bind the very same variables.
+---@param a tvm.Expr|number
+---@param b tvm.Expr|number
+---@return boolean
+function analysis.expr_deep_equal(a, b)
+  if not ir.structural_equal(a, b) then return false end
+  local own, other = bound_variables(a), bound_variables(b)
+  for position = 1, math.max(#own, #other) do
+    if not rawequal(own[position], other[position]) then return false end
+  end
+  return true
+end
+
+return analysis

@@ -1,0 +1,17 @@
+-- The loop passes that are written in C. Each is registered there as "tir.transform.<key>".
+
+---@class tvm.BuiltinPass
+---@field name string What users call it: `tvm.tir.transform.<name>()` makes it.
+---@field opt_level? integer The least level at which a build runs it; 0 by default.
+---@field is_essential? boolean Code generation needs it, so it cannot be disabled.
+
+---@type table<string, tvm.BuiltinPass>
+return {
+  check_bounds = { name = "InstrumentBoundCheckers", is_essential = true },
+  expand_maths = { name = "LowerIntrin", is_essential = true },
+  flatten = { name = "StorageFlatten", is_essential = true },
+  simplify = { name = "Simplify" },
+  specialize = { name = "Specialize", is_essential = true },
+  unroll = { name = "UnrollLoop" },
+  vectorize = { name = "VectorizeLoop" },
+}

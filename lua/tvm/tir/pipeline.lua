@@ -1,0 +1,47 @@
+-- Where a build meets the pass infrastructure: the built-in passes run under the current context,
+-- and a user's passes run on the lowered function.
+
+local builtin_passes = require("tvm.tir.builtin_passes")
+local context = require("tvm.transform.context")
+local errors = require("tvm.runtime.errors")
+local pass = require("tvm.transform.pass")
+local plugin = require("tvm.plugin")
+
+local pipeline = {}
+
+local function run_builtin(key, func, target)
+  local builtin = builtin_passes[key] or { name = key }
+  local info = pass.info({ name = builtin.name, opt_level = builtin.opt_level })
+  if not context.current():pass_enabled(info) then
+    if builtin.is_essential then errors.raise("the pass '%s' cannot be disabled", info.name) end
+    return func
+  end
+  return context.observe(info, function() return plugin["tir.transform." .. key](func, target) end,
+    func)
+end
+
+---Call a function of the compiler. The current context sees each loop pass that it runs.
+---@param name string
+---@param ... any
+---@return any
+function pipeline.call(name, ...)
+  if context.current() == context.default then return plugin[name](...) end
+  return plugin["tir.with_pass_runner"](run_builtin, plugin[name], ...)
+end
+
+---Run the context's "tir.add_lower_pass" and then `passes`, and make the result safe to compile.
+---@param func tvm.Node A lowered PrimFunc.
+---@param passes? tvm.Pass[]
+---@return tvm.Node
+function pipeline.add_passes(func, passes)
+  local added = context.current().config["tir.add_lower_pass"]
+  local result = added and pass.sequential(added, { name = "tir.add_lower_pass" })(func) or func
+  if passes then result = pass.sequential(passes, { name = "passes" })(result) end
+  if rawequal(result, func) then return func end
+  if plugin["tir.differ_in_loop_kinds_only"](result, func) then return result end
+  -- Lowering showed that an output may overwrite an input only for the loops that it made.
+  result = run_builtin("check_bounds", result:with({ in_place = {} }))
+  return run_builtin("simplify", run_builtin("specialize", result))
+end
+
+return pipeline

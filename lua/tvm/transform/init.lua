@@ -1,0 +1,78 @@
+-- tvm.transform: making passes on graphs and on loops, and running them.
+
+local context = require("tvm.transform.context")
+local errors = require("tvm.runtime.errors")
+local options = require("tvm.runtime.options")
+local pass = require("tvm.transform.pass")
+local plugin = require("tvm.plugin")
+
+local transform = {
+  PassContext = setmetatable({ current = context.current }, {
+    __call = function(_, given) return context.new(given) end,
+  }),
+  PassInfo = pass.info,
+  Sequential = pass.sequential,
+  register_config = context.register_config,
+}
+
+local function info_for(caller, body, given)
+  if type(body) ~= "function" then
+    errors.raise("%s needs a function, not %s", caller, errors.describe(body))
+  end
+  return pass.info(given, caller)
+end
+
+---A pass on a whole module of graphs.
+---@param body fun(module: tvm.Module, context: tvm.PassContext): tvm.Module
+---@param given? tvm.PassOptions
+---@return tvm.Pass
+function transform.module_pass(body, given)
+  local info = info_for("module_pass", body, given)
+  return pass.new(info, "Module", function(module, current)
+    return pass.expect(info, "return", "Module", body(module, current))
+  end)
+end
+
+---A pass on each function of a module of graphs.
+---@param body fun(func: tvm.Function, module: tvm.Module, context: tvm.PassContext): tvm.Function
+---@param given? tvm.PassOptions
+---@return tvm.Pass
+function transform.function_pass(body, given)
+  local info = info_for("function_pass", body, given)
+  return pass.new(info, "Module", function(module, current)
+    local functions = module.functions
+    for name, func in pairs(functions) do
+      functions[name] = pass.expect(info, "return", "Function", body(func, module, current))
+    end
+    return module:with({ functions = functions })
+  end)
+end
+
+---A pass on a function of loops. A result that is ill-formed or would race is an error.
+---@param body fun(func: tvm.Node, context: tvm.PassContext): tvm.Node
+---@param given? tvm.PassOptions
+---@return tvm.Pass
+function transform.prim_func_pass(body, given)
+  local info = info_for("prim_func_pass", body, given)
+  return pass.new(info, "PrimFunc", function(func, current)
+    local result = pass.expect(info, "return", "PrimFunc", body(func, current))
+    if rawequal(result, func) then return func end
+    local fault = plugin["tir.find_scope_fault"](result) or plugin["tir.find_race"](result, func)
+    if fault then errors.raise("pass '%s' is refused: %s", info.name, fault) end
+    return result
+  end)
+end
+
+---A pass that only writes the IR, by default to standard error.
+---@param header? string
+---@param given? { file?: file* }
+---@return tvm.Pass
+function transform.PrintIR(header, given)
+  local file = options.check("PrintIR", given, { file = "userdata|table" }).file or io.stderr
+  return pass.new(pass.info(nil, "PrintIR"), nil, function(node)
+    context.write_ir(file, tostring(header or "PrintIR"), node)
+    return node
+  end)
+end
+
+return transform

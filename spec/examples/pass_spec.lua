@@ -1,0 +1,13 @@
+local Sandbox = require("spec.support.sandbox")
+
+describe("the example of a pass", function()
+  it("changes the loops, times the passes, and survives a wrong one", function()
+    local sandbox = Sandbox.new()
+    finally(function() sandbox:remove() end)
+    local status, out, remarks = sandbox:lua("examples/pass.lua")
+    assert.are.equal(0, status, remarks)
+    assert.matches("After:.*unrolled%(3%).*%* 0%.25.*Result: 5%.0 6%.0 7%.0", out)
+    assert.matches("ms +1  unroll_short", out)
+    assert.matches("Caught: .*out of range", out)
+  end)
+end)
