@@ -6,10 +6,12 @@ CACHE := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/tvm-bench
 ONNXRUNTIME := $(CACHE)/onnxruntime
 ONNXRUNTIME_LIBRARY := $(ONNXRUNTIME)/lib/libonnxruntime.so
 PYTHON := $(CACHE)/python
+HALIDE := $(CACHE)/halide/package
+PIPELINES := $(CACHE)/halide/pipelines-$(firstword $(shell cksum bench/peers/pipelines.py))
 CLANG_TIDY ?= clang-tidy
 
 INCLUDES = $(patsubst -I%,-isystem %,$(shell pkg-config --cflags lua5.4 openblas)) \
-	-isystem $(ONNXRUNTIME)/include/onnxruntime/core/session
+	-isystem $(ONNXRUNTIME)/include/onnxruntime/core/session -isystem $(HALIDE)/include
 # The peak is measured with `a * b + c`, which ISO C would not fuse.
 FLAGS = -std=c11 -D_GNU_SOURCE -Wall -Wextra -O2 -ffp-contract=fast -fPIC -pthread $(INCLUDES)
 
@@ -26,6 +28,26 @@ $(ONNXRUNTIME_LIBRARY):
 	echo "Installing conda-forge's ONNX Runtime in $(ONNXRUNTIME), with micromamba"
 	micromamba create -y -q -p $(ONNXRUNTIME) -c conda-forge 'onnxruntime-cpp=*=*cpu'
 
+build/bench/halide.so: $(HALIDE)
+
+# A peer from PyPI has a virtual environment, and in it a link to the package's folder.
+$(CACHE)/%/package:
+	echo "Installing PyPI's $* in $(@D), with pip"
+	python3 -m venv $(@D)
+	$(@D)/bin/pip install -q $*
+	ln -s $(@D)/lib/python*/site-packages/$* $@
+
+build/bench/halide/%: $(PIPELINES)/%
+	mkdir -p $(@D)
+	ln -sfn $< $@
+
+.PRECIOUS: $(PIPELINES)/%
+$(PIPELINES)/%: | $(HALIDE)
+	echo "Scheduling $* with Halide"
+	mkdir -p $@.partial
+	$(CACHE)/halide/bin/python bench/peers/pipelines.py $* $@.partial
+	mv $@.partial $@
+
 build/bench/%.onnx: $(CACHE)/%.onnx
 	mkdir -p $(@D)
 	ln -sf $< $@
@@ -40,5 +62,5 @@ $(CACHE)/%.onnx:
 
 # `make lint` leaves out the sources that need the peers' headers.
 .PHONY: tidy
-tidy: $(ONNXRUNTIME_LIBRARY)
+tidy: $(ONNXRUNTIME_LIBRARY) $(HALIDE)
 	$(CLANG_TIDY) --quiet $(wildcard bench/peers/*.c) -- $(FLAGS)

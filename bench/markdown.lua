@@ -52,6 +52,7 @@ local function cells_of(row, suite)
     add(format_ratio(row.peer.median / ours))
     if suite.is_cost then add(format_ratio(ours / row.peer.median)) end
   end
+  add(row.choice)
   if limit then
     add(("%.1f"):format(limit.operations / ours / 1e9))
     add(("%.0f%%"):format(100 * limit.operations / ours / limit.peak))
@@ -65,6 +66,7 @@ local function headings_of(row, suite)
   local function add(...) table.move({ ... }, 1, select("#", ...), #headings + 1, headings) end
   if row.peer then add(suite.peer, "Ratio") end
   if suite.is_cost then add("Ours over peer's") end
+  if row.choice then add("Its fastest") end
   if row.limit then add("GFLOP/s", "Of peak", "Limit") end
   return headings
 end

@@ -5,6 +5,7 @@ local tvm = require("tvm")
 ---@class bench.Result
 ---@field ours tvm.Timing
 ---@field peer? tvm.Timing
+---@field choice? string Which of the peer's variants was fastest.
 
 ---@alias bench.Measure fun(threads: integer): bench.Result, bench.Limit?
 
@@ -21,11 +22,9 @@ local tvm = require("tvm")
 ---@field is_cost? boolean Whether it reads better as our time over the peer's.
 ---@field is_charted? boolean
 
----@class bench.Row
+---@class bench.Row: bench.Result
 ---@field name string
 ---@field threads integer
----@field ours tvm.Timing
----@field peer? tvm.Timing
 ---@field limit? bench.Limit
 
 ---@class bench.Section
@@ -48,9 +47,9 @@ local function run_case(case, settings, rows)
   if not measure then return cause end
   for _, threads in ipairs(settings.threads) do
     tvm.runtime.set_threads(threads)
-    local result, limit = measure(threads)
-    rows[#rows + 1] =
-      { name = case.name, threads = threads, ours = result.ours, peer = result.peer, limit = limit }
+    local row, limit = measure(threads)
+    row.name, row.threads, row.limit = case.name, threads, limit
+    rows[#rows + 1] = row
   end
 end
 

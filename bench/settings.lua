@@ -1,13 +1,17 @@
 -- The command line of bench/run.
 
-local SUITES = { "matmul", "conv", "avx2", "models", "policies", "resnet", "compile", "call" }
+local SUITES = {
+  "matmul", "conv", "avx2", "halide", "models", "policies", "resnet", "compile", "call",
+}
 local MODELS = "../shared/models/onnx"
 
 local USAGE = [[
 usage: bench/run [SUITE...] [OPTION...]
 
 Measures this checkout beside its peers, prints Markdown tables, and writes them and a chart to
-build/bench/. The suites, all by default: ]] .. table.concat(SUITES, " ") .. [[.
+build/bench/. The suites, all by default:
+
+  ]] .. table.concat(SUITES, " ") .. "\n" .. [[
 
   --only TEXT,...    only the rows whose names contain one of these
   --threads N,...    the numbers of threads (default: 1,2)

@@ -42,6 +42,15 @@ local function turn_of(side)
   end
 end
 
+---A side's best seconds for a call in one turn: enough to choose among a peer's variants.
+---@param side bench.Side
+---@return number
+function turns.least(side)
+  local samples = {}
+  turn_of(side)(samples)
+  return math.min(table.unpack(samples))
+end
+
 ---@param rounds integer
 ---@param ours bench.Turn
 ---@param peer? bench.Turn

@@ -15,7 +15,7 @@ function peers.file(name)
 end
 
 ---A C module: bench/probes.c, or one of this folder.
----@param name "probes"|"openblas"|"onnxruntime"
+---@param name "probes"|"openblas"|"onnxruntime"|"halide"
 ---@return table
 function peers.module(name)
   if not modules[name] then
