@@ -111,7 +111,8 @@ TvmExpr *tvm_checked_extent(const TvmExpr *expr) {
     return tvm_is_int(tvm_at(call->args, 2), 1) ? tvm_at(call->args, 1) : NULL;
 }
 
-static TvmForm checked_index(TvmAnalyzer *analyzer, const TvmArray *args) {
+static TvmForm checked_index(TvmAnalyzer *analyzer, const TvmCallNode *check) {
+    const TvmArray *args = check->args;
     TvmForm index = tvm_form(analyzer, tvm_at(args, 0));
     TvmForm extent = tvm_form(analyzer, tvm_at(args, 1));
     TvmForm active = tvm_form(analyzer, tvm_at(args, 2));
@@ -131,7 +132,7 @@ static TvmForm checked_index(TvmAnalyzer *analyzer, const TvmArray *args) {
             tvm_range_intersect((TvmRange){0, tvm_greatest(last.max, 0), last.magnitude}, range);
     }
     TvmExpr *first = tvm_form_expr(analyzer, index), *second = tvm_form_expr(analyzer, extent);
-    TvmExpr *call = tvm_call(TVM_CALL_CHECKED_INDEX, TVM_LIST(first, second, active.expr));
+    TvmExpr *call = tvm_recheck(check, first, second, active.expr);
     return tvm_form_within(analyzer, call, range);
 }
 
@@ -155,7 +156,7 @@ static TvmRange bitwise_range(TvmIntrinsic intrinsic, TvmRange a, TvmRange b, Tv
 
 TvmForm tvm_form_of_call(TvmAnalyzer *analyzer, TvmExpr *expr) {
     const TvmCallNode *call = TVM_CAST(Call, expr);
-    if (call->intrinsic == TVM_CALL_CHECKED_INDEX) return checked_index(analyzer, call->args);
+    if (call->intrinsic == TVM_CALL_CHECKED_INDEX) return checked_index(analyzer, call);
     TvmVector *args = tvm_vector();
     TvmRange whole = tvm_range_of_dtype(expr->dtype), ranges[2] = {whole, whole};
     for (int64_t i = 0; i < call->args->count; i++) {

@@ -36,6 +36,7 @@ static void include_child(TvmNode *child, void *data) {
 
 static unsigned own_traits(const TvmNode *node) {
     if (TVM_IS(Load, node)) return TVM_TRAIT_LOADS | TVM_TRAIT_READS;
+    if (TVM_IS(Foreign, node)) return TVM_TRAIT_LOADS | TVM_TRAIT_READS | TVM_TRAIT_CHECKS;
     if (TVM_IS(Read, node)) return TVM_TRAIT_READS;
     const TvmCallNode *call = TVM_AS(Call, node);
     return call && call->intrinsic == TVM_CALL_CHECKED_INDEX ? TVM_TRAIT_CHECKS : 0;

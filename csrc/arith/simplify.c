@@ -167,9 +167,9 @@ static TvmForm form_of_reduce(TvmAnalyzer *analyzer, TvmExpr *expr) {
     return tvm_form_opaque(analyzer, expr);
 }
 
-static TvmForm form_of_masked(TvmAnalyzer *analyzer, const TvmCallNode *call) {
+static TvmForm form_of_marker(TvmAnalyzer *analyzer, const TvmCallNode *call) {
     TvmForm form = tvm_form(analyzer, tvm_at(call->args, 0));
-    if (!tvm_int_value(form.expr, NULL)) form.expr = tvm_call(TVM_CALL_MASKED, TVM_LIST(form.expr));
+    if (!tvm_int_value(form.expr, NULL)) form.expr = tvm_call(call->intrinsic, TVM_LIST(form.expr));
     return form;
 }
 
@@ -186,13 +186,16 @@ static TvmForm form_of_scalar(TvmAnalyzer *analyzer, TvmExpr *expr) {
     if (cast && expr->dtype.code == TVM_DTYPE_BOOL && tvm_has_sum(cast->value->dtype))
         return tvm_form(analyzer, tvm_ne(cast->value, tvm_int_of(cast->value->dtype, 0)));
     const TvmCallNode *call = TVM_AS(Call, expr);
-    if (call && call->intrinsic == TVM_CALL_MASKED) return form_of_masked(analyzer, call);
+    if (call && (call->intrinsic == TVM_CALL_MASKED || call->intrinsic == TVM_CALL_LIKELY))
+        return form_of_marker(analyzer, call);
     if (call && has_sum && call->intrinsic != TVM_CALL_REINTERPRET)
         return tvm_form_of_call(analyzer, expr);
     return form_of_other(analyzer, expr);
 }
 
 static TvmForm make_form(TvmAnalyzer *analyzer, TvmExpr *expr, int visits) {
+    /* Algebra would drop or repeat an impure call. */
+    if (expr->has_effects) return form_of_other(analyzer, expr);
     TvmNodeKind kind = tvm_kind(expr);
     if (kind == TVM_NODE_Select || kind == TVM_NODE_Bind || kind == TVM_NODE_Reduce) {
         if (visits > MAX_SCOPED_VISITS) return tvm_form_opaque(analyzer, expr);

@@ -142,7 +142,8 @@ TvmExpr *tvm_binary(TvmNodeKind kind, TvmExpr *a, TvmExpr *b) {
     TvmBinaryNode node = {.a = widen(a, lanes), .b = widen(b, lanes)};
     tvm_verify(kind, &node);
     TvmExpr *folded = fold_binary(kind, &node);
-    return folded ? folded : tvm_node_make(kind, &node);
+    bool has_effects = a->has_effects || b->has_effects;
+    return folded && folded->has_effects == has_effects ? folded : tvm_node_make(kind, &node);
 }
 
 TvmExpr *tvm_not(TvmExpr *a) {
@@ -181,7 +182,7 @@ static TvmExpr *make_call(TvmIntrinsic intrinsic, DLDataType dtype, TvmArray *ar
     tvm_verify(TVM_NODE_Call, &node);
     TvmScalar operands[TVM_MAX_OPERANDS] = {{0}};
     bool folds = true;
-    for (int64_t i = 0; folds && i < node.args->count; i++) {
+    for (int64_t i = 0; folds && i < node.args->count && i < TVM_MAX_OPERANDS; i++) {
         folds = tvm_constant_value(tvm_at(node.args, i), &operands[i]);
     }
     if (folds && intrinsic == TVM_CALL_CHECKED_INDEX && operands[2].as_int) {
@@ -200,6 +201,15 @@ static TvmExpr *make_call(TvmIntrinsic intrinsic, DLDataType dtype, TvmArray *ar
 
 TvmExpr *tvm_call(TvmIntrinsic intrinsic, TvmArray *args) {
     return make_call(intrinsic, (DLDataType){0}, args);
+}
+
+const char *tvm_check_label(const TvmCallNode *check) {
+    return check->args->count > 3 ? TVM_CAST(Text, tvm_at(check->args, 3))->text->data : NULL;
+}
+
+TvmExpr *tvm_recheck(const TvmCallNode *check, TvmExpr *index, TvmExpr *extent, TvmExpr *active) {
+    TvmNode *operands[] = {index, extent, active, tvm_at(check->args, check->args->count - 1)};
+    return tvm_call(TVM_CALL_CHECKED_INDEX, tvm_list(operands, check->args->count));
 }
 
 TvmExpr *tvm_reinterpret(DLDataType dtype, TvmExpr *value) {
@@ -245,4 +255,8 @@ TvmStmt *tvm_store(TvmNode *buffer, TvmArray *indices, TvmExpr *value, TvmExpr *
     return TVM_NEW_VERIFIED(Store, .buffer = buffer, .indices = indices,
                             .value = widen(value, lanes),
                             .predicate = needed_predicate(predicate, lanes));
+}
+
+TvmStmt *tvm_prefetch(TvmNode *buffer, TvmArray *indices, int64_t locality) {
+    return TVM_NEW_VERIFIED(Prefetch, .buffer = buffer, .indices = indices, .locality = locality);
 }

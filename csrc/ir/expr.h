@@ -60,6 +60,9 @@ TvmExpr *tvm_not(TvmExpr *a);
 TvmExpr *tvm_cast(DLDataType dtype, TvmExpr *value); /* keeps the value's lanes */
 TvmExpr *tvm_select(TvmExpr *condition, TvmExpr *if_true, TvmExpr *if_false);
 TvmExpr *tvm_call(TvmIntrinsic intrinsic, TvmArray *args);
+/* The checked_index with other operands, and the same label if it has one. */
+TvmExpr *tvm_recheck(const TvmCallNode *check, TvmExpr *index, TvmExpr *extent, TvmExpr *active);
+const char *tvm_check_label(const TvmCallNode *check);      /* NULL if it has none */
 TvmExpr *tvm_reinterpret(DLDataType dtype, TvmExpr *value); /* keeps the value's lanes */
 TvmExpr *tvm_bind(TvmExpr *var, TvmExpr *value, TvmExpr *body);
 TvmExpr *tvm_ramp(TvmExpr *base, TvmExpr *stride, int64_t lanes);
@@ -69,6 +72,7 @@ TvmExpr *tvm_product(const TvmArray *extents);
 
 TvmNode *tvm_buffer(const char *name, DLDataType dtype, TvmArray *shape, TvmScope scope);
 TvmStmt *tvm_store(TvmNode *buffer, TvmArray *indices, TvmExpr *value, TvmExpr *predicate);
+TvmStmt *tvm_prefetch(TvmNode *buffer, TvmArray *indices, int64_t locality);
 TvmStmt *tvm_for(TvmExpr *var, TvmExpr *min, TvmExpr *extent, TvmLoopKind kind, TvmStmt *body);
 TvmStmt *tvm_let(TvmExpr *var, TvmExpr *value, TvmStmt *body);
 /* `if_false` may be NULL. A constant condition gives the branch itself. */

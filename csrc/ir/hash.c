@@ -36,6 +36,8 @@ static void add_node(TvmNode *summary, const TvmNode *child) {
     summary->hash = tvm_hash_mix(summary->hash, child->hash);
     summary->outline = tvm_hash_mix(summary->outline, child->outline);
     summary->uniques |= child->uniques;
+    summary->has_calls |= child->has_calls;
+    summary->has_effects |= child->has_effects;
     summary->weight += child->weight;
     if (summary->weight > TVM_HEAVY) summary->weight = TVM_HEAVY;
 }
@@ -118,6 +120,8 @@ static void add_field(TvmNode *node, const TvmField *field) {
 void tvm_node_summarize(TvmNode *node) {
     const TvmKindInfo *info = tvm_info(node);
     node->weight = 1;
+    node->has_calls = TVM_IS(Foreign, node);
+    node->has_effects = node->has_calls && !TVM_CAST(Foreign, node)->is_pure;
     add_word(node, (uint64_t)node->object.type);
     add_dtype(node, node->dtype);
     for (const TvmField *field = info->fields; field->name; field++) {
@@ -127,6 +131,7 @@ void tvm_node_summarize(TvmNode *node) {
         node->hash = tvm_hash_mix(node->outline, node->serial);
         node->uniques = (uint64_t)1 << node->serial % 64;
         node->weight = 1;
+        node->has_calls = node->has_effects = false;
     } else if (info->has_binder) {
         node->hash = node->outline;
     }

@@ -29,7 +29,9 @@ struct TvmNode {
     uint64_t serial;  /* grows with each node made: a repeatable order, unlike addresses */
     uint64_t uniques; /* a Bloom filter of the UNIQUE nodes that a walk from here would reach */
     DLDataType dtype;
-    uint32_t weight; /* at least the number of nodes in its tree, up to TVM_HEAVY */
+    uint16_t weight;  /* at least the number of nodes in its tree, up to TVM_HEAVY */
+    bool has_calls;   /* a walk from here would reach a Foreign call */
+    bool has_effects; /* ... and one that is impure */
 };
 /* A lighter node is cheap to treat as a tree, by plain recursion. */
 enum { TVM_HEAVY = 48 };

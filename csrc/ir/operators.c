@@ -89,7 +89,7 @@ TVM_REGISTER(if_then_else, "tir.if_then_else") {
 static TvmPromotion promotion_for(TvmIntrinsic intrinsic) {
     if (intrinsic >= TVM_CALL_SQRT && intrinsic <= TVM_CALL_POWER) return TVM_PROMOTE_FLOAT;
     bool takes_bools = intrinsic >= TVM_CALL_BITWISE_AND && intrinsic <= TVM_CALL_BITWISE_XOR;
-    return takes_bools ? TVM_PROMOTE_ANY : TVM_PROMOTE_NUMBER;
+    return takes_bools || intrinsic == TVM_CALL_LIKELY ? TVM_PROMOTE_ANY : TVM_PROMOTE_NUMBER;
 }
 
 /* (intrinsic, operands...) */

@@ -130,17 +130,33 @@ static double sigmoid(double x) {
     return x < 0 ? exp(x) / (1 + exp(x)) : 1 / (1 + exp(-x));
 }
 
+static double power_of_ten(double x) {
+    return pow(10, x);
+}
+
 static double (*const unary_maths[])(double) = {
-    [TVM_CALL_ABS] = fabs,    [TVM_CALL_FLOOR] = floor,     [TVM_CALL_CEIL] = ceil,
-    [TVM_CALL_TRUNC] = trunc, [TVM_CALL_ROUND] = round,     [TVM_CALL_NEARBYINT] = nearbyint,
-    [TVM_CALL_SQRT] = sqrt,   [TVM_CALL_EXP] = exp,         [TVM_CALL_LOG] = log,
-    [TVM_CALL_TANH] = tanh,   [TVM_CALL_SIGMOID] = sigmoid, [TVM_CALL_ERF] = erf,
-    [TVM_CALL_SIN] = sin,     [TVM_CALL_COS] = cos,
+    [TVM_CALL_ABS] = fabs,        [TVM_CALL_FLOOR] = floor,
+    [TVM_CALL_CEIL] = ceil,       [TVM_CALL_TRUNC] = trunc,
+    [TVM_CALL_ROUND] = round,     [TVM_CALL_NEARBYINT] = nearbyint,
+    [TVM_CALL_SQRT] = sqrt,       [TVM_CALL_EXP] = exp,
+    [TVM_CALL_LOG] = log,         [TVM_CALL_TANH] = tanh,
+    [TVM_CALL_SIGMOID] = sigmoid, [TVM_CALL_ERF] = erf,
+    [TVM_CALL_SIN] = sin,         [TVM_CALL_COS] = cos,
+    [TVM_CALL_EXP2] = exp2,       [TVM_CALL_EXP10] = power_of_ten,
+    [TVM_CALL_EXPM1] = expm1,     [TVM_CALL_LOG2] = log2,
+    [TVM_CALL_LOG10] = log10,     [TVM_CALL_LOG1P] = log1p,
+    [TVM_CALL_TAN] = tan,         [TVM_CALL_SINH] = sinh,
+    [TVM_CALL_COSH] = cosh,       [TVM_CALL_ASIN] = asin,
+    [TVM_CALL_ACOS] = acos,       [TVM_CALL_ATAN] = atan,
+    [TVM_CALL_ASINH] = asinh,     [TVM_CALL_ACOSH] = acosh,
+    [TVM_CALL_ATANH] = atanh,
 };
 
 static double float_call(TvmIntrinsic intrinsic, DLDataType dtype, const TvmScalar *operands) {
     double x = operands[0].as_float;
     if (intrinsic == TVM_CALL_POWER) return pow(x, operands[1].as_float);
+    if (intrinsic == TVM_CALL_ATAN2) return atan2(x, operands[1].as_float);
+    if (intrinsic == TVM_CALL_HYPOT) return hypot(x, operands[1].as_float);
     if (intrinsic != TVM_CALL_FMA) return unary_maths[intrinsic](x);
     double y = operands[1].as_float, z = operands[2].as_float;
     return dtype.bits == 64 ? fma(x, y, z) : fmaf((float)x, (float)y, (float)z);
@@ -153,9 +169,22 @@ static int64_t shift(TvmIntrinsic intrinsic, DLDataType dtype, int64_t value, in
     return in_width ? (int64_t)((uint64_t)value >> count) : 0;
 }
 
+static int64_t integer_power(DLDataType dtype, int64_t base, int64_t exponent) {
+    if (dtype.code == kDLInt && exponent < 0 && base != 1 && base != -1) return 0;
+    uint64_t product = 1, square = (uint64_t)base;
+    for (uint64_t rest = (uint64_t)exponent; rest > 0; rest >>= 1, square *= square) {
+        if (rest & 1) product *= square;
+    }
+    return (int64_t)product;
+}
+
 static int64_t integer_call(TvmIntrinsic intrinsic, DLDataType dtype, const TvmScalar *operands) {
     int64_t x = operands[0].as_int;
+    uint64_t top_aligned = (uint64_t)x << (64 - dtype.bits);
     switch (intrinsic) {
+    case TVM_CALL_POPCOUNT: return __builtin_popcountll(top_aligned);
+    case TVM_CALL_CLZ: return top_aligned ? __builtin_clzll(top_aligned) : dtype.bits;
+    case TVM_CALL_INTEGER_POWER: return integer_power(dtype, x, operands[1].as_int);
     case TVM_CALL_ABS: return dtype.code == kDLInt && x < 0 ? (int64_t)(0 - (uint64_t)x) : x;
     case TVM_CALL_FMA:
         return (int64_t)((uint64_t)x * (uint64_t)operands[1].as_int + (uint64_t)operands[2].as_int);

@@ -7,9 +7,11 @@
 
 #include <stdint.h>
 
+struct TvmValue;
+
 typedef struct TvmKernelContext TvmKernelContext;
 
-enum { TVM_KERNEL_OK = 0, TVM_KERNEL_BAD_INDEX = 1 };
+enum { TVM_KERNEL_OK = 0, TVM_KERNEL_BAD_INDEX = 1, TVM_KERNEL_CALL_FAILED = 2 };
 
 /* Runs tasks [begin, end). `scalars` holds integers as they are, and floats as the bits of a
  * double. Buffers need only element alignment, and one that is written overlaps no other,
@@ -26,6 +28,11 @@ struct TvmKernelContext {
                         const int64_t *scalars, int64_t tasks);
     int64_t bad_index; /* set with TVM_KERNEL_BAD_INDEX */
     int64_t bad_extent;
+    const char *bad_label; /* the check's label; a check that has none leaves it NULL */
+    /* Calls a registered function; never from a parallel loop. A string argument is a C string in
+     * `as_pointer`. `result` comes with the type that is wanted: none, integer, bool or float. */
+    int32_t (*call)(const char *name, struct TvmValue *args, int32_t count,
+                    struct TvmValue *result);
 };
 
 #endif

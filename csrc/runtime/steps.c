@@ -1,5 +1,6 @@
 /* csrc/runtime/steps.c: walk a planned instance's table of steps, on as many threads as pay. */
 #include "runtime/instance_state.h"
+#include "runtime/kernel_call.h"
 #include "runtime/memory.h"
 #include "runtime/platform.h"
 #include "runtime/threads.h"
@@ -21,6 +22,7 @@ typedef struct Job {
     const int64_t *scalars;
     atomic_int status; /* the first failure, whose thread then fills in the details */
     int64_t bad_index, bad_extent;
+    const char *bad_label;
 } Job;
 
 static Context *context_of(const TvmInstance *instance, int thread) {
@@ -37,7 +39,9 @@ static void run_tasks(void *data, int thread, int64_t begin, int64_t end) {
         atomic_compare_exchange_strong(&job->status, &expected, status)) {
         job->bad_index = context->bad_index;
         job->bad_extent = context->bad_extent;
+        job->bad_label = context->bad_label;
     }
+    context->bad_label = NULL;
 }
 
 static int32_t run_parallel(TvmKernelContext *context, TvmKernelEntry entry, void *const *buffers,
@@ -47,12 +51,13 @@ static int32_t run_parallel(TvmKernelContext *context, TvmKernelEntry entry, voi
     if (tasks <= 0) return TVM_KERNEL_OK;
     if (threads == 1 || tasks == 1) return entry(context, buffers, scalars, 0, tasks);
 
-    Job job = {caller->instance, entry, buffers, scalars, TVM_KERNEL_OK, 0, 0};
+    Job job = {caller->instance, entry, buffers, scalars, TVM_KERNEL_OK, 0, 0, NULL};
     caller->threads = 1; /* the other contexts are in use until this loop ends */
     tvm_threads_run(run_tasks, &job, tasks, threads);
     caller->threads = threads;
     context->bad_index = job.bad_index;
     context->bad_extent = job.bad_extent;
+    context->bad_label = job.bad_label;
     return job.status;
 }
 
@@ -70,7 +75,8 @@ static TvmStatus reserve_contexts(TvmInstance *instance, int threads) {
     instance->thread_capacity = threads;
     for (int thread = 0; thread < threads; thread++) {
         Context *context = context_of(instance, thread);
-        TvmKernelContext kernel = {.scratch = (char *)(context + 1), .parallel = run_parallel};
+        TvmKernelContext kernel = {
+            .scratch = (char *)(context + 1), .parallel = run_parallel, .call = tvm_kernel_call};
         *context = (Context){kernel, instance, 1};
     }
     return TVM_OK;
@@ -85,13 +91,16 @@ static TvmStatus run_kernel(TvmInstance *instance, const TvmStep *step, int thre
     tvm_read_slots(instance, step->scalars, step->scalar_count, instance->step_scalars);
     Context *context = context_of(instance, 0);
     context->threads = tvm_threads_for_work(instance->values[step->work], threads);
+    context->kernel.bad_label = NULL;
     int32_t status =
         run_parallel(&context->kernel, instance->program->kernels[step->kernel],
                      instance->step_buffers, instance->step_scalars, instance->values[step->tasks]);
     if (status == TVM_KERNEL_OK) return TVM_OK;
-    return tvm_fail(
-        "%s: index %" PRId64 " is out of range for an axis of extent %" PRId64 ", in '%s'",
-        instance->program->name, context->kernel.bad_index, context->kernel.bad_extent, step->name);
+    if (status == TVM_KERNEL_CALL_FAILED) return TVM_FAILED;
+    const char *label = context->kernel.bad_label ? context->kernel.bad_label : "an axis";
+    return tvm_fail("%s: index %" PRId64 " is out of range for %s of extent %" PRId64 ", in '%s'",
+                    instance->program->name, context->kernel.bad_index, label,
+                    context->kernel.bad_extent, step->name);
 }
 
 static TvmValue operand_value(const TvmInstance *instance, const TvmPackedOperand *operand,

@@ -16,7 +16,7 @@ static void note_effect(TvmNode *node, void *is_pure) {
 
 bool tvm_is_pure(const TvmExpr *expr) {
     if (TVM_IS(IntImm, expr) || TVM_IS(Var, expr)) return true;
-    bool is_pure = true;
+    bool is_pure = !expr->has_calls;
     tvm_walk(expr, note_effect, &is_pure);
     return is_pure;
 }

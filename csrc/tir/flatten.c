@@ -40,6 +40,11 @@ static TvmNode *flatten_access(TvmNode *node, void *data) {
         TvmExpr *offset = tvm_flat_offset(store->buffer, store->indices);
         return tvm_store(store->buffer, TVM_LIST(offset), store->value, store->predicate);
     }
+    const TvmPrefetchNode *prefetch = TVM_AS(Prefetch, node);
+    if (prefetch && prefetch->indices->count != 1) {
+        TvmExpr *offset = tvm_flat_offset(prefetch->buffer, prefetch->indices);
+        return tvm_prefetch(prefetch->buffer, TVM_LIST(offset), prefetch->locality);
+    }
     return node;
 }
 

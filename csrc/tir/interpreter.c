@@ -138,13 +138,15 @@ static TvmScalar compute_load(TvmInterpreter *interpreter, const TvmStep *step) 
 static TvmScalar compute_call(TvmInterpreter *interpreter, const TvmStep *step) {
     TvmIntrinsic intrinsic = TVM_CAST(Call, step->node)->intrinsic;
     TvmScalar operands[TVM_MAX_OPERANDS] = {{0}};
-    for (int64_t i = 0; i < step->child_count; i++) {
+    for (int64_t i = 0; i < step->child_count && i < TVM_MAX_OPERANDS; i++) {
         operands[i] = value_of(interpreter, step->children[i]);
     }
     if (intrinsic == TVM_CALL_CHECKED_INDEX && operands[2].as_int) {
         long long index = operands[0].as_int, extent = operands[1].as_int;
         if (index < 0 || index >= extent) {
-            tvm_raise("index %lld is out of range for an axis of extent %lld", index, extent);
+            const char *label = tvm_check_label(TVM_CAST(Call, step->node));
+            tvm_raise("index %lld is out of range for %s of extent %lld", index,
+                      label ? label : "an axis", extent);
         }
     }
     return tvm_scalar_call(intrinsic, step->node->dtype, step->children[0]->node->dtype, operands);
@@ -279,6 +281,8 @@ void tvm_interpreter_execute(TvmInterpreter *interpreter, TvmStep *statement) {
     case TVM_NODE_Specialize:
         tvm_interpreter_execute(interpreter, children[statement->child_count - 1]);
         break;
+    case TVM_NODE_Prefetch: break;
+    case TVM_NODE_Evaluate: tvm_interpreter_evaluate(interpreter, children[0]); break;
     case TVM_NODE_CallPacked: execute_packed_call(interpreter, statement); break;
     default: tvm_raise("the interpreter cannot run a %s", tvm_kind_name(tvm_kind(statement->node)));
     }

@@ -20,6 +20,8 @@ TvmNode *tvm_tir_vectorize(TvmNode *func, const TvmTargetNode *target);
 TvmNode *tvm_tir_unroll(TvmNode *func);
 /* Expands exp, tanh, erf and the rest into arithmetic, and 16-bit float arithmetic into float32. */
 TvmNode *tvm_tir_expand_maths(TvmNode *func, const TvmTargetNode *target);
+/* Checks each access that cannot be proved in range, with a message that names its buffer. */
+TvmNode *tvm_tir_instrument_bound_checkers(TvmNode *func);
 
 /* Runs the pass that is registered as "tir.transform.<key>", so that a PassContext can dump, time
  * or skip it. lua/tvm/tir/builtin_passes.lua names it for users. `target` may be NULL. */

@@ -122,6 +122,13 @@ LLVMValueRef tvm_access_mask_or_all(TvmEmitter *emitter, const TvmAccess *access
     return LLVMConstAllOnes(tvm_llvm_type(emitter, tvm_with_lanes(TVM_BOOL, access->dtype.lanes)));
 }
 
+LLVMValueRef tvm_element_address(TvmEmitter *emitter, const TvmNode *buffer,
+                                 const TvmArray *indices) {
+    TvmAccess access =
+        tvm_emit_access(emitter, buffer, tvm_access_offset(buffer, indices), tvm_bool(false));
+    return tvm_access_address(emitter, &access, 0);
+}
+
 LLVMValueRef tvm_to_memory(TvmEmitter *emitter, DLDataType dtype, LLVMValueRef value) {
     if (dtype.code != TVM_DTYPE_BOOL) return value;
     return LLVMBuildZExt(emitter->builder, value, tvm_llvm_memory_type(emitter, dtype), "");

@@ -36,6 +36,10 @@ LLVMValueRef tvm_access_lane_address(TvmEmitter *emitter, const TvmAccess *acces
 LLVMValueRef tvm_access_addresses(TvmEmitter *emitter, const TvmAccess *access);
 LLVMValueRef tvm_access_mask_or_all(TvmEmitter *emitter, const TvmAccess *access);
 
+/* The address of one element of a flattened buffer, which may lie outside it. */
+LLVMValueRef tvm_element_address(TvmEmitter *emitter, const TvmNode *buffer,
+                                 const TvmArray *indices);
+
 /* The value as it is stored: a bool becomes a byte. */
 LLVMValueRef tvm_to_memory(TvmEmitter *emitter, DLDataType dtype, LLVMValueRef value);
 

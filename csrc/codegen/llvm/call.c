@@ -26,6 +26,23 @@ static const FloatFunction float_functions[] = {
     [TVM_CALL_ERF] = {.in_libm = "erf"},
     [TVM_CALL_SIN] = {.in_libm = "sin"},
     [TVM_CALL_COS] = {.in_libm = "cos"},
+    [TVM_CALL_EXP2] = {.in_libm = "exp2"},
+    [TVM_CALL_EXP10] = {.in_libm = "exp10"},
+    [TVM_CALL_EXPM1] = {.in_libm = "expm1"},
+    [TVM_CALL_LOG2] = {.in_libm = "log2"},
+    [TVM_CALL_LOG10] = {.in_libm = "log10"},
+    [TVM_CALL_LOG1P] = {.in_libm = "log1p"},
+    [TVM_CALL_TAN] = {.in_libm = "tan"},
+    [TVM_CALL_SINH] = {.in_libm = "sinh"},
+    [TVM_CALL_COSH] = {.in_libm = "cosh"},
+    [TVM_CALL_ASIN] = {.in_libm = "asin"},
+    [TVM_CALL_ACOS] = {.in_libm = "acos"},
+    [TVM_CALL_ATAN] = {.in_libm = "atan"},
+    [TVM_CALL_ASINH] = {.in_libm = "asinh"},
+    [TVM_CALL_ACOSH] = {.in_libm = "acosh"},
+    [TVM_CALL_ATANH] = {.in_libm = "atanh"},
+    [TVM_CALL_ATAN2] = {.in_libm = "atan2"},
+    [TVM_CALL_HYPOT] = {.in_libm = "hypot"},
     [TVM_CALL_POWER] = {.in_libm = "pow"},
 };
 
@@ -105,6 +122,12 @@ static LLVMValueRef emit_integer_call(TvmEmitter *emitter, const TvmCallNode *ca
         LLVMValueRef wraps = tvm_llvm_integer(tvm_llvm_type(emitter, TVM_BOOL), false);
         return tvm_llvm_operation(emitter, "llvm.abs", TVM_VALUES(args[0], wraps));
     }
+    case TVM_CALL_POPCOUNT: return tvm_llvm_operation(emitter, "llvm.ctpop", args);
+    case TVM_CALL_CLZ: {
+        LLVMValueRef is_never_zero = tvm_llvm_integer(tvm_llvm_type(emitter, TVM_BOOL), false);
+        return tvm_llvm_operation(emitter, "llvm.ctlz", TVM_VALUES(args[0], is_never_zero));
+    }
+    case TVM_CALL_LIKELY:
     case TVM_CALL_MASKED: return args[0];
     case TVM_CALL_FMA:
         return LLVMBuildAdd(builder, LLVMBuildMul(builder, args[0], args[1], ""), args[2], "");
@@ -129,7 +152,9 @@ static LLVMValueRef first_bad(TvmEmitter *emitter, LLVMValueRef values, LLVMValu
     return LLVMBuildExtractElement(emitter->builder, values, lane, "");
 }
 
-static void emit_index_check(TvmEmitter *emitter, DLDataType dtype, const LLVMValueRef *args) {
+static void emit_index_check(TvmEmitter *emitter, const TvmCallNode *check,
+                             const LLVMValueRef *args) {
+    DLDataType dtype = check->header.dtype;
     LLVMBuilderRef builder = emitter->builder;
     LLVMValueRef index = args[0], extent = args[1], is_active = args[2];
     LLVMValueRef limit = tvm_llvm_operation(emitter, "llvm.smax",
@@ -145,6 +170,10 @@ static void emit_index_check(TvmEmitter *emitter, DLDataType dtype, const LLVMVa
                    tvm_llvm_context_member(emitter, offsetof(TvmKernelContext, bad_index)));
     LLVMBuildStore(builder, first_bad(emitter, extent, is_bad, dtype.lanes),
                    tvm_llvm_context_member(emitter, offsetof(TvmKernelContext, bad_extent)));
+    if (tvm_check_label(check)) {
+        LLVMBuildStore(builder, LLVMBuildGlobalString(builder, tvm_check_label(check), ""),
+                       tvm_llvm_context_member(emitter, offsetof(TvmKernelContext, bad_label)));
+    }
     LLVMBuildRet(builder, tvm_llvm_int32(emitter, TVM_KERNEL_BAD_INDEX));
     tvm_llvm_continue_in(emitter, success);
 }
@@ -152,13 +181,13 @@ static void emit_index_check(TvmEmitter *emitter, DLDataType dtype, const LLVMVa
 LLVMValueRef tvm_emit_call(TvmEmitter *emitter, const TvmCallNode *call) {
     DLDataType dtype = call->header.dtype;
     LLVMValueRef args[MOST_ARGS + 1] = {NULL};
-    for (int64_t i = 0; i < call->args->count; i++)
+    for (int64_t i = 0; i < call->args->count && i < MOST_ARGS; i++)
         args[i] = tvm_emit_expr(emitter, tvm_at(call->args, i));
 
     if (call->intrinsic == TVM_CALL_REINTERPRET)
         return LLVMBuildBitCast(emitter->builder, args[0], tvm_llvm_type(emitter, dtype), "");
     if (call->intrinsic == TVM_CALL_CHECKED_INDEX) {
-        emit_index_check(emitter, dtype, args);
+        emit_index_check(emitter, call, args);
         return args[0];
     }
     LLVMValueRef result = tvm_is_float(dtype) ? emit_float_call(emitter, call, args)

@@ -102,7 +102,7 @@ void tvm_open_region(TvmEmitter *emitter);
 void tvm_close_region(TvmEmitter *emitter);
 /* The value of a variable, or the address of a buffer. */
 LLVMValueRef tvm_binding(const TvmEmitter *emitter, const TvmNode *unique);
-/* Whether it holds a Load or an index check: if not, evaluating it needlessly is harmless. */
+/* Whether it holds a Load, an index check or a Foreign call: if not, it is harmless to evaluate. */
 bool tvm_reads_memory(TvmEmitter *emitter, TvmExpr *expr);
 
 /* ---- A file for each ---- */

@@ -47,6 +47,7 @@ static void search_child(TvmNode *child, void *data) {
 bool tvm_reads_memory(TvmEmitter *emitter, TvmExpr *expr) {
     static const bool answers[] = {false, true};
     const TvmCallNode *call = TVM_AS(Call, expr);
+    if (expr->has_calls) return true;
     if (TVM_IS(Load, expr) || (call && call->intrinsic == TVM_CALL_CHECKED_INDEX)) return true;
     const bool *known = tvm_table_get(emitter->reads_memory, expr);
     if (known) return *known;

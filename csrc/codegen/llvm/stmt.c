@@ -1,5 +1,5 @@
 /* csrc/codegen/llvm/stmt.c: statements as blocks and branches. */
-#include "codegen/llvm/emitter.h"
+#include "codegen/llvm/address.h"
 
 #include <llvm-c/DebugInfo.h>
 #include <string.h>
@@ -128,11 +128,23 @@ static void emit_allocate(TvmEmitter *emitter, const TvmAllocateNode *allocate) 
     emitter->footprint = outside;
 }
 
+static void emit_prefetch(TvmEmitter *emitter, const TvmPrefetchNode *prefetch) {
+    tvm_open_region(emitter);
+    LLVMValueRef address = tvm_element_address(emitter, prefetch->buffer, prefetch->indices);
+    tvm_close_region(emitter);
+    LLVMValueRef for_reading = tvm_llvm_int32(emitter, 0), of_data = tvm_llvm_int32(emitter, 1);
+    LLVMValueRef locality = tvm_llvm_int32(emitter, prefetch->locality);
+    tvm_llvm_operation(emitter, "llvm.prefetch",
+                       TVM_VALUES(address, for_reading, locality, of_data));
+}
+
 void tvm_emit_statement(TvmEmitter *emitter, TvmStmt *statement) {
     tvm_check_depth();
     switch (tvm_kind(statement)) {
     case TVM_NODE_Store: tvm_emit_store(emitter, TVM_CAST(Store, statement)); break;
     case TVM_NODE_For: emit_for(emitter, TVM_CAST(For, statement)); break;
+    case TVM_NODE_Prefetch: emit_prefetch(emitter, TVM_CAST(Prefetch, statement)); break;
+    case TVM_NODE_Evaluate: tvm_emit_isolated(emitter, TVM_CAST(Evaluate, statement)->value); break;
     case TVM_NODE_Let: emit_let(emitter, TVM_CAST(Let, statement)); break;
     case TVM_NODE_If: emit_if(emitter, TVM_CAST(If, statement)); break;
     case TVM_NODE_Allocate: emit_allocate(emitter, TVM_CAST(Allocate, statement)); break;

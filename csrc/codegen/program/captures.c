@@ -27,6 +27,10 @@ static void note(TvmNode *node, void *data) {
         note(binder, search);
     }
     if (TVM_IS(Store, node)) tvm_vector_push(search->written, TVM_CAST(Store, node)->buffer);
+    const TvmAddressNode *address = TVM_AS(Address, node);
+    if (address && address->is_written) {
+        tvm_vector_push(search->written, TVM_CAST(Load, address->element)->buffer);
+    }
 
     const TvmBufferNode *buffer = TVM_AS(Buffer, node);
     if (!(buffer || TVM_IS(Var, node)) || tvm_table_get(search->seen, node)) return;
@@ -60,7 +64,7 @@ static void find_obstacle(TvmNode *node, void *is_plannable) {
 }
 
 bool tvm_is_plannable(const TvmExpr *expr) {
-    bool is_plannable = expr->dtype.lanes == 1;
+    bool is_plannable = expr->dtype.lanes == 1 && !expr->has_calls;
     tvm_walk(expr, find_obstacle, &is_plannable);
     return is_plannable;
 }

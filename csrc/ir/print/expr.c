@@ -176,6 +176,25 @@ static void write_intrinsic(const Writer *writer, const TvmCallNode *call, Prece
     tvm_print(writer->printer, ")");
 }
 
+static void write_foreign(const Writer *writer, const TvmForeignNode *call) {
+    static const char *const functions[][2] = {
+        [TVM_LINK_PACKED] = {"call_packed_as", "call_pure_packed"},
+        [TVM_LINK_EXTERN] = {"call_extern", "call_pure_extern"},
+        [TVM_LINK_LLVM] = {"call_llvm_intrin", "call_llvm_pure_intrin"},
+    };
+    tvm_print(writer->printer, "%s(\"%s\", ", functions[call->linkage][call->is_pure],
+              call->is_void ? "void" : tvm_dtype_text(call->header.dtype));
+    tvm_print_quoted(writer->printer, call->callee);
+    for (int64_t i = 0; i < call->args->count; i++)
+        write_after(writer, ", ", tvm_at(call->args, i));
+    tvm_print(writer->printer, ")");
+}
+
+static void write_address(const Writer *writer, const TvmAddressNode *address) {
+    write_after(writer, "address_of(", address->element);
+    tvm_print(writer->printer, "%s)", address->is_written ? ", \"w\"" : "");
+}
+
 static void write_bind(const Writer *writer, const TvmBindNode *bind) {
     write_after(writer, "let(", bind->var);
     write_after(writer, " = ", bind->value);
@@ -229,6 +248,9 @@ static void write_in_full(const Writer *writer, const TvmExpr *expr, Precedence 
         break;
     case TVM_NODE_Select: write_call(writer, "if_then_else", operands_of(expr, NULL)); break;
     case TVM_NODE_Call: write_intrinsic(writer, TVM_CAST(Call, expr), context); break;
+    case TVM_NODE_Foreign: write_foreign(writer, TVM_CAST(Foreign, expr)); break;
+    case TVM_NODE_Text: tvm_print_quoted(printer, TVM_CAST(Text, expr)->text); break;
+    case TVM_NODE_Address: write_address(writer, TVM_CAST(Address, expr)); break;
     case TVM_NODE_Bind: write_bind(writer, TVM_CAST(Bind, expr)); break;
     case TVM_NODE_Ramp:
     case TVM_NODE_Broadcast:

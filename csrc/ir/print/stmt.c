@@ -34,6 +34,11 @@ static void print_store(TvmPrinter *printer, const TvmStoreNode *store) {
     print_between(printer, " = ", store->value, "");
 }
 
+static void print_prefetch(TvmPrinter *printer, const TvmPrefetchNode *prefetch) {
+    print_between(printer, "prefetch(", tvm_load(prefetch->buffer, prefetch->indices, NULL), ", ");
+    tvm_print(printer, "%d)", (int)prefetch->locality);
+}
+
 static void print_for(TvmPrinter *printer, const TvmForNode *loop) {
     const char *kind = tvm_enum_texts(TVM_FIELD_LoopKind)[loop->kind];
     print_between(printer, "for ", loop->var, " in ");
@@ -114,6 +119,10 @@ void tvm_print_stmt(TvmPrinter *printer, const TvmStmt *statement) {
         tvm_print_items(printer, TVM_CAST(Specialize, statement)->conditions);
         tvm_print(printer, ") do");
         print_block(printer, TVM_CAST(Specialize, statement)->body, "end");
+        break;
+    case TVM_NODE_Prefetch: print_prefetch(printer, TVM_CAST(Prefetch, statement)); break;
+    case TVM_NODE_Evaluate:
+        print_between(printer, "evaluate(", TVM_CAST(Evaluate, statement)->value, ")");
         break;
     case TVM_NODE_CallPacked: print_packed_call(printer, TVM_CAST(CallPacked, statement)); break;
     default: tvm_print_fields(printer, statement);

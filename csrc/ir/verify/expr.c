@@ -76,15 +76,21 @@ typedef struct Signature {
 static Signature signature_of(TvmIntrinsic intrinsic) {
     switch (intrinsic) {
     case TVM_CALL_ABS: return (Signature){1, FLOATS | INTEGERS};
+    case TVM_CALL_ATAN2:
+    case TVM_CALL_HYPOT:
     case TVM_CALL_POWER: return (Signature){2, FLOATS};
     case TVM_CALL_FMA: return (Signature){3, FLOATS | INTEGERS};
     case TVM_CALL_BITWISE_AND:
     case TVM_CALL_BITWISE_OR:
     case TVM_CALL_BITWISE_XOR: return (Signature){2, INTEGERS | BOOLS};
+    case TVM_CALL_POPCOUNT:
+    case TVM_CALL_CLZ: return (Signature){1, INTEGERS};
+    case TVM_CALL_INTEGER_POWER:
     case TVM_CALL_SHIFT_LEFT:
     case TVM_CALL_SHIFT_RIGHT: return (Signature){2, INTEGERS};
     case TVM_CALL_REINTERPRET: return (Signature){1, FLOATS | INTEGERS};
     case TVM_CALL_CHECKED_INDEX: return (Signature){3, INTEGERS};
+    case TVM_CALL_LIKELY:
     case TVM_CALL_MASKED: return (Signature){1, BOOLS};
     default: return (Signature){1, FLOATS};
     }
@@ -106,16 +112,19 @@ static DLDataType reinterpreted_dtype(DLDataType to, DLDataType from) {
 static DLDataType call_dtype(const TvmCallNode *call) {
     const char *name = tvm_enum_texts(TVM_FIELD_Intrinsic)[call->intrinsic];
     Signature signature = signature_of(call->intrinsic);
-    if (call->args->count != signature.operand_count) {
+    bool checks_index = call->intrinsic == TVM_CALL_CHECKED_INDEX;
+    bool is_labelled =
+        checks_index && call->args->count == 4 && TVM_IS(Text, tvm_at(call->args, 3));
+    if (call->args->count - is_labelled != signature.operand_count) {
         tvm_raise("%s takes %d operand(s), but got %d", name, signature.operand_count,
                   (int)call->args->count);
     }
-    tvm_expect_each("Call.args", call->args, tvm_expect_expr);
+    for (int i = 0; i < signature.operand_count; i++)
+        tvm_expect_expr("Call.args", tvm_at(call->args, i));
     DLDataType dtype = tvm_at(call->args, 0)->dtype;
     if (!(signature.accepted & class_of(dtype))) {
         tvm_raise("%s is not defined for %s", name, tvm_dtype_text(dtype));
     }
-    bool checks_index = call->intrinsic == TVM_CALL_CHECKED_INDEX;
     if (checks_index) dtype = tvm_with_lanes(TVM_INDEX, dtype.lanes);
     for (int i = 0; i < signature.operand_count; i++) {
         bool is_flag = checks_index && i == 2;
@@ -196,6 +205,7 @@ DLDataType tvm_expr_dtype(TvmNodeKind kind, const TvmNode *node) {
     case TVM_NODE_Cast: return cast_dtype(TVM_CAST(Cast, node));
     case TVM_NODE_Select: return select_dtype(TVM_CAST(Select, node));
     case TVM_NODE_Call: return call_dtype(TVM_CAST(Call, node));
+    case TVM_NODE_Foreign: return tvm_foreign_dtype(TVM_CAST(Foreign, node));
     case TVM_NODE_Bind: return bind_dtype(TVM_CAST(Bind, node));
     case TVM_NODE_Ramp: return ramp_dtype(TVM_CAST(Ramp, node));
     case TVM_NODE_Broadcast:

@@ -32,6 +32,14 @@ static void expect_argument(const char *place, const TvmNode *child) {
     }
 }
 
+static void verify_prefetch(const TvmPrefetchNode *prefetch) {
+    tvm_access_dtype(prefetch->buffer, prefetch->indices, NULL);
+    tvm_expect_each("Prefetch.indices", prefetch->indices, tvm_expect_index);
+    if (prefetch->locality < 0 || prefetch->locality > 3) {
+        tvm_raise("a prefetch's locality is from 0 to 3, not %lld", (long long)prefetch->locality);
+    }
+}
+
 static void verify_stmt(TvmNodeKind kind, const TvmAnyNode *node) {
     switch (kind) {
     case TVM_NODE_Store: {
@@ -68,6 +76,8 @@ static void verify_stmt(TvmNodeKind kind, const TvmAnyNode *node) {
         tvm_expect_each("Specialize.conditions", node->as_Specialize.conditions, expect_condition);
         expect_stmt("Specialize.body", node->as_Specialize.body);
         break;
+    case TVM_NODE_Prefetch: verify_prefetch(&node->as_Prefetch); break;
+    case TVM_NODE_Evaluate: tvm_expect_expr("Evaluate.value", node->as_Evaluate.value); break;
     case TVM_NODE_CallPacked:
         tvm_expect_each("CallPacked.args", node->as_CallPacked.args, expect_argument);
         break;
@@ -126,6 +136,7 @@ static void holds_tensor(const char *place, TvmValue data) {
 
 static void verify_code(TvmNodeKind kind, const TvmAnyNode *node) {
     switch (kind) {
+    case TVM_NODE_Address: tvm_verify_address(&node->as_Address); break;
     case TVM_NODE_Buffer: verify_buffer(&node->as_Buffer); break;
     case TVM_NODE_Requirement:
         expect_condition("Requirement.condition", node->as_Requirement.condition);

@@ -24,4 +24,7 @@ DLDataType tvm_expr_dtype(TvmNodeKind kind, const TvmNode *node);
 DLDataType tvm_access_dtype(const TvmNode *buffer, const TvmArray *indices,
                             const TvmExpr *predicate);
 
+DLDataType tvm_foreign_dtype(const TvmForeignNode *call);
+void tvm_verify_address(const TvmAddressNode *address);
+
 #endif

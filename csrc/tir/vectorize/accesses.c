@@ -82,13 +82,21 @@ TvmStmt *tvm_widen_store(TvmVectorizer *vectorizer, const TvmStoreNode *store) {
     return tvm_store(store->buffer, TVM_LIST(offset), value, predicate);
 }
 
+/* Only the first lane's element is fetched, and none if the lanes are scattered. */
+TvmStmt *tvm_widen_prefetch(TvmVectorizer *vectorizer, const TvmPrefetchNode *prefetch) {
+    TvmExpr *offset = widen_offset(vectorizer, prefetch->buffer, prefetch->indices);
+    if (TVM_IS(Ramp, offset)) offset = TVM_CAST(Ramp, offset)->base;
+    if (tvm_is_vector(offset)) return tvm_nothing();
+    return tvm_prefetch(prefetch->buffer, TVM_LIST(offset), prefetch->locality);
+}
+
 TvmExpr *tvm_widen_checked_index(TvmVectorizer *vectorizer, const TvmCallNode *call) {
     TvmExpr *index = tvm_widen_expr(vectorizer, tvm_at(call->args, 0));
     TvmExpr *extent = tvm_widen_expr(vectorizer, tvm_at(call->args, 1));
     TvmExpr *active = tvm_widen_expr(vectorizer, tvm_at(call->args, 2));
     bool is_uniform = !tvm_is_vector(index) && !tvm_is_vector(extent);
     active = and_active(vectorizer, active, is_uniform);
-    return tvm_call(TVM_CALL_CHECKED_INDEX, TVM_LIST(index, extent, active));
+    return tvm_recheck(call, index, extent, active);
 }
 
 /* ---- A buffer inside the loop gets a copy for each lane, as a new innermost axis. ---- */
@@ -113,7 +121,8 @@ static TvmNode *redirect_access(TvmNode *node, void *data) {
         return tvm_store(copies->wide, indices_in_copy(copies, store->indices), store->value,
                          store->predicate);
     }
-    return node;
+    const TvmPrefetchNode *prefetch = TVM_AS(Prefetch, node);
+    return prefetch && prefetch->buffer == copies->narrow ? tvm_nothing() : node;
 }
 
 TvmStmt *tvm_widen_allocate(TvmVectorizer *vectorizer, const TvmAllocateNode *allocate) {

@@ -71,6 +71,7 @@ static TvmExpr *widen_call(TvmVectorizer *vectorizer, const TvmCallNode *call) {
     if (call->intrinsic == TVM_CALL_CHECKED_INDEX) return tvm_widen_checked_index(vectorizer, call);
     TvmArray *args = tvm_mutate_list(call->args, widen_operand, vectorizer);
     switch (call->intrinsic) {
+    case TVM_CALL_LIKELY:
     case TVM_CALL_MASKED: return tvm_at(args, 0);
     case TVM_CALL_REINTERPRET: return tvm_reinterpret(call->header.dtype, tvm_at(args, 0));
     default: return tvm_call(call->intrinsic, args);

@@ -54,6 +54,7 @@ TvmNode *tvm_widen_choice(TvmVectorizer *vectorizer, TvmExpr *condition, TvmNode
 
 TvmExpr *tvm_widen_load(TvmVectorizer *vectorizer, const TvmLoadNode *load);
 TvmStmt *tvm_widen_store(TvmVectorizer *vectorizer, const TvmStoreNode *store);
+TvmStmt *tvm_widen_prefetch(TvmVectorizer *vectorizer, const TvmPrefetchNode *prefetch);
 TvmExpr *tvm_widen_checked_index(TvmVectorizer *vectorizer, const TvmCallNode *call);
 TvmStmt *tvm_widen_allocate(TvmVectorizer *vectorizer, const TvmAllocateNode *allocate);
 
