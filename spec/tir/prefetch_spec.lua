@@ -25,7 +25,7 @@ describe("Prefetch", function()
   it("is one scalar instruction in a vector loop", function()
     local func = copy_fetching(1, L.vectorized)
     assert.matches("prefetch(A[s * 16 + 16], 2)", tostring(L.transform(func, "vectorize")), 1, true)
-    assert.matches("call void @llvm.prefetch.p0(", L.compile(func):source("ll"), 1, true)
+    assert.matches("call void @llvm.prefetch.p0(", L.compile(func):get_source("ll"), 1, true)
   end)
 
   it("refuses a locality outside 0 to 3", function()
