@@ -22,7 +22,7 @@ all:
 	+@$(MAKE_C) BUILD=$(BUILD)
 
 run: setup-run all $(if $(MODEL),,$(BUILD)/digits.onnx)
-	@$(ENV) BUILD=$(BUILD) lua5.4 examples/quickstart.lua $(if $(MODEL),$(call quote,$(MODEL)))
+	@$(ENV) BUILD=$(BUILD) lua5.4 examples/quickstart.lua $(if $(MODEL),$(call quote,$(value MODEL)))
 
 $(BUILD)/digits.onnx: $(wildcard examples/digits/*.lua) | setup-run all
 	@$(ENV) lua5.4 examples/digits/train.lua $@ && echo
@@ -40,7 +40,7 @@ bench: setup-bench all
 	@$(ENV) bench/run
 
 lint: setup-lint
-	+@.ci/lint $(BUILD) $(CHECKS)
+	@.ci/lint $(BUILD) $(CHECKS)
 
 format: setup-format
 	@git ls-files -z --cached --others --exclude-standard '*.[ch]' | xargs -0 clang-format -i

@@ -148,7 +148,8 @@ describe("generated code", function()
   it("reads nothing past the last lane of a strided load", function()
     local A, B = f32("A", 31), f32("B", 16)
     local text = source({ A, B }, store(B, ramp(0, 1, 16), load(A, ramp(0, 2, 16))), AVX512, "ll")
-    assert.matches("i64 60\n", text) -- elements 15 to 30, in bytes
+    -- Elements 15 to 30: LLVM 18 counts the offset in floats, and later versions in bytes.
+    assert(text:find("float, ptr %%%d+, i64 15\n") or text:find("i8, ptr %%%d+, i64 60\n"), text)
     assert.not_matches("<32 x float>", text)
   end)
 

@@ -10,6 +10,8 @@ local SKIPPED = {
   ["_FLOAT_to_BFLOAT16"] = "the file stores bfloat16 as uint16, and truncates where ONNX rounds",
   ["_BFLOAT16_to_FLOAT"] = "the file stores bfloat16 as uint16",
   ["downsample_scales_.*_align_corners"] = "it expects a fractional length in the coordinates",
+  ["averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True"] =
+    "ONNX 1.17's file counts taps beyond the padding, where ONNX Runtime does not",
   ["^test_training_dropout_default"] = "training mode",
   ["^test_training_dropout_mask"] = "training mode",
   ["^test_training_dropout$"] = "training mode",

@@ -21,7 +21,7 @@ describe("setting up", function()
     provide("id", "echo " .. user_id)
     provide("apt-cache", "printf '%s\\n' " .. (offered or ""))
     provide("apt-get", [[
-      echo "apt-get[$DEBIAN_FRONTEND] $*"
+      echo "apt-get[$DEBIAN_FRONTEND] $*" >&2
       for word; do
         case $word in clang-format | git) : >"$PATH/$word" && chmod +x "$PATH/$word" ;; esac
       done]])
@@ -58,7 +58,7 @@ describe("setting up", function()
     local output, status = on_machine("rocks/setup format")
     assert.are.equal(1, status)
     assert.matches("no sudo; as root, install: clang-format git", output, 1, true)
-    provide("sudo", 'echo "through sudo"; exec "$@"')
+    provide("sudo", 'echo "through sudo" >&2; exec "$@"')
     output, status = on_machine("rocks/setup format")
     assert.are.equal(0, status, output)
     assert.are.equal(2, select(2, output:gsub("through sudo\napt%-get", "")))
