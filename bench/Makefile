@@ -6,12 +6,14 @@ CACHE := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/tvm-bench
 ONNXRUNTIME := $(CACHE)/onnxruntime
 ONNXRUNTIME_LIBRARY := $(ONNXRUNTIME)/lib/libonnxruntime.so
 PYTHON := $(CACHE)/python
+OPENVINO := $(CACHE)/openvino/package
 HALIDE := $(CACHE)/halide/package
 PIPELINES := $(CACHE)/halide/pipelines-$(firstword $(shell cksum bench/peers/pipelines.py))
 CLANG_TIDY ?= clang-tidy
 
 INCLUDES = $(patsubst -I%,-isystem %,$(shell pkg-config --cflags lua5.4 openblas)) \
-	-isystem $(ONNXRUNTIME)/include/onnxruntime/core/session -isystem $(HALIDE)/include
+	-isystem $(ONNXRUNTIME)/include/onnxruntime/core/session -isystem $(HALIDE)/include \
+	-isystem $(OPENVINO)/include
 # The peak is measured with `a * b + c`, which ISO C would not fuse.
 FLAGS = -std=c11 -D_GNU_SOURCE -Wall -Wextra -O2 -ffp-contract=fast -fPIC -pthread $(INCLUDES)
 
@@ -20,6 +22,7 @@ build/bench/%.so: %.c bench/Makefile
 	mkdir -p $(@D)
 	$(CC) $(FLAGS) -shared -Wl,-z,nodelete $< $(LIBRARIES) -o $@
 
+build/bench/openblas.so: FLAGS += -O3 -march=native
 build/bench/openblas.so: LIBRARIES = $(shell pkg-config --libs openblas)
 build/bench/onnxruntime.so: LIBRARIES = $(ONNXRUNTIME_LIBRARY) -Wl,-rpath,$(ONNXRUNTIME)/lib
 build/bench/onnxruntime.so: $(ONNXRUNTIME_LIBRARY)
@@ -28,7 +31,13 @@ $(ONNXRUNTIME_LIBRARY):
 	echo "Installing conda-forge's ONNX Runtime in $(ONNXRUNTIME), with micromamba"
 	micromamba create -y -q -p $(ONNXRUNTIME) -c conda-forge 'onnxruntime-cpp=*=*cpu'
 
+build/bench/openvino.so: LIBRARIES = $(OPENVINO)/libs/libopenvino_c.so* -Wl,-rpath,$(OPENVINO)/libs
+build/bench/openvino.so: $(OPENVINO)
 build/bench/halide.so: $(HALIDE)
+
+build/bench/onnx: | $(CACHE)/onnx/package
+	mkdir -p $(@D)
+	ln -sfn $(CACHE)/onnx $@
 
 # A peer from PyPI has a virtual environment, and in it a link to the package's folder.
 $(CACHE)/%/package:
@@ -62,5 +71,5 @@ $(CACHE)/%.onnx:
 
 # `make lint` leaves out the sources that need the peers' headers.
 .PHONY: tidy
-tidy: $(ONNXRUNTIME_LIBRARY) $(HALIDE)
+tidy: $(ONNXRUNTIME_LIBRARY) $(OPENVINO) $(HALIDE)
 	$(CLANG_TIDY) --quiet $(wildcard bench/peers/*.c) -- $(FLAGS)

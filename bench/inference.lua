@@ -1,4 +1,4 @@
--- One model, called as its users would call it, against ONNX Runtime.
+-- One model, called as its users would call it, against ONNX Runtime and OpenVINO.
 
 local folders = require("bench.folders")
 local graph = require("tvm.relay.graph")
@@ -52,6 +52,27 @@ local function blank_outputs(model, inputs)
   return out
 end
 
+---Bind a peer's session, and check that it agrees with our outputs.
+---@return bench.Side
+local function side_of(session, model, inputs, out)
+  local bound = { session = session, out = blank_outputs(model, inputs) }
+  bind(session, "input", inputs)
+  bind(session, "output", bound.out)
+  session:run(1)
+  for name, tensor in pairs(out) do
+    outputs.check(name, tensor, outputs.elements(bound.out[name]))
+  end
+  -- Through the table, the side keeps alive the tensors that the session writes.
+  return function(repeats) bound.session:run(repeats) end
+end
+
+local function load_openvino(path, threads, inputs)
+  local session = peers.module("openvino").read(path)
+  for name, tensor in pairs(inputs) do session:fix(name, table.unpack(tensor.shape)) end
+  session:compile(threads)
+  return session
+end
+
 local function prepare(settings, source, batch)
   local path = source.locate()
   local refusal = folders.refusal(path)
@@ -63,27 +84,33 @@ local function prepare(settings, source, batch)
   end
   local work = { operations = count_operations(path, inputs), bytes = description.parameter_bytes }
   local model = tvm.compile(path)
+  local peer_path = peers.with_constant_weights(path)
   return function(threads)
-    local out, peer_out = blank_outputs(model, inputs), blank_outputs(model, inputs)
-    local session <close> = peers.module("onnxruntime").load(path, threads)
-    bind(session, "input", inputs)
-    bind(session, "output", peer_out)
+    local out = blank_outputs(model, inputs)
     local function ours(repeats)
       for _ = 1, repeats do model:run(inputs, out) end
     end
-    local function peer(repeats) session:run(repeats) end
     ours(1)
-    peer(1)
-    for name, tensor in pairs(out) do
-      outputs.check(name, tensor, outputs.elements(peer_out[name]))
-    end
-    return turns.measure(settings, ours, peer), limits.of(work, threads)
+    local session <close> = peers.module("onnxruntime").load(peer_path, threads)
+    local peer = side_of(session, model, inputs, out)
+    if batch then return turns.measure(settings, ours, peer), limits.of(work, threads) end
+
+    -- ONNX Runtime has vouched for our outputs, so a failure here is OpenVINO's.
+    local second_session
+    local is_ready, second_peer = pcall(function()
+      second_session = load_openvino(peer_path, threads, inputs)
+      return side_of(second_session, model, inputs, out)
+    end)
+    local _ <close> = second_session
+    local result = turns.measure(settings, ours, peer, is_ready and second_peer or nil)
+    if not is_ready then result.remark = "no time for OpenVINO: " .. tostring(second_peer) end
+    return result, limits.of(work, threads)
   end
 end
 
 ---@param settings bench.Settings
 ---@param models bench.Model[]
----@param batch? integer By default that of the stored inputs.
+---@param batch? integer By default that of the stored inputs, and then OpenVINO is timed too.
 ---@param cases? bench.Case[] Appended to.
 ---@return bench.Case[]
 function inference.cases(settings, models, batch, cases)

@@ -43,14 +43,24 @@ end
 
 local function format_ratio(ratio) return (ratio < 0.1 and "%.2gx" or "%.2fx"):format(ratio) end
 
+local function ratio_of(row) return row.peer.median / row.ours.median end
+
+local function ratio_to_faster(row)
+  return math.min(row.peer.median, (row.second_peer or row.peer).median) / row.ours.median
+end
+
 local function cells_of(row, suite)
   local cells = { row.name, tostring(row.threads), format_timing(row.ours) }
   local function add(cell) cells[#cells + 1] = cell end
   local ours, limit = row.ours.median, row.limit
   if row.peer then
     add(format_timing(row.peer))
-    add(format_ratio(row.peer.median / ours))
+    add(format_ratio(ratio_of(row)))
     if suite.is_cost then add(format_ratio(ours / row.peer.median)) end
+  end
+  if suite.second_peer then
+    add(row.second_peer and format_timing(row.second_peer) or "-")
+    add(format_ratio(ratio_to_faster(row)))
   end
   add(row.choice)
   if limit then
@@ -65,7 +75,8 @@ local function headings_of(row, suite)
   local headings = { "", "Threads", "Ours" }
   local function add(...) table.move({ ... }, 1, select("#", ...), #headings + 1, headings) end
   if row.peer then add(suite.peer, "Ratio") end
-  if suite.is_cost then add("Ours over peer's") end
+  if row.peer and suite.is_cost then add("Ours over peer's") end
+  if suite.second_peer then add(suite.second_peer, "To the faster") end
   if row.choice then add("Its fastest") end
   if row.limit then add("GFLOP/s", "Of peak", "Limit") end
   return headings
@@ -79,16 +90,19 @@ local function is_in_group(name, group)
 end
 
 ---The line for the geometric mean of a group's ratios; nil if none of its rows was measured.
-local function mean_of(rows, group, threads)
-  local sum, count = 0, 0
+local function mean_of(rows, suite, group, threads)
+  local sum, sum_to_faster, count = 0, 0, 0
   for _, row in ipairs(rows) do
     if row.threads == threads and is_in_group(row.name, group) then
-      sum, count = sum + math.log(row.peer.median / row.ours.median), count + 1
+      sum, count = sum + math.log(ratio_of(row)), count + 1
+      sum_to_faster = sum_to_faster + math.log(ratio_to_faster(row))
     end
   end
   if count == 0 then return nil end
   local name = ("**mean of %d: %s**"):format(count, group.name)
-  return { name, tostring(threads), "", "", "**" .. format_ratio(math.exp(sum / count)) .. "**" }
+  local function format_mean(total) return "**" .. format_ratio(math.exp(total / count)) .. "**" end
+  local to_faster = suite.second_peer and format_mean(sum_to_faster)
+  return { name, tostring(threads), "", "", format_mean(sum), to_faster and "", to_faster }
 end
 
 local function format_rows(rows, suite, thread_counts)
@@ -98,7 +112,7 @@ local function format_rows(rows, suite, thread_counts)
       if row.threads == threads then lines[#lines + 1] = cells_of(row, suite) end
     end
     for _, group in ipairs(suite.means or {}) do
-      lines[#lines + 1] = mean_of(rows, group, threads)
+      lines[#lines + 1] = mean_of(rows, suite, group, threads)
     end
   end
   return format_table(lines)
@@ -110,9 +124,14 @@ end
 function markdown.section(section, settings)
   local rows, parts, list = section.rows, {}, {}
   if #rows > 0 then parts[1] = format_rows(rows, section.suite, settings.threads) end
-  for position, case in ipairs(section.left_out) do
-    list[position] = ("- `%s`: %s\n"):format(case.name, (case.cause:gsub("%s+", " ")))
+  local function add_item(name, text)
+    local item = ("- `%s`: %s\n"):format(name, (text:gsub("%s+", " ")))
+    if item ~= list[#list] then list[#list + 1] = item end
   end
+  for _, row in ipairs(rows) do
+    if row.remark then add_item(row.name, row.remark) end
+  end
+  for _, case in ipairs(section.left_out) do add_item(case.name, case.cause) end
   if #list > 0 then parts[#parts + 1] = table.concat(list) end
   if section.note then parts[#parts + 1] = section.note .. "\n" end
   if #parts == 0 then return "" end

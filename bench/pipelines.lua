@@ -60,7 +60,9 @@ function pipelines.layer_norm(A, rows, columns)
   end, { name = "normal" })
 end
 
-function pipelines.sum_rows(A, rows, columns) return reduction("total", te.sum, rows, columns, A) end
+function pipelines.sum_rows(A, rows, columns)
+  return reduction("total", te.sum, rows, columns, A)
+end
 
 function pipelines.sum_columns(A, rows, columns)
   return reduction("total", te.sum, columns, rows, function(x, r) return A(r, x) end)

@@ -5,6 +5,8 @@ local tvm = require("tvm")
 ---@class bench.Result
 ---@field ours tvm.Timing
 ---@field peer? tvm.Timing
+---@field second_peer? tvm.Timing
+---@field remark? string Why the second peer has no time.
 ---@field choice? string Which of the peer's variants was fastest.
 
 ---@alias bench.Measure fun(threads: integer): bench.Result, bench.Limit?
@@ -17,6 +19,7 @@ local tvm = require("tvm")
 ---@field title string
 ---@field cases fun(settings: bench.Settings): bench.Case[], string? Also gives a note to show.
 ---@field peer? string
+---@field second_peer? string
 ---@field target? string
 ---@field means? { name: string, patterns: string[] }[] Groups of rows, by their names.
 ---@field is_cost? boolean Whether it reads better as our time over the peer's.

@@ -54,23 +54,31 @@ end
 ---@param rounds integer
 ---@param ours bench.Turn
 ---@param peer? bench.Turn
+---@param second_peer? bench.Turn
 ---@return bench.Result
-function turns.alternate(rounds, ours, peer)
-  local our_samples, peer_samples = {}, {}
+function turns.alternate(rounds, ours, peer, second_peer)
+  local our_samples, peer_samples, second_samples = {}, {}, {}
   for _ = 1, rounds do
     ours(our_samples)
     if peer then peer(peer_samples) end
+    if second_peer then second_peer(second_samples) end
   end
-  return { ours = timer.summarize(our_samples), peer = peer and timer.summarize(peer_samples) }
+  return {
+    ours = timer.summarize(our_samples),
+    peer = peer and timer.summarize(peer_samples),
+    second_peer = second_peer and timer.summarize(second_samples),
+  }
 end
 
 ---@param settings bench.Settings
 ---@param ours bench.Side
 ---@param peer? bench.Side
+---@param second_peer? bench.Side
 ---@return bench.Result
-function turns.measure(settings, ours, peer)
+function turns.measure(settings, ours, peer, second_peer)
   collectgarbage()
-  return turns.alternate(settings.quick and 2 or 7, turn_of(ours), peer and turn_of(peer))
+  return turns.alternate(settings.quick and 2 or 7, turn_of(ours), peer and turn_of(peer),
+    second_peer and turn_of(second_peer))
 end
 
 return turns

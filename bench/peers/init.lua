@@ -15,13 +15,34 @@ function peers.file(name)
 end
 
 ---A C module: bench/probes.c, or one of this folder.
----@param name "probes"|"openblas"|"onnxruntime"|"halide"
+---@param name "probes"|"openblas"|"onnxruntime"|"openvino"|"halide"
 ---@return table
 function peers.module(name)
   if not modules[name] then
     modules[name] = assert(package.loadlib(peers.file(name .. ".so"), "luaopen_" .. name))()
   end
   return modules[name]
+end
+
+---Run a command, and give the first line that it prints.
+---@param ... string The program and its arguments.
+---@return string
+function peers.ask(...)
+  local words = { ... }
+  for i, word in ipairs(words) do words[i] = "'" .. word:gsub("'", [['\'']]) .. "'" end
+  local command = table.concat(words, " ")
+  local process = assert(io.popen(command))
+  local line = process:read()
+  if not (process:close() and line) then error("`" .. command .. "` failed", 0) end
+  return line
+end
+
+---The model's file or, if that lists its weights as inputs, a copy that does not.
+---@param path string
+---@return string path
+function peers.with_constant_weights(path)
+  local folder = peers.file("onnx")
+  return peers.ask(folder .. "/bin/python", "bench/peers/constant_weights.py", path, folder)
 end
 
 ---The versions of the peers that have been used.

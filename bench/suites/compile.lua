@@ -1,26 +1,31 @@
--- A model's first compile, against ONNX Runtime's load of the same file.
+-- A model's first compile, against ONNX Runtime's load of it, and a small kernel's build.
 
 local folders = require("bench.folders")
+local peers = require("bench.peers")
 local turns = require("bench.turns")
 
+---@param ... string A script that prints seconds, and its arguments.
 ---@return bench.Turn
-local function turn_of(side, path, threads)
-  local quoted = "'" .. path:gsub("'", [['\'']]) .. "'"
-  local command = ("lua5.4 bench/load_once.lua %s %s %d"):format(side, quoted, threads)
-  return function(samples)
-    local process = assert(io.popen(command))
-    local seconds = process:read("n")
-    if not (process:close() and seconds) then error("`" .. command .. "` failed", 0) end
-    samples[#samples + 1] = seconds
+local function turn_of(...)
+  local words = { "lua5.4", ... }
+  return function(samples) samples[#samples + 1] = tonumber(peers.ask(table.unpack(words))) end
+end
+
+local function prepare_model(settings, path)
+  local refusal = folders.refusal(path)
+  if refusal then return nil, refusal end
+  local peer_path = peers.with_constant_weights(path)
+  return function(threads)
+    return turns.alternate(settings.quick and 1 or 3,
+      turn_of("bench/load_once.lua", "ours", path, tostring(threads)),
+      turn_of("bench/load_once.lua", "peer", peer_path, tostring(threads)))
   end
 end
 
-local function prepare(settings, path)
-  local refusal = folders.refusal(path)
-  if refusal then return nil, refusal end
-  return function(threads)
-    return turns.alternate(settings.quick and 1 or 3, turn_of("ours", path, threads),
-      turn_of("peer", path, threads))
+local function prepare_kernel(settings, kernel, which)
+  return function()
+    local turn = turn_of("bench/build_once.lua", kernel, which)
+    return turns.alternate(settings.quick and 3 or 9, turn)
   end
 end
 
@@ -34,7 +39,15 @@ function suite.cases(settings)
     for _, model in ipairs(models) do
       cases[#cases + 1] = {
         name = model.name,
-        prepare = function() return prepare(settings, model.locate()) end,
+        prepare = function() return prepare_model(settings, model.locate()) end,
+      }
+    end
+  end
+  for _, kernel in ipairs({ "add", "matmul" }) do
+    for _, which in ipairs({ "first", "later" }) do
+      cases[#cases + 1] = {
+        name = ("small kernel (%s), %s build"):format(kernel, which),
+        prepare = function() return prepare_kernel(settings, kernel, which) end,
       }
     end
   end

@@ -6,6 +6,7 @@ local inference = require("bench.inference")
 local suite = {
   title = "Trained models",
   peer = "ONNX Runtime",
+  second_peer = "OpenVINO",
   is_charted = true,
   means = {
     { name = "all", patterns = { "" } },

@@ -3,7 +3,12 @@
 local folders = require("bench.folders")
 local inference = require("bench.inference")
 
-local suite = { title = "ResNets", peer = "ONNX Runtime", is_charted = true }
+local suite = {
+  title = "ResNets",
+  peer = "ONNX Runtime",
+  second_peer = "OpenVINO",
+  is_charted = true,
+}
 
 ---@param settings bench.Settings
 ---@return bench.Case[]
