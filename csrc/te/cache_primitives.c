@@ -14,7 +14,7 @@ static const char *cache_name(TvmArgs args, const TvmNode *tensor) {
 }
 
 static TvmNode *plain_stage(const char *name, TvmArray *axes, TvmExpr *body) {
-    return tvm_stage_new(tvm_te_compute(name, axes, body), body);
+    return tvm_stage_new(tvm_te_compute(name, axes, body, ""), body);
 }
 
 static TvmNode *copying_stage(const char *name, TvmNode *tensor) {

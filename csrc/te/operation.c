@@ -121,7 +121,7 @@ static void check_formula(const char *name, const TvmArray *axes, TvmExpr *body)
     check_axes_bound(name, reduce->source, bound);
 }
 
-TvmNode *tvm_te_compute(const char *name, TvmArray *axes, TvmExpr *body) {
+TvmNode *tvm_te_compute(const char *name, TvmArray *axes, TvmExpr *body, const char *tag) {
     check_formula(name, axes, body);
     TvmVector *shape = tvm_vector();
     for (int64_t i = 0; i < axes->count; i++) {
@@ -130,8 +130,9 @@ TvmNode *tvm_te_compute(const char *name, TvmArray *axes, TvmExpr *body) {
         tvm_vector_push(shape, axis->extent);
     }
     const TvmReduceNode *reduce = tvm_te_find_reduce(body);
-    TvmNode *op = TVM_NEW(ComputeOp, .name = tvm_string(name), .axis = axes,
-                          .reduce_axis = reduce ? reduce->axis : NULL, .body = body);
+    TvmNode *op =
+        TVM_NEW(ComputeOp, .name = tvm_string(name), .axis = axes,
+                .reduce_axis = reduce ? reduce->axis : NULL, .body = body, .tag = tvm_string(tag));
     return make_tensor(name, tvm_vector_to_list(shape), body->dtype, op);
 }
 
@@ -179,7 +180,8 @@ TVM_REGISTER(reduce_axis, "te.reduce_axis") {
 
 TVM_REGISTER(compute, "te.compute") {
     TvmArray *axes = tvm_arg_list_of(args, 1, TVM_NODE_Var);
-    return tvm_value_object(tvm_te_compute(tvm_arg_string(args, 0), axes, tvm_arg_expr(args, 2)));
+    return tvm_value_object(tvm_te_compute(tvm_arg_string(args, 0), axes, tvm_arg_expr(args, 2),
+                                           tvm_arg_string(args, 3)));
 }
 
 TVM_REGISTER(extern_op, "te.extern") {

@@ -8,7 +8,7 @@ TvmExpr *tvm_te_axis(const char *name, TvmVarRole role, TvmExpr *min, TvmExpr *e
 /* Fresh spatial axes with the names and ranges of `axes`. */
 TvmArray *tvm_te_copy_axes(const TvmArray *axes);
 /* The tensor whose element at `axes` is `body`. Raises if the body is not a valid formula. */
-TvmNode *tvm_te_compute(const char *name, TvmArray *axes, TvmExpr *body);
+TvmNode *tvm_te_compute(const char *name, TvmArray *axes, TvmExpr *body, const char *tag);
 TvmExpr *tvm_te_read(TvmNode *tensor, TvmArray *indices);
 
 /* The one Reduce in a formula, or NULL. */

@@ -69,7 +69,9 @@ LLVMValueRef tvm_emit_half_to_float32(TvmEmitter *emitter, LLVMValueRef value, D
     LLVMTypeRef real = tvm_llvm_type(emitter, tvm_with_lanes(TVM_FLOAT32, half.lanes));
     if (half.code == kDLFloat && target_converts_float16(emitter)) {
         value = LLVMBuildBitCast(builder, value, native_half_type(emitter, half.lanes), "");
-        return LLVMBuildFPExt(builder, value, real, "");
+        /* Unfrozen, LLVM narrows the arithmetic that follows to halves, and then does it by lanes.
+         */
+        return LLVMBuildFreeze(builder, LLVMBuildFPExt(builder, value, real, ""), "");
     }
     LLVMTypeRef word = tvm_llvm_type(emitter, tvm_with_lanes(TVM_INT32, half.lanes));
     LLVMValueRef bits = LLVMBuildZExt(builder, value, word, "");

@@ -3,11 +3,12 @@
  *   stride 0          one scalar load
  *   stride 1          one load, masked if there is a predicate
  *   stride -1, 2..4   a few such loads, none past the outermost lanes, and shuffles
+ *   stride 2^n        in a tile on the stack: n rounds of shuffles, which its columns share
  *   another stride    a load for each lane, which beats the gather instruction
  *   anything else     a gather */
 #include "codegen/llvm/address.h"
 
-enum { LARGEST_SHUFFLED_STRIDE = 4 };
+enum { LARGEST_SHUFFLED_STRIDE = 4, WIDEST_TRANSPOSED_TILE = 16 };
 
 static LLVMValueRef load_aligned(TvmEmitter *emitter, DLDataType dtype, LLVMValueRef address) {
     LLVMValueRef value =
@@ -83,9 +84,41 @@ static LLVMValueRef load_each_lane(TvmEmitter *emitter, const TvmAccess *access)
     return result;
 }
 
+/* Every `stride`th element from `start + phase` on: the even or the odd lanes of two such loads
+ * of half the stride. LLVM merges the equal shuffles of a tile's columns into one transposition. */
+static LLVMValueRef deinterleave(TvmEmitter *emitter, const TvmAccess *access, int64_t start,
+                                 int64_t phase, int64_t stride) {
+    if (stride == 1) return load_adjacent(emitter, access, start, NULL);
+    int lanes = access->dtype.lanes;
+    int64_t half = stride / 2;
+    LLVMValueRef low = deinterleave(emitter, access, start, phase % half, half);
+    LLVMValueRef high = deinterleave(emitter, access, start + lanes * half, phase % half, half);
+    int *picks = TVM_ALLOCATE(int, lanes);
+    for (int lane = 0; lane < lanes; lane++)
+        picks[lane] = 2 * lane + (int)(phase / half);
+    return tvm_llvm_shuffle(emitter, low, high, picks, lanes);
+}
+
+/* NULL unless the lanes are one column of a tile on the stack. */
+static LLVMValueRef load_column(TvmEmitter *emitter, const TvmAccess *access) {
+    int64_t stride = access->stride.constant;
+    if (access->offsets || access->mask || access->stride.varying || stride < 2 ||
+        stride > WIDEST_TRANSPOSED_TILE || (stride & (stride - 1)) != 0)
+        return NULL;
+    int64_t phase = access->first.constant % stride;
+    TvmAccess tile = *access;
+    tile.first.constant -= phase;
+    tile.stride.constant = 1;
+    tile.dtype.lanes *= stride;
+    if (phase < 0 || !tvm_access_is_within_stack(&tile)) return NULL;
+    return deinterleave(emitter, access, -phase, phase, stride);
+}
+
 static LLVMValueRef load_vector(TvmEmitter *emitter, const TvmAccess *access) {
     if (tvm_access_has_stride(access, 1)) return load_adjacent(emitter, access, 0, access->mask);
     if (tvm_access_has_stride(access, -1)) return load_reversed(emitter, access);
+    LLVMValueRef column = load_column(emitter, access);
+    if (column) return column;
     for (int stride = 2; stride <= LARGEST_SHUFFLED_STRIDE; stride++)
         if (tvm_access_has_stride(access, stride)) return load_in_pieces(emitter, access, stride);
     if (!access->offsets && !access->mask) return load_each_lane(emitter, access);

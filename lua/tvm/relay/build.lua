@@ -38,6 +38,8 @@ local function optimizations(given)
   add(transform.SimplifyExpr(), transform.EliminateCommonSubexpr())
   if not given.exact then add(transform.SimplifyInference(), transform.FoldScaleAxis()) end
   add(transform.ConvertLayout(), transform.SinkReshapes(), transform.EliminateCommonSubexpr())
+  add(transform.WidenLayers())
+  if not given.exact then add(transform.SelectImplementations()) end
   add(transform.PackWeights(), transform.FoldConstant())
   return passes
 end

@@ -11,6 +11,7 @@ local pipeline = require("tvm.schedule.pipeline")
 local te = require("tvm.te")
 local transpose = require("tvm.schedule.transpose")
 local window = require("tvm.schedule.window")
+local winograd = require("tvm.schedule.winograd.schedule")
 
 local schedule = {}
 
@@ -53,7 +54,8 @@ function schedule.automatic(outputs, target)
   for position = #states, 1, -1 do
     local state = states[position]
     if state.body and not state.is_inlined and not is_done[state.tensor] then
-      for _, stage in ipairs(schedule_root(Formula.new(result[state.tensor], target), flow)) do
+      local formula = Formula.new(result[state.tensor], target)
+      for _, stage in ipairs(winograd.apply(formula, flow) or schedule_root(formula, flow)) do
         is_done[stage.tensor] = true
       end
     end

@@ -66,6 +66,13 @@ local function store_cost(formula, axis)
 end
 
 ---@param formula tvm.Formula
+---@param axis tvm.Axis
+---@return tvm.Lanes
+function lanes.along(formula, axis)
+  return evaluate(formula, axis, formula:width_for(Formula.constant_extent(axis)))
+end
+
+---@param formula tvm.Formula
 ---@return tvm.Lanes
 function lanes.choose(formula)
   local best

@@ -19,6 +19,10 @@ local packing = {
   UNPACK = "packing.unpack",
 }
 
+---The operators that prepare weights. They run while compiling, however large their results.
+---@type table<string, boolean>
+packing.is_preparation = { [packing.PACK] = true }
+
 local BLOCK = packing.BLOCK
 
 operator.define(packing.PACK, {

@@ -81,11 +81,12 @@ end
 ---The tensor whose element at (i, j, ...) is formula(i, j, ...).
 ---@param shape tvm.Extent[]
 ---@param formula fun(...: tvm.Expr): tvm.Operand
----@param given? { name?: string }
+---@param given? { name?: string, tag?: string } A schedule can read the tag as `tensor.op.tag`.
 ---@return tvm.TeTensor
 function tensor.compute(shape, formula, given)
   check_shape("te.compute", shape)
-  local name = options.check("te.compute", given, { name = "string" }).name or "compute"
+  local settings = options.check("te.compute", given, { name = "string", tag = "string" })
+  local name = settings.name or "compute"
   if type(formula) ~= "function" then
     errors.raise("te.compute: expected a function of the indices, got %s", errors.describe(formula))
   end
@@ -95,7 +96,7 @@ function tensor.compute(shape, formula, given)
     errors.raise("te.compute: the function of '%s' must return an expression, such as A(i), not %s",
       name, errors.describe(body))
   end
-  return plugin["te.compute"](name, axes, tir.convert(body))
+  return plugin["te.compute"](name, axes, tir.convert(body), settings.tag or "")
 end
 
 ---The tensor that a registered function fills. It is called with the inputs, then this tensor,

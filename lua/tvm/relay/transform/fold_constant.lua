@@ -24,13 +24,13 @@ local function is_worth_storing(call, args)
   return extents.count(call.shape) <= given + MOST_ELEMENTS_GAINED
 end
 
----The calls to fold. A pack is always among them, and so is all that it needs.
+---The calls to fold. A weight's preparation is always among them, and so is all that it needs.
 local function choose(flow)
   local is_needed, is_folded = {}, {}
   for position = #flow.order, 1, -1 do
     local value = flow.order[position]
     if ir.kind(value) == "GraphCall" and value.is_constant then
-      is_needed[value] = is_needed[value] or value.op == packing.PACK
+      is_needed[value] = is_needed[value] or packing.is_preparation[value.op]
       for _, arg in ipairs(flow.args[value]) do
         is_needed[arg] = is_needed[arg] or is_needed[value]
       end

@@ -10,9 +10,11 @@ return {
   FoldScaleAxis = require("tvm.relay.transform.fold_scale_axis"),
   FuseOps = require("tvm.relay.transform.fuse_ops"),
   PackWeights = require("tvm.relay.transform.pack_weights"),
+  SelectImplementations = require("tvm.relay.transform.select_implementations"),
   SimplifyExpr = require("tvm.relay.transform.simplify_expr"),
   SimplifyInference = require("tvm.relay.transform.simplify_inference"),
   SinkReshapes = require("tvm.relay.transform.sink_reshapes"),
+  WidenLayers = require("tvm.relay.transform.widen_layers"),
   Sequential = infrastructure.Sequential,
   function_pass = infrastructure.function_pass,
 }

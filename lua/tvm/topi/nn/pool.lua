@@ -26,7 +26,7 @@ end
 
 local function max_pool(data, window)
   return slide("max_pool", data, window, lowest(data.dtype), function(value, taps)
-    return te.max(value, { axis = taps })
+    return te.max(dtypes.widen(value), { axis = taps }):astype(data.dtype)
   end)
 end
 
