@@ -11,7 +11,13 @@ struct TvmValue;
 
 typedef struct TvmKernelContext TvmKernelContext;
 
-enum { TVM_KERNEL_OK = 0, TVM_KERNEL_BAD_INDEX = 1, TVM_KERNEL_CALL_FAILED = 2 };
+enum {
+    TVM_KERNEL_OK,
+    TVM_KERNEL_BAD_INDEX,
+    TVM_KERNEL_CALL_FAILED,
+    TVM_KERNEL_ASSERT_FAILED,   /* bad_label is its message */
+    TVM_KERNEL_ASSERT_BAD_INDEX /* the same, and bad_index and bad_extent are its culprits */
+};
 
 /* Runs tasks [begin, end). `scalars` holds integers as they are, and floats as the bits of a
  * double. Buffers need only element alignment, and one that is written overlaps no other,

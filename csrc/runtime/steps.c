@@ -97,6 +97,12 @@ static TvmStatus run_kernel(TvmInstance *instance, const TvmStep *step, int thre
                      instance->step_buffers, instance->step_scalars, instance->values[step->tasks]);
     if (status == TVM_KERNEL_OK) return TVM_OK;
     if (status == TVM_KERNEL_CALL_FAILED) return TVM_FAILED;
+    if (status == TVM_KERNEL_ASSERT_FAILED) return tvm_fail("%s", context->kernel.bad_label);
+    if (status == TVM_KERNEL_ASSERT_BAD_INDEX) {
+        return tvm_fail("%s: index %" PRId64 " is out of range for an axis of extent %" PRId64,
+                        context->kernel.bad_label, context->kernel.bad_index,
+                        context->kernel.bad_extent);
+    }
     const char *label = context->kernel.bad_label ? context->kernel.bad_label : "an axis";
     return tvm_fail("%s: index %" PRId64 " is out of range for %s of extent %" PRId64 ", in '%s'",
                     instance->program->name, context->kernel.bad_index, label,

@@ -40,6 +40,11 @@ static TvmNode *flatten_access(TvmNode *node, void *data) {
         TvmExpr *offset = tvm_flat_offset(store->buffer, store->indices);
         return tvm_store(store->buffer, TVM_LIST(offset), store->value, store->predicate);
     }
+    const TvmAtomicAddNode *add = TVM_AS(AtomicAdd, node);
+    if (add && add->indices->count != 1) {
+        TvmArray *offset = TVM_LIST(tvm_flat_offset(add->buffer, add->indices));
+        return TVM_NEW(AtomicAdd, .buffer = add->buffer, .indices = offset, .value = add->value);
+    }
     const TvmPrefetchNode *prefetch = TVM_AS(Prefetch, node);
     if (prefetch && prefetch->indices->count != 1) {
         TvmExpr *offset = tvm_flat_offset(prefetch->buffer, prefetch->indices);

@@ -199,6 +199,25 @@ static void execute_store(TvmInterpreter *interpreter, const TvmStep *step) {
     tvm_scalar_store(store->buffer->dtype, address, value);
 }
 
+static void execute_atomic_add(TvmInterpreter *interpreter, const TvmStep *step) {
+    const TvmAtomicAddNode *add = TVM_CAST(AtomicAdd, step->node);
+    DLDataType dtype = add->buffer->dtype;
+    TvmScalar value = tvm_interpreter_evaluate(interpreter, step->children[step->child_count - 1]);
+    void *address = address_of(interpreter, step, add->indices->count);
+    value = tvm_scalar_binary(TVM_NODE_Add, dtype, tvm_scalar_load(dtype, address), value);
+    tvm_scalar_store(dtype, address, value);
+}
+
+static void execute_assert(TvmInterpreter *interpreter, const TvmStep *step) {
+    const TvmAssertNode *check = TVM_CAST(Assert, step->node);
+    if (tvm_interpreter_evaluate(interpreter, step->children[0]).as_int) return;
+    if (check->culprits->count == 0) tvm_raise("%s", check->message->data);
+    long long index = value_of(interpreter, step->children[1]).as_int;
+    long long extent = value_of(interpreter, step->children[2]).as_int;
+    tvm_raise("%s: index %lld is out of range for an axis of extent %lld", check->message->data,
+              index, extent);
+}
+
 static void execute_for(TvmInterpreter *interpreter, const TvmStep *step) {
     TvmScalar min = tvm_interpreter_evaluate(interpreter, step->children[0]);
     int64_t extent = tvm_interpreter_evaluate(interpreter, step->children[1]).as_int;
@@ -262,6 +281,12 @@ void tvm_interpreter_execute(TvmInterpreter *interpreter, TvmStep *statement) {
     switch (tvm_kind(statement->node)) {
     case TVM_NODE_Store: execute_store(interpreter, statement); break;
     case TVM_NODE_For: execute_for(interpreter, statement); break;
+    case TVM_NODE_While:
+        while (tvm_interpreter_evaluate(interpreter, children[0]).as_int)
+            tvm_interpreter_execute(interpreter, children[1]);
+        break;
+    case TVM_NODE_AtomicAdd: execute_atomic_add(interpreter, statement); break;
+    case TVM_NODE_Assert: execute_assert(interpreter, statement); break;
     case TVM_NODE_Let:
         bind(statement->binder, tvm_interpreter_evaluate(interpreter, children[0]));
         tvm_interpreter_execute(interpreter, children[1]);

@@ -28,6 +28,11 @@ static TvmStmt *simplify_store(Simplifier *simplifier, TvmStmt *node) {
     return holds ? tvm_store(store->buffer, store->indices, store->value, NULL) : tvm_nothing();
 }
 
+static TvmStmt *simplify_assert(Simplifier *simplifier, TvmStmt *node) {
+    TvmStmt *result = tvm_mutate_children(node, simplify, simplifier);
+    return tvm_is_int(TVM_CAST(Assert, result)->condition, 1) ? tvm_nothing() : result;
+}
+
 static TvmStmt *simplify_let(Simplifier *simplifier, const TvmLetNode *let) {
     TvmExpr *value = simplify(let->value, simplifier);
     if (tvm_is_trivial(value)) {
@@ -130,6 +135,7 @@ static TvmNode *simplify(TvmNode *node, void *data) {
     tvm_check_depth();
     switch (tvm_kind(node)) {
     case TVM_NODE_Store: return simplify_store(simplifier, node);
+    case TVM_NODE_Assert: return simplify_assert(simplifier, node);
     case TVM_NODE_Let: return simplify_let(simplifier, TVM_CAST(Let, node));
     case TVM_NODE_If: return simplify_if(simplifier, TVM_CAST(If, node));
     case TVM_NODE_For: return simplify_loop(simplifier, TVM_CAST(For, node));

@@ -14,7 +14,7 @@
 enum { STORE_LIMIT = 4096 };
 
 static void count_stores(TvmNode *node, void *count) {
-    if (TVM_IS(Store, node)) {
+    if (TVM_IS(Store, node) || TVM_IS(AtomicAdd, node) || TVM_IS(Assert, node)) {
         ++*(int64_t *)count;
     } else if (tvm_is_stmt(node)) {
         tvm_visit_children(node, count_stores, count);

@@ -1,8 +1,6 @@
 /* csrc/codegen/llvm/call.c: our intrinsics, as instructions, LLVM's intrinsics or calls of libm. */
 #include "codegen/llvm/emitter.h"
 
-#include "runtime/kernel.h"
-
 enum { MOST_ARGS = 3 };
 
 /* How a function of floats is computed: by one of the two. */
@@ -140,44 +138,6 @@ static LLVMValueRef emit_integer_call(TvmEmitter *emitter, const TvmCallNode *ca
     }
 }
 
-/* The element of `values` in the first lane where `is_bad` holds. */
-static LLVMValueRef first_bad(TvmEmitter *emitter, LLVMValueRef values, LLVMValueRef is_bad,
-                              int lanes) {
-    if (lanes == 1) return values;
-    LLVMTypeRef bits_type = LLVMIntTypeInContext(emitter->context, (unsigned)lanes);
-    LLVMValueRef bits = LLVMBuildBitCast(emitter->builder, is_bad, bits_type, "");
-    LLVMValueRef is_never_zero = tvm_llvm_integer(tvm_llvm_type(emitter, TVM_BOOL), true);
-    LLVMValueRef lane = tvm_llvm_operation(emitter, "llvm.cttz", TVM_VALUES(bits, is_never_zero));
-    lane = LLVMBuildIntCast2(emitter->builder, lane, tvm_llvm_type(emitter, TVM_INT32), false, "");
-    return LLVMBuildExtractElement(emitter->builder, values, lane, "");
-}
-
-static void emit_index_check(TvmEmitter *emitter, const TvmCallNode *check,
-                             const LLVMValueRef *args) {
-    DLDataType dtype = check->header.dtype;
-    LLVMBuilderRef builder = emitter->builder;
-    LLVMValueRef index = args[0], extent = args[1], is_active = args[2];
-    LLVMValueRef limit = tvm_llvm_operation(emitter, "llvm.smax",
-                                            TVM_VALUES(extent, LLVMConstNull(LLVMTypeOf(extent))));
-    LLVMValueRef is_outside = LLVMBuildICmp(builder, LLVMIntUGE, index, limit, "");
-    LLVMValueRef is_bad = LLVMBuildAnd(builder, is_active, is_outside, "");
-
-    LLVMBasicBlockRef failure = tvm_llvm_block(emitter, "bad_index");
-    LLVMBasicBlockRef success = tvm_llvm_block(emitter, "checked");
-    LLVMBuildCondBr(builder, tvm_llvm_any_lane(emitter, is_bad), failure, success);
-    tvm_llvm_continue_in(emitter, failure);
-    LLVMBuildStore(builder, first_bad(emitter, index, is_bad, dtype.lanes),
-                   tvm_llvm_context_member(emitter, offsetof(TvmKernelContext, bad_index)));
-    LLVMBuildStore(builder, first_bad(emitter, extent, is_bad, dtype.lanes),
-                   tvm_llvm_context_member(emitter, offsetof(TvmKernelContext, bad_extent)));
-    if (tvm_check_label(check)) {
-        LLVMBuildStore(builder, LLVMBuildGlobalString(builder, tvm_check_label(check), ""),
-                       tvm_llvm_context_member(emitter, offsetof(TvmKernelContext, bad_label)));
-    }
-    LLVMBuildRet(builder, tvm_llvm_int32(emitter, TVM_KERNEL_BAD_INDEX));
-    tvm_llvm_continue_in(emitter, success);
-}
-
 LLVMValueRef tvm_emit_call(TvmEmitter *emitter, const TvmCallNode *call) {
     DLDataType dtype = call->header.dtype;
     LLVMValueRef args[MOST_ARGS + 1] = {NULL};
@@ -187,7 +147,7 @@ LLVMValueRef tvm_emit_call(TvmEmitter *emitter, const TvmCallNode *call) {
     if (call->intrinsic == TVM_CALL_REINTERPRET)
         return LLVMBuildBitCast(emitter->builder, args[0], tvm_llvm_type(emitter, dtype), "");
     if (call->intrinsic == TVM_CALL_CHECKED_INDEX) {
-        emit_index_check(emitter, call, args);
+        tvm_emit_index_check(emitter, call, args);
         return args[0];
     }
     LLVMValueRef result = tvm_is_float(dtype) ? emit_float_call(emitter, call, args)

@@ -131,6 +131,13 @@ LLVMValueRef tvm_emit_load_if(TvmEmitter *emitter, const TvmLoadNode *load, LLVM
 /* Whether tvm_emit_load_if is safe, and cheaper than a branch. */
 bool tvm_suits_load_if(TvmEmitter *emitter, const TvmLoadNode *load);
 void tvm_emit_store(TvmEmitter *emitter, const TvmStoreNode *store);
+void tvm_emit_atomic_add(TvmEmitter *emitter, const TvmAtomicAddNode *add);
+
+/* ---- failure.c ---- */
+
+/* `args` are those of checked_index. */
+void tvm_emit_index_check(TvmEmitter *emitter, const TvmCallNode *check, const LLVMValueRef *args);
+void tvm_emit_assert(TvmEmitter *emitter, const TvmAssertNode *check);
 
 /* ---- stmt.c ---- */
 

@@ -70,6 +70,20 @@ static void emit_for(TvmEmitter *emitter, const TvmForNode *loop) {
     tvm_emit_iterations(emitter, loop, begin, LLVMBuildNSWAdd(emitter->builder, begin, extent, ""));
 }
 
+static void emit_while(TvmEmitter *emitter, const TvmWhileNode *loop) {
+    LLVMBuilderRef builder = emitter->builder;
+    LLVMBasicBlockRef test = tvm_llvm_block(emitter, "while");
+    LLVMBasicBlockRef body = tvm_llvm_block(emitter, "loop");
+    LLVMBasicBlockRef after = tvm_llvm_block(emitter, "done");
+    LLVMBuildBr(builder, test);
+    tvm_llvm_continue_in(emitter, test);
+    LLVMBuildCondBr(builder, tvm_emit_isolated(emitter, loop->condition), body, after);
+    tvm_llvm_continue_in(emitter, body);
+    tvm_emit_statement(emitter, loop->body);
+    LLVMBuildBr(builder, test);
+    tvm_llvm_continue_in(emitter, after);
+}
+
 static void emit_let(TvmEmitter *emitter, const TvmLetNode *let) {
     LLVMValueRef value = tvm_emit_isolated(emitter, let->value);
     size_t facts = tvm_analyzer_enter(emitter->analyzer);
@@ -145,6 +159,9 @@ void tvm_emit_statement(TvmEmitter *emitter, TvmStmt *statement) {
     case TVM_NODE_For: emit_for(emitter, TVM_CAST(For, statement)); break;
     case TVM_NODE_Prefetch: emit_prefetch(emitter, TVM_CAST(Prefetch, statement)); break;
     case TVM_NODE_Evaluate: tvm_emit_isolated(emitter, TVM_CAST(Evaluate, statement)->value); break;
+    case TVM_NODE_While: emit_while(emitter, TVM_CAST(While, statement)); break;
+    case TVM_NODE_AtomicAdd: tvm_emit_atomic_add(emitter, TVM_CAST(AtomicAdd, statement)); break;
+    case TVM_NODE_Assert: tvm_emit_assert(emitter, TVM_CAST(Assert, statement)); break;
     case TVM_NODE_Let: emit_let(emitter, TVM_CAST(Let, statement)); break;
     case TVM_NODE_If: emit_if(emitter, TVM_CAST(If, statement)); break;
     case TVM_NODE_Allocate: emit_allocate(emitter, TVM_CAST(Allocate, statement)); break;

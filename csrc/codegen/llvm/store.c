@@ -71,3 +71,16 @@ void tvm_emit_store(TvmEmitter *emitter, const TvmStoreNode *store) {
                      tvm_access_addresses(emitter, &access));
     }
 }
+
+/* The end of the parallel loop orders it with every other access. */
+void tvm_emit_atomic_add(TvmEmitter *emitter, const TvmAtomicAddNode *add) {
+    TvmExpr *offset = tvm_access_offset(add->buffer, add->indices);
+    tvm_open_region(emitter);
+    LLVMValueRef value = tvm_emit_expr(emitter, add->value);
+    TvmAccess access = tvm_emit_access(emitter, add->buffer, offset, NULL);
+    tvm_close_region(emitter);
+    LLVMAtomicRMWBinOp operation =
+        tvm_is_float(access.dtype) ? LLVMAtomicRMWBinOpFAdd : LLVMAtomicRMWBinOpAdd;
+    LLVMBuildAtomicRMW(emitter->builder, operation, tvm_access_address(emitter, &access, 0), value,
+                       LLVMAtomicOrderingMonotonic, false);
+}

@@ -27,6 +27,8 @@ static void note(TvmNode *node, void *data) {
         note(binder, search);
     }
     if (TVM_IS(Store, node)) tvm_vector_push(search->written, TVM_CAST(Store, node)->buffer);
+    const TvmAtomicAddNode *add = TVM_AS(AtomicAdd, node);
+    if (add) tvm_vector_push(search->written, add->buffer);
     const TvmAddressNode *address = TVM_AS(Address, node);
     if (address && address->is_written) {
         tvm_vector_push(search->written, TVM_CAST(Load, address->element)->buffer);

@@ -105,6 +105,9 @@ static TvmExpr *estimate(Estimator *estimator, TvmStmt *statement) {
     tvm_check_depth();
     switch (tvm_kind(statement)) {
     case TVM_NODE_For: return estimate_loop(estimator, TVM_CAST(For, statement));
+    case TVM_NODE_While:
+        return tvm_mul(amount(UNKNOWN_TRIPS),
+                       estimate(estimator, TVM_CAST(While, statement)->body));
     case TVM_NODE_Let: return estimate_let(estimator, TVM_CAST(Let, statement));
     case TVM_NODE_Seq: return estimate_sequence(estimator, TVM_CAST(Seq, statement)->statements);
     case TVM_NODE_If: return estimate_branches(estimator, TVM_CAST(If, statement));

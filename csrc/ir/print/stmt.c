@@ -105,6 +105,21 @@ static void print_packed_call(TvmPrinter *printer, const TvmCallPackedNode *call
     tvm_print(printer, ")");
 }
 
+static void print_atomic_add(TvmPrinter *printer, const TvmAtomicAddNode *add) {
+    print_between(printer, "atomic_add(", add->buffer, ", ");
+    for (int64_t i = 0; i < add->indices->count; i++)
+        print_between(printer, "", tvm_at(add->indices, i), ", ");
+    print_between(printer, "", add->value, ")");
+}
+
+static void print_assert(TvmPrinter *printer, const TvmAssertNode *check) {
+    print_between(printer, "check(", check->condition, ", ");
+    tvm_print_quoted(printer, check->message);
+    if (check->culprits->count > 0) tvm_print(printer, ", ");
+    tvm_print_items(printer, check->culprits);
+    tvm_print(printer, ")");
+}
+
 void tvm_print_stmt(TvmPrinter *printer, const TvmStmt *statement) {
     tvm_check_depth();
     statement = print_locals(printer, statement);
@@ -112,6 +127,12 @@ void tvm_print_stmt(TvmPrinter *printer, const TvmStmt *statement) {
     switch (tvm_kind(statement)) {
     case TVM_NODE_Store: print_store(printer, TVM_CAST(Store, statement)); break;
     case TVM_NODE_For: print_for(printer, TVM_CAST(For, statement)); break;
+    case TVM_NODE_While:
+        print_between(printer, "while ", TVM_CAST(While, statement)->condition, " do");
+        print_block(printer, TVM_CAST(While, statement)->body, "end");
+        break;
+    case TVM_NODE_AtomicAdd: print_atomic_add(printer, TVM_CAST(AtomicAdd, statement)); break;
+    case TVM_NODE_Assert: print_assert(printer, TVM_CAST(Assert, statement)); break;
     case TVM_NODE_If: print_if(printer, TVM_CAST(If, statement)); break;
     case TVM_NODE_Seq: print_sequence(printer, TVM_CAST(Seq, statement)->statements); break;
     case TVM_NODE_Specialize:

@@ -40,6 +40,26 @@ static void verify_prefetch(const TvmPrefetchNode *prefetch) {
     }
 }
 
+static void verify_atomic_add(const TvmAtomicAddNode *add) {
+    DLDataType dtype = tvm_access_dtype(add->buffer, add->indices, NULL);
+    tvm_expect_dtype("AtomicAdd.value", add->value, dtype);
+    bool is_supported = tvm_is_integer(dtype) || (tvm_is_float(dtype) && dtype.bits >= 32);
+    if (!is_supported || dtype.lanes > 1)
+        tvm_refuse_child("AtomicAdd.value", "one integer, float32 or float64", add->value);
+}
+
+static void verify_assert(const TvmAssertNode *check) {
+    tvm_expect_expr("Assert.condition", check->condition);
+    int lanes = check->condition->dtype.lanes;
+    tvm_expect_dtype("Assert.condition", check->condition, tvm_with_lanes(TVM_BOOL, lanes));
+    if (check->culprits->count != 0 && check->culprits->count != 2)
+        tvm_raise("Assert.culprits must be empty, or hold an index and its extent");
+    for (int64_t i = 0; i < check->culprits->count; i++) {
+        tvm_expect_dtype("Assert.culprits", tvm_at(check->culprits, i),
+                         tvm_with_lanes(TVM_INDEX, lanes));
+    }
+}
+
 static void verify_stmt(TvmNodeKind kind, const TvmAnyNode *node) {
     switch (kind) {
     case TVM_NODE_Store: {
@@ -55,6 +75,12 @@ static void verify_stmt(TvmNodeKind kind, const TvmAnyNode *node) {
         tvm_expect_index("For.extent", node->as_For.extent);
         expect_stmt("For.body", node->as_For.body);
         break;
+    case TVM_NODE_While:
+        expect_condition("While.condition", node->as_While.condition);
+        expect_stmt("While.body", node->as_While.body);
+        break;
+    case TVM_NODE_AtomicAdd: verify_atomic_add(&node->as_AtomicAdd); break;
+    case TVM_NODE_Assert: verify_assert(&node->as_Assert); break;
     case TVM_NODE_Let:
         tvm_expect_kind("Let.var", node->as_Let.var, TVM_NODE_Var);
         tvm_expect_dtype("Let.value", node->as_Let.value, node->as_Let.var->dtype);

@@ -99,6 +99,21 @@ TvmExpr *tvm_widen_checked_index(TvmVectorizer *vectorizer, const TvmCallNode *c
     return tvm_recheck(call, index, extent, active);
 }
 
+TvmStmt *tvm_widen_assert(TvmVectorizer *vectorizer, const TvmAssertNode *check) {
+    TvmExpr *fails = tvm_not(tvm_widen_expr(vectorizer, check->condition));
+    TvmVector *culprits = tvm_vector();
+    for (int64_t i = 0; i < check->culprits->count; i++) {
+        TvmExpr *culprit = tvm_widen_expr(vectorizer, tvm_at(check->culprits, i));
+        if (tvm_is_vector(culprit)) fails = tvm_broadcast(fails, vectorizer->lanes);
+        tvm_vector_push(culprits, culprit);
+    }
+    fails = and_active(vectorizer, fails, true);
+    for (int64_t i = 0; i < culprits->count; i++)
+        culprits->items[i] = tvm_broadcast(culprits->items[i], fails->dtype.lanes);
+    return TVM_NEW(Assert, .condition = tvm_not(fails), .message = check->message,
+                   .culprits = tvm_vector_to_list(culprits));
+}
+
 /* ---- A buffer inside the loop gets a copy for each lane, as a new innermost axis. ---- */
 
 typedef struct LaneCopies {

@@ -87,6 +87,7 @@ TvmNode *tvm_widen(TvmVectorizer *vectorizer, TvmNode *node) {
     switch (tvm_kind(node)) {
     case TVM_NODE_Store: return tvm_widen_store(vectorizer, TVM_CAST(Store, node));
     case TVM_NODE_Prefetch: return tvm_widen_prefetch(vectorizer, TVM_CAST(Prefetch, node));
+    case TVM_NODE_Assert: return tvm_widen_assert(vectorizer, TVM_CAST(Assert, node));
     case TVM_NODE_If: return widen_if(vectorizer, TVM_CAST(If, node));
     case TVM_NODE_For: return widen_inner_loop(vectorizer, TVM_CAST(For, node));
     case TVM_NODE_Allocate: return tvm_widen_allocate(vectorizer, TVM_CAST(Allocate, node));

@@ -56,6 +56,7 @@ TvmExpr *tvm_widen_load(TvmVectorizer *vectorizer, const TvmLoadNode *load);
 TvmStmt *tvm_widen_store(TvmVectorizer *vectorizer, const TvmStoreNode *store);
 TvmStmt *tvm_widen_prefetch(TvmVectorizer *vectorizer, const TvmPrefetchNode *prefetch);
 TvmExpr *tvm_widen_checked_index(TvmVectorizer *vectorizer, const TvmCallNode *call);
+TvmStmt *tvm_widen_assert(TvmVectorizer *vectorizer, const TvmAssertNode *check);
 TvmStmt *tvm_widen_allocate(TvmVectorizer *vectorizer, const TvmAllocateNode *allocate);
 
 /* ---- masks.c ---- */
