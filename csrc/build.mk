@@ -54,7 +54,7 @@ $(RUNTIME): $(call objects,$(RUNTIME_SOURCES))
 	$(call step,link $@) $(LINK) -Wl,-soname,libtvm_runtime.so $^ -ldl -lm -o $@
 
 $(COMPILER): $(call objects,$(COMPILER_SOURCES)) $(SCHEMAS:=.o) $(RUNTIME)
-	$(call step,link $@) $(LINK) -Wl,-z,defs $^ $(LLVM_LIBS) -lprotobuf-c -lm -o $@
+	$(call step,link $@) $(LINK) -Wl,-z,defs $^ $(LLVM_LIBS) -lprotobuf-c -ljansson -lm -o $@
 
 # A Lua that can load the sanitized libraries, for spec/run to put first on the PATH.
 $(BUILD)/bin/lua5.4: spec/support/drop_preload.c

@@ -34,6 +34,14 @@ typedef struct TvmBounds {
 
 TvmBounds tvm_bounds(TvmAnalyzer *analyzer, TvmExpr *expr);
 
+/* The values coefficient * k + base. The base is below the coefficient, unless that is 0. */
+typedef struct TvmModularSet {
+    int64_t coefficient, base;
+} TvmModularSet;
+
+/* Congruences `x % c == r` count only if they are among `facts`, a list of conditions. */
+TvmModularSet tvm_modular_set(TvmAnalyzer *analyzer, TvmExpr *expr, const TvmArray *facts);
+
 /* Inclusive. NULL means unbounded. */
 typedef struct TvmInterval {
     TvmExpr *min, *max;

@@ -15,16 +15,42 @@ static bool fits(TvmAnalyzer *analyzer, TvmSum sum, DLDataType dtype) {
 static TvmSum truncate(TvmAnalyzer *analyzer, TvmAtomKind kind, TvmSum a, TvmSum b) {
     int sign_a = tvm_sum_prove(analyzer, a) ? 1 : tvm_sum_sign(analyzer, a);
     int sign_b = tvm_sum_sign(analyzer, b);
-    if (sign_a == 0 || sign_b == 0) return tvm_sum_unknown(analyzer);
+    if (sign_a == 0 || sign_b == 0) {
+        /* Nor does the rounding matter where nothing is left over. */
+        TvmSum rest = tvm_sum_apply(analyzer, TVM_ATOM_MOD, a, b);
+        return tvm_sum_is_zero(rest) ? tvm_sum_apply(analyzer, kind, a, b)
+                                     : tvm_sum_unknown(analyzer);
+    }
     TvmSum result = tvm_sum_apply(analyzer, kind, tvm_sum_scale(analyzer, a, sign_a),
                                   tvm_sum_scale(analyzer, b, sign_b));
     return tvm_sum_scale(analyzer, result, kind == TVM_ATOM_DIV ? sign_a * sign_b : sign_a);
 }
 
+/* truncdiv(x, c) * c + truncmod(x, c) is x, whatever the sign of x. */
+static TvmSum rejoin_truncated(TvmAnalyzer *analyzer, TvmSum sum) {
+    for (int i = 0; i < sum.count; i++) {
+        TvmTerm term = sum.terms[i];
+        const TvmModNode *rest = TVM_AS(Mod, term.atom->node);
+        int64_t divisor = 0;
+        if (!rest || !tvm_is_index(rest->header.dtype) || !tvm_int_value(rest->b, &divisor) ||
+            divisor <= 0)
+            continue;
+        const TvmAtom *quotient = tvm_atom_of_node(analyzer, tvm_div(rest->a, rest->b));
+        if (tvm_sum_coefficient(sum, quotient) != (TvmWide)term.coefficient * divisor) continue;
+        TvmSum parts =
+            tvm_sum_add_scaled(analyzer, tvm_sum_of(term.atom), tvm_sum_of(quotient), divisor);
+        TvmSum change = tvm_sum_subtract(analyzer, tvm_form(analyzer, rest->a).sum, parts);
+        return tvm_sum_add_scaled(analyzer, sum, change, term.coefficient);
+    }
+    return sum;
+}
+
 static TvmSum operate(TvmAnalyzer *analyzer, TvmNodeKind kind, TvmForm a, TvmForm b) {
     /* These three commute with wrapping. */
-    if (kind == TVM_NODE_Add) return tvm_sum_add(analyzer, a.sum, b.sum);
-    if (kind == TVM_NODE_Sub) return tvm_sum_subtract(analyzer, a.sum, b.sum);
+    if (kind == TVM_NODE_Add)
+        return rejoin_truncated(analyzer, tvm_sum_add(analyzer, a.sum, b.sum));
+    if (kind == TVM_NODE_Sub)
+        return rejoin_truncated(analyzer, tvm_sum_subtract(analyzer, a.sum, b.sum));
     if (kind == TVM_NODE_Mul) return tvm_sum_multiply(analyzer, a.sum, b.sum);
     TvmSum left = tvm_form_value(analyzer, a), right = tvm_form_value(analyzer, b);
     switch (kind) {

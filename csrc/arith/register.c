@@ -51,16 +51,32 @@ TVM_REGISTER(bounds, "arith.bounds") {
     return pair_of(tvm_value_int(bounds.min), tvm_value_int(bounds.max));
 }
 
+TVM_REGISTER(modular_set, "arith.modular_set") {
+    TvmAnalyzer *analyzer = arg_facts(args, 1);
+    TvmModularSet set = tvm_modular_set(analyzer, arg_integer_expr(args, 0), tvm_arg_list(args, 1));
+    return pair_of(tvm_value_int(set.coefficient), tvm_value_int(set.base));
+}
+
+/* False stands for no end. */
+static TvmExpr *end_from(TvmArgs args, TvmValue value) {
+    TvmExpr *end = tvm_value_to_index(value);
+    if (end || (value.type == TVM_TYPE_BOOL && !value.as_int)) return end;
+    tvm_raise("%s: an end must be an integer, not %s", args.function_name,
+              tvm_value_describe(value));
+}
+
 /* (index, variables, their minima, their maxima, facts) */
 TVM_REGISTER(interval, "arith.interval") {
     const TvmArray *keys = tvm_arg_list_of(args, 1, TVM_NODE_Var);
-    const TvmArray *minima = tvm_arg_indices(args, 2), *maxima = tvm_arg_indices(args, 3);
+    const TvmArray *minima = tvm_arg_object(args, 2, TVM_TYPE_ARRAY);
+    const TvmArray *maxima = tvm_arg_object(args, 3, TVM_TYPE_ARRAY);
     if (minima->count != keys->count || maxima->count != keys->count)
         tvm_raise("%s: each variable needs a minimum and a maximum", args.function_name);
     TvmTable *domains = tvm_table();
     TvmInterval *intervals = TVM_ALLOCATE(TvmInterval, keys->count);
     for (int64_t i = 0; i < keys->count; i++) {
-        intervals[i] = (TvmInterval){tvm_at(minima, i), tvm_at(maxima, i)};
+        intervals[i] =
+            (TvmInterval){end_from(args, minima->items[i]), end_from(args, maxima->items[i])};
         tvm_table_set(domains, tvm_at(keys, i), &intervals[i]);
     }
     TvmInterval interval = tvm_interval(arg_facts(args, 4), arg_integer_expr(args, 0), domains);

@@ -126,7 +126,7 @@ static bool set_fields(Draft *draft, TvmValue fields) {
     return has_dtype;
 }
 
-static TvmValue finish(Draft *draft, TvmValue fields) {
+static TvmNode *finish(Draft *draft, TvmValue fields) {
     bool has_dtype = set_fields(draft, fields);
     TvmAnyNode *node = &draft->node;
     DLDataType given = node->header.dtype;
@@ -135,26 +135,34 @@ static TvmValue finish(Draft *draft, TvmValue fields) {
         tvm_raise("these fields give %s the dtype %s, not %s", tvm_kind_name(draft->kind),
                   tvm_dtype_text(node->header.dtype), tvm_dtype_text(given));
     }
-    /* Constants must be rounded or wrapped, and sequences flat. */
+    /* Constants must be rounded or wrapped. */
     switch (draft->kind) {
-    case TVM_NODE_IntImm: return tvm_value_object(tvm_int_of(given, node->as_IntImm.value));
-    case TVM_NODE_FloatImm: return tvm_value_object(tvm_float_of(given, node->as_FloatImm.value));
-    case TVM_NODE_Seq: return tvm_value_object(tvm_seq(node->as_Seq.statements));
-    default: return tvm_value_object(tvm_node_make(draft->kind, node));
+    case TVM_NODE_IntImm: return tvm_int_of(given, node->as_IntImm.value);
+    case TVM_NODE_FloatImm: return tvm_float_of(given, node->as_FloatImm.value);
+    default: return tvm_node_make(draft->kind, node);
     }
 }
 
-/* (kind, fields) */
-TVM_REGISTER(make, "ir.make") {
+static TvmValue flattened(const TvmNode *node) {
+    const TvmSeqNode *sequence = TVM_AS(Seq, node);
+    return tvm_value_object(sequence ? tvm_seq(sequence->statements) : node);
+}
+
+TvmNode *tvm_node_from_fields(TvmNodeKind kind, TvmValue fields) {
     Draft draft;
     memset(&draft, 0, sizeof(draft));
-    draft.kind = tvm_arg_kind(args, 0);
-    for (const TvmField *field = tvm_kinds[draft.kind].fields; field->name; field++) {
+    draft.kind = kind;
+    for (const TvmField *field = tvm_kinds[kind].fields; field->name; field++) {
         if (field->type == TVM_FIELD_list || field->type == TVM_FIELD_binders) {
             TVM_FIELD_OF(list, &draft.node, field) = tvm_list(NULL, 0);
         }
     }
-    return finish(&draft, tvm_arg(args, 1));
+    return finish(&draft, fields);
+}
+
+/* (kind, fields) */
+TVM_REGISTER(make, "ir.make") {
+    return flattened(tvm_node_from_fields(tvm_arg_kind(args, 0), tvm_arg(args, 1)));
 }
 
 /* (node, fields) */
@@ -162,5 +170,5 @@ TVM_REGISTER(with, "ir.with") {
     const TvmNode *node = tvm_arg_any_node(args, 0);
     Draft draft = {.kind = tvm_kind(node)};
     memcpy(&draft.node, node, tvm_info(node)->size);
-    return finish(&draft, tvm_arg(args, 1));
+    return flattened(finish(&draft, tvm_arg(args, 1)));
 }

@@ -1,5 +1,6 @@
 /* csrc/ir/node.c: making and freeing a node of any kind. */
 #include <stdatomic.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "ir/reflect.h"
@@ -67,4 +68,13 @@ bool tvm_is_expr(const TvmNode *node) {
 
 bool tvm_is_stmt(const TvmNode *node) {
     return node && tvm_info(node)->is_stmt;
+}
+
+static int compare_age(const void *a, const void *b) {
+    uint64_t first = (*(TvmNode *const *)a)->serial, second = (*(TvmNode *const *)b)->serial;
+    return (first > second) - (first < second);
+}
+
+void tvm_sort_by_age(TvmVector *nodes) {
+    if (nodes->count > 1) qsort(nodes->items, (size_t)nodes->count, sizeof(void *), compare_age);
 }

@@ -90,6 +90,7 @@ TvmNode *tvm_node_make(TvmNodeKind kind, const void *prototype);
 const char *tvm_kind_name(TvmNodeKind kind);
 bool tvm_is_expr(const TvmNode *node);
 bool tvm_is_stmt(const TvmNode *node);
+void tvm_sort_by_age(TvmVector *nodes); /* oldest first, so each follows its children */
 
 /* Both ignore fields called `name` (except CallPacked's), and which variables the binders use.
  * A shared subgraph costs once, and depth costs no stack. */

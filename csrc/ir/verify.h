@@ -12,5 +12,7 @@ void tvm_verify(TvmNodeKind kind, void *prototype);
 #define TVM_NEW_VERIFIED(Kind, ...)                                                                \
     tvm_node_make_verified(TVM_NODE_##Kind, &(Tvm##Kind##Node){__VA_ARGS__})
 TvmNode *tvm_node_make_verified(TvmNodeKind kind, void *prototype);
+/* A verified node from a map of its fields and `dtype`. An absent field is zero, or empty. */
+TvmNode *tvm_node_from_fields(TvmNodeKind kind, TvmValue fields);
 
 #endif

@@ -5,7 +5,6 @@
 #include "ir/expr.h"
 #include "ir/visit.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 static int32_t schedule_type;
@@ -144,12 +143,6 @@ void tvm_stage_refuse(const TvmStageEdit *edit, const char *format, ...) {
     tvm_raise("%s: stage '%s': %s", edit->primitive, tvm_te_name(edit->stage.tensor), reason);
 }
 
-/* A tensor is made after those that it reads, so age puts producers first. */
-static int compare_age(const void *a, const void *b) {
-    uint64_t first = (*(TvmNode *const *)a)->serial, second = (*(TvmNode *const *)b)->serial;
-    return (first > second) - (first < second);
-}
-
 static TvmVector *tensors_needed(const TvmArray *outputs) {
     TvmVector *pending = tvm_vector_from_list(outputs), *needed = tvm_vector();
     TvmTable *seen = tvm_table();
@@ -163,7 +156,8 @@ static TvmVector *tensors_needed(const TvmArray *outputs) {
             tvm_vector_push(pending, inputs->items[i]);
         }
     }
-    qsort(needed->items, (size_t)needed->count, sizeof needed->items[0], compare_age);
+    /* A tensor is made after those that it reads, so age puts producers first. */
+    tvm_sort_by_age(needed);
     return needed;
 }
 
@@ -174,6 +168,9 @@ TVM_REGISTER(create_schedule, "te.create_schedule") {
     TvmVector *requirements = tvm_vector();
     for (int64_t i = 0; i < tensors->count; i++) {
         TvmNode *tensor = tensors->items[i];
+        const TvmArray *declared = TVM_CAST(TeTensor, tensor)->requirements;
+        for (int64_t j = 0; j < declared->count; j++)
+            tvm_vector_push(requirements, tvm_at(declared, j));
         tvm_vector_push(stages, tvm_stage_new(tensor, tvm_te_check_reads(tensor, requirements)));
     }
     TvmSchedule *schedule =

@@ -188,11 +188,25 @@ static void verify_code(TvmNodeKind kind, const TvmAnyNode *node) {
     }
 }
 
+static void verify_axes(const TvmTeTensorNode *tensor) {
+    const TvmComputeOpNode *op = TVM_AS(ComputeOp, tensor->op);
+    if (!op) return;
+    bool fits = op->axis->count == tensor->shape->count;
+    for (int64_t i = 0; fits && i < op->axis->count; i++) {
+        const TvmVarNode *axis = TVM_CAST(Var, tvm_at(op->axis, i));
+        fits = tvm_is_int(axis->min, 0) && tvm_node_equal(axis->extent, tvm_at(tensor->shape, i));
+    }
+    if (!fits) tvm_raise("TeTensor.shape must hold the extents of its operation's axes");
+}
+
 static void verify_formula(TvmNodeKind kind, const TvmAnyNode *node) {
     switch (kind) {
     case TVM_NODE_TeTensor:
         verify_shaped(kind, &node->header, node->as_TeTensor.shape);
         tvm_expect_family("TeTensor.op", node->as_TeTensor.op, "Operation");
+        tvm_expect_each_kind("TeTensor.requirements", node->as_TeTensor.requirements,
+                             TVM_NODE_Requirement);
+        verify_axes(&node->as_TeTensor);
         break;
     case TVM_NODE_ComputeOp:
         tvm_expect_each("ComputeOp.axis", node->as_ComputeOp.axis, tvm_expect_axis);
@@ -216,6 +230,17 @@ static void verify_formula(TvmNodeKind kind, const TvmAnyNode *node) {
     }
 }
 
+static void verify_constant(const TvmConstantNode *constant) {
+    holds_tensor("Constant.data", constant->data);
+    const DLTensor *data = &((const TvmTensor *)constant->data.as_pointer)->dl;
+    const TvmTensorTypeNode *type = TVM_AS(TensorType, constant->type);
+    bool fits = type && tvm_dtype_equal(type->header.dtype, data->dtype) &&
+                type->shape->count == data->ndim;
+    for (int axis = 0; fits && axis < data->ndim; axis++)
+        fits = tvm_is_int(tvm_at(type->shape, axis), data->shape[axis]);
+    if (!fits) tvm_raise("Constant.type must have the dtype and the shape of its data");
+}
+
 static void verify_graph(TvmNodeKind kind, const TvmAnyNode *node) {
     if (strcmp(tvm_kinds[kind].type.family, "GraphValue") == 0) {
         const TvmNode *type = TVM_FIELD_OF(node, node, tvm_find_field(kind, "type"));
@@ -226,7 +251,7 @@ static void verify_graph(TvmNodeKind kind, const TvmAnyNode *node) {
     case TVM_NODE_TupleType:
         tvm_expect_each_family("TupleType.fields", node->as_TupleType.fields, "GraphType");
         break;
-    case TVM_NODE_Constant: holds_tensor("Constant.data", node->as_Constant.data); break;
+    case TVM_NODE_Constant: verify_constant(&node->as_Constant); break;
     case TVM_NODE_GraphCall:
         tvm_expect_each_family("GraphCall.args", node->as_GraphCall.args, "GraphValue");
         break;

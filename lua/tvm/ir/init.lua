@@ -70,4 +70,14 @@ function ir.substitute(root, replacements)
   return plugin["ir.substitute"](root, keys, values)
 end
 
+---JSON text that holds a node exactly, with all that it refers to.
+---@param root tvm.Node|table Or a table of nodes, which then keep what they share.
+---@return string
+function ir.save_json(root) return plugin["ir.save_json"](root) end
+
+---What `ir.save_json` saved, with variables, buffers and tensors of its own.
+---@param text string
+---@return any
+function ir.load_json(text) return plugin["ir.load_json"](text) end
+
 return ir

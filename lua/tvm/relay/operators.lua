@@ -62,24 +62,7 @@ end
 
 local Value = native.class("GraphValue")
 
-for method, op in pairs({
-  __add = "add",
-  __sub = "subtract",
-  __mul = "multiply",
-  __idiv = "floor_divide",
-  __mod = "floor_mod",
-  __pow = "power",
-}) do
-  Value[method] = function(a, b) return apply(op, a, b) end
-end
-
-local function as_float(operand)
-  local is_integral = make.is_tensor(operand) and not dtypes.is_float(operand.dtype)
-  return is_integral and cast(operand, "float32") or operand
-end
-
-function Value.__div(a, b) return apply("divide", as_float(a), as_float(b)) end
-function Value.__unm(a) return apply("negative", a) end
+require("tvm.te.arithmetic")(Value, make.is_tensor, apply)
 
 Value.astype = cast
 

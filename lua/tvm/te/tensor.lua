@@ -16,10 +16,27 @@ local tensor = {}
 ---@field name string
 ---@field shape tvm.Extent[]
 ---@field op tvm.Node
+---@operator add(tvm.TeTensor|tvm.Operand): tvm.TeTensor
+---@operator sub(tvm.TeTensor|tvm.Operand): tvm.TeTensor
+---@operator mul(tvm.TeTensor|tvm.Operand): tvm.TeTensor
+---@operator div(tvm.TeTensor|tvm.Operand): tvm.TeTensor
+---@operator idiv(tvm.TeTensor|tvm.Operand): tvm.TeTensor
+---@operator mod(tvm.TeTensor|tvm.Operand): tvm.TeTensor
+---@operator pow(tvm.TeTensor|tvm.Operand): tvm.TeTensor
+---@operator unm: tvm.TeTensor
 ---@overload fun(...: tvm.Extent): tvm.Expr
 local TeTensor = native.class("TeTensor")
 
 function TeTensor:__call(...) return plugin["te.read"](self, ...) end
+
+-- Operators are built on formulas, so they load on first use.
+local function apply(op, ...) return require("tvm.topi")[op](...) end
+
+require("tvm.te.arithmetic")(TeTensor, function(x) return ir.kind(x) == "TeTensor" end, apply)
+
+---@param dtype string
+---@return tvm.TeTensor
+function TeTensor:astype(dtype) return apply("cast", self, { dtype = dtype }) end
 
 function TeTensor.getters.ndim(self) return #self.shape end
 

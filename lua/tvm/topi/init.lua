@@ -4,6 +4,7 @@
 --   topi.concatenate({ a, b }, { axis = 1 })
 
 local errors = require("tvm.runtime.errors")
+local ir = require("tvm.ir")
 local native = require("tvm.native")
 local operator = require("tvm.topi.operator")
 local te = require("tvm.te")
@@ -31,7 +32,7 @@ local topi = { operator = operator }
 
 local function is_tensor(value) return native.type_of(value) == "TeTensor" end
 
--- A Lua number stands for a scalar of the last tensor's dtype.
+-- A Lua number or an expression stands for a scalar of the last tensor's dtype.
 local function to_tensors(name, values)
   local dtype = "float32"
   for _, value in ipairs(values) do
@@ -39,8 +40,8 @@ local function to_tensors(name, values)
   end
   local tensors = {}
   for position, value in ipairs(values) do
-    if type(value) == "number" then
-      tensors[position] = te.compute({}, function() return tir.const(value, dtype) end)
+    if type(value) == "number" or tir.is_expr(value) then
+      tensors[position] = te.compute({}, function() return tir.convert(value, dtype) end)
     elseif is_tensor(value) then
       tensors[position] = value
     else
@@ -49,6 +50,20 @@ local function to_tensors(name, values)
     end
   end
   return tensors
+end
+
+---The output, such that a kernel that uses it checks on entry what could not be proved.
+local function with_requirements(name, inputs, output, requirements)
+  if #requirements == 0 then return output end
+  for _, input in ipairs(inputs) do
+    if rawequal(input, output) then output = operator.apply("copy", { input }) end
+  end
+  local nodes = output.requirements
+  for _, required in ipairs(requirements) do
+    nodes[#nodes + 1] = ir.make("Requirement",
+      { condition = required.condition, message = name .. ": " .. required.message })
+  end
+  return output:with({ requirements = nodes })
 end
 
 local function derive(name)
@@ -61,7 +76,8 @@ local function derive(name)
     elseif type(inputs[#inputs]) == "table" then
       attrs = table.remove(inputs)
     end
-    return (operator.apply(name, to_tensors(name, inputs), attrs))
+    local tensors = to_tensors(name, inputs)
+    return with_requirements(name, tensors, operator.apply(name, tensors, attrs))
   end
 end
 

@@ -86,3 +86,34 @@ operator.define("tile", {
     end)
   end,
 })
+
+-- What fills up a last block is zero.
+operator.define("layout_transform", {
+  attrs = { src_layout = operator.required, dst_layout = operator.required },
+  check = function(x, attrs)
+    local from = tir.layout(attrs.src_layout)
+    if #x.shape ~= from.ndim then
+      errors.raise("the shape %s does not have the layout '%s'", shapes.text(x.shape), from)
+    end
+    for position, axis in ipairs(from.axes) do
+      if axis:find("%l") then
+        shapes.unify(x.shape[position], from:factor_of(axis), ("layout '%s'"):format(from))
+      end
+    end
+  end,
+  compute = function(x, attrs)
+    local map = tir.bijective_layout(attrs.src_layout, attrs.dst_layout)
+    local extents = map.src_layout:primal_shape(x.shape)
+    return shapes.compute("layout_transform", map:forward_shape(x.shape), function(index)
+      local positions = map.dst_layout:primal_index(index)
+      local element = shapes.read(x, map:backward_index(index))
+      for _, axis in ipairs(map.dst_layout.axes) do
+        local is_inside = not extents[axis] or tir.lt(positions[axis], extents[axis])
+        if not arith.prove(is_inside) then
+          element = tir.if_then_else(is_inside, element, tir.const(0, x.dtype))
+        end
+      end
+      return element
+    end)
+  end,
+})

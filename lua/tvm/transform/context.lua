@@ -3,6 +3,7 @@
 local errors = require("tvm.runtime.errors")
 local native = require("tvm.native")
 local options = require("tvm.runtime.options")
+local scopes = require("tvm.runtime.scopes")
 
 ---@alias tvm.PassTrace fun(ir: tvm.Node, info: tvm.PassInfo, is_before: boolean)
 
@@ -84,30 +85,20 @@ end
 context.default = context.new()
 
 -- For each coroutine its open scopes, so that one that yields leaves the others as they were.
-local scopes = setmetatable({}, { __mode = "k" })
+local stacks = setmetatable({}, { __mode = "k" })
 
 ---@return tvm.PassContext
 function context.current()
-  local open = scopes[coroutine.running()]
+  local open = stacks[coroutine.running()]
   return open and open[#open] and open[#open].context or context.default
-end
-
-local Scope = {}
-
-function Scope:__close()
-  for position = #self.open, 1, -1 do
-    if self.open[position] == self then table.remove(self.open, position) end
-  end
 end
 
 ---Make this the current context, until the result is closed: `local _ <close> = context:enter()`.
 ---@return table scope
 function Context:enter()
   local thread = coroutine.running()
-  scopes[thread] = scopes[thread] or {}
-  local scope = setmetatable({ context = self, open = scopes[thread] }, Scope)
-  table.insert(scope.open, scope)
-  return scope
+  stacks[thread] = stacks[thread] or {}
+  return scopes.open(stacks[thread], { context = self })
 end
 
 ---Call a function with this as the current context.

@@ -5,10 +5,19 @@
 
 local errors = require("tvm.runtime.errors")
 local ir = require("tvm.ir")
+local lazy = require("tvm.runtime.lazy")
 local plugin = require("tvm.plugin")
 local tir = require("tvm.tir")
 
-local arith = {}
+local arith = lazy.module({
+  Analyzer = { "tvm.arith.analyzer" },
+  IntSet = { "tvm.arith.int_set" },
+  deduce_bound = { "tvm.arith.linear", "deduce_bound" },
+  detect_linear_equation = { "tvm.arith.linear", "detect_linear_equation" },
+  extended_euclidean = { "tvm.arith.smith", "extended_euclidean" },
+  smith_normal_form = { "tvm.arith.smith", "normal_form" },
+  solve_linear_equations = { "tvm.arith.solve" },
+})
 
 ---@alias tvm.Facts (tvm.Expr|boolean)[] Conditions that are known to hold.
 
@@ -71,10 +80,21 @@ function arith.bounds(expression, facts)
   return min ~= math.mininteger and min or nil, max ~= math.maxinteger and max or nil
 end
 
+---The condition that a value lies from `min` up to, not including, `stop`.
+---@param value tvm.Expr
+---@param range [tvm.Extent, tvm.Extent] `{ min, stop }`
+---@return tvm.Expr
+function arith.in_range(value, range)
+  if type(range) ~= "table" or #range ~= 2 then
+    errors.raise("arith: the range of %s must be a list of two ends, such as { 0, n }", value)
+  end
+  return tir.all(tir.le(range[1], value), tir.lt(value, range[2]))
+end
+
 ---@class tvm.Domain
 ---@field var tvm.Expr
----@field min tvm.Expr|integer
----@field max tvm.Expr|integer Inclusive. Both ends may mention the variables of other domains.
+---@field min? tvm.Expr|integer
+---@field max? tvm.Expr|integer Inclusive. Both ends may mention the variables of other domains.
 
 ---Inclusive ends that cover an index as some variables range, each nil if there is none.
 ---They mention neither those variables nor memory.
@@ -86,7 +106,8 @@ end
 function arith.interval(index, domains, facts)
   local vars, minima, maxima = {}, {}, {}
   for position, domain in ipairs(domains) do
-    vars[position], minima[position], maxima[position] = domain.var, domain.min, domain.max
+    vars[position] = domain.var
+    minima[position], maxima[position] = domain.min or false, domain.max or false
   end
   local ends = plugin["arith.interval"](index, vars, minima, maxima, conditions(facts))
   return ends[1] and plain(ends[1]) or nil, ends[2] and plain(ends[2]) or nil

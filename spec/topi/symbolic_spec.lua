@@ -1,0 +1,38 @@
+local fails = require("spec.support.fails")
+local tvm = require("tvm")
+local nd, te, topi = tvm.nd, tvm.te, tvm.topi
+
+local n, m = te.var("n"), te.var("m")
+local A, B = te.placeholder({ n }, { name = "A" }), te.placeholder({ m }, { name = "B" })
+
+describe("what an operator cannot prove of its shapes", function()
+  it("is checked on entry, however the tensor is scheduled", function()
+    local C = topi.nn.relu(topi.add(A, B))
+    local args = { A, B, C }
+    for _, kernel in ipairs({
+      tvm.build(args), tvm.build(te.create_schedule(C), args), tvm.interpret(args),
+    }) do
+      local c = nd.empty({ 2 })
+      kernel(nd.array({ 1, 2 }), nd.array({ 3, -4 }), c)
+      assert.are.same({ 4, 0 }, c:totable())
+      fails("add: cannot broadcast { n } with { m }", kernel, nd.zeros({ 2 }), nd.zeros({ 3 }), c)
+    end
+  end)
+end)
+
+describe("arithmetic on te tensors", function()
+  it("broadcasts tensors, numbers and scalars", function()
+    local M, scale = te.placeholder({ 2, n }), te.var("scale", { dtype = "float32" })
+    local output = nd.empty({ 2, 2 })
+    tvm.build({ M, A, scale, (1 - M * 2 + -A) / 2 * scale })(
+      nd.array({ { 1, 2 }, { 3, 4 } }), nd.array({ 1, 3 }), 10, output)
+    assert.are.same({ { -10, -30 }, { -30, -50 } }, output:totable())
+  end)
+
+  it("floors with // and %, and gives floats with /", function()
+    local I, output = te.placeholder({ 2 }, { dtype = "int32" }), nd.empty({ 2 })
+    tvm.build({ I, (I // 2 + I % 2) / 2 })(nd.array({ -7, 7 }, { dtype = "int32" }), output)
+    assert.are.same({ -1.5, 2 }, output:totable())
+    assert.has_error(function() return I * 0.5 end)
+  end)
+end)
