@@ -82,7 +82,8 @@ describe("an Analyzer", function()
       local exact = integers.evaluator(expression)
       local simplified = integers.evaluator(analyzer:simplify(expression))
       for at_y = -4 + seed % 2, 4, 2 do
-        local min, max = value_of(set.min_value, { [y] = at_y }), value_of(set.max_value, { [y] = at_y })
+        local min = value_of(set.min_value, { [y] = at_y })
+        local max = value_of(set.max_value, { [y] = at_y })
         for at_x = low, low + 8 do
           local value = exact({ [x] = at_x, [y] = at_y })
           local rest = modular.coeff == 0 and value or value % modular.coeff

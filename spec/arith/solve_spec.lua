@@ -18,7 +18,9 @@ end
 -- Calls `visit` at each point of the ranges where the relations hold.
 local function each_solution(constraints, values, visit)
   local relations = {}
-  for i, relation in ipairs(constraints.relations) do relations[i] = integers.evaluator(relation) end
+  for i, relation in ipairs(constraints.relations) do
+    relations[i] = integers.evaluator(relation)
+  end
   local function search(position)
     local var = constraints.variables[position]
     if not var then
@@ -97,7 +99,9 @@ describe("solve_linear_equations", function()
         equations[i] = (term(x) + term(y) + term(z)):eq(term(n) + math.random(-3, 3))
       end
       if seed % 5 == 0 then table.insert(equations, tir.le(x * y, 2)) end
-      for _, var in ipairs({ x, y, z }) do ranges[var] = { math.random(-3, 0), math.random(1, 3) } end
+      for _, var in ipairs({ x, y, z }) do
+        ranges[var] = { math.random(-3, 0), math.random(1, 3) }
+      end
       local solved = arith.solve_linear_equations(equations, { x, y, z }, ranges)
       local expected, found = {}, {}
       each_solution(solved.src, { [n] = seed % 3 }, function(values)
@@ -105,7 +109,9 @@ describe("solve_linear_equations", function()
       end)
       each_solution(solved.dst, { [n] = seed % 3 }, function(values)
         local old = {}
-        for var, value in pairs(solved.src_to_dst) do old[var] = integers.evaluator(value)(values) end
+        for var, value in pairs(solved.src_to_dst) do
+          old[var] = integers.evaluator(value)(values)
+        end
         for var, value in pairs(solved.dst_to_src) do
           assert.are.equal(values[var], integers.evaluator(value)(old))
         end

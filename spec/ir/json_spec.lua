@@ -14,7 +14,8 @@ end
 local function bits(number) return string.pack("<d", number) end
 
 local function file_of(nodes, root)
-  return ('{"format":"tvm.ir","version":1,"nodes":[%s],"root":{"node":%d}}'):format(nodes, root or 0)
+  return ('{"format":"tvm.ir","version":1,"nodes":[%s],"root":{"node":%d}}'):format(nodes,
+    root or 0)
 end
 
 local function sample_graph()
@@ -28,7 +29,9 @@ describe("JSON", function()
     math.randomseed(1)
     local values = { 0.0, -0.0, 0 / 0, -(0 / 0), math.huge, -math.huge, 0.1, 5e-324, 1e308, 2 ^ 63 }
     values[#values + 1] = string.unpack("<d", string.pack("<i8", 0x7ff8000000000123))
-    for _ = 1, 500 do values[#values + 1] = string.unpack("<d", string.pack("<i8", math.random(0))) end
+    for _ = 1, 500 do
+      values[#values + 1] = string.unpack("<d", string.pack("<i8", math.random(0)))
+    end
     for _, value in ipairs(values) do
       assert.are.equal(bits(value), bits(round_trip({ value })[1]))
       for _, dtype in ipairs({ "float16", "bfloat16", "float32", "float64" }) do
@@ -39,7 +42,8 @@ describe("JSON", function()
   end)
 
   it("keeps integers, names of any bytes, and tensors", function()
-    for _, constant in ipairs({ tir.const(-1, "uint64"), tir.const(math.mininteger), tir.const(true) }) do
+    for _, constant in ipairs({ tir.const(-1, "uint64"), tir.const(math.mininteger),
+      tir.const(true) }) do
       L.assert_same(constant, round_trip(constant))
     end
     for _, name in ipairs({ "", "é\"\\\n", "\xff\xfe", "a\0b", "\xed\xa0\x80" }) do
@@ -47,7 +51,8 @@ describe("JSON", function()
       assert.are.same({ [name] = 1 }, round_trip({ [name] = 1 }))
     end
     local strided = nd.random({ 3, 4 }, { seed = 1 }):slice(1, 1, 3)
-    for _, tensor in ipairs({ strided, nd.empty({ 0, 2 }), nd.full({}, true, { dtype = "bool" }) }) do
+    for _, tensor in ipairs({ strided, nd.empty({ 0, 2 }),
+      nd.full({}, true, { dtype = "bool" }) }) do
       local loaded = round_trip({ tensor, tensor })
       assert.are.same({ tensor.shape, tensor.dtype, tensor:tobytes() },
         { loaded[1].shape, loaded[1].dtype, loaded[1]:tobytes() })

@@ -64,7 +64,8 @@ describe("a PassContext", function()
 
   it("checks its options, and hands its config to passes", function()
     fails("did you mean 'opt_level'", PassContext, { opt_levl = 1 })
-    fails("did you mean 'tir.add_lower_pass'", PassContext, { config = { ["tir.add_lowerpass"] = {} } })
+    fails("did you mean 'tir.add_lower_pass'", PassContext,
+      { config = { ["tir.add_lowerpass"] = {} } })
     transform.register_config("spec.limit", "integer")
     fails("must be an integer", PassContext, { config = { ["spec.limit"] = "many" } })
     local seen
@@ -88,7 +89,8 @@ describe("a PassContext", function()
   end)
 
   it("disables a built-in pass, unless code generation needs it", function()
-    local kernel, b = PassContext({ disabled_pass = { "VectorizeLoop" } }):run(build), nd.empty({ 8 })
+    local kernel = PassContext({ disabled_pass = { "VectorizeLoop" } }):run(build)
+    local b = nd.empty({ 8 })
     assert.is_nil(kernel:get_source("tir"):find("ramp"))
     kernel(nd.full({ 8 }, 2), b)
     assert.are.same({ 3, 3, 3, 3, 3, 3, 3, 3 }, b:totable())

@@ -49,7 +49,9 @@ function IntSet.nothing() return IntSet.interval(math.huge, -math.huge) end
 function IntSet:is_nothing() return self.min_value == math.huge end
 
 ---@return boolean
-function IntSet:is_everything() return self.min_value == -math.huge and self.max_value == math.huge end
+function IntSet:is_everything()
+  return self.min_value == -math.huge and self.max_value == math.huge
+end
 
 ---@return boolean
 function IntSet:is_single_point()

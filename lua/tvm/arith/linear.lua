@@ -66,7 +66,9 @@ local function deduce(var, condition, facts, relaxed)
     return first:intersect(deduce(var, condition.b, facts, relaxed))
   end
   local gap = (kind == "LT" or kind == "LE" or kind == "EQ") and linear.difference(condition)
-  if not gap then return arith.prove(condition, facts) and IntSet.everything() or IntSet.nothing() end
+  if not gap then
+    return arith.prove(condition, facts) and IntSet.everything() or IntSet.nothing()
+  end
   local below = solve_excess(var, kind == "LT" and gap + 1 or gap, facts, relaxed)
   return kind == "EQ" and below:intersect(solve_excess(var, -gap, facts, relaxed)) or below
 end

@@ -126,7 +126,8 @@ end
 function smith.normal_form(matrix, width)
   width = width or #(matrix[1] or {})
   local form = {
-    diagonal = {}, left = identity(#matrix), right = identity(width), right_inverse = identity(width),
+    diagonal = {}, left = identity(#matrix), right = identity(width),
+    right_inverse = identity(width),
   }
   for i, row in ipairs(matrix) do
     if #row ~= width then errors.raise("arith: row %d must have %d entries", i, width) end

@@ -123,7 +123,8 @@ return function(equations, variables, ranges)
     local own, given = own_range(var), (ranges or {})[var]
     src.ranges[var] = given or own
     limits[#limits + 1] = given and arith.in_range(var, given)
-    limits[#limits + 1] = own and arith.in_range(var, own) or var.role == "size" and var:ge(0) or nil
+    limits[#limits + 1] = own and arith.in_range(var, own)
+    if var.role == "size" then limits[#limits + 1] = var:ge(0) end
   end
   local matrix, sides, conditions = read_system(src)
   table.move(limits, 1, #limits, #conditions + 1, conditions)

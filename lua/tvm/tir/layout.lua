@@ -119,7 +119,9 @@ Bijective.__index = Bijective
 
 ---@param index tvm.Extent[]
 ---@return tvm.Extent[]
-function Bijective:forward_index(index) return map_index(self.src_layout, self.dst_layout, index) end
+function Bijective:forward_index(index)
+  return map_index(self.src_layout, self.dst_layout, index)
+end
 
 ---@param index tvm.Extent[]
 ---@return tvm.Extent[]
@@ -130,7 +132,9 @@ end
 ---A last block that is not full counts as a whole one.
 ---@param shape tvm.Extent[]
 ---@return tvm.Extent[]
-function Bijective:forward_shape(shape) return map_shape(self.src_layout, self.dst_layout, shape) end
+function Bijective:forward_shape(shape)
+  return map_shape(self.src_layout, self.dst_layout, shape)
+end
 
 ---@param shape tvm.Extent[]
 ---@return tvm.Extent[]
