@@ -16,9 +16,9 @@ project's. Building it needs LLVM 18 or later, protobuf-c, jansson and the DLPac
 
 supported_platforms = { "linux" }
 
--- All but Lua are for the `tvm` command. LuaRocks does not count a distribution's packages of
--- them as installed: --deps-mode=none uses those, and needs no network.
-dependencies = { "lua >= 5.4, < 5.5", "argparse", "dkjson", "lua-term", "luafilesystem" }
+-- LPeg is for tvm.script, and the rest for the `tvm` command. LuaRocks does not count a
+-- distribution's packages of them as installed: --deps-mode=none uses those, and needs no network.
+dependencies = { "lua >= 5.4, < 5.5", "argparse", "dkjson", "lpeg", "lua-term", "luafilesystem" }
 
 build = {
   type = "make",

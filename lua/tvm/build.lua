@@ -60,6 +60,15 @@ local function with_open_strides(func)
   return ir.substitute(func, replacements):with({ params = params })
 end
 
+---Compile a lowered function. Nothing checks its accesses.
+---@param func tvm.Node A PrimFunc.
+---@param settings tvm.BuildOptions The target and the threads.
+---@return tvm.Kernel
+function build.kernel(func, settings)
+  local function compile(variant) return build.executable(program_of(variant), settings) end
+  return kernel.new(compile(func), function() return compile(with_open_strides(func)) end)
+end
+
 ---Sort out `([schedule,] args, options)`.
 ---@return tvm.Schedule? schedule
 ---@return (tvm.TeTensor|tvm.Expr)[] args
@@ -106,10 +115,7 @@ function build.build(schedule, args, given)
   schedule = schedule or require("tvm.schedule").automatic(outputs_of("build", args), machine)
   local func = require("tvm.te").lower(schedule, args,
     { name = settings.name or "kernel", passes = settings.passes })
-  local function compile(variant)
-    return build.executable(program_of(variant), { target = machine, threads = settings.threads })
-  end
-  return kernel.new(compile(func), function() return compile(with_open_strides(func)) end)
+  return build.kernel(func, { target = machine, threads = settings.threads })
 end
 
 ---A function that is called like a kernel, but runs in the reference interpreter.

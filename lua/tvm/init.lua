@@ -16,6 +16,7 @@ local tvm = lazy.module({
   register_func = { "tvm.runtime.registry", "register_func" },
   relay = { "tvm.relay" },
   runtime = { "tvm.runtime" },
+  script = { "tvm.script", "new" },
   target = { "tvm.target" },
   te = { "tvm.te" },
   tir = { "tvm.tir" },

@@ -1,0 +1,135 @@
+-- `tvm.script`: a function of plain Lua loops, compiled for the types of its arguments.
+
+local build = require("tvm.build")
+local errors = require("tvm.runtime.errors")
+local native = require("tvm.native")
+local nd = require("tvm.runtime.nd")
+local options = require("tvm.runtime.options")
+local resolve = require("tvm.script.resolve")
+local signature = require("tvm.script.signature")
+
+local script = {}
+
+---@class tvm.ScriptOptions: tvm.BuildOptions
+---@field env? table<string, any> Constants, by name.
+
+---@class tvm.Script
+---@field name string
+---@field func tvm.Syntax
+---@field env table<string, any>
+---@field package settings tvm.BuildOptions
+---@field package kernels table A tree with a level for each argument's type.
+---@overload fun(...: tvm.NDArray|number|boolean): ...
+local Script = {}
+Script.__index = Script
+
+local math_type, select, type = math.type, select, type
+
+---The dtype and rank of each tensor that has been seen, which never change.
+local tensor_types = setmetatable({}, { __mode = "k" })
+
+local function type_of(argument)
+  if native.type_of(argument) ~= "Tensor" then return type(argument) end
+  tensor_types[argument] = argument.dtype .. "[" .. argument.ndim .. "]"
+  return tensor_types[argument]
+end
+
+---A kernel that passes the tensors for the results itself, and returns what they then hold.
+local function returning(kernel, buffers, results)
+  local held = {}
+  for i, buffer in ipairs(buffers) do held[i] = nd.zeros({}, { dtype = buffer.dtype }) end
+  local function results_from(position)
+    local result = results[position]
+    if not result then return end
+    local is_there = result.value and (not result.when or held[result.when]:item())
+    if not is_there then return result.absent, results_from(position + 1) end
+    return held[result.value]:item(), results_from(position + 1)
+  end
+  local count = #kernel.params - #held
+  local arguments = table.move(held, 1, #held, count + 1, {})
+  local function call(_, ...)
+    if select("#", ...) ~= count then
+      errors.raise("%s: expected %d arguments, got %d", kernel.name, count, select("#", ...))
+    end
+    for i = 1, count do arguments[i] = select(i, ...) end
+    kernel(table.unpack(arguments, 1, count + #held))
+    for i = 1, count do arguments[i] = false end
+    return results_from(1)
+  end
+  return setmetatable({}, {
+    __index = kernel, __call = call, __tostring = function() return tostring(kernel) end,
+  })
+end
+
+local function compile(self, ...)
+  local func, buffers, results = signature.lower(self, ...)
+  local kernel = build.kernel(func, self.settings)
+  return #results > 0 and returning(kernel, buffers, results) or kernel
+end
+
+---The kernel for the dtypes and ranks of these tensors, and for which numbers are integers.
+---@param ... tvm.NDArray|number|boolean
+---@return tvm.Kernel
+function Script:specialize(...)
+  local level = self.kernels
+  for position = 1, select("#", ...) do
+    local argument = select(position, ...)
+    local key = tensor_types[argument]
+      or type(argument) == "number" and math_type(argument) or type_of(argument)
+    local deeper = level[key]
+    if not deeper then
+      deeper = {}
+      level[key] = deeper
+    end
+    level = deeper
+  end
+  level[1] = level[1] or compile(self, ...)
+  return level[1]
+end
+
+---The loops that `specialize` would compile, to print or to interpret.
+---@param ... tvm.NDArray|number|boolean
+---@return tvm.Node
+function Script:lower(...) return (signature.lower(self, ...)) end
+
+local specialize = Script.specialize
+
+function Script:__call(...) return specialize(self, ...)(...) end
+
+function Script:__tostring()
+  local names = {}
+  for i, parameter in ipairs(self.func.parameters) do names[i] = parameter.name end
+  return ("script %s(%s)"):format(self.name, table.concat(names, ", "))
+end
+
+local function copy_of(constant, copies)
+  if type(constant) ~= "table" or constant == math then return constant end
+  if not copies[constant] then
+    copies[constant] = {}
+    for key, value in pairs(constant) do copies[constant][key] = copy_of(value, copies) end
+  end
+  return copies[constant]
+end
+
+---Parse a function. It is compiled when it is first called with each list of types.
+---@param text string
+---@param given? tvm.ScriptOptions
+---@return tvm.Script
+function script.new(text, given)
+  if type(text) ~= "string" then
+    errors.raise("script: expected the text of a function, as in [[ function(x) ... end ]], not %s",
+      errors.describe(text))
+  end
+  local settings = options.check("script", given,
+    { env = "table", name = "string", target = "any", threads = "integer" })
+  local name = settings.name or "script"
+  return setmetatable({
+    name = name,
+    func = resolve.script(text, name),
+    env = copy_of(settings.env or {}, {}),
+    settings = { target = settings.target, threads = settings.threads },
+    kernels = {},
+  }, Script)
+end
+
+return script
