@@ -22,7 +22,8 @@ build/bench/%.so: %.c bench/Makefile
 	mkdir -p $(@D)
 	$(CC) $(FLAGS) -shared -Wl,-z,nodelete $< $(LIBRARIES) -o $@
 
-build/bench/openblas.so: FLAGS += -O3 -march=native
+build/bench/plain_c.so: LIBRARIES = -lm
+build/bench/openblas.so build/bench/plain_c.so: FLAGS += -O3 -march=native
 build/bench/openblas.so: LIBRARIES = $(shell pkg-config --libs openblas)
 build/bench/onnxruntime.so: LIBRARIES = $(ONNXRUNTIME_LIBRARY) -Wl,-rpath,$(ONNXRUNTIME)/lib
 build/bench/onnxruntime.so: $(ONNXRUNTIME_LIBRARY)

@@ -1,7 +1,8 @@
 -- The command line of bench/run.
 
 local SUITES = {
-  "matmul", "conv", "avx2", "halide", "models", "policies", "resnet", "compile", "call",
+  "matmul", "conv", "avx2", "halide", "script",
+  "models", "policies", "resnet", "compile", "call",
 }
 local MODELS = "../shared/models/onnx"
 

@@ -23,7 +23,7 @@ end
 ---Warm a side up, and find how many of its calls make a sample.
 ---@param side bench.Side
 ---@return bench.Turn
-local function turn_of(side)
+function turns.of(side)
   local wait_for_quiet = peers.module("probes").wait_for_quiet
   wait_for_quiet()
   local repeats, elapsed = 1, time(side, 1)
@@ -47,7 +47,7 @@ end
 ---@return number
 function turns.least(side)
   local samples = {}
-  turn_of(side)(samples)
+  turns.of(side)(samples)
   return math.min(table.unpack(samples))
 end
 
@@ -71,14 +71,18 @@ function turns.alternate(rounds, ours, peer, second_peer)
 end
 
 ---@param settings bench.Settings
+---@return integer
+function turns.rounds(settings) return settings.quick and 2 or 7 end
+
+---@param settings bench.Settings
 ---@param ours bench.Side
 ---@param peer? bench.Side
 ---@param second_peer? bench.Side
 ---@return bench.Result
 function turns.measure(settings, ours, peer, second_peer)
   collectgarbage()
-  return turns.alternate(settings.quick and 2 or 7, turn_of(ours), peer and turn_of(peer),
-    second_peer and turn_of(second_peer))
+  return turns.alternate(turns.rounds(settings), turns.of(ours), peer and turns.of(peer),
+    second_peer and turns.of(second_peer))
 end
 
 return turns
