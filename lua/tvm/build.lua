@@ -38,7 +38,7 @@ local function flattened_buffers(func)
   local function note(access)
     if #access.indices ~= #access.buffer.shape then flattened[access.buffer] = true end
   end
-  require("tvm.tir").post_order_visit(func, { Load = note, Store = note })
+  require("tvm.tir").post_order_visit(func, { Load = note, Store = note, AtomicAdd = note })
   return flattened
 end
 

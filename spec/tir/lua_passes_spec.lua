@@ -11,6 +11,10 @@ local function kind_of(name, kind)
   return rewriting({ For = function(loop) return loop.var.name == name and loop:with(kind) end })
 end
 
+local function atomic_add(buffer, row)
+  return ir.make("AtomicAdd", { buffer = buffer, indices = { row, 0 }, value = 1.0 })
+end
+
 describe("tir.rewrite", function()
   local x, i = L.var("x", "float32"), L.var("i")
 
@@ -122,6 +126,9 @@ describe("a build with passes", function()
     assert.are.same(doubled, run(build(B, kind_of("j", { kind = "vectorized" }))))
     build(C, kind_of("i", { kind = "parallel" }))
     build(B, replacing_body(function(_, b)
+      return L.parallel(n, function() return atomic_add(b, 0) end)
+    end))
+    build(B, replacing_body(function(_, b)
       return L.parallel(n * 4, function(f) return L.store(b, { f // 4, f % 4 }, 1) end)
     end))
   end)
@@ -177,6 +184,7 @@ describe("a build with passes", function()
     for _, body in ipairs({
       function(_, b) return L.store(b, { 1 << 40, 0 }, 1) end,
       function(_, b) return L.store(b, { -1 }, 1) end,
+      function(_, b) return atomic_add(b, n) end,
       function(a, b) return L.store(b, { 0, 0 }, L.load(a, L.load(a, 1, 3):astype("int64"), 0)) end,
       function(_, b) return L.vectorized(16, function(i) return L.store(b, { 0, i }, 1) end) end,
       function(_, b) return L.parallel(n + 9, function(i) return L.store(b, { i, 0 }, 1) end) end,

@@ -1,4 +1,4 @@
-/* csrc/tir/analysis/access.c: accesses by reflection, and the facts that each child lies under. */
+/* csrc/tir/analysis/access.c: accesses by reflection, and the ranges of their indices. */
 #include "tir/analysis/access.h"
 
 #include <string.h>
@@ -7,11 +7,12 @@
 #include "ir/reflect.h"
 #include "ir/verify.h"
 #include "tir/facts.h"
+#include "tir/flatten.h"
 
 bool tvm_as_access(const TvmNode *node, TvmAccess *access) {
     const TvmField *buffer = tvm_find_field(tvm_kind(node), "buffer");
     const TvmField *indices = buffer ? tvm_find_field(tvm_kind(node), "indices") : NULL;
-    if (!indices) return false;
+    if (!indices || TVM_IS(Prefetch, node)) return false;
     const TvmField *predicate = tvm_find_field(tvm_kind(node), "predicate");
     *access = (TvmAccess){.buffer = TVM_FIELD_OF(node, node, buffer),
                           .indices = TVM_FIELD_OF(list, node, indices),
@@ -27,17 +28,37 @@ TvmNode *tvm_with_indices(const TvmNode *access, TvmArray *indices) {
     return tvm_node_make_verified(tvm_kind(access), &copy);
 }
 
-void tvm_assume_in_child(TvmAnalyzer *analyzer, const TvmNode *node, int position) {
-    const TvmForNode *loop = TVM_AS(For, node);
-    const TvmLetNode *let = TVM_AS(Let, node);
-    const TvmBindNode *bind = TVM_AS(Bind, node);
-    const TvmIfNode *branch = TVM_AS(If, node);
-    const TvmSelectNode *select = TVM_AS(Select, node);
-    if (position == 0) return;
-    if (loop && position == 2) tvm_assume_loop(analyzer, loop->var, loop->min, loop->extent);
-    if (let) tvm_assume_binding(analyzer, let->var, let->value);
-    if (bind) tvm_assume_binding(analyzer, bind->var, bind->value);
-    if (branch) tvm_assume_guard(analyzer, branch->condition, position == 1);
-    if (select && select->condition->dtype.lanes == 1)
-        tvm_assume_guard(analyzer, select->condition, position == 1);
+/* One past the offset of the last element. */
+static TvmExpr *flat_extent(const TvmBufferNode *buffer) {
+    TvmExpr *count = tvm_int(1);
+    for (int64_t axis = 0; axis < buffer->shape->count; axis++)
+        count = tvm_mul(count, tvm_max(tvm_at(buffer->shape, axis), tvm_int(0)));
+    count = tvm_simplify(tvm_analyzer(), count);
+    if (buffer->strides->count == 0) return count;
+    TvmVector *last = tvm_vector();
+    for (int64_t axis = 0; axis < buffer->shape->count; axis++)
+        tvm_vector_push(last, tvm_sub(tvm_at(buffer->shape, axis), tvm_int(1)));
+    TvmExpr *offset = tvm_flat_offset(&buffer->header, tvm_vector_to_list(last));
+    return tvm_select(tvm_lt(tvm_int(0), count), tvm_add(offset, tvm_int(1)), tvm_int(0));
+}
+
+TvmExpr *tvm_access_extent(const TvmAccess *access, int64_t position) {
+    const TvmBufferNode *buffer = TVM_CAST(Buffer, access->buffer);
+    bool is_flat = access->indices->count != buffer->shape->count;
+    return is_flat ? flat_extent(buffer) : tvm_at(buffer->shape, position);
+}
+
+bool tvm_index_is_proved(TvmAnalyzer *analyzer, TvmExpr *index, TvmExpr *extent, TvmExpr *active) {
+    const TvmRampNode *ramp = TVM_AS(Ramp, index);
+    if (ramp) {
+        TvmExpr *last = tvm_add(ramp->base, tvm_mul(ramp->stride, tvm_int(index->dtype.lanes - 1)));
+        return tvm_index_is_proved(analyzer, ramp->base, extent, active) &&
+               tvm_index_is_proved(analyzer, last, extent, active);
+    }
+    if (index->dtype.lanes > 1) return false;
+    size_t scope = tvm_analyzer_enter(analyzer);
+    if (active->dtype.lanes == 1) tvm_assume_guard(analyzer, active, true);
+    bool is_inside = tvm_prove(analyzer, tvm_and(tvm_le(tvm_int(0), index), tvm_lt(index, extent)));
+    tvm_analyzer_leave(analyzer, scope);
+    return is_inside;
 }

@@ -1,9 +1,8 @@
-/* csrc/tir/analysis/access.h: any node that touches an element, and descending to such nodes. */
+/* csrc/tir/analysis/access.h: any node that touches an element, and whether that is in range. */
 #ifndef TVM_TIR_ANALYSIS_ACCESS_H
 #define TVM_TIR_ANALYSIS_ACCESS_H
 
 #include "arith/analyzer.h"
-#include "ir/visit.h"
 
 typedef struct TvmAccess {
     TvmNode *buffer;
@@ -12,12 +11,13 @@ typedef struct TvmAccess {
     bool writes;
 } TvmAccess;
 
-/* Whether the node has a `buffer` and `indices`. */
+/* Whether the node has a `buffer` and `indices`, and is more than a hint. */
 bool tvm_as_access(const TvmNode *node, TvmAccess *access);
 TvmNode *tvm_with_indices(const TvmNode *access, TvmArray *indices);
 
-/* Tells the analyzer what holds in one child of a node, by position among its children: a loop's
- * range, a binding, or a branch's condition. */
-void tvm_assume_in_child(TvmAnalyzer *analyzer, const TvmNode *node, int position);
+/* What the index at that position must stay below. */
+TvmExpr *tvm_access_extent(const TvmAccess *access, int64_t position);
+/* True only if 0 <= index < extent wherever `active` holds. */
+bool tvm_index_is_proved(TvmAnalyzer *analyzer, TvmExpr *index, TvmExpr *extent, TvmExpr *active);
 
 #endif

@@ -3,64 +3,29 @@
  * The body is taken twice, with variables of its own each time, for an earlier iteration and a
  * later one. Each write of either must provably miss each access of the other. A loop needs no
  * proof if it touches shared memory just as one that is already known to be safe. */
-#include "ir/error.h"
 #include "ir/expr.h"
 #include "ir/reflect.h"
 #include "ir/register.h"
+#include "ir/visit.h"
 #include "tir/analysis/access.h"
+#include "tir/analysis/paths.h"
 #include "tir/bindings.h"
 #include "tir/facts.h"
 #include "tir/flatten.h"
 
-/* The way down to a node. */
-typedef struct Path {
-    const struct Path *outer;
-    const TvmNode *node;
-    int position; /* of the child that the way goes on through */
-} Path;
-
-/* Visits each node once for each set of facts that it lies under. */
-typedef struct Descent {
-    void (*visit)(const TvmNode *node, const Path *path, void *data);
-    void *data;
-    Path here;
-    TvmTable *seen;
-} Descent;
-
-static const Path *kept_path(Path path) {
-    Path *kept = TVM_ALLOCATE(Path, 1);
-    *kept = path;
-    return kept;
-}
-
-static void descend(TvmNode *node, void *data) {
-    Descent *outer = data, inner = *outer;
-    const TvmNode *parent = outer->here.node;
-    const Path *path = outer->here.outer;
-    if (parent && (tvm_info(parent)->has_binder || TVM_IS(If, parent) || TVM_IS(Select, parent))) {
-        path = kept_path(outer->here);
-        inner.seen = tvm_table();
-    }
-    outer->here.position++;
-    if (tvm_table_get(inner.seen, node)) return;
-    tvm_table_set(inner.seen, node, node);
-    inner.visit(node, path, inner.data);
-    inner.here = (Path){path, node, 0};
-    tvm_visit_children(node, descend, &inner);
-}
-
-static void assume_path(TvmAnalyzer *analyzer, const Path *path) {
-    if (!path) return;
-    tvm_check_depth();
-    assume_path(analyzer, path->outer);
-    tvm_assume_in_child(analyzer, path->node, path->position);
-}
-
 /* ---- What a loop shares ---- */
+
+/* A callee that may write through an address counts as writing that element. */
+static bool as_touch(const TvmNode *node, TvmAccess *access) {
+    const TvmAddressNode *address = TVM_AS(Address, node);
+    if (!tvm_as_access(address ? address->element : node, access)) return false;
+    access->writes |= address && address->is_written;
+    return true;
+}
 
 static void note_shared(TvmNode *node, void *shared) {
     TvmAccess access;
-    if (tvm_as_access(node, &access) && access.writes)
+    if (as_touch(node, &access) && access.writes)
         tvm_table_set(shared, access.buffer, access.buffer);
     if (TVM_IS(Allocate, node)) tvm_table_set(shared, TVM_CAST(Allocate, node)->buffer, NULL);
 }
@@ -99,7 +64,8 @@ static TvmNode *footprint(const TvmForNode *loop) {
 
 typedef struct Touch {
     TvmAccess access;
-    const Path *path;
+    const TvmPath *path;
+    bool is_atomic;
 } Touch;
 
 typedef struct Iteration {
@@ -124,12 +90,12 @@ static TvmNode *with_own_variable(TvmNode *node, void *data) {
     return tvm_let_or_bind(var, let ? let->value : bind->value, body);
 }
 
-static void note_touch(const TvmNode *node, const Path *path, void *data) {
+static void note_touch(const TvmNode *node, const TvmPath *path, void *data) {
     const Iteration *iteration = data;
     TvmAccess access;
-    if (!tvm_as_access(node, &access) || !tvm_table_get(iteration->shared, access.buffer)) return;
+    if (!as_touch(node, &access) || !tvm_table_get(iteration->shared, access.buffer)) return;
     Touch *touch = TVM_ALLOCATE(Touch, 1);
-    *touch = (Touch){access, path};
+    *touch = (Touch){access, path, TVM_IS(AtomicAdd, node)};
     tvm_vector_push(iteration->touches, touch);
 }
 
@@ -137,7 +103,7 @@ static Iteration iteration_of(TvmNode *loop) {
     TvmNode *copy = tvm_rewrite(loop, with_own_variable, NULL);
     Iteration iteration = {shared_buffers(TVM_CAST(For, loop)), TVM_CAST(For, copy)->var,
                            tvm_vector()};
-    descend(copy, &(Descent){note_touch, &iteration, .seen = tvm_table()});
+    tvm_visit_with_paths(copy, note_touch, &iteration);
     return iteration;
 }
 
@@ -180,16 +146,20 @@ static const char *describe(const TvmAccess *access) {
     return tvm_node_text(tvm_load(access->buffer, access->indices, NULL));
 }
 
+static bool may_conflict(const Touch *a, const Touch *b) {
+    return a->access.buffer == b->access.buffer && (a->access.writes || b->access.writes) &&
+           !(a->is_atomic && b->is_atomic);
+}
+
 static const char *find_conflict(TvmAnalyzer *analyzer, TvmNode *loop) {
     Iteration earlier = iteration_of(loop), later = iteration_of(loop);
     for (int64_t i = 0; i < earlier.touches->count; i++) {
         for (int64_t j = 0; j < later.touches->count; j++) {
             const Touch *a = earlier.touches->items[i], *b = later.touches->items[j];
-            if (a->access.buffer != b->access.buffer || !(a->access.writes || b->access.writes))
-                continue;
+            if (!may_conflict(a, b)) continue;
             size_t facts = tvm_analyzer_enter(analyzer);
-            assume_path(analyzer, a->path);
-            assume_path(analyzer, b->path);
+            tvm_assume_path(analyzer, a->path);
+            tvm_assume_path(analyzer, b->path);
             TvmExpr *is_ordered = tvm_lt(earlier.var, later.var);
             bool is_safe = tvm_prove(analyzer, tvm_not(is_ordered));
             tvm_assume(analyzer, is_ordered);
@@ -224,12 +194,12 @@ static void trust_loop(TvmNode *node, void *safe) {
     if (loop) tvm_table_set(safe, footprint(loop), loop);
 }
 
-static void check_loop(const TvmNode *node, const Path *path, void *data) {
+static void check_loop(const TvmNode *node, const TvmPath *path, void *data) {
     Search *search = data;
     const TvmForNode *loop = as_concurrent_loop(node);
     if (!loop || search->fault || tvm_table_get(search->safe, footprint(loop))) return;
     TvmAnalyzer *analyzer = tvm_func_analyzer(search->func);
-    assume_path(analyzer, path);
+    tvm_assume_path(analyzer, path);
     TvmStmt *body = tvm_inline_indices(loop->body);
     const char *conflict =
         find_conflict(analyzer, tvm_for(loop->var, loop->min, loop->extent, loop->kind, body));
@@ -243,8 +213,7 @@ static void check_loop(const TvmNode *node, const Path *path, void *data) {
 TVM_REGISTER(find_race, "tir.find_race") {
     Search search = {tvm_arg_node(args, 0, TVM_NODE_PrimFunc), tvm_table_structural(), NULL};
     tvm_walk(tvm_value_node(tvm_arg(args, 1)), trust_loop, search.safe);
-    descend(TVM_CAST(PrimFunc, search.func)->body,
-            &(Descent){check_loop, &search, .seen = tvm_table()});
+    tvm_visit_with_paths(TVM_CAST(PrimFunc, search.func)->body, check_loop, &search);
     return tvm_value_object(search.fault ? tvm_string(search.fault) : NULL);
 }
 

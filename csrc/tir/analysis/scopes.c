@@ -7,11 +7,12 @@
 #include "ir/reflect.h"
 #include "ir/register.h"
 #include "ir/visit.h"
+#include "tir/analysis/access.h"
 #include "tir/facts.h"
 
 typedef struct Checker {
     TvmTable *bound;
-    TvmTable *on_entry; /* the variables that the arguments give */
+    TvmTable *on_entry; /* the arguments, and the sizes that they give */
     TvmTable *seen;     /* the heavy nodes that were checked in this very scope */
     const char *fault;  /* the first */
 } Checker;
@@ -80,6 +81,17 @@ static void bind_local(Checker *checker, const TvmNode *unique) {
     bind(checker, unique);
 }
 
+/* What lies between the rows of an argument is not the kernel's. */
+static void check_access(Checker *checker, const TvmNode *node) {
+    TvmAccess access;
+    if (!tvm_as_access(node, &access)) return;
+    const TvmBufferNode *buffer = TVM_CAST(Buffer, access.buffer);
+    if (access.indices->count == buffer->shape->count || buffer->strides->count == 0) return;
+    if (!tvm_table_get(checker->on_entry, buffer)) return;
+    report(checker, "the argument '%s' has strides, so an access needs an index for each axis",
+           buffer->name->data);
+}
+
 static void check(TvmNode *node, void *data);
 
 static void check_fields(Checker *checker, const TvmNode *node) {
@@ -114,6 +126,7 @@ static void check(TvmNode *node, void *data) {
         report(checker, "a %s belongs in a te.compute, not in loops",
                tvm_kind_name(tvm_kind(node)));
     } else {
+        check_access(checker, node);
         check_fields(checker, node);
     }
 }
@@ -137,6 +150,7 @@ static void bind_params(Checker *checker, const TvmArray *params) {
     for (int64_t i = 0; i < params->count; i++) {
         const TvmBufferNode *buffer = TVM_AS(Buffer, tvm_at(params, i));
         if (!buffer) continue;
+        tvm_table_set(checker->on_entry, buffer, buffer);
         bind_on_entry(checker, buffer->strides);
         for (int64_t axis = 0; axis < buffer->shape->count; axis++) {
             const TvmVector *sizes = tvm_collect(tvm_at(buffer->shape, axis), TVM_NODE_Var);

@@ -19,7 +19,7 @@ function analysis.verify_ssa(func) return verdict(plugin["tir.find_scope_fault"]
 ---@return string? reason
 function analysis.verify_memory(func)
   return verdict(plugin["tir.find_scope_fault"](func) or plugin["tir.find_unproved_access"](func)
-    or plugin["tir.find_race"](func))
+    or plugin["tir.find_unsafe_tile"](func) or plugin["tir.find_race"](func))
 end
 
 local function bound_variables(expression)

@@ -7,9 +7,9 @@
 
 ---@type table<string, tvm.BuiltinPass>
 return {
-  check_bounds = { name = "InstrumentBoundCheckers", is_essential = true },
   expand_maths = { name = "LowerIntrin", is_essential = true },
   flatten = { name = "StorageFlatten", is_essential = true },
+  instrument_bound_checkers = { name = "InstrumentBoundCheckers", is_essential = true },
   simplify = { name = "Simplify" },
   specialize = { name = "Specialize", is_essential = true },
   unroll = { name = "UnrollLoop" },

@@ -40,7 +40,7 @@ function pipeline.add_passes(func, passes)
   if rawequal(result, func) then return func end
   if plugin["tir.differ_in_loop_kinds_only"](result, func) then return result end
   -- Lowering showed that an output may overwrite an input only for the loops that it made.
-  result = run_builtin("check_bounds", result:with({ in_place = {} }))
+  result = run_builtin("instrument_bound_checkers", result:with({ in_place = {} }))
   return run_builtin("simplify", run_builtin("specialize", result))
 end
 

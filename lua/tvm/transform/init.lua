@@ -58,6 +58,7 @@ function transform.prim_func_pass(body, given)
     local result = pass.expect(info, "return", "PrimFunc", body(func, current))
     if rawequal(result, func) then return func end
     local fault = plugin["tir.find_scope_fault"](result) or plugin["tir.find_race"](result, func)
+      or plugin["tir.find_unsafe_tile"](result)
     if fault then errors.raise("pass '%s' is refused: %s", info.name, fault) end
     return result
   end)
