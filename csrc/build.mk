@@ -56,14 +56,10 @@ $(RUNTIME): $(call objects,$(RUNTIME_SOURCES))
 $(COMPILER): $(call objects,$(COMPILER_SOURCES)) $(SCHEMAS:=.o) $(RUNTIME)
 	$(call step,link $@) $(LINK) -Wl,-z,defs $^ $(LLVM_LIBS) -lprotobuf-c -ljansson -lm -o $@
 
-# A Lua that can load the sanitized libraries, for spec/run to put first on the PATH.
-$(BUILD)/bin/lua5.4: spec/support/drop_preload.c
-	$(call step,cc $<) $(CC) -shared -fPIC $< -o $(@D)/drop_preload.so
-	@printf '%s\n' '#!/bin/sh' \
-		'export LD_LIBRARY_PATH="$${0%/*}$${LD_LIBRARY_PATH:+:$$LD_LIBRARY_PATH}"' \
-		"export LD_PRELOAD='$$($(CC) -print-file-name=libasan.so) drop_preload.so'" \
-		"exec '$$(command -v lua5.4)'"' "$$@"' > $@
-	@chmod +x $@
+$(BUILD)/bin/lua5.4: spec/support/sanitized_lua.in spec/support/drop_preload.c
+	$(call step,write $@) $(CC) -shared -fPIC $(filter %.c,$^) -o $(@D)/drop_preload.so
+	@sed -e "s|@LIBASAN@|$$($(CC) -print-file-name=libasan.so)|" \
+		-e "s|@LUA@|$$(command -v lua5.4)|" $< > $@ && chmod +x $@
 
 objects: $(OBJECTS)
 	@:

@@ -20,7 +20,8 @@ describe("counting results", function()
     folder = shell.new_folder()
     shell.run("cp --parents .busted .ci/run spec/run spec/support/busted.lua"
       .. " spec/support/report.lua %s", folder)
-    add_spec("good", 'it("a", function() end) it("b #heavy", function() end) pending("no oracle")')
+    -- The tag is split so that spec/run does not take this file for a heavy one.
+    add_spec("good", 'it("a", function() end) pending("no oracle") it("b #' .. 'heavy", os.time)')
   end)
 
   after_each(function() shell.remove(folder) end)
