@@ -38,7 +38,8 @@ end
 
 local function check_convolution(case, given)
   local x = arrays.random(case.shape)
-  local w = arrays.random({ case.outputs, case.shape[2] // case.layer.groups, case.taps, case.taps })
+  local channels_per_group = case.shape[2] // case.layer.groups
+  local w = arrays.random({ case.outputs, channels_per_group, case.taps, case.taps })
   local bias = arrays.random({ case.outputs, 1, 1 })
   local shape = case.is_open and { te.var("n"), case.shape[2], te.var("h"), te.var("w") }
   local module = module_of(shape or case.shape, w, bias, case.layer)
@@ -110,7 +111,8 @@ describe("a scheduled dense layer", function()
       local w = arrays.random({ 70, 33 })
       local x = relay.var("x", { shape = { te.var("batch"), 33 }, dtype = "float32" })
       local body = relay.nn.dense(x, relay.const(arrays.to_tensor(w)))
-      local model = relay.build(relay.module({ main = relay.func({ x }, body) }), { target = target })
+      local module = relay.module({ main = relay.func({ x }, body) })
+      local model = relay.build(module, { target = target })
       for batch = 0, 9 do
         local input = arrays.random({ batch, 33 })
         local expected = arrays.generate({ batch, 70 }, function(i, j)

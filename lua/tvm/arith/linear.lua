@@ -27,8 +27,9 @@ function linear.detect_linear_equation(expression, variables)
   end
   local parts, rest = {}, arith.simplify(expression)
   for position, var in ipairs(variables) do
-    rest, parts[position] = arith.split_linear(rest, var)
-    if not rest or mentions_any(parts[position], variables) then return {} end
+    local base, stride = arith.split_linear(rest, var)
+    if not base or mentions_any(stride, variables) then return {} end
+    rest, parts[position] = base, stride
   end
   parts[#parts + 1] = rest
   return parts

@@ -32,7 +32,9 @@ function TeTensor:__call(...) return plugin["te.read"](self, ...) end
 -- Operators are built on formulas, so they load on first use.
 local function apply(op, ...) return require("tvm.topi")[op](...) end
 
-require("tvm.te.arithmetic")(TeTensor, function(x) return ir.kind(x) == "TeTensor" end, apply)
+local function is_tensor(operand) return ir.kind(operand) == "TeTensor" end
+
+require("tvm.te.arithmetic")(TeTensor --[[@as table]], is_tensor, apply)
 
 ---@param dtype string
 ---@return tvm.TeTensor

@@ -52,6 +52,7 @@ function layout.parse(name)
   if type(name) ~= "string" or not name:find("^[0-9A-Za-z]*$") or name:find("%d$") then
     errors.raise('a layout is written like "NCHW16c", not %s', errors.describe(name))
   end
+  ---@cast name string
   local self = { name = name, axes = {}, ndim = 0, positions = {}, factors = {} }
   for digits, letter in name:gmatch("(%d*)(%a)") do add_axis(self, digits, letter) end
   return setmetatable(self, Layout)
@@ -85,7 +86,7 @@ function Layout:primal_shape(shape)
   for position, axis in ipairs(self.axes) do
     if axis:find("%u") then
       primal[axis] = shape[position] * (self.factors[axis] or 1)
-    elseif arith.prove(tir.ne(shape[position], self:factor_of(axis))) then
+    elseif arith.prove(tir.ne(shape[position], self.factors[axis:upper()])) then
       errors.raise("layout '%s': the extent of '%s' cannot be %s", self.name, axis, shape[position])
     end
   end

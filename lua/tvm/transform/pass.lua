@@ -27,6 +27,11 @@ function Pass:__tostring() return "pass " .. self.info.name end
 
 local pass = {}
 
+---@return tvm.Pass
+local function from_runner(info, run)
+  return setmetatable({ info = info, run = run }, Pass --[[@as table]])
+end
+
 local function checked_list(caller, passes)
   if type(passes) ~= "table" or getmetatable(passes) == Pass then
     errors.raise("%s: the passes must be in a list, as in { first, second }", caller)
@@ -76,7 +81,7 @@ function pass.new(info, kind, transform)
     if kind then pass.expect(info, "take", kind, node) end
     return context.observe(info, transform, node)
   end
-  return setmetatable({ info = info, run = run }, Pass)
+  return from_runner(info, run)
 end
 
 local function run_enabled(passes, node)
@@ -96,8 +101,7 @@ end
 function pass.sequential(passes, given)
   local info = pass.info(given, "Sequential")
   local members = checked_list(info.name, passes)
-  return setmetatable({ info = info, run = function(node) return run_enabled(members, node) end },
-    Pass)
+  return from_runner(info, function(node) return run_enabled(members, node) end)
 end
 
 return pass
