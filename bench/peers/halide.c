@@ -40,6 +40,11 @@ static int run_serially(void *context, halide_task_t task, int first, int count,
     return status;
 }
 
+/* In place of Halide's own handler, which aborts. */
+static void ignore_error(void *context, const char *message) {
+    (void)context, (void)message;
+}
+
 /* load(path, threads) */
 static int load(lua_State *L) {
     const char *path = luaL_checkstring(L, 1);
@@ -50,6 +55,7 @@ static int load(lua_State *L) {
     luaL_setmetatable(L, PIPELINE);
     self->call = (int (*)(void **))find(L, self, "pipeline_argv");
     FIND(L, self, halide_set_num_threads)(threads);
+    FIND(L, self, halide_set_error_handler)(ignore_error);
     if (threads == 1) FIND(L, self, halide_set_custom_do_par_for)(run_serially);
     return 1;
 }

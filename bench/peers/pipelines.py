@@ -112,7 +112,7 @@ def compile_library(define, rows, columns, threads, autoscheduler, folder):
     output.set_estimates([hl.Range(0, extent) for extent in extents])
     fix_shape(output.output_buffer(), extents)
     # Without LLVM's loop passes, a sum along a row would stay scalar.
-    target = hl.Target("host-no_asserts-no_bounds_query-enable_llvm_loop_opt")
+    target = hl.Target("host-no_bounds_query-enable_llvm_loop_opt")
     pipeline = hl.Pipeline(output)
     settings = hl.AutoschedulerParams(autoscheduler, {"parallelism": str(threads)})
     pipeline.apply_autoscheduler(target, settings)

@@ -52,7 +52,8 @@ local function find_fastest(libraries, threads, inputs, output)
   local fastest, least = nil, math.huge
   for name, path in pairs(libraries) do
     local pipeline <close> = load_pipeline(path, threads, inputs, output)
-    local seconds = turns.least(side_of(pipeline))
+    -- Some schedules would read outside the input, and refuse to run.
+    local seconds = pcall(pipeline.run, pipeline, 1) and turns.least(side_of(pipeline)) or math.huge
     if seconds < least then fastest, least = name, seconds end
   end
   return assert(fastest, "no autoscheduler could schedule it")
