@@ -75,10 +75,20 @@ void tvm_lua_extend_class(lua_State *L, const char *name, const luaL_Reg *method
 typedef struct TvmLuaCall {
     lua_State *L;
     struct TvmLuaCall *outer;
+    struct TvmLuaCall **innermost; /* the thread's variable, which is slow to find */
 } TvmLuaCall;
 
+extern _Thread_local TvmLuaCall *tvm_lua_innermost_call __attribute__((visibility("hidden")));
+
 /* Lua callbacks run, on L, only between these two. Nothing may raise between them. */
-void tvm_lua_enter(lua_State *L, TvmLuaCall *call);
-void tvm_lua_leave(const TvmLuaCall *call);
+static inline void tvm_lua_enter(lua_State *L, TvmLuaCall *call) {
+    TvmLuaCall **innermost = &tvm_lua_innermost_call;
+    *call = (TvmLuaCall){L, *innermost, innermost};
+    *innermost = call;
+}
+
+static inline void tvm_lua_leave(const TvmLuaCall *call) {
+    *call->innermost = call->outer;
+}
 
 #endif

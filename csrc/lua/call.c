@@ -6,19 +6,10 @@
 
 enum { ARGUMENTS_ON_STACK = 16 };
 
-static _Thread_local TvmLuaCall *current_call;
-
-void tvm_lua_enter(lua_State *L, TvmLuaCall *call) {
-    *call = (TvmLuaCall){.L = L, .outer = current_call};
-    current_call = call;
-}
-
-void tvm_lua_leave(const TvmLuaCall *call) {
-    current_call = call->outer;
-}
+_Thread_local TvmLuaCall *tvm_lua_innermost_call;
 
 const TvmLuaCall *tvm_lua_current_call(void) {
-    return current_call;
+    return tvm_lua_innermost_call;
 }
 
 /* Releases the strings, arrays, maps and functions that were made for a call. */
@@ -44,6 +35,22 @@ static bool convert_arguments(lua_State *L, TvmValue *args, int count) {
         }
     }
     return owns_any;
+}
+
+static TvmFunction *function_of_closure(lua_State *L, int index) {
+    if (lua_tocfunction(L, index) != tvm_lua_call_packed) return NULL;
+    lua_getupvalue(L, index, 1);
+    TvmFunction *function = tvm_lua_to_object(L, -1, TVM_TYPE_FUNCTION);
+    lua_pop(L, 1);
+    return function;
+}
+
+TvmFunction *tvm_lua_to_packed(lua_State *L, int index) {
+    if (!lua_istable(L, index) || !lua_getmetatable(L, index)) return function_of_closure(L, index);
+    lua_rawgeti(L, -1, 1);
+    TvmFunction *function = function_of_closure(L, -1);
+    lua_pop(L, 2);
+    return function;
 }
 
 int tvm_lua_call_packed(lua_State *L) {

@@ -3,8 +3,10 @@
  * The function runs under lua_pcall, on the coroutine that is calling C at that moment. A thread
  * that is in no call from the function's state gets an error instead. */
 #include "lua/internal.h"
+#include "runtime/memory.h"
 #include "runtime/tensor.h"
 
+#include <stdatomic.h>
 #include <string.h>
 
 /* Stack slots that a callback uses before it is protected. */
@@ -108,43 +110,81 @@ bool tvm_lua_push_callback(lua_State *L, const TvmFunction *function) {
  * The process's registry gets a function that holds only the name, and looks it up in the calling
  * state. So C code finds Lua's functions as it finds any other, and each state has its own. */
 
+typedef struct Named {
+    atomic_flag is_locked;
+    TvmFunction *packed; /* the latest registered, if that needs no Lua state, as a kernel does */
+    char name[];
+} Named;
+
+static void lock(Named *named) {
+    while (atomic_flag_test_and_set(&named->is_locked)) {
+    }
+}
+
+static void set_packed(Named *named, const TvmFunction *packed) {
+    lock(named);
+    TvmFunction *earlier = named->packed;
+    named->packed = tvm_object_retain(packed);
+    atomic_flag_clear(&named->is_locked);
+    tvm_object_release(earlier);
+}
+
+static TvmStatus call_without_lua(Named *named, const TvmValue *args, int32_t count,
+                                  TvmValue *result) {
+    lock(named);
+    TvmFunction *packed = tvm_object_retain(named->packed);
+    atomic_flag_clear(&named->is_locked);
+    if (!packed) {
+        return tvm_fail("Lua function '%s' can be called only on the thread that is running its "
+                        "state",
+                        named->name);
+    }
+    TvmStatus status = tvm_function_call(packed, args, count, result);
+    tvm_object_release(packed);
+    return status;
+}
+
 static int invoke_named_protected(lua_State *L) {
-    const TvmString *name = lua_touserdata(L, 1);
+    const Named *named = lua_touserdata(L, 1);
+    const Invocation *invocation = lua_touserdata(L, 2);
     tvm_lua_push_table(L, TVM_LUA_FUNCTIONS);
-    lua_getfield(L, -1, name->data);
+    lua_getfield(L, -1, named->name);
     if (lua_isnil(L, -1)) {
-        TVM_LUA_FAIL(L, "function '%s' is not registered in this Lua state", name->data);
+        TVM_LUA_FAIL(L, "function '%s' is not registered in this Lua state", named->name);
     }
     lua_replace(L, 1);
-    return invoke_protected(L);
+    const TvmFunction *packed = tvm_lua_to_packed(L, 1);
+    if (!packed) return invoke_protected(L);
+    tvm_lua_check(
+        L, tvm_function_call(packed, invocation->args, invocation->count, invocation->result));
+    return 0;
 }
 
 static TvmStatus call_named(void *handle, const TvmValue *args, int32_t count, TvmValue *result) {
     const TvmLuaCall *call = tvm_lua_current_call();
-    if (!call) {
-        return tvm_fail("Lua function '%s' can be called only on the thread that is running its "
-                        "state",
-                        ((const TvmString *)handle)->data);
-    }
+    if (!call) return call_without_lua(handle, args, count, result);
     return invoke(call->L, invoke_named_protected, handle, (Invocation){args, count, result});
 }
 
-static TvmStatus claim_name(const char *name) {
+/* NULL on failure. */
+static Named *claim_name(const char *name) {
     if (!tvm_function_find(name)) {
-        TvmString *handle = tvm_string_new(name, strlen(name));
-        TvmFunction *function =
-            handle ? tvm_function_new(call_named, handle, release_handle) : NULL;
+        size_t size = strlen(name) + 1;
+        Named *named = tvm_memory_allocate(1, sizeof(Named) + size);
+        TvmFunction *function = named ? tvm_function_new(call_named, named, tvm_free) : NULL;
         if (!function) {
-            tvm_object_release(handle);
-            return TVM_FAILED;
+            tvm_free(named);
+            return NULL;
         }
+        memcpy(named->name, name, size);
         tvm_function_register(name, function); /* another state may get there first */
         tvm_object_release(function);
     }
     const TvmFunction *registered = tvm_function_find(name);
-    if (!registered) return TVM_FAILED;
-    if (registered->call == call_named) return TVM_OK;
-    return tvm_fail("register_func: '%s' is a built-in function; choose another name", name);
+    if (!registered) return NULL;
+    if (registered->call == call_named) return registered->handle;
+    tvm_fail("register_func: '%s' is a built-in function; choose another name", name);
+    return NULL;
 }
 
 static const char *check_name(lua_State *L) {
@@ -157,10 +197,17 @@ static const char *check_name(lua_State *L) {
 /* native.register_function(name, function) */
 static int register_function(lua_State *L) {
     const char *name = check_name(L);
-    tvm_lua_check(L, claim_name(name));
+    const TvmFunction *packed = tvm_lua_to_packed(L, 2);
+    if (!packed && !lua_isfunction(L, 2)) {
+        TVM_LUA_FAIL(L, "register_func: '%s' must be a function or a kernel, not %s", name,
+                     tvm_lua_describe(L, 2));
+    }
+    Named *named = claim_name(name);
+    if (!named) tvm_lua_raise(L);
     tvm_lua_push_table(L, TVM_LUA_FUNCTIONS);
     lua_pushvalue(L, 2);
     lua_setfield(L, -2, name);
+    set_packed(named, packed);
     return 0;
 }
 

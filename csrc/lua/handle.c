@@ -25,24 +25,31 @@ bool tvm_lua_push_existing(lua_State *L, const TvmObject *object) {
     return true;
 }
 
-/* Pops the value. */
-static void remember(lua_State *L, const TvmObject *object) {
+void tvm_lua_remember(lua_State *L, int index, const TvmObject *object) {
     tvm_lua_push_table(L, TVM_LUA_HANDLES);
-    lua_insert(L, -2);
+    lua_pushvalue(L, index < 0 ? index - 1 : index);
     lua_rawsetp(L, -2, object);
     lua_pop(L, 1);
 }
 
-void tvm_lua_push_fresh(lua_State *L, TvmObject *object) {
+void tvm_lua_push_blank(lua_State *L, int32_t type) {
     TvmLuaHandle *handle = tvm_lua_new_userdata(L, sizeof(TvmLuaHandle));
-    *handle = (TvmLuaHandle){.mark = &tvm_lua_handle_mark, .type = object->type};
-    tvm_lua_push_metatable(L, object->type);
+    *handle = (TvmLuaHandle){.mark = &tvm_lua_handle_mark, .type = type};
+    tvm_lua_push_metatable(L, type);
     lua_setmetatable(L, -2);
-    handle->object = handle->held = tvm_object_retain(object);
     tvm_lua_count_handles(L, 1);
+}
+
+void tvm_lua_adopt(lua_State *L, int index, TvmObject *object) {
+    TvmLuaHandle *handle = lua_touserdata(L, index);
+    handle->object = handle->held = object;
+}
+
+void tvm_lua_push_fresh(lua_State *L, TvmObject *object) {
+    tvm_lua_push_blank(L, object->type);
+    tvm_lua_adopt(L, -1, tvm_object_retain(object));
     if (object->type == TVM_TYPE_FUNCTION) lua_pushcclosure(L, tvm_lua_call_packed, 1);
-    lua_pushvalue(L, -1);
-    remember(L, object);
+    tvm_lua_remember(L, -1, object);
     tvm_lua_collect_if_due(L);
 }
 
@@ -63,7 +70,8 @@ int tvm_lua_collect_handle(lua_State *L) {
 void tvm_lua_free_handle(lua_State *L, TvmLuaHandle *handle) {
     if (!handle->object) return;
     lua_pushnil(L);
-    remember(L, handle->object);
+    tvm_lua_remember(L, -1, handle->object);
+    lua_pop(L, 1);
     handle->object = NULL;
     /* A callback or a finalizer may have interrupted C code that borrows the object. The reference
      * then stays until the handle is collected. */

@@ -20,7 +20,7 @@ typedef enum TvmLuaTable {
     TVM_LUA_TABLE_COUNT
 } TvmLuaTable;
 
-enum { TVM_LUA_SLOT_STATE = 1, TVM_LUA_SLOT_ERROR, TVM_LUA_SLOT_LIBRARY, TVM_LUA_SLOT_COUNT = 3 };
+enum { TVM_LUA_SLOT_ERROR = 1, TVM_LUA_SLOT_LIBRARY, TVM_LUA_SLOT_COUNT = 2 };
 
 /* Does nothing if the state is set up already. */
 void tvm_lua_open_state(lua_State *L);
@@ -55,6 +55,11 @@ TvmStatus tvm_lua_fail_with_value(lua_State *L);
 bool tvm_lua_push_existing(lua_State *L, const TvmObject *object);
 /* Gives an object that has none its userdata, or its closure if it is a function. */
 void tvm_lua_push_fresh(lua_State *L, TvmObject *object);
+/* The same in steps, for a tensor that is made only once nothing can leak it: push a handle that
+ * is as if freed; give it a reference, which never raises; and then make it the object's own. */
+void tvm_lua_push_blank(lua_State *L, int32_t type);
+void tvm_lua_adopt(lua_State *L, int index, TvmObject *object);
+void tvm_lua_remember(lua_State *L, int index, const TvmObject *object);
 int tvm_lua_collect_handle(lua_State *L);
 /* Makes any later use of the handle an error, and releases its object as soon as that is safe. */
 void tvm_lua_free_handle(lua_State *L, TvmLuaHandle *handle);
@@ -67,6 +72,9 @@ void tvm_lua_push_metatable(lua_State *L, int32_t type);
 
 /* The body of a packed function's closure, whose upvalue is the function's handle. */
 int tvm_lua_call_packed(lua_State *L);
+/* The packed function that a closure calls, or that a table such as a kernel stands for by having
+ * that closure as item 1 of its metatable. Borrowed; NULL for any other value. Never raises. */
+TvmFunction *tvm_lua_to_packed(lua_State *L, int index);
 /* The innermost call that this thread is making from Lua, or NULL. */
 const TvmLuaCall *tvm_lua_current_call(void);
 /* The Lua function at `index` as a packed function. NULL on failure; never raises. */

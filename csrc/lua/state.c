@@ -32,7 +32,7 @@ typedef struct State {
 
 /* ---- Tables ---- */
 
-static const char table_keys[TVM_LUA_TABLE_COUNT];
+static const char table_keys[TVM_LUA_TABLE_COUNT], state_key;
 
 void tvm_lua_push_table(lua_State *L, TvmLuaTable table) {
     lua_rawgetp(L, LUA_REGISTRYINDEX, &table_keys[table]);
@@ -52,7 +52,7 @@ void tvm_lua_set_slot(lua_State *L, int slot) {
 }
 
 static State *state_of(lua_State *L) {
-    tvm_lua_push_slot(L, TVM_LUA_SLOT_STATE);
+    lua_rawgetp(L, LUA_REGISTRYINDEX, &state_key);
     State *state = lua_touserdata(L, -1);
     lua_pop(L, 1);
     return state;
@@ -191,7 +191,7 @@ void tvm_lua_open_state(lua_State *L) {
     *state = (State){.least_native_bytes = tvm_memory_in_use()};
     lua_pushcfunction(L, close_state);
     set_metafield(L, "__gc");
-    tvm_lua_set_slot(L, TVM_LUA_SLOT_STATE);
+    lua_rawsetp(L, LUA_REGISTRYINDEX, &state_key);
     state->mailbox = tvm_object_new(sizeof(Mailbox), TVM_TYPE_FIRST_OBJECT, delete_mailbox);
     if (!state->mailbox) tvm_lua_raise(L);
 }

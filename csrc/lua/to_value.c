@@ -86,15 +86,12 @@ static TvmStatus convert(lua_State *L, int index, int depth, TvmValue *result) {
         *result = (TvmValue){.type = TVM_TYPE_POINTER, .as_pointer = lua_touserdata(L, index)};
         return TVM_OK;
     case LUA_TSTRING: return give(string_new(L, index), result);
-    case LUA_TTABLE: return convert_table(L, lua_absindex(L, index), depth, result);
+    case LUA_TTABLE:
     case LUA_TFUNCTION: {
-        if (lua_tocfunction(L, index) != tvm_lua_call_packed) {
-            return give(tvm_lua_callback_new(L, index), result);
-        }
-        lua_getupvalue(L, index, 1);
-        TvmStatus status = convert(L, lua_gettop(L), depth, result);
-        lua_pop(L, 1);
-        return status;
+        const TvmFunction *packed = tvm_lua_to_packed(L, index);
+        if (packed) return give(tvm_object_retain(packed), result);
+        if (lua_istable(L, index)) return convert_table(L, lua_absindex(L, index), depth, result);
+        return give(tvm_lua_callback_new(L, index), result);
     }
     default: {
         const TvmLuaHandle *handle = tvm_lua_to_handle(L, index);

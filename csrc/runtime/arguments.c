@@ -145,6 +145,10 @@ static TvmStatus check_strides(TvmInstance *instance, int32_t index, const DLTen
     return TVM_OK;
 }
 
+static uint64_t serial_of(TvmValue tensor) {
+    return ((const TvmNumberedTensor *)tensor.as_object)->serial;
+}
+
 static TvmStatus remember_layouts(TvmInstance *instance, const TvmValue *args, int32_t count) {
     int64_t *accepted = instance->accepted;
     for (int32_t index = 0; index < count; index++) {
@@ -156,6 +160,7 @@ static TvmStatus remember_layouts(TvmInstance *instance, const TvmValue *args, i
             *accepted++ = tensor->strides[axis];
         }
         instance->addresses[index] = tensor->data;
+        instance->serials[index] = serial_of(args[index]);
     }
     instance->accepted_count = count;
     return TVM_OK;
@@ -207,15 +212,31 @@ static bool accept_as_before(TvmInstance *instance, const TvmValue *args, int32_
         }
         if (instance->addresses[index] != tensor->data) instance->is_disjoint = false;
         instance->addresses[index] = tensor->data;
+        instance->serials[index] = serial_of(args[index]);
+    }
+    return true;
+}
+
+__attribute__((noinline)) static TvmStatus accept_others(TvmInstance *instance,
+                                                         const TvmValue *args, int32_t count) {
+    /* With fewer arguments than before, an open dimension may have none to bind it. */
+    bool may_be_unbound = count == 0 && instance->program->bound_count > 0;
+    if (!may_be_unbound && accept_as_before(instance, args, count)) return TVM_OK;
+    return check_all(instance, args, count);
+}
+
+/* A scalar's serial number stays 0, which is no tensor's. */
+static bool are_same_tensors(const TvmInstance *instance, const TvmValue *args, int32_t count) {
+    if (count == 0 || count > instance->accepted_count) return false;
+    for (int32_t index = 0; index < count; index++) {
+        if (args[index].type != TVM_TYPE_TENSOR) return false;
+        if (serial_of(args[index]) != instance->serials[index]) return false;
     }
     return true;
 }
 
 TvmStatus tvm_arguments_accept(TvmInstance *instance, const TvmValue *args, int32_t count) {
-    /* With fewer arguments than before, an open dimension may have none to bind it. */
-    bool may_be_unbound = count == 0 && instance->program->bound_count > 0;
-    if (!may_be_unbound && accept_as_before(instance, args, count)) return TVM_OK;
-    return check_all(instance, args, count);
+    return are_same_tensors(instance, args, count) ? TVM_OK : accept_others(instance, args, count);
 }
 
 /* ---- Overlap ---- */

@@ -75,6 +75,7 @@ static size_t carve_tables(TvmInstance *instance) {
     instance->values = carve(&carver, program->value_count, sizeof(int64_t));
     instance->addresses = carve(&carver, buffers, sizeof(void *));
     instance->accepted = carve(&carver, 2 * axes, sizeof(int64_t));
+    instance->serials = carve(&carver, program->param_count, sizeof(uint64_t));
     instance->spans = carve(&carver, program->param_count, sizeof(TvmSpan));
     carve_step_tables(instance, &carver);
     instance->regions = carve(&carver, program->tensor_count, sizeof(TvmArenaRegion));
@@ -152,18 +153,17 @@ static TvmStatus fill_outputs(TvmInstance *instance, const TvmValue *inputs, int
         tvm_read_slots(instance, layout->shape, layout->rank, shape);
         outputs[i] = tvm_value_object(tvm_tensor_new(layout->rank, shape, layout->dtype));
         if (outputs[i].as_object) continue;
+        for (int32_t made = 0; made < i; made++) {
+            tvm_value_release(outputs[made]);
+        }
         return tvm_fail_sizes(program, instance->values, "cannot make output '%s': %s",
                               program->params[first + i].name, tvm_error_message());
     }
     return TVM_OK;
 }
 
-TvmArray *tvm_instance_new_outputs(TvmInstance *instance, const TvmValue *inputs, int32_t count) {
-    TvmArray *outputs = tvm_array_new(NULL, instance->program->output_count);
-    if (outputs && enter(instance) == TVM_OK &&
-        leave(instance, fill_outputs(instance, inputs, count, outputs->items)) == TVM_OK) {
-        return outputs;
-    }
-    tvm_object_release(outputs);
-    return NULL;
+TvmStatus tvm_instance_new_outputs(TvmInstance *instance, const TvmValue *inputs, int32_t count,
+                                   TvmValue *outputs) {
+    if (enter(instance)) return TVM_FAILED;
+    return leave(instance, fill_outputs(instance, inputs, count, outputs));
 }

@@ -32,7 +32,11 @@ TvmStatus tvm_instance_call_staged(TvmInstance *instance, const TvmValue *args, 
                                    double *seconds);
 
 /* Checks the inputs, and gives a tensor of the right shape for each output, not initialised.
- * If no dimension is open, `count` may be 0. */
-TvmArray *tvm_instance_new_outputs(TvmInstance *instance, const TvmValue *inputs, int32_t count);
+ * If no dimension is open, `count` may be 0. A failure gives none. */
+TvmStatus tvm_instance_new_outputs(TvmInstance *instance, const TvmValue *inputs, int32_t count,
+                                   TvmValue *outputs);
+
+/* A packed function that makes staged calls, and also takes DLTensors. */
+TvmFunction *tvm_instance_function_new(TvmInstance *instance);
 
 #endif

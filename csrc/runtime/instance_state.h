@@ -24,9 +24,10 @@ struct TvmInstance {
     /* What the latest arguments were like, so that the next need only be compared. */
     int32_t accepted_count; /* how many of the first params `accepted` describes */
     int64_t *accepted;      /* an extent and a stride for each of their axes */
-    bool is_strided;        /* one of them is not laid out as the code needs */
-    bool is_disjoint;       /* at their `addresses`, they have no harmful overlap */
-    TvmSpan *spans;         /* of each param; nothing for a scalar or an empty tensor */
+    uint64_t *serials; /* of the tensors themselves, which need no comparing if they come again */
+    bool is_strided;   /* one of them is not laid out as the code needs */
+    bool is_disjoint;  /* at their `addresses`, they have no harmful overlap */
+    TvmSpan *spans;    /* of each param; nothing for a scalar or an empty tensor */
 
     bool is_planned; /* all that follows fits the bound values */
     TvmArenaRegion *regions;

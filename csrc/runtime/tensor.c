@@ -4,11 +4,15 @@
 #include "runtime/memory.h"
 
 #include <inttypes.h>
+#include <stdatomic.h>
 #include <stdio.h>
 
-/* The elements are kept alive by at most one of `storage`, `owner` and `producer`. */
+/* So few elements share the tensor's own allocation. */
+enum { SMALL_BYTES = 256 };
+
+/* Other elements are kept alive by at most one of `storage`, `owner` and `producer`. */
 typedef struct Tensor {
-    TvmTensor header;
+    TvmNumberedTensor numbered;
     void *storage;
     const TvmObject *owner;
     DLManagedTensor *producer;
@@ -56,12 +60,13 @@ bool tvm_tensor_is_compact(const DLTensor *tensor) {
 
 TvmSpan tvm_tensor_span(const DLTensor *tensor) {
     uintptr_t first = (uintptr_t)tensor->data + tensor->byte_offset;
-    if (tvm_tensor_element_count(tensor) == 0) return (TvmSpan){first, first};
-    int64_t size = tvm_element_size(tensor->dtype), strides[TVM_MAX_RANK];
-    tvm_tensor_get_strides(tensor, strides);
+    int64_t count = tvm_tensor_element_count(tensor);
+    if (count == 0) return (TvmSpan){first, first};
+    int64_t size = tvm_element_size(tensor->dtype);
+    if (!tensor->strides) return (TvmSpan){first, first + (uintptr_t)(count * size)};
     TvmSpan span = {first, first + (uintptr_t)size};
     for (int axis = 0; axis < tensor->ndim; axis++) {
-        int64_t reach = (tensor->shape[axis] - 1) * strides[axis] * size;
+        int64_t reach = (tensor->shape[axis] - 1) * tensor->strides[axis] * size;
         *(reach < 0 ? &span.begin : &span.end) += (uintptr_t)reach;
     }
     return span;
@@ -130,12 +135,15 @@ static void delete_tensor(void *self, int flags) {
     tvm_free(self);
 }
 
-static Tensor *describe(const DLTensor *description) {
+/* `spare` bytes follow the strides. */
+static Tensor *describe(const DLTensor *description, size_t spare) {
     int rank = description->ndim;
-    size_t size = sizeof(Tensor) + 2 * (size_t)rank * sizeof(int64_t);
+    size_t size = sizeof(Tensor) + 2 * (size_t)rank * sizeof(int64_t) + spare;
     Tensor *tensor = tvm_object_new(size, TVM_TYPE_TENSOR, delete_tensor);
     if (!tensor) return NULL;
-    DLTensor *dl = &tensor->header.dl;
+    static _Atomic uint64_t next_serial = 1;
+    tensor->numbered.serial = atomic_fetch_add_explicit(&next_serial, 1, memory_order_relaxed);
+    DLTensor *dl = &tensor->numbered.header.dl;
     *dl = *description;
     if (dl->data) dl->data = (char *)dl->data + dl->byte_offset;
     dl->byte_offset = 0;
@@ -151,16 +159,23 @@ static Tensor *describe(const DLTensor *description) {
 TvmTensor *tvm_tensor_new(int32_t rank, const int64_t *shape, DLDataType dtype) {
     DLTensor description = {
         .device = {kDLCPU, 0}, .ndim = rank, .dtype = dtype, .shape = (int64_t *)shape};
-    Tensor *tensor = check_shape(&description) == TVM_OK ? describe(&description) : NULL;
-    if (!tensor) return NULL;
+    if (check_shape(&description) != TVM_OK) return NULL;
     int64_t bytes = tvm_tensor_element_count(&description) * tvm_element_size(dtype);
+    bool is_small = bytes <= SMALL_BYTES;
+    Tensor *tensor = describe(&description, is_small ? (size_t)bytes + TVM_ALIGNMENT : 0);
+    if (!tensor) return NULL;
+    if (is_small) {
+        char *spare = (char *)(tensor->numbered.header.dl.strides + rank);
+        tensor->numbered.header.dl.data = spare + (-(uintptr_t)spare & (TVM_ALIGNMENT - 1));
+        return &tensor->numbered.header;
+    }
     tensor->storage = tvm_memory_allocate_aligned((size_t)bytes);
     if (!tensor->storage) {
         tvm_object_release(tensor);
         return NULL;
     }
-    tensor->header.dl.data = tensor->storage;
-    return &tensor->header;
+    tensor->numbered.header.dl.data = tensor->storage;
+    return &tensor->numbered.header;
 }
 
 /* A view of a view holds the first owner, so that repeated slicing builds no chain. */
@@ -170,10 +185,10 @@ static const TvmObject *first_owner(const TvmObject *owner) {
 }
 
 TvmTensor *tvm_tensor_view_new(const DLTensor *description, const void *owner) {
-    Tensor *tensor = tvm_tensor_check(description) == TVM_OK ? describe(description) : NULL;
+    Tensor *tensor = tvm_tensor_check(description) == TVM_OK ? describe(description, 0) : NULL;
     if (!tensor) return NULL;
     tensor->owner = tvm_object_retain(first_owner(owner));
-    return &tensor->header;
+    return &tensor->numbered.header;
 }
 
 /* ---- DLPack ---- */

@@ -6,6 +6,13 @@
 
 enum { TVM_SHAPE_TEXT_SIZE = TVM_MAX_RANK * 22 + 4 };
 
+/* How every tensor starts. Its description never changes, and no other has had its serial number,
+ * so what was checked of one number stays true. */
+typedef struct TvmNumberedTensor {
+    TvmTensor header;
+    uint64_t serial;
+} TvmNumberedTensor;
+
 /* Writes "{ 2, 3 }" into `buffer`, and returns it. The rank is at most TVM_MAX_RANK. */
 const char *tvm_shape_text(int32_t rank, const int64_t *shape, char buffer[TVM_SHAPE_TEXT_SIZE]);
 

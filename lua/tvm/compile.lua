@@ -49,6 +49,12 @@ local function check_path(path)
   end
 end
 
+---The file's name, without its folder and extension.
+local function name_of(path)
+  local file = path:match("[^/]*$")
+  return file:match("^(.+)%.[^.]*$") or file
+end
+
 local function check_options(given)
   for _, name in ipairs(UNSUPPORTED_OPTIONS) do
     if type(given) == "table" and given[name] ~= nil then
@@ -80,6 +86,7 @@ return function(path, given)
     outputs = given.outputs,
   })
   return relay.build(module, {
+    name = name_of(path),
     params = params,
     target = machine,
     threads = given.threads,

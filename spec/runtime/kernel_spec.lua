@@ -1,3 +1,5 @@
+local fails = require("spec.support.fails")
+local probe = require("spec.support.probe")
 local tvm = require("tvm")
 
 local nd, te = tvm.nd, tvm.te
@@ -42,6 +44,52 @@ describe("a kernel", function()
       scale(a, b, factor, c)
       assert.are.equal(6 * factor + 30, c:get(1, 2))
     end
+  end)
+
+  it("checks a new tensor that has the address of a freed one", function()
+    local X = te.placeholder({ 3 }, { name = "X" })
+    local copy = tvm.build({ X, te.compute({ 3 }, function(i) return X(i) end) })
+    for _ = 1, 20 do
+      local right = nd.zeros({ 3 })
+      copy(right, b)
+      right:free()
+      fails("must have shape", copy, nd.zeros({ 2 }), b)
+      copy(nd.zeros({ 3 }), b)
+      fails("must have dtype", copy, nd.zeros({ 3 }, { dtype = "int32" }), b)
+    end
+  end)
+
+  it("is a packed function to C, which takes tensors or DLTensors", function()
+    for _, call in ipairs({ probe.call, probe.lend }) do
+      local wide = nd.zeros({ 2, 5 })
+      for _, result in ipairs({ nd.zeros({ 2, 3 }), wide:slice(1, 1, 4) }) do
+        call(scale, a, b, 2, result)
+        assert.are.same(expected, result:totable())
+      end
+      fails("scale: takes 4 arguments", call, scale, a, b)
+      fails("must be a tensor", call, scale, "a", b, 2, c)
+      fails("must have shape", call, scale, a, b, 2, wide)
+    end
+  end)
+
+  it("is called by a registered name, from any thread, until that is overridden", function()
+    tvm.register_func("spec.scale", scale, { override = true })
+    probe.call_named("spec.scale", a, b, 2, c)
+    assert.are.same(expected, c:totable())
+    assert.is_true(probe.call_named_on_thread("spec.scale", a, b, 3, c))
+    assert.are.equal(48, c:get(1, 2))
+    tvm.register_func("spec.scale", print, { override = true })
+    assert.is_false(probe.call_named_on_thread("spec.scale", a, b, 3, c))
+  end)
+
+  it("serves te.extern by a registered name", function()
+    local X = te.placeholder({ n }, { name = "X" })
+    local twice = te.compute({ n }, function(i) return X(i) * 2 end)
+    tvm.register_func("spec.twice", tvm.build({ X, twice }), { override = true })
+    collectgarbage()
+    local result = nd.zeros({ 3 })
+    tvm.build({ X, te.extern({ n }, { X }, "spec.twice") })(b, result)
+    assert.are.same({ 20, 40, 60 }, result:totable())
   end)
 
   it("takes empty tensors", function()

@@ -145,11 +145,35 @@ PROBE(call_then_read) {
     return give(result, tvm_element_load(tensor->dl.dtype, tensor->dl.data));
 }
 
-/* (function, tensor): passes the tensor as a bare DLTensor. */
+/* (function, ...): passes each tensor as a bare DLTensor. */
 PROBE(lend) {
-    TvmTensor *tensor = args[1].as_pointer;
-    TvmValue lent = {.type = TVM_TYPE_DLTENSOR, .as_pointer = &tensor->dl};
-    return tvm_function_call(args[0].as_pointer, &lent, 1, result);
+    enum { MOST = 8 };
+    TvmValue lent[MOST];
+    for (int32_t i = 1; i < count; i++) {
+        lent[i - 1] = args[i];
+        if (args[i].type != TVM_TYPE_TENSOR) continue;
+        TvmTensor *tensor = args[i].as_pointer;
+        lent[i - 1] = (TvmValue){.type = TVM_TYPE_DLTENSOR, .as_pointer = &tensor->dl};
+    }
+    return tvm_function_call(args[0].as_pointer, lent, count - 1, result);
+}
+
+/* Takes the arguments of call_named, and replaces the first with whether that succeeded. */
+static void *call_named_for_success(void *data) {
+    TvmArray *args = data;
+    TvmValue result;
+    TvmStatus status = call_named(NULL, args->items, (int32_t)args->count, &result);
+    tvm_value_release(args->items[0]);
+    args->items[0] = tvm_value_bool(status == TVM_OK);
+    return NULL;
+}
+
+PROBE(call_named_on_thread) {
+    TvmArray *copy = tvm_array_new(args, count);
+    run_on_thread(call_named_for_success, copy);
+    *result = copy->items[0];
+    tvm_object_release(copy);
+    return TVM_OK;
 }
 
 /* Replaces the function with the message of its failure. */

@@ -213,7 +213,8 @@ TVM_API TvmValue tvm_element_load(DLDataType dtype, const void *address);
  * becomes an integer by truncating and saturating, and NaN becomes 0. */
 TVM_API void tvm_element_store(DLDataType dtype, void *address, TvmValue value);
 
-/* `dl.strides` is always set and `dl.byte_offset` always 0. */
+/* Only the functions below make one, and `dl` then never changes. `dl.strides` is always set and
+ * `dl.byte_offset` always 0. */
 typedef struct TvmTensor {
     TvmObject object;
     DLTensor dl;

@@ -11,6 +11,7 @@ local transform = require("tvm.relay.transform")
 
 ---@class tvm.GraphOptions
 ---@field params? table<string, tvm.NDArray> Weights, by the name of main's parameter.
+---@field name? string For messages; "model" by default.
 ---@field target? string|table|tvm.Target
 ---@field threads? integer
 ---@field exact? boolean Use no identity that holds only in real arithmetic.
@@ -19,6 +20,7 @@ local transform = require("tvm.relay.transform")
 
 local OPTIONS = {
   params = "table",
+  name = "string",
   target = "string|table|Target",
   threads = "integer",
   exact = "boolean",
@@ -107,6 +109,7 @@ function build.build(module, given)
   local target, progress = require("tvm.target").create(given.target), given.progress or ignore
   local main = run_passes("relay.build", module, given).functions.main
   local program = lower(main, target, function(fraction) progress("scheduling", fraction) end)
+  if given.name then program = program:with({ name = given.name }) end
   return generate(program, { target = target, threads = given.threads }, progress)
 end
 

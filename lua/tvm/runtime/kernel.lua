@@ -39,8 +39,13 @@ function kernel.new(compiled, compile_strided)
     strided(nil, ...)
   end
   local self = { name = compiled.summary.name, params = compiled.params, executable = compiled }
-  local call = compiled:new_instance():kernel_caller(call_strided)
-  return setmetatable(self, { __index = Kernel, __call = call, __tostring = describe })
+  local instance = compiled:new_instance()
+  return setmetatable(self, {
+    instance:new_function(), -- what C gets in place of the kernel
+    __index = Kernel,
+    __call = instance:kernel_caller(call_strided),
+    __tostring = describe,
+  })
 end
 
 return kernel

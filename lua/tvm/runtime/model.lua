@@ -61,9 +61,19 @@ local function append_by_name(self, role, tensors, args)
   return args
 end
 
+---An output that is listed again has no entry of its own in `out`, so it gets a spare tensor.
 ---@return tvm.NDArray[]
 local function arguments(self, inputs, out)
-  return append_by_name(self, "output", out, append_by_name(self, "input", inputs, {}))
+  local args = append_by_name(self, "output", out, append_by_name(self, "input", inputs, {}))
+  local seen, spares = {}, nil
+  for i, output in ipairs(self.outputs) do
+    if seen[output.name] then
+      spares = spares or { self.instance:new_outputs({ table.unpack(args, 1, #self.inputs) }) }
+      args[#self.inputs + i] = spares[i]
+    end
+    seen[output.name] = true
+  end
+  return args
 end
 
 local function check_method(self, name)
@@ -89,7 +99,9 @@ function Model:new_outputs(inputs)
   local args = {}
   if inputs ~= nil then append_by_name(self, "input", inputs, args) end
   local out = {}
-  for i, tensor in ipairs(self.instance:new_outputs(args)) do out[self.outputs[i].name] = tensor end
+  for i, tensor in ipairs({ self.instance:new_outputs(args) }) do
+    out[self.outputs[i].name] = tensor
+  end
   return out
 end
 
@@ -147,7 +159,7 @@ function model.new(compiled)
     outputs = native.list({}),
     kernel_count = summary.kernel_count,
     step_count = summary.step_count,
-    run = instance:model_runner(run_in_general, names_of(params)),
+    run = instance:model_runner(run_in_general),
     executable = compiled,
     instance = instance,
   }

@@ -36,14 +36,11 @@ end
 
 ---Offer a function, by name, to C code and generated code that this Lua state calls.
 ---@param name string
----@param fn function
+---@param fn function|tvm.Kernel
 ---@param given? { override?: boolean } `override` replaces an earlier function of that name.
 function registry.register_func(name, fn, given)
   local override = options.check("register_func", given, { override = "boolean" }).override
   check_name("register_func", name)
-  if type(fn) ~= "function" then
-    errors.raise("register_func: '%s' must be a function, not %s", name, errors.describe(fn))
-  end
   if not override and native.find_function(name) then
     errors.raise("register_func: '%s' is already registered; use { override = true }", name)
   end
