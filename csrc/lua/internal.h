@@ -31,7 +31,7 @@ void tvm_lua_set_slot(lua_State *L, int slot);
 /* The same for all of a state's coroutines, and different for each state. */
 const void *tvm_lua_state_identity(lua_State *L);
 void tvm_lua_count_handles(lua_State *L, int change);
-/* Runs Lua's collector if native memory has doubled, each handle counting as a small object. */
+/* Runs Lua's collector if native memory or the number of handles has doubled. */
 void tvm_lua_collect_if_due(lua_State *L);
 
 /* An object that keeps a Lua value alive. Any thread may release it, even after lua_close. */

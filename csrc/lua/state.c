@@ -5,10 +5,11 @@
 #include <stdatomic.h>
 
 /* Native memory may grow by this much before it is worth a collection. */
-enum { COLLECTION_SLACK = 32 << 20 };
+enum { NATIVE_SLACK = 32 << 20 };
 /* Lua paces itself as if userdata that await their finalizers were live, so a steady stream of them
- * makes its heap grow without bound. Counting each as native memory bounds it. */
-enum { BYTES_PER_HANDLE = 512 };
+ * makes its heap grow without bound. So they too cause a collection, while they and their objects
+ * are still in the cache. */
+enum { BYTES_PER_HANDLE = 512, HANDLE_SLACK = 4 << 20 };
 
 /* Where released references wait for their state's own thread. It outlives a closed state for as
  * long as any reference does. */
@@ -25,8 +26,8 @@ struct TvmLuaReference {
 };
 
 typedef struct State {
-    Mailbox *mailbox;          /* NULL once the state is closing */
-    size_t least_native_bytes; /* since the last collection that they caused */
+    Mailbox *mailbox;                              /* NULL once the state is closing */
+    size_t least_native_bytes, least_handle_bytes; /* since the last collection that they caused */
     int64_t handle_count;
 } State;
 
@@ -138,22 +139,29 @@ void tvm_lua_count_handles(lua_State *L, int change) {
     state_of(L)->handle_count += change;
 }
 
-static size_t native_bytes_of(const State *state) {
-    return tvm_memory_in_use() + (size_t)state->handle_count * BYTES_PER_HANDLE;
+static size_t handle_bytes_of(const State *state) {
+    return (size_t)state->handle_count * BYTES_PER_HANDLE;
+}
+
+/* How far `bytes` is above the least that it has been, or 0 until that is more than double. */
+static size_t growth_of(size_t bytes, size_t *least, size_t slack) {
+    if (bytes < *least) *least = bytes;
+    size_t growth = bytes - *least;
+    return growth < *least + slack ? 0 : growth;
 }
 
 void tvm_lua_collect_if_due(lua_State *L) {
     State *state = state_of(L);
-    size_t native_bytes = native_bytes_of(state);
-    if (native_bytes < state->least_native_bytes) state->least_native_bytes = native_bytes;
-    size_t growth = native_bytes - state->least_native_bytes;
-    if (growth < state->least_native_bytes + COLLECTION_SLACK) return;
+    size_t growth = growth_of(tvm_memory_in_use(), &state->least_native_bytes, NATIVE_SLACK) +
+                    growth_of(handle_bytes_of(state), &state->least_handle_bytes, HANDLE_SLACK);
+    if (growth == 0) return;
     /* A collection costs as much as Lua's heap is large, so that counts as live size too. */
     if (!tvm_lua_collector_is_running(L) || growth / 1024 < (size_t)lua_gc(L, LUA_GCCOUNT, 0)) {
         return;
     }
     lua_gc(L, LUA_GCCOLLECT, 0);
-    state->least_native_bytes = native_bytes_of(state);
+    state->least_native_bytes = tvm_memory_in_use();
+    state->least_handle_bytes = handle_bytes_of(state);
 }
 
 /* ---- Opening and closing ---- */

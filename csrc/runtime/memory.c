@@ -22,6 +22,7 @@ static Header *header_of(void *block) {
 
 static void *allocate(size_t size, size_t alignment) {
     size_t overhead = sizeof(Header) + alignment - _Alignof(max_align_t);
+    if (size == 0) size = 1; /* a pointer past the end would look like a leak */
     char *allocation = size <= PTRDIFF_MAX - overhead ? malloc(size + overhead) : NULL;
     if (!allocation) {
         tvm_fail("out of memory: cannot allocate %zu bytes", size);

@@ -17,11 +17,20 @@ static const TvmArchitecture architectures[] = {
 static TvmMachine host;
 static pthread_once_t llvm_started = PTHREAD_ONCE_INIT;
 
+/* Starting all of LLVM's back ends would add milliseconds to a first build. */
+static bool is_used(const char *back_end) {
+    return strcmp(back_end, "X86") == 0 || strcmp(back_end, "AArch64") == 0;
+}
+
 static void start_llvm(void) {
-    LLVMInitializeAllTargetInfos();
-    LLVMInitializeAllTargets();
-    LLVMInitializeAllTargetMCs();
-    LLVMInitializeAllAsmPrinters();
+#define LLVM_ASM_PRINTER(back_end)                                                                 \
+    if (is_used(#back_end)) {                                                                      \
+        LLVMInitialize##back_end##TargetInfo();                                                    \
+        LLVMInitialize##back_end##Target();                                                        \
+        LLVMInitialize##back_end##TargetMC();                                                      \
+        LLVMInitialize##back_end##AsmPrinter();                                                    \
+    }
+#include <llvm/Config/AsmPrinters.def>
     host.triple = LLVMGetDefaultTargetTriple();
     host.cpu = LLVMGetHostCPUName();
     host.features = LLVMGetHostCPUFeatures();
