@@ -29,6 +29,10 @@ describe("arithmetic on te tensors", function()
     assert.are.same({ { -10, -30 }, { -30, -50 } }, output:totable())
   end)
 
+  it("makes no stage of a number", function()
+    assert.are.equal(2, #te.create_schedule(A * 2).stages)
+  end)
+
   it("floors with // and %, and gives floats with /", function()
     local I, output = te.placeholder({ 2 }, { dtype = "int32" }), nd.empty({ 2 })
     tvm.build({ I, (I // 2 + I % 2) / 2 })(nd.array({ -7, 7 }, { dtype = "int32" }), output)

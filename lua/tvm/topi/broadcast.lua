@@ -1,9 +1,18 @@
 -- Operators that combine their inputs element by element, under NumPy's broadcasting.
 
 local dtypes = require("tvm.topi.dtypes")
+local ir = require("tvm.ir")
 local operator = require("tvm.topi.operator")
 local shapes = require("tvm.topi.shapes")
 local tir = require("tvm.tir")
+
+---A number that stands in for a tensor needs no stage of its own.
+local function read_broadcast(input, index)
+  local is_number = #input.shape == 0 and ir.kind(input.op) == "ComputeOp"
+    and tir.constant_value(input.op.body) and #input.requirements == 0
+  return is_number and input.op.body
+    or shapes.read(input, shapes.broadcast_index(input.shape, index))
+end
 
 local function combine(name, inputs, element)
   local shape = {}
@@ -11,7 +20,7 @@ local function combine(name, inputs, element)
   return shapes.compute(name, shape, function(index)
     local values = {}
     for position, input in ipairs(inputs) do
-      values[position] = shapes.read(input, shapes.broadcast_index(input.shape, index))
+      values[position] = read_broadcast(input, index)
     end
     return element(table.unpack(values))
   end)
