@@ -97,6 +97,19 @@ describe("JSON", function()
     assert.are.equal(tostring(fused), tostring(round_trip(fused)))
   end)
 
+  -- The file stands for those that users have saved, so it is never written anew.
+  it("reads a file of version 1", function()
+    local sample = ir.load_json(require("tvm.runtime.files").read("spec/ir/version1.json"))
+    assert.are.same({ { 3.5, 0.5 } }, relay.build(sample.graph)(nd.array({ { 1, 1 } })):totable())
+    local rows = nd.array({ { 1, 2, 3 }, { 4, 5, 6 } })
+    local from_formula, from_loops = nd.empty({ 2 }), nd.empty({ 2 })
+    tvm.build(sample.args)(rows, from_formula)
+    L.compile(sample.loops)(rows, from_loops)
+    assert.are.same({ { 12, 30 }, { 12, 30 } }, { from_formula:totable(), from_loops:totable() })
+    assert.are.same({ "\xff", -math.huge, -1 },
+      { sample.var.name, sample.lowest.value, sample.highest.value })
+  end)
+
   it("gives a missing field its default", function()
     local var = ir.load_json(file_of('{"Var":{"dtype":"int32"}}'))
     assert.are.same({ "", "scalar" }, { var.name, var.role })

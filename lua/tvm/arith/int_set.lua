@@ -17,6 +17,12 @@ local function finite(value)
   if value ~= math.huge and value ~= -math.huge then return value end
 end
 
+local function check_set(set)
+  if getmetatable(set) == IntSet then return end
+  errors.raise("arith: expected an IntSet, such as IntSet.interval(0, 3), not %s",
+    errors.describe(set))
+end
+
 local function checked_end(value)
   if not finite(value) and value then return value end
   return tir.is_expr(value) and arith.simplify(value)
@@ -77,6 +83,7 @@ end
 ---@param other tvm.IntSet
 ---@return tvm.IntSet
 function IntSet:union(other)
+  check_set(other)
   return IntSet.interval(least(self.min_value, other.min_value),
     greatest(self.max_value, other.max_value))
 end
@@ -84,6 +91,7 @@ end
 ---@param other tvm.IntSet
 ---@return tvm.IntSet
 function IntSet:intersect(other)
+  check_set(other)
   return IntSet.interval(greatest(self.min_value, other.min_value),
     least(self.max_value, other.max_value))
 end
@@ -100,9 +108,7 @@ end
 function IntSet.covering(expression, sets, facts)
   local domains = {}
   for var, set in pairs(sets or {}) do
-    if getmetatable(set) ~= IntSet then
-      errors.raise("arith: the set of %s must be an IntSet, not %s", var, errors.describe(set))
-    end
+    check_set(set)
     if set:is_nothing() then return set end
     local min, max = set:finite_ends()
     domains[#domains + 1] = { var = var, min = min, max = max }

@@ -124,13 +124,18 @@ end
 ---@param width? integer The number of columns, for a matrix that may have no row.
 ---@return tvm.SmithForm
 function smith.normal_form(matrix, width)
+  if type(matrix) ~= "table" or type(matrix[1] or {}) ~= "table" then
+    errors.raise("arith: a matrix is a list of rows, such as { { 1, 2 }, { 3, 4 } }")
+  end
   width = width or #(matrix[1] or {})
   local form = {
     diagonal = {}, left = identity(#matrix), right = identity(width),
     right_inverse = identity(width),
   }
   for i, row in ipairs(matrix) do
-    if #row ~= width then errors.raise("arith: row %d must have %d entries", i, width) end
+    if type(row) ~= "table" or #row ~= width then
+      errors.raise("arith: row %d must have %d entries", i, width)
+    end
     form.diagonal[i] = {}
     for j = 1, width do form.diagonal[i][j] = checked_integer(row[j]) end
   end
