@@ -71,14 +71,20 @@ function graphs.interpret(module, inputs)
   for _, value in ipairs(order) do
     if ir.kind(value) == "Constant" then
       tensors[value] = value.data
+    elseif ir.kind(value) == "Item" then
+      tensors[value] = tensors[value.tuple][value.index + 1]
     elseif ir.kind(value) == "GraphCall" then
       local operands, formula = graph.look_up(args[value], tensors), {}
       for position, operand in ipairs(operands) do
         formula[position] = tvm.te.placeholder(operand.shape, { dtype = operand.dtype })
       end
       local output = tvm.topi.operator.apply(value.op, formula, value.attrs)
-      tensors[value] = nd.empty(output.shape, { dtype = output.dtype })
-      formula[#formula + 1], operands[#operands + 1] = output, tensors[value]
+      local results = {}
+      for position, result in ipairs(tvm.topi.operator.results(output)) do
+        results[position] = nd.empty(result.shape, { dtype = result.dtype })
+        formula[#formula + 1], operands[#operands + 1] = result, results[position]
+      end
+      tensors[value] = #results > 1 and results or results[1]
       tvm.interpret(formula)(table.unpack(operands))
     end
   end

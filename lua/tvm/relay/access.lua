@@ -4,7 +4,7 @@
 --   broadcast    out(i, j) = f(x(i, j), y(j))          some input is stretched, as in NumPy
 --   injective    out(i, j) = x(j, i + 1)               any other indices, and no reduction
 --   reduction    out(i) = sum(x(i, k))                 in any of its stages
---   opaque       a call of an outside function
+--   opaque       plain loops, a call of an outside function, or several results
 
 local arith = require("tvm.arith")
 local extents = require("tvm.relay.extents")
@@ -44,8 +44,8 @@ local function classify(output)
   local class, tensors, seen, stages = "elementwise", { output }, { [output] = true }, {}
   for _, tensor in ipairs(tensors) do
     local op = tensor.op
-    if ir.kind(op) == "ExternOp" then return "opaque", stages end
-    if ir.kind(op) == "ComputeOp" then
+    if ir.kind(op) ~= "PlaceholderOp" then
+      if ir.kind(op) ~= "ComputeOp" then return "opaque", stages end
       stages[#stages + 1] = tensor
       if #ir.collect(op.body, "Reduce") > 0 then class = "reduction" end
       for _, read in ipairs(ir.collect(op.body, "Read")) do
@@ -131,7 +131,7 @@ local access = {}
 ---@return tvm.Access
 function access.of(value)
   local known = signature.of(value)
-  if not known then return OPAQUE end
+  if not known or #known.outputs > 1 then return OPAQUE end
   if not by_signature[known] then
     local class, stages = classify(known.output)
     local is_aligned = COST[class] <= COST.broadcast

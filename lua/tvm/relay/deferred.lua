@@ -1,6 +1,7 @@
 -- A tensor that is stored with its axes in another order: a transpose that has not been made yet.
 
 local extents = require("tvm.relay.extents")
+local make = require("tvm.relay.make")
 local rearrange = require("tvm.relay.rearrange")
 local shapes = require("tvm.topi.shapes")
 
@@ -21,7 +22,7 @@ Deferred.__index = Deferred
 function Deferred.new(stored, permutation, is_channels_last)
   return setmetatable({
     stored = stored,
-    permutation = permutation or rearrange.identity(#stored.shape),
+    permutation = permutation or rearrange.identity(make.is_tensor(stored) and #stored.shape or 0),
     is_channels_last = is_channels_last,
     made = {},
   }, Deferred)

@@ -5,8 +5,10 @@
 
 local Cache = require("tvm.relay.cache")
 local access = require("tvm.relay.access")
+local distinct = require("tvm.relay.kernel").distinct
 local errors = require("tvm.runtime.errors")
 local extents = require("tvm.relay.extents")
+local ir = require("tvm.ir")
 local key = require("tvm.relay.key")
 local nd = require("tvm.runtime.nd")
 local operator = require("tvm.topi.operator")
@@ -20,10 +22,10 @@ local MOST_ELEMENTS_INTERPRETED = 4096
 local interpreted, compiled = Cache.new(1024), Cache.new(64)
 
 ---`tvm.build` and `tvm.interpret` are both ways to make a kernel of a formula.
-local function kernel_of(way, inputs, output)
+local function kernel_of(way, inputs, outputs)
   -- The kernel is cached, so no pass of one build's context may shape it.
   local _ <close> = require("tvm.transform.context").default:enter()
-  return require("tvm.build")[way](shapes.join(inputs, { output }))
+  return require("tvm.build")[way](shapes.join(inputs, distinct(outputs, inputs)))
 end
 
 ---For a pointwise operator, the fewest axes that give the same broadcast.
@@ -62,7 +64,7 @@ local function compile_open(known, forms)
     inputs[input] = te.placeholder(shape, { dtype = known.inputs[input].dtype })
   end
   local ok, output, requirements = pcall(operator.apply, known.op, inputs, known.attrs)
-  return ok and #requirements == 0 and kernel_of("build", inputs, output)
+  return ok and #requirements == 0 and kernel_of("build", inputs, operator.results(output))
 end
 
 local function open_kernel(known, tensors, is_pointwise)
@@ -77,10 +79,10 @@ local function open_kernel(known, tensors, is_pointwise)
   return compiled:get(key.of({ known.op, known.attrs, forms, dtypes }), compile_open, known, forms)
 end
 
-local function run_compiled(call, tensors, result)
+local function run_compiled(call, tensors, results)
   local known, is_pointwise = signature.of(call), access.of(call).is_pointwise
   ---@cast known -?
-  local views = shapes.join(tensors, { result })
+  local views = shapes.join(tensors, results)
   if is_pointwise then
     local input_shapes, shape = collapsed(tensors, known.shape)
     for position, view_shape in ipairs(shapes.join(input_shapes, { shape })) do
@@ -91,8 +93,8 @@ local function run_compiled(call, tensors, result)
   if kernel then
     kernel(table.unpack(views))
   else
-    kernel = compiled:get(known.key, kernel_of, "build", known.inputs, known.output)
-    kernel(table.unpack(shapes.join(tensors, { result })))
+    kernel = compiled:get(known.key, kernel_of, "build", known.inputs, known.outputs)
+    kernel(table.unpack(shapes.join(tensors, results)))
   end
   -- A view would keep its tensor's memory until the next collection.
   for _, view in ipairs(is_pointwise and views or {}) do
@@ -103,28 +105,33 @@ end
 local function compute(call, tensors)
   local known, kind = signature.of(call), access.of(call)
   ---@cast known -?
-  if kind.is_reshape then return tensors[1]:reshape(known.shape) end
-  local result = nd.empty(known.shape, { dtype = call.dtype })
-  local work = result.size
-  for _, tensor in ipairs(kind.class == "reduction" and tensors or {}) do
+  if kind.is_reshape then return { tensors[1]:reshape(known.shape) } end
+  local results, size = {}, 0
+  for position, output in ipairs(known.outputs) do
+    results[position] = nd.empty(output.shape, { dtype = output.dtype })
+    size = size + results[position].size
+  end
+  local work, reads_all = size, kind.class == "reduction" or kind.class == "opaque"
+  for _, tensor in ipairs(reads_all and tensors or {}) do
     work = math.max(work, tensor.size)
   end
   if work > MOST_ELEMENTS_INTERPRETED then
-    run_compiled(call, tensors, result)
-  elseif result.size > 0 then
-    local kernel = interpreted:get(known.key, kernel_of, "interpret", known.inputs, known.output)
-    kernel(table.unpack(shapes.join(tensors, { result })))
+    run_compiled(call, tensors, results)
+  elseif size > 0 then
+    local kernel = interpreted:get(known.key, kernel_of, "interpret", known.inputs, known.outputs)
+    kernel(table.unpack(shapes.join(tensors, results)))
   end
-  return result
+  return results
 end
 
----@param call tvm.Value A call of an operator, with a fixed shape.
----@param tensors tvm.NDArray[] Its arguments, compact.
----@return tvm.NDArray result It may be a view of an argument.
+---@param call tvm.Value A call of an operator, with fixed shapes; or an item of one.
+---@param tensors any[] Its arguments, compact.
+---@return any result A tensor, which may be a view of an argument; for a tuple, a list of them.
 return function(call, tensors)
+  if ir.kind(call) == "Item" then return tensors[1][call.index + 1] end
   local ok, result = pcall(compute, call, tensors)
   if not ok then
     errors.raise("node '%s': %s", call.name ~= "" and call.name or call.op, errors.message(result))
   end
-  return result
+  return #result > 1 and result or result[1]
 end

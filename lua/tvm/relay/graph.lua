@@ -10,6 +10,13 @@ local graph = {}
 
 local NONE = {}
 
+---The values that one is made from.
+local function args_of(value)
+  local kind = ir.kind(value)
+  if kind == "Item" then return { value.tuple } end
+  return kind == "GraphCall" and value.args or NONE
+end
+
 ---The values under `roots`, each once and after its arguments.
 ---@param roots tvm.Value[]
 ---@param is_leaf? fun(value: tvm.Value): boolean Says whose arguments are not to be visited.
@@ -27,8 +34,7 @@ function graph.order(roots, is_leaf)
       order[#order + 1] = owners[depth]
       stack[depth], progress[depth], owners[depth] = nil, nil, nil
     elseif not args[value] then
-      local enters = ir.kind(value) == "GraphCall" and not (is_leaf and is_leaf(value))
-      args[value] = enters and value.args or NONE
+      args[value] = is_leaf and is_leaf(value) and NONE or args_of(value)
       stack[depth + 1], progress[depth + 1], owners[depth + 1] = args[value], 0, value
     end
   end
@@ -120,8 +126,9 @@ end
 ---@param args tvm.Value[]
 ---@return tvm.Value
 function graph.with_args(call, args)
-  for position, old in ipairs(args[1] and call.args or NONE) do
+  for position, old in ipairs(args[1] and args_of(call) or NONE) do
     if not rawequal(old, args[position]) then
+      if ir.kind(call) == "Item" then return make.item(args[1], call.index) end
       local known = signature.of(call)
       if not known then return call:with({ args = args }) end
       return make.call(known.op, args, known.attrs, call.name)

@@ -33,8 +33,9 @@ end
 local relay = {
   var = make.var,
   const = make.const,
-  call = make.call,
+  call = operators.call,
   tuple = make.tuple,
+  item = make.item,
   func = make.func,
   module = make.module,
   dims = dims.tensor,

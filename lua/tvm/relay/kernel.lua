@@ -1,6 +1,7 @@
 -- Lower one fused group to loops: its operators' computes in a row, scheduled automatically.
 
 local graph = require("tvm.relay.graph")
+local ir = require("tvm.ir")
 local operator = require("tvm.topi.operator")
 local shapes = require("tvm.topi.shapes")
 local signature = require("tvm.relay.signature")
@@ -10,36 +11,55 @@ local MOST_OPERATORS_NAMED = 6
 
 local kernel = {}
 
+---The outputs, with a copy in place of each that is an input or an earlier output.
+---@param outputs tvm.TeTensor[]
+---@param inputs tvm.TeTensor[]
+---@return tvm.TeTensor[]
+function kernel.distinct(outputs, inputs)
+  local distinct, seen = {}, {}
+  for _, input in ipairs(inputs) do
+    seen[input] = true
+  end
+  for position, output in ipairs(outputs) do
+    distinct[position] = seen[output] and operator.apply("copy", { output }) or output
+    seen[output] = true
+  end
+  return distinct
+end
+
 ---The group as tensor expressions.
 ---@param group tvm.Function
 ---@return tvm.TeTensor[] inputs
----@return tvm.TeTensor output
+---@return tvm.TeTensor[] outputs
 ---@return string name Made of its operators' names.
 function kernel.formula(group)
   local tensors, words = {}, { "fused" }
   for _, param in ipairs(group.params) do
     tensors[param] = te.placeholder(param.shape, { name = param.name, dtype = param.dtype })
   end
-  local order, args = graph.order({ group.body })
+  local order, args = graph.order(graph.outputs(group))
   for _, value in ipairs(order) do
     local known = signature.of(value)
-    if known then
+    if ir.kind(value) == "Item" then
+      tensors[value] = tensors[value.tuple][value.index + 1]
+    elseif known then
       tensors[value] = operator.apply(known.op, graph.look_up(args[value], tensors), known.attrs)
       if #words <= MOST_OPERATORS_NAMED and known.op ~= "full" then
         words[#words + 1] = known.op:match("[%w_]*$")
       end
     end
   end
-  return graph.look_up(group.params, tensors), tensors[group.body], table.concat(words, "_")
+  local inputs, outputs = graph.look_up(group.params, tensors), graph.outputs(group)
+  return inputs, kernel.distinct(graph.look_up(outputs, tensors), inputs), table.concat(words, "_")
 end
 
 ---@param group tvm.Function
 ---@param target tvm.Target
----@return tvm.Node func A PrimFunc of the group's parameters, and then its result.
+---@return tvm.Node func A PrimFunc of the group's parameters, and then its results.
 function kernel.lower(group, target)
-  local inputs, output, name = kernel.formula(group)
-  local schedule = require("tvm.schedule").automatic({ output }, target)
-  return te.lower(schedule, shapes.join(inputs, { output }), { name = name })
+  local inputs, outputs, name = kernel.formula(group)
+  local schedule = require("tvm.schedule").automatic(outputs, target)
+  return te.lower(schedule, shapes.join(inputs, outputs), { name = name })
 end
 
 return kernel

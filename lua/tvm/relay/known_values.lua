@@ -9,6 +9,7 @@ local arith = require("tvm.arith")
 local extents = require("tvm.relay.extents")
 local graph = require("tvm.relay.graph")
 local ir = require("tvm.ir")
+local make = require("tvm.relay.make")
 local native = require("tvm.native")
 local nd = require("tvm.runtime.nd")
 local shapes = require("tvm.topi.shapes")
@@ -140,33 +141,39 @@ local function settle(expression)
   return flat_elements(result)[1]
 end
 
-local function elements_of_call(known, arg_elements)
+local function elements_of_result(known, output, arg_elements)
   local scope, elements = {}, {}
   for position, input in ipairs(known.inputs) do
     scope[input] = arg_elements[position]
   end
-  each_index(known.shape, function(indices)
-    elements[#elements + 1] = settle(element_of(known.output, indices, scope))
+  each_index(output.shape, function(indices)
+    elements[#elements + 1] = settle(element_of(output, indices, scope))
   end)
   return elements
 end
 
----For each value that was asked about, its elements, or false.
+---For each value that was asked about, its elements, or false. A tuple's call has those
+---of its arguments.
 local answers = setmetatable({}, { __mode = "k" })
 
 local function is_small(value)
-  return extents.count(value.type.shape) <= MOST_ELEMENTS
+  if not make.is_tensor(value) then return make.is_tuple(value) end
+  return extents.count(value.shape) <= MOST_ELEMENTS
 end
 
 local function answer(value, args)
   if not is_small(value) then return false end
   if ir.kind(value) == "Constant" then return flat_elements(value.data) end
-  local known = signature.of(value)
   for _, arg in ipairs(args) do
     if not answers[arg] then return false end
   end
+  local is_item = ir.kind(value) == "Item"
+  local known = signature.of(is_item and args[1] or value)
   if not known then return false end
-  local ok, result = pcall(elements_of_call, known, graph.look_up(args, answers))
+  local operands = is_item and answers[args[1]] or graph.look_up(args, answers)
+  if make.is_tuple(value) then return operands end
+  local output = known.outputs[is_item and value.index + 1 or 1]
+  local ok, result = pcall(elements_of_result, known, output, operands)
   if not ok and result ~= UNKNOWN then error(result, 0) end
   return ok and result
 end

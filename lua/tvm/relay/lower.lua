@@ -18,13 +18,21 @@ local function buffer_for(value, name)
   return ir.make("Buffer", { name = name, dtype = value.dtype, shape = value.shape })
 end
 
----For each value, the one whose memory it is.
+---@return table<tvm.Value, tvm.Value> owners For each value, the one whose memory it is.
+---@return table<tvm.Value, tvm.Value[]> results For each group's call, an owner for each result.
 local function find_owners(flow)
-  local owners = {}
+  local owners, results = {}, {}
   for _, value in ipairs(flow.order) do
-    owners[value] = access.of(value).is_reshape and owners[flow.args[value][1]] or value
+    local kind, source = ir.kind(value), flow.args[value][1]
+    if kind == "Item" then
+      owners[value] = results[source][value.index + 1]
+    elseif access.of(value).is_reshape then
+      owners[value] = owners[source]
+    else
+      owners[value], results[value] = value, kind == "GraphCall" and make.items(value) or nil
+    end
   end
-  return owners
+  return owners, results
 end
 
 local function copying_group(value)
@@ -44,7 +52,8 @@ local function place_outputs(func, flow, owners, buffers)
   for position, value in ipairs(flow.outputs) do
     local owner = owners[value]
     outputs[position] = buffer_for(value, names[position] or ("output%d"):format(position - 1))
-    if ir.kind(owner) == "GraphCall" and not buffers[owner] then
+    local kind = ir.kind(owner)
+    if (kind == "GraphCall" or kind == "Item") and not buffers[owner] then
       buffers[owner] = outputs[position]
     elseif extents.count(value.shape) > 0 then
       copied[#copied + 1] = position
@@ -53,7 +62,19 @@ local function place_outputs(func, flow, owners, buffers)
   return outputs, copied
 end
 
-local function place_values(flow, owners, buffers)
+---Nil if every result is empty.
+---@return tvm.PendingInvoke?
+local function step_for(call, args, results, buffers)
+  local has_elements = false
+  for _, result in ipairs(results) do
+    buffers[result] = buffers[result] or buffer_for(result, call.name)
+    args[#args + 1] = buffers[result]
+    has_elements = has_elements or extents.count(result.shape) > 0
+  end
+  return has_elements and { name = call.name, group = call.op, args = args } or nil
+end
+
+local function place_values(flow, owners, results, buffers)
   local weights, steps = {}, {}
   for _, value in ipairs(flow.order) do
     local kind = ir.kind(value)
@@ -62,13 +83,9 @@ local function place_values(flow, owners, buffers)
     elseif kind == "Constant" then
       buffers[value] = buffer_for(value, "weight" .. #weights)
       weights[#weights + 1] = ir.make("Weight", { buffer = buffers[value], data = value.data })
-    elseif kind == "GraphCall" and rawequal(owners[value], value) then
-      buffers[value] = buffers[value] or buffer_for(value, value.name)
+    elseif results[value] then
       local args = graph.look_up(graph.look_up(flow.args[value], owners), buffers)
-      args[#args + 1] = buffers[value]
-      if extents.count(value.shape) > 0 then
-        steps[#steps + 1] = { name = value.name, group = value.op, args = args }
-      end
+      steps[#steps + 1] = step_for(value, args, results[value], buffers)
     end
   end
   return weights, steps
@@ -110,9 +127,9 @@ return function(func, target, progress)
   for _, param in ipairs(func.params) do
     buffers[param] = buffer_for(param, param.name)
   end
-  local owners = find_owners(flow)
+  local owners, results = find_owners(flow)
   local outputs, copied = place_outputs(func, flow, owners, buffers)
-  local weights, steps = place_values(flow, owners, buffers)
+  local weights, steps = place_values(flow, owners, results, buffers)
   for _, position in ipairs(copied) do
     local value, output = flow.outputs[position], outputs[position]
     local args = { buffers[owners[value]], output }

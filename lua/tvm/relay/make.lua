@@ -2,12 +2,13 @@
 
 local errors = require("tvm.runtime.errors")
 local ir = require("tvm.ir")
+local native = require("tvm.native")
 local nd = require("tvm.runtime.nd")
 local options = require("tvm.runtime.options")
 local signature = require("tvm.relay.signature")
 local te = require("tvm.te")
 
----A variable, constant, call or tuple.
+---A variable, constant, call, tuple or item.
 ---@class tvm.Value: tvm.Node
 ---@field type tvm.TensorType
 ---@field shape tvm.Dim[]
@@ -19,6 +20,8 @@ local te = require("tvm.te")
 ---@field attrs table Of a call.
 ---@field is_constant boolean Of a call.
 ---@field fields tvm.Value[] Of a tuple.
+---@field tuple tvm.Value Of an item.
+---@field index integer Of an item, from 0.
 ---@field dim fun(self: tvm.Value, axis: integer): tvm.Dim
 ---@operator add(tvm.Value|number): tvm.Value
 ---@operator sub(tvm.Value|number): tvm.Value
@@ -38,13 +41,25 @@ local make = {}
 
 local describe = errors.describe
 
-local TENSOR_KINDS = { GraphVar = true, Constant = true, GraphCall = true }
+---@param x any
+---@return string? kind Of its type, if it is a graph value.
+local function type_kind(x)
+  local _, family = native.type_of(x)
+  return family == "GraphValue" and native.type_of(x.type) or nil
+end
 
 ---Whether `x` is a graph value that stands for one tensor.
 ---@param x any
 ---@return boolean
 function make.is_tensor(x)
-  return TENSOR_KINDS[ir.kind(x)] or false
+  return type_kind(x) == "TensorType"
+end
+
+---Whether `x` is a graph value that stands for several.
+---@param x any
+---@return boolean
+function make.is_tuple(x)
+  return type_kind(x) == "TupleType"
 end
 
 ---Whether a value depends on no variable and no size.
@@ -52,6 +67,7 @@ end
 ---@return boolean
 function make.is_constant(value)
   local kind = ir.kind(value)
+  if kind == "Item" then return make.is_constant(value.tuple) end
   return kind == "Constant" or (kind == "GraphCall" and value.is_constant)
 end
 
@@ -107,7 +123,7 @@ function make.const(data, dtype)
   return ir.make("Constant", { data = data, type = tensor_type, dtype = data.dtype })
 end
 
----A call of an operator.
+---A call of an operator. If that has several results, it stands for their tuple.
 ---@param op string
 ---@param args tvm.Value[]
 ---@param attrs? table
@@ -139,6 +155,34 @@ function make.call(op, args, attrs, name)
   return call
 end
 
+---@param tuple tvm.Value
+---@param index integer From 0.
+---@return tvm.Value
+function make.item(tuple, index)
+  if not make.is_tuple(tuple) then
+    errors.raise("relay.item: expected a tuple, got %s", describe(tuple))
+  end
+  local types = tuple.type.fields
+  if math.type(index) ~= "integer" or index < 0 or index >= #types then
+    errors.raise("relay.item: a tuple of %d has no item %s", #types, describe(index))
+  end
+  if ir.kind(tuple) == "Tuple" then return tuple.fields[index + 1] end
+  local own = types[index + 1]
+  return ir.make("Item", { tuple = tuple, index = index, type = own, dtype = own.dtype })
+end
+
+---The items of a tuple, or else the value alone.
+---@param value tvm.Value
+---@return tvm.Value[]
+function make.items(value)
+  if not make.is_tuple(value) then return { value } end
+  local items = {}
+  for position = 1, #value.type.fields do
+    items[position] = make.item(value, position - 1)
+  end
+  return items
+end
+
 ---The results of a function that has several.
 ---@param fields tvm.Value[]
 ---@return tvm.Value
@@ -168,7 +212,8 @@ function make.func(params, body, given)
     end
     seen[param.name] = true
   end
-  local is_tuple = ir.kind(body) == "Tuple"
+  local is_tuple = make.is_tuple(body)
+  if is_tuple and ir.kind(body) ~= "Tuple" then body = make.tuple(make.items(body)) end
   if not is_tuple and not make.is_tensor(body) then
     errors.raise("relay.func: the body must be a graph value, got %s", describe(body))
   end

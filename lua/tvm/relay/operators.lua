@@ -43,6 +43,16 @@ end
 
 local operators = {}
 
+---Call an operator.
+---@param op string
+---@param args tvm.Value[]
+---@param attrs? table
+---@param name? string What the source model calls it, for errors and profiles.
+---@return tvm.Value ... One for each result.
+function operators.call(op, args, attrs, name)
+  return table.unpack(make.items(make.call(op, args, attrs, name)))
+end
+
 ---The function that calls an operator: `(input, ..., attrs?)`, or `(inputs, attrs?)` if variadic.
 ---@param op string
 ---@return fun(...): tvm.Value
@@ -50,13 +60,13 @@ function operators.caller(op)
   if operator.get(op).variadic then
     return function(inputs, attrs)
       if type(inputs) ~= "table" then errors.raise("%s: expected a list of graph values", op) end
-      return make.call(op, as_values(op, inputs), attrs)
+      return operators.call(op, as_values(op, inputs), attrs)
     end
   end
   return function(...)
     local operands = { ... }
     local attrs = type(operands[#operands]) == "table" and table.remove(operands) or nil
-    return make.call(op, as_values(op, operands), attrs)
+    return operators.call(op, as_values(op, operands), attrs)
   end
 end
 

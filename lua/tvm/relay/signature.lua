@@ -18,9 +18,10 @@ require("tvm.topi")
 ---@field attrs table With the defaults filled in. Shared: never change it.
 ---@field key string Equal for equal signatures.
 ---@field inputs tvm.TeTensor[] Placeholders.
----@field output tvm.TeTensor
----@field type tvm.TensorType The output's.
----@field shape tvm.Dim[] The output's.
+---@field outputs tvm.TeTensor[]
+---@field output tvm.TeTensor The first of them.
+---@field type tvm.TensorType The output's, or a TupleType if there are several.
+---@field shape tvm.Dim[] The first output's.
 ---@field requirements { condition: tvm.Expr, message: string }[]
 ---@field has_open_sizes boolean Whether the output's shape or an attribute mentions a size.
 
@@ -60,17 +61,22 @@ local function infer(op, args, attrs)
   end
   attrs = copied(operator.normalize_attrs(op, attrs))
   local output, requirements = operator.apply(op, inputs, attrs)
-  local shape = output.shape
+  local outputs, types, has_open_sizes = operator.results(output), {}, holds_expression(attrs)
+  for position, tensor in ipairs(outputs) do
+    types[position] = ir.make("TensorType", { shape = tensor.shape, dtype = tensor.dtype })
+    has_open_sizes = has_open_sizes or holds_expression(tensor.shape)
+  end
   return {
     op = op,
     attrs = attrs,
     key = key_of(op, args, attrs),
     inputs = inputs,
-    output = output,
-    type = ir.make("TensorType", { shape = shape, dtype = output.dtype }),
-    shape = shape,
+    outputs = outputs,
+    output = outputs[1],
+    type = #types > 1 and ir.make("TupleType", { fields = types }) or types[1],
+    shape = outputs[1].shape,
     requirements = requirements or {},
-    has_open_sizes = holds_expression(shape) or holds_expression(attrs),
+    has_open_sizes = has_open_sizes,
   }
 end
 

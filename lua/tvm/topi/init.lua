@@ -77,7 +77,12 @@ local function derive(name)
       attrs = table.remove(inputs)
     end
     local tensors = to_tensors(name, inputs)
-    return with_requirements(name, tensors, operator.apply(name, tensors, attrs))
+    local output, requirements = operator.apply(name, tensors, attrs)
+    local results = operator.results(output)
+    for position, result in ipairs(results) do
+      results[position] = with_requirements(name, tensors, result, requirements)
+    end
+    return table.unpack(results)
   end
 end
 

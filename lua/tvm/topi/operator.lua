@@ -20,7 +20,7 @@ local operator = {}
 ---@field attrs? table<string, any> For each key a default, or a `tvm.Attribute`.
 ---@field variadic? boolean Whether check and compute take their inputs as one list.
 ---@field check? function Takes the inputs and then the attributes; raises if they do not fit.
----@field compute function Takes the same, and returns one te tensor.
+---@field compute function Takes the same, and returns one te tensor or several.
 
 ---@class tvm.OperatorRequirement
 ---@field condition tvm.Expr
@@ -177,14 +177,15 @@ local function run(definition, inputs, given)
   local args = definition.variadic and { inputs } or table.move(inputs, 1, #inputs, 1, {})
   args[#args + 1] = normalize(definition, given)
   if definition.check then definition.check(table.unpack(args)) end
-  return definition.compute(table.unpack(args))
+  local results = { definition.compute(table.unpack(args)) }
+  return #results > 1 and results or results[1]
 end
 
 ---Check the inputs, then compute.
 ---@param name string
 ---@param inputs tvm.TeTensor[]
 ---@param attrs? table
----@return tvm.TeTensor output
+---@return tvm.TeTensor|tvm.TeTensor[] output A list if there are several; see `operator.results`.
 ---@return tvm.OperatorRequirement[] requirements Conditions that could not be proved.
 function operator.apply(name, inputs, attrs)
   local definition = operator.get(name)
@@ -195,5 +196,10 @@ function operator.apply(name, inputs, attrs)
   if outer then table.move(own, 1, #own, #outer + 1, outer) end
   return result_or_raise(name, ok, result), own
 end
+
+---What `operator.apply` gave, as a list even if it is one tensor.
+---@param output tvm.TeTensor|tvm.TeTensor[]
+---@return tvm.TeTensor[]
+function operator.results(output) return type(output) == "table" and output or { output } end
 
 return operator

@@ -39,6 +39,21 @@ define("mean", "numeric", function(x, reduction)
   end)
 end)
 
+-- Two results. The variance divides by the number of elements.
+define("mean_variance", "float", function(x, reduction)
+  local element = working_element(x)
+  local function average(total)
+    return total / tir.convert(reduction.count, "int64"):astype(total.dtype)
+  end
+  local mean = reduction:compute("mean", te.sum, element, average)
+  local variance = reduction:compute("variance", te.sum, function(index)
+    local deviation = element(index) - reduction:read(mean, index)
+    return deviation * deviation
+  end, function(total) return average(total):astype(x.dtype) end)
+  if mean.dtype == x.dtype then return mean, variance end
+  return operator.apply("cast", { mean }, { dtype = x.dtype }), variance
+end)
+
 define("logsumexp", "float", function(x, reduction)
   local element = working_element(x)
   -- The shift is kept finite, so that infinities do not cancel into NaN.

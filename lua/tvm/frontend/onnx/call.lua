@@ -33,7 +33,7 @@ end
 ---@param op string
 ---@param args tvm.Value[]
 ---@param attrs? table
----@return tvm.Value
+---@return tvm.Value ... One for each result.
 function Call:call(op, args, attrs) return relay.call(op, args, attrs, self.name) end
 
 ---@param value tvm.Value

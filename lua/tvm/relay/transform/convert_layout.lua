@@ -170,7 +170,7 @@ end
 ---@return tvm.Deferred? result Nil if the call must have its operands as they were.
 local function convert(call, operands, deferred)
   local known, kind = signature.of(call), access.of(call)
-  if not known or call.is_constant then return nil end
+  if not known or #known.outputs > 1 or call.is_constant then return nil end
   local permutation = rearrange.permutation_of(call)
   if permutation then return operands[1]:transposed(permutation, call.name) end
   if known.attrs.layout == "channels_first" and #known.shape > 2 then

@@ -17,6 +17,7 @@ local function identity_of(value, args)
     if extents.count(value.shape) > MOST_ELEMENTS_COMPARED then return value.data end
     return key.of_type(value.type) .. value.data:tobytes()
   end
+  if ir.kind(value) == "Item" then return ("%p %d"):format(args[1], value.index) end
   local known = signature.of(value)
   if not known then return value end
   local parts = { known.key }

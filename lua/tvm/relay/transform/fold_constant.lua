@@ -15,13 +15,18 @@ local packing = require("tvm.schedule.packing")
 
 local MOST_ELEMENTS_GAINED = 4096
 
-local function is_worth_storing(call, args)
-  if call.op == packing.UNPACK then return false end
-  local given = 0
-  for _, arg in ipairs(args) do
-    given = given + extents.count(arg.shape)
+local function count_elements(values)
+  local count = 0
+  for _, value in ipairs(values) do
+    count = count + extents.count(value.shape)
   end
-  return extents.count(call.shape) <= given + MOST_ELEMENTS_GAINED
+  return count
+end
+
+local function is_worth_storing(call, args)
+  if ir.kind(call) == "Item" then return true end
+  if call.op == packing.UNPACK then return false end
+  return count_elements(make.items(call)) <= count_elements(args) + MOST_ELEMENTS_GAINED
 end
 
 ---The calls to fold. A weight's preparation is always among them, and so is all that it needs.
@@ -29,8 +34,9 @@ local function choose(flow)
   local is_needed, is_folded = {}, {}
   for position = #flow.order, 1, -1 do
     local value = flow.order[position]
-    if ir.kind(value) == "GraphCall" and value.is_constant then
-      is_needed[value] = is_needed[value] or packing.is_preparation[value.op]
+    if make.is_constant(value) then
+      local is_preparation = ir.kind(value) == "GraphCall" and packing.is_preparation[value.op]
+      is_needed[value] = is_needed[value] or is_preparation
       for _, arg in ipairs(flow.args[value]) do
         is_needed[arg] = is_needed[arg] or is_needed[value]
       end
@@ -38,7 +44,7 @@ local function choose(flow)
   end
   for _, value in ipairs(flow.order) do
     local args = flow.args[value]
-    local can_fold = ir.kind(value) == "GraphCall" and value.is_constant
+    local can_fold = ir.kind(value) ~= "Constant" and make.is_constant(value)
     for _, arg in ipairs(args) do
       can_fold = can_fold and (is_folded[arg] or ir.kind(arg) == "Constant")
     end
@@ -66,7 +72,8 @@ local function fold_constants(func)
       for _, arg in ipairs(args) do
         local users = flow.users[arg]
         if tensors[arg] and not rewritten[arg] and rawequal(users[#users], value) then
-          tensors[arg]:free()
+          -- The results of a tuple's call may be shared by several items.
+          if make.is_tensor(arg) and ir.kind(arg) ~= "Item" then tensors[arg]:free() end
           tensors[arg] = nil
         end
       end

@@ -6,6 +6,7 @@
 -- A group has one result, which all its other members lead to, and at most one anchor: an operator
 -- that reduces. First each anchor takes the aligned operators after it; then every other operator
 -- joins its users, if they are all in one group. Reshapes stay outside, where they cost nothing.
+-- An opaque operator, which is any with several results, is a group by itself.
 
 local access = require("tvm.relay.access")
 local extents = require("tvm.relay.extents")

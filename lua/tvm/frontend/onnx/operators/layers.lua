@@ -153,12 +153,8 @@ local function axes_from(axis, x)
 end
 
 local function mean_and_inverse_deviation(node, x, axes, epsilon)
-  local attrs = { axis = axes, keepdims = true }
-  local function mean(value) return node:call("mean", { value }, attrs) end
-  local centre = mean(x)
-  local deviation = node:call("subtract", { x, centre })
-  local variance = mean(node:call("multiply", { deviation, deviation }))
-  return centre, node:call("rsqrt", { node:call("add", { variance, relay.const(epsilon) }) })
+  local mean, variance = node:call("mean_variance", { x }, { axis = axes, keepdims = true })
+  return mean, node:call("rsqrt", { node:call("add", { variance, relay.const(epsilon) }) })
 end
 
 operators.LayerNormalization = {
