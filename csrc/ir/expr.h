@@ -19,6 +19,12 @@ static inline bool tvm_is_integer(DLDataType dtype) {
     return dtype.code == kDLInt || dtype.code == kDLUInt;
 }
 
+/* The type of the TvmValue that carries a scalar to or from a packed function. */
+static inline int32_t tvm_packed_type(DLDataType dtype) {
+    if (tvm_is_float(dtype)) return TVM_TYPE_FLOAT;
+    return tvm_is_integer(dtype) ? TVM_TYPE_INT : TVM_TYPE_BOOL;
+}
+
 static inline DLDataType tvm_with_lanes(DLDataType dtype, int64_t lanes) {
     dtype.lanes = (uint16_t)lanes;
     return dtype;

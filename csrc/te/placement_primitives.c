@@ -120,6 +120,8 @@ static TvmNode *inline_into(TvmStageEdit *edit, TvmStageNode reader) {
 TVM_REGISTER(compute_inline, "te.compute_inline") {
     TvmStageEdit edit = tvm_stage_edit(args);
     check_private(&edit);
+    edit.stage.is_inlined = true;
+    tvm_stage_check_calls(&edit);
     TvmVector *stages = tvm_vector_from_list(edit.schedule->stages);
     for (int64_t i = 0; i < stages->count; i++) {
         const TvmStageNode *other = stages->items[i];
@@ -132,7 +134,6 @@ TVM_REGISTER(compute_inline, "te.compute_inline") {
         }
     }
     tvm_schedule_set_stages(edit.schedule, tvm_vector_to_list(stages));
-    edit.stage.is_inlined = true;
     edit.stage.host = edit.stage.host_axis = NULL;
     tvm_stage_commit(&edit);
     return tvm_value_none();

@@ -129,6 +129,7 @@ TvmStageEdit tvm_stage_edit(TvmArgs args) {
 }
 
 void tvm_stage_commit(const TvmStageEdit *edit) {
+    tvm_stage_check_calls(edit);
     TvmSchedule *schedule = edit->schedule;
     int64_t position = tvm_schedule_position(schedule, edit->stage.tensor);
     TvmArray *stage = TVM_LIST(tvm_node_make(TVM_NODE_Stage, &edit->stage));

@@ -27,6 +27,9 @@ typedef struct TvmStageEdit {
 /* Raises unless the tensor has loops to schedule. */
 TvmStageEdit tvm_stage_edit(TvmArgs args);
 void tvm_stage_commit(const TvmStageEdit *edit);
+/* Raises if the edit would repeat or drop an impure call, or move what a call has the address of.
+ * Committing checks this. */
+void tvm_stage_check_calls(const TvmStageEdit *edit);
 /* Raises a message that starts with the primitive and the stage. */
 _Noreturn void tvm_stage_refuse(const TvmStageEdit *edit, const char *format, ...) TVM_PRINTF(2);
 

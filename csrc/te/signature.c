@@ -88,6 +88,7 @@ static bool is_read_elementwise(const TvmStageNode *stage, TvmNode *input) {
 
 TvmArray *tvm_te_in_place_pairs(const TvmSchedule *schedule, const TvmTable *buffers) {
     const TvmStageNode *stage = single_pass_stage(schedule);
+    if (stage && stage->body->has_calls) stage = NULL; /* a callee may read on from an address */
     TvmVector *pairs = tvm_vector();
     TvmVector *inputs = stage ? tvm_te_tensors_read(stage->body) : tvm_vector();
     for (int64_t i = 0; stage && i < inputs->count; i++) {

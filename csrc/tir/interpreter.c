@@ -9,6 +9,7 @@
 #include "ir/error.h"
 #include "ir/reflect.h"
 #include "ir/visit.h"
+#include "runtime/kernel_call.h"
 
 enum { POISON_BYTE = 0xA5 };
 
@@ -152,6 +153,36 @@ static TvmScalar compute_call(TvmInterpreter *interpreter, const TvmStep *step) 
     return tvm_scalar_call(intrinsic, step->node->dtype, step->children[0]->node->dtype, operands);
 }
 
+static TvmValue foreign_argument(TvmInterpreter *interpreter, TvmStep *argument) {
+    const TvmTextNode *text = TVM_AS(Text, argument->node);
+    if (text) return (TvmValue){.type = TVM_TYPE_STRING, .as_pointer = text->text->data};
+    if (TVM_IS(Address, argument->node)) {
+        const TvmStep *element = argument->children[0];
+        void *address = address_of(interpreter, element, element->child_count - 1);
+        return (TvmValue){.type = TVM_TYPE_POINTER, .as_pointer = address};
+    }
+    return (TvmValue){.type = tvm_packed_type(argument->node->dtype),
+                      .as_int = value_of(interpreter, argument).as_int};
+}
+
+static TvmScalar compute_foreign(TvmInterpreter *interpreter, const TvmStep *step) {
+    const TvmForeignNode *call = TVM_CAST(Foreign, step->node);
+    if (call->linkage != TVM_LINK_PACKED) {
+        tvm_raise("the interpreter calls only registered functions; to call '%s', build the kernel",
+                  call->callee->data);
+    }
+    size_t mark = tvm_pool_mark();
+    TvmValue *args = TVM_ALLOCATE(TvmValue, step->child_count);
+    for (int64_t i = 0; i < step->child_count; i++)
+        args[i] = foreign_argument(interpreter, step->children[i]);
+    DLDataType dtype = step->node->dtype;
+    TvmValue result = {.type = call->is_void ? TVM_TYPE_NONE : tvm_packed_type(dtype)};
+    tvm_check(tvm_kernel_call(call->callee->data, args, (int32_t)step->child_count, &result));
+    tvm_pool_drain(mark);
+    return tvm_is_float(dtype) ? tvm_scalar_from_float(dtype, result.as_float)
+                               : tvm_scalar_from_int(dtype, result.as_int);
+}
+
 static TvmScalar compute_bind(TvmInterpreter *interpreter, const TvmStep *step) {
     bind(step->binder, value_of(interpreter, step->children[0]));
     int64_t outer_epoch = interpreter->epoch;
@@ -182,6 +213,7 @@ static TvmScalar compute(TvmInterpreter *interpreter, TvmStep *step) {
     case TVM_NODE_Select:
         return value_of(interpreter, children[value_of(interpreter, children[0]).as_int ? 1 : 2]);
     case TVM_NODE_Call: return compute_call(interpreter, step);
+    case TVM_NODE_Foreign: return compute_foreign(interpreter, step);
     case TVM_NODE_Bind: return compute_bind(interpreter, step);
     case TVM_NODE_Load: return compute_load(interpreter, step);
     default: tvm_raise("the interpreter cannot compute a %s: lower it first", tvm_kind_name(kind));
@@ -256,10 +288,8 @@ static void execute_allocate(TvmInterpreter *interpreter, const TvmStep *step) {
 
 static TvmValue packed_argument(TvmInterpreter *interpreter, TvmStep *argument) {
     if (TVM_IS(Buffer, argument->node)) return tvm_value_object(tensor_of(argument));
-    DLDataType dtype = argument->node->dtype;
-    TvmScalar value = tvm_interpreter_evaluate(interpreter, argument);
-    if (tvm_is_float(dtype)) return tvm_value_float(value.as_float);
-    return tvm_is_integer(dtype) ? tvm_value_int(value.as_int) : tvm_value_bool(value.as_int);
+    start_epoch(interpreter);
+    return foreign_argument(interpreter, argument);
 }
 
 static void execute_packed_call(TvmInterpreter *interpreter, const TvmStep *step) {

@@ -8,6 +8,7 @@
 #include "ir/register.h"
 #include "ir/visit.h"
 #include "tir/interpreter.h"
+#include "tir/passes.h"
 
 typedef struct Call {
     TvmInterpreter *interpreter;
@@ -148,6 +149,8 @@ TVM_REGISTER(interpret, "tir.interpret") {
     for (int64_t i = 0; i < func->requirements->count; i++) {
         check_requirement(&call, TVM_CAST(Requirement, tvm_at(func->requirements, i)));
     }
-    tvm_interpreter_execute(call.interpreter, step_of(&call, func->body));
+    const TvmPrimFuncNode *ordered =
+        TVM_CAST(PrimFunc, tvm_tir_order_calls(tvm_arg_any_node(args, 0)));
+    tvm_interpreter_execute(call.interpreter, step_of(&call, ordered->body));
     return tvm_value_none();
 }

@@ -20,6 +20,23 @@ TvmNode *tvm_tir_vectorize(TvmNode *func, const TvmTargetNode *target);
 TvmNode *tvm_tir_unroll(TvmNode *func);
 /* Expands exp, tanh, erf and the rest into arithmetic, and 16-bit float arithmetic into float32. */
 TvmNode *tvm_tir_expand_maths(TvmNode *func, const TvmTargetNode *target);
+/* Gives each impure call a statement of its own. A pass that drops or repeats expressions runs this
+ * first. */
+TvmNode *tvm_tir_order_calls(TvmNode *func);
+/* Makes serial the vectorized loops that hold a Foreign call, and the parallel ones that hold a
+ * packed one. */
+TvmNode *tvm_tir_serialize_calls(TvmNode *func);
+/* Cuts loops into borders and a middle where their `likely` conditions hold. No `likely` is left.
+ */
+TvmNode *tvm_tir_loop_partition(TvmNode *func);
+/* Narrows Allocates to the statements that use them, and uses dead buffers again. */
+TvmNode *tvm_tir_storage_rewrite(TvmNode *func);
+/* Removes statements that change nothing which is ever read. */
+TvmNode *tvm_tir_remove_no_op(TvmNode *func);
+/* Gives predicates to the loads in the arms of each Select whose condition is a vector. */
+TvmNode *tvm_tir_rewrite_unsafe_select(TvmNode *func);
+/* Removes requirements and index checks, so the meaning is the same only for valid input. */
+TvmNode *tvm_tir_skip_assert(TvmNode *func);
 /* Checks each access that cannot be proved in range, with a message that names its buffer. */
 TvmNode *tvm_tir_instrument_bound_checkers(TvmNode *func);
 

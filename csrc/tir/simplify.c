@@ -140,6 +140,8 @@ static TvmNode *simplify(TvmNode *node, void *data) {
     case TVM_NODE_If: return simplify_if(simplifier, TVM_CAST(If, node));
     case TVM_NODE_For: return simplify_loop(simplifier, TVM_CAST(For, node));
     case TVM_NODE_Allocate: return simplify_allocate(simplifier, TVM_CAST(Allocate, node));
+    case TVM_NODE_Evaluate:
+        return node->has_effects ? tvm_mutate_children(node, simplify, simplifier) : tvm_nothing();
     case TVM_NODE_Seq:
         return tvm_seq(tvm_mutate_list(TVM_CAST(Seq, node)->statements, simplify, simplifier));
     default: return tvm_mutate_children(node, simplify, simplifier);
@@ -148,6 +150,7 @@ static TvmNode *simplify(TvmNode *node, void *data) {
 
 TvmNode *tvm_tir_simplify(TvmNode *func) {
     size_t mark = tvm_pool_mark();
+    func = tvm_tir_order_calls(func);
     Simplifier simplifier = {tvm_func_analyzer(func), tvm_vector()};
     TvmStmt *body = simplify(TVM_CAST(PrimFunc, func)->body, &simplifier);
     return tvm_pool_drain_keeping(mark, tvm_func_with_body(func, tvm_inline_trivial(body)));

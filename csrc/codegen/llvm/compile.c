@@ -104,6 +104,7 @@ const char *tvm_llvm_source(const TvmArray *kernels, const TvmTargetNode *target
     if (!wants_assembly && strcmp(format, "ll") != 0)
         tvm_raise("unknown source format '%s'; choose one of: ll, asm", format);
     tvm_machine_check_names(tvm_machine_of(target));
+    tvm_llvm_check_intrinsics(kernels, target);
     Compilation *compilation = optimized(kernels, 0, 1, target);
     if (!wants_assembly) return tvm_llvm_text(LLVMPrintModuleToString(compilation->module));
     LLVMMemoryBufferRef assembly = machine_code(compilation, LLVMAssemblyFile);

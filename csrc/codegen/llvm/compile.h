@@ -12,4 +12,11 @@ const char *tvm_llvm_kernel_symbol(int64_t index);
 LLVMMemoryBufferRef tvm_llvm_compile(const TvmArray *kernels, int64_t first, int64_t step,
                                      const TvmTargetNode *target);
 
+/* ---- callees.c ---- */
+
+/* Raises unless this process has each C function that the kernels call. */
+void tvm_llvm_check_symbols(const TvmArray *kernels);
+/* Raises if the kernels name an intrinsic that the target cannot do. It comes before compiling. */
+void tvm_llvm_check_intrinsics(const TvmArray *kernels, const TvmTargetNode *target);
+
 #endif

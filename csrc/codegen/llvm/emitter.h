@@ -111,6 +111,10 @@ LLVMValueRef tvm_emit_binary(TvmEmitter *emitter, const TvmBinaryNode *binary);
 LLVMValueRef tvm_emit_integer_division(TvmEmitter *emitter, const TvmBinaryNode *binary);
 LLVMValueRef tvm_emit_select(TvmEmitter *emitter, const TvmSelectNode *select);
 LLVMValueRef tvm_emit_call(TvmEmitter *emitter, const TvmCallNode *call);
+LLVMValueRef tvm_emit_foreign(TvmEmitter *emitter, const TvmForeignNode *call);
+/* Raises unless LLVM has an intrinsic of that name and type, which takes these arguments. */
+LLVMValueRef tvm_llvm_declare_intrinsic(TvmEmitter *emitter, const char *name, LLVMTypeRef type,
+                                        const LLVMValueRef *args);
 /* Both dtypes have the value's lanes. */
 LLVMValueRef tvm_emit_cast(TvmEmitter *emitter, LLVMValueRef value, DLDataType from, DLDataType to);
 
@@ -148,6 +152,12 @@ void tvm_emit_iterations(TvmEmitter *emitter, const TvmForNode *loop, LLVMValueR
 
 /* ---- entry.c ---- */
 
+/* The dtype in whose bits a scalar travels. */
+DLDataType tvm_carrier_of(const TvmExpr *scalar);
+/* The type of a function that could take these arguments. */
+LLVMTypeRef tvm_llvm_function_type(LLVMTypeRef result, const LLVMValueRef *args, unsigned count);
+/* Calls the function at `offset` in the context. If it fails, the kernel returns its status. */
+void tvm_emit_context_call(TvmEmitter *emitter, size_t offset, LLVMValueRef *args, unsigned count);
 /* Defines `symbol`, the kernel's TvmKernelEntry. */
 void tvm_emit_kernel(TvmEmitter *emitter, const TvmPrimFuncNode *kernel, const char *symbol);
 /* Runs the loop through the context's `parallel`. False, with nothing emitted, if it cannot. */

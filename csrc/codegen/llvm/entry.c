@@ -21,8 +21,7 @@ static void add_input(Inputs *inputs, const TvmNode *input) {
     tvm_vector_push(TVM_IS(Buffer, input) ? inputs->buffers : inputs->scalars, input);
 }
 
-/* The dtype in whose bits a scalar travels. */
-static DLDataType carrier_of(const TvmExpr *scalar) {
+DLDataType tvm_carrier_of(const TvmExpr *scalar) {
     return tvm_is_float(scalar->dtype) ? TVM_FLOAT64 : TVM_INDEX;
 }
 
@@ -40,13 +39,11 @@ static void store_slot(TvmEmitter *emitter, LLVMValueRef value, LLVMValueRef arr
     LLVMBuildStore(emitter->builder, value, slot(emitter, LLVMTypeOf(value), array, index));
 }
 
-/* The type of a function that gives a status, and could take these arguments. */
-static LLVMTypeRef status_function_type(TvmEmitter *emitter, const LLVMValueRef *args,
-                                        unsigned count) {
+LLVMTypeRef tvm_llvm_function_type(LLVMTypeRef result, const LLVMValueRef *args, unsigned count) {
     LLVMTypeRef *types = TVM_ALLOCATE(LLVMTypeRef, count);
     for (unsigned i = 0; i < count; i++)
         types[i] = LLVMTypeOf(args[i]);
-    return LLVMFunctionType(tvm_llvm_type(emitter, TVM_INT32), types, count, false);
+    return LLVMFunctionType(result, types, count, false);
 }
 
 static LLVMValueRef add_function(TvmEmitter *emitter, const char *symbol, LLVMTypeRef type) {
@@ -79,11 +76,11 @@ static LLVMValueRef emit_unpacking(TvmEmitter *emitter, LLVMValueRef entry, Inpu
                                   LLVMGetParam(entry, ENTRY_BUFFERS), i);
     for (int64_t i = 0; i < inputs.scalars->count; i++) {
         const TvmExpr *scalar = inputs.scalars->items[i];
-        LLVMValueRef carried = load_slot(emitter, tvm_llvm_type(emitter, carrier_of(scalar)),
+        LLVMValueRef carried = load_slot(emitter, tvm_llvm_type(emitter, tvm_carrier_of(scalar)),
                                          LLVMGetParam(entry, ENTRY_SCALARS), i);
-        args[count++] = tvm_emit_cast(emitter, carried, carrier_of(scalar), scalar->dtype);
+        args[count++] = tvm_emit_cast(emitter, carried, tvm_carrier_of(scalar), scalar->dtype);
     }
-    LLVMTypeRef type = status_function_type(emitter, args, count);
+    LLVMTypeRef type = tvm_llvm_function_type(tvm_llvm_type(emitter, TVM_INT32), args, count);
     LLVMValueRef body = add_function(emitter, symbol_after(entry, "body"), type);
     LLVMSetLinkage(body, LLVMInternalLinkage);
     LLVMValueRef status = LLVMBuildCall2(emitter->builder, type, body, args, count, "");
@@ -204,13 +201,17 @@ static LLVMValueRef pack_scalars(TvmEmitter *emitter, const TvmVector *scalars) 
     for (int64_t i = 0; i < scalars->count; i++) {
         const TvmExpr *scalar = scalars->items[i];
         LLVMValueRef value = tvm_binding(emitter, scalar);
-        store_slot(emitter, tvm_emit_cast(emitter, value, scalar->dtype, carrier_of(scalar)), array,
-                   i);
+        store_slot(emitter, tvm_emit_cast(emitter, value, scalar->dtype, tvm_carrier_of(scalar)),
+                   array, i);
     }
     return array;
 }
 
-static void return_if_failed(TvmEmitter *emitter, LLVMValueRef status) {
+void tvm_emit_context_call(TvmEmitter *emitter, size_t offset, LLVMValueRef *args, unsigned count) {
+    LLVMValueRef function = LLVMBuildLoad2(emitter->builder, tvm_llvm_pointer_type(emitter),
+                                           tvm_llvm_context_member(emitter, offset), "");
+    LLVMTypeRef type = tvm_llvm_function_type(tvm_llvm_type(emitter, TVM_INT32), args, count);
+    LLVMValueRef status = LLVMBuildCall2(emitter->builder, type, function, args, count, "");
     LLVMBasicBlockRef failure = tvm_llvm_block(emitter, "failed");
     LLVMBasicBlockRef success = tvm_llvm_block(emitter, "joined");
     LLVMBuildCondBr(emitter->builder, LLVMBuildIsNull(emitter->builder, status, ""), success,
@@ -236,12 +237,8 @@ bool tvm_emit_parallel_loop(TvmEmitter *emitter, const TvmForNode *loop) {
     LLVMValueRef extent = tvm_emit_isolated(emitter, loop->extent);
     LLVMValueRef tasks =
         tvm_llvm_operation(emitter, "llvm.smax", TVM_VALUES(extent, tvm_llvm_int64(emitter, 0)));
-    LLVMValueRef parallel =
-        LLVMBuildLoad2(builder, tvm_llvm_pointer_type(emitter),
-                       tvm_llvm_context_member(emitter, offsetof(TvmKernelContext, parallel)), "");
     LLVMValueRef args[] = {emitter->frame.kernel_context, tasks_entry, buffers, scalars, tasks};
-    unsigned count = sizeof args / sizeof(LLVMValueRef);
-    LLVMTypeRef type = status_function_type(emitter, args, count);
-    return_if_failed(emitter, LLVMBuildCall2(builder, type, parallel, args, count, ""));
+    tvm_emit_context_call(emitter, offsetof(TvmKernelContext, parallel), args,
+                          sizeof args / sizeof(LLVMValueRef));
     return true;
 }

@@ -95,6 +95,7 @@ static LLVMValueRef emit_compound(TvmEmitter *emitter, TvmExpr *expr) {
                               expr->dtype.lanes);
     case TVM_NODE_Select: return tvm_emit_select(emitter, TVM_CAST(Select, expr));
     case TVM_NODE_Call: return tvm_emit_call(emitter, TVM_CAST(Call, expr));
+    case TVM_NODE_Foreign: return tvm_emit_foreign(emitter, TVM_CAST(Foreign, expr));
     case TVM_NODE_Bind: return emit_bind(emitter, TVM_CAST(Bind, expr));
     case TVM_NODE_Ramp: return emit_ramp(emitter, TVM_CAST(Ramp, expr));
     case TVM_NODE_Load: return tvm_emit_load(emitter, TVM_CAST(Load, expr));

@@ -4,44 +4,54 @@
  *   before:  B[i] = exp(A[i]) + c                       (all float16)
  *   after:   B[i] = float16(float32(float16(let x = float32(A[i]) in ...)) + float32(c))
  *
- * The transcendental functions of float64 stay as calls, for the C library. */
+ * But for exp and log, the transcendental functions of float64 stay as calls, for the C library. */
 #include "ir/register.h"
 #include "ir/visit.h"
 #include "tir/maths/functions.h"
 #include "tir/passes.h"
 
-typedef TvmExpr *(*Expansion)(TvmFormula *formula, TvmExpr *x);
-
-static Expansion float32_expansion(TvmIntrinsic intrinsic) {
+/* `y` is NULL for a function of one operand. These two give NULL where the call should stay. */
+static TvmExpr *expand_any_width(TvmFormula *formula, TvmIntrinsic intrinsic, TvmExpr *x,
+                                 TvmExpr *y) {
     switch (intrinsic) {
-    case TVM_CALL_EXP: return tvm_expand_exp;
-    case TVM_CALL_LOG: return tvm_expand_log;
-    case TVM_CALL_TANH: return tvm_expand_tanh;
-    case TVM_CALL_SIGMOID: return tvm_expand_sigmoid;
-    case TVM_CALL_ERF: return tvm_expand_erf;
-    case TVM_CALL_SIN: return tvm_expand_sin;
-    case TVM_CALL_COS: return tvm_expand_cos;
+    case TVM_CALL_EXP: return tvm_expand_exp(formula, x);
+    case TVM_CALL_LOG: return tvm_expand_log(formula, x);
+    case TVM_CALL_SIGMOID: return tvm_expand_sigmoid(formula, x);
+    case TVM_CALL_POWER: return tvm_expand_power(formula, x, y);
+    /* Not every C library has exp10. */
+    case TVM_CALL_EXP10: return tvm_apply_to_both(TVM_CALL_POWER, tvm_real_like(x, 10), x);
     default: return NULL;
     }
 }
 
-static Expansion find_expansion(const TvmCallNode *call) {
-    DLDataType dtype = call->header.dtype;
-    if (!tvm_is_float(dtype)) return NULL;
-    if (dtype.bits == 32) return float32_expansion(call->intrinsic);
-    /* The C library has no sigmoid. */
-    return call->intrinsic == TVM_CALL_SIGMOID ? tvm_expand_sigmoid : NULL;
+static TvmExpr *expand_float32(TvmFormula *formula, TvmIntrinsic intrinsic, TvmExpr *x,
+                               TvmExpr *y) {
+    switch (intrinsic) {
+    case TVM_CALL_EXP:
+    case TVM_CALL_LOG:
+    case TVM_CALL_SIGMOID:
+    case TVM_CALL_POWER: return expand_any_width(formula, intrinsic, x, y);
+    case TVM_CALL_TANH: return tvm_expand_tanh(formula, x);
+    case TVM_CALL_ERF: return tvm_expand_erf(formula, x);
+    case TVM_CALL_SIN: return tvm_expand_sin(formula, x);
+    case TVM_CALL_COS: return tvm_expand_cos(formula, x);
+    case TVM_CALL_TAN: return tvm_expand_tan(formula, x);
+    default: return tvm_expand_derived(formula, intrinsic, x, y);
+    }
 }
 
 static TvmExpr *expand_call(TvmExpr *expr) {
     const TvmCallNode *call = TVM_AS(Call, expr);
     if (!call) return expr;
-    Expansion expansion = find_expansion(call);
-    if (!expansion && call->intrinsic != TVM_CALL_POWER) return expr;
+    bool is_transcendental = call->intrinsic >= TVM_CALL_EXP && call->intrinsic <= TVM_CALL_POWER;
+    if (!is_transcendental && call->intrinsic != TVM_CALL_INTEGER_POWER) return expr;
     TvmFormula formula = tvm_formula();
     TvmExpr *x = tvm_step(&formula, "x", tvm_at(call->args, 0));
-    TvmExpr *result =
-        expansion ? expansion(&formula, x) : tvm_expand_power(&formula, x, tvm_at(call->args, 1));
+    TvmExpr *y = call->args->count > 1 ? tvm_at(call->args, 1) : NULL;
+    TvmExpr *result = is_transcendental
+                          ? (expr->dtype.bits == 32 ? expand_float32 : expand_any_width)(
+                                &formula, call->intrinsic, x, y)
+                          : tvm_expand_integer_power(&formula, x, y);
     return result ? tvm_formula_close(&formula, result) : expr;
 }
 

@@ -1,6 +1,8 @@
 /* csrc/tir/maths/formula.c: the steps, constants and bit tricks that the expansions share. */
 #include "tir/maths/formula.h"
 
+#include <math.h>
+
 #include "tir/bindings.h"
 
 TvmFormula tvm_formula(void) {
@@ -63,6 +65,26 @@ TvmExpr *tvm_times_sign(TvmExpr *x, TvmExpr *sign) {
     TvmExpr *sign_bit = tvm_apply_to_both(TVM_CALL_BITWISE_AND, tvm_bits_of(sign), sign_mask);
     return tvm_reinterpret(x->dtype,
                            tvm_apply_to_both(TVM_CALL_BITWISE_XOR, tvm_bits_of(x), sign_bit));
+}
+
+TvmExpr *tvm_select_below(TvmFormula *formula, TvmExpr *size, double limit, TvmExpr *near,
+                          TvmExpr *far) {
+    near = tvm_step(formula, "near", near);
+    far = tvm_step(formula, "far", far);
+    return tvm_select(tvm_lt(size, tvm_real_like(size, limit)), near, far);
+}
+
+int tvm_fraction_bits(const TvmExpr *model) {
+    return model->dtype.bits == 32 ? 23 : 52;
+}
+
+TvmExpr *tvm_ln2_high(const TvmExpr *model) {
+    return tvm_real_like(model, model->dtype.bits == 32 ? 0x1.63p-1 : 0x1.62e42feep-1);
+}
+
+TvmExpr *tvm_ln2_low(const TvmExpr *model) {
+    return tvm_real_like(model,
+                         model->dtype.bits == 32 ? M_LN2 - 0x1.63p-1 : 0x1.a39ef35793c76p-33);
 }
 
 TvmExpr *tvm_at_most(TvmExpr *x, double limit) {

@@ -30,6 +30,15 @@ TvmExpr *tvm_shift_left(TvmExpr *x, int count);
 TvmExpr *tvm_shift_right(TvmExpr *x, int count);
 /* `x`, negated where the sign bit of `sign` is set. */
 TvmExpr *tvm_times_sign(TvmExpr *x, TvmExpr *sign);
+/* `near` where `size` is below `limit`, and else `far`. Both become steps, so nothing branches. */
+TvmExpr *tvm_select_below(TvmFormula *formula, TvmExpr *size, double limit, TvmExpr *near,
+                          TvmExpr *far);
+
+/* Of a float32 or float64. */
+int tvm_fraction_bits(const TvmExpr *model);
+/* ln 2 in two parts. The first is short, so that its product with an exponent is exact. */
+TvmExpr *tvm_ln2_high(const TvmExpr *model);
+TvmExpr *tvm_ln2_low(const TvmExpr *model);
 
 /* The rest use `x` more than once, so it must be a step. */
 

@@ -61,3 +61,22 @@ TvmExpr *tvm_expand_power(TvmFormula *formula, TvmExpr *base, TvmExpr *exponent)
     if (base->dtype.bits != 32) return NULL;
     return float32_power(formula, base, tvm_step(formula, "y", exponent));
 }
+
+/* Squares once for each bit of the exponent. A constant exponent leaves only the squares it uses.
+ */
+TvmExpr *tvm_expand_integer_power(TvmFormula *formula, TvmExpr *base, TvmExpr *exponent) {
+    TvmExpr *zero = tvm_integer_like(base, 0), *one = tvm_integer_like(base, 1);
+    TvmExpr *product = one, *square = base;
+    TvmScalar known = {0};
+    if (!tvm_constant_value(exponent, &known)) exponent = tvm_step(formula, "y", exponent);
+    for (int bit = 0; bit < base->dtype.bits; bit++) {
+        TvmExpr *rest = tvm_shift_right(exponent, bit);
+        if (tvm_constant_value(rest, &known) && known.as_int == 0) break;
+        if (bit > 0) square = tvm_step(formula, "square", tvm_mul(square, square));
+        TvmExpr *is_clear = tvm_eq(tvm_apply_to_both(TVM_CALL_BITWISE_AND, rest, one), zero);
+        product = tvm_step(formula, "product", tvm_mul(product, tvm_select(is_clear, one, square)));
+    }
+    if (base->dtype.code != kDLInt) return product;
+    TvmExpr *is_unit = tvm_eq(tvm_apply(TVM_CALL_ABS, base), one);
+    return tvm_select(tvm_or(tvm_le(zero, exponent), is_unit), product, zero);
+}

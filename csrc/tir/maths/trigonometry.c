@@ -1,4 +1,4 @@
-/* csrc/tir/maths/trigonometry.c: sin and cos of float32, computed in float64.
+/* csrc/tir/maths/trigonometry.c: sin, cos and tan of float32, computed in float64.
  *
  * The angle is measured in turns, of which only the fraction matters. That fraction is found
  * exactly for any float32, with no table and no branch: 1 / 2 pi is cut into pieces of 24 bits,
@@ -28,7 +28,7 @@ static TvmExpr *add_pieces(TvmExpr *sum, TvmExpr *const pieces[PIECES]) {
     return sum;
 }
 
-/* sin(x + 2 pi phase) */
+/* sin(x + 2 pi phase), as a float64 */
 static TvmExpr *shifted_sine(TvmFormula *formula, TvmExpr *x, double phase) {
     TvmExpr *wide = tvm_step(formula, "wide", tvm_cast(TVM_FLOAT64, x));
     TvmExpr *pieces[PIECES];
@@ -49,14 +49,21 @@ static TvmExpr *shifted_sine(TvmFormula *formula, TvmExpr *x, double phase) {
         tvm_select(is_rising, tvm_real_like(wide, 2 * M_PI), tvm_real_like(wide, -2 * M_PI));
     TvmExpr *r = tvm_step(formula, "r", tvm_mul(turns, radians_per_turn));
     TvmExpr *square = tvm_step(formula, "square", tvm_mul(r, r));
-    return tvm_cast(x->dtype, tvm_mul(TVM_POLYNOMIAL(square, SINE, 1), r));
+    return tvm_mul(TVM_POLYNOMIAL(square, SINE, 1), r);
 }
 
 TvmExpr *tvm_expand_sin(TvmFormula *formula, TvmExpr *x) {
     /* Going through |x| keeps the sign of a zero. */
-    return tvm_times_sign(shifted_sine(formula, tvm_apply(TVM_CALL_ABS, x), 0), x);
+    return tvm_times_sign(tvm_cast(x->dtype, shifted_sine(formula, tvm_apply(TVM_CALL_ABS, x), 0)),
+                          x);
 }
 
 TvmExpr *tvm_expand_cos(TvmFormula *formula, TvmExpr *x) {
-    return shifted_sine(formula, x, 0.25);
+    return tvm_cast(x->dtype, shifted_sine(formula, x, 0.25));
+}
+
+TvmExpr *tvm_expand_tan(TvmFormula *formula, TvmExpr *x) {
+    TvmExpr *size = tvm_step(formula, "size", tvm_apply(TVM_CALL_ABS, x));
+    TvmExpr *sine = shifted_sine(formula, size, 0), *cosine = shifted_sine(formula, size, 0.25);
+    return tvm_times_sign(tvm_cast(x->dtype, tvm_div(sine, cosine)), x);
 }

@@ -41,7 +41,7 @@ end
 
 function Expr.__unm(x) return plugin["tir.negate"](x) end
 
-function Expr.__bnot(x) return plugin["tir.bitwise_not"](x) end
+function Expr.__bnot(x) return tir.bitwise_not(x) end
 
 function Expr.__pow(base, exponent)
   if exponent ~= 2 then return tir.power(base, exponent) end

@@ -6,6 +6,7 @@ local plugin = require("tvm.plugin")
 
 ---@alias tvm.Operand tvm.Expr|number|boolean
 
+---@class tvm.tir
 local tir = {}
 
 ---@param name string
@@ -104,6 +105,10 @@ tir.max = binary("max")
 tir.floordiv = binary("//")
 tir.floormod = binary("%")
 tir.truncmod = binary("truncmod")
+tir.fmod = tir.truncmod
+tir.indexdiv = tir.floordiv
+tir.indexmod = tir.floormod
+tir.div = binary("truncdiv") -- as C's `/`: real for floats, and truncating for integers
 
 tir.abs = intrinsic("abs")
 tir.floor = intrinsic("floor")
@@ -140,15 +145,23 @@ tir.popcount = intrinsic("popcount")
 tir.clz = intrinsic("clz")
 tir.likely = intrinsic("likely")
 tir.power = intrinsic("power")
+tir.integer_power = intrinsic("integer_power")
 tir.fma = intrinsic("fma")
+tir.bitwise_and = intrinsic("bitwise_and")
+tir.bitwise_or = intrinsic("bitwise_or")
+tir.bitwise_xor = intrinsic("bitwise_xor")
+tir.shift_left = intrinsic("shift_left")
+tir.shift_right = intrinsic("shift_right")
 
-local divide = binary("truncdiv")
+---@param x tvm.Operand
+---@return tvm.Expr
+function tir.bitwise_not(x) return plugin["tir.bitwise_not"](x) end
 
 ---Division that rounds toward zero.
 ---@param a tvm.Operand
 ---@param b tvm.Operand
 ---@return tvm.Expr
-function tir.truncdiv(a, b) return tir.trunc(divide(a, b)) end
+function tir.truncdiv(a, b) return tir.trunc(tir.div(a, b)) end
 
 ---@param x tvm.Operand
 ---@return tvm.Expr
@@ -159,6 +172,20 @@ function tir.rsqrt(x) return 1 / tir.sqrt(x) end
 function tir.isnan(x)
   local value = tir.convert(x)
   return is_float(value.dtype) and tir.ne(value, value) or tir.const(false)
+end
+
+---@param x tvm.Operand
+---@return tvm.Expr
+function tir.isinf(x)
+  local value = tir.convert(x)
+  return is_float(value.dtype) and tir.eq(tir.abs(value), math.huge) or tir.const(false)
+end
+
+---@param x tvm.Operand
+---@return tvm.Expr
+function tir.isfinite(x)
+  local value = tir.convert(x)
+  return is_float(value.dtype) and tir.lt(tir.abs(value), math.huge) or tir.const(true)
 end
 
 return tir

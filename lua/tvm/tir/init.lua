@@ -2,7 +2,9 @@
 
 local lazy = require("tvm.runtime.lazy")
 
+require("tvm.tir.calls")
 require("tvm.tir.expr")
+require("tvm.tir.float_bits")
 
 return setmetatable(require("tvm.tir.functions"), getmetatable(lazy.module({
   analysis = { "tvm.tir.analysis" },

@@ -50,9 +50,7 @@ binary("power", "numeric", function(a, b)
   if dtypes.is_float(a.dtype) then
     return tir.power(dtypes.widen(a), dtypes.widen(b)):astype(a.dtype)
   end
-  -- Rounding recovers the whole power from an inexact one; a negative exponent truncates.
-  local real = tir.power(a:astype("float64"), b:astype("float64"))
-  return tir.if_then_else(b:lt(0), real, tir.round(real)):astype(a.dtype)
+  return tir.integer_power(a, b)
 end)
 
 binary("equal", "any", tir.eq)

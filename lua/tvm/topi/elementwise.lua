@@ -5,7 +5,11 @@ local operator = require("tvm.topi.operator")
 local tir = require("tvm.tir")
 local unary = require("tvm.topi.unary")
 
-for _, name in ipairs({ "exp", "log", "sqrt", "rsqrt", "tanh", "sigmoid", "erf", "sin", "cos" }) do
+for _, name in ipairs({
+  "exp", "exp2", "exp10", "expm1", "log", "log2", "log10", "log1p", "sqrt", "rsqrt", "sigmoid",
+  "erf", "sin", "cos", "tan", "sinh", "cosh", "tanh", "asin", "acos", "atan", "asinh", "acosh",
+  "atanh",
+}) do
   unary.define_real(name, function(x) return tir[name](x) end)
 end
 
@@ -20,6 +24,8 @@ unary.define("copy", "any", function(x) return x end)
 unary.define("negative", "numeric", function(x) return -x end)
 unary.define("abs", "numeric", function(x) return tir.abs(x) end)
 unary.define("isnan", "float", function(x) return tir.isnan(x) end)
+unary.define("isinf", "float", function(x) return tir.isinf(x) end)
+unary.define("isfinite", "float", function(x) return tir.isfinite(x) end)
 unary.define("logical_not", "bool", function(x) return tir.logical_not(x) end)
 
 unary.define("cast", "any", function(x, attrs) return x:astype(attrs.dtype) end, {

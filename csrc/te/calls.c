@@ -1,0 +1,63 @@
+/* csrc/te/calls.c: what a schedule may not do around calls of code outside the kernel.
+ *
+ * An impure call is made once for each element, so its stage is computed whole, with no overlap.
+ * A callee may read on from an address, so that tensor is stored whole and in order. */
+#include "ir/visit.h"
+#include "te/schedule.h"
+
+static bool takes_address(const TvmStageNode *reader, const TvmNode *tensor) {
+    if (!reader->body || !reader->body->has_calls) return false;
+    const TvmVector *addresses = tvm_collect(reader->body, TVM_NODE_Address);
+    for (int64_t i = 0; i < addresses->count; i++) {
+        const TvmAddressNode *address = addresses->items[i];
+        const TvmReadNode *read = TVM_AS(Read, address->element);
+        if (read && read->tensor == tensor) return true;
+    }
+    return false;
+}
+
+static bool indexes_by_call(const TvmStageNode *reader, const TvmNode *tensor) {
+    if (!reader->body || !reader->body->has_effects) return false;
+    const TvmVector *reads = tvm_collect(reader->body, TVM_NODE_Read);
+    for (int64_t i = 0; i < reads->count; i++) {
+        const TvmReadNode *read = reads->items[i];
+        if (read->tensor == tensor && read->header.has_effects) return true;
+    }
+    return false;
+}
+
+static bool has_shifted_tail(const TvmStageNode *stage) {
+    for (int64_t i = 0; i < stage->relations->count; i++) {
+        const TvmSplitNode *split = TVM_AS(Split, tvm_at(stage->relations, i));
+        if (split && split->tail == TVM_TAIL_SHIFT) return true;
+    }
+    return false;
+}
+
+static bool is_stored_in_order(const TvmStageNode *stage) {
+    for (int64_t i = 0; i < stage->storage->count; i++) {
+        if (tvm_at(stage->storage, i) != tvm_at(stage->axis, i)) return false;
+    }
+    return true;
+}
+
+void tvm_stage_check_calls(const TvmStageEdit *edit) {
+    const TvmStageNode *stage = &edit->stage;
+    bool is_whole = !stage->is_inlined && !stage->host;
+    if (stage->body && stage->body->has_effects && (!is_whole || has_shifted_tail(stage))) {
+        tvm_stage_refuse(edit, "its impure call must be made once for each element; compute it at "
+                               "the root with no shifted tail, or make the call a pure one");
+    }
+    if (is_whole && is_stored_in_order(stage)) return;
+    for (int64_t i = 0; i < edit->schedule->stages->count; i++) {
+        const TvmStageNode *reader = tvm_schedule_stage(edit->schedule, i);
+        if (takes_address(reader, stage->tensor) ||
+            (stage->is_inlined && indexes_by_call(reader, stage->tensor))) {
+            tvm_stage_refuse(
+                edit,
+                "'%s' takes its address, or its index from an impure call; leave it at "
+                "the root, in its own order",
+                tvm_te_name(reader->tensor));
+        }
+    }
+}
