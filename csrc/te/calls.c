@@ -61,3 +61,15 @@ void tvm_stage_check_calls(const TvmStageEdit *edit) {
         }
     }
 }
+
+/* (schedule): whether any of its stages has a call that limits how it may be scheduled. */
+TVM_REGISTER(has_binding_calls, "te.has_binding_calls") {
+    const TvmSchedule *schedule = tvm_arg_schedule(args, 0);
+    for (int64_t i = 0; i < schedule->stages->count; i++) {
+        const TvmExpr *body = tvm_schedule_stage(schedule, i)->body;
+        if (!body || !body->has_calls) continue;
+        if (body->has_effects || tvm_collect(body, TVM_NODE_Address)->count > 0)
+            return tvm_value_bool(true);
+    }
+    return tvm_value_bool(false);
+}

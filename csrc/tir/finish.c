@@ -4,6 +4,8 @@
 
 TvmNode *tvm_tir_finish(TvmNode *func, const TvmTargetNode *target) {
     size_t mark = tvm_pool_mark();
+    func = tvm_tir_serialize_calls(tvm_tir_order_calls(func));
+    func = tvm_tir_run_pass("loop_partition", func, target);
     /* Unrolling comes first, so that each copy of a vector loop settles its own guard: most need
      * no mask, and those past the edge vanish. */
     func = tvm_tir_run_pass("unroll", func, target);

@@ -155,7 +155,7 @@ static TvmScalar compute_call(TvmInterpreter *interpreter, const TvmStep *step) 
 
 static TvmValue foreign_argument(TvmInterpreter *interpreter, TvmStep *argument) {
     const TvmTextNode *text = TVM_AS(Text, argument->node);
-    if (text) return (TvmValue){.type = TVM_TYPE_STRING, .as_pointer = text->text->data};
+    if (text) return (TvmValue){.type = TVM_TYPE_STRING, .as_pointer = (char *)text->text->data};
     if (TVM_IS(Address, argument->node)) {
         const TvmStep *element = argument->children[0];
         void *address = address_of(interpreter, element, element->child_count - 1);

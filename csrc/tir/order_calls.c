@@ -148,9 +148,22 @@ static TvmExpr *sole_call(const TvmStmt *statement) {
     return count == 1 ? value : NULL;
 }
 
+static TvmNode *order_statement(TvmNode *statement, void *data);
+
+/* A condition's calls are made again before each trip. */
+static TvmStmt *order_while(const TvmWhileNode *loop) {
+    TvmNode *goes_on = tvm_buffer("goes_on", TVM_BOOL, TVM_LIST(tvm_int(1)), TVM_SCOPE_LOCAL);
+    TvmStmt *test = order_statement(assign(goes_on, loop->condition), NULL);
+    TvmStmt *trips = TVM_NEW(While, .condition = tvm_load(goes_on, whole(goes_on), NULL),
+                             .body = tvm_seq(TVM_LIST(loop->body, test)));
+    return TVM_NEW(Allocate, .buffer = goes_on, .body = tvm_seq(TVM_LIST(test, trips)));
+}
+
 static TvmNode *order_statement(TvmNode *statement, void *data) {
     (void)data;
     if (!statement->has_effects || !tvm_is_stmt(statement)) return statement;
+    const TvmWhileNode *loop = TVM_AS(While, statement);
+    if (loop && loop->condition->has_effects) return order_while(loop);
     Orderer orderer = {tvm_table_structural(), tvm_vector(),          tvm_vector(),
                        tvm_vector(),           tvm_memo_inside(NULL), false};
     TvmExpr *call = sole_call(statement);

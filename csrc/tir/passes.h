@@ -35,7 +35,8 @@ TvmNode *tvm_tir_storage_rewrite(TvmNode *func);
 TvmNode *tvm_tir_remove_no_op(TvmNode *func);
 /* Gives predicates to the loads in the arms of each Select whose condition is a vector. */
 TvmNode *tvm_tir_rewrite_unsafe_select(TvmNode *func);
-/* Removes requirements and index checks, so the meaning is the same only for valid input. */
+/* Removes requirements, Asserts and index checks, so the meaning is the same only for valid input.
+ */
 TvmNode *tvm_tir_skip_assert(TvmNode *func);
 /* Checks each access that cannot be proved in range, with a message that names its buffer. */
 TvmNode *tvm_tir_instrument_bound_checkers(TvmNode *func);
@@ -45,7 +46,8 @@ TvmNode *tvm_tir_instrument_bound_checkers(TvmNode *func);
 TvmNode *tvm_tir_run_pass(const char *key, TvmNode *func, const TvmTargetNode *target);
 
 /* All the above that remain after te's lowering (which ends with specialize and simplify):
- * unroll, vectorize, flatten, expand_maths. The result is what code generation takes. */
+ * the two on calls, loop_partition, unroll, vectorize, flatten, expand_maths. The result is what
+ * code generation takes. */
 TvmNode *tvm_tir_finish(TvmNode *func, const TvmTargetNode *target);
 
 #endif

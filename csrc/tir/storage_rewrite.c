@@ -33,8 +33,7 @@ static TvmVector *measure_lives(const TvmArray *statements, const TvmTable *live
     return ordered;
 }
 
-/* Equal for buffers that can stand for each other, since a binder's name and identity are not
- * compared. */
+/* Equal for buffers that can stand for each other, since a binder's identity is not compared. */
 static TvmNode *type_of(TvmNode *buffer) {
     return TVM_NEW(Allocate, .buffer = buffer, .body = tvm_nothing());
 }

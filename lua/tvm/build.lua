@@ -101,6 +101,13 @@ local function outputs_of(caller, args)
   return outputs
 end
 
+---An automatic schedule may repeat or move any stage, which impure calls and addresses forbid.
+local function default_schedule(outputs, machine)
+  local plain = require("tvm.te").create_schedule(outputs)
+  if plugin["te.has_binding_calls"](plain) then return plain end
+  return require("tvm.schedule").automatic(outputs, machine)
+end
+
 ---Compile a kernel. Without a schedule, a fast one is found.
 ---@param schedule tvm.Schedule?
 ---@param args (tvm.TeTensor|tvm.Expr)[] The inputs, outputs and scalars, in the order of a call.
@@ -112,7 +119,7 @@ function build.build(schedule, args, given)
   local settings = options.check("build", given,
     { target = "any", name = "string", threads = "integer", passes = "table" })
   local machine = target.create(settings.target)
-  schedule = schedule or require("tvm.schedule").automatic(outputs_of("build", args), machine)
+  schedule = schedule or default_schedule(outputs_of("build", args), machine)
   local func = require("tvm.te").lower(schedule, args,
     { name = settings.name or "kernel", passes = settings.passes })
   return build.kernel(func, { target = machine, threads = settings.threads })

@@ -40,6 +40,15 @@ local function exact_erf(x)
   return 2 / math.sqrt(math.pi) * math.exp(-x * x) * sum
 end
 
+-- Lua lacks these, so constant folding lends the C library's float64 function.
+local function from_libm(name)
+  return function(...)
+    local operands = { ... }
+    for i, operand in ipairs(operands) do operands[i] = tir.const(operand, "float64") end
+    return tir[name](table.unpack(operands)).value
+  end
+end
+
 local FUNCTIONS = {
   { name = "exp", bound = 1.5, exact = math.exp },
   { name = "log", bound = 1.5, exact = math.log },
@@ -48,11 +57,26 @@ local FUNCTIONS = {
   { name = "erf", bound = 2, exact = exact_erf },
   { name = "sin", bound = 1, exact = math.sin },
   { name = "cos", bound = 1, exact = math.cos },
+  { name = "tan", bound = 1, exact = math.tan },
+  { name = "asin", bound = 1, exact = math.asin },
+  { name = "acos", bound = 1, exact = math.acos },
+  { name = "atan", bound = 1, exact = math.atan },
+  { name = "exp2", bound = 1, exact = function(x) return 2 ^ x end },
+  { name = "exp10", bound = 1, exact = function(x) return 10 ^ x end },
+  { name = "log2", bound = 1, exact = function(x) return math.log(x, 2) end },
+  { name = "log10", bound = 1, exact = function(x) return math.log(x, 10) end },
 }
+for _, name in ipairs({ "expm1", "log1p", "sinh", "cosh", "asinh", "acosh", "atanh" }) do
+  FUNCTIONS[#FUNCTIONS + 1] = { name = name, bound = 1, exact = from_libm(name) }
+end
+
+local OF_TWO = { power = function(x, y) return x ^ y end, atan2 = math.atan }
+OF_TWO.hypot = from_libm("hypot")
 
 local SPECIAL = { NAN }
 for _, x in ipairs({
   0.0, 0x1p-149, 0x1p-127, 0x1p-126, 0.5, 1, 2, 3, 4, 10, 87.5, 88.72283, 88.7229, 103.9, 104,
+  1 - 0x1p-24, 1 + 0x1p-23, 0x1p-18, 38.5, 89.4, 89.42, 127.99, 128, 149.5,
   0x1p23 + 1, 0x1p24, LARGEST, INFINITY,
   16367173 * 0x1p72, 16367173 * 0x1p73, -- within 4e-9 of a zero of cos, and of sin
 }) do
@@ -70,6 +94,22 @@ local function samples(count, seed)
     end
   end
   return xs
+end
+
+local function float64_samples(count)
+  math.randomseed(5)
+  local xs = { 0x1p-1074, 0x1p-1022, 709.78, 709.79, -745.13, -745.14, 0x1.fffffffffffffp1023 }
+  table.move(SPECIAL, 1, #SPECIAL, #xs + 1, xs)
+  for _ = 1, count // 4 do
+    xs[#xs + 1] = ("d"):unpack(("i8"):pack(math.random(0)))
+    for _, width in ipairs({ 4, 40, 1500 }) do xs[#xs + 1] = (math.random() - 0.5) * width end
+  end
+  return xs
+end
+
+local function floats_apart(a, b)
+  if a ~= a and b ~= b then return 0 end
+  return math.abs(("i8"):unpack(("d"):pack(a)) - ("i8"):unpack(("d"):pack(b)))
 end
 
 -- Compiles formula(x, y) over two lists. `how` may give the lanes, the dtype and the target.
@@ -143,14 +183,36 @@ for variant, how in pairs(VARIANTS) do
       end)
     end
 
-    it("has power within 1 ULP, with the special cases of C", function()
-      local xs, ys = samples(4000, 2), samples(4000, 3)
-      for i = 1, #xs, 2 do xs[i] = math.abs(xs[i]) end
-      for _, x in ipairs(SPECIAL) do
-        for _, y in ipairs(SPECIAL) do xs[#xs + 1], ys[#ys + 1] = x, y end
+    for name, exact in pairs(OF_TWO) do
+      it(("has %s within 1 ULP, with the special cases of C"):format(name), function()
+        local xs, ys = samples(4000, 2), samples(4000, 3)
+        for i = 1, #xs, 2 do xs[i] = math.abs(xs[i]) end
+        for _, x in ipairs(SPECIAL) do
+          for _, y in ipairs(SPECIAL) do xs[#xs + 1], ys[#ys + 1] = x, y end
+        end
+        assert_within(1, tir[name], exact, xs, ys, how)
+      end)
+    end
+  end)
+
+  describe("float64 maths on " .. variant, function()
+    local function assert_next_to_libm(count)
+      local xs = float64_samples(count)
+      local wide = { lanes = how.lanes, target = how.target, dtype = "float64" }
+      for _, name in ipairs({ "exp", "log" }) do
+        for i, actual in ipairs(evaluate(unary(tir[name]), xs, xs, wide)) do
+          if floats_apart(actual, math[name](xs[i])) > 1 then
+            error(("%s(%a) is %a, not %a"):format(name, xs[i], math[name](xs[i]), actual))
+          end
+        end
       end
-      assert_within(1, tir.power, function(x, y) return x ^ y end, xs, ys, how)
+    end
+
+    it("has exp and log within one float of the C library's", function()
+      assert_next_to_libm(4000)
     end)
+
+    it("has them so over a million inputs #heavy", function() assert_next_to_libm(1000000) end)
   end)
 end
 
@@ -166,7 +228,8 @@ describe("expand_maths", function()
   it("leaves no float32 function for the C library", function()
     local X = L.buffer("X", { 1 })
     local value = L.load(X, 0) ^ L.load(X, 0)
-    local is_expanded = { power = true }
+    value = tir.hypot(value, tir.atan2(value, 2))
+    local is_expanded = { power = true, hypot = true, atan2 = true }
     for _, case in ipairs(FUNCTIONS) do
       value, is_expanded[case.name] = tir[case.name](value), true
     end
@@ -180,7 +243,8 @@ describe("expand_maths", function()
     local xs = { 0.001, 0.3, 1.5, 5, 700 }
     for _, case in ipairs(FUNCTIONS) do
       for i, actual in ipairs(evaluate(unary(tir[case.name]), xs, xs, { dtype = "float64" })) do
-        assert.near(1, actual / case.exact(xs[i]), 1e-12, case.name)
+        local exact = case.exact(xs[i])
+        if floats_apart(actual, exact) > 0 then assert.near(1, actual / exact, 1e-12, case.name) end
       end
     end
   end)

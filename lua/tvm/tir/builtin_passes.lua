@@ -10,8 +10,13 @@ return {
   expand_maths = { name = "LowerIntrin", is_essential = true },
   flatten = { name = "StorageFlatten", is_essential = true },
   instrument_bound_checkers = { name = "InstrumentBoundCheckers", is_essential = true },
+  loop_partition = { name = "LoopPartition", is_essential = true },
+  remove_no_op = { name = "RemoveNoOp" },
+  rewrite_unsafe_select = { name = "RewriteUnsafeSelect" },
   simplify = { name = "Simplify" },
+  skip_assert = { name = "SkipAssert" },
   specialize = { name = "Specialize", is_essential = true },
+  storage_rewrite = { name = "StorageRewrite" },
   unroll = { name = "UnrollLoop" },
   vectorize = { name = "VectorizeLoop" },
 }
