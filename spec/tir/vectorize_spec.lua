@@ -149,7 +149,8 @@ describe("vectorize", function()
   it("refuses what has no vector form", function()
     local function clear(i) return L.store(B, { i }, 0) end
     local function refuses(text, body) fails(text, vectorized, L.vectorized(8, body)) end
-    refuses("writes the same element of 'B'", function() return clear(0) end)
+    refuses("updates the same element of 'B'",
+      function() return L.store(B, { 0 }, L.load(B, { 0 }) + 1) end)
     refuses("vectorized too", function() return L.vectorized(4, clear) end)
     refuses("which is parallel", function() return L.parallel(4, clear) end)
     refuses("differs between the lanes", function(lane) return L.serial(lane, clear) end)

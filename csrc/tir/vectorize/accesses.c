@@ -71,14 +71,20 @@ TvmExpr *tvm_widen_load(TvmVectorizer *vectorizer, const TvmLoadNode *load) {
 
 TvmStmt *tvm_widen_store(TvmVectorizer *vectorizer, const TvmStoreNode *store) {
     TvmExpr *offset = widen_offset(vectorizer, store->buffer, store->indices);
-    if (!tvm_is_vector(offset)) {
-        tvm_raise("vectorize: every lane of loop '%s' writes the same element of '%s'; vectorize "
+    /* Lanes store in order, so they may share an element that they do not read. Shifted tiles do.
+     */
+    bool is_shared = !tvm_is_vector(offset);
+    if (is_shared && tvm_mentions(store->value, store->buffer)) {
+        tvm_raise("vectorize: every lane of loop '%s' updates the same element of '%s'; vectorize "
                   "an axis of that tensor instead",
                   vectorizer->loop_name, TVM_CAST(Buffer, store->buffer)->name->data);
     }
     TvmExpr *value = tvm_widen_expr(vectorizer, store->value);
     TvmExpr *predicate = widen_optional(vectorizer, store->predicate);
-    if (!is_register(store->buffer)) predicate = and_active(vectorizer, predicate, false);
+    if (is_shared || !is_register(store->buffer)) {
+        predicate = and_active(vectorizer, predicate, false);
+    }
+    offset = tvm_broadcast(offset, vectorizer->lanes);
     return tvm_store(store->buffer, TVM_LIST(offset), value, predicate);
 }
 

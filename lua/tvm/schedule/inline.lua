@@ -66,7 +66,9 @@ end
 
 local function is_epilogue(reader, tensor)
   if #reader.reduce_axis > 0 or #reader.axis ~= #tensor.shape then return false end
-  for _, read in ipairs(reads_of(reader, tensor)) do
+  local reads = reads_of(reader, tensor)
+  for _, read in ipairs(reads) do
+    if not ir.structural_equal(read, reads[1]) then return false end
     for position, axis in ipairs(reader.axis) do
       if not (arith.equal(read.indices[position], axis)
         and arith.equal(tensor.shape[position], axis.extent)) then

@@ -2,6 +2,7 @@
 
 local errors = require("tvm.runtime.errors")
 local ir = require("tvm.ir")
+local mistakes = require("tvm.te.mistakes")
 local options = require("tvm.runtime.options")
 local plugin = require("tvm.plugin")
 local tir = require("tvm.tir")
@@ -33,7 +34,7 @@ local function make_node(name, combine, identity, dtype)
     name = name,
     lhs = lhs,
     rhs = rhs,
-    result = tir.convert(combine(lhs, rhs), dtype),
+    result = tir.convert(mistakes.watch(combine, lhs, rhs), dtype),
     identity = tir.convert(identity(dtype), dtype),
   })
 end

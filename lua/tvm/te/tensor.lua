@@ -2,6 +2,7 @@
 
 local errors = require("tvm.runtime.errors")
 local ir = require("tvm.ir")
+local mistakes = require("tvm.te.mistakes")
 local native = require("tvm.native")
 local options = require("tvm.runtime.options")
 local plugin = require("tvm.plugin")
@@ -110,7 +111,7 @@ function tensor.compute(shape, formula, given)
     errors.raise("te.compute: expected a function of the indices, got %s", errors.describe(formula))
   end
   local axes = plugin["te.spatial_axes"](name, shape, axis_names(name, formula, #shape))
-  local body = formula(table.unpack(axes))
+  local body = mistakes.watch(formula, table.unpack(axes))
   if not tir.is_expr(body) and type(body) ~= "number" then
     errors.raise("te.compute: the function of '%s' must return an expression, such as A(i), not %s",
       name, errors.describe(body))

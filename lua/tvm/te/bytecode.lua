@@ -1,0 +1,187 @@
+-- Follows a running function through its Lua 5.4 bytecode (lopcodes.h and ldump.c define it).
+--
+-- A count hook runs before each instruction, but is not told which one. A cursor keeps up by
+-- taking each branch as the virtual machine is about to.
+
+local bytecode = {}
+
+local HEADER_BYTES = 32
+local JUMP_BIAS, IMMEDIATE_BIAS = 0xFFFFFF, 127
+
+-- The other opcodes go on to the next instruction, and have no name here.
+local OPCODES = {
+  [6] = "LFALSESKIP",
+  [46] = "MMBIN", [47] = "MMBINI", [48] = "MMBINK", [51] = "NOT", [56] = "JMP",
+  [57] = "EQ", [58] = "LT", [59] = "LE", [60] = "EQK",
+  [61] = "EQI", [62] = "LTI", [63] = "LEI", [64] = "GTI", [65] = "GEI",
+  [66] = "TEST", [67] = "TESTSET", [68] = "CALL",
+  [73] = "FORLOOP", [74] = "FORPREP", [75] = "TFORPREP", [76] = "TFORCALL",
+  [82] = "EXTRAARG",
+}
+
+---@class tvm.Instruction
+---@field name? string
+---@field a integer
+---@field b integer
+---@field k boolean
+---@field wide integer The operand Bx.
+---@field target? integer Where a JMP goes.
+---@field is_target? boolean Whether a JMP comes here.
+
+---@alias tvm.Registers fun(number: integer): any, string Gives a register's value and name.
+
+---@class tvm.Cursor
+---@field code tvm.Instruction[]
+---@field constants table<integer, any>
+---@field position integer Of the instruction that runs next, unless `loop` is set.
+---@field loop? { goes_on: function, base: integer, body: integer, exit: integer } A `for` loop
+---whose next turn is only known afterwards.
+local Cursor = {}
+Cursor.__index = Cursor
+
+-- ---- Reading ----
+
+local function reader_of(dump)
+  local position = HEADER_BYTES + 1
+  local function read(format)
+    local value
+    value, position = string.unpack(format, dump, position)
+    return value
+  end
+  local function read_size()
+    local size = 0
+    repeat
+      local byte = read("B")
+      size = size << 7 | byte & 0x7F
+    until byte >= 0x80
+    return size
+  end
+  return read, read_size
+end
+
+local function decode(word, position)
+  local name = OPCODES[word & 0x7F]
+  return {
+    name = name,
+    a = word >> 7 & 0xFF,
+    k = word >> 15 & 1 == 1,
+    b = word >> 16 & 0xFF,
+    wide = word >> 15,
+    target = name == "JMP" and position + 1 + (word >> 7) - JUMP_BIAS or nil,
+  }
+end
+
+local function read_constant(read, read_size)
+  local tag = read("B")
+  local kind, is_variant = tag & 0x0F, tag > 0x0F
+  if kind == 1 then return is_variant end
+  if kind == 3 then return read(is_variant and "n" or "j") end
+  if kind == 4 then return read("c" .. read_size() - 1) end
+  return nil
+end
+
+local function read_function(fn)
+  local read, read_size = reader_of(string.dump(fn, true))
+  for _ = 1, 3 do read_size() end -- the stripped source, and the first and last lines
+  local is_vararg = read("xBx") ~= 0
+  local code, constants = {}, {}
+  for position = 1, read_size() do code[position] = decode(read("I4"), position) end
+  for _, instruction in ipairs(code) do
+    if instruction.target then code[instruction.target].is_target = true end
+  end
+  for i = 0, read_size() - 1 do constants[i] = read_constant(read, read_size) end
+  -- Hooks begin after the instruction that gathers the varargs.
+  return { code = code, constants = constants, first = is_vararg and 2 or 1 }
+end
+
+local functions = setmetatable({}, { __mode = "k" })
+
+---A cursor for one call of a Lua function that has its debug information.
+---@param fn function
+---@return tvm.Cursor
+function bytecode.cursor(fn)
+  functions[fn] = functions[fn] or read_function(fn)
+  local known = functions[fn]
+  return setmetatable({ code = known.code, constants = known.constants, position = known.first },
+    Cursor)
+end
+
+-- ---- Following ----
+
+local function equal(a, b) return a == b end
+local function less(a, b) return a < b end
+local function at_most(a, b) return a <= b end
+
+local CONDITIONS = {
+  EQ = equal, EQK = equal, EQI = equal, LT = less, LTI = less, LE = at_most, LEI = at_most,
+  GTI = function(a, b) return a > b end,
+  GEI = function(a, b) return a >= b end,
+  TEST = function(a) return not not a end,
+  TESTSET = function(a) return not not a end,
+}
+
+---What a comparison, a test or a `not` looks at.
+---@param instruction tvm.Instruction
+---@param register tvm.Registers
+---@return any first
+---@return any second
+function Cursor:operands(instruction, register)
+  local name, b = instruction.name, instruction.b
+  if name == "TESTSET" or name == "NOT" then return (register(b)) end
+  local first = register(instruction.a)
+  if name == "TEST" then return first end
+  if name == "EQK" then return first, self.constants[b] end
+  if name == "EQ" or name == "LT" or name == "LE" then return first, (register(b)) end
+  return first, b - IMMEDIATE_BIAS
+end
+
+---Arithmetic on numbers skips the call of a metamethod that follows it.
+local function is_skipped(following, register)
+  local name = following.name
+  if name ~= "MMBIN" and name ~= "MMBINI" and name ~= "MMBINK" then return name == "EXTRAARG" end
+  return type((register(following.a))) == "number"
+    and (name ~= "MMBIN" or type((register(following.b))) == "number")
+end
+
+local function is_counting(register, base) return select(2, register(base)) == "(for state)" end
+
+local function is_iterating(register, base) return register(base + 4) ~= nil end
+
+local function loop_at(code, position)
+  local instruction, after = code[position], position + 1
+  local name, wide = instruction.name, instruction.wide
+  local function loop(goes_on, body, exit)
+    return { goes_on = goes_on, base = instruction.a, body = body, exit = exit }
+  end
+  if name == "FORPREP" then return loop(is_counting, after, after + wide + 1) end
+  if name == "FORLOOP" then return loop(is_counting, after - wide, after) end
+  if name == "TFORPREP" then return loop(is_iterating, after, after + wide + 2) end
+  if name == "TFORCALL" then return loop(is_iterating, after + 1 - code[after].wide, after + 1) end
+  return nil
+end
+
+local function successor(cursor, position, register)
+  local instruction, following = cursor.code[position], cursor.code[position + 1]
+  local condition = CONDITIONS[instruction.name]
+  if condition then
+    -- A comparison that fails here is about to fail in the function, with the right message.
+    local _, holds = pcall(condition, cursor:operands(instruction, register))
+    return holds == instruction.k and following.target or position + 2
+  end
+  local skips = instruction.name == "LFALSESKIP" or following and is_skipped(following, register)
+  return instruction.target or position + (skips and 2 or 1)
+end
+
+---Call once for each count event of the function.
+---@param register tvm.Registers
+---@return tvm.Instruction instruction The one that is about to run.
+---@return integer position
+function Cursor:step(register)
+  local position, loop = self.position, self.loop
+  if loop then position = loop.goes_on(register, loop.base) and loop.body or loop.exit end
+  self.loop = loop_at(self.code, position)
+  self.position = successor(self, position, register)
+  return self.code[position], position
+end
+
+return bytecode

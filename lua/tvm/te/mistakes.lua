@@ -1,0 +1,180 @@
+-- Catches the uses of an expression that Lua accepts, but that would give a wrong kernel:
+--
+--   i == 0                  always false; no metamethod runs
+--   if i:lt(n) then ...     always taken, as are `and`, `or` and `not`
+--
+-- A debug hook follows the user's code while a formula runs, and looks at what each comparison and
+-- test is really given. The library's own formulas run with no hook.
+
+local bytecode = require("tvm.te.bytecode")
+local errors = require("tvm.runtime.errors")
+local tir = require("tvm.tir")
+
+local mistakes = {}
+
+local LIBRARY = debug.getinfo(1, "S").source:match("^(.*)te[/\\]mistakes%.lua$") or "=tvm"
+local BUILDERS = LIBRARY .. "tir"
+
+local EQUALITIES = { EQ = true, EQK = true, EQI = true }
+local TESTS = { TEST = true, TESTSET = true, NOT = true }
+
+---@class tvm.Watch
+---@field frames tvm.WatchedFrame[] The calls in progress, innermost last.
+---@field conditions tvm.Expr[] Those that the user's code built or tested.
+---@field first_test? tvm.Expr
+---@field tested_at table<tvm.Expr, string> Positions, for messages.
+---@field is_used table<tvm.Expr, boolean> Whether it went into another expression.
+
+---@class tvm.WatchedFrame
+---@field func function
+---@field cursor tvm.Cursor|false Only in the user's code.
+---@field previous? tvm.Instruction
+---@field called_builder? boolean Whether its latest call was to a maker of expressions.
+
+local function starts_with(text, prefix) return text:sub(1, #prefix) == prefix end
+
+local function is_users(info) return info.what ~= "C" and not starts_with(info.source, LIBRARY) end
+
+local function is_condition(value) return tir.is_expr(value) and value.dtype == "bool" end
+
+local function as_receiver(expr)
+  local text = tostring(expr)
+  local is_simple = text:find("^[%a_][%w_]*$") or text:find("^[%a_][%w_]*%b()$")
+  return is_simple and text or "(" .. text .. ")"
+end
+
+local function check_equality(a, b)
+  if not tir.is_expr(a) then a, b = b, a end
+  if not tir.is_expr(a) or rawequal(a, b) then return end
+  if type(b) ~= "number" and not tir.is_expr(b) then return end
+  errors.raise("Lua's == and ~= cannot compare expressions: write %s:eq(%s) or %s:ne(%s), and "
+    .. "choose with te.if_then_else (te.constant_value(x) gives a number that is already known)",
+    as_receiver(a), b, as_receiver(a), b)
+end
+
+local function truth_message(condition)
+  return ("the condition %s is an expression, which Lua's if, and, or and not take for true: write "
+    .. "te.if_then_else(condition, x, y), te.all(a, b), te.any(a, b) or te.logical_not(a)"
+  ):format(condition)
+end
+
+-- ---- The hook. In each function that it calls directly, level 3 is the hooked function. ----
+
+local function note_arguments(watch, count)
+  -- Varargs have negative numbers.
+  for number = count, math.mininteger, -1 do
+    local name, value = debug.getlocal(4, number)
+    if not name and number < 0 then return end
+    if tir.is_expr(value) then watch.is_used[value] = true end
+  end
+end
+
+local function enter(watch, is_tail_call)
+  local info, frames = debug.getinfo(3, "Sflu"), watch.frames
+  local is_builder = starts_with(info.source, BUILDERS)
+  if is_builder then note_arguments(watch, info.nparams) end
+  if is_tail_call then
+    frames[#frames] = nil
+  elseif #frames > 0 then
+    frames[#frames].called_builder = is_builder
+  end
+  local is_followed = is_users(info) and info.currentline > 0
+  frames[#frames + 1] = { func = info.func, cursor = is_followed and bytecode.cursor(info.func) }
+end
+
+---An error ends calls with no event, so more than one may be over.
+local function leave(watch)
+  local func, frames = debug.getinfo(3, "f").func, watch.frames
+  for depth = #frames, 1, -1 do
+    if frames[depth].func == func then
+      for i = #frames, depth, -1 do frames[i] = nil end
+      return
+    end
+  end
+end
+
+local function registers_of_hooked()
+  local values, names = {}, {}
+  for number = 0, math.maxinteger do
+    names[number], values[number] = debug.getlocal(4, number + 1)
+    if not names[number] then break end
+  end
+  return function(number) return values[number], names[number] end
+end
+
+---Testing a variable for nil is fine, so the verdict waits to see whether the condition is used.
+---One that was built just now is never nil, unless it is the middle of `flag and this or that`.
+local function note_test(watch, condition, is_never_nil)
+  if is_never_nil then errors.raise("%s", truth_message(condition)) end
+  local info = debug.getinfo(4, "Sl")
+  watch.tested_at[condition] = ("%s:%d: "):format(info.short_src, info.currentline)
+  watch.first_test = watch.first_test or condition
+  table.insert(watch.conditions, condition)
+end
+
+local function step(watch)
+  local frame = watch.frames[#watch.frames]
+  if not frame or not frame.cursor then return end
+  local cursor, previous, register = frame.cursor, frame.previous, registers_of_hooked()
+  local instruction, position = cursor:step(register)
+  frame.previous = instruction
+  local built = previous and previous.name == "CALL" and frame.called_builder
+    and register(previous.a)
+  if is_condition(built) then table.insert(watch.conditions, built) end
+  if EQUALITIES[instruction.name] then check_equality(cursor:operands(instruction, register)) end
+  local tested = TESTS[instruction.name] and cursor:operands(instruction, register)
+  if not is_condition(tested) then return end
+  local has_other_way = instruction.is_target
+    or instruction.name ~= "NOT" and cursor.code[position + 2].is_target
+  note_test(watch, tested, rawequal(tested, built) and not has_other_way)
+end
+
+local function hook_for(watch)
+  return function(event)
+    if event == "count" then
+      step(watch)
+    elseif event == "return" then
+      leave(watch)
+    else
+      enter(watch, event == "tail call")
+    end
+  end
+end
+
+-- ---- Running a formula ----
+
+---`a and b` loses the condition that it tests, and `a or b` loses the other.
+local function check_conditions_used(watch, result)
+  if not watch.first_test then return end
+  for _, condition in ipairs(watch.conditions) do
+    if not watch.is_used[condition] and not rawequal(condition, result) then
+      local tested = watch.tested_at[condition] and condition or watch.first_test
+      error(watch.tested_at[tested] .. truth_message(tested), 0)
+    end
+  end
+end
+
+local function run_hooked(hook, formula, ...)
+  local outer, mask, count = debug.gethook()
+  local _ <close> = setmetatable({}, {
+    __close = function() debug.sethook(outer, mask or "", count) end,
+  })
+  debug.sethook(hook, "cr", 1)
+  return (formula(...))
+end
+
+---Call a formula, and raise if it treats an expression as a Lua value.
+---@param formula fun(...: tvm.Expr): any
+---@param ... tvm.Expr
+---@return any result
+function mistakes.watch(formula, ...)
+  -- A debugger's hook that was set from C could not be put back.
+  local has_foreign_hook = type((debug.gethook())) == "string"
+  if has_foreign_hook or not is_users(debug.getinfo(formula, "S")) then return (formula(...)) end
+  local watch = { frames = {}, conditions = {}, tested_at = {}, is_used = {} }
+  local result = run_hooked(hook_for(watch), formula, ...)
+  check_conditions_used(watch, result)
+  return result
+end
+
+return mistakes
