@@ -22,6 +22,8 @@ typedef struct Checker {
     TvmVector *axes; /* those that the current expression is evaluated for */
     TvmVector *requirements;
     const Scope *scope;
+    TvmTable *met;     /* the heavy nodes that some arm has checked */
+    const Scope *bare; /* an arm that assumes nothing, whose results suit every other */
 } Checker;
 
 static TvmNode *check(TvmNode *node, void *data);
@@ -97,6 +99,13 @@ static TvmExpr *check_arm(Checker checker, TvmExpr *condition, TvmExpr *arm) {
     return checked;
 }
 
+/* Checking a large value anew for each arm that shares it would take exponential time. */
+static TvmNode *check_bare(Checker checker, TvmNode *node) {
+    checker.analyzer = tvm_analyzer();
+    checker.scope = checker.bare;
+    return check(node, &checker);
+}
+
 static TvmNode *check_select(Checker *checker, const TvmSelectNode *select) {
     TvmExpr *condition = check(select->condition, checker);
     return tvm_select(condition, check_arm(*checker, condition, select->if_true),
@@ -122,6 +131,10 @@ static TvmNode *check(TvmNode *node, void *data) {
         if (known) return known;
     }
     tvm_check_depth();
+    if (checker->scope->outer && checker->scope != checker->bare && node->weight >= TVM_HEAVY) {
+        if (tvm_table_get(checker->met, node)) return check_bare(*checker, node);
+        tvm_table_set(checker->met, node, node);
+    }
     TvmNode *result = TVM_IS(Select, node) ? check_select(checker, TVM_CAST(Select, node))
                                            : tvm_mutate_children(node, check, checker);
     if (TVM_IS(Read, node)) result = check_read(checker, TVM_CAST(Read, result));
@@ -132,8 +145,14 @@ static TvmNode *check(TvmNode *node, void *data) {
 TvmExpr *tvm_te_check_reads(const TvmNode *tensor, TvmVector *requirements) {
     const TvmComputeOpNode *op = TVM_AS(ComputeOp, TVM_CAST(TeTensor, tensor)->op);
     if (!op) return NULL;
-    Checker checker = {tvm_te_name(tensor), tvm_analyzer(), tvm_vector_from_list(op->axis),
-                       requirements, &(Scope){NULL, tvm_table()}};
+    Scope whole = {NULL, tvm_table()};
+    Checker checker = {.name = tvm_te_name(tensor),
+                       .analyzer = tvm_analyzer(),
+                       .axes = tvm_vector_from_list(op->axis),
+                       .requirements = requirements,
+                       .scope = &whole,
+                       .met = tvm_table(),
+                       .bare = &(Scope){&whole, tvm_table()}};
     const TvmReduceNode *reduce = tvm_te_find_reduce(op->body);
     if (reduce) check_reduce(checker, reduce);
     return check(op->body, &checker);

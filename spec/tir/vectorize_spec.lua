@@ -150,7 +150,7 @@ describe("vectorize", function()
     local function clear(i) return L.store(B, { i }, 0) end
     local function refuses(text, body) fails(text, vectorized, L.vectorized(8, body)) end
     refuses("updates the same element of 'B'",
-      function() return L.store(B, { 0 }, L.load(B, { 0 }) + 1) end)
+      function() return L.store(B, { 0 }, L.load(B, 0) + 1) end)
     refuses("vectorized too", function() return L.vectorized(4, clear) end)
     refuses("which is parallel", function() return L.parallel(4, clear) end)
     refuses("differs between the lanes", function(lane) return L.serial(lane, clear) end)
