@@ -38,6 +38,26 @@ static TvmNode *rewrite_binding(Inliner *outer, TvmExpr *var, TvmExpr *value, Tv
     return tvm_let_or_bind(var, value, body);
 }
 
+static void note_buffer(TvmNode *node, void *used) {
+    if (TVM_IS(Buffer, node)) tvm_table_set(used, node, node);
+}
+
+/* A long pipeline nests one Allocate for each stage, and one search serves them all. */
+static TvmStmt *rewrite_allocations(Inliner *inliner, TvmStmt *body) {
+    TvmVector *buffers = tvm_vector();
+    for (; TVM_IS(Allocate, body); body = TVM_CAST(Allocate, body)->body) {
+        tvm_vector_push(buffers, TVM_CAST(Allocate, body)->buffer);
+    }
+    body = rewrite(body, inliner);
+    TvmTable *used = tvm_table();
+    tvm_walk(body, note_buffer, used);
+    for (int64_t i = buffers->count - 1; i >= 0; i--) {
+        if (!tvm_table_get(used, buffers->items[i])) continue;
+        body = TVM_NEW(Allocate, .buffer = buffers->items[i], .body = body);
+    }
+    return body;
+}
+
 static TvmNode *rewrite_once(TvmNode *node, Inliner *inliner) {
     switch (tvm_kind(node)) {
     case TVM_NODE_Let: {
@@ -52,11 +72,7 @@ static TvmNode *rewrite_once(TvmNode *node, Inliner *inliner) {
         Inliner inner = inside(inliner);
         return tvm_mutate_children(node, rewrite, &inner);
     }
-    case TVM_NODE_Allocate: {
-        node = tvm_mutate_children(node, rewrite, inliner);
-        const TvmAllocateNode *allocate = TVM_CAST(Allocate, node);
-        return tvm_mentions(allocate->body, allocate->buffer) ? node : allocate->body;
-    }
+    case TVM_NODE_Allocate: return rewrite_allocations(inliner, node);
     case TVM_NODE_Seq:
         return tvm_seq(tvm_mutate_list(TVM_CAST(Seq, node)->statements, rewrite, inliner));
     default: return tvm_mutate_children(node, rewrite, inliner);

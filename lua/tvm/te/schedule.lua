@@ -16,7 +16,13 @@ local schedule = {}
 ---@field [tvm.TeTensor] tvm.Stage
 local Schedule = native.class("Schedule")
 
+local function refuse_operation(value, spelling)
+  if select(2, native.type_of(value)) ~= "Operation" then return end
+  errors.raise("a schedule takes the tensor itself, not its .op: write %s", spelling)
+end
+
 function Schedule:__index(tensor)
+  refuse_operation(tensor, "s[C]")
   if ir.kind(tensor) ~= "TeTensor" then
     errors.raise("a schedule is indexed by a te tensor, as in s[C], not by %s",
       errors.describe(tensor))
@@ -46,7 +52,11 @@ end
 ---The plain schedule: each tensor is computed whole, by loops in the order of its axes.
 ---@param outputs tvm.TeTensor|tvm.TeTensor[]
 ---@return tvm.Schedule
-function schedule.create(outputs) return plugin["te.create_schedule"](as_list(outputs)) end
+function schedule.create(outputs)
+  local tensors = as_list(outputs)
+  for _, tensor in ipairs(tensors) do refuse_operation(tensor, "te.create_schedule(C)") end
+  return plugin["te.create_schedule"](tensors)
+end
 
 ---The loops that a schedule stands for. They print readably.
 ---@param scheduled tvm.Schedule
