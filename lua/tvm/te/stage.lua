@@ -1,11 +1,13 @@
 -- A stage: how one tensor of a schedule is computed. Methods that make no loop return the stage.
 
 local errors = require("tvm.runtime.errors")
+local native = require("tvm.native")
 local options = require("tvm.runtime.options")
 local plugin = require("tvm.plugin")
 
 ---@alias tvm.Axis tvm.Expr
 ---@alias tvm.Tail "guard"|"mask"|"peel"|"shift"
+local TAILS = { guard = true, mask = true, peel = true, shift = true }
 
 ---@class tvm.Stage
 ---@field schedule tvm.Schedule
@@ -22,10 +24,26 @@ function Stage.new(schedule, tensor)
   return stage
 end
 
-local function call(stage, primitive, ...)
+local function check_call(stage, primitive, ...)
   if getmetatable(stage) ~= Stage then
     errors.raise("%s is a method: call it with a colon, as in s[C]:%s(...)", primitive, primitive)
   end
+  for i = 1, select("#", ...) do
+    local axis = select(i, ...)
+    if native.type_of(axis) ~= "Var" then
+      errors.raise("%s takes loops one by one, as s[C]:axes() and split give them, but got %s",
+        primitive, errors.describe(axis))
+    end
+  end
+end
+
+local function check_factor(primitive, factor)
+  if math.type(factor) and math.tointeger(factor) then return end
+  errors.raise("%s: a factor must be a whole number, not %s", primitive, errors.describe(factor))
+end
+
+local function call(stage, primitive, ...)
+  check_call(stage, primitive)
   return plugin["te." .. primitive](stage.schedule, stage.tensor, ...)
 end
 
@@ -67,6 +85,7 @@ end
 ---@return tvm.Axis outer
 ---@return tvm.Axis inner
 function Stage:split(axis, factor, given)
+  check_call(self, "split", axis)
   local size = type(factor) ~= "table" and factor or nil
   local settings = options.check("split", type(factor) == "table" and factor or given,
     { factor = "integer", nparts = "integer", tail = "string" })
@@ -74,8 +93,13 @@ function Stage:split(axis, factor, given)
   if (size == nil) == (settings.nparts == nil) then
     errors.raise("split needs either a factor or { nparts = n }")
   end
-  local parts = call(self, "split", axis, size or settings.nparts, size == nil,
-    settings.tail or "guard")
+  local count, tail = size or settings.nparts, settings.tail or "guard"
+  check_factor("split", count)
+  if not TAILS[tail] then
+    errors.raise('split: the tail must be "guard", "mask", "peel" or "shift", not %s',
+      errors.describe(tail))
+  end
+  local parts = call(self, "split", axis, count, size == nil, tail)
   return parts[1], parts[2]
 end
 
@@ -90,6 +114,9 @@ end
 ---@return tvm.Axis x_inner
 ---@return tvm.Axis y_inner
 function Stage:tile(x, y, x_factor, y_factor, given)
+  check_call(self, "tile", x, y)
+  check_factor("tile", x_factor)
+  check_factor("tile", y_factor)
   local settings = options.check("tile", given, { tail = "string" })
   local x_outer, x_inner = self:split(x, x_factor, settings)
   local y_outer, y_inner = self:split(y, y_factor, settings)
@@ -102,6 +129,7 @@ end
 ---@param ... tvm.Axis
 ---@return tvm.Axis
 function Stage:fuse(outer, ...)
+  check_call(self, "fuse", outer, ...)
   local fused = outer
   for i = 1, select("#", ...) do fused = call(self, "fuse", fused, (select(i, ...))) end
   return fused
@@ -109,6 +137,7 @@ end
 
 local function chained(primitive)
   return function(stage, ...)
+    check_call(stage, primitive, ...)
     call(stage, primitive, ...)
     return stage
   end
@@ -141,6 +170,7 @@ Stage.compute_root = chained("compute_root")
 ---@param axis tvm.Axis
 ---@return tvm.Stage
 function Stage:compute_at(host, axis)
+  check_call(self, "compute_at", axis)
   if getmetatable(host) ~= Stage or host.schedule ~= self.schedule then
     errors.raise("compute_at needs a stage of the same schedule, as in s[B]:compute_at(s[C], i)")
   end
@@ -152,6 +182,7 @@ end
 ---@param ... tvm.Axis
 ---@return tvm.Stage
 function Stage:reorder_storage(...)
+  check_call(self, "reorder_storage", ...)
   call(self, "reorder_storage", { ... })
   return self
 end
