@@ -9,6 +9,7 @@
 #include "ir/expr.h"
 #include "ir/visit.h"
 #include "te/schedule.h"
+#include "te/sharing.h"
 
 /* The arm of a Select knows more than what surrounds it, so its results are its own. */
 typedef struct Scope {
@@ -155,5 +156,6 @@ TvmExpr *tvm_te_check_reads(const TvmNode *tensor, TvmVector *requirements) {
                        .bare = &(Scope){&whole, tvm_table()}};
     const TvmReduceNode *reduce = tvm_te_find_reduce(op->body);
     if (reduce) check_reduce(checker, reduce);
-    return check(op->body, &checker);
+    /* A value that was shared has a copy from each arm that checked it. */
+    return tvm_te_merge_equal(check(op->body, &checker));
 }

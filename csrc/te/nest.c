@@ -21,7 +21,6 @@ enum { MAX_FACTOR_WITH_EXACT_TAILS = 4 };
 typedef struct Builder {
     TvmNest *nest;
     const TvmStageNode *stage;
-    TvmAnalyzer *analyzer;
     TvmTable *extents, *values; /* by axis */
     bool uses_masks;
 } Builder;
@@ -119,14 +118,14 @@ static void pass_split_up(Builder *builder, const TvmSplitNode *split) {
     TvmExpr *whole = tvm_table_get(builder->extents, split->parent);
     TvmExpr *size = tvm_table_get(builder->extents, split->inner);
     TvmExpr *covered = tvm_mul(tvm_table_get(builder->extents, split->outer), size);
-    bool needs_guard = !tvm_prove(builder->analyzer, tvm_le(covered, whole));
+    bool needs_guard = !tvm_prove(builder->nest->analyzer, tvm_le(covered, whole));
     TvmExpr *tile = tvm_table_get(builder->values, split->outer);
     if (needs_guard && split->tail == TVM_TAIL_PEEL) tile = peel(builder, split, tile);
     TvmExpr *start = tvm_mul(tile, size);
     if (needs_guard && split->tail == TVM_TAIL_SHIFT) {
         start = tvm_min(start, tvm_max(tvm_sub(whole, size), tvm_int(0)));
         builder->nest->has_shift = true;
-        needs_guard = !tvm_prove(builder->analyzer, tvm_le(size, whole));
+        needs_guard = !tvm_prove(builder->nest->analyzer, tvm_le(size, whole));
         if (needs_guard) {
             add_item(builder, split->parent, tile)->cases = TVM_LIST(tvm_le(size, whole));
         }
@@ -155,10 +154,10 @@ static void guard_span(Builder *builder, const TvmExpr *axis, const TvmSpan *spa
     TvmExpr *lows[] = {tvm_int(0), span->needed.min};
     TvmExpr *highs[] = {tvm_sub(TVM_CAST(Var, axis)->extent, tvm_int(1)), span->needed.max};
     for (int i = 0; i < 2; i++) {
-        if (lows[i] && !tvm_prove(builder->analyzer, tvm_le(lows[i], span->start))) {
+        if (lows[i] && !tvm_prove(builder->nest->analyzer, tvm_le(lows[i], span->start))) {
             add_guard(builder, axis, tvm_le(lows[i], position));
         }
-        if (highs[i] && !tvm_prove(builder->analyzer, tvm_le(last, highs[i]))) {
+        if (highs[i] && !tvm_prove(builder->nest->analyzer, tvm_le(last, highs[i]))) {
             add_guard(builder, axis, tvm_le(position, highs[i]));
         }
     }
@@ -189,10 +188,11 @@ TvmNest *tvm_nest_new(const TvmStorage *storage, TvmAnalyzer *analyzer) {
     const TvmStageNode *stage = storage->stage;
     TvmNest *nest = TVM_ALLOCATE(TvmNest, 1);
     *nest = (TvmNest){.storage = storage,
+                      .analyzer = analyzer,
                       .loops = TVM_ALLOCATE(TvmNestLoop, stage->loops->count),
                       .loop_count = stage->loops->count,
                       .items = tvm_vector()};
-    Builder builder = {nest, stage, analyzer, tvm_table(), tvm_table(), false};
+    Builder builder = {nest, stage, tvm_table(), tvm_table(), false};
     for (int64_t i = 0; i < stage->axis->count; i++) {
         set_extent(&builder, tvm_at(stage->axis, i), storage->spans[i].extent);
     }
@@ -227,7 +227,7 @@ TvmStmt *tvm_nest_wrap_items(const TvmNest *nest, int64_t level, TvmNestPart par
 
 TvmStmt *tvm_nest_wrap_loop(const TvmNest *nest, int64_t level, TvmNestPart part, TvmStmt *body) {
     const TvmNestLoop *loop = &nest->loops[level];
-    if (loop->plan->is_partitioned) body = tvm_partition_selects(body);
+    if (loop->plan->is_partitioned) body = tvm_partition_selects(nest, level, body);
     if (loop->marker) body = tvm_let(loop->marker, tvm_int(0), body);
     body = tvm_nest_wrap_items(nest, level, part, body);
     return tvm_for(loop->var, tvm_int(0), loop->extent, loop->plan->kind, body);

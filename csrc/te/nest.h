@@ -37,6 +37,7 @@ typedef struct TvmNestItem {
 
 typedef struct TvmNest {
     const TvmStorage *storage;
+    TvmAnalyzer *analyzer; /* holds the facts of the loops around the stage */
     TvmNestLoop *loops;
     int64_t loop_count;
     TvmVector *items; /* each after those that it depends on */
@@ -45,7 +46,6 @@ typedef struct TvmNest {
     bool has_shift;
 } TvmNest;
 
-/* `analyzer` holds the facts of the loops around the stage. */
 TvmNest *tvm_nest_new(const TvmStorage *storage, TvmAnalyzer *analyzer);
 
 typedef enum TvmNestPart {
@@ -70,7 +70,7 @@ TvmSpan *tvm_spans_whole(const TvmNode *tensor);
 TvmSpan *tvm_spans_read(const TvmNode *tensor, const TvmStmt *statement, TvmAnalyzer *analyzer);
 /* The range of each variable that a statement binds, for tvm_interval. */
 TvmTable *tvm_domains_within(const TvmStmt *statement);
-/* Adds a copy of `body` for when the condition of each of its Selects holds throughout. */
-TvmStmt *tvm_partition_selects(TvmStmt *body);
+/* Adds a copy of one loop's body for when the condition of each of its Selects holds throughout. */
+TvmStmt *tvm_partition_selects(const TvmNest *nest, int64_t level, TvmStmt *body);
 
 #endif

@@ -9,31 +9,48 @@
 #include "te/nest.h"
 
 /* What makes the condition's comparisons of indices hold throughout the domains. */
-static TvmExpr *holds_throughout(TvmExpr *condition, const TvmTable *domains) {
+static TvmExpr *holds_throughout(TvmAnalyzer *analyzer, TvmExpr *condition,
+                                 const TvmTable *domains) {
     const TvmBinaryNode *parts = tvm_as_binary(condition);
     if (TVM_IS(And, condition)) {
-        return tvm_and(holds_throughout(parts->a, domains), holds_throughout(parts->b, domains));
+        return tvm_and(holds_throughout(analyzer, parts->a, domains),
+                       holds_throughout(analyzer, parts->b, domains));
     }
     bool is_order = TVM_IS(LT, condition) || TVM_IS(LE, condition);
     if (!is_order || !tvm_dtype_equal(parts->a->dtype, TVM_INDEX) ||
         tvm_te_tensors_read(condition)->count > 0) {
         return tvm_bool(true);
     }
-    TvmAnalyzer *analyzer = tvm_analyzer();
     TvmExpr *most = tvm_interval(analyzer, tvm_sub(parts->a, parts->b), domains).max;
     /* A comparison that fails somewhere in every iteration must not spoil the others. */
     if (!most || tvm_int_value(most, NULL)) return tvm_bool(true);
     return tvm_binary(tvm_kind(condition), most, tvm_int(0));
 }
 
-TvmStmt *tvm_partition_selects(TvmStmt *body) {
+/* Without their ranges, sums of the loops' variables could overflow, and would have no bounds. */
+static void assume_loops_around(const TvmNest *nest, int64_t level) {
+    for (int64_t i = 0; i <= level; i++) {
+        tvm_assume_range(nest->analyzer, nest->loops[i].var, tvm_int(0), nest->loops[i].extent);
+    }
+    for (int64_t i = 0; i < nest->items->count; i++) {
+        const TvmNestItem *item = nest->items->items[i];
+        if (!item->var || item->level > level) continue;
+        tvm_assume_value(nest->analyzer, item->var, item->value);
+    }
+}
+
+TvmStmt *tvm_partition_selects(const TvmNest *nest, int64_t level, TvmStmt *body) {
+    TvmAnalyzer *analyzer = nest->analyzer;
+    size_t facts = tvm_analyzer_enter(analyzer);
+    assume_loops_around(nest, level);
     TvmTable *domains = tvm_domains_within(body);
     TvmVector *selects = tvm_collect(body, TVM_NODE_Select);
     TvmExpr *interior = tvm_bool(true);
     for (int64_t i = 0; i < selects->count; i++) {
         const TvmSelectNode *select = selects->items[i];
-        interior = tvm_and(interior, holds_throughout(select->condition, domains));
+        interior = tvm_and(interior, holds_throughout(analyzer, select->condition, domains));
     }
+    tvm_analyzer_leave(analyzer, facts);
     if (tvm_is_int(interior, true)) return body;
     return TVM_NEW(Specialize, .conditions = TVM_LIST(interior), .body = body);
 }

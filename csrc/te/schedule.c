@@ -1,6 +1,7 @@
 /* csrc/te/schedule.c: making a schedule, and finding and replacing its stages. */
 #include "te/schedule.h"
 
+#include "arith/analyzer.h"
 #include "ir/error.h"
 #include "ir/expr.h"
 #include "ir/visit.h"
@@ -162,16 +163,34 @@ static TvmVector *tensors_needed(const TvmArray *outputs) {
     return needed;
 }
 
+/* Two negative extents, once fused, would make a loop that runs. */
+static void require_shape(const TvmNode *tensor, TvmVector *requirements) {
+    const TvmArray *shape = TVM_CAST(TeTensor, tensor)->shape;
+    for (int i = 0; i < shape->count; i++) {
+        TvmExpr *extent = tvm_at(shape, i);
+        if (TVM_IS(IntImm, extent)) continue;
+        TvmExpr *condition = tvm_simplify(tvm_analyzer(), tvm_le(tvm_int(0), extent));
+        if (tvm_is_int(condition, true)) continue;
+        const char *message = tvm_format("axis %d of '%s' would have a negative extent, %s", i,
+                                         tvm_te_name(tensor), tvm_node_text(extent));
+        tvm_vector_push(requirements, TVM_NEW(Requirement, .condition = condition,
+                                              .message = tvm_string(message)));
+    }
+}
+
 TVM_REGISTER(create_schedule, "te.create_schedule") {
     TvmArray *outputs = tvm_arg_list_of(args, 0, TVM_NODE_TeTensor);
     if (outputs->count == 0) tvm_raise("te.create_schedule needs at least one tensor");
     TvmVector *tensors = tensors_needed(outputs), *stages = tvm_vector();
-    TvmVector *requirements = tvm_vector();
+    TvmVector *requirements = tvm_vector(), *results = tvm_vector_from_list(outputs);
     for (int64_t i = 0; i < tensors->count; i++) {
         TvmNode *tensor = tensors->items[i];
         const TvmArray *declared = TVM_CAST(TeTensor, tensor)->requirements;
         for (int64_t j = 0; j < declared->count; j++)
             tvm_vector_push(requirements, tvm_at(declared, j));
+        bool is_argument = TVM_IS(PlaceholderOp, TVM_CAST(TeTensor, tensor)->op) ||
+                           tvm_vector_find(results, tensor) >= 0;
+        if (!is_argument) require_shape(tensor, requirements);
         tvm_vector_push(stages, tvm_stage_new(tensor, tvm_te_check_reads(tensor, requirements)));
     }
     TvmSchedule *schedule =

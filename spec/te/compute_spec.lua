@@ -64,7 +64,8 @@ end)
 
 describe("scalar arguments", function()
   it("may be floats, integers, bools and sizes", function()
-    local scale, shift = te.var("scale", { dtype = "float32" }), te.var("shift", { dtype = "int32" })
+    local scale = te.var("scale", { dtype = "float32" })
+    local shift = te.var("shift", { dtype = "int32" })
     local negate = te.var("negate", { dtype = "bool" })
     local B = te.compute({ m * 2 }, function(i)
       return te.if_then_else(negate, -scale, scale) * A(i + shift)
@@ -167,7 +168,7 @@ describe("a value that is reused thirty times over", function()
   for name, step in pairs(steps) do
     it("is computed once " .. name, function()
       local B = te.compute({ n }, function(i) return iterate(step, symbolic, A(i), i) end)
-      assert.is_true(#tostring(lowered({ A, B })) < 20000)
+      assert.is_true(#tostring(lowered({ A, B })) < 8000)
       local a = vector(0.125, -0.25, 0, 0.25)
       kernels.check(nil, { A, B }, { a },
         arrays.generate({ 4 }, function(i) return iterate(step, lua, a(i), i) end))

@@ -72,6 +72,11 @@ describe("a mistake in a compute", function()
     end)
   end
 
+  it("names a Lua list that is indexed by an axis", function()
+    local weights = { 1, 2, 3 }
+    fails("indexed by the expression i + 1", compute, function(i) return weights[i + 1] or 0 end)
+  end)
+
   it("is found in a reducer too", function()
     local largest = te.comm_reducer(function(a, b) return a:gt(b) and a or b end, te.min_value)
     local k = te.reduce_axis({ 0, 4 })

@@ -35,7 +35,9 @@ describe("a scheduled matmul with an epilogue", function()
       local outer, inner = stage:split(k, 4)
       stage:reorder(outer, i, inner, j):accumulate_at(i)
     end,
-    cache_write = function(s, stage, i) s[s:cache_write(stage.tensor, "local")]:compute_at(stage, i) end,
+    cache_write = function(s, stage, i)
+      s[s:cache_write(stage.tensor, "local")]:compute_at(stage, i)
+    end,
     ["cache_read with reorder_storage"] = function(s, stage, _, j, _, B)
       local packed = s[s:cache_read(B, "local", { stage.tensor })]
       local row, column = packed:axes()
@@ -169,7 +171,8 @@ end)
 
 describe("bound inference", function()
   local indices = {
-    { function(i) return te.min(3 * i, 4 * i) + te.min(-3 * i, -2 * i) end, function() return 0 end },
+    { function(i) return te.min(3 * i, 4 * i) + te.min(-3 * i, -2 * i) end,
+      function() return 0 end },
     { function(i) return -2 * (i // 2) - te.min(i, -i) end, function(i) return i % 2 end },
   }
   for number, index in ipairs(indices) do

@@ -34,7 +34,7 @@ describe("a tensor is refused:", function()
     { "an axis of another compute", function() vector(function() return D.op.axis[1] end) end },
     { "needs its axes", function() te.sum(A(0, k)) end },
     { "'k' is listed twice", function() te.sum(A(0, k), { axis = { k, k } }) end },
-    { "is not a reduce axis", function() vector(function(i) return te.sum(i, { axis = i }) end) end },
+    { "is not a reduce axis", function() te.sum(1, { axis = D.op.axis }) end },
     { "stops before it begins", function() te.reduce_axis({ 3, 2 }) end },
     { "depends on the axis 'i'", function() vector(function(i) te.reduce_axis({ 0, i }) end) end },
     { "more than one reduction", function()
@@ -59,7 +59,7 @@ describe("a primitive is refused:", function()
     { "a factor must be a whole number, not 2.5", function(s) s[D]:split(i, 2.5) end },
     { "the factor must be from 1", function(s) s[D]:split(i, 0) end },
     { 'or "shift", not "pel"', function(s) s[D]:split(i, 2, { tail = "pel" }) end },
-    { "count part of the reduce axis 'k' twice", function(s) s[C]:split(k, 3, { tail = "shift" }) end },
+    { "the reduce axis 'k' twice", function(s) s[C]:split(k, 3, { tail = "shift" }) end },
     { "'j' is already marked", function(s) s[D]:unroll(j):split(j, 2) end },
     { "'i' is not directly inside 'j'", function(s) s[D]:fuse(j, i) end },
     { "fuse two of a kind", function(s) s[C]:fuse(row, k) end },
@@ -116,7 +116,10 @@ describe("building is refused:", function()
     { "'A' is read, but is not among the arguments", function(s) tvm.lower(s, { D }) end },
     { "the output 'D' is not among the arguments", function(s) tvm.lower(s, { A, C }) end },
     { "argument 2 is listed twice", function(s) tvm.lower(s, { A, A, D }) end },
-    { "'B' is an argument", function(s) tvm.lower(s[B]:compute_inline().schedule, { A, B, D }) end },
+    { "'B' is an argument", function(s)
+      s[B]:compute_inline()
+      tvm.lower(s, { A, B, D })
+    end },
     { "the extent n, which is not a constant", after(function(s, i) s[D]:vectorize(i) end) },
     { "'B' is also read outside the loop", after(function(s, i) s[B]:compute_at(s[D], i) end) },
     { "inside the vectorized loop 'j'", after(function(s, _, j)

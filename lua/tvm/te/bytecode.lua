@@ -10,7 +10,7 @@ local JUMP_BIAS, IMMEDIATE_BIAS = 0xFFFFFF, 127
 
 -- The other opcodes go on to the next instruction, and have no name here.
 local OPCODES = {
-  [6] = "LFALSESKIP",
+  [6] = "LFALSESKIP", [12] = "GETTABLE",
   [46] = "MMBIN", [47] = "MMBINI", [48] = "MMBINK", [51] = "NOT", [56] = "JMP",
   [57] = "EQ", [58] = "LT", [59] = "LE", [60] = "EQK",
   [61] = "EQI", [62] = "LTI", [63] = "LEI", [64] = "GTI", [65] = "GEI",
@@ -23,6 +23,7 @@ local OPCODES = {
 ---@field name? string
 ---@field a integer
 ---@field b integer
+---@field c integer
 ---@field k boolean
 ---@field wide integer The operand Bx.
 ---@field target? integer Where a JMP goes.
@@ -66,6 +67,7 @@ local function decode(word, position)
     a = word >> 7 & 0xFF,
     k = word >> 15 & 1 == 1,
     b = word >> 16 & 0xFF,
+    c = word >> 24,
     wide = word >> 15,
     target = name == "JMP" and position + 1 + (word >> 7) - JUMP_BIAS or nil,
   }
@@ -120,7 +122,7 @@ local CONDITIONS = {
   TESTSET = function(a) return not not a end,
 }
 
----What a comparison, a test or a `not` looks at.
+---What a comparison, a test, a `not` or an indexing looks at.
 ---@param instruction tvm.Instruction
 ---@param register tvm.Registers
 ---@return any first
@@ -128,6 +130,7 @@ local CONDITIONS = {
 function Cursor:operands(instruction, register)
   local name, b = instruction.name, instruction.b
   if name == "TESTSET" or name == "NOT" then return (register(b)) end
+  if name == "GETTABLE" then return register(b), (register(instruction.c)) end
   local first = register(instruction.a)
   if name == "TEST" then return first end
   if name == "EQK" then return first, self.constants[b] end

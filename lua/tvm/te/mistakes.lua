@@ -2,6 +2,7 @@
 --
 --   i == 0                  always false; no metamethod runs
 --   if i:lt(n) then ...     always taken, as are `and`, `or` and `not`
+--   weights[i] or 0         always nil, for a Lua list
 --
 -- A debug hook follows the user's code while a formula runs, and looks at what each comparison and
 -- test is really given. The library's own formulas run with no hook.
@@ -50,6 +51,13 @@ local function check_equality(a, b)
   errors.raise("Lua's == and ~= cannot compare expressions: write %s:eq(%s) or %s:ne(%s), and "
     .. "choose with te.if_then_else (te.constant_value(x) gives a number that is already known)",
     as_receiver(a), b, as_receiver(a), b)
+end
+
+local function check_indexing(list, key)
+  if type(list) ~= "table" or rawlen(list) == 0 or not tir.is_expr(key) then return end
+  if rawget(list, key) ~= nil or getmetatable(list) then return end
+  errors.raise("a Lua list cannot be indexed by the expression %s: pass the values as a "
+    .. "te.placeholder, or loop over the list in Lua", key)
 end
 
 local function truth_message(condition)
@@ -122,6 +130,7 @@ local function step(watch)
     and register(previous.a)
   if is_condition(built) then table.insert(watch.conditions, built) end
   if EQUALITIES[instruction.name] then check_equality(cursor:operands(instruction, register)) end
+  if instruction.name == "GETTABLE" then check_indexing(cursor:operands(instruction, register)) end
   local tested = TESTS[instruction.name] and cursor:operands(instruction, register)
   if not is_condition(tested) then return end
   local has_other_way = instruction.is_target

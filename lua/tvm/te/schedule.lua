@@ -32,12 +32,19 @@ end
 
 local function as_list(tensors) return type(tensors) == "table" and tensors or { tensors } end
 
+local function check_scope(primitive, scope)
+  if scope == "local" or scope == "global" then return end
+  errors.raise('%s: after the tensor comes its scope, "local" or "global", not %s', primitive,
+    errors.describe(scope))
+end
+
 ---Add a copy of a tensor, which the given readers then read instead.
 ---@param tensor tvm.TeTensor
 ---@param scope "local"|"global"
 ---@param readers tvm.TeTensor|tvm.TeTensor[]
 ---@return tvm.TeTensor cache
 function Schedule:cache_read(tensor, scope, readers)
+  check_scope("cache_read", scope)
   return plugin["te.cache_read"](self, tensor, scope, as_list(readers))
 end
 
@@ -46,6 +53,7 @@ end
 ---@param scope "local"|"global"
 ---@return tvm.TeTensor cache
 function Schedule:cache_write(tensor, scope)
+  check_scope("cache_write", scope)
   return plugin["te.cache_write"](self, tensor, scope)
 end
 
@@ -64,6 +72,10 @@ end
 ---@param given? { name?: string, passes?: tvm.Pass[] }
 ---@return tvm.Node func A PrimFunc.
 function schedule.lower(scheduled, args, given)
+  if native.type_of(scheduled) ~= "Schedule" or type(args) ~= "table" then
+    errors.raise("lower needs a schedule and the arguments, as in "
+      .. "tvm.lower(te.create_schedule(C), { A, B, C })")
+  end
   local settings = options.check("lower", given, { name = "string", passes = "table" })
   local func = pipeline.call("te.lower", scheduled, args, settings.name or "kernel")
   return pipeline.add_passes(func, settings.passes)

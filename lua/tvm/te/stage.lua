@@ -38,7 +38,7 @@ local function check_call(stage, primitive, ...)
 end
 
 local function check_factor(primitive, factor)
-  if math.type(factor) and math.tointeger(factor) then return end
+  if type(factor) == "number" and math.tointeger(factor) then return end
   errors.raise("%s: a factor must be a whole number, not %s", primitive, errors.describe(factor))
 end
 

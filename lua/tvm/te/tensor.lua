@@ -41,6 +41,12 @@ require("tvm.te.arithmetic")(TeTensor --[[@as table]], is_tensor, apply)
 ---@return tvm.TeTensor
 function TeTensor:astype(dtype) return apply("cast", self, { dtype = dtype }) end
 
+function TeTensor:__index(key)
+  if type(key) == "string" then errors.raise("a te tensor has no field or method '%s'", key) end
+  errors.raise("a te tensor is read by calling it: write %s(i, j), not %s[i][j]", self.name,
+    self.name)
+end
+
 function TeTensor.getters.ndim(self) return #self.shape end
 
 ---The extent of an axis.
@@ -60,6 +66,13 @@ local function check_shape(caller, shape)
   if type(shape) ~= "table" then
     errors.raise("%s: the shape must be a list such as { n, 3 }, not %s", caller,
       errors.describe(shape))
+  end
+  for position, extent in ipairs(shape) do
+    local is_whole = type(extent) == "number" and math.tointeger(extent)
+    if not is_whole and not (tir.is_expr(extent) and extent.dtype:find("int")) then
+      errors.raise("%s: the extent of axis %d must be an integer, not %s (`//` divides integers)",
+        caller, position - 1, tir.is_expr(extent) and extent or errors.describe(extent))
+    end
   end
 end
 
