@@ -12,4 +12,10 @@ function choices.shuffled(list)
   return copy
 end
 
+---The first seed and the number of them, unless TVM_FUZZ_FIRST and TVM_FUZZ_SEEDS say otherwise.
+function choices.seeds(count)
+  local function setting(name) return math.tointeger(tonumber(os.getenv(name))) end
+  return setting("TVM_FUZZ_FIRST") or 1, setting("TVM_FUZZ_SEEDS") or count
+end
+
 return choices

@@ -13,7 +13,7 @@ local random_script = {}
 local TENSORS = { integer = { "p", "q" }, float = { "x", "y" } }
 local CONSTANTS = {
   integer = { "0", "1", "2", "3", "7", "(-1)", "(-5)", "63", "64", "0x7fffffff", "2654435761",
-    "6364136223846793005", "math.maxinteger", "math.mininteger", "((1 << 53) + 1)", "K", "#x", "n" },
+    "6364136223846793005", "math.maxinteger", "math.mininteger", "((1 << 53) + 1)", "K", "(#x)", "n" },
   float = { "0.0", "1.0", "0.5", "(-2.25)", "3.", "1e-3", "0x1p53", "math.pi", "math.huge", "F",
     "(-0.0)", "s" },
   boolean = { "true", "false", "flag" },
@@ -102,7 +102,7 @@ end
 
 local function loop(scope, header, changes)
   local inner = inside(scope, changes)
-  inner.may_break = not inner.is_parallel and chance(0.3)
+  inner.may_break = not rawget(inner, "is_parallel") and chance(0.4)
   local name = declare(inner, changes.kind or "integer", true)
   if changes.is_over_tensors then inner.index = name end
   if changes.is_over_columns then inner.column = name end
@@ -200,10 +200,10 @@ end
 function block(scope, may_jump)
   local lines = {}
   for i = 1, math.random(1, scope.depth == 0 and 6 or 3) do
-    local is_compound = chance(({ [0] = 0.6, 0.35, 0.2 })[scope.depth] or 0)
+    local is_compound = chance(({ [0] = 0.6, 0.45, 0.2 })[scope.depth] or 0)
     lines[i] = statements[pick(is_compound and COMPOUND or SIMPLE)](scope)
   end
-  if may_jump and scope.may_break and chance(0.4) then
+  if may_jump and scope.may_break and chance(0.6) then
     lines[#lines + 1] = "break"
   elseif may_jump and scope.may_return and chance(scope.result and 0.5 or 0.1) then
     lines[#lines + 1] = "return " .. results(scope)

@@ -1,11 +1,8 @@
 -- Random schedules of random computes. TVM_FUZZ_SEEDS sets how many, and TVM_FUZZ_FIRST the first.
 
+local choices = require("spec.support.choices")
 local fuzzer = require("spec.support.schedule_fuzzer")
 local targets = require("spec.support.codegen").targets
-
-local function setting(name, default)
-  return math.tointeger(tonumber(os.getenv(name))) or default
-end
 
 local function check_seeds(first, count)
   local accepted = 0
@@ -18,7 +15,7 @@ end
 
 describe("random schedules", function()
   it("compute what the plain schedule does", function()
-    check_seeds(setting("TVM_FUZZ_FIRST", 1), setting("TVM_FUZZ_SEEDS", 200))
+    check_seeds(choices.seeds(200))
   end)
 
   it("do so for many more seeds #heavy", function() check_seeds(100001, 3000) end)

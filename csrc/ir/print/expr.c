@@ -3,7 +3,10 @@
  * A large part that is used twice gets a name, and so does a part that is very deep, which bounds
  * both the text and the recursion:
  *
- *   let(t = <a large part>, t * t) */
+ *   share(t = <a large part>, t * t)
+ *
+ * In exact text, a constant has the dtype of the operands beside it. If they are constants too, it
+ * is an int64 or a float32, unless it is written as const(1, "int32"). */
 #include "ir/expr.h"
 #include "ir/print/printer.h"
 #include "ir/visit.h"
@@ -108,11 +111,27 @@ static void name_if_large(TvmNode *node, void *data) {
 
 static void write_in_full(const Writer *writer, const TvmExpr *expr, Precedence context);
 
-/* `context` is the loosest operator that needs no parentheses here. */
-static void write_part(const Writer *writer, const TvmExpr *expr, Precedence context) {
+static bool is_constant(const TvmExpr *expr) {
+    return TVM_IS(IntImm, expr) || TVM_IS(FloatImm, expr);
+}
+
+static bool is_usual(DLDataType dtype) {
+    return dtype.code == TVM_DTYPE_BOOL || tvm_dtype_equal(dtype, TVM_INDEX) ||
+           tvm_dtype_equal(dtype, TVM_FLOAT32);
+}
+
+/* `context` is the loosest operator that needs no parentheses here. `is_typed`: the place gives
+ * the dtype. */
+static void write_part(const Writer *writer, const TvmExpr *expr, Precedence context,
+                       bool is_typed) {
     const Part *part = writer->parts ? tvm_table_get(writer->parts, expr) : NULL;
     if (part && part->name) {
         tvm_print(writer->printer, "%s", part->name);
+    } else if (writer->printer->is_exact && !is_typed && is_constant(expr) &&
+               !is_usual(expr->dtype)) {
+        tvm_print(writer->printer, "const(");
+        write_in_full(writer, expr, LOOSEST);
+        tvm_print(writer->printer, ", \"%s\")", tvm_dtype_text(expr->dtype));
     } else {
         write_in_full(writer, expr, context);
     }
@@ -120,13 +139,29 @@ static void write_part(const Writer *writer, const TvmExpr *expr, Precedence con
 
 static void write_after(const Writer *writer, const char *text, const TvmExpr *expr) {
     tvm_print(writer->printer, "%s", text);
-    write_part(writer, expr, LOOSEST);
+    write_part(writer, expr, LOOSEST, false);
+}
+
+/* Whether the last of the operands that are not constants or conditions has this one's dtype. */
+static bool is_typed_by_others(const TvmArray *operands, int64_t position) {
+    for (int64_t i = operands->count - 1; i >= 0; i--) {
+        const TvmExpr *other = tvm_at(operands, i);
+        if (tvm_is_expr(other) && !is_constant(other) && other->dtype.code != TVM_DTYPE_BOOL)
+            return tvm_dtype_equal(other->dtype, tvm_at(operands, position)->dtype);
+    }
+    return false;
+}
+
+static void write_operand(const Writer *writer, const TvmArray *operands, int64_t position,
+                          Precedence context) {
+    write_part(writer, tvm_at(operands, position), context, is_typed_by_others(operands, position));
 }
 
 static void write_call(const Writer *writer, const char *name, const TvmArray *operands) {
     tvm_print(writer->printer, "%s(", name);
     for (int64_t i = 0; i < operands->count; i++) {
-        write_after(writer, i > 0 ? ", " : "", tvm_at(operands, i));
+        if (i > 0) tvm_print(writer->printer, ", ");
+        write_operand(writer, operands, i, LOOSEST);
     }
     tvm_print(writer->printer, ")");
 }
@@ -139,9 +174,9 @@ static void write_operator(const Writer *writer, Syntax syntax, const TvmArray *
     }
     bool needs_parentheses = syntax.precedence < context;
     if (needs_parentheses) tvm_print(writer->printer, "(");
-    write_part(writer, tvm_at(operands, 0), syntax.precedence + (syntax.precedence == COMPARISON));
+    write_operand(writer, operands, 0, syntax.precedence + (syntax.precedence == COMPARISON));
     tvm_print(writer->printer, " %s ", syntax.text);
-    write_part(writer, tvm_at(operands, 1), syntax.precedence + 1);
+    write_operand(writer, operands, 1, syntax.precedence + 1);
     if (needs_parentheses) tvm_print(writer->printer, ")");
 }
 
@@ -187,6 +222,8 @@ static void write_foreign(const Writer *writer, const TvmForeignNode *call) {
     tvm_print_quoted(writer->printer, call->callee);
     for (int64_t i = 0; i < call->args->count; i++)
         write_after(writer, ", ", tvm_at(call->args, i));
+    if (writer->printer->is_exact && call->site != 0)
+        tvm_print(writer->printer, ", site = %lld", (long long)call->site);
     tvm_print(writer->printer, ")");
 }
 
@@ -241,7 +278,7 @@ static void write_in_full(const Writer *writer, const TvmExpr *expr, Precedence 
         break;
     case TVM_NODE_Not:
         tvm_print(printer, "not ");
-        write_part(writer, TVM_CAST(Not, expr)->a, UNARY);
+        write_part(writer, TVM_CAST(Not, expr)->a, UNARY, false);
         break;
     case TVM_NODE_Cast:
         write_call(writer, tvm_dtype_text(expr->dtype), operands_of(expr, NULL));
@@ -268,7 +305,7 @@ static void write_in_full(const Writer *writer, const TvmExpr *expr, Precedence 
     }
 }
 
-void tvm_print_expr(TvmPrinter *printer, const TvmExpr *expr) {
+static void print_expr(TvmPrinter *printer, const TvmExpr *expr, bool is_typed) {
     Writer writer = {.printer = printer, .named = tvm_vector()};
     if (expr->weight >= TVM_HEAVY) {
         writer.parts = tvm_table();
@@ -276,11 +313,19 @@ void tvm_print_expr(TvmPrinter *printer, const TvmExpr *expr) {
         tvm_walk(expr, name_if_large, &writer);
     }
     for (int64_t i = 0; i < writer.named->count; i++) {
-        write_after(&writer, i == 0 ? "let(" : "", writer.named->items[i]);
+        write_after(&writer, i == 0 ? "share(" : "", writer.named->items[i]);
         tvm_print(printer, " = ");
         write_in_full(&writer, writer.named->items[i], LOOSEST);
         tvm_print(printer, ", ");
     }
-    write_part(&writer, expr, LOOSEST);
+    write_part(&writer, expr, LOOSEST, is_typed);
     if (writer.named->count > 0) tvm_print(printer, ")");
+}
+
+void tvm_print_expr(TvmPrinter *printer, const TvmExpr *expr) {
+    print_expr(printer, expr, false);
+}
+
+void tvm_print_typed_expr(TvmPrinter *printer, const TvmExpr *expr) {
+    print_expr(printer, expr, true);
 }

@@ -29,7 +29,8 @@ static void print_declaration(TvmPrinter *printer, const TvmNode *unique) {
     } else if (TVM_IS(GraphVar, unique)) {
         tvm_print_node(printer, TVM_CAST(GraphVar, unique)->type);
     } else {
-        tvm_print(printer, "%s", tvm_dtype_text(unique->dtype));
+        bool is_size = TVM_IS(Var, unique) && TVM_CAST(Var, unique)->role == TVM_ROLE_SIZE;
+        tvm_print(printer, "%s", is_size ? "size" : tvm_dtype_text(unique->dtype));
     }
     const TvmBufferNode *buffer = TVM_AS(Buffer, unique);
     if (buffer && buffer->strides->count > 0) {
@@ -37,6 +38,8 @@ static void print_declaration(TvmPrinter *printer, const TvmNode *unique) {
         tvm_print_items(printer, buffer->strides);
         tvm_print(printer, "]");
     }
+    if (buffer && buffer->scope != TVM_SCOPE_GLOBAL)
+        tvm_print(printer, " scope[\"%s\"]", tvm_enum_texts(TVM_FIELD_Scope)[buffer->scope]);
 }
 
 void tvm_print_params(TvmPrinter *printer, const TvmArray *params) {

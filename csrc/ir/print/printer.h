@@ -15,12 +15,15 @@ typedef struct TvmPrinter {
     TvmTable *suffixes; /* for each name in use, the last suffix tried on it */
     TvmTable *showings; /* how often each heavy node has been printed */
     int64_t listed;     /* the graph values so far */
+    bool is_exact;      /* the root is a PrimFunc, whose text can be parsed back */
 } TvmPrinter;
 
 void tvm_print(TvmPrinter *printer, const char *format, ...) TVM_PRINTF(2);
 void tvm_print_newline(TvmPrinter *printer);
 void tvm_print_quoted(TvmPrinter *printer, const TvmString *string);
 void tvm_print_real(TvmPrinter *printer, DLDataType dtype, double value);
+/* The name, between backquotes if the text is exact and it would not read as a name. */
+const char *tvm_printer_spelling(const TvmPrinter *printer, const char *name);
 
 /* `wanted`, with a suffix if it is already in use. */
 const char *tvm_printer_fresh_name(TvmPrinter *printer, const char *wanted);
@@ -40,6 +43,8 @@ void tvm_print_shaped(TvmPrinter *printer, DLDataType dtype, const TvmArray *sha
 void tvm_print_params(TvmPrinter *printer, const TvmArray *params); /* (A: float32[n], ...) */
 
 void tvm_print_expr(TvmPrinter *printer, const TvmExpr *expr);
+/* The same where the place gives the dtype, so that a constant need not. */
+void tvm_print_typed_expr(TvmPrinter *printer, const TvmExpr *expr);
 void tvm_print_stmt(TvmPrinter *printer, const TvmStmt *statement);
 void tvm_print_prim_func(TvmPrinter *printer, const TvmPrimFuncNode *func);
 void tvm_print_graph(TvmPrinter *printer, const TvmNode *value);

@@ -31,7 +31,8 @@ static void print_block(TvmPrinter *printer, const TvmStmt *body, const char *cl
 static void print_store(TvmPrinter *printer, const TvmStoreNode *store) {
     tvm_print_expr(printer, TVM_NEW(Load, .buffer = store->buffer, .indices = store->indices,
                                     .predicate = store->predicate));
-    print_between(printer, " = ", store->value, "");
+    tvm_print(printer, " = ");
+    tvm_print_typed_expr(printer, store->value);
 }
 
 static void print_prefetch(TvmPrinter *printer, const TvmPrefetchNode *prefetch) {
@@ -65,7 +66,14 @@ static void print_sequence(TvmPrinter *printer, const TvmArray *statements) {
     if (statements->count == 0) tvm_print(printer, "do end");
     for (int64_t i = 0; i < statements->count; i++) {
         if (i > 0) tvm_print_newline(printer);
-        tvm_print_stmt(printer, tvm_at(statements, i));
+        const TvmStmt *statement = tvm_at(statements, i);
+        bool has_scope = TVM_IS(Let, statement) || TVM_IS(Allocate, statement);
+        if (has_scope && i < statements->count - 1) {
+            tvm_print(printer, "do");
+            print_block(printer, statement, "end");
+        } else {
+            tvm_print_stmt(printer, statement);
+        }
     }
 }
 
@@ -74,6 +82,11 @@ static void print_allocation(TvmPrinter *printer, const TvmBufferNode *buffer) {
     tvm_print_shaped(printer, buffer->header.dtype, buffer->shape);
     if (buffer->scope != TVM_SCOPE_GLOBAL) {
         tvm_print(printer, ", \"%s\"", tvm_enum_texts(TVM_FIELD_Scope)[buffer->scope]);
+    }
+    if (buffer->strides->count > 0) {
+        tvm_print(printer, ", strides[");
+        tvm_print_items(printer, buffer->strides);
+        tvm_print(printer, "]");
     }
     tvm_print(printer, ")");
 }
@@ -151,7 +164,8 @@ void tvm_print_stmt(TvmPrinter *printer, const TvmStmt *statement) {
 }
 
 void tvm_print_prim_func(TvmPrinter *printer, const TvmPrimFuncNode *func) {
-    tvm_print(printer, "function%s%s", func->name->size ? " " : "", func->name->data);
+    tvm_print(printer, "function%s%s", func->name->size ? " " : "",
+              tvm_printer_spelling(printer, func->name->data));
     tvm_print_params(printer, func->params);
     printer->indent++;
     for (int64_t i = 0; i < func->requirements->count; i++) {
@@ -164,8 +178,8 @@ void tvm_print_prim_func(TvmPrinter *printer, const TvmPrimFuncNode *func) {
     for (int64_t i = 0; i < func->in_place->count; i++) {
         const TvmInPlaceNode *pair = TVM_CAST(InPlace, tvm_at(func->in_place, i));
         tvm_print_newline(printer);
-        print_between(printer, "-- ", pair->output, " may be the same memory as ");
-        tvm_print_node(printer, pair->input);
+        print_between(printer, "may_overwrite(", pair->output, ", ");
+        print_between(printer, "", pair->input, ")");
     }
     printer->indent--;
     print_block(printer, func->body, "end");

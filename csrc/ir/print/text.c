@@ -38,7 +38,7 @@ void tvm_print_quoted(TvmPrinter *printer, const TvmString *string) {
 /* The fewest digits that read back as the same value of the dtype. */
 void tvm_print_real(TvmPrinter *printer, DLDataType dtype, double value) {
     if (isnan(value)) {
-        tvm_print(printer, "nan");
+        tvm_print(printer, "%snan", printer->is_exact && signbit(value) ? "-" : "");
         return;
     }
     if (value == trunc(value) && fabs(value) < 1e9) {
@@ -63,6 +63,28 @@ static int64_t count(TvmTable *counters, const void *key) {
     return ++*counter;
 }
 
+static bool reads_as_name(const char *name) {
+    static const char reserved[] =
+        " and break do else elseif end false for function goto if in inf "
+        "local nan nil not or repeat return then true until while ";
+    static const char letters[] =
+        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_0123456789.";
+    return name[strspn(name, letters)] == '\0' && strspn(name, "0123456789.") == 0 &&
+           !strstr(reserved, tvm_format(" %s ", name));
+}
+
+const char *tvm_printer_spelling(const TvmPrinter *printer, const char *name) {
+    if (!printer->is_exact || !*name || reads_as_name(name)) return name;
+    char *quoted = TVM_ALLOCATE(char, 2 * strlen(name) + sizeof("``")), *end = quoted;
+    *end++ = '`';
+    for (; *name; name++) {
+        if (*name == '`' || *name == '\\') *end++ = '\\';
+        *end++ = *name;
+    }
+    *end = '`';
+    return quoted;
+}
+
 const char *tvm_printer_fresh_name(TvmPrinter *printer, const char *wanted) {
     const char *name = wanted;
     while (tvm_table_get(printer->suffixes, name)) {
@@ -78,6 +100,7 @@ const char *tvm_printer_name(TvmPrinter *printer, const TvmNode *unique) {
     const TvmField *field = tvm_find_field(tvm_kind(unique), "name");
     const char *label = field ? TVM_FIELD_OF(string, unique, field)->data : "";
     name = tvm_printer_fresh_name(printer, *label ? label : "unnamed");
+    name = tvm_printer_spelling(printer, name);
     tvm_table_set(printer->names, unique, name);
     return name;
 }
@@ -117,6 +140,7 @@ const char *tvm_node_text(const TvmNode *node) {
     printer->names = tvm_table();
     printer->suffixes = tvm_table_keyed(hash_text, equal_texts);
     printer->showings = tvm_table();
+    printer->is_exact = TVM_IS(PrimFunc, node);
     tvm_print_root(printer, node);
     if (fflush(printer->stream) != 0) tvm_raise_out_of_memory();
     return printer->text;

@@ -2,6 +2,7 @@
 
 local errors = require("tvm.runtime.errors")
 local native = require("tvm.native")
+local options = require("tvm.runtime.options")
 local plugin = require("tvm.plugin")
 
 local ir = {}
@@ -33,11 +34,38 @@ function ir.kind(value)
   return name and plugin["ir.is_node"](value) and name or nil
 end
 
+---The function with the sizes and strides of its buffers as params too, which binds them.
+local function with_sizes_bound(func)
+  if ir.kind(func) ~= "PrimFunc" then return func end
+  local params, is_listed = func.params, {}
+  local function add_variables(extents)
+    for _, extent in ipairs(extents) do
+      for _, var in ipairs(ir.collect(extent, "Var")) do
+        if not is_listed[var] then params[#params + 1], is_listed[var] = var, true end
+      end
+    end
+  end
+  for _, param in ipairs(params) do is_listed[param] = true end
+  for _, param in ipairs(func.params) do
+    if ir.kind(param) == "Buffer" then
+      add_variables(param.shape)
+      add_variables(param.strides)
+    end
+  end
+  return func:with({ params = params })
+end
+
 ---Whether two nodes are the same but for names, and for which variables they bind.
 ---@param a tvm.Node|number
 ---@param b tvm.Node|number
+---@param given? { map_free_vars?: boolean } Whether the sizes of two PrimFuncs count as bound.
 ---@return boolean
-function ir.structural_equal(a, b) return plugin["ir.structural_equal"](a, b) end
+function ir.structural_equal(a, b, given)
+  if given and options.check("structural_equal", given, { map_free_vars = "boolean" }).map_free_vars then
+    a, b = with_sizes_bound(a), with_sizes_bound(b)
+  end
+  return plugin["ir.structural_equal"](a, b)
+end
 
 ---Structurally equal nodes have equal hashes.
 ---@param node tvm.Node|number

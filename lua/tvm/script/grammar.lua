@@ -172,7 +172,7 @@ local function make_grammar(is_printed)
     definition = tree("Function", symbol("(") * any(V("parameter")) * symbol(")") * block
       * keyword("end"), "parameters", "body"),
     parameter = V("vararg") + tree("Declaration",
-      name * (symbol(":") * V("suffixed") * V("suffixed") ^ -1) ^ -1, "name", "type", "strides"),
+      name * (symbol(":") * Ct(V("suffixed") ^ 1)) ^ -1, "name", "annotations"),
     vararg = tree("Vararg", symbol("...")),
 
     expression = at_once(Ct(V("unary") * (tree("Binary", binary_operator, "op") * V("unary")) ^ 0),

@@ -76,13 +76,13 @@ local function run_until_left(unit, sequence, fill_body)
   local counter = unit:register("trip", tir.const(0))
   repeat_while(unit, sequence.is_entered, function(flag)
     local trip = unit:read(counter)
-    unit:write(flag, trip:ne(last_trip(sequence)))
     unit:write(counter, trip + 1)
     local index = unit:let("i", sequence.first + trip * sequence.step)
     for _, fact in ipairs(range_of(sequence, index)) do
       unit:add({ kind = "assume", condition = fact })
     end
     fill_body(index)
+    unit:write(flag, unit:read(flag) & trip:ne(last_trip(sequence)))
   end)
 end
 
@@ -110,10 +110,10 @@ local function run_through_floats(unit, loop, limits, translate)
   repeat_while(unit, ~ascending(step, last:lt(first), first:lt(last)), function(flag)
     local current = unit:read(counter)
     local following = unit:let("following", current + step)
-    unit:write(flag, ascending(step, following:le(last), last:le(following)))
     unit:write(counter, following)
     variables.declare(unit, loop.variable, values.new(type_name, current))
     translate(unit, loop.body)
+    unit:write(flag, unit:read(flag) & ascending(step, following:le(last), last:le(following)))
   end)
 end
 

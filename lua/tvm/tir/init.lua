@@ -10,6 +10,7 @@ return setmetatable(require("tvm.tir.functions"), getmetatable(lazy.module({
   analysis = { "tvm.tir.analysis" },
   bijective_layout = { "tvm.tir.layout", "bijective" },
   layout = { "tvm.tir.layout", "parse" },
+  parse = { "tvm.script.printed", "parse" },
   pass = { "tvm.tir.passes", "pass" },
   post_order_visit = { "tvm.tir.passes", "post_order_visit" },
   rewrite = { "tvm.tir.passes", "rewrite" },
