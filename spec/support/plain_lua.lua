@@ -4,7 +4,7 @@ local nd = require("tvm").nd
 
 local plain_lua = {}
 
-local function out_of_range(_, index) error("index " .. tostring(index) .. " is out of range", 2) end
+local function out_of_range(_, index) error(("index %s is out of range"):format(index), 2) end
 
 local function from_zero(list)
   if type(list) ~= "table" then return list end
@@ -14,10 +14,10 @@ local function from_zero(list)
     { __len = function() return count end, __index = out_of_range, __newindex = out_of_range })
 end
 
-local function from_one(shifted)
-  if type(shifted) ~= "table" then return shifted end
+local function from_one(shifted, holds_floats)
+  if type(shifted) ~= "table" then return holds_floats and shifted * 1.0 or shifted end
   local list = {}
-  for i = 1, #shifted do list[i] = from_one(shifted[i - 1]) end
+  for i = 1, #shifted do list[i] = from_one(shifted[i - 1], holds_floats) end
   return list
 end
 
@@ -55,7 +55,9 @@ function plain_lua.run(text, arguments, env)
   end
   local func = assert(load("return " .. text, "=oracle", "t", globals))()
   local results = table.pack(func(table.unpack(copies)))
-  for i, copy in ipairs(copies) do copies[i] = from_one(copy) end
+  for i, copy in ipairs(copies) do
+    copies[i] = from_one(copy, type(copy) == "table" and arguments[i].dtype == "float64")
+  end
   return results, copies
 end
 
@@ -77,12 +79,15 @@ function plain_lua.compare(script, text, arguments, env)
   local kernel = script:specialize(table.unpack(arguments))
   local is_valid, results, afterwards = pcall(plain_lua.run, text, arguments, env)
   local has_run, returned = pcall(function() return table.pack(kernel(table.unpack(arguments))) end)
-  if is_valid ~= has_run then error("only one failed: " .. tostring(is_valid and returned or results), 0) end
+  if is_valid ~= has_run then
+    error("only one failed: " .. tostring(is_valid and returned or results), 0)
+  end
   if not is_valid then return false end
   for i, pair in ipairs({ { returned, results }, { arguments, afterwards } }) do
     local found, expected = exactly(pair[1]), exactly(pair[2])
     if found ~= expected then
-      error(("the %s are\n%s\nnot\n%s"):format(i == 1 and "results" or "arguments", found, expected), 0)
+      local what = i == 1 and "results" or "arguments"
+      error(("the %s are\n%s\nnot\n%s"):format(what, found, expected), 0)
     end
   end
   return true

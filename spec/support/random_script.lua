@@ -13,7 +13,8 @@ local random_script = {}
 local TENSORS = { integer = { "p", "q" }, float = { "x", "y" } }
 local CONSTANTS = {
   integer = { "0", "1", "2", "3", "7", "(-1)", "(-5)", "63", "64", "0x7fffffff", "2654435761",
-    "6364136223846793005", "math.maxinteger", "math.mininteger", "((1 << 53) + 1)", "K", "(#x)", "n" },
+    "6364136223846793005", "math.maxinteger", "math.mininteger", "((1 << 53) + 1)",
+    "K", "(#x)", "n" },
   float = { "0.0", "1.0", "0.5", "(-2.25)", "3.", "1e-3", "0x1p53", "math.pi", "math.huge", "F",
     "(-0.0)", "s" },
   boolean = { "true", "false", "flag" },
@@ -21,9 +22,9 @@ local CONSTANTS = {
 -- I, F and B stand for an integer, a float and a boolean; N for either kind of number.
 local FORMS = {
   integer = { "(I + I)", "(I - I)", "(I * I)", "(I + I * I)", "(I // (I | 1))", "(I % (I | 1))",
-    "(I % 5)", "(I // 4)", "(I // -3)", "(I & I)", "(I | I)", "(I ~ I)", "(~I)", "(- I)", "(I << I)",
-    "(I >> I)", "(I >> 3)", "math.abs(I)", "math.min(I, I)", "math.max(I, I, I)", "(B and I or I)",
-    "math.floor(limit(F))", "math.ceil(limit(F))", "math.fmod(I, I | 1)",
+    "(I % 5)", "(I // 4)", "(I // -3)", "(I & I)", "(I | I)", "(I ~ I)", "(~I)", "(- I)",
+    "(I << I)", "(I >> I)", "(I >> 3)", "math.abs(I)", "math.min(I, I)", "math.max(I, I, I)",
+    "(B and I or I)", "math.floor(limit(F))", "math.ceil(limit(F))", "math.fmod(I, I | 1)",
     "(math.tointeger(F) or I)", "(math.modf(limit(F)))" },
   float = { "(F + N)", "(N - F)", "(F * N)", "(F * F + F)", "(N / N)", "(F // N)", "(N % F)",
     "(- F)", "(N ^ 2)", "(math.abs(F) ^ 0.3)", "math.sqrt(N)", "math.abs(F)", "math.min(F, F)",
@@ -52,7 +53,8 @@ end
 local function declare(scope, kind, is_fixed)
   scope.names.count = scope.names.count + 1
   local name = kind:sub(1, 1) .. scope.names.count
-  table.insert(scope.variables, { name = name, kind = kind, is_fixed = is_fixed, owner = scope.owner })
+  table.insert(scope.variables,
+    { name = name, kind = kind, is_fixed = is_fixed, owner = scope.owner })
   return name
 end
 
@@ -83,7 +85,8 @@ end
 function expression(scope, kind, depth)
   if depth > 0 and chance(0.75) then
     local callee = chance(0.15) and find(scope.functions, function(f) return f.kind == kind end)
-    return ((callee and "(" .. callee.name .. "(I, F))" or pick(FORMS[kind])):gsub("[IFBN]", function(mark)
+    local form = callee and "(" .. callee.name .. "(I, F))" or pick(FORMS[kind])
+    return (form:gsub("[IFBN]", function(mark)
       return expression(scope, TYPES[mark] or pick({ "integer", "float" }), depth - 1)
     end))
   end
@@ -100,12 +103,13 @@ local function assignable(scope)
   end)
 end
 
-local function loop(scope, header, changes)
-  local inner = inside(scope, changes)
-  inner.may_break = not rawget(inner, "is_parallel") and chance(0.4)
-  local name = declare(inner, changes.kind or "integer", true)
-  if changes.is_over_tensors then inner.index = name end
-  if changes.is_over_columns then inner.column = name end
+local function loop(scope, header, traits)
+  local inner = inside(scope)
+  inner.may_break = not traits.is_parallel and chance(0.4)
+  if traits.is_parallel then inner.may_return, inner.owner = false, {} end
+  local name = declare(inner, traits.kind or "integer", true)
+  if traits.is_over_tensors then inner.index = name end
+  if traits.is_over_columns then inner.column = name end
   return ("for %s %s do\n%s\nend"):format(name, header, block(inner))
 end
 
@@ -145,18 +149,16 @@ function statements.store(scope)
 end
 
 function statements.branch(scope)
-  local text = ("if %s then\n%s\n"):format(expression(scope, "boolean", 2), block(inside(scope), true))
-  if chance(0.25) then
-    text = text .. ("elseif %s then\n%s\n"):format(expression(scope, "boolean", 2),
-      block(inside(scope), true))
+  local function clause()
+    return ("if %s then\n%s\n"):format(expression(scope, "boolean", 2), block(inside(scope), true))
   end
+  local text = clause() .. (chance(0.25) and "else" .. clause() or "")
   return text .. (chance(0.4) and "else\n" .. block(inside(scope), true) .. "\nend" or "end")
 end
 
 function statements.sweep(scope)
   if chance(0.35) then
-    return loop(scope, "in parallel(#x)",
-      { is_over_tensors = true, is_parallel = true, may_return = false, owner = {} })
+    return loop(scope, "in parallel(#x)", { is_over_tensors = true, is_parallel = true })
   end
   return loop(scope, pick({ "in range(#x)", "in range(#x)", "= 0, #x - 1", "= #x - 1, 0, -1",
     "= 1, #x - 2", "in range(1, #x, 2)", "= 0, n - 1", "in range(n)" }), { is_over_tensors = true })
@@ -230,8 +232,8 @@ function random_script.new(seed)
   local scope = { variables = {}, functions = {}, names = { count = 0 }, depth = 0, owner = {},
     may_return = true }
   local totals = ("local %s, %s = n, s"):format(declare(scope, "integer"), declare(scope, "float"))
-  local text = ("function(x, y, m, p, q, n, s, flag)\n%s\n%s\n%s\nreturn i1, f2\nend"):format(PRELUDE,
-    totals, block(scope))
+  local text = ("function(x, y, m, p, q, n, s, flag)\n%s\n%s\n%s\nreturn i1, f2\nend")
+    :format(PRELUDE, totals, block(scope))
   local count = pick({ 1, 3, 8, 21, 37 })
   return text, {
     filled({ count }, "float64", some_float), filled({ count + 1 }, "float64", some_float),

@@ -61,9 +61,8 @@ end
 ---@param given? { map_free_vars?: boolean } Whether the sizes of two PrimFuncs count as bound.
 ---@return boolean
 function ir.structural_equal(a, b, given)
-  if given and options.check("structural_equal", given, { map_free_vars = "boolean" }).map_free_vars then
-    a, b = with_sizes_bound(a), with_sizes_bound(b)
-  end
+  local settings = options.check("structural_equal", given, { map_free_vars = "boolean" })
+  if settings.map_free_vars then a, b = with_sizes_bound(a), with_sizes_bound(b) end
   return plugin["ir.structural_equal"](a, b)
 end
 

@@ -15,7 +15,8 @@ local checks = {}
 
 local function in_range(index, extent) return tir.all(index:ge(0), index:lt(extent)) end
 
----A check's `claim` is the index whose range it establishes, where that differs from `index`.
+---The index that is known to be in range once the check has passed. It cannot stand in for the
+---check's own, since it may have wrapped.
 local function claim_of(check) return check.claim or check.index end
 
 local function remove_proved(steps, facts)
@@ -24,7 +25,7 @@ local function remove_proved(steps, facts)
   for _, step in ipairs(steps) do
     local is_needed, fact = true, nil
     if step.kind == "check" then
-      local guards, holds = {}, in_range(claim_of(step), step.extent)
+      local guards, holds = {}, in_range(step.index, step.extent)
       for _, guard in ipairs(step.guards) do
         if not arith.prove(guard, facts) then guards[#guards + 1] = guard end
       end
@@ -50,8 +51,8 @@ local function movable_stride(check, loop, defined)
   end
   local base, stride = arith.split_linear(check.index, loop.var)
   if not base or not stride then return nil end
-  if outline.mentions_any(base, defined) or outline.mentions_any(stride, defined) then return nil end
-  return tir.convert(stride)
+  local varies = outline.mentions_any(base, defined) or outline.mentions_any(stride, defined)
+  return not varies and tir.convert(stride) or nil
 end
 
 ---The checks of the first trip and the last, between which the index moves in a straight line.
@@ -74,7 +75,7 @@ end
 ---the part of it that holds for the loop as a whole is listed as `loop.known`.
 local function hoist_from(loop, before)
   local defined, assumed, kept = { [loop.var] = true }, {}, {}
-  local function assume(condition) assumed[#assumed + 1] = { kind = "assume", condition = condition } end
+  local function assume(fact) assumed[#assumed + 1] = { kind = "assume", condition = fact } end
   loop.known = {}
   for _, step in ipairs(loop.body) do
     if step.var then defined[step.var] = true end

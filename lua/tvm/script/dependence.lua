@@ -63,7 +63,7 @@ local function size(name) return ir.make("Var", { name = name, role = "size", dt
 local function as_sizes(ranges)
   local vars, facts, replacements = ir.collect(tir.all(table.unpack(ranges)), "Var"), {}, {}
   for _, var in ipairs(vars) do
-    if var.dtype == "int64" then facts[#facts + 1] = tir.all(var:gt(-(1 << 60)), var:lt(1 << 60)) end
+    if var.dtype == "int64" then facts[#facts + 1] = var:gt(-(1 << 60)) & var:lt(1 << 60) end
   end
   facts = outline.joined(facts, ranges)
   for _, var in ipairs(vars) do

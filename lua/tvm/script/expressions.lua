@@ -63,7 +63,8 @@ function evaluators.Table(unit, syntax)
     end
   end
   listed = expressions.list(unit, listed)
-  return { type = "table", content = table.move(listed, 1, #listed, 1, content), holds_values = true }
+  table.move(listed, 1, #listed, 1, content)
+  return { type = "table", content = content, holds_values = true }
 end
 
 function evaluators.Name(unit, syntax)
@@ -97,7 +98,8 @@ function evaluators.Field(unit, syntax)
 end
 
 function evaluators.Index(unit, syntax)
-  local target, key = expressions.value(unit, syntax.target), expressions.value(unit, syntax.keys[1])
+  local target = expressions.value(unit, syntax.target)
+  local key = expressions.value(unit, syntax.keys[1])
   if target.type == "table" then
     local constant = key.type == "string" and key.content
       or tir.constant_value(values.integer(unit, key, "an index"))

@@ -124,7 +124,9 @@ function globals.assert(unit, condition, message)
   return condition
 end
 
-function globals.error(unit, message) unit:assert(tir.const(false), text_of(unit, message, "error")) end
+function globals.error(unit, message)
+  unit:assert(tir.const(false), text_of(unit, message, "error"))
+end
 
 ---Splits `i, j, x` into the place and the value.
 local function place_and_value(unit, tensor, ...)

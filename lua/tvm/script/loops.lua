@@ -62,7 +62,8 @@ local function count_trips(sequence)
   if not sequence.is_exact or not (is_small(first) and is_small(last) and is_small(step)) then
     return tir.if_then_else(sequence.is_entered, last_trip(sequence) + 1, 0)
   end
-  return tir.convert(arith.simplify(ascending(step, last - first, first - last) // tir.abs(step) + 1))
+  local distance = ascending(step, last - first, first - last)
+  return tir.convert(arith.simplify(distance // tir.abs(step) + 1))
 end
 
 local function range_of(sequence, index)
@@ -95,7 +96,7 @@ local function run_through(unit, loop, declaration, sequence, translate)
   local var, trips = outline.var(declaration.name), count_trips(sequence)
   local index = sequence.first + var * sequence.step
   unit:add({
-    kind = "loop", var = var, trips = trips, is_parallel = sequence.is_parallel,
+    kind = "loop", line = loop.line, var = var, trips = trips, is_parallel = sequence.is_parallel,
     range = outline.joined({ var:ge(0), var:lt(trips) }, range_of(sequence, index)),
     body = unit:block(function() fill_body(index) end),
   })
@@ -103,9 +104,9 @@ end
 
 local function run_through_floats(unit, loop, limits, translate)
   local type_name = "number"
-  for _, limit in ipairs(limits) do type_name = values.widest(type_name, limit.type) or type_name end
-  local first, last, step =
-    values.as(limits[1], type_name), values.as(limits[2], type_name), values.as(limits[3], type_name)
+  for i = 1, 3 do type_name = values.widest(type_name, limits[i].type) --[[@as string]] end
+  local first, last = values.as(limits[1], type_name), values.as(limits[2], type_name)
+  local step = values.as(limits[3], type_name)
   local counter = unit:register(loop.variable.name, first)
   repeat_while(unit, ~ascending(step, last:lt(first), first:lt(last)), function(flag)
     local current = unit:read(counter)

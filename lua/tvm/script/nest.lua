@@ -67,7 +67,9 @@ local function with_copies(loop, totals, capacity, count, make_body)
   end
   before[#before + 1] = make_body(places_at)
   local result = ir.make("Seq", { statements = outline.joined(before, after) })
-  for _, buffer in ipairs(copies) do result = ir.make("Allocate", { buffer = buffer, body = result }) end
+  for _, buffer in ipairs(copies) do
+    result = ir.make("Allocate", { buffer = buffer, body = result })
+  end
   return result
 end
 

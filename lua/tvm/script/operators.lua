@@ -103,7 +103,9 @@ local function equal(unit, a, b)
   if a.expr and values.widest(a.type, b.type) then
     are_same = tir.all(a.when or true, b.when or true, operators.compare("eq", a, b))
   end
-  if not a.when and not b.when then return tir.any(are_same, a.type == "nil" and b.type == "nil") end
+  if not a.when and not b.when then
+    return tir.any(are_same, a.type == "nil" and b.type == "nil")
+  end
   return tir.any(are_same, tir.all(is_nil(a), is_nil(b)), tir.all(is_false(a), is_false(b)))
 end
 

@@ -48,7 +48,9 @@ end
 ---@param name string
 ---@param dtype? string int64 by default.
 ---@return tvm.Expr
-function outline.var(name, dtype) return ir.make("Var", { name = name, dtype = dtype or "int64" }) end
+function outline.var(name, dtype)
+  return ir.make("Var", { name = name, dtype = dtype or "int64" })
+end
 
 ---@param name string
 ---@param dtype string

@@ -120,9 +120,10 @@ function readers.ForIn(reader, loop)
   local min = #arguments == 2 and read(reader, arguments[1]) or tir.const(0)
   local extent, name = extent_of(min, read(reader, arguments[#arguments])), loop.variables[1].name
   local var = expressions.var(reader, name, "int64")
+  local function read_body() return read_block(reader, loop.body) end
   return ir.make("For", {
     var = var, min = min, extent = extent, kind = kind == "range" and "serial" or kind,
-    body = expressions.with_name(reader, name, var, function() return read_block(reader, loop.body) end),
+    body = expressions.with_name(reader, name, var, read_body),
   })
 end
 

@@ -72,7 +72,7 @@ local function literal_of(syntax)
   end
   if syntax.tag == "Name" then return NAMED_NUMBERS[syntax.name] end
   if syntax.tag ~= "Number" then return nil end
-  if syntax.text:find("%D") then return tonumber(syntax.text) or errors.raise("a malformed number") end
+  if syntax.text:find("%D") then return tonumber(syntax.text) end
   -- The upper half of uint64 wraps into its bits, where tonumber would give a float.
   local value = 0
   for digit in syntax.text:gmatch("%d") do value = value * 10 + tonumber(digit) end

@@ -115,7 +115,8 @@ end
 local function turn_into_while(loop)
   local line = loop.condition.line
   local exit = { tag = "Break", line = line }
-  table.insert(loop.body, { tag = "If", line = line, condition = loop.condition, if_true = { exit } })
+  local test = { tag = "If", line = line, condition = loop.condition, if_true = { exit } }
+  table.insert(loop.body, test)
   loop.tag, loop.condition = "While", { tag = "True", line = line }
 end
 

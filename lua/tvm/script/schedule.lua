@@ -51,9 +51,9 @@ end
 local function has_vector_form(loop, varying)
   local is_possible = true
   outline.walk(loop.body, {}, function(step)
-    if step.kind == "while" or step.kind == "atomic_add" or step.lanes
+    if step.kind == "while" or step.kind == "atomic_add" or step.lanes or step.is_parallel
       or step.kind == "allocate" and not is_small_array(step.buffer)
-      or step.kind == "loop" and (step.is_parallel or outline.mentions_any(step.trips, varying)) then
+      or step.kind == "loop" and outline.mentions_any(step.trips, varying) then
       is_possible = false
     end
   end)
@@ -93,9 +93,9 @@ local function gain(steps, loop, varying)
   for _, step in ipairs(steps) do
     if step.value then total = total + count_operations(step.value) end
     if step.indices and is_scattered(step, loop, varying) then total = total - SCATTERED_COST end
-    local trips = step.trips and math.min(tir.constant_value(step.trips) or math.huge, TYPICAL_TRIPS)
+    local trips = step.trips and (tir.constant_value(step.trips) or TYPICAL_TRIPS) or 1
     for field in pairs(outline.facts_inside(step)) do
-      total = total + gain(step[field], loop, varying) * (trips or 1)
+      total = total + gain(step[field], loop, varying) * math.min(trips, TYPICAL_TRIPS)
     end
   end
   return total

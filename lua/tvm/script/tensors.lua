@@ -53,7 +53,7 @@ end
 
 local function element_for(unit, place, value)
   local buffer = place.buffer
-  if unit.is_read_only[buffer] then unit:refuse("'%s' is an input, so it is only read", buffer.name) end
+  if unit.is_read_only[buffer] then unit:refuse("the input '%s' cannot be written", buffer.name) end
   check_place(unit, place, "writing")
   if buffer.dtype ~= "bool" then
     return values.number(unit, value, ("an element of '%s'"):format(buffer.name)).expr

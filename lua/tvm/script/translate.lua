@@ -60,7 +60,8 @@ local function inline(unit, callee, arguments, syntax)
   end
   local sites = caller.site.callees
   sites[syntax] = sites[syntax] or new_site()
-  unit.call = { site = sites[syntax], flags = {}, scope = setmetatable({}, { __index = callee.scope }) }
+  local scope = setmetatable({}, { __index = callee.scope })
+  unit.call = { site = sites[syntax], flags = {}, scope = scope }
   unit.is_running[func] = true
   for i, parameter in ipairs(func.parameters) do
     variables.declare(unit, parameter, arguments[i] or values.NIL)
