@@ -54,9 +54,9 @@ build/bench/halide/%: $(PIPELINES)/%
 .PRECIOUS: $(PIPELINES)/%
 $(PIPELINES)/%: | $(HALIDE)
 	echo "Scheduling $* with Halide"
-	mkdir -p $@.partial
-	$(CACHE)/halide/bin/python bench/peers/pipelines.py $* $@.partial
-	mv $@.partial $@
+	mkdir -p $(@D)
+	partial=$$(mktemp -d $@.XXXXXX) && \
+		$(CACHE)/halide/bin/python bench/peers/pipelines.py $* $$partial && mv $$partial $@
 
 build/bench/%.onnx: $(CACHE)/%.onnx
 	mkdir -p $(@D)
