@@ -61,8 +61,12 @@ static int32_t run_parallel(TvmKernelContext *context, TvmKernelEntry entry, voi
     return job.status;
 }
 
+static int64_t stride_of_contexts(const TvmInstance *instance) {
+    return (int64_t)sizeof(Context) + instance->scratch_bytes;
+}
+
 static TvmStatus reserve_contexts(TvmInstance *instance, int threads) {
-    int64_t stride = (int64_t)sizeof(Context) + instance->scratch_bytes;
+    int64_t stride = stride_of_contexts(instance);
     if (threads <= instance->thread_capacity && stride <= instance->thread_stride) return TVM_OK;
     if (threads < instance->thread_capacity) threads = instance->thread_capacity;
     if (stride < instance->thread_stride) stride = instance->thread_stride;
@@ -84,18 +88,8 @@ static TvmStatus reserve_contexts(TvmInstance *instance, int threads) {
 
 /* ---- Steps ---- */
 
-static TvmStatus run_kernel(TvmInstance *instance, const TvmStep *step, int threads) {
-    for (int32_t i = 0; i < step->buffer_count; i++) {
-        instance->step_buffers[i] = instance->addresses[step->buffers[i]];
-    }
-    tvm_read_slots(instance, step->scalars, step->scalar_count, instance->step_scalars);
-    Context *context = context_of(instance, 0);
-    context->threads = tvm_threads_for_work(instance->values[step->work], threads);
-    context->kernel.bad_label = NULL;
-    int32_t status =
-        run_parallel(&context->kernel, instance->program->kernels[step->kernel],
-                     instance->step_buffers, instance->step_scalars, instance->values[step->tasks]);
-    if (status == TVM_KERNEL_OK) return TVM_OK;
+static TvmStatus fail_step(const TvmInstance *instance, const TvmStep *step, int32_t status) {
+    const Context *context = context_of(instance, 0);
     if (status == TVM_KERNEL_CALL_FAILED) return TVM_FAILED;
     if (status == TVM_KERNEL_ASSERT_FAILED) return tvm_fail("%s", context->kernel.bad_label);
     if (status == TVM_KERNEL_ASSERT_BAD_INDEX) {
@@ -107,6 +101,24 @@ static TvmStatus run_kernel(TvmInstance *instance, const TvmStep *step, int thre
     return tvm_fail("%s: index %" PRId64 " is out of range for %s of extent %" PRId64 ", in '%s'",
                     instance->program->name, context->kernel.bad_index, label,
                     context->kernel.bad_extent, step->name);
+}
+
+static inline TvmStatus run_kernel(TvmInstance *instance, const TvmStep *step, int threads) {
+    void **buffers = instance->step_buffers;
+    void *const *addresses = instance->addresses;
+    for (int32_t i = 0; i < step->buffer_count; i++) {
+        buffers[i] = addresses[step->buffers[i]];
+    }
+    int64_t *scalars = instance->step_scalars, tasks = instance->values[step->tasks];
+    tvm_read_slots(instance, step->scalars, step->scalar_count, scalars);
+    Context *context = context_of(instance, 0);
+    context->threads =
+        threads == 1 ? 1 : tvm_threads_for_work(instance->values[step->work], threads);
+    context->kernel.bad_label = NULL;
+    TvmKernelEntry entry = instance->program->kernels[step->kernel];
+    int32_t status = threads == 1 ? entry(&context->kernel, buffers, scalars, 0, tasks)
+                                  : run_parallel(&context->kernel, entry, buffers, scalars, tasks);
+    return status == TVM_KERNEL_OK ? TVM_OK : fail_step(instance, step, status);
 }
 
 static TvmValue operand_value(const TvmInstance *instance, const TvmPackedOperand *operand,
@@ -160,7 +172,7 @@ static int count_threads(const TvmInstance *instance) {
     return allowed < instance->useful_threads ? allowed : instance->useful_threads;
 }
 
-TvmStatus tvm_steps_run(TvmInstance *instance, double *seconds) {
+__attribute__((noinline)) static TvmStatus run_all(TvmInstance *instance, double *seconds) {
     const TvmProgram *program = instance->program;
     int threads = count_threads(instance);
     if (!threads || reserve_contexts(instance, threads)) return TVM_FAILED;
@@ -175,4 +187,15 @@ TvmStatus tvm_steps_run(TvmInstance *instance, double *seconds) {
         if (seconds) seconds[i] = tvm_platform_seconds() - start;
     }
     return TVM_OK;
+}
+
+/* A built kernel with little work is called often, and needs none of the loop above. */
+TvmStatus tvm_steps_run(TvmInstance *instance, double *seconds) {
+    const TvmStep *step = instance->program->steps;
+    bool is_plain = instance->program->step_count == 1 && instance->useful_threads == 1 &&
+                    !seconds && !step->callee && instance->values[step->tasks] > 0;
+    if (is_plain && stride_of_contexts(instance) <= instance->thread_stride) {
+        return run_kernel(instance, step, 1);
+    }
+    return run_all(instance, seconds);
 }

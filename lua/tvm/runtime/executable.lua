@@ -21,10 +21,11 @@ local executable = {}
 ---@field arena_bytes? integer
 ---@field call fun(self: tvm.Instance, args: any[])
 ---@field time_steps fun(self: tvm.Instance, args: any[]): (number|false)[]
----@field new_outputs fun(self: tvm.Instance, inputs: any[]): tvm.NDArray[]
+---@field new_outputs fun(self: tvm.Instance, inputs: any[]): ...: tvm.NDArray
+---@field new_function fun(self: tvm.Instance): function
 ---@field kernel_caller fun(self: tvm.Instance, strided: function?): function
 ---@field model_caller fun(self: tvm.Instance): function
----@field model_runner fun(self: tvm.Instance, general: function, names: string[]): function
+---@field model_runner fun(self: tvm.Instance, general: function): function
 
 ---@alias tvm.SourceFormat "tir"|"ll"|"asm"
 
