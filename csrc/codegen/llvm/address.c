@@ -43,13 +43,6 @@ static TvmOffset emit_offset(TvmEmitter *emitter, TvmExpr *expr) {
     return (TvmOffset){tvm_emit_expr(emitter, expr), 0};
 }
 
-TvmExpr *tvm_access_offset(const TvmNode *buffer, const TvmArray *indices) {
-    if (indices->count != 1)
-        tvm_raise("the buffer '%s' must be flattened before code generation",
-                  TVM_CAST(Buffer, buffer)->name->data);
-    return tvm_at(indices, 0);
-}
-
 TvmAccess tvm_emit_access(TvmEmitter *emitter, const TvmNode *buffer, TvmExpr *offset,
                           TvmExpr *predicate) {
     int lanes = offset->dtype.lanes;

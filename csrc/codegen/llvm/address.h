@@ -20,8 +20,6 @@ typedef struct TvmAccess {
     LLVMValueRef offsets;
 } TvmAccess;
 
-/* The offset of a flattened access. */
-TvmExpr *tvm_access_offset(const TvmNode *buffer, const TvmArray *indices);
 /* Evaluates the offset and the predicate, which may be NULL. A scalar has stride 1. */
 TvmAccess tvm_emit_access(TvmEmitter *emitter, const TvmNode *buffer, TvmExpr *offset,
                           TvmExpr *predicate);

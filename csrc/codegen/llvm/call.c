@@ -76,38 +76,15 @@ static LLVMValueRef call_libm(TvmEmitter *emitter, const char *name, DLDataType 
     return result;
 }
 
-static LLVMValueRef emit_sigmoid(TvmEmitter *emitter, DLDataType dtype, LLVMValueRef x) {
-    LLVMBuilderRef builder = emitter->builder;
-    LLVMValueRef one = LLVMConstReal(LLVMTypeOf(x), 1);
-    LLVMValueRef decay =
-        call_libm(emitter, "exp", dtype, TVM_VALUES(LLVMBuildFNeg(builder, x, "")));
-    return LLVMBuildFDiv(builder, one, LLVMBuildFAdd(builder, one, decay, ""), "");
-}
-
 /* NULL if floats have no such function. */
 static LLVMValueRef emit_float_call(TvmEmitter *emitter, const TvmCallNode *call,
                                     LLVMValueRef *args) {
     DLDataType dtype = call->header.dtype;
     if (tvm_is_half(dtype) || call->intrinsic > TVM_CALL_FMA) return NULL;
-    if (call->intrinsic == TVM_CALL_SIGMOID) return emit_sigmoid(emitter, dtype, args[0]);
+    emitter->multiply_adds += call->intrinsic == TVM_CALL_FMA;
     FloatFunction function = float_functions[call->intrinsic];
-    return function.intrinsic ? tvm_llvm_operation(emitter, function.intrinsic, args)
-                              : call_libm(emitter, function.in_libm, dtype, args);
-}
-
-static LLVMValueRef emit_shift(TvmEmitter *emitter, const TvmCallNode *call, LLVMValueRef value,
-                               LLVMValueRef count) {
-    LLVMBuilderRef builder = emitter->builder;
-    DLDataType dtype = call->header.dtype;
-    LLVMValueRef last_bit = tvm_llvm_integer(LLVMTypeOf(value), dtype.bits - 1);
-    bool is_left = call->intrinsic == TVM_CALL_SHIFT_LEFT;
-    if (!is_left && dtype.code == kDLInt) {
-        count = tvm_llvm_operation(emitter, "llvm.umin", TVM_VALUES(count, last_bit));
-        return LLVMBuildAShr(builder, value, count, "");
-    }
-    LLVMValueRef shifted = LLVMBuildBinOp(builder, is_left ? LLVMShl : LLVMLShr, value, count, "");
-    LLVMValueRef is_within = LLVMBuildICmp(builder, LLVMIntULE, count, last_bit, "");
-    return LLVMBuildSelect(builder, is_within, shifted, LLVMConstNull(LLVMTypeOf(value)), "");
+    if (function.intrinsic) return tvm_llvm_operation(emitter, function.intrinsic, args);
+    return function.in_libm ? call_libm(emitter, function.in_libm, dtype, args) : NULL;
 }
 
 /* NULL if integers have no such function. */
@@ -115,25 +92,18 @@ static LLVMValueRef emit_integer_call(TvmEmitter *emitter, const TvmCallNode *ca
                                       LLVMValueRef *args) {
     LLVMBuilderRef builder = emitter->builder;
     switch (call->intrinsic) {
-    case TVM_CALL_ABS: {
-        if (call->header.dtype.code != kDLInt) return args[0];
-        LLVMValueRef wraps = tvm_llvm_integer(tvm_llvm_type(emitter, TVM_BOOL), false);
-        return tvm_llvm_operation(emitter, "llvm.abs", TVM_VALUES(args[0], wraps));
-    }
     case TVM_CALL_POPCOUNT: return tvm_llvm_operation(emitter, "llvm.ctpop", args);
     case TVM_CALL_CLZ: {
         LLVMValueRef is_never_zero = tvm_llvm_integer(tvm_llvm_type(emitter, TVM_BOOL), false);
         return tvm_llvm_operation(emitter, "llvm.ctlz", TVM_VALUES(args[0], is_never_zero));
     }
-    case TVM_CALL_LIKELY:
-    case TVM_CALL_MASKED: return args[0];
-    case TVM_CALL_FMA:
-        return LLVMBuildAdd(builder, LLVMBuildMul(builder, args[0], args[1], ""), args[2], "");
     case TVM_CALL_BITWISE_AND: return LLVMBuildAnd(builder, args[0], args[1], "");
     case TVM_CALL_BITWISE_OR: return LLVMBuildOr(builder, args[0], args[1], "");
     case TVM_CALL_BITWISE_XOR: return LLVMBuildXor(builder, args[0], args[1], "");
-    case TVM_CALL_SHIFT_LEFT:
-    case TVM_CALL_SHIFT_RIGHT: return emit_shift(emitter, call, args[0], args[1]);
+    case TVM_CALL_SHIFT_LEFT: return LLVMBuildShl(builder, args[0], args[1], "");
+    case TVM_CALL_SHIFT_RIGHT:
+        return LLVMBuildBinOp(builder, call->header.dtype.code == kDLInt ? LLVMAShr : LLVMLShr,
+                              args[0], args[1], "");
     default: return NULL;
     }
 }

@@ -4,10 +4,9 @@
  * a kernel that names one is compiled once in a child process, which is all that then ends. */
 #include "codegen/llvm/compile.h"
 
+#include "codegen/callees.h"
 #include "ir/error.h"
-#include "ir/visit.h"
 
-#include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <llvm-c/ErrorHandling.h>
@@ -17,34 +16,6 @@
 
 /* A lock that another thread held at the fork would keep the child waiting for ever. */
 enum { TRIAL_SECONDS = 120, REPORT_SIZE = 512 };
-
-/* The callees of one linkage, each once. */
-static TvmVector *callees_of(const TvmNode *kernel, TvmLinkage linkage) {
-    TvmVector *names = tvm_vector();
-    TvmTable *seen = tvm_table_structural();
-    const TvmVector *calls =
-        kernel->has_calls ? tvm_collect(kernel, TVM_NODE_Foreign) : tvm_vector();
-    for (int64_t i = 0; i < calls->count; i++) {
-        const TvmForeignNode *call = calls->items[i];
-        TvmNode *key = TVM_NEW(Text, .text = call->callee);
-        if (call->linkage != linkage || tvm_table_get(seen, key)) continue;
-        tvm_table_set(seen, key, key);
-        tvm_vector_push(names, call->callee->data);
-    }
-    return names;
-}
-
-void tvm_llvm_check_symbols(const TvmArray *kernels) {
-    for (int64_t k = 0; k < kernels->count; k++) {
-        const TvmVector *names = callees_of(tvm_at(kernels, k), TVM_LINK_EXTERN);
-        for (int64_t i = 0; i < names->count; i++) {
-            if (dlsym(RTLD_DEFAULT, names->items[i])) continue;
-            tvm_raise("this process has no C function '%s'; load its library first, with "
-                      "package.loadlib(path, \"*\")",
-                      (const char *)names->items[i]);
-        }
-    }
-}
 
 /* ---- The child reports LLVM's reason for giving up, or a zero byte if it did not. ---- */
 
@@ -92,7 +63,7 @@ static const char *find_fatal_error(Trial trial) {
 
 void tvm_llvm_check_intrinsics(const TvmArray *kernels, const TvmTargetNode *target) {
     for (int64_t k = 0; k < kernels->count; k++) {
-        const TvmVector *names = callees_of(tvm_at(kernels, k), TVM_LINK_LLVM);
+        const TvmVector *names = tvm_callees(tvm_at(kernels, k), TVM_LINK_LLVM);
         if (names->count == 0) continue;
         const char *reason = find_fatal_error((Trial){TVM_LIST(tvm_at(kernels, k)), target});
         if (!reason) continue;

@@ -5,7 +5,6 @@
 #include "codegen/llvm/emitter.h"
 #include "ir/register.h"
 
-#include <inttypes.h>
 #include <llvm-c/Analysis.h>
 #include <string.h>
 
@@ -40,10 +39,6 @@ static void dispose_buffer(void *buffer) {
     LLVMDisposeMemoryBuffer(buffer);
 }
 
-const char *tvm_llvm_kernel_symbol(int64_t index) {
-    return tvm_format("tvm_kernel_%" PRId64, index);
-}
-
 /* LLVM's passes may crash on a module that is not well formed. */
 static void verify(LLVMModuleRef module) {
     char *report = NULL;
@@ -70,9 +65,7 @@ static Compilation *optimized(const TvmArray *kernels, int64_t first, int64_t st
     emitter.constants = tvm_table();
     for (int64_t index = first; index < kernels->count; index += step) {
         size_t mark = tvm_pool_mark();
-        emitter.reads_memory = tvm_table();
-        tvm_emit_kernel(&emitter, TVM_CAST(PrimFunc, tvm_at(kernels, index)),
-                        tvm_llvm_kernel_symbol(index));
+        tvm_emit_kernel(&emitter, tvm_at(kernels, index), tvm_kernel_symbol(kernels, index));
         tvm_pool_drain(mark);
     }
     verify(compilation->module);

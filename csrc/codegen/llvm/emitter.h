@@ -5,28 +5,19 @@
 #ifndef TVM_CODEGEN_LLVM_EMITTER_H
 #define TVM_CODEGEN_LLVM_EMITTER_H
 
-#include "arith/analyzer.h"
+#include "codegen/inputs.h"
 #include "codegen/llvm/machine.h"
 #include "codegen/scratch.h"
+#include "codegen/sharing.h"
 #include "ir/error.h"
 #include "ir/expr.h"
-
-#define TVM_INT32 ((DLDataType){kDLInt, 32, 1})
-#define TVM_FLOAT64 ((DLDataType){kDLFloat, 64, 1})
-
-/* A stretch of code in which the values of expressions that were emitted in it stay valid. */
-typedef struct TvmRegion {
-    struct TvmRegion *outer;
-    bool is_open;
-} TvmRegion;
 
 /* The LLVM function being written. */
 typedef struct TvmFrame {
     LLVMValueRef function;
     LLVMValueRef kernel_context, scratch;
     TvmTable *bindings; /* each variable's value, and each buffer's address */
-    TvmTable *emitted;  /* expressions that were emitted, since they may be shared */
-    TvmRegion *region;
+    TvmSharing *sharing;
     bool is_parallel; /* it runs the tasks of a parallel loop */
 } TvmFrame;
 
@@ -36,19 +27,13 @@ typedef struct TvmEmitter {
     LLVMModuleRef module;
     LLVMBuilderRef builder;
     TvmTable *constants;     /* the private global that holds each constant */
-    TvmTable *reads_memory;  /* for tvm_reads_memory */
     int8_t converts_float16; /* whether the target has instructions for it; -1 until asked */
 
-    const TvmPrimFuncNode *kernel;
-    TvmAnalyzer *analyzer;
+    const TvmPrimFuncNode *kernel; /* lowered */
     TvmFootprint footprint;
     TvmFrame frame;
     int64_t multiply_adds; /* since the latest loop began or ended */
 } TvmEmitter;
-
-static inline bool tvm_is_half(DLDataType dtype) {
-    return tvm_is_float(dtype) && dtype.bits == 16;
-}
 
 /* ---- builder.c: LLVM's builder, in our terms ---- */
 
@@ -102,28 +87,19 @@ void tvm_open_region(TvmEmitter *emitter);
 void tvm_close_region(TvmEmitter *emitter);
 /* The value of a variable, or the address of a buffer. */
 LLVMValueRef tvm_binding(const TvmEmitter *emitter, const TvmNode *unique);
-/* Whether it holds a Load, an index check or a Foreign call: if not, it is harmless to evaluate. */
 bool tvm_reads_memory(TvmEmitter *emitter, TvmExpr *expr);
 
 /* ---- A file for each ---- */
 
 LLVMValueRef tvm_emit_binary(TvmEmitter *emitter, const TvmBinaryNode *binary);
-LLVMValueRef tvm_emit_integer_division(TvmEmitter *emitter, const TvmBinaryNode *binary);
 LLVMValueRef tvm_emit_select(TvmEmitter *emitter, const TvmSelectNode *select);
 LLVMValueRef tvm_emit_call(TvmEmitter *emitter, const TvmCallNode *call);
 LLVMValueRef tvm_emit_foreign(TvmEmitter *emitter, const TvmForeignNode *call);
 /* Raises unless LLVM has an intrinsic of that name and type, which takes these arguments. */
 LLVMValueRef tvm_llvm_declare_intrinsic(TvmEmitter *emitter, const char *name, LLVMTypeRef type,
                                         const LLVMValueRef *args);
-/* Both dtypes have the value's lanes. */
-LLVMValueRef tvm_emit_cast(TvmEmitter *emitter, LLVMValueRef value, DLDataType from, DLDataType to);
-
-/* ---- float16.c: `half` is the dtype of the 16-bit value ---- */
-
-LLVMValueRef tvm_emit_half_to_float32(TvmEmitter *emitter, LLVMValueRef value, DLDataType half);
-/* From float32 or float64, rounding once. */
-LLVMValueRef tvm_emit_float_to_half(TvmEmitter *emitter, LLVMValueRef value, DLDataType from,
-                                    DLDataType half);
+LLVMValueRef tvm_emit_cast(TvmEmitter *emitter, const TvmCastNode *cast);
+TvmAbilities tvm_llvm_abilities(TvmEmitter *emitter);
 
 /* ---- load.c and store.c ---- */
 
@@ -152,14 +128,14 @@ void tvm_emit_iterations(TvmEmitter *emitter, const TvmForNode *loop, LLVMValueR
 
 /* ---- entry.c ---- */
 
-/* The dtype in whose bits a scalar travels. */
-DLDataType tvm_carrier_of(const TvmExpr *scalar);
+/* The scalar that the int64 `word` carries. */
+LLVMValueRef tvm_emit_unpacked(TvmEmitter *emitter, DLDataType dtype, LLVMValueRef word);
 /* The type of a function that could take these arguments. */
 LLVMTypeRef tvm_llvm_function_type(LLVMTypeRef result, const LLVMValueRef *args, unsigned count);
 /* Calls the function at `offset` in the context. If it fails, the kernel returns its status. */
 void tvm_emit_context_call(TvmEmitter *emitter, size_t offset, LLVMValueRef *args, unsigned count);
 /* Defines `symbol`, the kernel's TvmKernelEntry. */
-void tvm_emit_kernel(TvmEmitter *emitter, const TvmPrimFuncNode *kernel, const char *symbol);
+void tvm_emit_kernel(TvmEmitter *emitter, const TvmNode *kernel, const char *symbol);
 /* Runs the loop through the context's `parallel`. False, with nothing emitted, if it cannot. */
 bool tvm_emit_parallel_loop(TvmEmitter *emitter, const TvmForNode *loop);
 

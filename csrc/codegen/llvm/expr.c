@@ -1,22 +1,12 @@
 /* csrc/codegen/llvm/expr.c: expressions as LLVM values: the simple kinds, and sharing. */
 #include "codegen/llvm/emitter.h"
 
-#include "ir/visit.h"
-
-typedef struct Emitted {
-    LLVMValueRef value;
-    const TvmRegion *region;
-} Emitted;
-
 void tvm_open_region(TvmEmitter *emitter) {
-    TvmRegion *region = TVM_ALLOCATE(TvmRegion, 1);
-    *region = (TvmRegion){.outer = emitter->frame.region, .is_open = true};
-    emitter->frame.region = region;
+    tvm_sharing_open(emitter->frame.sharing);
 }
 
 void tvm_close_region(TvmEmitter *emitter) {
-    emitter->frame.region->is_open = false;
-    emitter->frame.region = emitter->frame.region->outer;
+    tvm_sharing_close(emitter->frame.sharing);
 }
 
 LLVMValueRef tvm_emit_isolated(TvmEmitter *emitter, TvmExpr *expr) {
@@ -27,34 +17,11 @@ LLVMValueRef tvm_emit_isolated(TvmEmitter *emitter, TvmExpr *expr) {
 }
 
 LLVMValueRef tvm_binding(const TvmEmitter *emitter, const TvmNode *unique) {
-    LLVMValueRef value = tvm_table_get(emitter->frame.bindings, unique);
-    if (!value)
-        tvm_raise("kernel '%s' uses '%s', which nothing defines", emitter->kernel->name->data,
-                  tvm_node_text(unique));
-    return value;
-}
-
-typedef struct ReadSearch {
-    TvmEmitter *emitter;
-    bool found;
-} ReadSearch;
-
-static void search_child(TvmNode *child, void *data) {
-    ReadSearch *search = data;
-    search->found = search->found || tvm_reads_memory(search->emitter, child);
+    return tvm_defined(emitter->kernel, emitter->frame.bindings, unique);
 }
 
 bool tvm_reads_memory(TvmEmitter *emitter, TvmExpr *expr) {
-    static const bool answers[] = {false, true};
-    const TvmCallNode *call = TVM_AS(Call, expr);
-    if (expr->has_calls) return true;
-    if (TVM_IS(Load, expr) || (call && call->intrinsic == TVM_CALL_CHECKED_INDEX)) return true;
-    const bool *known = tvm_table_get(emitter->reads_memory, expr);
-    if (known) return *known;
-    ReadSearch search = {emitter, false};
-    tvm_visit_children(expr, search_child, &search);
-    tvm_table_set(emitter->reads_memory, expr, &answers[search.found]);
-    return search.found;
+    return tvm_sharing_reads_memory(emitter->frame.sharing, expr);
 }
 
 static LLVMValueRef emit_float(TvmEmitter *emitter, const TvmFloatImmNode *constant) {
@@ -68,7 +35,8 @@ static LLVMValueRef emit_float(TvmEmitter *emitter, const TvmFloatImmNode *const
 
 static LLVMValueRef emit_bind(TvmEmitter *emitter, const TvmBindNode *bind) {
     tvm_table_set(emitter->frame.bindings, bind->var, tvm_emit_expr(emitter, bind->value));
-    LLVMValueRef result = tvm_emit_isolated(emitter, bind->body);
+    tvm_sharing_bind(emitter->frame.sharing, bind->var);
+    LLVMValueRef result = tvm_emit_expr(emitter, bind->body);
     tvm_table_set(emitter->frame.bindings, bind->var, NULL);
     return result;
 }
@@ -86,10 +54,7 @@ static LLVMValueRef emit_compound(TvmEmitter *emitter, TvmExpr *expr) {
     switch (tvm_kind(expr)) {
     case TVM_NODE_Not:
         return LLVMBuildNot(emitter->builder, tvm_emit_expr(emitter, TVM_CAST(Not, expr)->a), "");
-    case TVM_NODE_Cast: {
-        TvmExpr *value = TVM_CAST(Cast, expr)->value;
-        return tvm_emit_cast(emitter, tvm_emit_expr(emitter, value), value->dtype, expr->dtype);
-    }
+    case TVM_NODE_Cast: return tvm_emit_cast(emitter, TVM_CAST(Cast, expr));
     case TVM_NODE_Broadcast:
         return tvm_llvm_splat(emitter, tvm_emit_expr(emitter, TVM_CAST(Broadcast, expr)->value),
                               expr->dtype.lanes);
@@ -109,14 +74,10 @@ LLVMValueRef tvm_emit_expr(TvmEmitter *emitter, TvmExpr *expr) {
         return tvm_llvm_integer(tvm_llvm_type(emitter, expr->dtype), TVM_CAST(IntImm, expr)->value);
     if (TVM_IS(FloatImm, expr)) return emit_float(emitter, TVM_CAST(FloatImm, expr));
 
-    Emitted *emitted = tvm_table_get(emitter->frame.emitted, expr);
-    if (emitted && emitted->region->is_open) return emitted->value;
+    LLVMValueRef value = tvm_sharing_find(emitter->frame.sharing, expr);
+    if (value) return value;
     tvm_check_depth();
-    LLVMValueRef value = emit_compound(emitter, expr);
-    if (!emitted) {
-        emitted = TVM_ALLOCATE(Emitted, 1);
-        tvm_table_set(emitter->frame.emitted, expr, emitted);
-    }
-    *emitted = (Emitted){value, emitter->frame.region};
+    value = emit_compound(emitter, expr);
+    tvm_sharing_remember(emitter->frame.sharing, expr, value);
     return value;
 }

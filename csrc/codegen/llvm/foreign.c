@@ -1,6 +1,7 @@
 /* csrc/codegen/llvm/foreign.c: calls of registered functions, C functions and LLVM's intrinsics. */
 #include "codegen/llvm/address.h"
 
+#include "codegen/callees.h"
 #include "runtime/kernel.h"
 
 static LLVMValueRef emit_text(TvmEmitter *emitter, const TvmString *text) {
@@ -38,13 +39,12 @@ static void store_value(TvmEmitter *emitter, LLVMValueRef values, int64_t index,
 
 static void pack_argument(TvmEmitter *emitter, LLVMValueRef values, int64_t index,
                           TvmNode *argument) {
-    LLVMValueRef payload = emit_argument(emitter, argument);
     int32_t type = TVM_IS(Text, argument) ? TVM_TYPE_STRING : TVM_TYPE_POINTER;
     if (tvm_is_expr(argument)) {
         type = tvm_packed_type(argument->dtype);
-        payload = tvm_emit_cast(emitter, payload, argument->dtype, tvm_carrier_of(argument));
+        argument = tvm_packed_scalar(tvm_llvm_abilities(emitter), argument);
     }
-    store_value(emitter, values, index, type, payload);
+    store_value(emitter, values, index, type, emit_argument(emitter, argument));
 }
 
 /* The result goes in the array after the arguments. */
@@ -64,9 +64,9 @@ static LLVMValueRef emit_packed(TvmEmitter *emitter, const TvmForeignNode *call)
     tvm_emit_context_call(emitter, offsetof(TvmKernelContext, call), args,
                           sizeof args / sizeof(LLVMValueRef));
     LLVMValueRef result =
-        LLVMBuildLoad2(builder, tvm_llvm_type(emitter, tvm_carrier_of(expr)),
+        LLVMBuildLoad2(builder, tvm_llvm_type(emitter, TVM_INDEX),
                        value_member(emitter, values, count, offsetof(TvmValue, as_int)), "");
-    return tvm_emit_cast(emitter, result, tvm_carrier_of(expr), expr->dtype);
+    return tvm_emit_unpacked(emitter, expr->dtype, result);
 }
 
 /* ---- Direct calls ---- */
@@ -92,10 +92,7 @@ static LLVMValueRef emit_direct(TvmEmitter *emitter, const TvmForeignNode *call)
     LLVMValueRef *args = TVM_ALLOCATE(LLVMValueRef, count);
     for (unsigned i = 0; i < count; i++) {
         TvmNode *argument = tvm_at(call->args, i);
-        args[i] = emit_argument(emitter, argument);
-        /* A C function may count on its caller to extend a narrow integer. */
-        if (is_c && tvm_is_expr(argument) && argument->dtype.bits < 32)
-            args[i] = tvm_emit_cast(emitter, args[i], argument->dtype, TVM_INT32);
+        args[i] = emit_argument(emitter, is_c ? tvm_extern_argument(argument) : argument);
     }
     LLVMTypeRef type = tvm_llvm_function_type(result_type(emitter, call), args, count);
     LLVMValueRef function =

@@ -1,6 +1,7 @@
 /* csrc/codegen/llvm/jit.c: compile kernels on several threads, and link them into this process. */
 #include "codegen/codegen.h"
 
+#include "codegen/inputs.h"
 #include "codegen/llvm/compile.h"
 #include "ir/error.h"
 #include "runtime/platform.h"
@@ -125,9 +126,9 @@ static LinkedCode *link_objects(Job *job) {
     return code;
 }
 
-static TvmKernelEntry find_entry(LinkedCode *code, int64_t index) {
+static TvmKernelEntry find_entry(LinkedCode *code, const char *symbol) {
     LLVMOrcExecutorAddress address = 0;
-    LLVMErrorRef error = LLVMOrcLLJITLookup(code->jit, &address, tvm_llvm_kernel_symbol(index));
+    LLVMErrorRef error = LLVMOrcLLJITLookup(code->jit, &address, symbol);
     if (error) {
         note_cause(code, error);
         error = code->cause;
@@ -141,10 +142,9 @@ TvmObject *tvm_llvm_jit(const TvmArray *kernels, const TvmTargetNode *target,
                         TvmKernelEntry *entries) {
     tvm_machine_check_names(tvm_machine_of(target));
     tvm_machine_check_runnable(tvm_machine_of(target));
-    tvm_llvm_check_symbols(kernels);
     tvm_llvm_check_intrinsics(kernels, target);
     LinkedCode *code = link_objects(compile_in_parallel(kernels, target));
     for (int64_t i = 0; i < kernels->count; i++)
-        entries[i] = find_entry(code, i);
+        entries[i] = find_entry(code, tvm_kernel_symbol(kernels, i));
     return &code->object;
 }

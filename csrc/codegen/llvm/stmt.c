@@ -20,11 +20,6 @@ static void align_loop(TvmEmitter *emitter, LLVMValueRef back_edge) {
     tvm_llvm_set_metadata(emitter, back_edge, "llvm.loop", node);
 }
 
-/* The analyzer gives signs to divisions. What memory holds may change, so that is no fact. */
-static bool is_lasting_fact(TvmEmitter *emitter, TvmExpr *expr) {
-    return expr->dtype.lanes == 1 && !tvm_is_float(expr->dtype) && !tvm_reads_memory(emitter, expr);
-}
-
 static void emit_with_binding(TvmEmitter *emitter, const TvmNode *unique, LLVMValueRef value,
                               TvmStmt *body) {
     tvm_table_set(emitter->frame.bindings, unique, value);
@@ -44,12 +39,8 @@ void tvm_emit_iterations(TvmEmitter *emitter, const TvmForNode *loop, LLVMValueR
     LLVMValueRef counter = LLVMBuildPhi(builder, LLVMTypeOf(begin), "");
     LLVMAddIncoming(counter, &begin, &before, 1);
 
-    size_t facts = tvm_analyzer_enter(emitter->analyzer);
-    if (is_lasting_fact(emitter, loop->min) && is_lasting_fact(emitter, loop->extent))
-        tvm_assume_range(emitter->analyzer, loop->var, loop->min, loop->extent);
     emitter->multiply_adds = 0;
     emit_with_binding(emitter, loop->var, counter, loop->body);
-    tvm_analyzer_leave(emitter->analyzer, facts);
 
     LLVMValueRef next = LLVMBuildNSWAdd(builder, counter, tvm_llvm_int64(emitter, 1), "");
     LLVMBasicBlockRef last = LLVMGetInsertBlock(builder);
@@ -85,12 +76,7 @@ static void emit_while(TvmEmitter *emitter, const TvmWhileNode *loop) {
 }
 
 static void emit_let(TvmEmitter *emitter, const TvmLetNode *let) {
-    LLVMValueRef value = tvm_emit_isolated(emitter, let->value);
-    size_t facts = tvm_analyzer_enter(emitter->analyzer);
-    if (is_lasting_fact(emitter, let->value))
-        tvm_assume_value(emitter->analyzer, let->var, let->value);
-    emit_with_binding(emitter, let->var, value, let->body);
-    tvm_analyzer_leave(emitter->analyzer, facts);
+    emit_with_binding(emitter, let->var, tvm_emit_isolated(emitter, let->value), let->body);
 }
 
 static void emit_if(TvmEmitter *emitter, const TvmIfNode *branch) {
@@ -126,7 +112,8 @@ static void emit_on_stack(TvmEmitter *emitter, const TvmAllocateNode *allocate, 
 }
 
 static void emit_in_scratch(TvmEmitter *emitter, const TvmAllocateNode *allocate, TvmExpr *offset) {
-    LLVMValueRef bytes = tvm_emit_isolated(emitter, offset);
+    LLVMValueRef bytes =
+        tvm_emit_isolated(emitter, tvm_lower_expr(offset, tvm_llvm_abilities(emitter)));
     LLVMValueRef address = LLVMBuildGEP2(emitter->builder, LLVMInt8TypeInContext(emitter->context),
                                          emitter->frame.scratch, &bytes, 1, "");
     emit_with_binding(emitter, allocate->buffer, address, allocate->body);

@@ -1,4 +1,5 @@
 /* csrc/codegen/program/compile.c: turn a Program node into an executable, and print its kernels. */
+#include "codegen/callees.h"
 #include "codegen/codegen.h"
 #include "codegen/program/builder.h"
 #include "ir/error.h"
@@ -30,6 +31,7 @@ static TvmBuilder start(const TvmProgramNode *source, const TvmTargetNode *targe
 
 static void generate_code(TvmBuilder *builder) {
     TvmArray *kernels = tvm_vector_to_list(builder->kernels);
+    tvm_check_extern_callees(kernels);
     TvmKernelEntry *entries = TVM_KEEP(builder, TvmKernelEntry, kernels->count);
     builder->executable->code = tvm_object_retain(tvm_llvm_jit(kernels, builder->target, entries));
     builder->program->kernel_count = (int32_t)kernels->count;
