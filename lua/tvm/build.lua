@@ -15,6 +15,7 @@ local build = {}
 ---@field target? tvm.TargetLike This machine by default.
 ---@field name? string For messages; "kernel" by default.
 ---@field passes? tvm.Pass[] Run on the lowered loops.
+---@field check_bounds? boolean Check each access that is not proved, naming its buffer.
 ---@field threads? integer By default the runtime's setting at the time of each call.
 
 ---Compile a Program node.
@@ -116,12 +117,17 @@ end
 ---@overload fun(args: (tvm.TeTensor|tvm.Expr)[], given?: tvm.BuildOptions): tvm.Kernel
 function build.build(schedule, args, given)
   schedule, args, given = read_arguments("build", schedule, args, given)
-  local settings = options.check("build", given,
-    { target = "any", name = "string", threads = "integer", passes = "table" })
+  local settings = options.check("build", given, {
+    target = "any", name = "string", threads = "integer", passes = "table",
+    check_bounds = "boolean",
+  })
   local machine = target.create(settings.target)
   schedule = schedule or default_schedule(outputs_of("build", args), machine)
   local func = require("tvm.te").lower(schedule, args,
     { name = settings.name or "kernel", passes = settings.passes })
+  if settings.check_bounds then
+    func = require("tvm.tir.transform").InstrumentBoundCheckers()(func)
+  end
   return build.kernel(func, { target = machine, threads = settings.threads })
 end
 

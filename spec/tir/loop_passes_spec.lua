@@ -71,7 +71,9 @@ describe("StorageRewrite", function()
     local last = A
     for link = 1, length do
       local before = last
-      last = te.compute({ 300 }, function(i) return (before(299 - i) + i):astype(dtype_of(link)) end)
+      last = te.compute({ 300 }, function(i)
+        return (before(299 - i) + i):astype(dtype_of(link))
+      end)
     end
     return te.lower(te.create_schedule(last), { A, last })
   end
@@ -132,7 +134,8 @@ describe("RewriteUnsafeSelect", function()
   local index = codegen.load(I, all)
 
   local function choosing(if_true, if_false)
-    return L.func({ I, A, B }, codegen.store(B, all, codegen.select(index:lt(2), if_true, if_false)))
+    local value = codegen.select(index:lt(2), if_true, if_false)
+    return L.func({ I, A, B }, codegen.store(B, all, value))
   end
 
   it("keeps the lanes that are not chosen from reading", function()
@@ -169,6 +172,25 @@ describe("InstrumentBoundCheckers", function()
       assert.error_matches(function() L.compile(func)(nd.zeros({ 2, 8 }), nd.zeros({ 8 })) end,
         "index 8 is out of range for axis 1 of 'A'")
     end
+  end)
+
+  it("is an option of build, which leaves right answers as they are", function()
+    local n = te.var("n")
+    local X = te.placeholder({ n, 20 }, { name = "X" })
+    local I = te.placeholder({ n }, { name = "I", dtype = "int32" })
+    local k = te.reduce_axis({ 0, 20 })
+    local Y = te.compute({ n, n }, function(i, j)
+      return te.sum(X(I(i), k) * X(j, k), { axis = k })
+    end)
+    local x, checked, plain = L.whole_numbers({ 3, 20 }), nd.empty({ 3, 3 }), nd.empty({ 3, 3 })
+    local kernel = tvm.build({ X, I, Y }, { check_bounds = true })
+    local valid = nd.array({ 2, 0, 1 }, { dtype = "int32" })
+    kernel(x, valid, checked)
+    tvm.interpret({ X, I, Y })(x, valid, plain)
+    assert.are.same(plain:totable(), checked:totable())
+    local invalid = nd.array({ 2, 3, 1 }, { dtype = "int32" })
+    assert.error_matches(function() kernel(x, invalid, plain) end,
+      "index 3 is out of range for axis 0 of 'X'")
   end)
 end)
 

@@ -32,6 +32,24 @@ describe("elementwise operators", function()
     end)
   end
 
+  it("each inverse undoes its function", function()
+    local x = vector({ 0.125, 0.5, 1.25 })
+    for name, inverse in pairs({
+      log2 = function(v) return 2 ^ v end, log10 = function(v) return 10 ^ v end,
+      log1p = function(v) return math.exp(v) - 1 end, asin = math.sin, acos = math.cos,
+      atan = math.tan, tan = math.atan, exp2 = function(v) return math.log(v, 2) end,
+      asinh = function(v) return (math.exp(v) - math.exp(-v)) / 2 end,
+      acosh = function(v) return (math.exp(v) + math.exp(-v)) / 2 end,
+    }) do
+      arrays.check(name, { arrays.generate(x.shape, function(i) return inverse(x(i)) end) }, {}, x)
+    end
+  end)
+
+  it("raises integers to exact powers", function()
+    arrays.check("power", { vector({ 3, -1, 2 }, "int64"), vector({ 39, -3, -1 }, "int64") }, {},
+      vector({ 4052555153018976267, -1, 0 }, "int64"), { tolerance = 0 })
+  end)
+
   it("gelu is the erf form unless asked", function()
     local x = vector({ 1, -3 })
     arrays.check("nn.gelu", { x }, {}, vector({ 0.8413447, -0.0040497 }))

@@ -107,7 +107,9 @@ local DEFAULT_TRACE_ACTION = "tvm.default_trace_action"
 ---@return tvm.Expr
 function tir.trace(values, action)
   if type(values) ~= "table" or #values == 0 then errors.raise("trace needs a list of values") end
-  if not action then registry.register_func(DEFAULT_TRACE_ACTION, print, { override = true }) end
+  if not action and not registry.find(DEFAULT_TRACE_ACTION) then
+    registry.register_func(DEFAULT_TRACE_ACTION, print)
+  end
   local call = tir.call_packed(action or DEFAULT_TRACE_ACTION, table.unpack(values))
   local last = values[#values] --[[@as tvm.Operand]]
   -- A condition is the one place where an expression is evaluated before another.
