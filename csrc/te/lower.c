@@ -17,6 +17,7 @@ typedef struct Lowering {
     TvmTable *storages;   /* tensor -> TvmStorage, for the same */
     TvmTable *markers;    /* tensor -> the variable that marks where it is computed */
     TvmTable *roots;      /* tensor -> the TvmStmt ** of the outermost stage around it */
+    TvmTable *kernels;    /* the functions of te.kernels that have been put in */
     TvmVector *temporary; /* the whole buffers that are not arguments */
 } Lowering;
 
@@ -141,11 +142,36 @@ static TvmArray *make_buffers(Lowering *lowering, const TvmArray *arguments) {
     return tvm_vector_to_list(params);
 }
 
+/* The first of a kernel's outputs to be lowered runs it. Those that nothing needs are temporary. */
+static TvmStmt *lower_kernel(Lowering *lowering, const TvmExternOpNode *op) {
+    const TvmPrimFuncNode *func = TVM_CAST(PrimFunc, op->func);
+    if (tvm_table_get(lowering->kernels, func)) return tvm_nothing();
+    tvm_table_set(lowering->kernels, func, func);
+    TvmTable *buffers = tvm_table();
+    for (int64_t i = 0; i < op->inputs->count; i++) {
+        tvm_table_set(buffers, tvm_at(func->params, i),
+                      tvm_table_get(lowering->buffers, tvm_at(op->inputs, i)));
+    }
+    for (int64_t i = 0; i < lowering->schedule->stages->count; i++) {
+        const TvmNode *tensor = tvm_schedule_stage(lowering->schedule, i)->tensor;
+        const TvmExternOpNode *sibling = TVM_AS(ExternOp, TVM_CAST(TeTensor, tensor)->op);
+        if (!sibling || sibling->func != op->func) continue;
+        tvm_table_set(buffers, tvm_at(func->params, sibling->position),
+                      tvm_table_get(lowering->buffers, tensor));
+    }
+    for (int64_t i = op->inputs->count; i < func->params->count; i++) {
+        TvmNode *output = tvm_at(func->params, i);
+        if (!tvm_table_get(buffers, output)) tvm_vector_push(lowering->temporary, output);
+    }
+    return tvm_substitute(func->body, buffers);
+}
+
 static TvmStmt *lower_root(Lowering *lowering, const TvmStageNode *stage) {
     const TvmStorage *storage = tvm_table_get(lowering->storages, stage->tensor);
     if (stage->body) return lower_loops(lowering, storage, tvm_analyzer());
     const TvmExternOpNode *op = TVM_AS(ExternOp, TVM_CAST(TeTensor, stage->tensor)->op);
     if (!op) return tvm_nothing();
+    if (op->func) return lower_kernel(lowering, op);
     TvmVector *buffers = tvm_vector();
     for (int64_t i = 0; i < op->inputs->count; i++) {
         tvm_vector_push(buffers, tvm_table_get(lowering->buffers, tvm_at(op->inputs, i)));
@@ -192,7 +218,7 @@ TVM_REGISTER(lower, "te.lower") {
     const TvmSchedule *schedule = tvm_arg_schedule(args, 0);
     TvmArray *arguments = tvm_arg_list(args, 1);
     tvm_te_check_arguments(schedule, arguments);
-    Lowering lowering = {schedule,    tvm_table(), tvm_table(),
+    Lowering lowering = {schedule,    tvm_table(), tvm_table(), tvm_table(),
                          tvm_table(), tvm_table(), tvm_vector()};
     TvmArray *params = make_buffers(&lowering, arguments);
     make_markers(&lowering);

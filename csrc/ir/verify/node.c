@@ -199,6 +199,14 @@ static void verify_axes(const TvmTeTensorNode *tensor) {
     if (!fits) tvm_raise("TeTensor.shape must hold the extents of its operation's axes");
 }
 
+static void verify_kernel_op(const TvmExternOpNode *op) {
+    tvm_expect_kind("ExternOp.func", op->func, TVM_NODE_PrimFunc);
+    const TvmArray *params = TVM_CAST(PrimFunc, op->func)->params;
+    tvm_expect_each_kind("the params of ExternOp.func", params, TVM_NODE_Buffer);
+    if (op->position < op->inputs->count || op->position >= params->count)
+        tvm_raise("ExternOp.position must be that of one of its function's outputs");
+}
+
 static void verify_formula(TvmNodeKind kind, const TvmAnyNode *node) {
     switch (kind) {
     case TVM_NODE_TeTensor:
@@ -216,6 +224,7 @@ static void verify_formula(TvmNodeKind kind, const TvmAnyNode *node) {
     case TVM_NODE_ExternOp:
         tvm_expect_each_kind("ExternOp.inputs", node->as_ExternOp.inputs, TVM_NODE_TeTensor);
         tvm_expect_each("ExternOp.constants", node->as_ExternOp.constants, tvm_expect_expr);
+        if (node->as_ExternOp.func) verify_kernel_op(&node->as_ExternOp);
         break;
     case TVM_NODE_Reducer: {
         const TvmReducerNode *reducer = &node->as_Reducer;

@@ -116,10 +116,6 @@ end
 ---@param given? tvm.ScriptOptions
 ---@return tvm.Script
 function script.new(text, given)
-  if type(text) ~= "string" then
-    errors.raise("script: expected the text of a function, as in [[ function(x) ... end ]], not %s",
-      errors.describe(text))
-  end
   local settings = options.check("script", given,
     { env = "table", name = "string", target = "any", threads = "integer" })
   local name = settings.name or "script"

@@ -93,7 +93,7 @@ local function run_through(unit, loop, declaration, sequence, translate)
     translate(unit, loop.body)
   end
   if loop.is_left then return run_until_left(unit, sequence, fill_body) end
-  local var, trips = outline.var(declaration.name), count_trips(sequence)
+  local var, trips = unit:new_var(declaration.name), count_trips(sequence)
   local index = sequence.first + var * sequence.step
   unit:add({
     kind = "loop", line = loop.line, var = var, trips = trips, is_parallel = sequence.is_parallel,

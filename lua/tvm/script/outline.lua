@@ -35,6 +35,7 @@ local outline = {}
 ---@field source_name string
 ---@field steps tvm.ScriptStep[] Of the innermost open block.
 ---@field line integer Of the syntax in hand.
+---@field defined table<tvm.Expr, true> The variables that its steps define.
 ---@field [string] any What translation keeps as it goes.
 local Outline = {}
 Outline.__index = Outline
@@ -42,7 +43,7 @@ Outline.__index = Outline
 ---@param source_name string
 ---@return tvm.Outline
 function outline.new(source_name)
-  return setmetatable({ source_name = source_name, steps = {}, line = 1 }, Outline)
+  return setmetatable({ source_name = source_name, steps = {}, line = 1, defined = {} }, Outline)
 end
 
 ---@param name string
@@ -58,6 +59,16 @@ end
 ---@return tvm.Node
 function outline.local_buffer(name, dtype, shape)
   return ir.make("Buffer", { name = name, dtype = dtype, shape = shape, scope = "local" })
+end
+
+---A variable for a step to define.
+---@param name string
+---@param dtype? string
+---@return tvm.Expr
+function Outline:new_var(name, dtype)
+  local var = outline.var(name, dtype)
+  self.defined[var] = true
+  return var
 end
 
 ---Raise an error at the line in hand.
@@ -101,7 +112,7 @@ end
 ---@return tvm.Expr
 function Outline:let(name, value)
   if tir.constant_value(value) or ir.kind(value) == "Var" then return value end
-  local var = outline.var(name, value.dtype)
+  local var = self:new_var(name, value.dtype)
   self:add({ kind = "let", var = var, value = value })
   return var
 end
@@ -111,7 +122,7 @@ end
 ---@param reduction? string The operator, if this is the read in `total = total + x`.
 ---@return tvm.Expr
 function Outline:read(buffer, indices, reduction)
-  local var = outline.var(buffer.name, buffer.dtype)
+  local var = self:new_var(buffer.name, buffer.dtype)
   self:add({
     kind = "read", var = var, buffer = buffer, indices = indices or {}, reduction = reduction,
   })

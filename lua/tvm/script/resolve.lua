@@ -138,6 +138,10 @@ end
 ---@param source_name string For messages.
 ---@return tvm.Syntax func
 function resolve.script(text, source_name)
+  if type(text) ~= "string" then
+    errors.raise("%s: expected the text of a function, as in [[ function(x) ... end ]], not %s",
+      source_name, errors.describe(text))
+  end
   text = "return " .. grammar.without_mark(text)
   -- Lua's own compiler words syntax errors best, and bounds the nesting. Nothing is run.
   local compiled, problem = load(text, "=" .. source_name, "t", {})

@@ -73,14 +73,12 @@ function signature.lower(script, ...)
     errors.raise("%s: expected %d argument%s, got %d", script.name, expected,
       expected == 1 and "" or "s", count)
   end
-  local params, arguments, is_param = {}, {}, {}
+  local params, arguments = {}, {}
   for position = 1, count do
     params[position], arguments[position] = param_for(script, position, (select(position, ...)))
-    is_param[params[position]] = true
   end
   local unit, results = translate.outline({
     func = script.func, source_name = script.name, env = script.env, arguments = arguments,
-    is_known_on_entry = function(var) return is_param[var] or var.role == "size" end,
   })
   local buffers, places = write_results(unit, results)
   local func = ir.make("PrimFunc", {

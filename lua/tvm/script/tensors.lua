@@ -1,6 +1,5 @@
 -- A script's tensors: rows, elements, extents, and scratch arrays.
 
-local ir = require("tvm.ir")
 local outline = require("tvm.script.outline")
 local tir = require("tvm.tir")
 local values = require("tvm.script.values")
@@ -104,7 +103,7 @@ function tensors.clear(unit, buffer)
   local shape, indices = buffer.shape, {}
   local function fill(axis)
     if axis > #shape then return unit:write(buffer, 0, indices) end
-    local var, trips = outline.var("i"), tir.convert(shape[axis])
+    local var, trips = unit:new_var("i"), tir.convert(shape[axis])
     indices[axis] = var
     local body = unit:block(function() fill(axis + 1) end)
     unit:add({
@@ -120,15 +119,12 @@ end
 ---@param dtype string
 ---@return tvm.ScriptValue
 function tensors.allocate(unit, extents, dtype)
-  local shape, made_here = {}, {}
+  local shape = {}
   for axis, extent in ipairs(extents) do
     shape[axis] = tir.max(values.integer(unit, extent, "an extent"), 0)
-    for _, var in ipairs(ir.collect(shape[axis], "Var")) do
-      made_here[var] = not unit.is_known_on_entry(var) or nil
+    if outline.mentions_any(shape[axis], unit.defined) then
+      unit:refuse("an array's extents may depend only on constants, extents and arguments")
     end
-  end
-  if next(made_here) then
-    unit:refuse("an array's extents may depend only on constants, extents and integer arguments")
   end
   local buffer = outline.local_buffer(unit.array_name or "array", dtype, shape)
   unit:add({ kind = "allocate", buffer = buffer })

@@ -2,6 +2,7 @@
 
 local outline = require("tvm.script.outline")
 local statements = require("tvm.script.statements")
+local tensors = require("tvm.script.tensors")
 local tir = require("tvm.tir")
 local values = require("tvm.script.values")
 local variables = require("tvm.script.variables")
@@ -83,7 +84,7 @@ end
 ---@field env table<string, any>
 ---@field arguments tvm.ScriptValue[]
 ---@field is_read_only? table<tvm.Node, boolean> By buffer.
----@field is_known_on_entry fun(var: tvm.Expr): boolean
+---@field outputs? tvm.Node[] Buffers to fill with zeros first.
 
 ---@param job tvm.ScriptJob
 ---@return tvm.Outline unit
@@ -93,7 +94,7 @@ function translate.outline(job)
   while true do
     local unit = outline.new(job.source_name)
     unit.env, unit.is_read_only = job.env, job.is_read_only or {}
-    unit.is_known_on_entry = job.is_known_on_entry
+    for _, output in ipairs(job.outputs or {}) do tensors.clear(unit, output) end
     unit.call, unit.call_count, unit.is_running, unit.reductions = { site = root }, 0, {}, {}
     function unit.inline(...) return inline(unit, ...) end
     function unit.local_names() return names_in(unit.call.scope, {}) end

@@ -1,6 +1,7 @@
 -- What a script's expression stands for while it is compiled, and Lua's rules for its type.
 
 local errors = require("tvm.runtime.errors")
+local ir = require("tvm.ir")
 local native = require("tvm.native")
 local tir = require("tvm.tir")
 
@@ -52,7 +53,7 @@ function values.of_element(expression)
   return values.new(ELEMENT_TYPES[expression.dtype] or "integer", expression)
 end
 
----@param constant any A Lua value, or an expression.
+---@param constant any A Lua value, or an expression that reads no tensor.
 ---@return tvm.ScriptValue? value Nil if a script cannot use it.
 function values.of_constant(constant)
   local kind = math.type(constant) or type(constant)
@@ -60,7 +61,8 @@ function values.of_constant(constant)
   if kind == "float" then return values.new("number", constant) end
   if kind == "integer" or kind == "boolean" then return values.new(kind, constant) end
   if kind == "string" or kind == "table" then return { type = kind, content = constant } end
-  return tir.is_expr(constant) and values.of_element(constant) or nil
+  local is_formula = tir.is_expr(constant) and #ir.collect(constant, "Read") == 0
+  return is_formula and values.of_element(constant) or nil
 end
 
 ---A constant of the environment.

@@ -4,7 +4,6 @@
 -- Types are learnt by translating again and again: an assignment that widens one marks the
 -- outline as stale, and the next translation starts from what has been learnt.
 
-local outline = require("tvm.script.outline")
 local tir = require("tvm.tir")
 local values = require("tvm.script.values")
 
@@ -76,7 +75,7 @@ function variables.read(unit, cell, reduction)
   local shape = cell.shape
   if not shape.type then return { type = "nil", is_pending = true } end
   local function read(buffer, dtype)
-    return unit.is_stale and outline.var(cell.name, dtype) or unit:read(buffer, nil, reduction)
+    return unit.is_stale and unit:new_var(cell.name, dtype) or unit:read(buffer, nil, reduction)
   end
   local value = { type = shape.type, expr = read(cell.buffer, values.dtype(shape.type)) }
   if shape.absent then value.when, value.absent = read(cell.is_set, "bool"), shape.absent end

@@ -11,6 +11,7 @@ local te = {
   placeholder = tensor.placeholder,
   compute = tensor.compute,
   extern = tensor.extern,
+  kernel = tensor.kernel,
   reduce_axis = reducer.reduce_axis,
   comm_reducer = reducer.comm_reducer,
   sum = reducer.sum,
