@@ -59,7 +59,8 @@ static TvmSpan span_covering(TvmAnalyzer *analyzer, TvmInterval needed, TvmExpr 
     if (!length || tvm_prove(analyzer, tvm_lt(whole, length))) return all;
     int64_t count = 0;
     bool is_constant = tvm_int_value(length, &count), moves = !mentions_only_sizes(needed.min);
-    if (!is_constant && !moves) return all;
+    /* The loops of an axis of constant extent may have been unrolled or vectorized. */
+    if (!is_constant && (!moves || tvm_int_value(whole, NULL))) return all;
     bool is_short = is_constant && count <= (moves ? MAX_TILE_EXTENT : MAX_STILL_EXTENT);
     if (is_short || tvm_prove(tvm_analyzer(), tvm_le(length, whole))) {
         return (TvmSpan){needed.min, length, needed};

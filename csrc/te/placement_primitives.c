@@ -79,6 +79,7 @@ static TvmNode *expand_read(TvmNode *node, void *data) {
 
 /* The reduction will run for each of the reader's elements, whatever Select it stands in. */
 static void check_always_inside(const TvmStageEdit *edit, const TvmStageNode *reader) {
+    if (tvm_is_int(tvm_product(TVM_CAST(TeTensor, reader->tensor)->shape), 0)) return;
     TvmVector *reads = tvm_collect(reader->body, TVM_NODE_Read);
     const TvmArray *shape = TVM_CAST(TeTensor, edit->stage.tensor)->shape;
     for (int64_t i = 0; i < reads->count; i++) {

@@ -8,8 +8,8 @@ local te = require("tvm.te")
 local chance, pick, shuffled = choices.chance, choices.pick, choices.shuffled
 local random = math.random
 
-local SIZES = { 0, 1, 1, 2, 3, 3, 4, 5, 5, 6, 7, 7, 8, 9, 11, 13, 16, 17, 19 }
-local MOST_ELEMENTS, MOST_AXES = 600, 4
+local SIZES = { 0, 1, 1, 2, 2, 3, 3, 3, 4, 4, 5, 5, 6, 7, 7, 8, 9, 11, 13, 16, 17, 19, 37, 70, 150 }
+local MOST_ELEMENTS, MOST_AXES = 2000, 4
 -- The integer dtypes wrap, which is exact in any order.
 local DTYPES = { "float32", "float32", "float32", "float64", "float16", "int32", "int32", "int64",
   "int16", "int8", "uint8" }

@@ -18,5 +18,5 @@ describe("random schedules", function()
     check_seeds(choices.seeds(200))
   end)
 
-  it("do so for many more seeds #heavy", function() check_seeds(100001, 3000) end)
+  it("do so for many more seeds #heavy", function() check_seeds(100001, 1500) end)
 end)

@@ -13,6 +13,8 @@ local lanes = require("tvm.schedule.lanes")
 
 ---A band is this many times its margin, so that little is computed twice.
 local BAND_PER_MARGIN = 16
+---A wider margin is no stencil's: it comes from an offset that depends on a size, or on data.
+local MOST_MARGIN = 1024
 ---Reductions along rows want this many in flight.
 local LEAST_ROWS = 4
 
@@ -58,7 +60,8 @@ local function find_following(tensor, position, readers)
       end
     end
   end
-  return leader and { leader = leader, scale = scale, margin = highest - lowest } or nil
+  if not leader or highest - lowest > MOST_MARGIN then return nil end
+  return { leader = leader, scale = scale, margin = highest - lowest }
 end
 
 local function is_contraction(stage, target)
