@@ -1,5 +1,6 @@
 local codegen = require("spec.support.codegen")
 local L = require("spec.support.loops")
+local random_schedule = require("spec.support.random_schedule")
 local tvm = require("tvm")
 local ir, nd, te, tir = tvm.ir, tvm.nd, tvm.te, tvm.tir
 
@@ -147,6 +148,33 @@ describe("a schedule", function()
     assert.error_matches(function() schedule[T]:compute_at(schedule[B], schedule[B]:axes()) end,
       "once for each element")
     assert.are.equal(1, #ir.collect(te.lower(schedule, { B }), "Foreign"))
+  end)
+
+  it("makes an impure call once for each term, whatever else it does", function()
+    local counts
+    register("term", function(i, j, k)
+      local key = i * 100 + j * 10 + k
+      counts[key] = (counts[key] or 0) + 1
+      return key
+    end)
+    local k = te.reduce_axis({ 0, 6 })
+    local T = te.compute({ 3, 7 }, function(i, j)
+      return te.sum(tir.call_packed_as("int32", "spec.term", i, j, k), { axis = k })
+    end)
+    local B = te.compute({ 3, 7 }, function(i, j) return T(i, j) + T(i, 6 - j) end)
+    local built = 0
+    for seed = 1, 40 do
+      math.randomseed(seed)
+      local is_accepted, kernel = pcall(tvm.build, (random_schedule({ B })), { B })
+      if is_accepted then
+        counts, built = {}, built + 1
+        local b, calls = nd.empty({ 3, 7 }, { dtype = "int32" }), 0
+        kernel(b)
+        for _, count in pairs(counts) do calls = calls + (count == 1 and 1 or math.huge) end
+        assert.are.same({ 3 * 7 * 6, 2790 }, { calls, b:totable()[3][2] }, "seed " .. seed)
+      end
+    end
+    assert.is_true(built >= 30)
   end)
 
   it("may not inline a tensor whose address is taken", function()
