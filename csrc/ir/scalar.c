@@ -135,20 +135,16 @@ static double power_of_ten(double x) {
 }
 
 static double (*const unary_maths[])(double) = {
-    [TVM_CALL_ABS] = fabs,        [TVM_CALL_FLOOR] = floor,
-    [TVM_CALL_CEIL] = ceil,       [TVM_CALL_TRUNC] = trunc,
-    [TVM_CALL_ROUND] = round,     [TVM_CALL_NEARBYINT] = nearbyint,
-    [TVM_CALL_SQRT] = sqrt,       [TVM_CALL_EXP] = exp,
-    [TVM_CALL_LOG] = log,         [TVM_CALL_TANH] = tanh,
-    [TVM_CALL_SIGMOID] = sigmoid, [TVM_CALL_ERF] = erf,
-    [TVM_CALL_SIN] = sin,         [TVM_CALL_COS] = cos,
-    [TVM_CALL_EXP2] = exp2,       [TVM_CALL_EXP10] = power_of_ten,
-    [TVM_CALL_EXPM1] = expm1,     [TVM_CALL_LOG2] = log2,
-    [TVM_CALL_LOG10] = log10,     [TVM_CALL_LOG1P] = log1p,
-    [TVM_CALL_TAN] = tan,         [TVM_CALL_SINH] = sinh,
-    [TVM_CALL_COSH] = cosh,       [TVM_CALL_ASIN] = asin,
-    [TVM_CALL_ACOS] = acos,       [TVM_CALL_ATAN] = atan,
-    [TVM_CALL_ASINH] = asinh,     [TVM_CALL_ACOSH] = acosh,
+    [TVM_CALL_ABS] = fabs,        [TVM_CALL_FLOOR] = floor,  [TVM_CALL_CEIL] = ceil,
+    [TVM_CALL_TRUNC] = trunc,     [TVM_CALL_ROUND] = round,  [TVM_CALL_NEARBYINT] = nearbyint,
+    [TVM_CALL_SQRT] = sqrt,       [TVM_CALL_LIBM_EXP] = exp, [TVM_CALL_LIBM_LOG] = log,
+    [TVM_CALL_EXP] = exp,         [TVM_CALL_LOG] = log,      [TVM_CALL_TANH] = tanh,
+    [TVM_CALL_SIGMOID] = sigmoid, [TVM_CALL_ERF] = erf,      [TVM_CALL_SIN] = sin,
+    [TVM_CALL_COS] = cos,         [TVM_CALL_EXP2] = exp2,    [TVM_CALL_EXP10] = power_of_ten,
+    [TVM_CALL_EXPM1] = expm1,     [TVM_CALL_LOG2] = log2,    [TVM_CALL_LOG10] = log10,
+    [TVM_CALL_LOG1P] = log1p,     [TVM_CALL_TAN] = tan,      [TVM_CALL_SINH] = sinh,
+    [TVM_CALL_COSH] = cosh,       [TVM_CALL_ASIN] = asin,    [TVM_CALL_ACOS] = acos,
+    [TVM_CALL_ATAN] = atan,       [TVM_CALL_ASINH] = asinh,  [TVM_CALL_ACOSH] = acosh,
     [TVM_CALL_ATANH] = atanh,
 };
 

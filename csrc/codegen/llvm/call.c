@@ -18,6 +18,8 @@ static const FloatFunction float_functions[] = {
     [TVM_CALL_NEARBYINT] = {.intrinsic = "llvm.nearbyint"},
     [TVM_CALL_SQRT] = {.intrinsic = "llvm.sqrt"},
     [TVM_CALL_FMA] = {.intrinsic = "llvm.fmuladd"},
+    [TVM_CALL_LIBM_EXP] = {.in_libm = "exp"},
+    [TVM_CALL_LIBM_LOG] = {.in_libm = "log"},
     [TVM_CALL_EXP] = {.in_libm = "exp"},
     [TVM_CALL_LOG] = {.in_libm = "log"},
     [TVM_CALL_TANH] = {.in_libm = "tanh"},

@@ -16,9 +16,16 @@ local maths, globals, methods = {}, {}, {}
 
 ---- math ----
 
+-- A float64 result has Lua's own bits. A float32 has no twin in Lua, so it takes the fast form.
+local AS_IN_LUA = { exp = tir.libm_exp, log = tir.libm_log }
+
+local function apply(intrinsic, x)
+  return (x.dtype == "float64" and AS_IN_LUA[intrinsic] or tir[intrinsic])(x)
+end
+
 local function of_floats(name, intrinsic, unit, a, b)
   a = values.float(unit, a, "math." .. name)
-  if not b then return values.new(a.type, tir[intrinsic](a.expr)) end
+  if not b then return values.new(a.type, apply(intrinsic, a.expr)) end
   local type_name, x, y = operators.widened(a, values.float(unit, b, "math." .. name))
   return values.new(type_name, tir[intrinsic](x, y))
 end
@@ -35,7 +42,7 @@ function maths.log(unit, x, base)
   if not base then return of_floats("log", "log", unit, x) end
   base = values.float(unit, base, "math.log")
   local type_name, number, radix = operators.widened(values.float(unit, x, "math.log"), base)
-  local general = tir.log(number) / tir.log(radix)
+  local general = apply("log", number) / apply("log", radix)
   return values.new(type_name, tir.if_then_else(radix:eq(2), tir.log2(number),
     tir.if_then_else(radix:eq(10), tir.log10(number), general)))
 end
