@@ -7,6 +7,7 @@ local plugin = require("tvm.plugin")
 ---@alias tvm.Operand tvm.Expr|number|boolean
 
 ---@class tvm.tir
+---@field [string] any What `tvm.tir` loads on first use.
 local tir = {}
 
 ---@param name string
