@@ -108,6 +108,17 @@ describe("a split", function()
     assert.are.same({}, ir.collect(lowered(11, "shift"), "If"))
   end)
 
+  it("may leave an inner loop with a negative count of trips", function()
+    local A = te.placeholder({ te.var("n") })
+    local B = te.compute(A.shape, function(i) return A(i) + 1 end)
+    local s = te.create_schedule(B)
+    local _, pair = s[B]:split(s[B]:axes(), 2)
+    local outer, inner = s[B]:split(select(2, s[B]:split(pair, 8)), 3)
+    s[B]:reorder(inner, outer)
+    kernels.check(s, { A, B }, { arrays.of({ 4 }, { 1, 2, 3, 4 }) },
+      arrays.of({ 4 }, { 2, 3, 4, 5 }))
+  end)
+
   it("lets shifted tiles coincide in the lanes of a vector", function()
     local A = te.placeholder({ 1 })
     local B = te.compute({ 1 }, function(i) return A(i) + 1 end)

@@ -65,15 +65,19 @@ static TvmExpr *lower_operation(const Lowering *lowering, const TvmExpr *origina
 
 static TvmNode *lower_node(TvmNode *node, void *data);
 
-/* A statement's own variable is in none of its own expressions, so its facts can come first. */
 static TvmStmt *lower_statement(Lowering lowering, TvmStmt *statement) {
     size_t facts = tvm_analyzer_enter(lowering.analyzer);
     const TvmForNode *loop = TVM_AS(For, statement);
     const TvmLetNode *let = TVM_AS(Let, statement);
-    if (loop) tvm_assume_loop(lowering.analyzer, loop->var, loop->min, loop->extent);
+    lowering.results = tvm_table();
+    if (loop) {
+        /* Its facts say that the loop has a trip, which its own range must not rely on. */
+        lower_node(loop->min, &lowering);
+        lower_node(loop->extent, &lowering);
+        tvm_assume_loop(lowering.analyzer, loop->var, loop->min, loop->extent);
+    }
     if (let && let->value->dtype.lanes == 1 && !tvm_is_float(let->value->dtype))
         tvm_assume_binding(lowering.analyzer, let->var, let->value);
-    lowering.results = tvm_table();
     statement = tvm_mutate_children(statement, lower_node, &lowering);
     tvm_table_clear(lowering.results);
     tvm_analyzer_leave(lowering.analyzer, facts);
