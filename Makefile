@@ -71,7 +71,7 @@ clean:
 # The groups of packages, as rocks/setup names them, that each target needs.
 NEEDS_run = build lua
 NEEDS_test = $(NEEDS_run) test
-NEEDS_test-all = $(NEEDS_test) packaging
+NEEDS_test-all = $(NEEDS_test) heavy packaging
 NEEDS_rock = lua packaging
 NEEDS_bench = $(NEEDS_run) bench
 NEEDS_format = format

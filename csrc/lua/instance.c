@@ -79,13 +79,22 @@ static int get_arena_bytes(lua_State *L) {
     return 1;
 }
 
+/* instance:seed(integer) */
+static int seed(lua_State *L) {
+    TvmInstance *instance = tvm_lua_check_instance(L, 1);
+    *tvm_instance_get_generator(instance) = (uint64_t)luaL_checkinteger(L, 2);
+    return 0;
+}
+
 void tvm_lua_open_instances(lua_State *L) {
     static const luaL_Reg methods[] = {{"new_instance", new_instance}, {NULL, NULL}};
     static const luaL_Reg getters[] = {{"params", get_params},
                                        {"step_names", get_step_names},
                                        {"summary", get_summary},
                                        {NULL, NULL}};
+    static const luaL_Reg instance_methods[] = {{"seed", seed}, {NULL, NULL}};
     static const luaL_Reg instance_getters[] = {{"arena_bytes", get_arena_bytes}, {NULL, NULL}};
     tvm_lua_extend_class(L, "Executable", methods, getters);
-    tvm_lua_extend_class(L, "Instance", tvm_lua_instance_methods, instance_getters);
+    tvm_lua_extend_class(L, "Instance", tvm_lua_instance_methods, NULL);
+    tvm_lua_extend_class(L, "Instance", instance_methods, instance_getters);
 }

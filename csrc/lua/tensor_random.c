@@ -1,21 +1,14 @@
 /* csrc/lua/tensor_random.c: filling a tensor with uniform numbers, the same for a given seed. */
 #include "lua/tensor.h"
+#include "runtime/random.h"
 
 enum { SEED = 2, LOW, HIGH }; /* the arguments after the tensor */
-
-/* SplitMix64. */
-static uint64_t next_bits(uint64_t *state) {
-    uint64_t bits = *state += UINT64_C(0x9E3779B97F4A7C15);
-    bits = (bits ^ bits >> 30) * UINT64_C(0xBF58476D1CE4E5B9);
-    bits = (bits ^ bits >> 27) * UINT64_C(0x94D049BB133111EB);
-    return bits ^ bits >> 31;
-}
 
 /* A draw that rounds to a number outside the range is drawn again. */
 static bool draw_float(uint64_t *state, DLDataType dtype, void *address, double low, double high) {
     enum { ATTEMPTS = 1000 };
     for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
-        double fraction = (double)(next_bits(state) >> 11) * 0x1p-53;
+        double fraction = (double)(tvm_random_next(state) >> 11) * 0x1p-53;
         tvm_element_store(dtype, address, tvm_value_float(low + (high - low) * fraction));
         double stored = tvm_element_load(dtype, address).as_float;
         if (stored >= low && stored < high) return true;
@@ -47,9 +40,9 @@ static void fill_integers(lua_State *L, const DLTensor *tensor, uint64_t state) 
     uint64_t surplus = -range % range; /* draws below it would favour small numbers */
     TvmCursor cursor = {.tensor = tensor};
     for (int64_t left = tvm_tensor_element_count(tensor); left > 0; left--) {
-        uint64_t bits = next_bits(&state);
+        uint64_t bits = tvm_random_next(&state);
         while (bits < surplus) {
-            bits = next_bits(&state);
+            bits = tvm_random_next(&state);
         }
         TvmValue value = tvm_value_int((int64_t)((uint64_t)low + bits % range));
         tvm_element_store(tensor->dtype, tvm_cursor_next(&cursor), value);

@@ -24,6 +24,10 @@ int64_t tvm_instance_get_arena_bytes(const TvmInstance *instance) {
     return instance->is_planned ? instance->arena_bytes : -1;
 }
 
+uint64_t *tvm_instance_get_generator(TvmInstance *instance) {
+    return instance->generator;
+}
+
 /* ---- Making one ---- */
 
 static void delete_instance(void *self, int flags) {
@@ -94,6 +98,7 @@ static TvmStatus set_up(TvmInstance *instance) {
         instance->addresses[program->param_count + i] = (void *)weight;
     }
     instance->accepted_count = -1;
+    instance->generator = &instance->own_generator;
     return program->bound_count == 0 ? tvm_plan_update(instance) : TVM_OK;
 }
 

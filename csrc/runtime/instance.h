@@ -22,6 +22,8 @@ TvmInstance *tvm_instance_new(TvmExecutable *executable);
 const TvmProgram *tvm_instance_get_program(const TvmInstance *instance);
 /* The arena that the latest shapes need; -1 if no shapes are known. */
 int64_t tvm_instance_get_arena_bytes(const TvmInstance *instance);
+/* The whole state behind its random operators (random.h). Writing a number there seeds them. */
+uint64_t *tvm_instance_get_generator(TvmInstance *instance);
 
 /* Checks the arguments and runs the steps. Unless `seconds` is NULL, it gets each step's time,
  * or -1 for one with no tasks. May return TVM_CALL_STRIDED. */

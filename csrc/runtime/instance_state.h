@@ -21,6 +21,9 @@ struct TvmInstance {
     int64_t *values;
     void **addresses; /* of every buffer */
 
+    uint64_t own_generator;
+    uint64_t *generator; /* of random keys; the tables of one model all use the same */
+
     /* What the latest arguments were like, so that the next need only be compared. */
     int32_t accepted_count; /* how many of the first params `accepted` describes */
     int64_t *accepted;      /* an extent and a stride for each of their axes */

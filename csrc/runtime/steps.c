@@ -3,9 +3,11 @@
 #include "runtime/kernel_call.h"
 #include "runtime/memory.h"
 #include "runtime/platform.h"
+#include "runtime/random.h"
 #include "runtime/threads.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 /* ---- Each thread's context ---- */
 
@@ -146,8 +148,19 @@ static TvmValue operand_value(const TvmInstance *instance, const TvmPackedOperan
     return (TvmValue){.type = TVM_TYPE_DLTENSOR, .as_pointer = &tensor->dl};
 }
 
+static TvmStatus draw_key(TvmInstance *instance, const TvmStep *step) {
+    const TvmPackedOperand *key = step->operands;
+    if (step->operand_count != 1 || key->buffer < 0 || key->layout.rank != 0 ||
+        key->layout.dtype.bits != 64) {
+        return tvm_fail("%s: '%s' fills one uint64", instance->program->name, step->callee);
+    }
+    *(uint64_t *)instance->addresses[key->buffer] = tvm_random_next(instance->generator);
+    return TVM_OK;
+}
+
 static TvmStatus run_packed(TvmInstance *instance, const TvmStep *step) {
     TvmFunction **callee = &instance->callees[step - instance->program->steps];
+    if (!*callee && strcmp(step->callee, TVM_RANDOM_KEY) == 0) return draw_key(instance, step);
     if (!*callee) *callee = tvm_function_find(step->callee);
     if (!*callee) {
         return tvm_fail("%s: no function named '%s' is registered", instance->program->name,

@@ -12,9 +12,10 @@ local SKIPPED = {
   ["downsample_scales_.*_align_corners"] = "it expects a fractional length in the coordinates",
   ["averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True"] =
     "ONNX 1.17's file counts taps beyond the padding, where ONNX Runtime does not",
-  ["^test_training_dropout_default"] = "training mode",
-  ["^test_training_dropout_mask"] = "training mode",
-  ["^test_training_dropout$"] = "training mode",
+  ["^test_bernoulli"] = "it expects NumPy's random numbers",
+  ["^test_training_dropout_default"] = "it expects NumPy's random numbers",
+  ["^test_training_dropout_mask"] = "it expects NumPy's random numbers",
+  ["^test_training_dropout$"] = "it expects NumPy's random numbers",
 }
 
 local function reason_to_skip(name)

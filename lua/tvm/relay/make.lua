@@ -138,7 +138,7 @@ function make.call(op, args, attrs, name)
     errors.raise("%s%s", place, errors.message(known))
   end
   ---@cast known tvm.Signature
-  local is_constant = not known.has_open_sizes
+  local is_constant = not (known.has_open_sizes or known.is_impure)
   for _, arg in ipairs(args) do
     is_constant = is_constant and make.is_constant(arg)
   end

@@ -23,6 +23,7 @@ require("tvm.topi")
 ---@field type tvm.TensorType The output's, or a TupleType if there are several.
 ---@field shape tvm.Dim[] The first output's.
 ---@field requirements { condition: tvm.Expr, message: string }[]
+---@field is_impure boolean
 ---@field has_open_sizes boolean Whether the output's shape or an attribute mentions a size.
 
 local signatures = Cache.new(8192)
@@ -76,6 +77,7 @@ local function infer(op, args, attrs)
     type = #types > 1 and ir.make("TupleType", { fields = types }) or types[1],
     shape = outputs[1].shape,
     requirements = requirements or {},
+    is_impure = operator.get(op).impure or false,
     has_open_sizes = has_open_sizes,
   }
 end

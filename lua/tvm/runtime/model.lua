@@ -112,6 +112,15 @@ function Model:clone()
   return model.new(self.executable)
 end
 
+---Restart the random operators: the runs after equal seeds draw equal numbers.
+---@param seed integer A new model or clone has the seed 0.
+function Model:seed(seed)
+  check_method(self, "seed")
+  local whole = type(seed) == "number" and math.tointeger(seed)
+  if not whole then errors.raise("a seed is an integer, not %s", errors.describe(seed)) end
+  self.instance:seed(whole)
+end
+
 ---Time `model:run(inputs, out)`, for about a quarter of a second.
 ---@param inputs tvm.Tensors
 ---@return tvm.Timing

@@ -62,6 +62,11 @@ binary("greater_equal", "numeric", tir.ge)
 binary("logical_and", "bool", tir.all)
 binary("logical_or", "bool", tir.any)
 binary("logical_xor", "bool", tir.ne)
+binary("bitwise_and", "integer", tir.bitwise_and)
+binary("bitwise_or", "integer", tir.bitwise_or)
+binary("bitwise_xor", "integer", tir.bitwise_xor)
+binary("left_shift", "integer", tir.shift_left)
+binary("right_shift", "integer", tir.shift_right)
 
 binary("nn.prelu", "numeric", function(x, slope) return tir.if_then_else(x:lt(0), x * slope, x) end)
 
@@ -72,6 +77,17 @@ operator.define("where", {
   end,
   compute = function(condition, a, b)
     return combine("where", { condition, a, b }, tir.if_then_else)
+  end,
+})
+
+operator.define("elemwise_sum", {
+  variadic = true,
+  check = function(inputs) dtypes.expect("numeric", table.unpack(inputs)) end,
+  compute = function(inputs)
+    return combine("elemwise_sum", inputs, function(total, ...)
+      for _, term in ipairs({ ... }) do total = total + term end
+      return total
+    end)
   end,
 })
 

@@ -20,6 +20,28 @@ operator.define("full", {
   end,
 })
 
+for name, value in pairs({ zeros = 0, ones = 1 }) do
+  operator.define(name, {
+    attrs = { shape = operator.required, dtype = "float32" },
+    compute = function(attrs)
+      local settings = { shape = attrs.shape, dtype = attrs.dtype, value = value }
+      return (operator.apply("full", {}, settings))
+    end,
+  })
+end
+
+-- Ones on diagonal `k`, which is above the main one if it is positive.
+operator.define("eye", {
+  attrs = { shape = operator.required, dtype = "float32", k = 0 },
+  compute = function(attrs)
+    local shape = shapes.dims(attrs.shape, "shape")
+    if #shape ~= 2 then errors.raise("needs the shape of a matrix, not %s", shapes.text(shape)) end
+    return shapes.compute("eye", shape, function(index)
+      return (index[2] - index[1]):eq(attrs.k):astype(attrs.dtype)
+    end)
+  end,
+})
+
 local function is_real(value)
   return math.type(value) == "float" or (tir.is_expr(value) and dtypes.is_float(value.dtype))
 end

@@ -14,6 +14,10 @@ function dtypes.is_float(dtype) return dtype:find("float", 1, true) ~= nil end
 ---@return boolean
 function dtypes.is_integer(dtype) return dtype:find("^u?int") ~= nil end
 
+---@param dtype string
+---@return integer
+function dtypes.bits(dtype) return math.tointeger(tonumber(dtype:match("%d+"))) or 8 end
+
 ---The dtype that sums and long formulas are computed in: 16-bit floats round only at the end.
 ---@param dtype string
 ---@return string

@@ -19,6 +19,7 @@ local operator = {}
 ---@field name? string Filled in by `operator.define`.
 ---@field attrs? table<string, any> For each key a default, or a `tvm.Attribute`.
 ---@field variadic? boolean Whether check and compute take their inputs as one list.
+---@field impure? boolean Each call gives a new value, so it is never folded or merged.
 ---@field check? function Takes the inputs and then the attributes; raises if they do not fit.
 ---@field compute function Takes the same, and returns one te tensor or several.
 

@@ -23,9 +23,16 @@ local function working_element(x)
   return function(index) return shapes.read(x, index):astype(dtype) end
 end
 
-for name, kind in pairs({ sum = "numeric", prod = "numeric", max = "any", min = "any" }) do
-  define(name, kind, function(x, reduction)
-    return reduction:compute(name, te[name], working_element(x), function(total)
+for name, row in pairs({
+  all = { "bool", te.min },
+  any = { "bool", te.max },
+  max = { "any", te.max },
+  min = { "any", te.min },
+  prod = { "numeric", te.prod },
+  sum = { "numeric", te.sum },
+}) do
+  define(name, row[1], function(x, reduction)
+    return reduction:compute(name, row[2], working_element(x), function(total)
       return total:astype(x.dtype)
     end)
   end)
@@ -39,8 +46,8 @@ define("mean", "numeric", function(x, reduction)
   end)
 end)
 
--- Two results. The variance divides by the number of elements.
-define("mean_variance", "float", function(x, reduction)
+-- The variance divides by the number of elements.
+local function mean_variance(x, reduction)
   local element = working_element(x)
   local function average(total)
     return total / tir.convert(reduction.count, "int64"):astype(total.dtype)
@@ -52,6 +59,11 @@ define("mean_variance", "float", function(x, reduction)
   end, function(total) return average(total):astype(x.dtype) end)
   if mean.dtype == x.dtype then return mean, variance end
   return operator.apply("cast", { mean }, { dtype = x.dtype }), variance
+end
+
+define("mean_variance", "float", mean_variance)
+define("variance", "float", function(x, reduction)
+  return select(2, mean_variance(x, reduction))
 end)
 
 define("logsumexp", "float", function(x, reduction)

@@ -1,6 +1,7 @@
 -- One ONNX node while it is translated: what a translation may ask of it.
 
 local errors = require("tvm.runtime.errors")
+local model_file = require("tvm.frontend.onnx.model_file")
 local relay = require("tvm.relay")
 local translations = require("tvm.frontend.onnx.translations")
 
@@ -64,6 +65,16 @@ end
 function Call:flag(name, default)
   if self.attributes[name] == nil then return default or false end
   return self.attributes[name] ~= 0
+end
+
+---The dtype that an attribute names, if it is given.
+---@param name string
+---@return string?
+function Call:dtype(name)
+  if not self.attributes[name] then return nil end
+  local dtype, supported = model_file.element_type(self.attributes[name])
+  if not supported then errors.raise("attribute '%s': %s is not supported", name, dtype) end
+  return dtype
 end
 
 ---The tensor that an attribute holds, if it is given.

@@ -9,7 +9,16 @@ local translations = {}
 ---@field refuse? fun(attributes: table, opset: integer): string? What else is not supported.
 ---@field translate fun(node: tvm.OnnxCall, ...: tvm.Value?): tvm.Value, tvm.Value?, ...
 
-local FAMILIES = { "arithmetic", "constant", "layers", "reduce", "resize", "shape", "slice" }
+local FAMILIES = {
+  "arithmetic",
+  "constant",
+  "layers",
+  "random",
+  "reduce",
+  "resize",
+  "shape",
+  "slice",
+}
 local OLDEST_OPSET = 6
 local MOST_NAMES_LISTED = 5
 

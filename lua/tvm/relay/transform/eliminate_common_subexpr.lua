@@ -19,7 +19,7 @@ local function identity_of(value, args)
   end
   if ir.kind(value) == "Item" then return ("%p %d"):format(args[1], value.index) end
   local known = signature.of(value)
-  if not known then return value end
+  if not known or known.is_impure then return value end
   local parts = { known.key }
   for position, arg in ipairs(args) do
     parts[position + 1] = ("%p"):format(arg)

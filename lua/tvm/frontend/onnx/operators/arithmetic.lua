@@ -1,6 +1,5 @@
 -- ONNX's elementwise operators: maths, activations, comparisons and casts.
 
-local errors = require("tvm.runtime.errors")
 local model_file = require("tvm.frontend.onnx.model_file")
 local relay = require("tvm.relay")
 local shapes = require("tvm.topi.shapes")
@@ -11,11 +10,21 @@ local operators = {}
 -- Each is our operator, and the attributes that the two have under the same names and defaults.
 for name, row in pairs({
   Abs = { "abs" },
+  Acos = { "acos" },
+  Acosh = { "acosh" },
+  Asin = { "asin" },
+  Asinh = { "asinh" },
+  Atan = { "atan" },
+  Atanh = { "atanh" },
+  BitwiseNot = { "bitwise_not" },
   Ceil = { "ceil" },
+  Celu = { "nn.celu", { alpha = "float" } },
   Cos = { "cos" },
+  Cosh = { "cosh" },
   Elu = { "nn.elu", { alpha = "float" } },
   Erf = { "erf" },
   Exp = { "exp" },
+  Expm1 = { "expm1" },
   Floor = { "floor" },
   Gelu = { "nn.gelu", { approximate = { "none", "tanh" } } },
   HardSigmoid = { "nn.hard_sigmoid", { alpha = "float", beta = "float" } },
@@ -23,16 +32,26 @@ for name, row in pairs({
   IsNaN = { "isnan" },
   LeakyRelu = { "nn.leaky_relu", { alpha = "float" } },
   Log = { "log" },
+  Log1p = { "log1p" },
+  Mish = { "nn.mish" },
   Neg = { "negative" },
   Not = { "logical_not" },
   Reciprocal = { "reciprocal" },
   Relu = { "nn.relu" },
   Round = { "nearbyint" },
+  Selu = { "nn.selu", { alpha = "float", gamma = "float" } },
+  Shrink = { "nn.shrink", { bias = "float", lambd = "float" } },
   Sigmoid = { "sigmoid" },
+  Sign = { "sign" },
   Sin = { "sin" },
+  Sinh = { "sinh" },
   Softplus = { "nn.softplus" },
+  Softsign = { "nn.softsign" },
   Sqrt = { "sqrt" },
+  Swish = { "nn.swish", { alpha = "float" } },
+  Tan = { "tan" },
   Tanh = { "tanh" },
+  ThresholdedRelu = { "nn.thresholded_relu", { alpha = "float" } },
 }) do
   operators[name] = {
     inputs = { 1, 1 },
@@ -62,6 +81,9 @@ end
 for name, op in pairs({
   Add = "add",
   And = "logical_and",
+  BitwiseAnd = "bitwise_and",
+  BitwiseOr = "bitwise_or",
+  BitwiseXor = "bitwise_xor",
   Div = "divide",
   Equal = "equal",
   Greater = "greater",
@@ -91,6 +113,35 @@ operators.Mod = {
     return node:call(node:flag("fmod") and "mod" or "floor_mod", { a, b })
   end,
 }
+
+operators.BitShift = {
+  inputs = { 2, 2 },
+  attributes = { direction = { "LEFT", "RIGHT" } },
+  translate = function(node)
+    return node:call(node:required("direction"):lower() .. "_shift", node.inputs)
+  end,
+}
+
+operators.IsInf = {
+  inputs = { 1, 1 },
+  attributes = { detect_negative = "int", detect_positive = "int" },
+  translate = function(node, x)
+    local below, above = node:flag("detect_negative", true), node:flag("detect_positive", true)
+    if below and above then return node:call("isinf", { x }) end
+    if not (below or above) then return node:cast(node:call("zeros_like", { x }), "bool") end
+    return node:call("equal", { x, relay.const(above and math.huge or -math.huge, x.dtype) })
+  end,
+}
+
+for name, activation in pairs({ GeGLU = operators.Gelu, SwiGLU = operators.Swish }) do
+  operators[name] = {
+    inputs = { 2, 2 },
+    attributes = activation.attributes,
+    translate = function(node, gate, x)
+      return node:call("multiply", { activation.translate(node, gate), x })
+    end,
+  }
+end
 
 operators.PRelu = {
   inputs = { 2, 2 },
@@ -145,8 +196,15 @@ operators.Cast = {
     local dtype, supported = model_file.element_type(attributes.to or 0)
     return not supported and "attribute 'to' = " .. dtype or nil
   end,
+  translate = function(node, x) return node:cast(x, node:dtype("to")) end,
+}
+
+operators.BitCast = {
+  inputs = { 1, 1 },
+  attributes = { to = "int" },
+  refuse = operators.Cast.refuse,
   translate = function(node, x)
-    return node:cast(x, (model_file.element_type(node.attributes.to)))
+    return node:call("reinterpret", { x }, { dtype = node:dtype("to") })
   end,
 }
 
@@ -157,20 +215,5 @@ operators.CastLike = {
 }
 
 operators.Identity = { inputs = { 1, 1 }, translate = function(_, x) return x end }
-
--- In inference nothing is dropped, whatever the ratio and the seed.
-operators.Dropout = {
-  inputs = { 1, 3 },
-  outputs = 2,
-  attributes = { ratio = "float", seed = "int", is_test = { 1 } },
-  translate = function(node, x)
-    if (node:known(3) or { 0 })[1] ~= 0 and (node:known(2) or { 0.5 })[1] ~= 0 then
-      errors.raise("Dropout in training mode is not supported; export the model for inference")
-    end
-    if not node:wants_output(2) then return x end
-    local dtype = node.opset < 10 and x.dtype or "bool"
-    return x, node:call("full", {}, { shape = x.shape, dtype = dtype, value = 1 })
-  end,
-}
 
 return operators

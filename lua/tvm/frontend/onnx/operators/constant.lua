@@ -36,6 +36,15 @@ operators.ConstantOfShape = {
   end,
 }
 
+operators.EyeLike = {
+  inputs = { 1, 1 },
+  attributes = { dtype = "int", k = "int" },
+  translate = function(node, like)
+    return node:call("eye", {},
+      { shape = like.shape, dtype = node:dtype("dtype") or like.dtype, k = node.attributes.k })
+  end,
+}
+
 operators.Shape = {
   inputs = { 1, 1 },
   attributes = { start = "int", ["end"] = "int" },

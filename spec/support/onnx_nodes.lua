@@ -1,0 +1,61 @@
+-- The node cases of a release of the `onnx` package: making them, and running `tvm check` on them.
+
+local cases = require("spec.support.onnx_cases")
+local files = require("tvm.runtime.files")
+local json = require("dkjson")
+local shell = require("spec.support.shell")
+
+local nodes = { VERSION = "1.24.0" }
+
+local CASES_PER_PROCESS = 60
+
+---The folder of the cases. The first call on a machine installs the package to write them.
+---@return string? folder
+---@return string? failure
+function nodes.fetch()
+  local cache = os.getenv("XDG_CACHE_HOME") or os.getenv("HOME") .. "/.cache"
+  local folder = ("%s/tvm/onnx-%s-nodes"):format(cache, nodes.VERSION)
+  if cases.exists(folder) then return folder end
+  local output, status = shell.try([[
+    set -e; folder=%s; mkdir -p "${folder%%/*}"; work=$(mktemp -d "$folder.XXXXXX")
+    trap 'rm -rf "$work"' EXIT
+    python3 -m venv "$work/python"
+    "$work/python/bin/pip" install --quiet --only-binary :all: %s
+    "$work/python/bin/python" spec/support/onnx_nodes.py "$work/cases"
+    mv -T "$work/cases" "$folder"]], folder, "onnx==" .. nodes.VERSION)
+  if status == 0 then return folder end
+  return nil, output
+end
+
+---A line of arguments for each process: the suite's tolerance, and cases that have it.
+local function batches(root, names)
+  local lines, open = {}, {}
+  for _, name in ipairs(names) do
+    local tolerance = json.decode(files.read(("%s/%s/data.json"):format(root, name)))
+    local flags = ("--rtol %g --atol %g"):format(tolerance.rtol, tolerance.atol)
+    if not open[flags] or #open[flags] > CASES_PER_PROCESS then
+      open[flags] = { flags }
+      lines[#lines + 1] = open[flags]
+    end
+    table.insert(open[flags], name)
+  end
+  for position, words in ipairs(lines) do lines[position] = table.concat(words, " ") .. "\n" end
+  return table.concat(lines)
+end
+
+---Check the named cases, on all cores.
+---@return table<string, true|string> verdicts True, or why it failed. A crash leaves some out.
+function nodes.check(root, names)
+  local list, verdicts = os.tmpname(), {}
+  shell.write(list, batches(root, names))
+  local output = shell.try(
+    'cd %s && TVM_NUM_THREADS=1 xargs -r -L 1 -P "${JOBS:-$(nproc)}" tvm check <%s', root, list)
+  os.remove(list)
+  for line in output:gmatch("[^\n]+") do
+    local verdict, name, rest = line:match("^(%u+) ([^ :]+):? (.*)")
+    if name then verdicts[name] = verdict == "PASS" or rest end
+  end
+  return verdicts
+end
+
+return nodes
