@@ -260,3 +260,11 @@ TvmStmt *tvm_store(TvmNode *buffer, TvmArray *indices, TvmExpr *value, TvmExpr *
 TvmStmt *tvm_prefetch(TvmNode *buffer, TvmArray *indices, int64_t locality) {
     return TVM_NEW_VERIFIED(Prefetch, .buffer = buffer, .indices = indices, .locality = locality);
 }
+
+TvmArray *tvm_components(TvmExpr *expr) {
+    return TVM_IS(Group, expr) ? TVM_CAST(Group, expr)->values : TVM_LIST(expr);
+}
+
+TvmExpr *tvm_group(TvmArray *values) {
+    return values->count == 1 ? tvm_at(values, 0) : TVM_NEW_VERIFIED(Group, .values = values);
+}

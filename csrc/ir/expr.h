@@ -74,6 +74,9 @@ TvmExpr *tvm_bind(TvmExpr *var, TvmExpr *value, TvmExpr *body);
 TvmExpr *tvm_ramp(TvmExpr *base, TvmExpr *stride, int64_t lanes);
 TvmExpr *tvm_broadcast(TvmExpr *value, int64_t lanes); /* the value itself if it has those lanes */
 TvmExpr *tvm_load(TvmNode *buffer, TvmArray *indices, TvmExpr *predicate); /* may be NULL */
+/* A Group's values, or the expression alone; and the reverse. */
+TvmArray *tvm_components(TvmExpr *expr);
+TvmExpr *tvm_group(TvmArray *values);
 TvmExpr *tvm_product(const TvmArray *extents);
 
 TvmNode *tvm_buffer(const char *name, DLDataType dtype, TvmArray *shape, TvmScope scope);

@@ -7,7 +7,7 @@
  * an extent such as min(8, n - tile * 6) would keep the producer's tile out of registers. */
 #include "ir/expr.h"
 #include "ir/visit.h"
-#include "te/nest.h"
+#include "te/storage.h"
 
 /* A bound this large comes from the limit on sizes, and says nothing about the loops. */
 static const int64_t MAX_CONSTANT_EXTENT = INT64_C(1) << 31;
@@ -55,7 +55,7 @@ static TvmExpr *fixed_length(TvmAnalyzer *analyzer, TvmInterval interval) {
 
 static TvmSpan span_covering(TvmAnalyzer *analyzer, TvmInterval needed, TvmExpr *whole) {
     TvmExpr *length = fixed_length(analyzer, needed);
-    TvmSpan all = {tvm_int(0), whole, needed};
+    TvmSpan all = {tvm_int(0), whole, needed, false};
     if (!length || tvm_prove(analyzer, tvm_lt(whole, length))) return all;
     int64_t count = 0;
     bool is_constant = tvm_int_value(length, &count), moves = !mentions_only_sizes(needed.min);
@@ -63,9 +63,9 @@ static TvmSpan span_covering(TvmAnalyzer *analyzer, TvmInterval needed, TvmExpr 
     if (!is_constant && (!moves || tvm_int_value(whole, NULL))) return all;
     bool is_short = is_constant && count <= (moves ? MAX_TILE_EXTENT : MAX_STILL_EXTENT);
     if (is_short || tvm_prove(tvm_analyzer(), tvm_le(length, whole))) {
-        return (TvmSpan){needed.min, length, needed};
+        return (TvmSpan){needed.min, length, needed, false};
     }
-    return (TvmSpan){tvm_max(needed.min, tvm_int(0)), tvm_min(length, whole), needed};
+    return (TvmSpan){tvm_max(needed.min, tvm_int(0)), tvm_min(length, whole), needed, false};
 }
 
 TvmSpan *tvm_spans_whole(const TvmNode *tensor) {
@@ -77,7 +77,9 @@ TvmSpan *tvm_spans_whole(const TvmNode *tensor) {
     return spans;
 }
 
-TvmSpan *tvm_spans_read(const TvmNode *tensor, const TvmStmt *statement, TvmAnalyzer *analyzer) {
+TvmSpan *tvm_spans_read(const TvmArray *tensors, const TvmStmt *statement, TvmAnalyzer *analyzer) {
+    const TvmNode *tensor = tvm_at(tensors, 0);
+    const TvmTable *is_wanted = tvm_te_pair(tensors, tensors);
     TvmTable *domains = tvm_domains_within(statement);
     TvmVector *reads = tvm_collect(statement, TVM_NODE_Read);
     TvmSpan *spans = tvm_spans_whole(tensor);
@@ -86,7 +88,7 @@ TvmSpan *tvm_spans_read(const TvmNode *tensor, const TvmStmt *statement, TvmAnal
         bool is_first = true;
         for (int64_t i = 0; i < reads->count; i++) {
             const TvmReadNode *read = reads->items[i];
-            if (read->tensor != tensor) continue;
+            if (!tvm_table_get(is_wanted, read->tensor)) continue;
             TvmInterval one = tvm_interval(analyzer, tvm_at(read->indices, axis), domains);
             needed.min = is_first ? one.min : extreme(analyzer, TVM_NODE_Min, needed.min, one.min);
             needed.max = is_first ? one.max : extreme(analyzer, TVM_NODE_Max, needed.max, one.max);
@@ -95,14 +97,4 @@ TvmSpan *tvm_spans_read(const TvmNode *tensor, const TvmStmt *statement, TvmAnal
         spans[axis] = span_covering(analyzer, needed, spans[axis].extent);
     }
     return spans;
-}
-
-TvmArray *tvm_storage_indices(const TvmStorage *storage, TvmExpr *const *offsets) {
-    const TvmStageNode *stage = storage->stage;
-    if (!stage->body) return tvm_list(offsets, TVM_CAST(TeTensor, stage->tensor)->shape->count);
-    TvmVector *axes = tvm_vector_from_list(stage->axis), *indices = tvm_vector();
-    for (int64_t i = 0; i < stage->storage->count; i++) {
-        tvm_vector_push(indices, offsets[tvm_vector_find(axes, tvm_at(stage->storage, i))]);
-    }
-    return tvm_vector_to_list(indices);
 }

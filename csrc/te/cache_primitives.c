@@ -13,29 +13,14 @@ static const char *cache_name(TvmArgs args, const TvmNode *tensor) {
     return tvm_format("%s_%s", tvm_te_name(tensor), scopes[tvm_arg_choice(args, 2, scopes)]);
 }
 
-static TvmNode *plain_stage(const char *name, TvmArray *axes, TvmExpr *body) {
-    return tvm_stage_new(tvm_te_compute(name, axes, body, ""), body);
-}
-
-static TvmNode *copying_stage(const char *name, TvmNode *tensor) {
-    const TvmArray *shape = TVM_CAST(TeTensor, tensor)->shape;
-    TvmVector *axes = tvm_vector();
-    for (int i = 0; i < shape->count; i++) {
-        const char *axis_name = tvm_format("axis%d", i);
-        tvm_vector_push(axes,
-                        tvm_te_axis(axis_name, TVM_ROLE_SPATIAL, tvm_int(0), tvm_at(shape, i)));
-    }
-    TvmArray *indices = tvm_vector_to_list(axes);
-    return plain_stage(name, indices, tvm_te_read(tensor, indices));
-}
-
 /* (schedule, tensor, scope, reader tensors) */
 TVM_REGISTER(cache_read, "te.cache_read") {
     TvmSchedule *schedule = tvm_arg_schedule(args, 0);
     TvmNode *tensor = tvm_arg_node(args, 1, TVM_NODE_TeTensor);
     int64_t position = tvm_schedule_position(schedule, tensor);
-    TvmNode *cache_stage = copying_stage(cache_name(args, tensor), tensor);
-    TvmNode *cache = TVM_CAST(Stage, cache_stage)->tensor;
+    TvmNode *cache = tvm_te_copy(cache_name(args, tensor), tensor);
+    TvmNode *cache_stage =
+        tvm_stage_new(cache, TVM_CAST(ComputeOp, TVM_CAST(TeTensor, cache)->op)->body);
     TvmArray *readers = tvm_arg_list_of(args, 3, TVM_NODE_TeTensor);
     if (readers->count == 0) tvm_raise("cache_read: name at least one reader");
     TvmVector *stages = tvm_vector_from_list(schedule->stages);
@@ -70,21 +55,23 @@ static TvmArray *spatial_loops(const TvmStageEdit *edit) {
     return tvm_vector_to_list(loops);
 }
 
-/* (schedule, tensor, scope) */
+static TvmNode *read_at(TvmNode *tensor, void *indices) {
+    return tvm_te_read(tensor, indices);
+}
+
+/* (schedule, tensor, scope): a cache for each of the stage's outputs. */
 TVM_REGISTER(cache_write, "te.cache_write") {
     TvmStageEdit edit = tvm_stage_edit(args);
     TvmStageNode *stage = &edit.stage;
     TvmArray *axes = tvm_te_copy_axes(stage->axis);
     TvmExpr *body = tvm_substitute(stage->body, tvm_te_pair(stage->axis, axes));
-    TvmNode *cache_stage = plain_stage(cache_name(args, stage->tensor), axes, body);
-    TvmNode *cache = TVM_CAST(Stage, cache_stage)->tensor;
+    TvmNode *cache_stage =
+        tvm_stage_new(tvm_te_compute(cache_name(args, stage->tensor), axes, body, ""), body);
+    TvmArray *caches = TVM_CAST(Stage, cache_stage)->outputs;
     stage->loops = spatial_loops(&edit);
-    stage->body = tvm_te_read(cache, stage->axis);
+    stage->body = tvm_group(tvm_mutate_list(caches, read_at, stage->axis));
     stage->reduce_axis = NULL;
     stage->accumulate_axis = NULL;
-    tvm_stage_commit(&edit);
-    int64_t position = tvm_schedule_position(edit.schedule, stage->tensor);
-    tvm_schedule_set_stages(
-        edit.schedule, tvm_list_splice(edit.schedule->stages, position, 0, TVM_LIST(cache_stage)));
-    return tvm_value_object(cache);
+    tvm_stage_commit_after(&edit, cache_stage);
+    return tvm_value_object(caches);
 }

@@ -143,7 +143,14 @@ static TvmNode *check(TvmNode *node, void *data) {
     return result;
 }
 
-TvmExpr *tvm_te_check_reads(const TvmNode *tensor, TvmVector *requirements) {
+static TvmExpr *check_body(Checker *checker, TvmExpr *body) {
+    const TvmReduceNode *reduce = tvm_te_find_reduce(body);
+    if (reduce) check_reduce(*checker, reduce);
+    /* A value that was shared has a copy from each arm that checked it. */
+    return tvm_te_merge_equal(check(body, checker));
+}
+
+TvmExpr *tvm_te_check_reads(const TvmNode *tensor, TvmExpr *first_step, TvmVector *requirements) {
     const TvmComputeOpNode *op = TVM_AS(ComputeOp, TVM_CAST(TeTensor, tensor)->op);
     if (!op) return NULL;
     Scope whole = {NULL, tvm_table()};
@@ -154,8 +161,11 @@ TvmExpr *tvm_te_check_reads(const TvmNode *tensor, TvmVector *requirements) {
                        .scope = &whole,
                        .met = tvm_table(),
                        .bare = &(Scope){&whole, tvm_table()}};
-    const TvmReduceNode *reduce = tvm_te_find_reduce(op->body);
-    if (reduce) check_reduce(checker, reduce);
-    /* A value that was shared has a copy from each arm that checked it. */
-    return tvm_te_merge_equal(check(op->body, &checker));
+    if (!first_step) return check_body(&checker, op->body);
+    TvmExpr *time = tvm_at(op->axis, 0);
+    TvmExpr *steps = tvm_sub(TVM_CAST(Var, time)->extent, first_step);
+    TvmExpr *step = tvm_te_axis(tvm_te_axis_name(time), TVM_ROLE_SPATIAL, first_step, steps);
+    checker.axes->items[0] = step;
+    return tvm_substitute_one(check_body(&checker, tvm_substitute_one(op->body, time, step)), step,
+                              time);
 }

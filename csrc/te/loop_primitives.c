@@ -11,18 +11,19 @@ static int64_t loop_argument(const TvmStageEdit *edit, TvmArgs args, int index) 
     return tvm_stage_expect_loop(edit->primitive, &edit->stage, axis);
 }
 
-/* The axis of a loop that is about to be replaced, of which nothing may have been asked yet. */
-static const TvmVarNode *plain_axis(const TvmStageEdit *edit, int64_t position) {
+const TvmVarNode *tvm_stage_plain_axis(const TvmStageEdit *edit, int64_t position) {
     const TvmLoopNode *loop = tvm_stage_loop(&edit->stage, position);
     const char *name = tvm_te_axis_name(loop->axis);
-    if (loop->kind != TVM_LOOP_SERIAL || loop->is_partitioned ||
+    if (loop->kind != TVM_LOOP_SERIAL || loop->is_partitioned || loop->hints->count > 0 ||
         loop->axis == edit->stage.accumulate_axis) {
         tvm_stage_refuse(edit, "the loop '%s' is already marked; %s it first, and mark the result",
                          name, edit->primitive);
     }
     for (int64_t i = 0; i < edit->schedule->stages->count; i++) {
         const TvmStageNode *guest = tvm_schedule_stage(edit->schedule, i);
-        if (guest->host != edit->stage.tensor || guest->host_axis != loop->axis) continue;
+        bool is_here = (guest->host == edit->stage.tensor && guest->host_axis == loop->axis) ||
+                       (guest->store_host == edit->stage.tensor && guest->store_axis == loop->axis);
+        if (!is_here) continue;
         tvm_stage_refuse(edit, "'%s' is computed at the loop '%s'; %s it before compute_at",
                          tvm_te_name(guest->tensor), name, edit->primitive);
     }
@@ -46,7 +47,7 @@ static void relate(TvmStageEdit *edit, TvmNode *relation, int64_t position, int6
 TVM_REGISTER(split, "te.split") {
     TvmStageEdit edit = tvm_stage_edit(args);
     int64_t position = loop_argument(&edit, args, 2);
-    const TvmVarNode *parent = plain_axis(&edit, position);
+    const TvmVarNode *parent = tvm_stage_plain_axis(&edit, position);
     TvmSplitNode split = {.parent = (TvmNode *)parent,
                           .factor = tvm_arg_int(args, 3),
                           .by_parts = tvm_arg_bool(args, 4),
@@ -76,8 +77,8 @@ TVM_REGISTER(fuse, "te.fuse") {
     TvmStageEdit edit = tvm_stage_edit(args);
     int64_t position = loop_argument(&edit, args, 2);
     int64_t inner_position = loop_argument(&edit, args, 3);
-    const TvmVarNode *outer = plain_axis(&edit, position);
-    const TvmVarNode *inner = plain_axis(&edit, inner_position);
+    const TvmVarNode *outer = tvm_stage_plain_axis(&edit, position);
+    const TvmVarNode *inner = tvm_stage_plain_axis(&edit, inner_position);
     if (inner_position != position + 1) {
         tvm_stage_refuse(&edit, "the loop '%s' is not directly inside '%s'; reorder them first",
                          inner->name->data, outer->name->data);
@@ -114,19 +115,25 @@ TVM_REGISTER(reorder, "te.reorder") {
     return tvm_value_none();
 }
 
-static TvmValue replace_loop(TvmStageEdit *edit, int64_t position, const TvmLoopNode *loop) {
-    TvmArray *replacement = TVM_LIST(tvm_node_make(TVM_NODE_Loop, loop));
-    edit->stage.loops = tvm_list_splice(edit->stage.loops, position, 1, replacement);
-    tvm_stage_commit(edit);
-    return tvm_value_none();
-}
-
 static void check_only_vector_loop(const TvmStageEdit *edit, int64_t position) {
     for (int64_t i = 0; i < edit->stage.loops->count; i++) {
         const TvmLoopNode *other = tvm_stage_loop(&edit->stage, i);
         if (i == position || other->kind != TVM_LOOP_VECTORIZED) continue;
         tvm_stage_refuse(edit, "its loop '%s' is already vectorized; fuse the two, or unroll one",
                          tvm_te_axis_name(other->axis));
+    }
+}
+
+static void check_no_sliding_guest(const TvmStageEdit *edit, const TvmExpr *axis) {
+    for (int64_t i = 0; i < edit->schedule->stages->count; i++) {
+        const TvmStageNode *guest = tvm_schedule_stage(edit->schedule, i);
+        if (guest->host != edit->stage.tensor || guest->host_axis != axis ||
+            !tvm_stage_slides(edit->schedule, guest))
+            continue;
+        tvm_stage_refuse(edit,
+                         "the iterations of '%s' share the storage of '%s', so they cannot run at "
+                         "once; split the loop, and store that at the parallel part",
+                         tvm_te_axis_name(axis), tvm_te_name(guest->tensor));
     }
 }
 
@@ -145,9 +152,11 @@ static TvmValue mark(TvmArgs args, TvmLoopKind kind) {
                          "run at once; choose a spatial axis",
                          name);
     }
+    if (kind == TVM_LOOP_PARALLEL) check_no_sliding_guest(&edit, loop.axis);
     if (kind == TVM_LOOP_VECTORIZED) check_only_vector_loop(&edit, position);
     loop.kind = kind;
-    return replace_loop(&edit, position, &loop);
+    tvm_stage_replace_loop(&edit, position, &loop);
+    return tvm_value_none();
 }
 
 TVM_REGISTER(unroll, "te.unroll") {
@@ -167,7 +176,8 @@ TVM_REGISTER(partition, "te.partition") {
     int64_t position = loop_argument(&edit, args, 2);
     TvmLoopNode loop = *tvm_stage_loop(&edit.stage, position);
     loop.is_partitioned = true;
-    return replace_loop(&edit, position, &loop);
+    tvm_stage_replace_loop(&edit, position, &loop);
+    return tvm_value_none();
 }
 
 TVM_REGISTER(accumulate_at, "te.accumulate_at") {

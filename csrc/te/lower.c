@@ -1,58 +1,34 @@
 /* csrc/te/lower.c: from a schedule to a PrimFunc.
  *
- * Stages are lowered from consumers to producers. A stage that is computed at another's loop is
- * put in once its readers are loops already, so what it must compute is simply what the statement
- * at that place reads. Those Reads become Loads of its buffer there and then. */
+ * Stages are lowered from consumers to producers. One that is computed whole becomes a statement
+ * of its own, and any other is put into its host's (inject.c). */
 #include "ir/error.h"
 #include "ir/expr.h"
 #include "ir/visit.h"
-#include "te/nest.h"
+#include "te/lowering.h"
 #include "te/sharing.h"
 #include "te/signature.h"
 #include "tir/passes.h"
 
-typedef struct Lowering {
-    const TvmSchedule *schedule;
-    TvmTable *buffers;    /* tensor -> buffer, for arguments and other whole tensors */
-    TvmTable *storages;   /* tensor -> TvmStorage, for the same */
-    TvmTable *markers;    /* tensor -> the variable that marks where it is computed */
-    TvmTable *roots;      /* tensor -> the TvmStmt ** of the outermost stage around it */
-    TvmTable *kernels;    /* the functions of te.kernels that have been put in */
-    TvmVector *temporary; /* the whole buffers that are not arguments */
-} Lowering;
-
-/* Putting one stage in at its marker. */
-typedef struct Injection {
-    Lowering *lowering;
-    const TvmStageNode *stage;
-    TvmAnalyzer *analyzer;
-} Injection;
-
-static TvmStorage *make_storage(const TvmStageNode *stage, TvmSpan *spans, TvmScope scope) {
-    TvmStorage *storage = TVM_ALLOCATE(TvmStorage, 1);
-    *storage = (TvmStorage){.stage = stage, .spans = spans};
-    int64_t rank = TVM_CAST(TeTensor, stage->tensor)->shape->count;
-    TvmExpr **extents = TVM_ALLOCATE(TvmExpr *, rank);
-    for (int64_t i = 0; i < rank; i++) {
-        extents[i] = spans[i].extent;
+TvmStorage *tvm_store_outputs(const TvmStageNode *stage, const TvmSpan *spans, TvmTable *storages) {
+    TvmStorage *storage = TVM_ALLOCATE(TvmStorage, stage->outputs->count);
+    for (int64_t i = 0; i < stage->outputs->count; i++) {
+        const TvmNode *tensor = tvm_at(stage->outputs, i);
+        storage[i] = tvm_storage_new(stage, tensor, spans ? spans : tvm_spans_whole(tensor),
+                                     spans ? TVM_SCOPE_LOCAL : TVM_SCOPE_GLOBAL);
+        tvm_table_set(storages, tensor, &storage[i]);
     }
-    storage->buffer = tvm_buffer(tvm_te_name(stage->tensor), stage->tensor->dtype,
-                                 tvm_storage_indices(storage, extents), scope);
     return storage;
 }
 
-static TvmNode *load_from_storage(TvmNode *node, void *storages) {
+TvmNode *tvm_load_from_storage(TvmNode *node, void *storages) {
     const TvmReadNode *read = TVM_AS(Read, node);
     const TvmStorage *storage = read ? tvm_table_get(storages, read->tensor) : NULL;
     if (!storage) return node;
-    TvmExpr **offsets = TVM_ALLOCATE(TvmExpr *, read->indices->count);
-    for (int64_t i = 0; i < read->indices->count; i++) {
-        offsets[i] = tvm_sub(tvm_at(read->indices, i), storage->spans[i].start);
-    }
-    return tvm_load(storage->buffer, tvm_storage_indices(storage, offsets), NULL);
+    return tvm_load(storage->buffer, tvm_storage_indices(storage, read->indices), NULL);
 }
 
-static void mark_place(Lowering *lowering, TvmNest *nest, const TvmStageNode *guest) {
+static void mark_place(TvmLowering *lowering, TvmNest *nest, const TvmStageNode *guest) {
     int64_t level = tvm_stage_expect_loop("compute_at", nest->storage->stage, guest->host_axis);
     for (int64_t i = 0; i <= level; i++) {
         if (nest->loops[i].plan->kind != TVM_LOOP_VECTORIZED) continue;
@@ -64,8 +40,10 @@ static void mark_place(Lowering *lowering, TvmNest *nest, const TvmStageNode *gu
     nest->loops[level].marker = tvm_table_get(lowering->markers, guest->tensor);
 }
 
-static TvmStmt *lower_loops(Lowering *lowering, const TvmStorage *storage, TvmAnalyzer *analyzer) {
-    TvmNest *nest = tvm_nest_new(storage, analyzer);
+TvmStmt *tvm_lower_loops(TvmLowering *lowering, const TvmStorage *storage, const TvmSpan *spans,
+                         TvmAnalyzer *analyzer) {
+    TvmNest *nest = tvm_nest_new(storage, spans, analyzer);
+    nest->whole_tensors = lowering->storages;
     for (int64_t i = 0; i < lowering->schedule->stages->count; i++) {
         const TvmStageNode *guest = tvm_schedule_stage(lowering->schedule, i);
         if (guest->host == storage->stage->tensor) mark_place(lowering, nest, guest);
@@ -73,37 +51,8 @@ static TvmStmt *lower_loops(Lowering *lowering, const TvmStorage *storage, TvmAn
     return tvm_nest_statement(nest);
 }
 
-static TvmStmt *compute_before(const Injection *injection, TvmStmt *reader) {
-    const TvmStageNode *stage = injection->stage;
-    TvmSpan *spans = tvm_spans_read(stage->tensor, reader, injection->analyzer);
-    TvmStorage *storage = make_storage(stage, spans, TVM_SCOPE_LOCAL);
-    TvmTable *storages = tvm_table();
-    tvm_table_set(storages, stage->tensor, storage);
-    TvmStmt *producer = lower_loops(injection->lowering, storage, injection->analyzer);
-    TvmStmt *body = tvm_seq(TVM_LIST(producer, tvm_rewrite(reader, load_from_storage, storages)));
-    return TVM_NEW(Allocate, .buffer = storage->buffer, .body = body);
-}
-
-static TvmNode *inject(TvmNode *node, void *data) {
-    Injection *injection = data;
-    if (!tvm_is_stmt(node) || !tvm_mentions(node, injection->stage->tensor)) return node;
-    const TvmLetNode *let = TVM_AS(Let, node);
-    if (let && let->var == tvm_table_get(injection->lowering->markers, injection->stage->tensor)) {
-        return tvm_let(let->var, let->value, compute_before(injection, let->body));
-    }
-    const TvmForNode *loop = TVM_AS(For, node);
-    const TvmIfNode *branch = TVM_AS(If, node);
-    size_t facts = tvm_analyzer_enter(injection->analyzer);
-    if (let) tvm_assume_value(injection->analyzer, let->var, let->value);
-    if (loop) tvm_assume_range(injection->analyzer, loop->var, loop->min, loop->extent);
-    if (branch && !branch->if_false) tvm_assume(injection->analyzer, branch->condition);
-    TvmNode *result = tvm_mutate_children(node, inject, injection);
-    tvm_analyzer_leave(injection->analyzer, facts);
-    return result;
-}
-
 /* Stages that are computed at one loop share its marker. */
-static void make_markers(Lowering *lowering) {
+static void make_markers(TvmLowering *lowering) {
     TvmTable *hosts = tvm_table();
     for (int64_t i = 0; i < lowering->schedule->stages->count; i++) {
         const TvmStageNode *stage = tvm_schedule_stage(lowering->schedule, i);
@@ -117,40 +66,57 @@ static void make_markers(Lowering *lowering) {
     }
 }
 
-static const TvmStorage *store_whole(Lowering *lowering, const TvmStageNode *stage) {
-    TvmStorage *storage = make_storage(stage, tvm_spans_whole(stage->tensor), TVM_SCOPE_GLOBAL);
-    tvm_table_set(lowering->storages, stage->tensor, storage);
-    tvm_table_set(lowering->buffers, stage->tensor, storage->buffer);
-    return storage;
+static void store_whole(TvmLowering *lowering, const TvmStageNode *stage,
+                        const TvmTable *is_argument) {
+    const TvmStorage *storage = tvm_store_outputs(stage, NULL, lowering->storages);
+    for (int64_t i = 0; i < stage->outputs->count; i++) {
+        const TvmNode *tensor = tvm_at(stage->outputs, i);
+        tvm_table_set(lowering->buffers, tensor, storage[i].buffer);
+        if (!tvm_table_get(is_argument, tensor))
+            tvm_vector_push(lowering->temporary, storage[i].buffer);
+    }
 }
 
-static TvmArray *make_buffers(Lowering *lowering, const TvmArray *arguments) {
-    TvmVector *params = tvm_vector_from_list(arguments);
-    for (int64_t i = 0; i < lowering->schedule->stages->count; i++) {
+static void store_in_scan(TvmLowering *lowering, const TvmStageNode *stage) {
+    TvmStorage *view = TVM_ALLOCATE(TvmStorage, 1);
+    *view = *(const TvmStorage *)tvm_table_get(lowering->storages, stage->alias);
+    view->stage = stage;
+    tvm_table_set(lowering->storages, stage->tensor, view);
+}
+
+static TvmArray *make_buffers(TvmLowering *lowering, const TvmArray *arguments) {
+    const TvmTable *is_argument = tvm_te_pair(arguments, arguments);
+    for (int64_t i = lowering->schedule->stages->count - 1; i >= 0; i--) {
         const TvmStageNode *stage = tvm_schedule_stage(lowering->schedule, i);
-        if (stage->is_inlined || stage->host) continue;
-        TvmNode *buffer = store_whole(lowering, stage)->buffer;
-        int64_t position = tvm_vector_find(params, stage->tensor);
-        if (position >= 0) params->items[position] = buffer;
-        if (position < 0) tvm_vector_push(lowering->temporary, buffer);
+        if (stage->alias) store_in_scan(lowering, stage);
+        if (!stage->alias && !stage->is_inlined && !stage->host)
+            store_whole(lowering, stage, is_argument);
     }
+    TvmVector *params = tvm_vector_from_list(arguments);
     for (int64_t i = 0; i < params->count; i++) {
-        if (!TVM_IS(TeTensor, params->items[i])) continue;
-        const TvmStageNode *unused = TVM_CAST(Stage, tvm_stage_new(params->items[i], NULL));
-        params->items[i] = store_whole(lowering, unused)->buffer;
+        TvmNode *argument = params->items[i];
+        if (!TVM_IS(TeTensor, argument)) continue;
+        if (!tvm_table_get(lowering->buffers, argument))
+            store_whole(lowering, TVM_CAST(Stage, tvm_stage_new(argument, NULL)), is_argument);
+        params->items[i] = tvm_table_get(lowering->buffers, argument);
     }
     return tvm_vector_to_list(params);
 }
 
+static TvmNode *input_buffer(const TvmLowering *lowering, const TvmExternOpNode *op, int64_t i) {
+    TvmNode *buffer = tvm_table_get(lowering->buffers, tvm_at(op->inputs, i));
+    if (buffer) return buffer;
+    tvm_raise("'%s' cannot take part of a scan; give it the scan's result", op->name->data);
+}
+
 /* The first of a kernel's outputs to be lowered runs it. Those that nothing needs are temporary. */
-static TvmStmt *lower_kernel(Lowering *lowering, const TvmExternOpNode *op) {
+static TvmStmt *lower_kernel(TvmLowering *lowering, const TvmExternOpNode *op) {
     const TvmPrimFuncNode *func = TVM_CAST(PrimFunc, op->func);
     if (tvm_table_get(lowering->kernels, func)) return tvm_nothing();
     tvm_table_set(lowering->kernels, func, func);
     TvmTable *buffers = tvm_table();
     for (int64_t i = 0; i < op->inputs->count; i++) {
-        tvm_table_set(buffers, tvm_at(func->params, i),
-                      tvm_table_get(lowering->buffers, tvm_at(op->inputs, i)));
+        tvm_table_set(buffers, tvm_at(func->params, i), input_buffer(lowering, op, i));
     }
     for (int64_t i = 0; i < lowering->schedule->stages->count; i++) {
         const TvmNode *tensor = tvm_schedule_stage(lowering->schedule, i)->tensor;
@@ -166,39 +132,81 @@ static TvmStmt *lower_kernel(Lowering *lowering, const TvmExternOpNode *op) {
     return tvm_substitute(func->body, buffers);
 }
 
-static TvmStmt *lower_root(Lowering *lowering, const TvmStageNode *stage) {
-    const TvmStorage *storage = tvm_table_get(lowering->storages, stage->tensor);
-    if (stage->body) return lower_loops(lowering, storage, tvm_analyzer());
-    const TvmExternOpNode *op = TVM_AS(ExternOp, TVM_CAST(TeTensor, stage->tensor)->op);
-    if (!op) return tvm_nothing();
+static TvmStmt *lower_extern(TvmLowering *lowering, const TvmNode *tensor) {
+    const TvmExternOpNode *op = TVM_CAST(ExternOp, TVM_CAST(TeTensor, tensor)->op);
     if (op->func) return lower_kernel(lowering, op);
     TvmVector *buffers = tvm_vector();
     for (int64_t i = 0; i < op->inputs->count; i++) {
-        tvm_vector_push(buffers, tvm_table_get(lowering->buffers, tvm_at(op->inputs, i)));
+        tvm_vector_push(buffers, input_buffer(lowering, op, i));
     }
-    tvm_vector_push(buffers, storage->buffer);
+    tvm_vector_push(buffers, tvm_table_get(lowering->buffers, tensor));
     TvmArray *args = tvm_list_splice(op->constants, 0, 0, tvm_vector_to_list(buffers));
     return TVM_NEW(CallPacked, .name = op->callee, .args = args);
 }
 
-static TvmStmt *lower_stages(Lowering *lowering) {
+/* An empty loop over the steps, which the updates and the other cells are then put into. */
+static TvmStmt *lower_scan(const TvmLowering *lowering, const TvmScanOpNode *scan) {
+    const TvmVarNode *steps = TVM_CAST(Var, scan->scan_axis);
+    TvmExpr *marker = tvm_table_get(lowering->markers, tvm_at(scan->updates, 0));
+    TvmStmt *body = TVM_NEW(Let, .value = tvm_int(0), .var = marker, .body = tvm_nothing());
+    return TVM_NEW(For, .min = steps->min, .extent = steps->extent,
+                   .var = tvm_var(steps->name->data, TVM_INDEX), .body = body);
+}
+
+static TvmStmt *lower_root(TvmLowering *lowering, const TvmStageNode *stage) {
+    const TvmNode *op = TVM_CAST(TeTensor, stage->tensor)->op;
+    if (TVM_IS(ExternOp, op)) return lower_extern(lowering, stage->tensor);
+    if (TVM_IS(ScanOp, op)) return lower_scan(lowering, TVM_CAST(ScanOp, op));
+    if (!stage->body) return tvm_nothing();
+    return tvm_lower_loops(lowering, tvm_table_get(lowering->storages, stage->tensor),
+                           tvm_spans_whole(stage->tensor), tvm_analyzer());
+}
+
+/* A scan's states and updates have their values only inside its loop. */
+static void check_steps_stay_inside(const TvmLowering *lowering, TvmStmt *const *statements) {
+    const TvmSchedule *schedule = lowering->schedule;
+    for (int64_t i = 0; i < schedule->stages->count; i++) {
+        const TvmStageNode *part = tvm_schedule_stage(schedule, i);
+        if (!part->alias) continue;
+        int64_t scan = tvm_schedule_position(schedule, part->alias);
+        for (int64_t other = 0; other < schedule->stages->count; other++) {
+            if (other == scan || !tvm_mentions(statements[other], part->tensor)) continue;
+            tvm_raise("stage '%s' reads '%s' outside the loop of the scan '%s'; compute it at a "
+                      "stage of that scan, or read the scan's result",
+                      tvm_te_name(tvm_schedule_stage(schedule, other)->tensor),
+                      tvm_te_name(part->tensor), tvm_te_name(part->alias));
+        }
+    }
+}
+
+static TvmStmt *lower_stages(TvmLowering *lowering) {
     int64_t count = lowering->schedule->stages->count;
     TvmStmt **statements = TVM_ALLOCATE(TvmStmt *, count);
     for (int64_t i = count - 1; i >= 0; i--) {
         const TvmStageNode *stage = tvm_schedule_stage(lowering->schedule, i);
         bool is_root = !stage->host && !stage->is_inlined;
+        if (is_root) tvm_stage_slides(lowering->schedule, stage);
         statements[i] = is_root ? lower_root(lowering, stage) : tvm_nothing();
         TvmStmt **root = stage->host ? tvm_table_get(lowering->roots, stage->host) : &statements[i];
-        if (stage->host) *root = inject(*root, &(Injection){lowering, stage, tvm_analyzer()});
+        if (stage->host) *root = tvm_inject_stage(lowering, stage, *root);
         tvm_table_set(lowering->roots, stage->tensor, root);
     }
+    check_steps_stay_inside(lowering, statements);
     return tvm_seq(tvm_list(statements, count));
+}
+
+/* A result that nothing in the schedule reads is known to its stage by a stand-in. */
+static TvmNode *as_scheduled(TvmNode *argument, void *schedule) {
+    if (!TVM_IS(TeTensor, argument) || !tvm_te_has_siblings(argument)) return argument;
+    const TvmStageNode *stage =
+        tvm_schedule_stage(schedule, tvm_schedule_position(schedule, argument));
+    return tvm_at(stage->outputs, TVM_CAST(TeTensor, argument)->index);
 }
 
 /* Only whole tensors are left to be read by now. */
 static TvmNode *finish_node(TvmNode *node, void *data) {
-    Lowering *lowering = data;
-    node = load_from_storage(node, lowering->storages);
+    TvmLowering *lowering = data;
+    node = tvm_load_from_storage(node, lowering->storages);
     if (TVM_IS(Read, node)) {
         const TvmNode *tensor = TVM_CAST(Read, node)->tensor;
         const TvmStageNode *stage = tvm_schedule_stage(
@@ -208,6 +216,8 @@ static TvmNode *finish_node(TvmNode *node, void *data) {
                   tvm_te_name(tensor), tvm_te_axis_name(stage->host_axis),
                   tvm_te_name(stage->host));
     }
+    const TvmLetNode *let = TVM_AS(Let, node);
+    if (let) return tvm_let(let->var, tvm_te_bind_shared(let->value), let->body);
     const TvmStoreNode *store = TVM_AS(Store, node);
     if (!store) return node;
     return tvm_store(store->buffer, store->indices, tvm_te_bind_shared(store->value), NULL);
@@ -215,15 +225,15 @@ static TvmNode *finish_node(TvmNode *node, void *data) {
 
 /* (schedule, arguments, name) */
 TVM_REGISTER(lower, "te.lower") {
-    const TvmSchedule *schedule = tvm_arg_schedule(args, 0);
-    TvmArray *arguments = tvm_arg_list(args, 1);
+    TvmSchedule *schedule = tvm_arg_schedule(args, 0);
+    TvmArray *arguments = tvm_mutate_list(tvm_arg_list(args, 1), as_scheduled, schedule);
     tvm_te_check_arguments(schedule, arguments);
-    Lowering lowering = {schedule,    tvm_table(), tvm_table(), tvm_table(),
-                         tvm_table(), tvm_table(), tvm_vector()};
+    TvmLowering lowering = {schedule,    tvm_table(), tvm_table(), tvm_table(),
+                            tvm_table(), tvm_table(), tvm_vector()};
     TvmArray *params = make_buffers(&lowering, arguments);
     make_markers(&lowering);
     TvmStmt *body = tvm_rewrite(lower_stages(&lowering), finish_node, &lowering);
-    for (int64_t i = lowering.temporary->count - 1; i >= 0; i--) {
+    for (int64_t i = 0; i < lowering.temporary->count; i++) {
         body = TVM_NEW(Allocate, .buffer = lowering.temporary->items[i], .body = body);
     }
     TvmNode *func =

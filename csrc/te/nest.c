@@ -166,35 +166,36 @@ static void guard_span(Builder *builder, const TvmExpr *axis, const TvmSpan *spa
 static void place_value(Builder *builder) {
     const TvmStageNode *stage = builder->stage;
     TvmNest *nest = builder->nest;
-    TvmExpr **offsets = TVM_ALLOCATE(TvmExpr *, stage->axis->count);
-    TvmTable *positions = tvm_table();
+    nest->positions = builder->values;
+    TvmVector *positions = tvm_vector();
     for (int64_t i = 0; i < stage->axis->count; i++) {
         TvmExpr *axis = tvm_at(stage->axis, i);
-        offsets[i] = tvm_table_get(builder->values, axis);
-        TvmExpr *position = tvm_add(nest->storage->spans[i].start, offsets[i]);
-        guard_span(builder, axis, &nest->storage->spans[i], position);
-        tvm_table_set(positions, axis, position);
+        TvmExpr *position = tvm_add(nest->spans[i].start, tvm_table_get(builder->values, axis));
+        guard_span(builder, axis, &nest->spans[i], position);
+        tvm_table_set(nest->positions, axis, position);
+        tvm_vector_push(positions, position);
     }
     for (int64_t i = 0; i < stage->reduce_axis->count; i++) {
         TvmExpr *axis = tvm_at(stage->reduce_axis, i);
-        tvm_table_set(positions, axis,
+        tvm_table_set(nest->positions, axis,
                       tvm_add(TVM_CAST(Var, axis)->min, tvm_table_get(builder->values, axis)));
     }
-    nest->place = tvm_storage_indices(nest->storage, offsets);
-    nest->value = tvm_substitute(stage->body, positions);
+    nest->place = tvm_storage_indices(nest->storage, tvm_vector_to_list(positions));
+    nest->value = tvm_substitute(stage->body, nest->positions);
 }
 
-TvmNest *tvm_nest_new(const TvmStorage *storage, TvmAnalyzer *analyzer) {
+TvmNest *tvm_nest_new(const TvmStorage *storage, const TvmSpan *spans, TvmAnalyzer *analyzer) {
     const TvmStageNode *stage = storage->stage;
     TvmNest *nest = TVM_ALLOCATE(TvmNest, 1);
     *nest = (TvmNest){.storage = storage,
                       .analyzer = analyzer,
+                      .spans = spans,
                       .loops = TVM_ALLOCATE(TvmNestLoop, stage->loops->count),
                       .loop_count = stage->loops->count,
                       .items = tvm_vector()};
     Builder builder = {nest, stage, tvm_table(), tvm_table(), false};
     for (int64_t i = 0; i < stage->axis->count; i++) {
-        set_extent(&builder, tvm_at(stage->axis, i), storage->spans[i].extent);
+        set_extent(&builder, tvm_at(stage->axis, i), spans[i].extent);
     }
     for (int64_t i = 0; i < stage->reduce_axis->count; i++) {
         const TvmExpr *axis = tvm_at(stage->reduce_axis, i);
@@ -228,15 +229,27 @@ TvmStmt *tvm_nest_wrap_items(const TvmNest *nest, int64_t level, TvmNestPart par
 TvmStmt *tvm_nest_wrap_loop(const TvmNest *nest, int64_t level, TvmNestPart part, TvmStmt *body) {
     const TvmNestLoop *loop = &nest->loops[level];
     if (loop->plan->is_partitioned) body = tvm_partition_selects(nest, level, body);
+    body = tvm_nest_add_prefetches(nest, level, body);
     if (loop->marker) body = tvm_let(loop->marker, tvm_int(0), body);
     body = tvm_nest_wrap_items(nest, level, part, body);
-    return tvm_for(loop->var, tvm_int(0), loop->extent, loop->plan->kind, body);
+    body = tvm_for(loop->var, tvm_int(0), loop->extent, loop->plan->kind, body);
+    return tvm_nest_add_pragmas(nest, level, body);
+}
+
+TvmStmt *tvm_nest_store(const TvmNest *nest, TvmExpr *value) {
+    const TvmArray *values = tvm_components(value);
+    TvmVector *stores = tvm_vector();
+    for (int64_t i = 0; i < values->count; i++) {
+        tvm_vector_push(stores,
+                        tvm_store(nest->storage[i].buffer, nest->place, tvm_at(values, i), NULL));
+    }
+    return tvm_seq(tvm_vector_to_list(stores));
 }
 
 TvmStmt *tvm_nest_statement(TvmNest *nest) {
     const TvmReduceNode *reduce = tvm_te_find_reduce(nest->value);
     if (reduce) return tvm_nest_reduction(nest, reduce);
-    TvmStmt *body = tvm_store(nest->storage->buffer, nest->place, nest->value, NULL);
+    TvmStmt *body = tvm_nest_store(nest, nest->value);
     for (int64_t level = nest->loop_count - 1; level >= 0; level--) {
         body = tvm_nest_wrap_loop(nest, level, TVM_NEST_BOTH, body);
     }

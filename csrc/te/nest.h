@@ -2,22 +2,7 @@
 #ifndef TVM_TE_NEST_H
 #define TVM_TE_NEST_H
 
-#include "arith/analyzer.h"
-#include "te/schedule.h"
-
-/* The part of one axis that a stage computes and stores: `extent` positions from `start`, less
- * those that are outside the tensor or outside `needed`. The extent mentions only sizes. */
-typedef struct TvmSpan {
-    TvmExpr *start, *extent;
-    TvmInterval needed;
-} TvmSpan;
-
-/* Where a stage's elements are kept: a buffer with one span for each axis of the tensor. */
-typedef struct TvmStorage {
-    const TvmStageNode *stage;
-    TvmNode *buffer;
-    TvmSpan *spans;
-} TvmStorage;
+#include "te/storage.h"
 
 typedef struct TvmNestLoop {
     const TvmLoopNode *plan;
@@ -36,8 +21,11 @@ typedef struct TvmNestItem {
 } TvmNestItem;
 
 typedef struct TvmNest {
-    const TvmStorage *storage;
-    TvmAnalyzer *analyzer; /* holds the facts of the loops around the stage */
+    const TvmStorage *storage;     /* one for each output */
+    const TvmSpan *spans;          /* what it computes */
+    const TvmTable *whole_tensors; /* the TvmStorage of each */
+    TvmTable *positions;           /* the value of each axis, in terms of the loops' variables */
+    TvmAnalyzer *analyzer;         /* holds the facts of the loops around the stage */
     TvmNestLoop *loops;
     int64_t loop_count;
     TvmVector *items; /* each after those that it depends on */
@@ -46,7 +34,7 @@ typedef struct TvmNest {
     bool has_shift;
 } TvmNest;
 
-TvmNest *tvm_nest_new(const TvmStorage *storage, TvmAnalyzer *analyzer);
+TvmNest *tvm_nest_new(const TvmStorage *storage, const TvmSpan *spans, TvmAnalyzer *analyzer);
 
 typedef enum TvmNestPart {
     TVM_NEST_SPATIAL = 1,
@@ -58,18 +46,14 @@ typedef enum TvmNestPart {
 TvmStmt *tvm_nest_wrap_items(const TvmNest *nest, int64_t level, TvmNestPart part, TvmStmt *body);
 /* Puts around `body` one loop, with its marker and its items of `part`. */
 TvmStmt *tvm_nest_wrap_loop(const TvmNest *nest, int64_t level, TvmNestPart part, TvmStmt *body);
+TvmStmt *tvm_nest_add_prefetches(const TvmNest *nest, int64_t level, TvmStmt *body);
+TvmStmt *tvm_nest_add_pragmas(const TvmNest *nest, int64_t level, TvmStmt *loop);
+/* Stores a value (a Group, with several outputs) in the stage's buffers. */
+TvmStmt *tvm_nest_store(const TvmNest *nest, TvmExpr *value);
 /* The whole statement. Its Reads are still Reads. */
 TvmStmt *tvm_nest_statement(TvmNest *nest);
 TvmStmt *tvm_nest_reduction(TvmNest *nest, const TvmReduceNode *reduce);
 
-/* The indices in the buffer of the element whose offsets within the spans are given. */
-TvmArray *tvm_storage_indices(const TvmStorage *storage, TvmExpr *const *offsets);
-/* One span for each axis of the tensor, covering all of it. */
-TvmSpan *tvm_spans_whole(const TvmNode *tensor);
-/* The spans that cover what `statement` reads of the tensor. */
-TvmSpan *tvm_spans_read(const TvmNode *tensor, const TvmStmt *statement, TvmAnalyzer *analyzer);
-/* The range of each variable that a statement binds, for tvm_interval. */
-TvmTable *tvm_domains_within(const TvmStmt *statement);
 /* Adds a copy of one loop's body for when the condition of each of its Selects holds throughout. */
 TvmStmt *tvm_partition_selects(const TvmNest *nest, int64_t level, TvmStmt *body);
 

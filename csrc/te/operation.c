@@ -21,21 +21,27 @@ TvmArray *tvm_te_copy_axes(const TvmArray *axes) {
     return tvm_vector_to_list(copies);
 }
 
+TvmArray *tvm_list_splice(const TvmArray *list, int64_t position, int64_t removed,
+                          const TvmArray *inserted) {
+    TvmVector *items = tvm_vector();
+    for (int64_t i = 0; i < position; i++) {
+        tvm_vector_push(items, tvm_at(list, i));
+    }
+    for (int64_t i = 0; inserted && i < inserted->count; i++) {
+        tvm_vector_push(items, tvm_at(inserted, i));
+    }
+    for (int64_t i = position + removed; i < list->count; i++) {
+        tvm_vector_push(items, tvm_at(list, i));
+    }
+    return tvm_vector_to_list(items);
+}
+
 TvmTable *tvm_te_pair(const TvmArray *keys, const TvmArray *values) {
     TvmTable *table = tvm_table();
     for (int64_t i = 0; i < keys->count; i++) {
         tvm_table_set(table, tvm_at(keys, i), tvm_at(values, i));
     }
     return table;
-}
-
-const TvmReduceNode *tvm_te_find_reduce(const TvmExpr *body) {
-    TvmVector *found = tvm_collect(body, TVM_NODE_Reduce);
-    return found->count > 0 ? found->items[0] : NULL;
-}
-
-TvmVector *tvm_te_tensors_read(const TvmExpr *body) {
-    return tvm_collect(body, TVM_NODE_TeTensor);
 }
 
 static bool is_axis(const TvmExpr *var) {
@@ -76,12 +82,39 @@ static TvmArray *checked_shape(const char *name, const TvmArray *shape) {
     return tvm_vector_to_list(extents);
 }
 
-static TvmNode *make_tensor(const char *name, TvmArray *shape, DLDataType dtype, TvmNode *op) {
+static TvmNode *make_tensor(const char *name, TvmArray *shape, DLDataType dtype, TvmNode *op,
+                            int index) {
     if (dtype.lanes != 1) {
         tvm_raise("tensor '%s' cannot have the vector dtype %s", name, tvm_dtype_text(dtype));
     }
     return TVM_NEW(TeTensor, .header.dtype = dtype, .name = tvm_string(name), .shape = shape,
-                   .op = op);
+                   .op = op, .index = index);
+}
+
+static TvmNode *extent_of(TvmNode *axis, void *data) {
+    (void)data;
+    return TVM_CAST(Var, axis)->extent;
+}
+
+TvmArray *tvm_te_outputs(TvmNode *op) {
+    const TvmComputeOpNode *compute = TVM_AS(ComputeOp, op);
+    const TvmArray *models = compute ? tvm_components(compute->body) : TVM_CAST(ScanOp, op)->states;
+    const char *name = (compute ? compute->name : TVM_CAST(ScanOp, op)->name)->data;
+    TvmVector *outputs = tvm_vector();
+    for (int i = 0; i < models->count; i++) {
+        const TvmNode *model = tvm_at(models, i);
+        TvmArray *shape = compute ? tvm_mutate_list(compute->axis, extent_of, NULL)
+                                  : TVM_CAST(TeTensor, model)->shape;
+        const char *own_name = models->count > 1 ? tvm_format("%s_%d", name, i) : name;
+        tvm_vector_push(outputs, make_tensor(own_name, shape, model->dtype, op, i));
+    }
+    return tvm_vector_to_list(outputs);
+}
+
+bool tvm_te_has_siblings(const TvmNode *tensor) {
+    const TvmNode *op = TVM_CAST(TeTensor, tensor)->op;
+    if (TVM_IS(ScanOp, op)) return TVM_CAST(ScanOp, op)->states->count > 1;
+    return TVM_IS(ComputeOp, op) && TVM_IS(Group, TVM_CAST(ComputeOp, op)->body);
 }
 
 static void check_axes_bound(const char *name, const TvmExpr *part, const TvmVector *bound) {
@@ -99,11 +132,6 @@ static void check_axes_bound(const char *name, const TvmExpr *part, const TvmVec
     }
 }
 
-static TvmNode *without_reduce(TvmNode *node, void *data) {
-    (void)data;
-    return TVM_IS(Reduce, node) ? tvm_int_of(node->dtype, 0) : node;
-}
-
 static void check_formula(const char *name, const TvmArray *axes, TvmExpr *body) {
     if (tvm_collect(body, TVM_NODE_Reduce)->count > 1) {
         tvm_raise("compute '%s' holds more than one reduction; give each its own te.compute", name);
@@ -111,9 +139,10 @@ static void check_formula(const char *name, const TvmArray *axes, TvmExpr *body)
     if (tvm_collect(body, TVM_NODE_Load)->count + tvm_collect(body, TVM_NODE_Bind)->count > 0) {
         tvm_raise("compute '%s' holds a Load or a Bind, which belong to lowered loops", name);
     }
-    TvmVector *bound = tvm_vector_from_list(axes);
-    check_axes_bound(name, tvm_rewrite(body, without_reduce, NULL), bound);
     const TvmReduceNode *reduce = tvm_te_find_reduce(body);
+    TvmExpr *identity = reduce ? TVM_CAST(Reducer, reduce->reducer)->identity : NULL;
+    TvmVector *bound = tvm_vector_from_list(axes);
+    check_axes_bound(name, tvm_te_replace_reduce(body, identity), bound);
     if (!reduce) return;
     for (int64_t i = 0; i < reduce->axis->count; i++) {
         tvm_vector_push(bound, tvm_at(reduce->axis, i));
@@ -123,17 +152,27 @@ static void check_formula(const char *name, const TvmArray *axes, TvmExpr *body)
 
 TvmNode *tvm_te_compute(const char *name, TvmArray *axes, TvmExpr *body, const char *tag) {
     check_formula(name, axes, body);
-    TvmVector *shape = tvm_vector();
     for (int64_t i = 0; i < axes->count; i++) {
         const TvmVarNode *axis = TVM_CAST(Var, tvm_at(axes, i));
         if (axis->role != TVM_ROLE_SPATIAL) tvm_raise("compute '%s' needs spatial axes", name);
-        tvm_vector_push(shape, axis->extent);
     }
     const TvmReduceNode *reduce = tvm_te_find_reduce(body);
     TvmNode *op =
         TVM_NEW(ComputeOp, .name = tvm_string(name), .axis = axes,
                 .reduce_axis = reduce ? reduce->axis : NULL, .body = body, .tag = tvm_string(tag));
-    return make_tensor(name, tvm_vector_to_list(shape), body->dtype, op);
+    return tvm_at(tvm_te_outputs(op), 0);
+}
+
+TvmNode *tvm_te_copy(const char *name, TvmNode *tensor) {
+    const TvmArray *shape = TVM_CAST(TeTensor, tensor)->shape;
+    TvmVector *axes = tvm_vector();
+    for (int i = 0; i < shape->count; i++) {
+        const char *axis_name = tvm_format("axis%d", i);
+        tvm_vector_push(axes,
+                        tvm_te_axis(axis_name, TVM_ROLE_SPATIAL, tvm_int(0), tvm_at(shape, i)));
+    }
+    TvmArray *indices = tvm_vector_to_list(axes);
+    return tvm_te_compute(name, indices, tvm_te_read(tensor, indices), "");
 }
 
 TvmExpr *tvm_te_read(TvmNode *tensor, TvmArray *indices) {
@@ -149,7 +188,7 @@ TVM_REGISTER(placeholder, "te.placeholder") {
     const char *name = tvm_arg_string(args, 0);
     TvmArray *shape = checked_shape(name, tvm_arg_indices(args, 1));
     TvmNode *op = TVM_NEW(PlaceholderOp, .name = tvm_string(name));
-    return tvm_value_object(make_tensor(name, shape, tvm_arg_dtype(args, 2), op));
+    return tvm_value_object(make_tensor(name, shape, tvm_arg_dtype(args, 2), op, 0));
 }
 
 /* (tensor name, shape, axis names): the axes that a compute's function is called with. */
@@ -178,10 +217,12 @@ TVM_REGISTER(reduce_axis, "te.reduce_axis") {
     return tvm_value_object(tvm_te_axis(name, TVM_ROLE_REDUCE, min, extent));
 }
 
+/* (name, axes, a value for each result, tag): the tensors. */
 TVM_REGISTER(compute, "te.compute") {
     TvmArray *axes = tvm_arg_list_of(args, 1, TVM_NODE_Var);
-    return tvm_value_object(tvm_te_compute(tvm_arg_string(args, 0), axes, tvm_arg_expr(args, 2),
-                                           tvm_arg_string(args, 3)));
+    TvmNode *first = tvm_te_compute(tvm_arg_string(args, 0), axes, tvm_group(tvm_arg_list(args, 2)),
+                                    tvm_arg_string(args, 3));
+    return tvm_value_object(tvm_te_outputs(TVM_CAST(TeTensor, first)->op));
 }
 
 TVM_REGISTER(extern_op, "te.extern") {
@@ -190,7 +231,7 @@ TVM_REGISTER(extern_op, "te.extern") {
     TvmNode *op = TVM_NEW(
         ExternOp, .name = tvm_string(name), .callee = tvm_string(tvm_arg_string(args, 3)),
         .inputs = tvm_arg_list_of(args, 4, TVM_NODE_TeTensor), .constants = tvm_arg_list(args, 5));
-    return tvm_value_object(make_tensor(name, shape, tvm_arg_dtype(args, 2), op));
+    return tvm_value_object(make_tensor(name, shape, tvm_arg_dtype(args, 2), op, 0));
 }
 
 TVM_REGISTER(read, "te.read") {
@@ -224,6 +265,7 @@ TVM_REGISTER(reduce, "te.reduce") {
         }
         tvm_vector_push(seen, axis);
     }
-    return tvm_value_object(TVM_NEW_VERIFIED(Reduce, .reducer = reducer, .axis = axes,
-                                             .source = tvm_arg_expr(args, 2)));
+    TvmExpr *source = tvm_group(tvm_arg_list(args, 2));
+    return tvm_value_object(tvm_te_results(
+        TVM_NEW_VERIFIED(Reduce, .reducer = reducer, .axis = axes, .source = source)));
 }

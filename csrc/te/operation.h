@@ -7,14 +7,31 @@
 TvmExpr *tvm_te_axis(const char *name, TvmVarRole role, TvmExpr *min, TvmExpr *extent);
 /* Fresh spatial axes with the names and ranges of `axes`. */
 TvmArray *tvm_te_copy_axes(const TvmArray *axes);
-/* The tensor whose element at `axes` is `body`. Raises if the body is not a valid formula. */
+/* The first tensor whose element at `axes` is `body`. Raises if the body is not a valid formula. */
 TvmNode *tvm_te_compute(const char *name, TvmArray *axes, TvmExpr *body, const char *tag);
+TvmNode *tvm_te_copy(const char *name, TvmNode *tensor);
+/* Fresh tensors for all the results of a compute or a scan. */
+TvmArray *tvm_te_outputs(TvmNode *op);
+bool tvm_te_has_siblings(const TvmNode *tensor);
 TvmExpr *tvm_te_read(TvmNode *tensor, TvmArray *indices);
 
 /* The one Reduce in a formula, or NULL. */
 const TvmReduceNode *tvm_te_find_reduce(const TvmExpr *body);
+/* One expression for each value that a Reduce gives. */
+TvmArray *tvm_te_results(TvmExpr *reduce);
+/* A reduction's terms where the condition holds, and elsewhere the reducer's identity. */
+TvmExpr *tvm_te_terms_where(TvmExpr *condition, TvmExpr *source, const TvmReducerNode *reducer);
+/* The formula with its Reduce replaced by another, or by the values (a Group) that it gives. */
+TvmExpr *tvm_te_replace_reduce(TvmExpr *body, TvmExpr *replacement);
+/* What the tensor's operation takes. */
+TvmVector *tvm_te_inputs(const TvmNode *tensor);
+/* The tensors and all that they depend on, producers first. */
+TvmVector *tvm_te_tensors_needed(const TvmArray *tensors);
 /* The distinct tensors that a formula reads. */
 TvmVector *tvm_te_tensors_read(const TvmExpr *body);
+/* The list with `removed` items from `position` on replaced by `inserted` (which may be NULL). */
+TvmArray *tvm_list_splice(const TvmArray *list, int64_t position, int64_t removed,
+                          const TvmArray *inserted);
 /* A table from each of `keys` to the item of `values` at the same position. */
 TvmTable *tvm_te_pair(const TvmArray *keys, const TvmArray *values);
 

@@ -11,6 +11,8 @@
 /* What makes the condition's comparisons of indices hold throughout the domains. */
 static TvmExpr *holds_throughout(TvmAnalyzer *analyzer, TvmExpr *condition,
                                  const TvmTable *domains) {
+    const TvmCallNode *call = TVM_AS(Call, condition);
+    if (call && call->intrinsic == TVM_CALL_LIKELY) condition = tvm_at(call->args, 0);
     const TvmBinaryNode *parts = tvm_as_binary(condition);
     if (TVM_IS(And, condition)) {
         return tvm_and(holds_throughout(analyzer, parts->a, domains),

@@ -1,30 +1,76 @@
 /* csrc/te/placement_primitives.c: the primitives that say where a stage is computed and kept. */
-#include "arith/analyzer.h"
 #include "ir/error.h"
 #include "ir/expr.h"
-#include "ir/visit.h"
 #include "te/schedule.h"
-#include "te/sharing.h"
 
-/* Outputs, and what an extern takes, must exist whole and in their declared layout. */
-static void check_private(const TvmStageEdit *edit) {
+enum { MAX_ALIGNMENT = 1 << 20 };
+
+bool tvm_stage_reads_any(const TvmStageNode *reader, const TvmArray *tensors) {
+    for (int64_t i = 0; i < tensors->count; i++) {
+        if (tvm_stage_reads(reader, tvm_at(tensors, i))) return true;
+    }
+    return false;
+}
+
+void tvm_stage_check_private(const TvmStageEdit *edit) {
     const TvmSchedule *schedule = edit->schedule;
-    if (tvm_vector_find(tvm_vector_from_list(schedule->outputs), edit->stage.tensor) >= 0) {
+    for (int64_t i = 0; i < edit->stage.outputs->count; i++) {
+        const TvmNode *tensor = tvm_at(edit->stage.outputs, i);
+        if (tvm_vector_find(tvm_vector_from_list(schedule->outputs), tensor) < 0) continue;
         tvm_stage_refuse(edit, "it is an output, which must be stored whole; schedule its "
                                "cache_write instead");
     }
     for (int64_t i = 0; i < schedule->stages->count; i++) {
         const TvmStageNode *reader = tvm_schedule_stage(schedule, i);
-        if (reader->body || !tvm_stage_reads(reader, edit->stage.tensor)) continue;
-        tvm_stage_refuse(edit, "the extern '%s' needs it stored whole",
-                         tvm_te_name(reader->tensor));
+        if (reader->body || !tvm_stage_reads_any(reader, edit->stage.outputs)) continue;
+        tvm_stage_refuse(edit, "the %s '%s' needs it stored whole",
+                         edit->stage.alias ? "scan" : "extern", tvm_te_name(reader->tensor));
     }
+}
+
+static const TvmStageNode *stage_of(const TvmSchedule *schedule, const TvmNode *tensor) {
+    return tvm_schedule_stage(schedule, tvm_schedule_position(schedule, tensor));
+}
+
+/* How many loops deeper the stage is computed than it is stored; negative if it is not inside. */
+static int64_t depth_below_storage(const TvmSchedule *schedule, const TvmStageNode *stage) {
+    int64_t depth = 0;
+    for (const TvmStageNode *guest = stage; guest->host; guest = stage_of(schedule, guest->host)) {
+        const TvmStageNode *host = stage_of(schedule, guest->host);
+        int64_t level = tvm_stage_expect_loop("compute_at", host, guest->host_axis);
+        if (guest->host == stage->store_host) {
+            int64_t kept = tvm_stage_expect_loop("store_at", host, stage->store_axis);
+            return level < kept ? -1 : depth + level - kept;
+        }
+        depth += level + 1;
+    }
+    return stage->store_host ? -1 : depth;
+}
+
+bool tvm_stage_slides(const TvmSchedule *schedule, const TvmStageNode *stage) {
+    if (!stage->is_stored_apart) return false;
+    const char *name = tvm_te_name(stage->tensor);
+    int64_t depth = depth_below_storage(schedule, stage);
+    if (depth < 0) {
+        tvm_raise("store_at: stage '%s' is not computed inside the loop '%s' of '%s', so it cannot "
+                  "be stored there; call compute_at first, with that loop or one inside it",
+                  name, tvm_te_axis_name(stage->store_axis), tvm_te_name(stage->store_host));
+    }
+    if (depth == 0) return false;
+    const TvmStageNode *host = stage_of(schedule, stage->host);
+    if (tvm_stage_loop(host, tvm_stage_find_loop(host, stage->host_axis))->kind ==
+        TVM_LOOP_PARALLEL) {
+        tvm_raise("store_at: stage '%s' is computed at the parallel loop '%s', whose iterations "
+                  "cannot share storage; split that loop, and store at the parallel part",
+                  name, tvm_te_axis_name(stage->host_axis));
+    }
+    return true;
 }
 
 /* (schedule, tensor, host tensor, axis) */
 TVM_REGISTER(compute_at, "te.compute_at") {
     TvmStageEdit edit = tvm_stage_edit(args);
-    check_private(&edit);
+    tvm_stage_check_private(&edit);
     TvmNode *host = tvm_arg_node(args, 2, TVM_NODE_TeTensor);
     int64_t host_position = tvm_schedule_position(edit.schedule, host);
     const TvmStageNode *host_stage = tvm_schedule_stage(edit.schedule, host_position);
@@ -35,23 +81,67 @@ TVM_REGISTER(compute_at, "te.compute_at") {
     if (host_stage->is_inlined) {
         tvm_stage_refuse(&edit, "'%s' was inlined, so it has no loops", tvm_te_name(host));
     }
-    edit.stage.host = host;
+    edit.stage.host = host_stage->tensor;
     edit.stage.host_axis = tvm_arg_node(args, 3, TVM_NODE_Var);
     tvm_stage_expect_loop(edit.primitive, host_stage, edit.stage.host_axis);
+    tvm_stage_slides(edit.schedule, &edit.stage);
+    tvm_stage_commit(&edit);
+    return tvm_value_none();
+}
+
+/* (schedule, tensor, host tensor, axis), or without the last two for the root. */
+TVM_REGISTER(store_at, "te.store_at") {
+    TvmStageEdit edit = tvm_stage_edit(args);
+    tvm_stage_check_private(&edit);
+    edit.stage.is_stored_apart = true;
+    edit.stage.store_host = edit.stage.store_axis = NULL;
+    if (args.count > 2) {
+        const TvmStageNode *host =
+            stage_of(edit.schedule, tvm_arg_node(args, 2, TVM_NODE_TeTensor));
+        edit.stage.store_host = host->tensor;
+        edit.stage.store_axis = tvm_arg_node(args, 3, TVM_NODE_Var);
+        tvm_stage_expect_loop(edit.primitive, host, edit.stage.store_axis);
+    }
+    if (edit.stage.host) tvm_stage_slides(edit.schedule, &edit.stage);
+    tvm_stage_commit(&edit);
+    return tvm_value_none();
+}
+
+/* (schedule, tensor, axis, factor, offset) */
+TVM_REGISTER(storage_align, "te.storage_align") {
+    TvmStageEdit edit = tvm_stage_edit(args);
+    tvm_stage_check_private(&edit);
+    TvmAlignmentNode alignment = {.axis = tvm_arg_node(args, 2, TVM_NODE_Var),
+                                  .factor = tvm_arg_int(args, 3),
+                                  .offset = tvm_arg_int(args, 4)};
+    if (tvm_vector_find(tvm_vector_from_list(edit.stage.axis), alignment.axis) < 0) {
+        tvm_stage_refuse(&edit, "'%s' is not one of its own :axes()",
+                         tvm_te_axis_name(alignment.axis));
+    }
+    if (alignment.factor > MAX_ALIGNMENT || alignment.offset < 0 ||
+        alignment.offset >= alignment.factor) {
+        tvm_stage_refuse(&edit, "it needs 0 <= offset < factor <= %d", MAX_ALIGNMENT);
+    }
+    edit.stage.alignments =
+        tvm_list_splice(edit.stage.alignments, edit.stage.alignments->count, 0,
+                        TVM_LIST(tvm_node_make(TVM_NODE_Alignment, &alignment)));
     tvm_stage_commit(&edit);
     return tvm_value_none();
 }
 
 TVM_REGISTER(compute_root, "te.compute_root") {
     TvmStageEdit edit = tvm_stage_edit(args);
+    if (edit.stage.alias && edit.stage.host)
+        tvm_stage_refuse(&edit, "it is a step of a scan, and stays in that loop");
     edit.stage.host = edit.stage.host_axis = NULL;
+    edit.stage.is_stored_apart = false;
     tvm_stage_commit(&edit);
     return tvm_value_none();
 }
 
 TVM_REGISTER(reorder_storage, "te.reorder_storage") {
     TvmStageEdit edit = tvm_stage_edit(args);
-    check_private(&edit);
+    tvm_stage_check_private(&edit);
     TvmArray *order = tvm_arg_list_of(args, 2, TVM_NODE_Var);
     bool is_permutation = order->count == edit.stage.axis->count;
     for (int64_t i = 0; is_permutation && i < order->count; i++) {
@@ -60,82 +150,6 @@ TVM_REGISTER(reorder_storage, "te.reorder_storage") {
     }
     if (!is_permutation) tvm_stage_refuse(&edit, "name each of its own :axes() once");
     edit.stage.storage = order;
-    tvm_stage_commit(&edit);
-    return tvm_value_none();
-}
-
-static TvmNode *simplify_indices(TvmNode *node, void *analyzer) {
-    if (!TVM_IS(Read, node)) return node;
-    return tvm_simplify(analyzer, node);
-}
-
-static TvmNode *expand_read(TvmNode *node, void *data) {
-    const TvmStageNode *producer = data;
-    const TvmReadNode *read = TVM_AS(Read, node);
-    if (!read || read->tensor != producer->tensor) return node;
-    TvmExpr *value = tvm_substitute(producer->body, tvm_te_pair(producer->axis, read->indices));
-    return tvm_rewrite(value, simplify_indices, tvm_analyzer());
-}
-
-/* The reduction will run for each of the reader's elements, whatever Select it stands in. */
-static void check_always_inside(const TvmStageEdit *edit, const TvmStageNode *reader) {
-    if (tvm_is_int(tvm_product(TVM_CAST(TeTensor, reader->tensor)->shape), 0)) return;
-    TvmVector *reads = tvm_collect(reader->body, TVM_NODE_Read);
-    const TvmArray *shape = TVM_CAST(TeTensor, edit->stage.tensor)->shape;
-    for (int64_t i = 0; i < reads->count; i++) {
-        const TvmReadNode *read = reads->items[i];
-        for (int64_t j = 0; read->tensor == edit->stage.tensor && j < shape->count; j++) {
-            TvmExpr *index = tvm_at(read->indices, j);
-            TvmExpr *inside = tvm_and(tvm_le(tvm_int(0), index), tvm_lt(index, tvm_at(shape, j)));
-            if (tvm_prove(tvm_analyzer(), inside)) continue;
-            tvm_stage_refuse(edit, "'%s' may read this reduction out of range; use compute_at",
-                             tvm_te_name(reader->tensor));
-        }
-    }
-}
-
-/* The reader takes over the reduction's loops, and the rest of its formula is the epilogue. */
-static void adopt_reduction(const TvmStageEdit *edit, TvmStageNode *reader) {
-    TvmVector *reductions = tvm_collect(reader->body, TVM_NODE_Reduce);
-    if (reductions->count > 1 || reader->reduce_axis->count > 0) {
-        tvm_stage_refuse(edit, "'%s' would then hold two reductions; use compute_at",
-                         tvm_te_name(reader->tensor));
-    }
-    if (reductions->count == 0) return;
-    reader->reduce_axis = TVM_CAST(Reduce, reductions->items[0])->axis;
-    for (int64_t i = 0; i < reader->reduce_axis->count; i++) {
-        TvmArray *loop = TVM_LIST(tvm_loop_new(tvm_at(reader->reduce_axis, i)));
-        reader->loops = tvm_list_splice(reader->loops, reader->loops->count, 0, loop);
-    }
-}
-
-static TvmNode *inline_into(TvmStageEdit *edit, TvmStageNode reader) {
-    bool is_reduction = tvm_te_find_reduce(edit->stage.body) != NULL;
-    if (is_reduction) check_always_inside(edit, &reader);
-    TvmExpr *body = tvm_te_merge_equal(reader.body);
-    reader.body = tvm_te_merge_equal(tvm_rewrite(body, expand_read, &edit->stage));
-    if (is_reduction) adopt_reduction(edit, &reader);
-    return tvm_node_make(TVM_NODE_Stage, &reader);
-}
-
-TVM_REGISTER(compute_inline, "te.compute_inline") {
-    TvmStageEdit edit = tvm_stage_edit(args);
-    check_private(&edit);
-    edit.stage.is_inlined = true;
-    tvm_stage_check_calls(&edit);
-    TvmVector *stages = tvm_vector_from_list(edit.schedule->stages);
-    for (int64_t i = 0; i < stages->count; i++) {
-        const TvmStageNode *other = stages->items[i];
-        if (other->host == edit.stage.tensor) {
-            tvm_stage_refuse(&edit, "'%s' is computed at one of its loops; move that first",
-                             tvm_te_name(other->tensor));
-        }
-        if (tvm_stage_reads(other, edit.stage.tensor)) {
-            stages->items[i] = inline_into(&edit, *other);
-        }
-    }
-    tvm_schedule_set_stages(edit.schedule, tvm_vector_to_list(stages));
-    edit.stage.host = edit.stage.host_axis = NULL;
     tvm_stage_commit(&edit);
     return tvm_value_none();
 }

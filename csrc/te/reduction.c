@@ -24,8 +24,8 @@ typedef struct Reduction {
     const TvmReducerNode *reducer;
     int64_t depth;            /* how many loops are outside the tile */
     const TvmNestLoop *lanes; /* a vectorized reduce loop, or NULL */
-    TvmNode *tile;
-    TvmArray *element; /* the tile's indices, without that of the lanes */
+    TvmVector *tiles;         /* a buffer for each value that the reducer carries */
+    TvmArray *element;        /* the tile's indices, without that of the lanes */
 } Reduction;
 
 /* A reduce loop that runs once combines nothing, so it may stand anywhere. */
@@ -63,9 +63,12 @@ static void make_tile(Reduction *reduction) {
     bool is_small =
         tvm_int_value(tvm_product(extents), &count) && count <= MAX_REGISTER_TILE_ELEMENTS;
     reduction->element = tvm_vector_to_list(element);
-    reduction->tile = tvm_buffer(tvm_format("%s_tile", tvm_te_name(nest->storage->stage->tensor)),
-                                 reduction->reduce->header.dtype, extents,
-                                 is_small ? TVM_SCOPE_REGISTER : TVM_SCOPE_LOCAL);
+    const char *name = tvm_format("%s_tile", tvm_te_name(nest->storage->stage->tensor));
+    for (int64_t i = 0; i < reduction->reducer->lhs->count; i++) {
+        tvm_vector_push(reduction->tiles,
+                        tvm_buffer(name, tvm_at(reduction->reducer->lhs, i)->dtype, extents,
+                                   is_small ? TVM_SCOPE_REGISTER : TVM_SCOPE_LOCAL));
+    }
 }
 
 static TvmArray *tile_indices(const Reduction *reduction, TvmExpr *lane) {
@@ -74,17 +77,37 @@ static TvmArray *tile_indices(const Reduction *reduction, TvmExpr *lane) {
 }
 
 static TvmExpr *load_tile(const Reduction *reduction, TvmExpr *lane) {
-    return tvm_load(reduction->tile, tile_indices(reduction, lane), NULL);
+    TvmVector *loads = tvm_vector();
+    for (int64_t i = 0; i < reduction->tiles->count; i++) {
+        tvm_vector_push(loads,
+                        tvm_load(reduction->tiles->items[i], tile_indices(reduction, lane), NULL));
+    }
+    return tvm_group(tvm_vector_to_list(loads));
 }
 
+/* Each of several values may read all the tiles, so all are computed before any is stored. */
 static TvmStmt *store_tile(const Reduction *reduction, TvmExpr *lane, TvmExpr *value) {
-    return tvm_store(reduction->tile, tile_indices(reduction, lane), value, NULL);
+    TvmArray *indices = tile_indices(reduction, lane);
+    if (!TVM_IS(Group, value)) return tvm_store(reduction->tiles->items[0], indices, value, NULL);
+    const TvmArray *values = tvm_components(value);
+    TvmVector *vars = tvm_vector(), *stores = tvm_vector();
+    for (int64_t i = 0; i < values->count; i++) {
+        tvm_vector_push(vars, tvm_var("next", tvm_at(values, i)->dtype));
+        tvm_vector_push(stores,
+                        tvm_store(reduction->tiles->items[i], indices, vars->items[i], NULL));
+    }
+    TvmStmt *body = tvm_seq(tvm_vector_to_list(stores));
+    for (int64_t i = values->count - 1; i >= 0; i--) {
+        body = tvm_let(vars->items[i], tvm_at(values, i), body);
+    }
+    return body;
 }
 
 static TvmStmt *accumulate(const Reduction *reduction, TvmExpr *lane, TvmExpr *value) {
     const TvmReducerNode *reducer = reduction->reducer;
-    TvmTable *operands = tvm_te_pair(TVM_LIST(reducer->lhs, reducer->rhs),
-                                     TVM_LIST(load_tile(reduction, lane), value));
+    TvmArray *so_far = tvm_components(load_tile(reduction, lane));
+    TvmTable *operands = tvm_te_pair(tvm_list_splice(reducer->rhs, 0, 0, reducer->lhs),
+                                     tvm_list_splice(tvm_components(value), 0, 0, so_far));
     return store_tile(reduction, lane, tvm_substitute(reducer->result, operands));
 }
 
@@ -118,7 +141,7 @@ static TvmExpr *guarded_source(Reduction *reduction) {
         if (!item->guard || !item->is_reduce || item->level < reduction->lanes - nest->loops) {
             continue;
         }
-        source = tvm_select(item->guard, source, reduction->reducer->identity);
+        source = tvm_te_terms_where(item->guard, source, reduction->reducer);
         item->guard = NULL;
     }
     return source;
@@ -153,12 +176,8 @@ static TvmStmt *combine_lanes(const Reduction *reduction) {
 
 static TvmStmt *finish_with(const Reduction *reduction, TvmExpr *value) {
     const TvmNest *nest = reduction->nest;
-    TvmStmt *store = tvm_store(nest->storage->buffer, nest->place, value, NULL);
+    TvmStmt *store = tvm_nest_store(nest, value);
     return for_each_element(reduction, tvm_seq(TVM_LIST(combine_lanes(reduction), store)));
-}
-
-static TvmNode *replace_reduce(TvmNode *node, void *total) {
-    return TVM_IS(Reduce, node) ? total : node;
 }
 
 /* Between blocks the partial results wait in the stage's own buffer. */
@@ -170,11 +189,16 @@ static void check_blocks(const Reduction *reduction) {
                   "\"peel\" or \"guard\"",
                   name);
     }
-    if (!tvm_dtype_equal(storage->buffer->dtype, reduction->tile->dtype)) {
+    if (reduction->tiles->count > 1 || storage->stage->outputs->count > 1) {
+        tvm_raise("stage '%s': accumulate_at cannot keep the partial results of several values; "
+                  "put the reduce loops inside that loop, or use rfactor",
+                  name);
+    }
+    const TvmNode *tile = reduction->tiles->items[0];
+    if (!tvm_dtype_equal(storage->buffer->dtype, tile->dtype)) {
         tvm_raise("stage '%s': accumulate_at cannot keep %s partial results in a %s tensor; give "
                   "the reduction its own stage",
-                  name, tvm_dtype_text(reduction->tile->dtype),
-                  tvm_dtype_text(storage->buffer->dtype));
+                  name, tvm_dtype_text(tile->dtype), tvm_dtype_text(storage->buffer->dtype));
     }
 }
 
@@ -202,7 +226,7 @@ static TvmStmt *tile_statement(Reduction *reduction) {
     const TvmNest *nest = reduction->nest;
     Blocks blocks = visit_blocks(reduction);
     TvmExpr *total = load_tile(reduction, tvm_int(0));
-    TvmExpr *result = tvm_rewrite(nest->value, replace_reduce, total);
+    TvmExpr *result = tvm_te_replace_reduce(nest->value, total);
     TvmStmt *start = start_from(reduction, reduction->reducer->identity);
     TvmStmt *finish = finish_with(reduction, result);
     if (!tvm_is_int(blocks.is_first, true)) {
@@ -212,14 +236,18 @@ static TvmStmt *tile_statement(Reduction *reduction) {
     }
     TvmStmt *body =
         tvm_seq(TVM_LIST(start, tvm_if(blocks.has_terms, update(reduction), NULL), finish));
-    return TVM_NEW(Allocate, .buffer = reduction->tile, .body = body);
+    for (int64_t i = reduction->tiles->count - 1; i >= 0; i--) {
+        body = TVM_NEW(Allocate, .buffer = reduction->tiles->items[i], .body = body);
+    }
+    return body;
 }
 
 TvmStmt *tvm_nest_reduction(TvmNest *nest, const TvmReduceNode *reduce) {
     Reduction reduction = {.nest = nest,
                            .reduce = reduce,
                            .reducer = TVM_CAST(Reducer, reduce->reducer),
-                           .depth = tile_depth(nest)};
+                           .depth = tile_depth(nest),
+                           .tiles = tvm_vector()};
     make_tile(&reduction);
     TvmStmt *body = tile_statement(&reduction);
     for (int64_t level = reduction.depth - 1; level >= 0; level--) {

@@ -1,7 +1,6 @@
-/* csrc/te/schedule.c: making a schedule, and finding and replacing its stages. */
+/* csrc/te/schedule.c: the schedule object, and finding and replacing its stages. */
 #include "te/schedule.h"
 
-#include "arith/analyzer.h"
 #include "ir/error.h"
 #include "ir/expr.h"
 #include "ir/visit.h"
@@ -33,6 +32,15 @@ static void delete_schedule(void *self, int flags) {
     tvm_free(schedule);
 }
 
+TvmSchedule *tvm_schedule_new(TvmArray *outputs, TvmArray *stages, TvmArray *requirements) {
+    TvmSchedule *schedule =
+        tvm_pool_adopt(tvm_object_new(sizeof *schedule, schedule_type, delete_schedule));
+    schedule->outputs = tvm_object_retain(outputs);
+    schedule->stages = tvm_object_retain(stages);
+    schedule->requirements = tvm_object_retain(requirements);
+    return schedule;
+}
+
 TvmSchedule *tvm_arg_schedule(TvmArgs args, int index) {
     return tvm_arg_object(args, index, schedule_type);
 }
@@ -45,41 +53,41 @@ void tvm_schedule_set_stages(TvmSchedule *schedule, TvmArray *stages) {
 
 int64_t tvm_schedule_position(const TvmSchedule *schedule, const TvmNode *tensor) {
     for (int64_t i = 0; i < schedule->stages->count; i++) {
-        if (tvm_schedule_stage(schedule, i)->tensor == tensor) return i;
+        const TvmNode *first = tvm_schedule_stage(schedule, i)->tensor;
+        bool is_sibling = TVM_CAST(TeTensor, first)->op == TVM_CAST(TeTensor, tensor)->op &&
+                          tvm_te_has_siblings(tensor);
+        if (first == tensor || is_sibling) return i;
     }
     tvm_raise("tensor '%s' is not in this schedule: none of its outputs depends on it",
               tvm_te_name(tensor));
-}
-
-TvmArray *tvm_list_splice(const TvmArray *list, int64_t position, int64_t removed,
-                          const TvmArray *inserted) {
-    TvmVector *items = tvm_vector();
-    for (int64_t i = 0; i < position; i++) {
-        tvm_vector_push(items, tvm_at(list, i));
-    }
-    for (int64_t i = 0; inserted && i < inserted->count; i++) {
-        tvm_vector_push(items, tvm_at(inserted, i));
-    }
-    for (int64_t i = position + removed; i < list->count; i++) {
-        tvm_vector_push(items, tvm_at(list, i));
-    }
-    return tvm_vector_to_list(items);
 }
 
 TvmNode *tvm_loop_new(TvmExpr *axis) {
     return TVM_NEW(Loop, .axis = axis, .kind = TVM_LOOP_SERIAL);
 }
 
+static TvmArray *outputs_with(TvmNode *tensor) {
+    if (!tvm_te_has_siblings(tensor)) return TVM_LIST(tensor);
+    const TvmTeTensorNode *known = TVM_CAST(TeTensor, tensor);
+    return tvm_list_splice(tvm_te_outputs(known->op), known->index, 1, TVM_LIST(tensor));
+}
+
 TvmNode *tvm_stage_new(TvmNode *tensor, TvmExpr *body) {
-    const TvmComputeOpNode *op = TVM_AS(ComputeOp, TVM_CAST(TeTensor, tensor)->op);
-    if (!op) return TVM_NEW(Stage, .tensor = tensor);
-    TvmArray *axes = tvm_list_splice(op->axis, op->axis->count, 0, op->reduce_axis);
+    TvmStageNode stage = {.outputs = outputs_with(tensor), .body = body};
+    stage.tensor = tvm_at(stage.outputs, 0);
+    const TvmNode *op = TVM_CAST(TeTensor, tensor)->op;
+    if (TVM_IS(ScanOp, op)) stage.loops = TVM_LIST(tvm_loop_new(TVM_CAST(ScanOp, op)->scan_axis));
+    const TvmComputeOpNode *compute = TVM_AS(ComputeOp, op);
+    if (!compute) return tvm_node_make(TVM_NODE_Stage, &stage);
+    stage.axis = stage.storage = compute->axis;
+    stage.reduce_axis = compute->reduce_axis;
+    TvmArray *axes = tvm_list_splice(stage.axis, stage.axis->count, 0, stage.reduce_axis);
     TvmVector *loops = tvm_vector();
     for (int64_t i = 0; i < axes->count; i++) {
         tvm_vector_push(loops, tvm_loop_new(tvm_at(axes, i)));
     }
-    return TVM_NEW(Stage, .tensor = tensor, .axis = op->axis, .reduce_axis = op->reduce_axis,
-                   .body = body, .loops = tvm_vector_to_list(loops), .storage = op->axis);
+    stage.loops = tvm_vector_to_list(loops);
+    return tvm_node_make(TVM_NODE_Stage, &stage);
 }
 
 int64_t tvm_stage_find_loop(const TvmStageNode *stage, const TvmExpr *axis) {
@@ -103,17 +111,10 @@ int64_t tvm_stage_expect_loop(const char *primitive, const TvmStageNode *stage,
               primitive, tvm_te_name(stage->tensor), tvm_te_axis_name(axis), choices);
 }
 
-static TvmVector *inputs_of(const TvmNode *tensor) {
-    const TvmNode *op = TVM_CAST(TeTensor, tensor)->op;
-    if (TVM_IS(ComputeOp, op)) return tvm_te_tensors_read(TVM_CAST(ComputeOp, op)->body);
-    return TVM_IS(ExternOp, op) ? tvm_vector_from_list(TVM_CAST(ExternOp, op)->inputs)
-                                : tvm_vector();
-}
-
 bool tvm_stage_reads(const TvmStageNode *stage, const TvmNode *tensor) {
     if (stage->is_inlined) return false;
     if (stage->body) return tvm_mentions(stage->body, tensor);
-    return tvm_vector_find(inputs_of(stage->tensor), tensor) >= 0;
+    return tvm_vector_find(tvm_te_inputs(stage->tensor), tensor) >= 0;
 }
 
 TvmStageEdit tvm_stage_edit(TvmArgs args) {
@@ -137,68 +138,26 @@ void tvm_stage_commit(const TvmStageEdit *edit) {
     tvm_schedule_set_stages(schedule, tvm_list_splice(schedule->stages, position, 1, stage));
 }
 
+void tvm_stage_commit_after(const TvmStageEdit *edit, TvmNode *producer) {
+    tvm_stage_commit(edit);
+    TvmSchedule *schedule = edit->schedule;
+    int64_t position = tvm_schedule_position(schedule, edit->stage.tensor);
+    tvm_schedule_set_stages(schedule,
+                            tvm_list_splice(schedule->stages, position, 0, TVM_LIST(producer)));
+}
+
+void tvm_stage_replace_loop(TvmStageEdit *edit, int64_t position, const TvmLoopNode *loop) {
+    TvmArray *replacement = TVM_LIST(tvm_node_make(TVM_NODE_Loop, loop));
+    edit->stage.loops = tvm_list_splice(edit->stage.loops, position, 1, replacement);
+    tvm_stage_commit(edit);
+}
+
 void tvm_stage_refuse(const TvmStageEdit *edit, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
     const char *reason = tvm_format_list(format, arguments);
     va_end(arguments);
     tvm_raise("%s: stage '%s': %s", edit->primitive, tvm_te_name(edit->stage.tensor), reason);
-}
-
-static TvmVector *tensors_needed(const TvmArray *outputs) {
-    TvmVector *pending = tvm_vector_from_list(outputs), *needed = tvm_vector();
-    TvmTable *seen = tvm_table();
-    while (pending->count > 0) {
-        TvmNode *tensor = pending->items[--pending->count];
-        if (tvm_table_get(seen, tensor)) continue;
-        tvm_table_set(seen, tensor, tensor);
-        tvm_vector_push(needed, tensor);
-        TvmVector *inputs = inputs_of(tensor);
-        for (int64_t i = 0; i < inputs->count; i++) {
-            tvm_vector_push(pending, inputs->items[i]);
-        }
-    }
-    /* A tensor is made after those that it reads, so age puts producers first. */
-    tvm_sort_by_age(needed);
-    return needed;
-}
-
-/* Two negative extents, once fused, would make a loop that runs. */
-static void require_shape(const TvmNode *tensor, TvmVector *requirements) {
-    const TvmArray *shape = TVM_CAST(TeTensor, tensor)->shape;
-    for (int i = 0; i < shape->count; i++) {
-        TvmExpr *extent = tvm_at(shape, i);
-        if (TVM_IS(IntImm, extent)) continue;
-        TvmExpr *condition = tvm_simplify(tvm_analyzer(), tvm_le(tvm_int(0), extent));
-        if (tvm_is_int(condition, true)) continue;
-        const char *message = tvm_format("axis %d of '%s' would have a negative extent, %s", i,
-                                         tvm_te_name(tensor), tvm_node_text(extent));
-        tvm_vector_push(requirements, TVM_NEW(Requirement, .condition = condition,
-                                              .message = tvm_string(message)));
-    }
-}
-
-TVM_REGISTER(create_schedule, "te.create_schedule") {
-    TvmArray *outputs = tvm_arg_list_of(args, 0, TVM_NODE_TeTensor);
-    if (outputs->count == 0) tvm_raise("te.create_schedule needs at least one tensor");
-    TvmVector *tensors = tensors_needed(outputs), *stages = tvm_vector();
-    TvmVector *requirements = tvm_vector(), *results = tvm_vector_from_list(outputs);
-    for (int64_t i = 0; i < tensors->count; i++) {
-        TvmNode *tensor = tensors->items[i];
-        const TvmArray *declared = TVM_CAST(TeTensor, tensor)->requirements;
-        for (int64_t j = 0; j < declared->count; j++)
-            tvm_vector_push(requirements, tvm_at(declared, j));
-        bool is_argument = TVM_IS(PlaceholderOp, TVM_CAST(TeTensor, tensor)->op) ||
-                           tvm_vector_find(results, tensor) >= 0;
-        if (!is_argument) require_shape(tensor, requirements);
-        tvm_vector_push(stages, tvm_stage_new(tensor, tvm_te_check_reads(tensor, requirements)));
-    }
-    TvmSchedule *schedule =
-        tvm_pool_adopt(tvm_object_new(sizeof *schedule, schedule_type, delete_schedule));
-    schedule->outputs = tvm_object_retain(outputs);
-    schedule->requirements = tvm_object_retain(tvm_vector_to_list(requirements));
-    tvm_schedule_set_stages(schedule, tvm_vector_to_list(stages));
-    return tvm_value_object(schedule);
 }
 
 TVM_REGISTER(stage, "te.stage") {

@@ -15,6 +15,7 @@ typedef struct TvmSchedule {
     TvmArray *requirements; /* what keeps the formulas' reads in range */
 } TvmSchedule;
 
+TvmSchedule *tvm_schedule_new(TvmArray *outputs, TvmArray *stages, TvmArray *requirements);
 TvmSchedule *tvm_arg_schedule(TvmArgs args, int index);
 
 /* A primitive's view of its first two arguments, a schedule and a tensor. */
@@ -30,6 +31,18 @@ void tvm_stage_commit(const TvmStageEdit *edit);
 /* Raises if the edit would repeat or drop an impure call, or move what a call has the address of.
  * Committing checks this. */
 void tvm_stage_check_calls(const TvmStageEdit *edit);
+/* The same, and puts a new stage just before it. */
+void tvm_stage_commit_after(const TvmStageEdit *edit, TvmNode *producer);
+/* Raises if the stage must exist whole and in its declared layout, as outputs do, and what an
+ * extern or a scan takes. */
+void tvm_stage_check_private(const TvmStageEdit *edit);
+/* Commits with the loop at `position` replaced. */
+void tvm_stage_replace_loop(TvmStageEdit *edit, int64_t position, const TvmLoopNode *loop);
+/* The axis of a loop that is about to be replaced. Raises if anything was asked of that loop. */
+const TvmVarNode *tvm_stage_plain_axis(const TvmStageEdit *edit, int64_t position);
+/* Whether the iterations of the loop that the stage is computed at share its storage. Raises if
+ * it is stored at a loop that is not around that one, or if they run at once. */
+bool tvm_stage_slides(const TvmSchedule *schedule, const TvmStageNode *stage);
 /* Raises a message that starts with the primitive and the stage. */
 _Noreturn void tvm_stage_refuse(const TvmStageEdit *edit, const char *format, ...) TVM_PRINTF(2);
 
@@ -42,6 +55,7 @@ int64_t tvm_stage_find_loop(const TvmStageNode *stage, const TvmExpr *axis);
 int64_t tvm_stage_expect_loop(const char *primitive, const TvmStageNode *stage,
                               const TvmExpr *axis);
 bool tvm_stage_reads(const TvmStageNode *stage, const TvmNode *tensor);
+bool tvm_stage_reads_any(const TvmStageNode *reader, const TvmArray *tensors);
 
 static inline const TvmLoopNode *tvm_stage_loop(const TvmStageNode *stage, int64_t position) {
     return TVM_CAST(Loop, tvm_at(stage->loops, position));
@@ -55,12 +69,9 @@ static inline const TvmStageNode *tvm_schedule_stage(const TvmSchedule *schedule
 int64_t tvm_schedule_position(const TvmSchedule *schedule, const TvmNode *tensor);
 void tvm_schedule_set_stages(TvmSchedule *schedule, TvmArray *stages);
 
-/* The list with `removed` items from `position` on replaced by `inserted` (which may be NULL). */
-TvmArray *tvm_list_splice(const TvmArray *list, int64_t position, int64_t removed,
-                          const TvmArray *inserted);
-
 /* The formula of a compute with each read that is not proved in range either checked in place,
- * or covered by a Requirement that is pushed onto `requirements`. */
-TvmExpr *tvm_te_check_reads(const TvmNode *tensor, TvmVector *requirements);
+ * or covered by a Requirement that is pushed onto `requirements`. In a scan, its first axis starts
+ * at `first_step`. */
+TvmExpr *tvm_te_check_reads(const TvmNode *tensor, TvmExpr *first_step, TvmVector *requirements);
 
 #endif

@@ -8,7 +8,7 @@ static bool is_stored_as_declared(const TvmStageNode *stage) {
     for (int64_t i = 0; i < stage->axis->count; i++) {
         if (tvm_at(stage->axis, i) != tvm_at(stage->storage, i)) return false;
     }
-    return !stage->is_inlined && !stage->host;
+    return !stage->is_inlined && !stage->host && !stage->alias && stage->alignments->count == 0;
 }
 
 static void check_argument(const TvmSchedule *schedule, const TvmNode *argument, int position) {
@@ -18,7 +18,15 @@ static void check_argument(const TvmSchedule *schedule, const TvmNode *argument,
         tvm_raise("argument %d must be a te tensor or a te.var, not %s", position,
                   tvm_node_text(argument));
     }
-    if (TVM_IS(PlaceholderOp, TVM_CAST(TeTensor, argument)->op)) return;
+    if (TVM_IS(PlaceholderOp, TVM_CAST(TeTensor, argument)->op)) {
+        for (int64_t i = 0; i < schedule->stages->count; i++) {
+            const TvmStageNode *stage = tvm_schedule_stage(schedule, i);
+            if (stage->tensor != argument || !stage->alias) continue;
+            tvm_raise("'%s' is a scan's state, not an input; list the scan's result",
+                      tvm_te_name(argument));
+        }
+        return;
+    }
     if (!is_stored_as_declared(
             tvm_schedule_stage(schedule, tvm_schedule_position(schedule, argument)))) {
         tvm_raise("'%s' is an argument, so it must be stored whole: it cannot be inlined, computed "
@@ -38,7 +46,7 @@ void tvm_te_check_arguments(const TvmSchedule *schedule, const TvmArray *argumen
     for (int64_t i = 0; i < schedule->stages->count; i++) {
         const TvmNode *tensor = tvm_schedule_stage(schedule, i)->tensor;
         if (TVM_IS(PlaceholderOp, TVM_CAST(TeTensor, tensor)->op) &&
-            !tvm_table_get(listed, tensor)) {
+            !tvm_schedule_stage(schedule, i)->alias && !tvm_table_get(listed, tensor)) {
             tvm_raise("the placeholder '%s' is read, but is not among the arguments",
                       tvm_te_name(tensor));
         }
@@ -57,7 +65,8 @@ static const TvmStageNode *single_pass_stage(const TvmSchedule *schedule) {
         const TvmStageNode *stage = tvm_schedule_stage(schedule, i);
         const TvmNode *op = TVM_CAST(TeTensor, stage->tensor)->op;
         if (stage->is_inlined || TVM_IS(PlaceholderOp, op)) continue;
-        if (only || !stage->body || stage->reduce_axis->count > 0) return NULL;
+        if (only || !stage->body || stage->outputs->count > 1 || stage->reduce_axis->count > 0)
+            return NULL;
         only = stage;
     }
     for (int64_t i = 0; only && i < only->relations->count; i++) {

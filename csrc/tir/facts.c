@@ -74,12 +74,12 @@ TvmExpr *tvm_excess(TvmExpr *condition) {
 }
 
 /* Solves excess <= 0. */
-static bool solve_excess(TvmAnalyzer *analyzer, TvmExpr *excess, TvmExpr *var, TvmSpan *span) {
+static bool solve_excess(TvmAnalyzer *analyzer, TvmExpr *excess, TvmExpr *var, TvmLoopSpan *span) {
     TvmExpr *base, *stride;
     int64_t slope;
     if (!excess || !tvm_split_linear(analyzer, excess, var, &base, &stride)) return false;
     if (!tvm_int_value(stride, &slope) || slope == 0 || slope == INT64_MIN) return false;
-    *span = (TvmSpan){NULL, NULL};
+    *span = (TvmLoopSpan){NULL, NULL};
     if (slope > 0) {
         span->stop = tvm_floordiv(tvm_sub(stride, base), stride);
     } else {
@@ -88,10 +88,10 @@ static bool solve_excess(TvmAnalyzer *analyzer, TvmExpr *excess, TvmExpr *var, T
     return true;
 }
 
-bool tvm_solve_for(TvmAnalyzer *analyzer, TvmExpr *condition, TvmExpr *var, TvmSpan *span) {
+bool tvm_solve_for(TvmAnalyzer *analyzer, TvmExpr *condition, TvmExpr *var, TvmLoopSpan *span) {
     if (!TVM_IS(EQ, condition)) return solve_excess(analyzer, tvm_excess(condition), var, span);
     TvmExpr *gap = difference(condition);
-    TvmSpan below, above;
+    TvmLoopSpan below, above;
     if (!solve_excess(analyzer, gap, var, &below)) return false;
     if (!solve_excess(analyzer, tvm_sub(tvm_int(0), gap), var, &above)) return false;
     *span = tvm_span_intersect(below, above);
@@ -103,8 +103,8 @@ static TvmExpr *tighter(TvmNodeKind choice, TvmExpr *a, TvmExpr *b) {
     return tvm_binary(choice, a, b);
 }
 
-TvmSpan tvm_span_intersect(TvmSpan a, TvmSpan b) {
-    return (TvmSpan){tighter(TVM_NODE_Max, a.first, b.first),
+TvmLoopSpan tvm_span_intersect(TvmLoopSpan a, TvmLoopSpan b) {
+    return (TvmLoopSpan){tighter(TVM_NODE_Max, a.first, b.first),
                      tighter(TVM_NODE_Min, a.stop, b.stop)};
 }
 

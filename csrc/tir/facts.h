@@ -20,13 +20,13 @@ TvmExpr *tvm_unmasked(TvmExpr *condition);
 TvmExpr *tvm_excess(TvmExpr *condition);
 
 /* The values of a variable from `first` up to, not including, `stop`. NULL means no limit. */
-typedef struct TvmSpan {
+typedef struct TvmLoopSpan {
     TvmExpr *first, *stop;
-} TvmSpan;
+} TvmLoopSpan;
 
 /* Finds the values of `var` for which a comparison holds, if it is linear with a constant slope. */
-bool tvm_solve_for(TvmAnalyzer *analyzer, TvmExpr *condition, TvmExpr *var, TvmSpan *span);
-TvmSpan tvm_span_intersect(TvmSpan a, TvmSpan b);
+bool tvm_solve_for(TvmAnalyzer *analyzer, TvmExpr *condition, TvmExpr *var, TvmLoopSpan *span);
+TvmLoopSpan tvm_span_intersect(TvmLoopSpan a, TvmLoopSpan b);
 
 /* An analyzer that knows the PrimFunc's requirements. */
 TvmAnalyzer *tvm_func_analyzer(const TvmNode *func);

@@ -1,9 +1,16 @@
 /* csrc/tir/finish.c: the passes between a lowered function and code generation, in order. */
 #include "ir/register.h"
+#include "ir/visit.h"
 #include "tir/passes.h"
+
+static TvmNode *drop_pragma(TvmNode *node, void *data) {
+    (void)data;
+    return TVM_IS(Pragma, node) ? TVM_CAST(Pragma, node)->body : node;
+}
 
 TvmNode *tvm_tir_finish(TvmNode *func, const TvmTargetNode *target) {
     size_t mark = tvm_pool_mark();
+    func = tvm_rewrite(func, drop_pragma, NULL);
     func = tvm_tir_serialize_calls(tvm_tir_order_calls(func));
     func = tvm_tir_run_pass("loop_partition", func, target);
     /* Unrolling comes first, so that each copy of a vector loop settles its own guard: most need

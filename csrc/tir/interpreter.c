@@ -333,6 +333,7 @@ void tvm_interpreter_execute(TvmInterpreter *interpreter, TvmStep *statement) {
         }
         break;
     case TVM_NODE_Allocate: execute_allocate(interpreter, statement); break;
+    case TVM_NODE_Pragma:
     case TVM_NODE_Specialize:
         tvm_interpreter_execute(interpreter, children[statement->child_count - 1]);
         break;

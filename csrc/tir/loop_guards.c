@@ -47,7 +47,7 @@ static TvmExpr *seen_from_outside(const GuardedLoop *guarded, TvmExpr *condition
     return condition;
 }
 
-static bool solve(const GuardedLoop *guarded, TvmExpr *condition, TvmSpan *span) {
+static bool solve(const GuardedLoop *guarded, TvmExpr *condition, TvmLoopSpan *span) {
     const TvmForNode *loop = guarded->loop;
     size_t scope = tvm_analyzer_enter(guarded->analyzer);
     tvm_assume_loop(guarded->analyzer, loop->var, loop->min, loop->extent);
@@ -72,14 +72,14 @@ static TvmExpr *settled(TvmAnalyzer *analyzer, TvmExpr *index) {
 }
 
 static bool fold_into_range(GuardedLoop *guarded, TvmExpr *condition) {
-    TvmSpan span;
+    TvmLoopSpan span;
     /* All the lanes of a vector go round an inner loop together. */
     if (tvm_mentions_any(condition, guarded->lane_vars)) return false;
     if (!tvm_is_pure(guarded->min) || !tvm_is_pure(guarded->extent)) return false;
     if (!solve(guarded, condition, &span)) return false;
 
     span =
-        tvm_span_intersect((TvmSpan){guarded->min, tvm_add(guarded->min, guarded->extent)}, span);
+        tvm_span_intersect((TvmLoopSpan){guarded->min, tvm_add(guarded->min, guarded->extent)}, span);
     TvmExpr *min = settled(guarded->analyzer, span.first);
     TvmExpr *extent = settled(guarded->analyzer, tvm_sub(span.stop, min));
     if (!kind_allows(guarded->loop->kind, min, extent)) return false;

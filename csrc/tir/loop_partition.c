@@ -54,7 +54,7 @@ static Survey survey_of(const TvmNode *root) {
 
 /* The trips in which the condition holds throughout the inner loops, unless that is all or none. */
 static bool find_trips(TvmAnalyzer *analyzer, const Survey *survey, TvmExpr *condition,
-                       TvmExpr *var, TvmSpan *trips) {
+                       TvmExpr *var, TvmLoopSpan *trips) {
     TvmExpr *excess = tvm_is_pure(condition) ? tvm_excess(condition) : NULL;
     if (excess) excess = tvm_interval(analyzer, excess, survey->domains).max;
     if (!excess || !tvm_is_pure(excess) || tvm_mentions_any(excess, survey->bound)) return false;
@@ -63,15 +63,15 @@ static bool find_trips(TvmAnalyzer *analyzer, const Survey *survey, TvmExpr *con
            tvm_solve_for(analyzer, holds, var, trips);
 }
 
-static TvmSpan find_middle(TvmAnalyzer *analyzer, const TvmForNode *loop) {
-    TvmSpan middle = {NULL, NULL};
+static TvmLoopSpan find_middle(TvmAnalyzer *analyzer, const TvmForNode *loop) {
+    TvmLoopSpan middle = {NULL, NULL};
     bool may_be_cut = loop->kind == TVM_LOOP_SERIAL || loop->kind == TVM_LOOP_PARALLEL;
     if (!may_be_cut || !tvm_is_pure(loop->min) || !tvm_is_pure(loop->extent)) return middle;
     Survey survey = survey_of(loop->body);
     size_t scope = tvm_analyzer_enter(analyzer);
     tvm_assume_loop(analyzer, loop->var, loop->min, loop->extent);
     for (int64_t i = 0; i < survey.conditions->count; i++) {
-        TvmSpan trips;
+        TvmLoopSpan trips;
         if (find_trips(analyzer, &survey, survey.conditions->items[i], loop->var, &trips))
             middle = tvm_span_intersect(middle, trips);
     }
@@ -88,11 +88,11 @@ static TvmStmt *piece(const TvmForNode *loop, TvmExpr *first, TvmExpr *stop, Tvm
 static TvmNode *partition(TvmDescent *descent, TvmNode *node) {
     if (!tvm_is_stmt(node)) return node;
     const TvmForNode *loop = TVM_AS(For, node);
-    TvmSpan cuts = loop ? find_middle(descent->analyzer, loop) : (TvmSpan){NULL, NULL};
+    TvmLoopSpan cuts = loop ? find_middle(descent->analyzer, loop) : (TvmLoopSpan){NULL, NULL};
     if (!loop || (!cuts.first && !cuts.stop)) return tvm_descend_children(descent, node);
 
     TvmExpr *end = tvm_add(loop->min, loop->extent);
-    TvmSpan middle = tvm_span_intersect((TvmSpan){loop->min, end}, cuts);
+    TvmLoopSpan middle = tvm_span_intersect((TvmLoopSpan){loop->min, end}, cuts);
     TvmStmt *border = tvm_rewrite(loop->body, unmark, NULL);
     return tvm_seq(TVM_LIST(
         cuts.first ? piece(loop, loop->min, tvm_min(middle.first, end), border) : tvm_nothing(),

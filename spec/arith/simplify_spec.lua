@@ -146,7 +146,7 @@ describe("arith.simplify", function()
       name = "k", role = "reduce", dtype = "int64", min = tir.const(0), extent = W,
     })
     local reducer = ir.make("Reducer", {
-      name = "sum", lhs = x, rhs = y, result = x + y, identity = tir.const(0),
+      name = "sum", lhs = { x }, rhs = { y }, result = x + y, identity = tir.const(0),
     })
     local function sum(source)
       return ir.make("Reduce", { reducer = reducer, axis = { k }, source = source })

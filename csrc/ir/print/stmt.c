@@ -154,6 +154,14 @@ void tvm_print_stmt(TvmPrinter *printer, const TvmStmt *statement) {
         tvm_print(printer, ") do");
         print_block(printer, TVM_CAST(Specialize, statement)->body, "end");
         break;
+    case TVM_NODE_Pragma:
+        tvm_print(printer, "pragma(");
+        tvm_print_value(printer, tvm_value_object(TVM_CAST(Pragma, statement)->key));
+        tvm_print(printer, ", ");
+        tvm_print_value(printer, TVM_CAST(Pragma, statement)->value);
+        tvm_print(printer, ") do");
+        print_block(printer, TVM_CAST(Pragma, statement)->body, "end");
+        break;
     case TVM_NODE_Prefetch: print_prefetch(printer, TVM_CAST(Prefetch, statement)); break;
     case TVM_NODE_Evaluate:
         print_between(printer, "evaluate(", TVM_CAST(Evaluate, statement)->value, ")");

@@ -187,9 +187,24 @@ static DLDataType read_dtype(const TvmReadNode *read) {
 static DLDataType reduce_dtype(const TvmReduceNode *reduce) {
     tvm_expect_kind("Reduce.reducer", reduce->reducer, TVM_NODE_Reducer);
     tvm_expect_each("Reduce.axis", reduce->axis, tvm_expect_axis);
-    tvm_expect_dtype("Reduce.source", reduce->source,
-                     TVM_CAST(Reducer, reduce->reducer)->lhs->dtype);
+    tvm_expect_expr("Reduce.source", reduce->source);
+    tvm_expect_like("Reduce.source", tvm_components(reduce->source),
+                    TVM_CAST(Reducer, reduce->reducer)->lhs);
     return reduce->source->dtype;
+}
+
+static DLDataType group_dtype(const TvmGroupNode *group) {
+    if (group->values->count < 2) tvm_raise("Group.values must hold two values or more");
+    tvm_expect_each("Group.values", group->values, tvm_expect_expr);
+    return tvm_at(group->values, 0)->dtype;
+}
+
+static DLDataType component_dtype(const TvmComponentNode *component) {
+    tvm_expect_kind("Component.value", component->value, TVM_NODE_Reduce);
+    const TvmArray *values = tvm_components(TVM_CAST(Reduce, component->value)->source);
+    if (component->index < 0 || component->index >= values->count)
+        tvm_raise("Component.index must be from 0 to %d", (int)values->count - 1);
+    return tvm_at(values, component->index)->dtype;
 }
 
 DLDataType tvm_expr_dtype(TvmNodeKind kind, const TvmNode *node) {
@@ -212,6 +227,8 @@ DLDataType tvm_expr_dtype(TvmNodeKind kind, const TvmNode *node) {
         return vector_dtype("Broadcast.value", node, TVM_CAST(Broadcast, node)->value);
     case TVM_NODE_Load: return tvm_access_dtype(load->buffer, load->indices, load->predicate);
     case TVM_NODE_Read: return read_dtype(TVM_CAST(Read, node));
+    case TVM_NODE_Group: return group_dtype(TVM_CAST(Group, node));
+    case TVM_NODE_Component: return component_dtype(TVM_CAST(Component, node));
     case TVM_NODE_Reduce: return reduce_dtype(TVM_CAST(Reduce, node));
     default: needs_dtype(kind, node); return node->dtype;
     }

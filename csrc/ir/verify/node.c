@@ -102,6 +102,7 @@ static void verify_stmt(TvmNodeKind kind, const TvmAnyNode *node) {
         tvm_expect_each("Specialize.conditions", node->as_Specialize.conditions, expect_condition);
         expect_stmt("Specialize.body", node->as_Specialize.body);
         break;
+    case TVM_NODE_Pragma: expect_stmt("Pragma.body", node->as_Pragma.body); break;
     case TVM_NODE_Prefetch: verify_prefetch(&node->as_Prefetch); break;
     case TVM_NODE_Evaluate: tvm_expect_expr("Evaluate.value", node->as_Evaluate.value); break;
     case TVM_NODE_CallPacked:
@@ -207,6 +208,21 @@ static void verify_kernel_op(const TvmExternOpNode *op) {
         tvm_raise("ExternOp.position must be that of one of its function's outputs");
 }
 
+static void verify_scan_parts(const char *field, const TvmArray *parts, const TvmArray *states) {
+    tvm_expect_each_kind(field, parts, TVM_NODE_TeTensor);
+    tvm_expect_like(field, parts, states);
+}
+
+static void verify_index(const TvmTeTensorNode *tensor) {
+    const TvmComputeOpNode *compute = TVM_AS(ComputeOp, tensor->op);
+    const TvmScanOpNode *scan = TVM_AS(ScanOp, tensor->op);
+    if (!compute && !scan) return;
+    const TvmArray *results = compute ? tvm_components(compute->body) : scan->states;
+    if (tensor->index < 0 || tensor->index >= results->count ||
+        !tvm_dtype_equal(tensor->header.dtype, tvm_at(results, tensor->index)->dtype))
+        tvm_raise("TeTensor.index must name a result of its operation that has its dtype");
+}
+
 static void verify_formula(TvmNodeKind kind, const TvmAnyNode *node) {
     switch (kind) {
     case TVM_NODE_TeTensor:
@@ -215,6 +231,7 @@ static void verify_formula(TvmNodeKind kind, const TvmAnyNode *node) {
         tvm_expect_each_kind("TeTensor.requirements", node->as_TeTensor.requirements,
                              TVM_NODE_Requirement);
         verify_axes(&node->as_TeTensor);
+        verify_index(&node->as_TeTensor);
         break;
     case TVM_NODE_ComputeOp:
         tvm_expect_each("ComputeOp.axis", node->as_ComputeOp.axis, tvm_expect_axis);
@@ -226,13 +243,21 @@ static void verify_formula(TvmNodeKind kind, const TvmAnyNode *node) {
         tvm_expect_each("ExternOp.constants", node->as_ExternOp.constants, tvm_expect_expr);
         if (node->as_ExternOp.func) verify_kernel_op(&node->as_ExternOp);
         break;
+    case TVM_NODE_ScanOp:
+        tvm_expect_axis("ScanOp.scan_axis", node->as_ScanOp.scan_axis);
+        verify_scan_parts("ScanOp.states", node->as_ScanOp.states, node->as_ScanOp.states);
+        verify_scan_parts("ScanOp.inits", node->as_ScanOp.inits, node->as_ScanOp.states);
+        verify_scan_parts("ScanOp.updates", node->as_ScanOp.updates, node->as_ScanOp.states);
+        break;
     case TVM_NODE_Reducer: {
         const TvmReducerNode *reducer = &node->as_Reducer;
-        tvm_expect_kind("Reducer.lhs", reducer->lhs, TVM_NODE_Var);
-        tvm_expect_kind("Reducer.rhs", reducer->rhs, TVM_NODE_Var);
-        tvm_expect_dtype("Reducer.rhs", reducer->rhs, reducer->lhs->dtype);
-        tvm_expect_dtype("Reducer.result", reducer->result, reducer->lhs->dtype);
-        tvm_expect_dtype("Reducer.identity", reducer->identity, reducer->lhs->dtype);
+        tvm_expect_each_kind("Reducer.lhs", reducer->lhs, TVM_NODE_Var);
+        tvm_expect_each_kind("Reducer.rhs", reducer->rhs, TVM_NODE_Var);
+        tvm_expect_like("Reducer.rhs", reducer->rhs, reducer->lhs);
+        tvm_expect_expr("Reducer.result", reducer->result);
+        tvm_expect_expr("Reducer.identity", reducer->identity);
+        tvm_expect_like("Reducer.result", tvm_components(reducer->result), reducer->lhs);
+        tvm_expect_like("Reducer.identity", tvm_components(reducer->identity), reducer->lhs);
         break;
     }
     default: break;

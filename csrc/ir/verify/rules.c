@@ -60,3 +60,13 @@ void tvm_expect_each_family(const char *place, const TvmArray *list, const char 
     for (int64_t i = 0; i < list->count; i++)
         tvm_expect_family(place, tvm_at(list, i), family);
 }
+
+void tvm_expect_like(const char *field, const TvmArray *values, const TvmArray *models) {
+    if (values->count != models->count || models->count == 0)
+        tvm_raise("%s must hold %d values, and at least one", field, (int)models->count);
+    for (int64_t i = 0; i < values->count; i++) {
+        DLDataType found = tvm_at(values, i)->dtype, wanted = tvm_at(models, i)->dtype;
+        if (tvm_dtype_equal(found, wanted)) continue;
+        tvm_raise("%s must be %s, not %s", field, tvm_dtype_text(wanted), tvm_dtype_text(found));
+    }
+}

@@ -16,6 +16,8 @@ void tvm_expect_family(const char *place, const TvmNode *child, const char *fami
 void tvm_expect_index(const char *place, const TvmNode *child);
 void tvm_expect_axis(const char *place, const TvmNode *child);
 void tvm_expect_each(const char *place, const TvmArray *list, TvmChildRule rule);
+/* As many values as `models`, each with its model's dtype. */
+void tvm_expect_like(const char *field, const TvmArray *values, const TvmArray *models);
 void tvm_expect_each_kind(const char *place, const TvmArray *list, TvmNodeKind kind);
 void tvm_expect_each_family(const char *place, const TvmArray *list, const char *family);
 

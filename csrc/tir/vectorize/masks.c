@@ -20,7 +20,7 @@ static TvmExpr *clamped_limit(const TvmVectorizer *vectorizer, TvmExpr *limit) {
     return tvm_cast(LANE_NUMBER, limit);
 }
 
-static TvmExpr *span_predicate(const TvmVectorizer *vectorizer, TvmSpan span) {
+static TvmExpr *span_predicate(const TvmVectorizer *vectorizer, TvmLoopSpan span) {
     TvmExpr *numbers =
         tvm_ramp(tvm_int_of(LANE_NUMBER, 0), tvm_int_of(LANE_NUMBER, 1), vectorizer->lanes);
     return both(span.first ? tvm_le(clamped_limit(vectorizer, span.first), numbers) : NULL,
@@ -32,10 +32,10 @@ static bool is_uniform(TvmVectorizer *vectorizer, TvmExpr *expr) {
 }
 
 /* Finds the span of lanes in which a condition holds, if they are one. */
-static bool find_span(TvmVectorizer *vectorizer, TvmExpr *condition, TvmSpan *span) {
+static bool find_span(TvmVectorizer *vectorizer, TvmExpr *condition, TvmLoopSpan *span) {
     if (!tvm_is_pure(condition)) return false;
     if (is_uniform(vectorizer, condition)) {
-        *span = (TvmSpan){NULL, tvm_select(condition, tvm_int(vectorizer->lanes), tvm_int(0))};
+        *span = (TvmLoopSpan){NULL, tvm_select(condition, tvm_int(vectorizer->lanes), tvm_int(0))};
         return true;
     }
     return tvm_solve_for(vectorizer->analyzer, condition, vectorizer->lane, span) &&
@@ -44,11 +44,11 @@ static bool find_span(TvmVectorizer *vectorizer, TvmExpr *condition, TvmSpan *sp
 
 TvmMask tvm_mask_of(TvmVectorizer *vectorizer, TvmExpr *condition) {
     TvmVector *conjuncts = tvm_conjuncts(condition);
-    TvmSpan whole = {NULL, NULL};
+    TvmLoopSpan whole = {NULL, NULL};
     TvmExpr *rest = NULL;
     for (int64_t i = 0; i < conjuncts->count; i++) {
         TvmExpr *conjunct = tvm_unmasked(conjuncts->items[i]);
-        TvmSpan span;
+        TvmLoopSpan span;
         if (find_span(vectorizer, conjunct, &span)) {
             whole = tvm_span_intersect(whole, span);
         } else {
@@ -67,14 +67,14 @@ TvmMask tvm_mask_and(TvmMask a, TvmMask b) {
 TvmMask tvm_mask_not(TvmMask mask) {
     TvmMask others = {tvm_not(mask.predicate), {NULL, NULL}, true};
     if (!mask.has_holes && (!mask.span.first || !mask.span.stop)) {
-        others.span = (TvmSpan){mask.span.stop, mask.span.first};
+        others.span = (TvmLoopSpan){mask.span.stop, mask.span.first};
         others.has_holes = false;
     }
     return others;
 }
 
 TvmExpr *tvm_mask_any(const TvmVectorizer *vectorizer, TvmMask mask) {
-    TvmSpan span = mask.span;
+    TvmLoopSpan span = mask.span;
     TvmExpr *any = tvm_bool(true);
     if (span.first) any = tvm_and(any, tvm_lt(span.first, tvm_int(vectorizer->lanes)));
     if (span.stop) any = tvm_and(any, tvm_lt(tvm_int(0), span.stop));
@@ -94,7 +94,7 @@ static TvmExpr *in_all_lanes_by_interval(TvmVectorizer *vectorizer, TvmExpr *con
 }
 
 TvmExpr *tvm_in_all_lanes(TvmVectorizer *vectorizer, TvmExpr *condition) {
-    TvmSpan span;
+    TvmLoopSpan span;
     if (!find_span(vectorizer, condition, &span)) {
         return in_all_lanes_by_interval(vectorizer, condition);
     }

@@ -174,8 +174,8 @@ local function split_blocks(plan)
   local extent = Formula.constant_extent(sums[longest])
   local panel_bytes = Formula.count(sums) * plan.tile_columns * formula.element_bytes
   local most = formula.target.l2_bytes / 3 * Formula.count({ sums[longest] }) // panel_bytes
-  local keeps_dtype = formula.stage.tensor.dtype == formula.reduce.dtype
-  if not keeps_dtype or not (most >= 16) or extent and extent <= most then return nil, sums end
+  local is_useful = most >= 16 and not (extent and extent <= most)
+  if not (is_useful and formula:may_block()) then return nil, sums end
   local size = extent and math.ceil(extent / math.ceil(extent / most)) or math.floor(most)
   local block
   block, sums[longest] = formula.stage:split(sums[longest], size)

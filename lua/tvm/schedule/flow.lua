@@ -11,13 +11,21 @@ local Flow = {
 }
 Flow.__index = Flow
 
+---Whether a stage is a compute with one result, and no part of a scan.
+---@param state tvm.Node
+---@return boolean
+function Flow.is_plain(state)
+  return state.body ~= nil and #state.outputs == 1 and not state.host and not state.alias
+end
+
 ---@param schedule tvm.Schedule
 ---@return tvm.StageFlow
 function Flow.new(schedule)
   local readers, is_movable = {}, {}
   for _, state in ipairs(schedule.stages) do
     local tensor = state.tensor
-    readers[tensor], is_movable[tensor] = {}, state.body ~= nil
+    for _, output in ipairs(state.outputs) do readers[output] = {} end
+    is_movable[tensor] = Flow.is_plain(state)
     if state.body and not state.is_inlined then
       for _, input in ipairs(ir.collect(state.body, "TeTensor")) do
         table.insert(readers[input], tensor)

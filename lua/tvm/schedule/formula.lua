@@ -125,6 +125,17 @@ function Formula.is_seamless(reads, outer, inner)
   return true
 end
 
+---Whether the terms of its reduction may be taken in any order.
+---@return boolean
+function Formula:may_reorder() return self.reduce.reducer.is_commutative end
+
+---Whether its own tensor can hold partial results between blocks of the reduction.
+---@return boolean
+function Formula:may_block()
+  return self:may_reorder() and ir.kind(self.reduce.source) ~= "Group"
+    and ir.kind(self.body) ~= "Group" and self.reduce.dtype == self.stage.tensor.dtype
+end
+
 ---Whether no other read has the same tensor, and no data decides where this one reads.
 ---@param read tvm.Expr
 ---@return boolean

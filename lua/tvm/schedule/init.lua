@@ -20,7 +20,15 @@ local schedule = {}
 local function schedule_loops(formula)
   if #formula.reduce_axes == 0 then return elementwise.schedule(formula) end
   local choice = lanes.choose(formula)
-  return (choice.is_reduced and dot or window).schedule(formula, choice)
+  if choice then (choice.is_reduced and dot or window).schedule(formula, choice) end
+end
+
+---A cell of a scan computes one step at a time.
+---@param stage tvm.Stage
+---@param target tvm.Target
+local function schedule_cell(stage, target)
+  local time = stage:axes()
+  schedule_loops(Formula.new(stage, target, { [time] = select(2, stage:split(time, 1)) }))
 end
 
 ---Schedule a stage that is computed whole, and the producers that it takes into its loops.
@@ -53,7 +61,10 @@ function schedule.automatic(outputs, target)
   local flow, states, is_done = Flow.new(result), result.stages, {}
   for position = #states, 1, -1 do
     local state = states[position]
-    if state.body and not state.is_inlined and not is_done[state.tensor] then
+    local is_left = state.body and not state.is_inlined and not is_done[state.tensor]
+    if is_left and state.host then
+      schedule_cell(result[state.tensor], target)
+    elseif is_left then
       local formula = Formula.new(result[state.tensor], target)
       for _, stage in ipairs(winograd.apply(formula, flow) or schedule_root(formula, flow)) do
         is_done[stage.tensor] = true

@@ -103,7 +103,12 @@ function inline.all(schedule)
         has_room = has_room and merged[host] < Flow.MOST_STAGES_MERGED
       end
     end
-    if state.body and not is_kept[tensor] and has_room and should_inline(state, host_states) then
+    local may_go = state.body and #state.outputs == 1 and not state.alias and not is_kept[tensor]
+    -- What a scan's steps do not depend on is better computed for all of them at once.
+    for _, host in ipairs(host_states) do
+      may_go = may_go and (host.host == state.host or is_view(state.body))
+    end
+    if may_go and has_room and should_inline(state, host_states) then
       schedule[tensor]:compute_inline()
     else
       hosts, merged[tensor] = { tensor }, 0

@@ -73,10 +73,10 @@ function lanes.along(formula, axis)
 end
 
 ---@param formula tvm.Formula
----@return tvm.Lanes
+---@return tvm.Lanes? choice Nil if there is no axis to choose.
 function lanes.choose(formula)
   local best
-  for _, axis in ipairs(Formula.join(formula.axes, formula.reduce_axes)) do
+  for _, axis in ipairs(Formula.join(formula.axes, formula:may_reorder() and formula.reduce_axes or {})) do
     local width = formula:width_for(Formula.constant_extent(axis))
     local is_likely = axis == formula.axes[#formula.axes]
     -- Narrower vectors may fit within the groups of a grouped convolution.

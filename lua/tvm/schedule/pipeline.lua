@@ -66,7 +66,8 @@ end
 
 local function is_contraction(stage, target)
   local formula = Formula.new(stage, target)
-  return #formula.reduce_axes > 0 and lanes.choose(formula).is_shared
+  local choice = #formula.reduce_axes > 0 and lanes.choose(formula)
+  return choice and choice.is_shared
 end
 
 ---Make a member of a stage whose readers are all members, and narrow `leaders` to what it follows.

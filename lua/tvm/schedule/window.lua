@@ -14,7 +14,7 @@ local window = {}
 
 local function is_far_apart(formula, lanes, axis)
   local stride = lanes.vectors[1] and Formula.stride(lanes.vectors[1], axis)
-  return formula.reduce.dtype == formula.stage.tensor.dtype
+  return formula:may_block()
     and Formula.count({ axis }) > 4 * ROWS_PER_BLOCK
     and (math.type(stride) ~= "integer" or stride > 16 * lanes.width)
 end

@@ -153,14 +153,19 @@ end
 -- ---- Running a formula ----
 
 ---`a and b` loses the condition that it tests, and `a or b` loses the other.
-local function check_conditions_used(watch, result)
+local function check_conditions_used(watch, results)
   if not watch.first_test then return end
+  for _, result in ipairs(results) do watch.is_used[result] = true end
   for _, condition in ipairs(watch.conditions) do
-    if not watch.is_used[condition] and not rawequal(condition, result) then
+    if not watch.is_used[condition] then
       local tested = watch.tested_at[condition] and condition or watch.first_test
       error(watch.tested_at[tested] .. truth_message(tested), 0)
     end
   end
+end
+
+local function values_of(first, ...)
+  return type(first) == "table" and first or { first, ... }
 end
 
 local function run_hooked(hook, formula, ...)
@@ -169,21 +174,23 @@ local function run_hooked(hook, formula, ...)
     __close = function() debug.sethook(outer, mask or "", count) end,
   })
   debug.sethook(hook, "cr", 1)
-  return (formula(...))
+  return values_of(formula(...))
 end
 
 ---Call a formula, and raise if it treats an expression as a Lua value.
 ---@param formula fun(...: tvm.Expr): any
 ---@param ... tvm.Expr
----@return any result
+---@return any[] results It may return them one by one, or as a list.
 function mistakes.watch(formula, ...)
   -- A debugger's hook that was set from C could not be put back.
   local has_foreign_hook = type((debug.gethook())) == "string"
-  if has_foreign_hook or not is_users(debug.getinfo(formula, "S")) then return (formula(...)) end
+  if has_foreign_hook or not is_users(debug.getinfo(formula, "S")) then
+    return values_of(formula(...))
+  end
   local watch = { frames = {}, conditions = {}, tested_at = {}, is_used = {} }
-  local result = run_hooked(hook_for(watch), formula, ...)
-  check_conditions_used(watch, result)
-  return result
+  local results = run_hooked(hook_for(watch), formula, ...)
+  check_conditions_used(watch, results)
+  return results
 end
 
 return mistakes

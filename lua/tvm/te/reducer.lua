@@ -13,7 +13,7 @@ local reducer = {}
 ---@field axis tvm.Expr|tvm.Expr[]
 ---@field where? tvm.Expr Only the terms for which this holds take part.
 
----@alias tvm.Reducer fun(source: tvm.Operand, given: tvm.ReduceOptions): tvm.Expr
+---@alias tvm.Reducer fun(source: tvm.Operand|tvm.Operand[], given: tvm.ReduceOptions): ...: tvm.Expr
 
 ---An axis that runs from `range[1]` up to, but not including, `range[2]`.
 ---@param range tvm.Extent[]
@@ -27,39 +27,72 @@ function reducer.reduce_axis(range, given)
   return plugin["te.reduce_axis"](name, range)
 end
 
-local function make_node(name, combine, identity, dtype)
-  local lhs = ir.make("Var", { name = "lhs", role = "scalar", dtype = dtype })
-  local rhs = ir.make("Var", { name = "rhs", role = "scalar", dtype = dtype })
+local function map(list, transform)
+  local mapped = {}
+  for position, item in ipairs(list) do mapped[position] = transform(item, position) end
+  return mapped
+end
+
+local function group(values)
+  return #values == 1 and values[1] or ir.make("Group", { values = values })
+end
+
+local function make_node(definition, dtypes, is_tuple)
+  local function operands(name)
+    return map(dtypes, function(dtype)
+      return ir.make("Var", { name = name, role = "scalar", dtype = dtype })
+    end)
+  end
+  local function converted(what, values)
+    if #values ~= #dtypes then
+      errors.raise("%s: its %s function must return %d values, not %d", definition.name, what,
+        #dtypes, #values)
+    end
+    return group(map(values, function(value, i) return tir.convert(value, dtypes[i]) end))
+  end
+  local lhs, rhs = operands("lhs"), operands("rhs")
   return ir.make("Reducer", {
-    name = name,
+    name = definition.name,
     lhs = lhs,
     rhs = rhs,
-    result = tir.convert(mistakes.watch(combine, lhs, rhs), dtype),
-    identity = tir.convert(identity(dtype), dtype),
+    result = converted("combine",
+      mistakes.watch(definition.combine, is_tuple and lhs or lhs[1], is_tuple and rhs or rhs[1])),
+    identity = converted("identity", mistakes.watch(definition.identity, table.unpack(dtypes))),
+    is_commutative = definition.commutative or definition.commutative == nil and #dtypes == 1,
   })
 end
 
----Make a reducer. Schedules may combine the terms in any order.
----@param combine fun(a: tvm.Expr, b: tvm.Expr): tvm.Expr Associative and commutative.
----@param identity fun(dtype: string): tvm.Operand What `combine` leaves any value unchanged with.
----@param given? { name?: string }
+---Make a reducer. Given a list of terms, it carries that many values: `combine` then takes two
+---lists, `identity` takes each dtype, and both return each value, as the reducer itself does.
+---@param combine fun(a: any, b: any): ...: any Associative, and commutative.
+---@param identity fun(...: string): ...: any What `combine` leaves any value unchanged with.
+---@param given? { name?: string, commutative?: boolean } Automatic schedules keep the terms in
+---order unless `commutative`, which by default holds for a single value.
 ---@return tvm.Reducer
 function reducer.comm_reducer(combine, identity, given)
-  local name = options.check("te.comm_reducer", given, { name = "string" }).name or "reduce"
+  local definition = options.check("te.comm_reducer", given,
+    { name = "string", commutative = "boolean" })
   if type(combine) ~= "function" or type(identity) ~= "function" then
     errors.raise("te.comm_reducer needs two functions: combine(a, b) and identity(dtype)")
   end
-  local nodes = {}
+  local name, nodes = definition.name or "reduce", {}
+  definition.name, definition.combine, definition.identity = name, combine, identity
   return function(source, reduce_options)
     local settings = options.check(name, reduce_options, { axis = "Expr|table", where = "Expr" })
     if not settings.axis then errors.raise("%s needs its axes, as in { axis = k }", name) end
-    local term = tir.convert(source)
-    local dtype = term.dtype
-    nodes[dtype] = nodes[dtype] or make_node(name, combine, identity, dtype)
-    local node = nodes[dtype]
-    if settings.where then term = tir.if_then_else(settings.where, term, node.identity) end
+    local is_tuple = type(source) == "table"
+    local terms = is_tuple and map(source, function(term) return tir.convert(term) end)
+      or { tir.convert(source) }
+    local dtypes = map(terms, function(term) return term.dtype end)
+    local key = table.concat(dtypes, " ") .. (is_tuple and "," or "")
+    nodes[key] = nodes[key] or make_node(definition, dtypes, is_tuple)
+    local node = nodes[key]
+    local identities = #terms > 1 and node.identity.values or { node.identity }
+    for position, term in ipairs(settings.where and terms or {}) do
+      terms[position] = tir.if_then_else(settings.where, term, identities[position])
+    end
     local axes = tir.is_expr(settings.axis) and { settings.axis } or settings.axis
-    return plugin["te.reduce"](node, axes, term)
+    return table.unpack(plugin["te.reduce"](node, axes, terms))
   end
 end
 
@@ -72,11 +105,33 @@ local function arithmetic(name, combine, identity)
   end
 end
 
----Elementwise with two operands, and a reducer with options.
-local function extreme(name, pick, infinity, finite_limit)
-  local function identity(dtype)
-    return dtype:find("float") and infinity or finite_limit(dtype)
+local function highest(dtype) return dtype:find("float") and math.huge or tir.max_value(dtype) end
+
+local function lowest(dtype) return dtype:find("float") and -math.huge or tir.min_value(dtype) end
+
+---The first position of the extreme, and the extreme. A NaN counts as one.
+local function position_of_extreme(name, beats, identity)
+  local function combine(a, b)
+    local is_a_nan, is_b_nan = tir.isnan(a[2]), tir.isnan(b[2])
+    local is_tie = tir.any(a[2]:eq(b[2]), tir.all(is_a_nan, is_b_nan))
+    local takes_b =
+      tir.if_then_else(is_tie, b[1]:lt(a[1]), tir.any(beats(b[2], a[2]), is_b_nan))
+    return tir.if_then_else(takes_b, b[1], a[1]), tir.if_then_else(takes_b, b[2], a[2])
   end
+  local reduce = reducer.comm_reducer(combine, function(position_dtype, dtype)
+    return tir.max_value(position_dtype), identity(dtype)
+  end, { name = name, commutative = true })
+  return function(source, given)
+    local axis = type(given) == "table" and given.axis
+    if type(source) ~= "table" and not tir.is_expr(axis) then
+      errors.raise("%s needs one axis, or the terms as { position, value }", name)
+    end
+    return reduce(type(source) == "table" and source or { axis, source }, given)
+  end
+end
+
+---Elementwise with two operands, and a reducer with options.
+local function extreme(name, pick, identity)
   local reduce = reducer.comm_reducer(pick, identity, { name = name })
   return function(a, b)
     if type(b) == "table" or b == nil then return reduce(a, b) end
@@ -89,8 +144,12 @@ reducer.sum = arithmetic("sum", function(a, b) return a + b end, 0)
 ---@type tvm.Reducer
 reducer.prod = arithmetic("prod", function(a, b) return a * b end, 1)
 ---@type fun(a: tvm.Operand, b: tvm.Operand|tvm.ReduceOptions): tvm.Expr
-reducer.min = extreme("min", tir.min, math.huge, tir.max_value)
+reducer.min = extreme("min", tir.min, highest)
 ---@type fun(a: tvm.Operand, b: tvm.Operand|tvm.ReduceOptions): tvm.Expr
-reducer.max = extreme("max", tir.max, -math.huge, tir.min_value)
+reducer.max = extreme("max", tir.max, lowest)
+---@type tvm.Reducer
+reducer.argmin = position_of_extreme("argmin", tir.lt, highest)
+---@type tvm.Reducer
+reducer.argmax = position_of_extreme("argmax", tir.gt, lowest)
 
 return reducer

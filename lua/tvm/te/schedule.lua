@@ -51,10 +51,21 @@ end
 ---Add a tensor that takes over this one's formula and reduce axes. This one then copies it.
 ---@param tensor tvm.TeTensor
 ---@param scope "local"|"global"
----@return tvm.TeTensor cache
+---@return tvm.TeTensor ... A cache for each of its stage's results.
 function Schedule:cache_write(tensor, scope)
   check_scope("cache_write", scope)
-  return plugin["te.cache_write"](self, tensor, scope)
+  return table.unpack(plugin["te.cache_write"](self, tensor, scope))
+end
+
+---Add a tensor of partial results, with one for each iteration of a reduce loop. That loop is then
+---a spatial axis there, and this tensor only combines the partial results.
+---@param tensor tvm.TeTensor
+---@param axis tvm.Axis
+---@param given? { factor_axis?: integer } Where the new axis goes; first by default.
+---@return tvm.TeTensor ... One for each value that the reducer carries.
+function Schedule:rfactor(tensor, axis, given)
+  local place = options.check("rfactor", given, { factor_axis = "integer" }).factor_axis or 0
+  return table.unpack(plugin["te.rfactor"](self, tensor, axis, place))
 end
 
 ---The plain schedule: each tensor is computed whole, by loops in the order of its axes.

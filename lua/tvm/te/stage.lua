@@ -165,16 +165,66 @@ Stage.compute_inline = chained("compute_inline")
 ---@type fun(self: tvm.Stage): tvm.Stage
 Stage.compute_root = chained("compute_root")
 
----In each iteration of another stage's loop, compute just the part that is read there.
----@param host tvm.Stage
----@param axis tvm.Axis
----@return tvm.Stage
-function Stage:compute_at(host, axis)
-  check_call(self, "compute_at", axis)
-  if getmetatable(host) ~= Stage or host.schedule ~= self.schedule then
-    errors.raise("compute_at needs a stage of the same schedule, as in s[B]:compute_at(s[C], i)")
+local function at_loop(primitive)
+  return function(stage, host, axis)
+    check_call(stage, primitive)
+    if getmetatable(host) ~= Stage or host.schedule ~= stage.schedule then
+      errors.raise("%s needs a stage of the same schedule, as in s[B]:%s(s[C], i)", primitive,
+        primitive)
+    end
+    check_call(stage, primitive, axis)
+    call(stage, primitive, host.tensor, axis)
+    return stage
   end
-  call(self, "compute_at", host.tensor, axis)
+end
+
+---In each iteration of another stage's loop, compute just the part that is read there.
+---@type fun(self: tvm.Stage, host: tvm.Stage, axis: tvm.Axis): tvm.Stage
+Stage.compute_at = at_loop("compute_at")
+---Keep the tensor at a loop outside the one that it is computed at. Each iteration of that one then
+---computes only what the one before did not.
+---@type fun(self: tvm.Stage, host: tvm.Stage, axis: tvm.Axis): tvm.Stage
+Stage.store_at = at_loop("store_at")
+
+---`store_at`, outside all loops.
+---@return tvm.Stage
+function Stage:store_root()
+  call(self, "store_at")
+  return self
+end
+
+---Pad the storage, so that the axis's stride in elements leaves `offset` when divided by `factor`.
+---@param axis tvm.Axis
+---@param factor integer
+---@param offset? integer
+---@return tvm.Stage
+function Stage:storage_align(axis, factor, offset)
+  check_call(self, "storage_align", axis)
+  call(self, "storage_align", axis, factor, offset or 0)
+  return self
+end
+
+---In each iteration of a loop, start to fetch what the iteration `offset` later reads of a tensor.
+---Or fetch one element, whose indices may use any of this stage's axes and loops.
+---@param target tvm.TeTensor|tvm.Expr
+---@param axis tvm.Axis
+---@param offset? integer
+---@return tvm.Stage
+function Stage:prefetch(target, axis, offset)
+  check_call(self, "prefetch", axis)
+  call(self, "prefetch", target, axis, offset or 0)
+  return self
+end
+
+---Leave a note on a loop, for a pass. With "auto_unroll_max_step", unroll the loops from there
+---inwards that come to at most that many stores.
+---@param axis tvm.Axis
+---@param key string
+---@param value? number|string|boolean
+---@return tvm.Stage
+function Stage:pragma(axis, key, value)
+  check_call(self, "pragma", axis)
+  call(self, "pragma", axis, key, value == nil or value)
   return self
 end
 

@@ -111,11 +111,12 @@ local function axis_names(name, formula, rank)
   return names
 end
 
----The tensor whose element at (i, j, ...) is formula(i, j, ...).
+---The tensor whose element at (i, j, ...) is formula(i, j, ...). A formula that returns several
+---values gives as many tensors, which one loop nest computes.
 ---@param shape tvm.Extent[]
----@param formula fun(...: tvm.Expr): tvm.Operand
+---@param formula fun(...: tvm.Expr): tvm.Operand|tvm.Operand[], ...: tvm.Operand
 ---@param given? { name?: string, tag?: string } A schedule can read the tag as `tensor.op.tag`.
----@return tvm.TeTensor
+---@return tvm.TeTensor ...
 function tensor.compute(shape, formula, given)
   check_shape("te.compute", shape)
   local settings = options.check("te.compute", given, { name = "string", tag = "string" })
@@ -124,12 +125,30 @@ function tensor.compute(shape, formula, given)
     errors.raise("te.compute: expected a function of the indices, got %s", errors.describe(formula))
   end
   local axes = plugin["te.spatial_axes"](name, shape, axis_names(name, formula, #shape))
-  local body = mistakes.watch(formula, table.unpack(axes))
-  if not tir.is_expr(body) and type(body) ~= "number" then
-    errors.raise("te.compute: the function of '%s' must return an expression, such as A(i), not %s",
-      name, errors.describe(body))
+  local results, values = mistakes.watch(formula, table.unpack(axes)), {}
+  for position = 1, math.max(#results, 1) do
+    local result = results[position]
+    if not tir.is_expr(result) and type(result) ~= "number" then
+      errors.raise("te.compute: the function of '%s' must return an expression, such as A(i), "
+        .. "not %s", name, errors.describe(result))
+    end
+    values[position] = tir.convert(result)
   end
-  return plugin["te.compute"](name, axes, tir.convert(body), settings.tag or "")
+  return table.unpack(plugin["te.compute"](name, axes, values, settings.tag or ""))
+end
+
+local function as_list(tensors) return type(tensors) == "table" and tensors or { tensors } end
+
+---A recurrence along axis 0. Its first steps are `init`. Each later one is that step of `update`,
+---which reads the steps before it from the placeholder `state`. Each may be a list.
+---@param init tvm.TeTensor|tvm.TeTensor[]
+---@param update tvm.TeTensor|tvm.TeTensor[]
+---@param state tvm.TeTensor|tvm.TeTensor[]
+---@param given? { name?: string, inputs?: any } `inputs` is accepted as in TVM, and not needed.
+---@return tvm.TeTensor ... One for each state.
+function tensor.scan(init, update, state, given)
+  local name = options.check("te.scan", given, { name = "string", inputs = "any" }).name or "scan"
+  return table.unpack(plugin["te.scan"](name, as_list(init), as_list(update), as_list(state)))
 end
 
 ---The tensor that a registered function fills. It is called with the inputs, then this tensor,
