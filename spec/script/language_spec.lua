@@ -230,6 +230,13 @@ describe("tvm.script", function()
     assert.matches("script:4: ", select(2, pcall(script, nd.zeros({ 1 }))), 1, true)
   end)
 
+  it("takes long blocks", function()
+    local lines = {}
+    for i = 1, 300 do lines[i] = ("sum = sum * first + x[%d]"):format(i % 20) end
+    agrees(("function(x) local sum, first = 0, x[0] %s return sum end"):format(
+      table.concat(lines, "\n")), floats({ 20 }))
+  end)
+
   it("takes deep and long expressions", function()
     local deep = ("(1 + "):rep(60) .. "x" .. (")"):rep(60)
     local text = ("function(x) return %s, x%s end"):format(deep, (" + x"):rep(999))

@@ -13,6 +13,9 @@ local tir = require("tvm.tir")
 
 local checks = {}
 
+---Each proof takes time for each fact, so only this many of a block's latest are kept.
+local MOST_RECENT_FACTS = 128
+
 local function in_range(index, extent) return tir.all(index:ge(0), index:lt(extent)) end
 
 ---The index that is known to be in range once the check has passed. It cannot stand in for the
@@ -20,7 +23,7 @@ local function in_range(index, extent) return tir.all(index:ge(0), index:lt(exte
 local function claim_of(check) return check.claim or check.index end
 
 local function remove_proved(steps, facts)
-  local kept = {}
+  local kept, inherited = {}, #facts
   facts = outline.joined(facts, {})
   for _, step in ipairs(steps) do
     local is_needed, fact = true, nil
@@ -40,6 +43,7 @@ local function remove_proved(steps, facts)
     end
     if is_needed then kept[#kept + 1] = step end
     facts[#facts + 1] = fact
+    if #facts > inherited + MOST_RECENT_FACTS then table.remove(facts, inherited + 1) end
   end
   return kept
 end

@@ -9,6 +9,10 @@ local tir = require("tvm.tir")
 
 local emit = {}
 
+---Passes take time in the square of the depth of bindings, so in a longer block each ends after its
+---last use.
+local LONGEST_NESTED_BLOCK = 100
+
 ---@class tvm.ScriptSurroundings
 ---@field places table<tvm.Node, tvm.ScriptPlace> The copy that stands for a reduction's variable.
 ---@field is_threaded? boolean
@@ -93,24 +97,38 @@ local function binding_of(step, around)
   return "Let", { var = step.var, value = ir.make("Load", place_of(step, around)) }
 end
 
-local function sequence_of(reversed)
+---Takes from the top of the stack the statements that begin at or before a position.
+local function pop_through(stack, position)
   local statements = {}
-  for i = #reversed, 1, -1 do statements[#statements + 1] = reversed[i] end
+  while #stack > 0 and stack[#stack].position <= position do
+    statements[#statements + 1] = table.remove(stack).statement
+  end
   return ir.make("Seq", { statements = statements })
 end
 
 function emit_block(steps, around)
-  local reversed = {}
-  for i = #steps, 1, -1 do
-    local kind, fields = binding_of(steps[i], around)
-    if kind and fields then
-      fields.body = sequence_of(reversed)
-      reversed = { ir.make(kind, fields) }
-    else
-      reversed[#reversed + 1] = emitters[steps[i].kind](steps[i], around)
+  local stack, last_uses, is_long = {}, {}, #steps > LONGEST_NESTED_BLOCK
+  local function note_uses(node, position)
+    for _, var in ipairs(is_long and node and ir.collect(node, "Var") or {}) do
+      last_uses[var] = last_uses[var] or position
     end
   end
-  return sequence_of(reversed)
+  for position = #steps, 1, -1 do
+    local step = steps[position]
+    local statement
+    local kind, fields = binding_of(step, around)
+    if kind and fields then
+      local ends_early = kind == "Let" and is_long
+      fields.body = pop_through(stack, ends_early and (last_uses[step.var] or position) or #steps)
+      statement = ir.make(kind, fields)
+      note_uses(fields.value, position)
+    else
+      statement = emitters[step.kind](step, around)
+      note_uses(statement, position)
+    end
+    stack[#stack + 1] = statement and { statement = statement, position = position }
+  end
+  return pop_through(stack, #steps)
 end
 
 ---@param unit tvm.Outline

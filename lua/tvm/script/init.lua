@@ -23,7 +23,7 @@ local script = {}
 local Script = {}
 Script.__index = Script
 
-local math_type, select, type = math.type, select, type
+local math_type, select = math.type, select
 
 ---The dtype and rank of each tensor that has been seen, which never change.
 local tensor_types = setmetatable({}, { __mode = "k" })
@@ -67,24 +67,26 @@ local function compile(self, ...)
   return #results > 0 and returning(kernel, buffers, results) or kernel
 end
 
+---The table that is `count` levels further down the tree of kernels, by the arguments' types.
+local function descend(level, count, argument, ...)
+  if count == 0 then return level end
+  local key = tensor_types[argument] or math_type(argument) or type_of(argument)
+  local deeper = level[key]
+  if not deeper then
+    deeper = {}
+    level[key] = deeper
+  end
+  if count == 1 then return deeper end
+  return descend(deeper, count - 1, ...)
+end
+
 ---The kernel for the dtypes and ranks of these tensors, and for which numbers are integers.
 ---@param ... tvm.NDArray|number|boolean
 ---@return tvm.Kernel
 function Script:specialize(...)
-  local level = self.kernels
-  for position = 1, select("#", ...) do
-    local argument = select(position, ...)
-    local key = tensor_types[argument]
-      or type(argument) == "number" and math_type(argument) or type_of(argument)
-    local deeper = level[key]
-    if not deeper then
-      deeper = {}
-      level[key] = deeper
-    end
-    level = deeper
-  end
-  level[1] = level[1] or compile(self, ...)
-  return level[1]
+  local leaf = descend(self.kernels, select("#", ...), ...)
+  leaf.kernel = leaf.kernel or compile(self, ...)
+  return leaf.kernel
 end
 
 ---The loops that `specialize` would compile, to print or to interpret.
@@ -92,9 +94,9 @@ end
 ---@return tvm.Node
 function Script:lower(...) return (signature.lower(self, ...)) end
 
-local specialize = Script.specialize
-
-function Script:__call(...) return specialize(self, ...)(...) end
+function Script:__call(...)
+  return (descend(self.kernels, select("#", ...), ...).kernel or self:specialize(...))(...)
+end
 
 function Script:__tostring()
   local names = {}
@@ -125,7 +127,7 @@ function script.new(text, given)
     env = copy_of(settings.env or {}, {}),
     settings = { target = settings.target, threads = settings.threads },
     kernels = {},
-  }, Script)
+  }, Script --[[@as metatable]])
 end
 
 return script

@@ -153,7 +153,7 @@ local function iterator_name(unit, loop)
   if name == "parallel" and loop.is_left then
     unit:refuse("a break or a return cannot leave a parallel loop; use range")
   end
-  return name
+  return name --[[@as string]]
 end
 
 ---@param unit tvm.Outline
@@ -161,11 +161,11 @@ end
 ---@param translate tvm.ScriptTranslator
 function loops.ForIn(unit, loop, translate)
   local name = iterator_name(unit, loop)
-  local limits = expressions.list(unit, loop.iterators[1].arguments)
-  if #limits == 0 or #limits > 3 then
+  local arguments, limits = expressions.list(unit, loop.iterators[1].arguments), {}
+  if #arguments == 0 or #arguments > 3 then
     unit:refuse("%s takes (stop), (first, stop) or (first, stop, step)", name)
   end
-  for i, limit in ipairs(limits) do limits[i] = values.integer(unit, limit, name) end
+  for i, limit in ipairs(arguments) do limits[i] = values.integer(unit, limit, name) end
   local first, stop = #limits > 1 and limits[1] or tir.const(0), limits[2] or limits[1]
   local step = limits[3] or tir.const(1)
   unit:assert(step:ne(0), name .. "'s step is zero")

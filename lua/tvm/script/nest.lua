@@ -19,6 +19,8 @@ local tir = require("tvm.tir")
 local nest = {}
 
 local MOST_BLOCKS = 64
+---Masked vectors over rows as short as a point's coordinates overlap, and stall each other.
+local MOST_SCALAR_TRIPS = 4
 
 ---One element of a buffer.
 ---@alias tvm.ScriptPlace { buffer: tvm.Node, indices: tvm.Operand[] }
@@ -111,7 +113,11 @@ function nest.build(loop, totals, make_body)
   local trips = tir.max(loop.trips, 0)
   if not loop.is_threaded or #totals == 0 then
     local kind = loop.is_threaded and "parallel" or loop.is_unrolled and "unrolled" or "serial"
-    return span(loop, 0, trips, kind, totals, make_body)
+    local statement = span(loop, 0, trips, kind, totals, make_body)
+    if not loop.may_be_short then return statement end
+    local scalar = span({ var = loop.var }, 0, trips, kind, totals, make_body)
+    return ir.make("If",
+      { condition = trips:le(MOST_SCALAR_TRIPS), if_true = scalar, if_false = statement })
   end
   local unit = loop.lanes or 1
   local size = tir.max(rounded_up(trips, MOST_BLOCKS * unit), 1) * unit

@@ -99,7 +99,7 @@ local function equal(unit, a, b)
   if a.type == b.type and not a.expr and a.type ~= "nil" then
     unit:refuse("cannot compare %s with %s", values.describe(a), values.describe(b))
   end
-  local are_same = false ---@type tvm.Operand
+  local are_same = false ---@type tvm.Expr|boolean
   if a.expr and values.widest(a.type, b.type) then
     are_same = tir.all(a.when or true, b.when or true, operators.compare("eq", a, b))
   end

@@ -17,7 +17,7 @@ local read_block
 
 ---From `float32[n, 4]`, and then any of `strides[s, 1]`, `scope["local"]` and `"local"`.
 local function read_buffer(reader, name, annotations, may_declare)
-  local fields = { name = expressions.label(name) }
+  local fields = { name = expressions.label(name) } ---@type table<string, any>
   expect(annotations[1], "Index", "a type, such as float32[n, 4]")
   for position, annotation in ipairs(annotations) do
     local word = annotation.tag == "Index" and annotation.target.name
@@ -171,8 +171,10 @@ end
 local function read_params(reader, declarations)
   local params = {}
   for i, declaration in ipairs(declarations) do
-    local annotation = (declaration.annotations or {})[1]
-      or errors.raise("each parameter needs a type, as in 'A: float32[n]'")
+    if not declaration.annotations then
+      errors.raise("each parameter needs a type, as in 'A: float32[n]'")
+    end
+    local annotation = declaration.annotations[1]
     if annotation.tag == "Name" then
       local is_size = annotation.name == "size"
       params[i] = expressions.var(reader, declaration.name, is_size and "int64" or annotation.name,

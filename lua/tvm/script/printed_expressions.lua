@@ -277,8 +277,8 @@ function printed_expressions.read(reader, syntax, dtype)
   reader.line = syntax and syntax.line or reader.line
   local literal = syntax and literal_of(syntax)
   if literal then return tir.const(literal, dtype) end
-  if not syntax or not readers[syntax.tag] then errors.raise("expected an expression") end
-  return readers[syntax.tag](reader, syntax)
+  if syntax and readers[syntax.tag] then return readers[syntax.tag](reader, syntax) end
+  errors.raise("expected an expression")
 end
 
 read = printed_expressions.read

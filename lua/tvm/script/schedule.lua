@@ -1,6 +1,7 @@
 -- Decides how each loop of an outline runs, and refuses a parallel loop whose trips conflict.
 --
 --   loop.lanes         its trips run as the lanes of vectors
+--   loop.may_be_short  it has lanes, runs many times, and its trips are not known
 --   loop.is_unrolled   it is short
 --   loop.is_threaded   it is the outermost parallel loop
 --   loop.reductions    the variables of which each lane and each block of trips gets a copy
@@ -155,7 +156,7 @@ local function count_steps(steps)
   return count
 end
 
-local function decide(loop, facts, found)
+local function decide(loop, facts, found, is_inner)
   if is_short(loop) then
     loop.is_unrolled = count_steps(loop.body) <= MOST_UNROLLED_STEPS // MOST_UNROLLED_TRIPS
     return
@@ -166,24 +167,27 @@ local function decide(loop, facts, found)
   local lanes = count_lanes(loop)
   if lanes > 1 and may_reorder(loop, found) and writes_move(loop, found) then
     loop.lanes, loop.varying, loop.reductions = lanes, varying, found.reductions
+    loop.may_be_short = is_inner and not loop.is_threaded and not tir.constant_value(loop.trips)
   end
 end
 
 ---@param steps tvm.ScriptStep[]
 ---@param source_name string For messages.
 function schedule.loops(steps, source_name)
-  local loops, is_nested = {}, {}
+  local loops, is_inner, is_in_parallel = {}, {}, {}
   outline.walk(steps, {}, function(step, facts)
     if step.kind ~= "loop" then return end
     local found = step.is_parallel and dependence.analyze(step, facts) or nil
     if found and found.conflict then refuse_conflict(source_name, step, found.conflict) end
-    if found and not is_nested[step] then
+    if found and not is_in_parallel[step] then
       step.is_threaded, step.reductions = true, found.reductions
-      outline.walk(step.body, {}, function(inner) is_nested[inner] = true end)
     end
-    loops[#loops + 1] = { step, outline.joined(facts, {}), found }
+    outline.walk(step.body, {}, function(inner)
+      is_inner[inner], is_in_parallel[inner] = true, is_in_parallel[inner] or step.is_parallel
+    end)
+    loops[#loops + 1] = { step, outline.joined(facts, {}), found, is_inner[step] }
   end)
-  for i = #loops, 1, -1 do decide(table.unpack(loops[i], 1, 3)) end
+  for i = #loops, 1, -1 do decide(table.unpack(loops[i], 1, 4)) end
 end
 
 return schedule

@@ -101,7 +101,7 @@ local function find_accumulator(unit, syntax, declaration, wanted)
   end
   if syntax.declaration == declaration then return syntax, wanted end
   local operator, operands = accumulation(unit, syntax)
-  if not operator or operator ~= (wanted or operator) then return end
+  if not operands or not operator or operator ~= (wanted or operator) then return end
   for _, operand in ipairs(operands) do
     local name = find_accumulator(unit, operand, declaration, operator)
     if name then return name, operator end

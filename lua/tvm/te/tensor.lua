@@ -176,7 +176,7 @@ end
 ---@field env? table<string, any> Constants, sizes and scalar variables, by name.
 
 ---The tensors that plain loops fill. They start as zeros.
----@param shapes tvm.Extent[]|tvm.Extent[][] One output's shape, or a list of shapes.
+---@param shapes any[] One output's shape, or a list of shapes.
 ---@param inputs tvm.TeTensor[]
 ---@param text string A function of the inputs and then the outputs, as for `tvm.script`.
 ---@param given? tvm.TeKernelOptions
@@ -185,14 +185,14 @@ function tensor.kernel(shapes, inputs, text, given)
   local settings = options.check("te.kernel", given,
     { name = "string", dtype = "string|table", env = "table" })
   if type(shapes) ~= "table" or type(shapes[1]) ~= "table" then shapes = { shapes } end
-  local outputs = {}
+  local outputs, dtypes = {}, type(settings.dtype) == "table" and settings.dtype
+  if dtypes and #dtypes ~= #shapes then
+    errors.raise("te.kernel: there are %d shapes, but %d dtypes", #shapes, #dtypes)
+  end
   for i, shape in ipairs(shapes) do
     check_shape("te.kernel", shape)
-    local dtype = settings.dtype or "float32"
-    if type(dtype) == "table" and #dtype ~= #shapes then
-      errors.raise("te.kernel: there are %d shapes, but %d dtypes", #shapes, #dtype)
-    end
-    outputs[i] = tensor.placeholder(shape, { name = settings.name, dtype = dtype[i] or dtype })
+    local dtype = dtypes and dtypes[i] or settings.dtype
+    outputs[i] = tensor.placeholder(shape, { name = settings.name, dtype = dtype })
   end
   return require("tvm.script.kernel").define(inputs, outputs, text, settings)
 end
