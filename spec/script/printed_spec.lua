@@ -68,6 +68,8 @@ function `a b`(A: float16[n, 4] strides[s, 1], `end`: uint64[m], B.x: float64[],
   specialize(on, n < 3) do
     B.x[] = let(x = B.x[], fma(x, -0.0, reinterpret("float64", n >> 1)))
   end
+  pragma("note", { a = { 1, 0.5, "text", true }, b = n }) do
+  end
   call_packed("g", A, const(0.1, "float64"))
 end]]
     assert.are.equal(text, tostring(parses_back(tir.parse(text))))

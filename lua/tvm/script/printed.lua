@@ -64,6 +64,19 @@ function calls.prefetch(reader, arguments)
   return ir.make("Prefetch", { buffer = load.buffer, indices = load.indices, locality = locality })
 end
 
+---Calls that a `do` block follows.
+---@type table<string, fun(reader: tvm.PrintedReader, arguments: tvm.Syntax[], body: any): tvm.Node>
+local headings = {}
+
+function headings.specialize(reader, arguments, body)
+  return ir.make("Specialize", { conditions = each(reader, arguments), body = body })
+end
+
+function headings.pragma(reader, arguments, body)
+  local value = expressions.plain_value(reader, arguments[2])
+  return ir.make("Pragma", { key = text_of(arguments[1]), value = value, body = body })
+end
+
 ---The name and the arguments, if the syntax is a call, or a statement that is one.
 local function called(syntax)
   local call = syntax and (syntax.call or syntax)
@@ -153,10 +166,9 @@ function read_block(reader, block, first)
       table.insert(statements,
         read_local(reader, statement, function() return read_block(reader, block, position) end))
       break
-    elseif name == "specialize" then
-      local body = readers.Do(reader, expect(block[position], "Do", "'do' after specialize(...)"))
-      table.insert(statements,
-        ir.make("Specialize", { conditions = each(reader, arguments), body = body }))
+    elseif headings[name] then
+      local body = readers.Do(reader, expect(block[position], "Do", "'do' after " .. name))
+      table.insert(statements, headings[name](reader, arguments, body))
       position = position + 1
     else
       table.insert(statements, (readers[statement.tag] or readers.Evaluate)(reader, statement))

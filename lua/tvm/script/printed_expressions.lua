@@ -87,6 +87,24 @@ function printed_expressions.integer(syntax)
   return value --[[@as integer]]
 end
 
+---A Lua value, where the syntax is not an expression's.
+---@param reader tvm.PrintedReader
+---@param syntax tvm.Syntax?
+---@return any
+function printed_expressions.plain_value(reader, syntax)
+  if not syntax or syntax.tag == "Nil" then return nil end
+  if syntax.tag == "True" or syntax.tag == "False" then return syntax.tag == "True" end
+  if syntax.tag == "String" then return syntax.value end
+  if syntax.tag ~= "Table" then return literal_of(syntax) or read(reader, syntax) end
+  local values = {}
+  for i, item in ipairs(syntax.items) do
+    local is_named = item.tag == "Named"
+    values[is_named and item.name or i] =
+      printed_expressions.plain_value(reader, is_named and item.value or item)
+  end
+  return values
+end
+
 ---Operands among which a number takes the dtype of the last that is not a number or a condition.
 local function read_operands(reader, list)
   local operands, dtype = {}, nil
