@@ -73,3 +73,7 @@ TVM_REGISTER(substitute, "ir.substitute") {
 TVM_REGISTER(is_node, "ir.is_node") {
     return tvm_value_bool(tvm_value_node(tvm_arg(args, 0)) != NULL);
 }
+
+TVM_REGISTER(serial, "ir.serial") {
+    return tvm_value_int((int64_t)tvm_arg_any_node(args, 0)->serial);
+}

@@ -298,6 +298,14 @@ static int call_list(lua_State *L) {
     return 0;
 }
 
+void tvm_lua_push_seconds(lua_State *L, const double *seconds, int32_t count) {
+    tvm_lua_new_list(L, count);
+    for (int32_t i = 0; i < count; i++) {
+        tvm_lua_push(L, seconds[i] < 0 ? tvm_value_bool(false) : tvm_value_float(seconds[i]));
+        lua_rawseti(L, -2, i + 1);
+    }
+}
+
 /* instance:time_steps(args): calls once, and lists each step's seconds; false if it was skipped. */
 static int time_steps(lua_State *L) {
     TvmInstance *instance = tvm_lua_check_instance(L, 1);
@@ -307,11 +315,7 @@ static int time_steps(lua_State *L) {
     unpack_list(L, 2);
     call_instance(L, instance, tvm_instance_get_program(instance), 4, tvm_instance_call_staged,
                   seconds);
-    tvm_lua_new_list(L, count);
-    for (int32_t i = 0; i < count; i++) {
-        tvm_lua_push(L, seconds[i] < 0 ? tvm_value_bool(false) : tvm_value_float(seconds[i]));
-        lua_rawseti(L, -2, i + 1);
-    }
+    tvm_lua_push_seconds(L, seconds, count);
     return 1;
 }
 

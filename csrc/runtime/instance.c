@@ -120,14 +120,11 @@ TvmInstance *tvm_instance_new(TvmExecutable *executable) {
 /* ---- Calls ---- */
 
 static TvmStatus enter(TvmInstance *instance) {
-    if (!atomic_exchange_explicit(&instance->is_running, true, memory_order_acquire)) return TVM_OK;
-    return tvm_fail("%s: it is already running; use a clone for a second call at the same time",
-                    instance->program->name);
+    return tvm_call_enter(&instance->is_running, instance->program);
 }
 
 static TvmStatus leave(TvmInstance *instance, TvmStatus status) {
-    atomic_store_explicit(&instance->is_running, false, memory_order_release);
-    return status;
+    return tvm_call_leave(&instance->is_running, status);
 }
 
 static TvmStatus check_and_run(TvmInstance *instance, const TvmValue *args, int32_t count,

@@ -33,6 +33,8 @@ struct TvmInstance {
     TvmSpan *spans;    /* of each param; nothing for a scalar or an empty tensor */
 
     bool is_planned; /* all that follows fits the bound values */
+    bool keeps_layout; /* regions never shrink, so smaller shapes need no new layout */
+    bool is_laid_out;  /* the arena and the addresses fit the regions */
     TvmArenaRegion *regions;
     void *planner_workspace;
     char *arena;
@@ -70,6 +72,17 @@ static inline int tvm_threads_for_work(int64_t work, int available) {
     int64_t useful = work / TVM_WORK_PER_THREAD;
     if (useful < 1) return 1;
     return useful < available ? (int)useful : available;
+}
+
+static inline TvmStatus tvm_call_enter(atomic_bool *is_running, const TvmProgram *program) {
+    if (!atomic_exchange_explicit(is_running, true, memory_order_acquire)) return TVM_OK;
+    return tvm_fail("%s: it is already running; use a clone for a second call at the same time",
+                    program->name);
+}
+
+static inline TvmStatus tvm_call_leave(atomic_bool *is_running, TvmStatus status) {
+    atomic_store_explicit(is_running, false, memory_order_release);
+    return status;
 }
 
 /* Accepts arguments for the first `count` params, and plans for them. */

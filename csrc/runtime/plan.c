@@ -44,7 +44,10 @@ static TvmStatus measure_tensor(TvmInstance *instance, int32_t index, int64_t ro
                               tvm_shape_text(tensor->layout.rank, shape, text),
                               is_negative ? "has a negative extent" : "is too large");
     }
-    instance->regions[index].size = align(bytes);
+    TvmArenaRegion *region = &instance->regions[index];
+    if (instance->keeps_layout && bytes <= region->size) return TVM_OK;
+    region->size = align(bytes);
+    instance->is_laid_out = false;
     return TVM_OK;
 }
 
@@ -57,20 +60,32 @@ static TvmStatus reserve_arena(TvmInstance *instance) {
     return tvm_fail_sizes(instance->program, instance->values, "%s", tvm_error_message());
 }
 
-static TvmStatus plan_arena(TvmInstance *instance) {
+static TvmStatus lay_out_arena(TvmInstance *instance) {
     const TvmProgram *program = instance->program;
     int64_t room = MAX_BYTES;
     for (int32_t i = 0; i < program->tensor_count; i++) {
         if (measure_tensor(instance, i, room)) return TVM_FAILED;
         room -= instance->regions[i].size;
     }
+    if (instance->is_laid_out) return TVM_OK;
     instance->arena_bytes = tvm_arena_plan(program, instance->regions, instance->planner_workspace);
     if (reserve_arena(instance)) return TVM_FAILED;
     void **addresses = instance->addresses + program->param_count + program->weight_count;
     for (int32_t i = 0; i < program->tensor_count; i++) {
         addresses[i] = instance->arena + instance->regions[i].offset;
     }
+    instance->is_laid_out = true;
     return TVM_OK;
+}
+
+static TvmStatus plan_arena(TvmInstance *instance) {
+    if (lay_out_arena(instance) == TVM_OK) return TVM_OK;
+    /* Sizes that were refused must not be kept. */
+    for (int32_t i = 0; i < instance->program->tensor_count; i++) {
+        instance->regions[i].size = 0;
+    }
+    instance->is_laid_out = false;
+    return TVM_FAILED;
 }
 
 static TvmStatus plan_threads(TvmInstance *instance) {

@@ -14,6 +14,7 @@ enum { SMALL_BYTES = 256 };
 typedef struct Tensor {
     TvmNumberedTensor numbered;
     void *storage;
+    int64_t own_bytes; /* the room for elements, if they are its own */
     const TvmObject *owner;
     DLManagedTensor *producer;
     int64_t shape_and_strides[];
@@ -74,7 +75,7 @@ TvmSpan tvm_tensor_span(const DLTensor *tensor) {
 
 /* ---- Checks: once they pass, no size or offset in bytes overflows ---- */
 
-static TvmStatus check_shape(const DLTensor *tensor) {
+TvmStatus tvm_tensor_check_shape(const DLTensor *tensor) {
     if (tensor->ndim < 0 || tensor->ndim > TVM_MAX_RANK) {
         return tvm_fail("a tensor has 0 to %d axes, not %d", TVM_MAX_RANK, tensor->ndim);
     }
@@ -109,7 +110,7 @@ static TvmStatus check_strides(const DLTensor *tensor) {
 }
 
 TvmStatus tvm_tensor_check(const DLTensor *tensor) {
-    if (check_shape(tensor) != TVM_OK || check_strides(tensor) != TVM_OK) return TVM_FAILED;
+    if (tvm_tensor_check_shape(tensor) != TVM_OK || check_strides(tensor) != TVM_OK) return TVM_FAILED;
     if (tensor->device.device_type != kDLCPU) {
         return tvm_fail("the tensor is on device type %d, and only the CPU is supported",
                         (int)tensor->device.device_type);
@@ -135,14 +136,18 @@ static void delete_tensor(void *self, int flags) {
     tvm_free(self);
 }
 
+void tvm_tensor_renumber(TvmNumberedTensor *tensor) {
+    static _Atomic uint64_t next_serial = 1;
+    tensor->serial = atomic_fetch_add_explicit(&next_serial, 1, memory_order_relaxed);
+}
+
 /* `spare` bytes follow the strides. */
 static Tensor *describe(const DLTensor *description, size_t spare) {
     int rank = description->ndim;
     size_t size = sizeof(Tensor) + 2 * (size_t)rank * sizeof(int64_t) + spare;
     Tensor *tensor = tvm_object_new(size, TVM_TYPE_TENSOR, delete_tensor);
     if (!tensor) return NULL;
-    static _Atomic uint64_t next_serial = 1;
-    tensor->numbered.serial = atomic_fetch_add_explicit(&next_serial, 1, memory_order_relaxed);
+    tvm_tensor_renumber(&tensor->numbered);
     DLTensor *dl = &tensor->numbered.header.dl;
     *dl = *description;
     if (dl->data) dl->data = (char *)dl->data + dl->byte_offset;
@@ -159,11 +164,12 @@ static Tensor *describe(const DLTensor *description, size_t spare) {
 TvmTensor *tvm_tensor_new(int32_t rank, const int64_t *shape, DLDataType dtype) {
     DLTensor description = {
         .device = {kDLCPU, 0}, .ndim = rank, .dtype = dtype, .shape = (int64_t *)shape};
-    if (check_shape(&description) != TVM_OK) return NULL;
+    if (tvm_tensor_check_shape(&description) != TVM_OK) return NULL;
     int64_t bytes = tvm_tensor_element_count(&description) * tvm_element_size(dtype);
     bool is_small = bytes <= SMALL_BYTES;
     Tensor *tensor = describe(&description, is_small ? (size_t)bytes + TVM_ALIGNMENT : 0);
     if (!tensor) return NULL;
+    tensor->own_bytes = bytes;
     if (is_small) {
         char *spare = (char *)(tensor->numbered.header.dl.strides + rank);
         tensor->numbered.header.dl.data = spare + (-(uintptr_t)spare & (TVM_ALIGNMENT - 1));
@@ -176,6 +182,21 @@ TvmTensor *tvm_tensor_new(int32_t rank, const int64_t *shape, DLDataType dtype) 
     }
     tensor->numbered.header.dl.data = tensor->storage;
     return &tensor->numbered.header;
+}
+
+bool tvm_tensor_set_shape(TvmTensor *tensor, const int64_t *shape) {
+    if (tensor->object.deleter != delete_tensor) return false;
+    Tensor *own = (Tensor *)tensor;
+    DLTensor *dl = &tensor->dl;
+    DLTensor wanted = {.ndim = dl->ndim, .shape = (int64_t *)shape};
+    int64_t bytes = tvm_tensor_element_count(&wanted) * tvm_element_size(dl->dtype);
+    if (own->own_bytes == 0 || bytes > own->own_bytes) return false;
+    for (int axis = 0; axis < dl->ndim; axis++) {
+        dl->shape[axis] = shape[axis];
+    }
+    tvm_tensor_get_strides(&wanted, dl->strides);
+    tvm_tensor_renumber(&own->numbered);
+    return true;
 }
 
 /* A view of a view holds the first owner, so that repeated slicing builds no chain. */

@@ -6,18 +6,25 @@
 
 enum { TVM_SHAPE_TEXT_SIZE = TVM_MAX_RANK * 22 + 4 };
 
-/* How every tensor starts. Its description never changes, and no other has had its serial number,
- * so what was checked of one number stays true. */
+/* How every tensor starts. No other description has had its serial number, so what was checked of
+ * one number stays true. */
 typedef struct TvmNumberedTensor {
     TvmTensor header;
     uint64_t serial;
 } TvmNumberedTensor;
+
+/* Follows any change to a tensor's description. */
+void tvm_tensor_renumber(TvmNumberedTensor *tensor);
 
 /* Writes "{ 2, 3 }" into `buffer`, and returns it. The rank is at most TVM_MAX_RANK. */
 const char *tvm_shape_text(int32_t rank, const int64_t *shape, char buffer[TVM_SHAPE_TEXT_SIZE]);
 
 /* Fails unless the description is of a tensor that the runtime can address. */
 TvmStatus tvm_tensor_check(const DLTensor *tensor);
+/* The same, of only its rank, shape and dtype. */
+TvmStatus tvm_tensor_check_shape(const DLTensor *tensor);
+/* Gives a tensor another valid shape of its rank, unless it lacks the room in memory of its own. */
+bool tvm_tensor_set_shape(TvmTensor *tensor, const int64_t *shape);
 /* Gives the tensor's strides, or the compact ones that NULL stands for. */
 void tvm_tensor_get_strides(const DLTensor *tensor, int64_t *strides);
 

@@ -31,6 +31,27 @@ static void list_callee(TvmPrinter *printer, const TvmNode *callee) {
     tvm_table_set(printer->names, callee, number);
 }
 
+/* So are the bodies of a branch or a loop. */
+static void list_bodies(TvmPrinter *printer, TvmValue bodies) {
+    const TvmArray *list = bodies.type == TVM_TYPE_ARRAY ? bodies.as_pointer : NULL;
+    for (int64_t i = 0; list && i < list->count; i++) {
+        list_callee(printer, tvm_value_node(list->items[i]));
+    }
+}
+
+/* branch(condition, captures..., if_true, if_false), and likewise repeat. */
+static void print_control(TvmPrinter *printer, const char *word, const TvmArray *args,
+                          TvmValue bodies) {
+    tvm_print(printer, "%s(", word);
+    tvm_print_items(printer, args);
+    const TvmArray *list = bodies.type == TVM_TYPE_ARRAY ? bodies.as_pointer : NULL;
+    for (int64_t i = 0; list && i < list->count; i++) {
+        const TvmNode *body = tvm_value_node(list->items[i]);
+        tvm_print(printer, ", %s", body ? (char *)tvm_table_get(printer->names, body) : "nil");
+    }
+    tvm_print(printer, ")");
+}
+
 static void print_call(TvmPrinter *printer, const TvmGraphCallNode *call) {
     if (tvm_value_node(call->op)) {
         tvm_print(printer, "%s", (char *)tvm_table_get(printer->names, call->op.as_pointer));
@@ -51,6 +72,23 @@ static void print_call(TvmPrinter *printer, const TvmGraphCallNode *call) {
 static void print_definition(TvmPrinter *printer, const TvmNode *value) {
     switch (tvm_kind(value)) {
     case TVM_NODE_GraphCall: print_call(printer, TVM_CAST(GraphCall, value)); break;
+    case TVM_NODE_Branch: {
+        const TvmBranchNode *branch = TVM_CAST(Branch, value);
+        print_control(printer, "branch", branch->args, branch->bodies);
+        break;
+    }
+    case TVM_NODE_Repeat: {
+        const TvmRepeatNode *loop = TVM_CAST(Repeat, value);
+        print_control(printer, "repeat", loop->args, loop->bodies);
+        break;
+    }
+    case TVM_NODE_Builtin: {
+        const TvmBuiltinNode *builtin = TVM_CAST(Builtin, value);
+        print_call(printer, &(TvmGraphCallNode){.op = tvm_value_object(builtin->op),
+                                                .args = builtin->args,
+                                                .attrs = builtin->attrs});
+        break;
+    }
     case TVM_NODE_Constant: tvm_print_value(printer, TVM_CAST(Constant, value)->data); break;
     case TVM_NODE_Tuple:
         tvm_print(printer, "tuple(");
@@ -73,6 +111,8 @@ static void list_value(TvmNode *value, void *data) {
     if (tvm_table_get(printer->names, value)) return;
     const TvmGraphCallNode *call = TVM_AS(GraphCall, value);
     if (call) list_callee(printer, tvm_value_node(call->op));
+    if (TVM_IS(Branch, value)) list_bodies(printer, TVM_CAST(Branch, value)->bodies);
+    if (TVM_IS(Repeat, value)) list_bodies(printer, TVM_CAST(Repeat, value)->bodies);
     const char *number = next_number(printer);
     tvm_print(printer, "%s = ", number);
     print_definition(printer, value);

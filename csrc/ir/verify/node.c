@@ -293,6 +293,19 @@ static void verify_graph(TvmNodeKind kind, const TvmAnyNode *node) {
         tvm_expect_each_family("Tuple.fields", node->as_Tuple.fields, "GraphValue");
         break;
     case TVM_NODE_Item: tvm_expect_family("Item.tuple", node->as_Item.tuple, "GraphValue"); break;
+    case TVM_NODE_Branch:
+        tvm_expect_each_family("Branch.args", node->as_Branch.args, "GraphValue");
+        break;
+    case TVM_NODE_Repeat:
+        tvm_expect_each_family("Repeat.args", node->as_Repeat.args, "GraphValue");
+        break;
+    case TVM_NODE_Builtin:
+        tvm_expect_each_family("Builtin.args", node->as_Builtin.args, "GraphValue");
+        break;
+    case TVM_NODE_Size:
+        tvm_expect_family("Size.source", node->as_Size.source, "GraphValue");
+        if (node->as_Size.bound) tvm_expect_index("Size.bound", node->as_Size.bound);
+        break;
     case TVM_NODE_Function:
         tvm_expect_each_kind("Function.params", node->as_Function.params, TVM_NODE_GraphVar);
         tvm_expect_family("Function.body", node->as_Function.body, "GraphValue");

@@ -1,5 +1,6 @@
 -- From a module to a model: the graph passes in their order, lowering, and code generation.
 
+local bytecode = require("tvm.relay.bytecode")
 local context = require("tvm.transform.context")
 local errors = require("tvm.runtime.errors")
 local graph = require("tvm.relay.graph")
@@ -77,17 +78,26 @@ local function finish(executable, is_large)
   return require("tvm.runtime.model").new(executable)
 end
 
-local function generate(program, settings, progress)
-  local elements = 0
-  for _, weight in ipairs(program.weights) do
-    elements = elements + weight.data.size
+local function generate(programs, link, settings, progress)
+  local elements, executables = 0, {}
+  for _, program in ipairs(programs) do
+    for _, weight in ipairs(program.weights) do
+      elements = elements + weight.data.size
+    end
   end
   local is_large = elements > MOST_ELEMENTS_UNCOLLECTED
   if is_large then collectgarbage() end
-  progress("generating code", 0)
-  local executable = require("tvm.build").executable(program, settings)
+  for position, program in ipairs(programs) do
+    progress("generating code", (position - 1) / #programs)
+    executables[position] = require("tvm.build").executable(program, settings)
+  end
   progress("generating code", 1)
-  return finish(executable, is_large)
+  return finish(link and link(executables) or executables[1], is_large)
+end
+
+local function lower_main(main, target, progress)
+  if bytecode.is_needed(main) then return bytecode.lower(main, target, progress) end
+  return { lower(main, target, progress) }, nil
 end
 
 local build = {}
@@ -108,9 +118,12 @@ function build.build(module, given)
   given = options.check("relay.build", given, OPTIONS)
   local target, progress = require("tvm.target").create(given.target), given.progress or ignore
   local main = run_passes("relay.build", module, given).functions.main
-  local program = lower(main, target, function(fraction) progress("scheduling", fraction) end)
-  if given.name then program = program:with({ name = given.name }) end
-  return generate(program, { target = target, threads = given.threads }, progress)
+  local programs, link =
+    lower_main(main, target, function(fraction) progress("scheduling", fraction) end)
+  for position, program in ipairs(programs) do
+    programs[position] = program:with({ name = given.name or "model" })
+  end
+  return generate(programs, link, { target = target, threads = given.threads }, progress)
 end
 
 return build

@@ -3,6 +3,7 @@
 local errors = require("tvm.runtime.errors")
 local ir = require("tvm.ir")
 local make = require("tvm.relay.make")
+local shapes = require("tvm.topi.shapes")
 local signature = require("tvm.relay.signature")
 local transform = require("tvm.transform")
 
@@ -10,11 +11,24 @@ local graph = {}
 
 local NONE = {}
 
+local HAS_BODIES = { Branch = true, Repeat = true }
+local IS_CONTROL = { Branch = true, Repeat = true, Builtin = true }
+
+---Whether the VM computes the value, rather than a kernel.
+---@param value tvm.Value
+---@return boolean
+function graph.is_control(value) return IS_CONTROL[ir.kind(value)] or false end
+
+---The functions of a branch or a loop.
+---@param value tvm.Value
+---@return tvm.Function[]
+function graph.bodies(value) return HAS_BODIES[ir.kind(value)] and value.bodies or NONE end
+
 ---The values that one is made from.
 local function args_of(value)
   local kind = ir.kind(value)
   if kind == "Item" then return { value.tuple } end
-  return kind == "GraphCall" and value.args or NONE
+  return (kind == "GraphCall" or IS_CONTROL[kind]) and value.args or NONE
 end
 
 ---The values under `roots`, each once and after its arguments.
@@ -53,7 +67,7 @@ end
 ---@field order tvm.Value[] Each value after its arguments.
 ---@field args table<tvm.Value, tvm.Value[]>
 ---@field users table<tvm.Value, tvm.Value[]> The distinct calls that take each value, in order.
----@field outputs tvm.Value[]
+---@field outputs tvm.Value[] What must be kept: the sources of its sizes, and then its outputs.
 ---@field is_output table<tvm.Value, boolean>
 local Dataflow = {}
 Dataflow.__index = Dataflow
@@ -68,7 +82,8 @@ end
 ---@param func tvm.Function
 ---@return tvm.Dataflow
 function graph.dataflow(func)
-  local outputs = graph.outputs(func)
+  -- Sizes come first, oldest first, so that each is in the order before all that mention it.
+  local outputs = shapes.join(func.attrs.size_sources or NONE, graph.outputs(func))
   local order, args = graph.order(outputs)
   local users, is_output = {}, {}
   for _, value in ipairs(order) do
@@ -140,10 +155,14 @@ end
 ---The function with other outputs, of the same types.
 ---@param func tvm.Function
 ---@param flow tvm.Dataflow The function's own.
----@param outputs tvm.Value[]
+---@param outputs tvm.Value[] In place of `flow.outputs`.
 ---@return tvm.Function
 function graph.with_outputs(func, flow, outputs)
-  local attrs = { output_names = func.attrs.output_names }
+  local attrs = func.attrs
+  if attrs.sizes then
+    attrs.size_sources = shapes.slice(outputs, 1, #attrs.sizes)
+    outputs = shapes.slice(outputs, #attrs.sizes + 1)
+  end
   attrs.requirements = graph.requirements(func, flow.order)
   local body = ir.kind(func.body) == "Tuple" and make.tuple(outputs) or outputs[1]
   return func:with({ body = body, attrs = attrs })
@@ -162,6 +181,22 @@ function graph.rewrite(func, rule)
     rewritten[value] = rule(value, args, flow) or graph.with_args(value, args)
   end
   return graph.with_outputs(func, flow, graph.look_up(flow.outputs, rewritten))
+end
+
+---Transform a function, and then the bodies of its branches and loops, at any depth.
+---@param func tvm.Function
+---@param change fun(func: tvm.Function): tvm.Function
+---@return tvm.Function
+function graph.everywhere(func, change)
+  func = change(func)
+  if not func.attrs.has_control then return func end
+  return graph.rewrite(func, function(value, args)
+    local bodies = {}
+    for position, body in ipairs(graph.bodies(value)) do
+      bodies[position] = graph.everywhere(body, change)
+    end
+    return bodies[1] and value:with({ args = args, bodies = bodies })
+  end)
 end
 
 ---@param caller string

@@ -1,6 +1,8 @@
 -- tvm.relay: graphs of operators, and the way from a graph to a model.
 
 local build = require("tvm.relay.build")
+local containers = require("tvm.relay.containers")
+local control = require("tvm.relay.control")
 local dims = require("tvm.relay.dims")
 local errors = require("tvm.runtime.errors")
 local make = require("tvm.relay.make")
@@ -36,11 +38,16 @@ local relay = {
   call = operators.call,
   tuple = make.tuple,
   item = make.item,
-  func = make.func,
+  func = require("tvm.relay.scope").func,
   module = make.module,
   dims = dims.tensor,
   shape_of = dims.shape_of,
-  known_values = require("tvm.relay.known_values"),
+  known_values = require("tvm.relay.known_values").all,
+  sizes = require("tvm.relay.sizes").read,
+  branch = control.branch,
+  loop = control.loop,
+  sequence = containers.sequence,
+  optional = containers.optional,
   transform = require("tvm.relay.transform"),
   optimize = build.optimize,
   build = build.build,

@@ -5,6 +5,7 @@
 --
 -- Each element comes from the operator's own compute, with constant indices put into its body.
 
+local access = require("tvm.relay.access")
 local arith = require("tvm.arith")
 local extents = require("tvm.relay.extents")
 local graph = require("tvm.relay.graph")
@@ -12,14 +13,17 @@ local ir = require("tvm.ir")
 local make = require("tvm.relay.make")
 local native = require("tvm.native")
 local nd = require("tvm.runtime.nd")
+local run = require("tvm.relay.evaluate")
 local shapes = require("tvm.topi.shapes")
 local signature = require("tvm.relay.signature")
 local te = require("tvm.te")
 local tir = require("tvm.tir")
 
 local MOST_ELEMENTS = 1024
+local MOST_ELEMENTS_IN_PART = 32
 
----Thrown when an element cannot be known: it is read from a place that depends on a size.
+---Thrown when an element cannot be known: it is read from an input, or from a place that
+---depends on a size.
 local UNKNOWN = {}
 
 local function integer_of(expression)
@@ -48,7 +52,8 @@ local function element_of(tensor, indices, scope)
     if index < 0 or index >= integer_of(shape[position]) then error(UNKNOWN) end
   end
   if scope[tensor] then
-    return tir.convert(scope[tensor][shapes.ravel(indices, shape) + 1], tensor.dtype)
+    local element = scope[tensor][shapes.ravel(indices, shape) + 1]
+    return tir.convert(element or error(UNKNOWN), tensor.dtype)
   end
   local op = tensor.op
   if ir.kind(op) ~= "ComputeOp" then error(UNKNOWN) end
@@ -141,15 +146,48 @@ local function settle(expression)
   return flat_elements(result)[1]
 end
 
+---@alias tvm.Elements (number|tvm.Expr|false)[] False stands for one that is not known.
+
+---@return tvm.Elements
 local function elements_of_result(known, output, arg_elements)
   local scope, elements = {}, {}
   for position, input in ipairs(known.inputs) do
-    scope[input] = arg_elements[position]
+    scope[input] = arg_elements[position] or {}
   end
   each_index(output.shape, function(indices)
-    elements[#elements + 1] = settle(element_of(output, indices, scope))
+    local ok, element = pcall(element_of, output, indices, scope)
+    if not ok and element ~= UNKNOWN then error(element, 0) end
+    elements[#elements + 1] = ok and settle(element)
   end)
   return elements
+end
+
+local function all_are(elements, test)
+  for _, element in ipairs(elements) do
+    if not test(element) then return false end
+  end
+  return true
+end
+
+local function is_complete(elements)
+  return elements and all_are(elements, function(element) return element end)
+end
+
+local function is_numeric(elements)
+  return elements and all_are(elements, function(element) return type(element) == "number" end)
+end
+
+---Plain loops have no formula to put indices into, so they run, if all that they take is known.
+local function elements_by_running(call, known, index, arg_elements)
+  if known.has_open_sizes or not all_are(arg_elements, is_numeric) then return false end
+  local tensors = {}
+  for position, input in ipairs(known.inputs) do
+    local wide = nd.empty(input.shape, { dtype = input.dtype == "bool" and "uint8" or input.dtype })
+    if wide.size > 0 then wide:copyfrom(arg_elements[position]) end
+    tensors[position] = nd.frombytes(wide:tobytes(), input.shape, { dtype = input.dtype })
+  end
+  local result = run(call, tensors)
+  return flat_elements(#known.outputs > 1 and result[index] or result)
 end
 
 ---For each value that was asked about, its elements, or false. A tuple's call has those
@@ -161,36 +199,63 @@ local function is_small(value)
   return extents.count(value.shape) <= MOST_ELEMENTS
 end
 
+---Only a tensor that may be a shape is worth knowing in part.
+local function is_worth_trying(value, operands)
+  if all_are(operands, is_complete) then return true end
+  local is_shape = value.dtype:find("^int") and extents.count(value.shape) <= MOST_ELEMENTS_IN_PART
+  return is_shape and not all_are(operands, function(elements) return not elements end)
+end
+
 local function answer(value, args)
   if not is_small(value) then return false end
   if ir.kind(value) == "Constant" then return flat_elements(value.data) end
-  for _, arg in ipairs(args) do
-    if not answers[arg] then return false end
-  end
   local is_item = ir.kind(value) == "Item"
-  local known = signature.of(is_item and args[1] or value)
+  local call, index = is_item and args[1] or value, is_item and value.index + 1 or 1
+  local known = signature.of(call)
   if not known then return false end
-  local operands = is_item and answers[args[1]] or graph.look_up(args, answers)
+  local operands = is_item and answers[call] or graph.look_up(args, answers)
   if make.is_tuple(value) then return operands end
-  local output = known.outputs[is_item and value.index + 1 or 1]
-  local ok, result = pcall(elements_of_result, known, output, operands)
-  if not ok and result ~= UNKNOWN then error(result, 0) end
-  return ok and result
+  if not is_worth_trying(value, operands) then return false end
+  local elements = elements_of_result(known, known.outputs[index], operands)
+  if is_complete(elements) then return elements end
+  if access.of(call).class == "opaque" then
+    return elements_by_running(call, known, index, operands)
+  end
+  return not all_are(elements, function(element) return not element end) and elements
 end
 
 local function is_settled(value)
   return answers[value] ~= nil or not is_small(value)
 end
 
----The elements of a small value in row-major order, or nil if they depend on an input's elements.
----Booleans are 0 and 1.
----@param root tvm.Value
----@return (number|tvm.Expr)[]?
-return function(root)
+local function answer_for(root)
   local order, args = graph.order({ root }, is_settled)
   for _, value in ipairs(order) do
     if answers[value] == nil then answers[value] = answer(value, args[value]) end
   end
-  local elements = answers[root]
-  return elements and native.list(table.move(elements, 1, #elements, 1, {})) or nil
+  return answers[root]
 end
+
+local known_values = {}
+
+---The elements of a small value in row-major order, or nil if they depend on an input's elements.
+---Booleans are 0 and 1.
+---@param value tvm.Value
+---@return (number|tvm.Expr)[]?
+function known_values.all(value)
+  local elements = answer_for(value)
+  return is_complete(elements) and native.list(shapes.slice(elements, 1)) or nil
+end
+
+---The same, for a tensor of a fixed shape, with false for each that is not known.
+---@param value tvm.Value
+---@return tvm.Elements
+function known_values.partly(value)
+  local elements, known = {}, answer_for(value) or {}
+  for position = 1, extents.count(value.shape) do
+    elements[position] = known[position] or false
+  end
+  return elements
+end
+
+return known_values

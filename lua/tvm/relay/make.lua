@@ -22,6 +22,8 @@ local te = require("tvm.te")
 ---@field fields tvm.Value[] Of a tuple.
 ---@field tuple tvm.Value Of an item.
 ---@field index integer Of an item, from 0.
+---@field bodies tvm.Function[] Of a branch or a loop.
+---@field capture_count integer Of a branch or a loop.
 ---@field dim fun(self: tvm.Value, axis: integer): tvm.Dim
 ---@operator add(tvm.Value|number): tvm.Value
 ---@operator sub(tvm.Value|number): tvm.Value
@@ -32,7 +34,7 @@ local te = require("tvm.te")
 ---@class tvm.Function: tvm.Node
 ---@field params tvm.Value[]
 ---@field body tvm.Value
----@field attrs { output_names: string[]?, requirements: tvm.Node[]? }
+---@field attrs table `output_names`, `requirements`, and those of relay/scope.lua.
 
 ---@class tvm.Module: tvm.Node
 ---@field functions table<string, tvm.Function>
@@ -71,17 +73,27 @@ function make.is_constant(value)
   return kind == "Constant" or (kind == "GraphCall" and value.is_constant)
 end
 
-local function check_tensors(what, values)
+local function is_single(x) return type_kind(x) == "TensorType" or type_kind(x) == "OpenType" end
+
+local function check_values(what, values, fits)
   if type(values) ~= "table" then
     errors.raise("%s: expected a list of graph values, got %s", what, describe(values))
   end
   for position = 1, #values do
-    if not make.is_tensor(values[position]) then
-      local found = describe(values[position])
+    if not fits(values[position]) then
+      local found = is_single(values[position]) and "a sequence or an optional"
+        or describe(values[position])
       errors.raise("%s: argument %d must be a graph tensor, got %s", what, position, found)
     end
   end
+  return values
 end
+
+---Raise unless all are tensors, sequences or optionals.
+---@param what string
+---@param values any
+---@return tvm.Value[] values
+function make.checked(what, values) return check_values(what, values, is_single) end
 
 ---@param name string
 ---@param tensor_type tvm.TensorType
@@ -130,7 +142,7 @@ end
 ---@param name? string What the source model calls it, for errors and profiles.
 ---@return tvm.Value
 function make.call(op, args, attrs, name)
-  check_tensors(op, args)
+  check_values(op, args, make.is_tensor)
   local ok, known = pcall(signature.infer, op, args, attrs or {})
   if not ok then
     if type(known) ~= "string" then error(known, 0) end
@@ -187,7 +199,7 @@ end
 ---@param fields tvm.Value[]
 ---@return tvm.Value
 function make.tuple(fields)
-  check_tensors("relay.tuple", fields)
+  make.checked("relay.tuple", fields)
   local types = {}
   for position, field in ipairs(fields) do
     types[position] = field.type
@@ -201,7 +213,7 @@ end
 ---@return tvm.Function
 function make.func(params, body, given)
   given = options.check("relay.func", given, { output_names = "table" })
-  check_tensors("relay.func", params)
+  make.checked("relay.func", params)
   local seen = {}
   for position, param in ipairs(params) do
     if ir.kind(param) ~= "GraphVar" then
@@ -214,7 +226,7 @@ function make.func(params, body, given)
   end
   local is_tuple = make.is_tuple(body)
   if is_tuple and ir.kind(body) ~= "Tuple" then body = make.tuple(make.items(body)) end
-  if not is_tuple and not make.is_tensor(body) then
+  if not is_tuple and not is_single(body) then
     errors.raise("relay.func: the body must be a graph value, got %s", describe(body))
   end
   local names, output_count = given.output_names, is_tuple and #body.fields or 1

@@ -6,6 +6,7 @@ local errors = require("tvm.runtime.errors")
 local make = require("tvm.relay.make")
 local native = require("tvm.native")
 local operator = require("tvm.topi.operator")
+local sizes = require("tvm.relay.sizes")
 local tir = require("tvm.tir")
 
 local function cast(value, dtype)
@@ -41,6 +42,19 @@ local function apply(op, ...)
   return make.call(op, as_values(op, { ... }))
 end
 
+---The results of an operator whose last one counts how much of the others is valid.
+local function trimmed(results, axes, name)
+  local count, length = table.remove(results), nil
+  for position, result in ipairs(results) do
+    local axis = axes[position]
+    if axis then
+      length = length or sizes.read(count, { max = result:dim(axis), name = name })[1]
+      results[position] = make.call("narrow", { result }, { axis = axis, length = length }, name)
+    end
+  end
+  return results
+end
+
 local operators = {}
 
 ---Call an operator.
@@ -50,7 +64,9 @@ local operators = {}
 ---@param name? string What the source model calls it, for errors and profiles.
 ---@return tvm.Value ... One for each result.
 function operators.call(op, args, attrs, name)
-  return table.unpack(make.items(make.call(op, args, attrs, name)))
+  local call = make.call(op, args, attrs, name)
+  local results, trim = make.items(call), operator.get(op).trim
+  return table.unpack(trim and trimmed(results, trim(call.attrs), name or op) or results)
 end
 
 ---The function that calls an operator: `(input, ..., attrs?)`, or `(inputs, attrs?)` if variadic.

@@ -81,6 +81,23 @@ operator.define("strided_slice", {
   end,
 })
 
+-- A slice of one axis by its length, where nothing is clamped: all of it must be in the tensor.
+operator.define("narrow", {
+  attrs = { axis = 0, begin = operator.attribute({ default = 0 }), length = operator.required,
+    stride = 1 },
+  compute = function(x, attrs)
+    local position = shapes.position(attrs.axis, #x.shape)
+    local begin, length = table.unpack(shapes.dims({ attrs.begin, attrs.length }, "the range"))
+    local extent, last = x.shape[position], begin + (length - 1) * attrs.stride
+    local is_inside = tir.all(tir.ge(tir.min(begin, last), 0), tir.lt(tir.max(begin, last), extent))
+    operator.require(tir.any(tir.eq(length, 0), is_inside),
+      ("%s elements from %s do not fit an axis of %s"):format(length, begin, extent))
+    return shapes.compute("narrow", shapes.with(x.shape, position, length), function(index)
+      return shapes.read(x, shapes.with(index, position, begin + index[position] * attrs.stride))
+    end)
+  end,
+})
+
 -- Number `part`, from 0, of the consecutive pieces of `sizes` that make up an axis.
 operator.define("split", {
   attrs = { sizes = operator.required, part = operator.required, axis = 0 },

@@ -33,7 +33,7 @@ function transform.module_pass(body, given)
   end)
 end
 
----A pass on each function of a module of graphs.
+---A pass on each function of a module of graphs, and on the bodies of their branches and loops.
 ---@param body fun(func: tvm.Function, module: tvm.Module, context: tvm.PassContext): tvm.Function
 ---@param given? tvm.PassOptions
 ---@return tvm.Pass
@@ -42,7 +42,9 @@ function transform.function_pass(body, given)
   return pass.new(info, "Module", function(module, current)
     local functions = module.functions
     for name, func in pairs(functions) do
-      functions[name] = pass.expect(info, "return", "Function", body(func, module, current))
+      functions[name] = require("tvm.relay.graph").everywhere(func, function(own)
+        return pass.expect(info, "return", "Function", body(own, module, current))
+      end)
     end
     return module:with({ functions = functions })
   end)

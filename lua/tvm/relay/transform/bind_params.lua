@@ -29,6 +29,15 @@ local function constant_for(param, data)
   return constant
 end
 
+local function bind(func, constants)
+  if not next(constants) then return func end
+  local unbound = {}
+  for _, param in ipairs(func.params) do
+    if not constants[param] then unbound[#unbound + 1] = param end
+  end
+  return graph.rewrite(func, function(value) return constants[value] end):with({ params = unbound })
+end
+
 local function check_names(func, params)
   local names, is_name = {}, {}
   for position, param in ipairs(func.params) do
@@ -43,22 +52,41 @@ local function check_names(func, params)
   end
 end
 
+---A body holds the constants that it would capture, so that it can fold and pack them.
+local function sink_constants(func)
+  if not func.attrs.has_control then return func end
+  return graph.rewrite(func, function(value, args)
+    local bodies = graph.bodies(value)
+    if #bodies == 0 then return nil end
+    local count = value.capture_count
+    local kept = shapes.slice(args, 1, #args - count)
+    local captures = shapes.slice(args, #kept + 1)
+    for position, body in ipairs(bodies) do
+      local params, constants = body.params, {}
+      for capture, arg in ipairs(captures) do
+        constants[params[#params - count + capture]] = make.is_constant(arg) and arg or nil
+      end
+      bodies[position] = bind(body, constants)
+    end
+    for _, arg in ipairs(captures) do
+      if not make.is_constant(arg) then kept[#kept + 1] = arg end
+    end
+    return value:with({ args = kept, bodies = bodies, capture_count = count - (#args - #kept) })
+  end)
+end
+
 ---@param params table<string, tvm.NDArray|table|number|boolean> A number fills its whole tensor.
 ---@return tvm.Pass
 return function(params)
   return require("tvm.transform").function_pass(function(func, module)
-    if not rawequal(func, module.functions.main) then return func end
+    if not rawequal(func, module.functions.main) then return sink_constants(func) end
     check_names(func, params)
-    local constants, unbound = {}, {}
+    local constants = {}
     for _, param in ipairs(func.params) do
-      if params[param.name] == nil then
-        unbound[#unbound + 1] = param
-      else
+      if params[param.name] ~= nil then
         constants[param] = constant_for(param, params[param.name])
       end
     end
-    if not next(constants) then return func end
-    local bound = graph.rewrite(func, function(value) return constants[value] end)
-    return bound:with({ params = unbound })
+    return sink_constants(bind(func, constants))
   end, { name = "BindParams" })
 end
