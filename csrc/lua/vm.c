@@ -29,6 +29,11 @@ static int get_signature(lua_State *L) {
     return 1;
 }
 
+static int get_input_count(lua_State *L) {
+    lua_pushinteger(L, check_bytecode(L)->input_count);
+    return 1;
+}
+
 static int new_instance(lua_State *L) {
     tvm_lua_push_new(L, tvm_vm_new(check_bytecode(L)));
     return 1;
@@ -109,8 +114,10 @@ static int time_steps(lua_State *L) {
 
 void tvm_lua_open_vms(lua_State *L) {
     static const luaL_Reg methods[] = {{"new_instance", new_instance}, {NULL, NULL}};
-    static const luaL_Reg getters[] = {
-        {"tables", get_tables}, {"signature", get_signature}, {NULL, NULL}};
+    static const luaL_Reg getters[] = {{"tables", get_tables},
+                                       {"signature", get_signature},
+                                       {"input_count", get_input_count},
+                                       {NULL, NULL}};
     static const luaL_Reg vm_methods[] = {
         {"call", call}, {"allocate", allocate}, {"time_steps", time_steps}, {NULL, NULL}};
     static const luaL_Reg vm_getters[] = {{"arena_bytes", get_arena_bytes}, {NULL, NULL}};

@@ -32,7 +32,7 @@ struct TvmInstance {
     bool is_disjoint;  /* at their `addresses`, they have no harmful overlap */
     TvmSpan *spans;    /* of each param; nothing for a scalar or an empty tensor */
 
-    bool is_planned; /* all that follows fits the bound values */
+    bool is_planned;   /* all that follows fits the bound values */
     bool keeps_layout; /* regions never shrink, so smaller shapes need no new layout */
     bool is_laid_out;  /* the arena and the addresses fit the regions */
     TvmArenaRegion *regions;

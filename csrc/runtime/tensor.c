@@ -110,7 +110,8 @@ static TvmStatus check_strides(const DLTensor *tensor) {
 }
 
 TvmStatus tvm_tensor_check(const DLTensor *tensor) {
-    if (tvm_tensor_check_shape(tensor) != TVM_OK || check_strides(tensor) != TVM_OK) return TVM_FAILED;
+    if (tvm_tensor_check_shape(tensor) != TVM_OK || check_strides(tensor) != TVM_OK)
+        return TVM_FAILED;
     if (tensor->device.device_type != kDLCPU) {
         return tvm_fail("the tensor is on device type %d, and only the CPU is supported",
                         (int)tensor->device.device_type);

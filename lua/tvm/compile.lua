@@ -3,6 +3,7 @@
 local errors = require("tvm.runtime.errors")
 local options = require("tvm.runtime.options")
 local relay = require("tvm.relay")
+local specialize = require("tvm.specialize")
 local target = require("tvm.target")
 
 ---@class tvm.CompileOptions
@@ -80,17 +81,33 @@ return function(path, given)
   given = check_options(given)
   local machine = target.create(given.target)
   if given.progress then given.progress("importing", 0) end
-  local module, params = relay.frontend.from_onnx(path, {
+  local source = require("tvm.frontend.onnx").open(path, {
     shapes = given.shapes,
     constants = given.constants,
     outputs = given.outputs,
   })
-  return relay.build(module, {
-    name = name_of(path),
-    params = params,
-    target = machine,
-    threads = given.threads,
-    exact = given.exact,
-    progress = given.progress,
+  local name, threads, exact = name_of(path), given.threads, given.exact
+  local function build(module, params, progress)
+    return relay.build(module, {
+      name = name,
+      params = params,
+      target = machine,
+      threads = threads,
+      exact = exact,
+      progress = progress,
+    })
+  end
+  local module, found = source.import({})
+  if module then return build(module, found, given.progress) end
+  return specialize({
+    name = name,
+    inputs = source.inputs,
+    outputs = source.outputs,
+    demands = found,
+    compile = function(facts)
+      local own, params = source.import(facts)
+      if own then return build(own, params) end
+      return nil, params
+    end,
   })
 end

@@ -1,10 +1,8 @@
 -- Runs a folder laid out as in ONNX's test suite: model.onnx and test_data_set_N/*.pb.
 
 local lfs = require("lfs")
-local model_file = require("tvm.frontend.onnx.model_file")
 local nd = require("tvm.runtime.nd")
 local onnx = require("tvm.frontend.onnx")
-local relay = require("tvm.relay")
 local tensor_file = require("tvm.frontend.onnx.tensor_file")
 
 local cases = {}
@@ -22,13 +20,8 @@ function cases.list(root)
   return names
 end
 
-local function load_tensors(folder, kind)
-  local tensors = {}
-  while true do
-    local path = ("%s/test_data_set_0/%s_%d.pb"):format(folder, kind, #tensors)
-    if not cases.exists(path) then return tensors end
-    tensors[#tensors + 1] = tensor_file.load(path)
-  end
+local function path_of(folder, kind, position)
+  return ("%s/test_data_set_0/%s_%d.pb"):format(folder, kind, position - 1)
 end
 
 local function elements(tensor)
@@ -62,50 +55,31 @@ local function compare(expected, actual, scaled, what)
   end
 end
 
--- For each operator, the position from which its inputs give shapes, axes or the like.
-local COMPILE_TIME_INPUTS = {
-  ConstantOfShape = 1,
-  Dropout = 2,
-  Expand = 2,
-  Pad = 2,
-  Range = 1,
-  Reshape = 2,
-  Resize = 2,
-  Slice = 2,
-  Split = 2,
-  Squeeze = 2,
-  Tile = 2,
-  Unsqueeze = 2,
-  Upsample = 2,
-}
-
--- The tensors that such inputs are made from: the suite feeds them, where real models hold them.
-local function compile_time_names(path)
-  local names, nodes = {}, model_file.read(path).nodes
-  for number = #nodes, 1, -1 do
-    local node = nodes[number]
-    local first = COMPILE_TIME_INPUTS[node.op] or node.op:find("^Reduce") and 2 or math.huge
-    if names[node.outputs[1]] and node.op ~= "Shape" and node.op ~= "Size" then first = 1 end
-    for position, name in ipairs(node.inputs) do names[name] = names[name] or position >= first end
+local function compare_values(expected, actual, scaled, what)
+  if type(expected) ~= type(actual) or (type(expected) == "table" and #expected ~= #actual) then
+    error(("%s is not of the expected kind or length"):format(what), 0)
   end
-  return names
+  if type(expected) == "userdata" then return compare(expected, actual, scaled, what) end
+  for position, item in ipairs(expected or {}) do
+    compare(item, actual[position], scaled, ("%s, item %d"):format(what, position))
+  end
 end
 
 -- Raises unless the model gives the folder's outputs.
 function cases.check(folder, scaled)
   local path = folder .. "/model.onnx"
-  local tensors, is_constant = load_tensors(folder, "input"), compile_time_names(path)
-  local constants, feeds = {}, {}
-  for position, input in ipairs(onnx.describe(path).inputs) do
-    local destination = is_constant[input.name] and constants or feeds
-    destination[input.name] = tensors[position]
+  local declared, model = onnx.describe(path), require("tvm.compile")(path)
+  local feeds = {}
+  for position, input in ipairs(declared.inputs) do
+    feeds[input.name] = tensor_file.load_as(path_of(folder, "input", position), input)
   end
-  local mod, params = onnx.from_onnx(path, { constants = constants })
-  local model = relay.build(mod, { params = params })
   local results = model:run(feeds)
-  for position, expected in ipairs(load_tensors(folder, "output")) do
-    local name = model.outputs[position].name
-    compare(expected, results[name], scaled, ("output '%s'"):format(name))
+  for position, output in ipairs(declared.outputs) do
+    local expected = path_of(folder, "output", position)
+    if cases.exists(expected) then
+      compare_values(tensor_file.load_as(expected, output), results[output.name], scaled,
+        ("output '%s'"):format(output.name))
+    end
   end
 end
 

@@ -50,9 +50,9 @@ static TvmInstruction read_instruction(TvmBuilder *memory, const TvmBytecode *by
     TvmOpcode opcode = (TvmOpcode)tvm_arg_choice(args, 0, opcode_names);
     const char *letters = opcode_operands[opcode];
     int count = (int)strlen(letters);
-    const TvmProgram *table =
-        opcode == TVM_OP_run ? &bytecode->tables[read_operand(bytecode, 't', args, 2)]->program
-                             : NULL;
+    const TvmProgram *table = opcode == TVM_OP_run
+                                  ? &bytecode->tables[read_operand(bytecode, 't', args, 2)]->program
+                                  : NULL;
     int32_t *operands = TVM_KEEP(memory, int32_t, count + (table ? table->param_count : 0));
     for (int i = 0; i < count; i++) {
         operands[i] = read_operand(bytecode, letters[i], args, 2 + i);

@@ -115,7 +115,7 @@ static const char *diagnose(const char *text, size_t size,
     return "it is damaged, or in another format";
 }
 
-static void free_message(void *message) {
+void tvm_onnx_free_message(void *message) {
     protobuf_c_message_free_unpacked(message, NULL);
 }
 
@@ -135,6 +135,6 @@ void *tvm_onnx_file_unpack(const char *path, const ProtobufCMessageDescriptor *d
     if (!message) tvm_raise("%s is not %s: %s", path, what, diagnose(bytes, size, descriptor));
     /* The message holds copies, so the file's bytes can go before its tensors are made. */
     tvm_pool_drain(mark);
-    tvm_pool_defer(free_message, message);
+    tvm_pool_defer(tvm_onnx_free_message, message);
     return message;
 }

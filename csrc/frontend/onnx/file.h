@@ -20,5 +20,7 @@ void tvm_onnx_file_read(const TvmOnnxFile *file, int64_t offset, void *data, siz
  * `what` is such as "an ONNX model", for the error that says what the file is instead. */
 void *tvm_onnx_file_unpack(const char *path, const ProtobufCMessageDescriptor *descriptor,
                            const char *what);
+/* For tvm_pool_defer. */
+void tvm_onnx_free_message(void *message);
 
 #endif

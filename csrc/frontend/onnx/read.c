@@ -9,7 +9,15 @@
 #include "ir/pool.h"
 #include "ir/register.h"
 
-static TvmValue convert_message(ProtobufCMessage *message, const char *path);
+/* Each level of subgraphs is five of maps and arrays, of which a host takes only so many. */
+enum { MOST_NESTED_GRAPHS = 16 };
+
+typedef struct Place {
+    const char *path;
+    int depth; /* how many subgraphs it is in */
+} Place;
+
+static TvmValue convert_message(ProtobufCMessage *message, Place place);
 
 static TvmValue convert_bytes(ProtobufCBinaryData bytes) {
     const char *data = bytes.len > 0 ? (const char *)bytes.data : "";
@@ -38,65 +46,89 @@ static TvmValue convert_tensor(TvmOnnx__Tensor *message, const char *path) {
 }
 
 /* Item `index` of the C array at `items`. */
-static TvmValue convert_item(ProtobufCType type, const void *items, size_t index,
-                             const char *path) {
+static TvmValue convert_item(ProtobufCType type, const void *items, size_t index, Place place) {
     switch (type) {
     case PROTOBUF_C_TYPE_INT32: return tvm_value_int(((const int32_t *)items)[index]);
     case PROTOBUF_C_TYPE_INT64: return tvm_value_int(((const int64_t *)items)[index]);
     case PROTOBUF_C_TYPE_FLOAT: return tvm_value_float(((const float *)items)[index]);
     case PROTOBUF_C_TYPE_BYTES: return convert_bytes(((const ProtobufCBinaryData *)items)[index]);
     case PROTOBUF_C_TYPE_MESSAGE:
-        return convert_message(((ProtobufCMessage *const *)items)[index], path);
+        return convert_message(((ProtobufCMessage *const *)items)[index], place);
     default: tvm_raise("the ONNX schema has a field of type %d, which is not converted", type);
     }
 }
 
+static TvmValue convert_subgraph(ProtobufCBinaryData bytes, Place place) {
+    if (++place.depth > MOST_NESTED_GRAPHS) {
+        tvm_raise("%s has subgraphs nested more than %d deep", place.path, MOST_NESTED_GRAPHS);
+    }
+    void *graph =
+        protobuf_c_message_unpack(&tvm_onnx__graph__descriptor, NULL, bytes.len, bytes.data);
+    if (!graph) tvm_raise("%s is not an ONNX model: a subgraph is damaged", place.path);
+    tvm_pool_defer(tvm_onnx_free_message, graph);
+    return convert_message(graph, place);
+}
+
 /* None if the field is absent. */
 static TvmValue convert_field(const ProtobufCMessage *message,
-                              const ProtobufCFieldDescriptor *field, const char *path) {
+                              const ProtobufCFieldDescriptor *field, Place place) {
     const void *member = (const char *)message + field->offset;
     const void *quantifier = (const char *)message + field->quantifier_offset;
     if (field->label != PROTOBUF_C_LABEL_REPEATED) {
         bool present = field->type == PROTOBUF_C_TYPE_MESSAGE
                            ? *(const void *const *)member != NULL
                            : *(const protobuf_c_boolean *)quantifier;
-        return present ? convert_item(field->type, member, 0, path) : tvm_value_none();
+        if (!present) return tvm_value_none();
+        bool is_subgraph = message->descriptor == &tvm_onnx__attribute__descriptor &&
+                           field->offset == offsetof(TvmOnnx__Attribute, g);
+        return is_subgraph ? convert_subgraph(*(const ProtobufCBinaryData *)member, place)
+                           : convert_item(field->type, member, 0, place);
     }
     size_t count = *(const size_t *)quantifier;
     TvmArray *array = tvm_pool_adopt(tvm_array_new(NULL, (int64_t)count));
     for (size_t index = 0; index < count; index++) {
         size_t mark = tvm_pool_mark();
-        TvmValue item = convert_item(field->type, *(const void *const *)member, index, path);
+        TvmValue item = convert_item(field->type, *(const void *const *)member, index, place);
         array->items[index] = tvm_value_retain(item);
         tvm_pool_drain(mark);
     }
     return tvm_value_object(array);
 }
 
-static TvmValue convert_message(ProtobufCMessage *message, const char *path) {
+static TvmValue convert_message(ProtobufCMessage *message, Place place) {
     const ProtobufCMessageDescriptor *descriptor = message->descriptor;
     if (descriptor == &tvm_onnx__tensor__descriptor) {
-        return convert_tensor((TvmOnnx__Tensor *)message, path);
+        return convert_tensor((TvmOnnx__Tensor *)message, place.path);
     }
     TvmString **keys = TVM_ALLOCATE(TvmString *, descriptor->n_fields);
     TvmValue *values = TVM_ALLOCATE(TvmValue, descriptor->n_fields);
     int64_t count = 0;
     for (unsigned index = 0; index < descriptor->n_fields; index++) {
         const ProtobufCFieldDescriptor *field = &descriptor->fields[index];
-        values[count] = convert_field(message, field, path);
+        values[count] = convert_field(message, field, place);
         if (values[count].type != TVM_TYPE_NONE) keys[count++] = tvm_string(field->name);
     }
     return tvm_value_object(tvm_pool_adopt(tvm_map_new(keys, values, count)));
 }
 
-TVM_REGISTER(onnx_read_model, "onnx.read_model") {
+static TvmValue read_file(TvmArgs args, const ProtobufCMessageDescriptor *descriptor,
+                          const char *what) {
     const char *path = tvm_arg_string(args, 0);
-    void *message = tvm_onnx_file_unpack(path, &tvm_onnx__model__descriptor, "an ONNX model");
-    return convert_message(message, path);
+    return convert_message(tvm_onnx_file_unpack(path, descriptor, what), (Place){path, 0});
+}
+
+TVM_REGISTER(onnx_read_model, "onnx.read_model") {
+    return read_file(args, &tvm_onnx__model__descriptor, "an ONNX model");
 }
 
 TVM_REGISTER(onnx_read_tensor, "onnx.read_tensor") {
-    const char *path = tvm_arg_string(args, 0);
-    void *message = tvm_onnx_file_unpack(path, &tvm_onnx__tensor__descriptor, "an ONNX tensor");
-    return convert_message(message, path);
+    return read_file(args, &tvm_onnx__tensor__descriptor, "an ONNX tensor");
+}
+
+TVM_REGISTER(onnx_read_sequence, "onnx.read_sequence") {
+    return read_file(args, &tvm_onnx__sequence__descriptor, "an ONNX sequence");
+}
+
+TVM_REGISTER(onnx_read_optional, "onnx.read_optional") {
+    return read_file(args, &tvm_onnx__optional__descriptor, "an ONNX optional");
 }

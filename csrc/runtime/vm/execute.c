@@ -53,7 +53,8 @@ static TvmStatus update(TvmVm *vm, TvmOpcode opcode, const int32_t *operands) {
     case TVM_OP_clear: return tvm_register_resize(target, 0);
     case TVM_OP_insert:
         if (read_position(vm, operands[2], target->count, 1, &position)) return TVM_FAILED;
-        return tvm_register_insert(target, position, &tvm_vm_tensor(vm, operands[1])->tensor.header.dl);
+        return tvm_register_insert(target, position,
+                                   &tvm_vm_tensor(vm, operands[1])->tensor.header.dl);
     case TVM_OP_erase:
         if (read_position(vm, operands[1], target->count, 0, &position)) return TVM_FAILED;
         tvm_register_erase(target, position);

@@ -18,7 +18,8 @@ static TvmStatus reserve(TvmItem *item, int64_t bytes, int64_t kept) {
         if (!storage) return TVM_FAILED;
         item->capacity = capacity;
     }
-    if (kept > 0 && item->tensor.header.dl.data != storage) memcpy(storage, item->tensor.header.dl.data, kept);
+    if (kept > 0 && item->tensor.header.dl.data != storage)
+        memcpy(storage, item->tensor.header.dl.data, kept);
     if (storage != item->storage) tvm_free(item->storage);
     item->tensor.header.dl.data = item->storage = storage;
     return TVM_OK;
@@ -103,10 +104,10 @@ static TvmItem *new_item(void) {
     if (!item) return NULL;
     item->tensor.header.object.type = TVM_TYPE_TENSOR;
     item->tensor.header.dl = (DLTensor){.device = {kDLCPU, 0},
-                                 .ndim = 1,
-                                 .dtype = {kDLUInt, 8, 1},
-                                 .shape = item->shape,
-                                 .strides = item->strides};
+                                        .ndim = 1,
+                                        .dtype = {kDLUInt, 8, 1},
+                                        .shape = item->shape,
+                                        .strides = item->strides};
     tvm_tensor_renumber(&item->tensor);
     return item;
 }
@@ -208,7 +209,8 @@ TvmStatus tvm_register_join(const TvmRegister *reg, int32_t axis, bool is_new, T
     for (int64_t row = 0; row < rows; row++) {
         for (int64_t i = 0; i < reg->count; i++) {
             int64_t bytes = reg->items[i]->bytes / rows;
-            if (bytes > 0) memcpy(end, (char *)reg->items[i]->tensor.header.dl.data + row * bytes, bytes);
+            if (bytes > 0)
+                memcpy(end, (char *)reg->items[i]->tensor.header.dl.data + row * bytes, bytes);
             end += bytes;
         }
     }

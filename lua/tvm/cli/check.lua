@@ -34,10 +34,10 @@ function check.declare(parser)
   compiler.declare(parser)
 end
 
----The name of the input or output that input_N.pb or output_N.pb stands for.
-local function name_for(file, declared, role)
+---What input_N.pb or output_N.pb holds, and the name of the input or output that it is for.
+local function load_numbered(file, declared, role)
   local entry = declared[file.number + 1]
-  if entry then return entry.name end
+  if entry then return tensor_file.load_as(file.path, entry), entry.name end
   errors.raise("there is an %s, but the model has %s", file.name, console.count(#declared, role))
 end
 
@@ -64,11 +64,11 @@ end
 local function load_inputs(set, declared, constants)
   local tensors = {}
   for _, file in ipairs(set.inputs) do
-    local name = name_for(file, declared.inputs, "input")
-    if constants[name] == nil then tensors[name] = tensor_file.load(file.path) end
+    local value, name = load_numbered(file, declared.inputs, "input")
+    if constants[name] == nil then tensors[name] = value end
   end
   for position, input in ipairs(declared.inputs) do
-    if not tensors[input.name] and constants[input.name] == nil then
+    if not (tensors[input.name] or input.is_optional) and constants[input.name] == nil then
       errors.raise("there is no input_%d.pb, for '%s'", position - 1, input.name)
     end
   end
@@ -84,7 +84,7 @@ local function compare_results(results, set, declared, tolerance)
   end
   for _, file in ipairs(set.taps) do judge("tap", load_tap(file)) end
   for _, file in ipairs(set.outputs) do
-    judge("output", tensor_file.load(file.path), name_for(file, declared.outputs, "output"))
+    judge("output", load_numbered(file, declared.outputs, "output"))
   end
   if #differences == 0 then return end
   local others = #differences > 1 and (" (and %s)"):format(

@@ -85,16 +85,29 @@ local function find_departures(actual, expected, metric, absolute, relative)
   return count, worst
 end
 
-local function type_text(tensor) return tensor.dtype .. " " .. tostring(tensor.shape) end
+local function type_text(value)
+  if type(value) == "table" then return ("a sequence of %d"):format(#value) end
+  return value and value.dtype .. " " .. tostring(value.shape) or "absent"
+end
+
+local function first_difference(actual, expected, tolerance)
+  for position, item in ipairs(expected) do
+    local difference = compare.difference(actual[position], item, tolerance)
+    if difference then return ("at position %d %s"):format(position - 1, difference) end
+  end
+end
 
 ---Nil if the tensors agree; otherwise how they differ, to follow the tensor's name.
----@param actual tvm.NDArray
----@param expected tvm.NDArray
+---@param actual tvm.NDArray|tvm.NDArray[]|nil
+---@param expected tvm.NDArray|tvm.NDArray[]|nil
 ---@param tolerance tvm.Tolerance
 ---@return string?
 function compare.difference(actual, expected, tolerance)
   if type_text(actual) ~= type_text(expected) then
     return ("is %s, expected %s"):format(type_text(actual), type_text(expected))
+  end
+  if type(expected) ~= "userdata" then
+    return first_difference(actual, expected or {}, tolerance)
   end
   local dtype = expected.dtype
   local metric = METRICS[dtype:match("%a+")]

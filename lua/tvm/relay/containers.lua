@@ -7,6 +7,7 @@ local errors = require("tvm.runtime.errors")
 local extents = require("tvm.relay.extents")
 local forms = require("tvm.relay.forms")
 local ir = require("tvm.ir")
+local known_values = require("tvm.relay.known_values")
 local make = require("tvm.relay.make")
 local shapes = require("tvm.topi.shapes")
 
@@ -36,10 +37,19 @@ local function item_form(caller, form)
     or "the rank of the tensor is not known when compiling")
 end
 
----An input that is a sequence or an optional.
----@param name string
----@param form tvm.Form
----@return tvm.Value
+---The tensors of a sequence that was made by appending each of them; otherwise nil.
+---@return tvm.Value[]?
+local function listed(list)
+  local backwards, tensors = {}, {}
+  while ir.kind(list) == "Builtin" and list.op == "insert" and #list.args == 2 do
+    list, backwards[#backwards + 1] = table.unpack(list.args)
+  end
+  for position, tensor in ipairs(backwards) do
+    tensors[#backwards + 1 - position] = tensor
+  end
+  return ir.kind(list) == "Builtin" and list.op == "clear" and tensors or nil
+end
+
 local function variable(name, form) return make.var_of_type(name, forms.type(form)) end
 
 local function open_extents(rank)
@@ -105,8 +115,12 @@ end
 ---@param name? string
 ---@return tvm.Value
 function sequence.at(list, position, name)
-  local form = item_form("sequence.at", sequence_form("sequence.at", list))
-  return forms.builtin("at", { list, checked_position("sequence.at", position or false) }, form, name)
+  local form = sequence_form("sequence.at", list)
+  local index = checked_position("sequence.at", position or false) --[[@as tvm.Value]]
+  local known = (known_values.all(index) or {})[1]
+  local tensors = type(known) == "number" and listed(list)
+  local tensor = tensors and tensors[known < 0 and #tensors + known + 1 or known + 1]
+  return tensor or forms.builtin("at", { list, index }, item_form("sequence.at", form), name)
 end
 
 ---@param list tvm.Value
@@ -114,6 +128,8 @@ end
 ---@return tvm.Value length An int64.
 function sequence.length(list, name)
   sequence_form("sequence.length", list)
+  local tensors = listed(list)
+  if tensors then return make.const(#tensors, "int64") end
   return forms.builtin("length", { list }, { dtype = "int64", extents = {} }, name)
 end
 
@@ -124,6 +140,11 @@ local function joiner(caller, is_new)
   ---@return tvm.Value
   return function(list, axis, name)
     local form = item_form(caller, sequence_form(caller, list))
+    local tensors = listed(list)
+    for position, tensor in ipairs(is_new and tensors or {}) do
+      tensors[position] = make.call("expand_dims", { tensor }, { axis = axis }, name)
+    end
+    if tensors then return make.call("concatenate", tensors, { axis = axis }, name) end
     local shape = form.extents --[[@as any[] ]]
     local position = shapes.position(axis, #shape + (is_new and 1 or 0))
     form.extents = shapes.join(shapes.slice(shape, 1, position - 1), { false },

@@ -132,7 +132,8 @@ function scope.close(open_bodies, is_outer)
   local bodies, captures, capture_params, inner = {}, {}, {}, {}
   for position, open in ipairs(open_bodies) do
     local attrs, free = survey(open.outputs, is_outer)
-    local order, args = graph.order(shapes.join(attrs.size_sources or {}, open.outputs), is_captured)
+    local roots = shapes.join(attrs.size_sources or {}, open.outputs)
+    local order, args = graph.order(roots, is_captured)
     for _, value in ipairs(order) do
       if not is_captured(value) then
         inner[value] = graph.with_args(value, graph.look_up(args[value], inner))

@@ -8,12 +8,15 @@ local executable = {}
 ---@field name string
 ---@field dtype string
 ---@field shape? (integer|string)[] An open dimension is its name or formula. A scalar has none.
+---@field is_sequence? boolean It is a list of tensors.
+---@field is_optional? boolean It may be nil.
 
 ---Code and weights, which any number of instances share.
 ---@class tvm.Executable
 ---@field params tvm.Param[]
 ---@field step_names string[]
 ---@field summary table Its name, output_count, weight_bytes, step_count and kernel_count.
+---@field tables? tvm.Executable[] Its parts, if it runs on the VM.
 ---@field new_instance fun(self: tvm.Executable): tvm.Instance
 
 ---The arena and the bound dimensions of one kernel or model; see csrc/lua/executable.c.
@@ -49,7 +52,8 @@ end
 function executable.format_params(params)
   local words = {}
   for i, param in ipairs(params) do
-    words[i] = param.name .. ": " .. param.dtype
+    words[i] = param.name .. ": " .. (param.is_optional and "optional " or "")
+      .. (param.is_sequence and "sequence of " or "") .. (param.dtype or "?")
     if param.shape then words[i] = words[i] .. " " .. tostring(param.shape) end
   end
   return table.concat(words, ", ")

@@ -54,9 +54,13 @@ local function append_by_name(self, role, tensors, args)
   for key in pairs(tensors) do
     if not known[key] then raise_unknown(self, role, key, names) end
   end
-  for _, name in ipairs(names) do
-    if tensors[name] == nil then errors.raise("%s: %s '%s' is missing", self.name, role, name) end
-    args[#args + 1] = tensors[name]
+  local first = role == "input" and 0 or #self.inputs
+  for i, param in ipairs(role == "input" and self.inputs or self.outputs) do
+    local may_lack = param.is_optional or (role == "output" and param.is_sequence)
+    if tensors[param.name] == nil and not may_lack then
+      errors.raise("%s: %s '%s' is missing", self.name, role, param.name)
+    end
+    args[first + i] = tensors[param.name]
   end
   return args
 end
@@ -98,10 +102,8 @@ function Model:new_outputs(inputs)
   check_method(self, "new_outputs")
   local args = {}
   if inputs ~= nil then append_by_name(self, "input", inputs, args) end
-  local out = {}
-  for i, tensor in ipairs({ self.instance:new_outputs(args) }) do
-    out[self.outputs[i].name] = tensor
-  end
+  local out, tensors = {}, { self.instance:new_outputs(args) }
+  for i, output in ipairs(self.outputs) do out[output.name] = tensors[i] end
   return out
 end
 
@@ -109,7 +111,7 @@ end
 ---@return tvm.Model
 function Model:clone()
   check_method(self, "clone")
-  return model.new(self.executable)
+  return model.of(self.executable)
 end
 
 ---Restart the random operators: the runs after equal seeds draw equal numbers.
@@ -142,7 +144,11 @@ end
 ---@return string
 function Model:get_source(format)
   check_method(self, "get_source")
-  return executable.get_source(self.executable, format)
+  local sources = {}
+  for i, part in ipairs(type(self.executable) == "table" and self.executable.tables or {}) do
+    sources[i] = executable.get_source(part, format)
+  end
+  return sources[1] and table.concat(sources) or executable.get_source(self.executable, format)
 end
 
 local function index(self, key)
@@ -155,12 +161,22 @@ local function describe(self)
     executable.format_params(self.outputs))
 end
 
----@param compiled tvm.Executable
+---@param compiled tvm.Executable|tvm.Bytecode
 ---@return tvm.Model
 function model.new(compiled)
+  if native.type_of(compiled) == "Bytecode" then
+    return model.of(require("tvm.runtime.vm").executable(compiled --[[@as tvm.Bytecode]]))
+  end
   if native.type_of(compiled) ~= "Executable" then
     errors.raise("a model is made from an Executable, not %s", errors.describe(compiled))
   end
+  return model.of(compiled --[[@as tvm.Executable]])
+end
+
+---@package
+---@param compiled tvm.Executable Or what has its fields and methods.
+---@return tvm.Model
+function model.of(compiled)
   local summary, params, instance = compiled.summary, compiled.params, compiled:new_instance()
   local self = {
     name = summary.name,

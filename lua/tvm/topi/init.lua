@@ -10,6 +10,7 @@ local operator = require("tvm.topi.operator")
 local te = require("tvm.te")
 local tir = require("tvm.tir")
 
+require("tvm.topi.argwhere")
 require("tvm.topi.broadcast")
 require("tvm.topi.create")
 require("tvm.topi.elementwise")

@@ -22,8 +22,8 @@ local operator = {}
 ---@field impure? boolean Each call gives a new value, so it is never folded or merged.
 ---@field check? function Takes the inputs and then the attributes; raises if they do not fit.
 ---@field compute function Takes the same, and returns one te tensor or several.
----@field trim? fun(attrs: table): (integer|false)[] For a size that depends on data: the last result
----is an integer, and in a graph each other one is cut to that length on the axis listed for it.
+---@field trim? fun(attrs: table): (integer|false)[] For a size that depends on data: the last
+---result is an integer, and in a graph each other is cut to that length on the axis listed for it.
 
 ---@class tvm.OperatorRequirement
 ---@field condition tvm.Expr

@@ -3,6 +3,7 @@
 local errors = require("tvm.runtime.errors")
 local model_file = require("tvm.frontend.onnx.model_file")
 local relay = require("tvm.relay")
+local shapes = require("tvm.topi.shapes")
 local translations = require("tvm.frontend.onnx.translations")
 
 ---@class tvm.OnnxCall
@@ -12,17 +13,22 @@ local translations = require("tvm.frontend.onnx.translations")
 ---@field inputs table<integer, tvm.Value> By position; an optional one may be nil.
 ---@field input_names string[]
 ---@field output_names string[]
+---@field demands tvm.OnnxDemands
+---@field private translate_graph fun(graph: tvm.OnnxGraph, args: tvm.Value[]): tvm.Value[]
 local Call = {}
 Call.__index = Call
 
 ---@param node tvm.OnnxNode
 ---@param inputs table<integer, tvm.Value>
----@param opset integer
+---@param context tvm.OnnxContext
+---@param translate_graph function Translates a subgraph in the node's scope.
 ---@return tvm.OnnxCall
-function Call.new(node, inputs, opset)
+function Call.new(node, inputs, context, translate_graph)
   return setmetatable({
     name = node.name,
-    opset = opset,
+    opset = node.opset or context.opset,
+    demands = context.demands,
+    translate_graph = translate_graph,
     attributes = translations.attribute_values(node),
     inputs = inputs,
     input_names = node.inputs,
@@ -86,15 +92,88 @@ function Call:tensor(name)
   return stored and stored.data
 end
 
----The elements of an input that must be known at compile time; nil if it is left out.
+---The elements of an input that must be known at compile time, such as axes; nil if it is left
+---out. If they come from inputs of the model, it is compiled for each of their values.
 ---@param position integer
 ---@return (number|tvm.Expr)[]?
 function Call:known(position)
   local input = self.inputs[position]
   if not input then return nil end
-  return relay.known_values(input) or errors.raise(
-    "the elements of '%s' are needed at compile time, but depend on an input of the model; "
-      .. "bind that input with the `constants` option", self.input_names[position])
+  local elements = relay.known_values(input)
+  if elements then return elements end
+  self.demands:on_elements(input, true)
+  errors.raise("the elements of '%s' are needed at compile time, but depend on data",
+    self.input_names[position])
+end
+
+---An input whose own shape must be fixed, such as a list of sizes.
+---@param position integer
+---@return tvm.Value
+function Call:fixed(position)
+  self.demands:on_extents(self.inputs[position].shape)
+  return self.inputs[position]
+end
+
+---`relay.sizes`, under this node's name.
+---@param value tvm.Value
+---@param given? tvm.SizeOptions
+---@return tvm.Dim[]
+function Call:read_sizes(value, given)
+  given = given or {}
+  return relay.sizes(value, { max = given.max, signed = given.signed, name = self.name })
+end
+
+---The elements of an input that gives sizes; nil if it is left out. Those that are not known now
+---are symbols, which each run reads, so that one compile serves them all.
+---@param position integer
+---@param given? tvm.SizeOptions
+---@return tvm.Dim[]?
+function Call:sizes(position, given)
+  local input = self.inputs[position]
+  return input and (relay.known_values(input) or self:read_sizes(self:fixed(position), given))
+end
+
+---The inputs from one position on, none of which may be left out.
+---@param first integer
+---@return tvm.Value[]
+function Call:inputs_from(first)
+  local inputs = {}
+  for position = first, #self.input_names do
+    inputs[#inputs + 1] = self.inputs[position] or errors.raise("input %d is missing", position)
+  end
+  return inputs
+end
+
+---Translate the graph that an attribute holds.
+---@param attribute string
+---@param args tvm.Value[] For its inputs.
+---@return tvm.Value[] outputs
+function Call:subgraph(attribute, args)
+  local graph = self:required(attribute)
+  if #graph.inputs == #args then return self.translate_graph(graph, args) end
+  errors.raise("'%s' must have %d inputs, not %d", attribute, #args, #graph.inputs)
+end
+
+---`relay.loop` with a counter: `state, rows, goes_on = body(trip, table.unpack(state))`.
+---@param trips? tvm.Value An int64 scalar: the most.
+---@param condition? tvm.Value A bool scalar, for the first trip.
+---@param initial tvm.Value[]
+---@param body fun(trip: tvm.Value, ...: tvm.Value): tvm.Value[], tvm.Value[]?, tvm.Value?
+---@return tvm.Value[] results The last state, and then the stacked rows.
+function Call:loop(trips, condition, initial, body)
+  local function may_run(trip, allowed)
+    local is_early = trips and self:call("less", { trip, trips })
+    return is_early and allowed and self:call("logical_and", { is_early, allowed })
+      or is_early or allowed
+  end
+  local zero, one = relay.const(0, "int64"), relay.const(1, "int64")
+  local function trip_once(trip, ...)
+    local state, rows, goes_on = body(trip, ...)
+    local next_trip = self:call("add", { trip, one })
+    return may_run(next_trip, goes_on), shapes.join({ next_trip }, state), rows
+  end
+  local state = shapes.join({ zero }, initial)
+  return { select(2, relay.loop(may_run(zero, condition), state, trip_once, self.name)) }
 end
 
 ---A setting that is an attribute in older opsets and an input in newer ones; nil if neither.

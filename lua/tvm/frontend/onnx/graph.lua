@@ -2,9 +2,51 @@
 
 local Call = require("tvm.frontend.onnx.call")
 local errors = require("tvm.runtime.errors")
+local make = require("tvm.relay.make")
+local model_file = require("tvm.frontend.onnx.model_file")
+local shapes = require("tvm.topi.shapes")
 local translations = require("tvm.frontend.onnx.translations")
 
 local graph = {}
+
+---What holds for a whole import.
+---@class tvm.OnnxContext
+---@field opset integer
+---@field demands tvm.OnnxDemands
+
+local names_read
+
+---The names that a subgraph takes from the scopes around it.
+---@param subgraph tvm.OnnxGraph
+---@return string[]
+local function outer_names(subgraph)
+  local names, seen = {}, { [""] = true }
+  for _, declared in ipairs(shapes.join(subgraph.inputs, subgraph.initializers)) do
+    seen[declared.name] = true
+  end
+  for _, node in ipairs(subgraph.nodes) do
+    for _, name in ipairs(node.outputs) do seen[name] = true end
+  end
+  local function add(name)
+    if not seen[name] then names[#names + 1], seen[name] = name, true end
+  end
+  for _, node in ipairs(subgraph.nodes) do
+    for _, name in ipairs(names_read(node)) do add(name) end
+  end
+  for _, output in ipairs(subgraph.outputs) do add(output.name) end
+  return names
+end
+
+---A node's inputs, and what its subgraphs take from outside.
+---@param node tvm.OnnxNode
+---@return string[]
+function names_read(node)
+  local names = node.inputs
+  for _, attribute in ipairs(node.attributes) do
+    if attribute.kind == "graph" then names = shapes.join(names, outer_names(attribute.value)) end
+  end
+  return names
+end
 
 local function raise_undefined(reader, name, values, producers)
   local names = {}
@@ -37,19 +79,44 @@ local function gather_inputs(node, translation, values)
   local inputs = {}
   for position = 1, math.max(#node.inputs, fewest) do
     local name = node.inputs[position] or ""
-    if name ~= "" then
-      inputs[position] = values[name]
-    elseif position <= fewest or most == math.huge then
-      errors.raise("input %d of %s is missing", position, node.op)
+    inputs[position] = values[name] or nil
+    if not inputs[position] then
+      if position <= fewest or most == math.huge then
+        errors.raise("input %d of %s is missing", position, node.op)
+      end
+    elseif not (translation.takes_containers or make.is_tensor(inputs[position])) then
+      errors.raise("%s takes tensors, but '%s' is a sequence or an optional", node.op, name)
     end
   end
   return inputs
 end
 
-local function translate(node, values, opset)
+---@param args (tvm.Value|false)[] False for one that the caller of a function leaves out.
+local function translate_subgraph(subgraph, args, outer, context)
+  local values, wanted = {}, {}
+  for _, name in ipairs(outer_names(subgraph)) do values[name] = outer[name] end
+  for position, input in ipairs(subgraph.inputs) do values[input.name] = args[position] or false end
+  for _, initializer in ipairs(subgraph.initializers) do
+    values[initializer.name] = make.const(model_file.data_of(initializer))
+  end
+  for position, output in ipairs(subgraph.outputs) do wanted[position] = output.name end
+  return graph.translate(subgraph, values, wanted, context)
+end
+
+local function results_of(node, values, context)
+  if node.callee then
+    local args = {}
+    for position, name in ipairs(node.inputs) do args[position] = values[name] or false end
+    return translate_subgraph(node.callee, args, {}, context)
+  end
   local translation = translations.by_name[node.op]
-  local call = Call.new(node, gather_inputs(node, translation, values), opset)
-  local results = { translation.translate(call, table.unpack(call.inputs, 1, #node.inputs)) }
+  local call = Call.new(node, gather_inputs(node, translation, values), context,
+    function(subgraph, args) return translate_subgraph(subgraph, args, values, context) end)
+  return { translation.translate(call, table.unpack(call.inputs, 1, #node.inputs)) }
+end
+
+local function translate(node, values, context)
+  local results = results_of(node, values, context)
   for position, name in ipairs(node.outputs) do
     if name ~= "" then
       values[name] = results[position] or errors.raise("output '%s' has no value", name)
@@ -57,8 +124,8 @@ local function translate(node, values, opset)
   end
 end
 
-local function translate_or_raise(node, values, opset)
-  local ok, failure = pcall(translate, node, values, opset)
+local function translate_or_raise(node, values, context)
+  local ok, failure = pcall(translate, node, values, context)
   if ok then return end
   local message, place = errors.message(failure), ("node '%s': "):format(node.name)
   errors.raise("%s%s", message:sub(1, #place) == place and "" or place, message)
@@ -66,11 +133,12 @@ end
 
 ---Give a value to the named tensors, and to all that they depend on. Files list their nodes in
 ---order as a rule, but not always, and a chain may be long: hence the explicit stack.
----@param model tvm.OnnxModel
----@param values table<string, tvm.Value> By ONNX name; the new values are added.
+---@param model tvm.OnnxGraph
+---@param values table<string, tvm.Value|false> By ONNX name; the new values are added.
 ---@param wanted string[]
+---@param context tvm.OnnxContext
 ---@return tvm.Value[]
-function graph.translate(model, values, wanted)
+function graph.translate(model, values, wanted, context)
   local producers, entered, results = find_producers(model.nodes, values), {}, {}
   local stack = {}
   local function enter(name, reader)
@@ -78,17 +146,17 @@ function graph.translate(model, values, wanted)
     local node = producers[name]
     if entered[node] then errors.raise("node '%s' depends on its own output", node.name) end
     entered[node] = true
-    stack[#stack + 1] = { node = node, inputs_seen = 0 }
+    stack[#stack + 1] = { node = node, reads = names_read(node), inputs_seen = 0 }
   end
   for position, output in ipairs(wanted) do
     if not values[output] then enter(output, "the graph returns") end
     while #stack > 0 do
       local top = stack[#stack]
       top.inputs_seen = top.inputs_seen + 1
-      local name = top.node.inputs[top.inputs_seen]
+      local name = top.reads[top.inputs_seen]
       if not name then
-        translate_or_raise(table.remove(stack).node, values, model.opset)
-      elseif name ~= "" and not values[name] then
+        translate_or_raise(table.remove(stack).node, values, context)
+      elseif name ~= "" and values[name] == nil then
         enter(name, ("node '%s' reads"):format(top.node.name))
       end
     end

@@ -1,9 +1,11 @@
 -- The ONNX importer: a file becomes a relay module and its weights.
 
+local Demands = require("tvm.frontend.onnx.demands")
 local errors = require("tvm.runtime.errors")
 local graph = require("tvm.frontend.onnx.graph")
 local inputs = require("tvm.frontend.onnx.inputs")
 local model_file = require("tvm.frontend.onnx.model_file")
+local native = require("tvm.native")
 local options = require("tvm.runtime.options")
 local relay = require("tvm.relay")
 local shapes = require("tvm.topi.shapes")
@@ -28,24 +30,73 @@ end
 ---@field constants? table<string, tvm.NDArray|table|number|boolean> Binds inputs now.
 ---@field outputs? string[] The tensors to return, of any in the graph.
 
+local function translate(model, given, names, demands)
+  local scope = inputs.bind(model, given, demands)
+  local context = { opset = model.opset, demands = demands }
+  local results = graph.translate(model, scope.values, names, context)
+  local body = #results == 1 and results[1] or relay.tuple(results)
+  local main = relay.func(scope.variables, body, { output_names = names })
+  return relay.module({ main = main }), scope.params
+end
+
+---A file that has been read, and can be imported for any facts about its inputs.
+---@class tvm.Source
+---@field inputs tvm.Param[]
+---@field outputs tvm.Param[] As declared, which may be wrong.
+---@field import fun(facts: tvm.Fact[]): tvm.Module?, any, string? A module and its weights; or nil,
+---what else it must know, and the message that says so.
+
+local function as_param(info, shape)
+  return {
+    name = info.name,
+    dtype = info.dtype,
+    shape = shape and native.list(shapes.slice(shape, 1)) or info.shape,
+    is_sequence = info.is_sequence,
+    is_optional = info.is_optional,
+  }
+end
+
+---@param path string
+---@param given? tvm.OnnxOptions
+---@return tvm.Source
+function onnx.open(path, given)
+  given =
+    options.check("from_onnx", given, { shapes = "table", constants = "table", outputs = "table" })
+  local model = model_file.read(path)
+  check_supported(path, model)
+  local source, names, declared = { inputs = native.list({}), outputs = native.list({}) }, {}, {}
+  for position, output in ipairs(model.outputs) do
+    names[position], declared[output.name] = output.name, output
+  end
+  names = given.outputs or names
+  for position, name in ipairs(names) do
+    source.outputs[position] = as_param(declared[name] or { name = name })
+  end
+  for _, input in ipairs(model.inputs) do
+    local shape = (given.shapes or {})[input.name]
+    if (given.constants or {})[input.name] == nil then
+      table.insert(source.inputs, as_param(input, type(shape) == "table" and shape))
+    end
+  end
+  function source.import(facts)
+    local demands = Demands.new(facts)
+    local ok, module, params = pcall(translate, model, given, names, demands)
+    if ok then return module, params end
+    if #demands.asked == 0 then error(module, 0) end
+    return nil, demands.asked, errors.message(module)
+  end
+  return source
+end
+
 ---Import a model. The variables of `main` are the inputs, then the weights that `params` binds.
 ---@param path string
 ---@param given? tvm.OnnxOptions
 ---@return tvm.Module mod
 ---@return table<string, tvm.NDArray> params
 function onnx.from_onnx(path, given)
-  given =
-    options.check("from_onnx", given, { shapes = "table", constants = "table", outputs = "table" })
-  local model = model_file.read(path)
-  check_supported(path, model)
-  local names = {}
-  for position, output in ipairs(model.outputs) do names[position] = output.name end
-  names = given.outputs or names
-  local scope = inputs.bind(model, given)
-  local results = graph.translate(model, scope.values, names)
-  local body = #results == 1 and results[1] or relay.tuple(results)
-  local main = relay.func(scope.variables, body, { output_names = names })
-  return relay.module({ main = main }), scope.params
+  local module, params, complaint = onnx.open(path, given).import({})
+  if not module then errors.raise("%s", complaint) end
+  return module --[[@as tvm.Module]], params
 end
 
 ---@class tvm.OnnxDescription
@@ -94,14 +145,15 @@ function onnx.describe(path)
       unsupported[#unsupported + 1] = ("initializer '%s': %s"):format(tensor.name, tensor.problem)
     end
   end
+  local nodes = model_file.all_nodes(model)
   return {
     opset = model.opset,
     ir_version = model.ir_version,
     producer = model.producer,
     inputs = model.inputs,
     outputs = model.outputs,
-    node_count = #model.nodes,
-    operators = count_operators(model.nodes),
+    node_count = #nodes,
+    operators = count_operators(nodes),
     parameter_count = count,
     parameter_bytes = bytes,
     unsupported = unsupported,

@@ -29,7 +29,7 @@ end
 local function constant_tensor(input, given)
   if native.type_of(given) == "Tensor" then
     if given.dtype == input.dtype then return given end
-    errors.raise("constants: input '%s' is %s, not %s", input.name, input.dtype, given.dtype)
+    errors.raise("input '%s' is %s, not %s", input.name, input.dtype, given.dtype)
   end
   if type(given) == "table" then return nd.array(given, { dtype = input.dtype }) end
   local shape = {}
@@ -55,13 +55,23 @@ local function fix_sizes(input, shape, sizes)
   end
 end
 
-local function open_shape(input, sizes)
-  if not input.shape then
-    errors.raise("input '%s' has no declared shape; give one with the `shapes` option", input.name)
-  end
+---The declared shape, or else one of the rank that a call has.
+local function declared_shape(input, demands)
+  local rank = demands:answer("rank", input.name)
+  if input.shape or not rank then return input.shape end
   local shape = {}
-  for position, dim in ipairs(input.shape) do
-    if dim == model_file.UNNAMED then
+  for position = 1, rank do shape[position] = model_file.UNNAMED end
+  return shape
+end
+
+local function open_shape(input, sizes, demands)
+  local shape = {}
+  for position, dim in ipairs(declared_shape(input, demands)) do
+    local known = demands:answer("extent", input.name, position - 1)
+      or demands:answer("unit", input.name, position - 1) and 1
+    if known then
+      shape[position], sizes[dim] = known, sizes[dim] or known
+    elseif dim == model_file.UNNAMED then
       shape[position] = te.var(("%s_dim%d"):format(input.name, position - 1))
     elseif type(dim) == "string" then
       sizes[dim] = sizes[dim] or te.var(dim)
@@ -78,49 +88,70 @@ end
 ---@field variables tvm.Value[] The inputs, and then the weights.
 ---@field params table<string, tvm.NDArray> The weights' data.
 
-local function add_variable(scope, name, shape, dtype)
-  scope.values[name] = relay.var(name, { shape = shape, dtype = dtype })
-  scope.variables[#scope.variables + 1] = scope.values[name]
+local function add_variable(scope, variable)
+  scope.values[variable.name] = scope.values[variable.name] or variable
+  scope.variables[#scope.variables + 1] = variable
 end
 
-local function add_inputs(scope, model, given_shapes, constants)
-  local sizes, fixed = {}, {}
+local function container_variable(input, demands)
+  local shape = declared_shape(input, demands)
+  local form = { dtype = input.dtype, rank = shape and #shape, is_sequence = input.is_sequence }
+  return (input.is_optional and relay.optional or relay.sequence).var(input.name, form)
+end
+
+local function is_container(input) return input.is_sequence or input.is_optional end
+
+---An input whose value a specialisation is for stays an input, which nothing reads.
+local function add_inputs(scope, model, given_shapes, constants, demands)
+  local sizes, fixed, unranked = {}, {}, {}
   for _, input in ipairs(model.inputs) do
     local name = input.name
-    if constants[name] ~= nil then
-      scope.values[name] = relay.const(constant_tensor(input, constants[name]))
+    local value = demands:answer("value", name) or constants[name]
+    if is_container(input) then
+      if value ~= nil or given_shapes[name] then
+        errors.raise("input '%s' is not a tensor, so its shape or value cannot be fixed", name)
+      end
+    elseif value ~= nil then
+      scope.values[name] = relay.const(constant_tensor(input, value))
       fixed[name] = scope.values[name].shape
     elseif given_shapes[name] then
       fixed[name] = shapes.dims(given_shapes[name], ("the shape of '%s'"):format(name))
+    elseif not declared_shape(input, demands) then
+      unranked[#unranked + 1] = { kind = "rank", input = name }
     end
     if fixed[name] then fix_sizes(input, fixed[name], sizes) end
   end
+  demands:ask(unranked)
   for _, input in ipairs(model.inputs) do
     if constants[input.name] == nil then
-      add_variable(scope, input.name, fixed[input.name] or open_shape(input, sizes), input.dtype)
+      local variable = is_container(input) and container_variable(input, demands)
+        or relay.var(input.name,
+          { shape = fixed[input.name] or open_shape(input, sizes, demands), dtype = input.dtype })
+      add_variable(scope, variable)
+      demands:add_input(variable)
     end
   end
 end
 
 local function add_initializer(scope, initializer)
-  local name, data = initializer.name, initializer.data
-  if not data then errors.raise("initializer '%s': %s", name, initializer.problem) end
+  local name, data = initializer.name, model_file.data_of(initializer)
   if shapes.product(data.shape) <= LARGEST_IMMEDIATE_CONSTANT then
     scope.values[name] = relay.const(data)
   else
-    add_variable(scope, name, data.shape, data.dtype)
+    add_variable(scope, relay.var(name, { shape = data.shape, dtype = data.dtype }))
     scope.params[name] = data
   end
 end
 
 ---@param model tvm.OnnxModel
 ---@param given { shapes: table?, constants: table? }
+---@param demands tvm.OnnxDemands
 ---@return tvm.OnnxScope
-function inputs.bind(model, given)
+function inputs.bind(model, given, demands)
   local scope = { values = {}, variables = {}, params = {} }
   check_names("shapes", given.shapes or {}, model)
   check_names("constants", given.constants or {}, model)
-  add_inputs(scope, model, given.shapes or {}, given.constants or {})
+  add_inputs(scope, model, given.shapes or {}, given.constants or {}, demands)
   for _, initializer in ipairs(model.initializers) do add_initializer(scope, initializer) end
   return scope
 end

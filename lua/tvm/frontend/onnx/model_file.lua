@@ -1,6 +1,7 @@
 -- An ONNX model as plain tables, with the format's optional fields and encodings resolved.
 
 local errors = require("tvm.runtime.errors")
+local expand_functions = require("tvm.frontend.onnx.local_functions")
 local native = require("tvm.native")
 local plugin = require("tvm.plugin")
 
@@ -13,14 +14,18 @@ local model_file = {}
 
 ---@class tvm.OnnxValueInfo
 ---@field name string
----@field dtype? string Nil unless it is declared to be a tensor.
+---@field dtype? string Nil unless it is declared to be a tensor, or to hold tensors.
+---@field is_sequence? boolean
+---@field is_optional? boolean
 ---@field supported? boolean Whether the dtype is one of ours.
 ---@field shape? (integer|string)[] An open dimension is its name, or "?". Nil if not declared.
 
 ---@class tvm.OnnxAttribute
 ---@field name string
----@field kind string "int", "float", "string", "tensor", "ints", "floats" or "other".
+---@field kind string "int", "float", "string", "tensor", "graph", "type", "ints", "floats",
+---"strings" or "other".
 ---@field value any
+---@field reference? string In a function: the caller's attribute that gives the value.
 
 ---@class tvm.OnnxNode
 ---@field name string Its own, or else made from its operator and its first output.
@@ -28,15 +33,20 @@ local model_file = {}
 ---@field inputs string[] An optional one that is left out is "".
 ---@field outputs string[]
 ---@field attributes tvm.OnnxAttribute[]
+---@field overload string
+---@field callee? tvm.OnnxGraph The body, if it calls one of the model's own functions.
+---@field opset? integer That function's, for a node in one.
 
----@class tvm.OnnxModel
----@field ir_version? integer
----@field opset? integer Of the default domain.
----@field producer string
+---@class tvm.OnnxGraph
 ---@field inputs tvm.OnnxValueInfo[] Those that are not initializers.
 ---@field outputs tvm.OnnxValueInfo[]
 ---@field initializers tvm.OnnxTensor[]
 ---@field nodes tvm.OnnxNode[]
+
+---@class tvm.OnnxModel: tvm.OnnxGraph
+---@field ir_version? integer
+---@field opset? integer Of the default domain.
+---@field producer string
 
 model_file.UNNAMED = "?"
 
@@ -47,6 +57,16 @@ model_file.UNNAMED = "?"
 function model_file.element_type(number)
   local answer = plugin["onnx.element_type"](number)
   return answer[1], answer[2]
+end
+
+---Raises if it is damaged.
+---@param initializer tvm.OnnxTensor
+---@return tvm.NDArray
+function model_file.data_of(initializer)
+  if not initializer.data then
+    errors.raise("initializer '%s': %s", initializer.name, initializer.problem)
+  end
+  return initializer.data
 end
 
 local function is_default_domain(domain)
@@ -65,7 +85,10 @@ local function dimension(dim)
 end
 
 local function value_info(stored)
-  local info, declared = { name = stored.name or "" }, stored.type and stored.type.tensor_type
+  local info, held = { name = stored.name or "" }, stored.type or {}
+  if held.optional_type then info.is_optional, held = true, held.optional_type.elem_type or {} end
+  if held.sequence_type then info.is_sequence, held = true, held.sequence_type.elem_type or {} end
+  local declared = held.tensor_type
   if declared then
     info.dtype, info.supported = model_file.element_type(declared.elem_type or 0)
     info.shape = declared.shape and native.list(map(declared.shape.dim, dimension))
@@ -73,48 +96,107 @@ local function value_info(stored)
   return info
 end
 
+local graph
+
+local function declared_type(stored) return value_info({ type = stored }) end
+local function subgraph(stored) return graph(stored) end
+
 -- By ONNX's number. A writer may leave out a value that is zero or empty.
 local ATTRIBUTE_TYPES = {
   [1] = { kind = "float", field = "f", absent = 0.0 },
   [2] = { kind = "int", field = "i", absent = 0 },
   [3] = { kind = "string", field = "s", absent = "" },
   [4] = { kind = "tensor", field = "t", absent = { problem = "it has no tensor" } },
+  [5] = { kind = "graph", field = "g", convert = subgraph },
   [6] = { kind = "floats", field = "floats" },
   [7] = { kind = "ints", field = "ints" },
+  [8] = { kind = "strings", field = "strings" },
+  [13] = { kind = "type", field = "tp", convert = declared_type },
 }
 
 local function attribute(stored)
   local known = ATTRIBUTE_TYPES[stored.type]
+  local value = known and (stored[known.field] or known.absent)
+  if value and known.convert then value = known.convert(value) end
   return {
     name = stored.name or "",
-    kind = known and known.kind or "other",
-    value = known and (stored[known.field] or known.absent),
+    kind = value and known.kind or "other",
+    value = value,
+    reference = stored.ref_attr_name ~= "" and stored.ref_attr_name or nil,
   }
 end
 
+local function qualified(domain, name)
+  return (is_default_domain(domain) and "" or domain .. "::") .. (name or "")
+end
+
 local function node(stored)
-  local op = stored.op_type or ""
-  if not is_default_domain(stored.domain) then op = stored.domain .. "::" .. op end
+  local op = qualified(stored.domain, stored.op_type)
   return {
     name = stored.name ~= "" and stored.name or op .. " " .. (stored.output[1] or ""),
     op = op,
+    overload = stored.overload or "",
     inputs = stored.input,
     outputs = stored.output,
     attributes = map(stored.attribute, attribute),
   }
 end
 
-local function initializers_and_inputs(graph)
-  local initializers, inputs, initialized = graph.initializer, {}, {}
-  for _, sparse in ipairs(graph.sparse_initializer) do
+local function initializers_and_inputs(stored)
+  local initializers, inputs, initialized = stored.initializer, {}, {}
+  for _, sparse in ipairs(stored.sparse_initializer) do
     local name = sparse.values and sparse.values.name or ""
     initializers[#initializers + 1] = { name = name, problem = "sparse tensors are not supported" }
   end
   for _, initializer in ipairs(initializers) do initialized[initializer.name] = true end
-  for _, input in ipairs(graph.input) do
+  for _, input in ipairs(stored.input) do
     if not initialized[input.name] then inputs[#inputs + 1] = value_info(input) end
   end
   return initializers, inputs
+end
+
+---@return tvm.OnnxGraph
+function graph(stored)
+  local result = { outputs = map(stored.output, value_info), nodes = map(stored.node, node) }
+  result.initializers, result.inputs = initializers_and_inputs(stored)
+  return result
+end
+
+local function default_opset(stored)
+  for _, set in ipairs(stored.opset_import) do
+    if is_default_domain(set.domain) then return set.version end
+  end
+end
+
+local function functions_by_name(stored_functions)
+  local function named(name) return { name = name } end
+  local functions = {}
+  for _, stored in ipairs(stored_functions) do
+    functions[qualified(stored.domain, stored.name) .. "/" .. (stored.overload or "")] = {
+      inputs = map(stored.input, named),
+      outputs = map(stored.output, named),
+      initializers = {},
+      nodes = map(stored.node, node),
+      defaults = map(stored.attribute_proto, attribute),
+      opset = default_opset(stored),
+    }
+  end
+  return functions
+end
+
+---The graph's nodes at any depth, less those that only call a function.
+---@param outer tvm.OnnxGraph
+---@param nodes? tvm.OnnxNode[] To add them to.
+---@return tvm.OnnxNode[]
+function model_file.all_nodes(outer, nodes)
+  nodes = nodes or {}
+  for _, own in ipairs(outer.nodes) do
+    if own.callee then model_file.all_nodes(own.callee, nodes) else nodes[#nodes + 1] = own end
+    for _, given in ipairs(own.attributes) do
+      if given.kind == "graph" then model_file.all_nodes(given.value, nodes) end
+    end
+  end
+  return nodes
 end
 
 ---@param path string
@@ -128,15 +210,11 @@ function model_file.read(path)
     errors.raise("%s is not an ONNX model, or is incomplete: it has no graph", path)
   end
   local producer = (stored.producer_name or "") .. " " .. (stored.producer_version or "")
-  local model = {
-    ir_version = stored.ir_version,
-    producer = producer:match("^ ?(.-) ?$"),
-    outputs = map(stored.graph.output, value_info),
-    nodes = map(stored.graph.node, node),
-  }
-  model.initializers, model.inputs = initializers_and_inputs(stored.graph)
-  for _, set in ipairs(stored.opset_import) do
-    if is_default_domain(set.domain) then model.opset = set.version end
+  local model = graph(stored.graph) --[[@as tvm.OnnxModel]]
+  model.ir_version, model.opset = stored.ir_version, default_opset(stored)
+  model.producer = producer:match("^ ?(.-) ?$")
+  if #stored.functions > 0 then
+    model.nodes = expand_functions(model, functions_by_name(stored.functions))
   end
   return model
 end

@@ -1,17 +1,22 @@
 -- The translation of each ONNX operator, and what in a model has none.
 
+local model_file = require("tvm.frontend.onnx.model_file")
+
 local translations = {}
 
 ---@class tvm.OnnxTranslation
 ---@field inputs integer[] The fewest and the most.
 ---@field outputs? integer The most; 1 by default.
 ---@field attributes? table<string, string|any[]> For each, its kind or the values it may have.
+---@field takes_containers? boolean Its inputs may be sequences and optionals.
 ---@field refuse? fun(attributes: table, opset: integer): string? What else is not supported.
 ---@field translate fun(node: tvm.OnnxCall, ...: tvm.Value?): tvm.Value, tvm.Value?, ...
 
 local FAMILIES = {
   "arithmetic",
   "constant",
+  "containers",
+  "control",
   "layers",
   "random",
   "reduce",
@@ -77,7 +82,7 @@ local function node_problems(node, opset)
 end
 
 ---@class tvm.OnnxUnsupported
----@field what string Such as "operator Loop" or "Conv with attribute 'colour'".
+---@field what string Such as "operator Foo" or "Conv with attribute 'colour'".
 ---@field nodes string[] The names of the nodes concerned.
 
 ---Everything that the importer lacks for a model, in order of first appearance.
@@ -98,12 +103,12 @@ function translations.unsupported(model)
   end
   for _, input in ipairs(model.inputs) do
     if not input.supported then
-      local kind = input.dtype and "has " .. input.dtype .. " elements" or "is not a tensor"
+      local kind = input.dtype and "has " .. input.dtype .. " elements" or "is no tensor, sequence or optional"
       note(("input '%s', which %s"):format(input.name, kind))
     end
   end
-  for _, node in ipairs(model.nodes) do
-    for _, problem in ipairs(node_problems(node, model.opset or OLDEST_OPSET)) do
+  for _, node in ipairs(model_file.all_nodes(model)) do
+    for _, problem in ipairs(node_problems(node, node.opset or model.opset or OLDEST_OPSET)) do
       note(problem, node.name)
     end
   end

@@ -214,6 +214,7 @@ operators.CastLike = {
   translate = function(node, x, like) return node:cast(x, like.dtype) end,
 }
 
-operators.Identity = { inputs = { 1, 1 }, translate = function(_, x) return x end }
+operators.Identity =
+  { inputs = { 1, 1 }, takes_containers = true, translate = function(_, x) return x end }
 
 return operators

@@ -2,10 +2,29 @@
 
 local arith = require("tvm.arith")
 local errors = require("tvm.runtime.errors")
+local relay = require("tvm.relay")
+local shapes = require("tvm.topi.shapes")
 local tir = require("tvm.tir")
 
 ---@type table<string, tvm.OnnxTranslation>
 local operators = {}
+
+local LARGEST_STEP = 1 << 48
+
+operators.NonZero = {
+  inputs = { 1, 1 },
+  translate = function(node, x) return node:call("transpose", { node:call("argwhere", { x }) }) end,
+}
+
+operators.Compress = {
+  inputs = { 2, 2 },
+  attributes = { axis = "int" },
+  translate = function(node, x, condition)
+    if not node.attributes.axis then x = node:reshape(x, { shapes.product(x.shape) }) end
+    local indices = node:call("squeeze", { node:call("argwhere", { condition }) }, { axis = 1 })
+    return node:call("take", { x, indices }, node.attributes)
+  end,
+}
 
 operators.Gather = {
   inputs = { 2, 2 },
@@ -13,10 +32,48 @@ operators.Gather = {
   translate = function(node) return node:call("take", node.inputs, node.attributes) end,
 }
 
+---One axis of a slice whose bounds are int64 scalars that a run gives.
+local function slice_by_tensors(node, x, axis, begin, stop, stride)
+  local extent, is_forward = x:dim(axis), stride > 0
+  local function clamped(bound, low, high)
+    local from_start = relay.where(relay.less(bound, 0), bound + extent, bound)
+    return relay.maximum(relay.minimum(from_start, high), low)
+  end
+  local highest = is_forward and extent or extent - 1
+  local first = clamped(begin, 0, highest)
+  local span = clamped(stop, is_forward and 0 or -1, highest) - first
+  local count = relay.minimum(relay.maximum(-(-span // stride), 0), extent)
+  local range = { axis = axis, stride = stride }
+  range.begin = node:read_sizes(first, { max = extent })[1]
+  range.length = node:read_sizes(count, { max = extent })[1]
+  return node:call("narrow", { x }, range)
+end
+
+local function slice_in_run(node, x)
+  local begins, stops = node:cast(node:fixed(2), "int64"), node:cast(node:fixed(3), "int64")
+  local count, axes, strides = begins:dim(0), node:known(4), node:known(5)
+  if stops:dim(0) ~= count or (axes and #axes ~= count) or (strides and #strides ~= count) then
+    errors.raise("starts, ends, axes and steps must have one entry for each axis sliced")
+  end
+  local positions = shapes.positions(axes, #x.shape)
+  for entry = 1, count do
+    local index, stride = relay.const(entry - 1, "int64"), strides and strides[entry] or 1
+    if math.type(stride) ~= "integer" or stride == 0 then
+      errors.raise("a step must be a constant other than 0, not %s", tostring(stride))
+    end
+    x = slice_by_tensors(node, x, (positions[entry] or #x.shape + 1) - 1, relay.take(begins, index),
+      relay.take(stops, index), math.max(-LARGEST_STEP, math.min(stride, LARGEST_STEP)))
+  end
+  return x
+end
+
 operators.Slice = {
   inputs = { 1, 5 },
   attributes = { starts = "ints", ends = "ints", axes = "ints" },
-  translate = function(node, x)
+  translate = function(node, x, begins, stops)
+    if begins and stops and not (relay.known_values(begins) and relay.known_values(stops)) then
+      return slice_in_run(node, x)
+    end
     return node:call("strided_slice", { x }, {
       begin = node:required_setting("starts", 2),
       stop = node:required_setting("ends", 3),
@@ -41,7 +98,7 @@ operators.Split = {
   attributes = { axis = "int", split = "ints", num_outputs = "int" },
   translate = function(node, x)
     local axis, count = node.attributes.axis or 0, #node.output_names
-    local parts = node:setting("split", 2) or {}
+    local parts = node.attributes.split or node:sizes(2, { max = x:dim(axis) }) or {}
     if #parts == 0 then parts = equal_parts(x:dim(axis), count) end
     if #parts ~= count or (node.attributes.num_outputs or count) ~= count then
       errors.raise("the number of parts differs from the %d outputs", count)

@@ -1,0 +1,166 @@
+-- A model whose ranks or axes depend on its inputs. It is compiled on first use, for the facts
+-- about them that its importer asks for, and each call looks its code up by those facts.
+
+local errors = require("tvm.runtime.errors")
+local executable = require("tvm.runtime.executable")
+local nd = require("tvm.runtime.nd")
+
+local MOST_KEPT = 16
+local MOST_ELEMENTS = 1024
+
+---Something that must be known about one input.
+---@class tvm.Demand
+---@field kind "value"|"rank"|"extent"|"unit" The last is whether an extent is 1.
+---@field input string
+---@field axis? integer
+
+---A demand and its answer: a tensor, a number, or a boolean.
+---@class tvm.Fact: tvm.Demand
+---@field answer any
+
+---What the clones of one model share.
+---@class tvm.Family
+---@field name string
+---@field inputs tvm.Param[]
+---@field outputs tvm.Param[] As the file declares them.
+---@field demands tvm.Demand[]
+---@field compile fun(facts: tvm.Fact[]): tvm.Model?, tvm.Demand[]? A model, or more demands.
+---@field kept? { keys: any[], model: tvm.Model }[] The most recently used first.
+
+local function tensor_for(family, demand, inputs)
+  local given = inputs[demand.input]
+  -- A sequence has the rank of its first tensor.
+  if demand.kind == "rank" and type(given) == "table" then given = given[1] end
+  if nd.is_tensor(given) then return given end
+  for _, input in ipairs(family.inputs) do
+    local may_lack = input.is_sequence or input.is_optional
+    if input.name == demand.input and may_lack and given == nil then return nil end
+  end
+  errors.raise("%s: input '%s' %s", family.name, demand.input,
+    given == nil and "is missing" or "must be a tensor, got " .. errors.describe(given))
+end
+
+---Equal for inputs that give equal answers. A wrong rank or dtype is left for the model to refuse.
+local function key_for(family, demand, inputs)
+  local tensor = tensor_for(family, demand, inputs)
+  if demand.kind == "rank" then return tensor and tensor.ndim or 1 end
+  ---@cast tensor -?
+  if demand.kind == "value" then
+    if tensor.size <= MOST_ELEMENTS then return tensor:tobytes() end
+    errors.raise("%s: input '%s' decides ranks or axes, so it may have at most %d elements",
+      family.name, demand.input, MOST_ELEMENTS)
+  end
+  local extent = demand.axis < tensor.ndim and tensor:dim(demand.axis) or 1
+  if demand.kind == "unit" then return extent == 1 end
+  return extent
+end
+
+local function fits(family, entry, inputs)
+  for position, demand in ipairs(family.demands) do
+    local key = entry.keys[position]
+    if key == nil then return true end
+    if key ~= key_for(family, demand, inputs) then return false end
+  end
+  return true
+end
+
+local function compile_for(family, inputs)
+  while true do
+    local facts, keys = {}, {}
+    for position, demand in ipairs(family.demands) do
+      keys[position] = key_for(family, demand, inputs)
+      local answer = keys[position]
+      if demand.kind == "value" then answer = inputs[demand.input]:copy() end
+      facts[position] =
+        { kind = demand.kind, input = demand.input, axis = demand.axis, answer = answer }
+    end
+    local model, demands = family.compile(facts)
+    if model then return { keys = keys, model = model } end
+    for _, demand in ipairs(demands --[[@as table]]) do table.insert(family.demands, demand) end
+  end
+end
+
+---The code for these inputs, which becomes the most recently used.
+local function entry_for(family, inputs)
+  if type(inputs) ~= "table" then
+    errors.raise("%s: the inputs must be a table of tensors by name, not %s", family.name,
+      errors.describe(inputs))
+  end
+  local kept, position = family.kept, 1
+  while kept[position] and not fits(family, kept[position], inputs) do position = position + 1 end
+  local entry = kept[position] and table.remove(kept, position) or compile_for(family, inputs)
+  table.insert(kept, 1, entry)
+  kept[MOST_KEPT + 1] = nil
+  return entry
+end
+
+---@class tvm.SpecializingModel: tvm.Model
+---@field package family tvm.Family
+---@field package own table<table, tvm.Model> Its clone of each kept model that it has run.
+---@field package latest? tvm.Model
+local Model = {}
+
+local function check_method(self, name)
+  if type(self) ~= "table" or self.clone ~= Model.clone then
+    errors.raise("%s is a method; write model:%s(...)", name, name)
+  end
+end
+
+local NO_INPUTS = {}
+
+local function model_for(self, inputs)
+  local entry = entry_for(self.family, inputs == nil and NO_INPUTS or inputs)
+  self.own[entry] = self.own[entry] or entry.model:clone()
+  self.latest = self.own[entry]
+  self.outputs = self.latest.outputs
+  return self.latest
+end
+
+for _, name in ipairs({ "run", "new_outputs", "time", "profile" }) do
+  Model[name] = function(self, inputs, out)
+    check_method(self, name)
+    local model = model_for(self, inputs)
+    return model[name](model, inputs, out)
+  end
+end
+
+local function call(self, ...)
+  local inputs = {}
+  for position, input in ipairs(self.inputs) do inputs[input.name] = select(position, ...) end
+  return model_for(self, inputs)(...)
+end
+
+function Model:get_source(format)
+  check_method(self, "get_source")
+  if self.latest then return self.latest:get_source(format) end
+  errors.raise("%s has no code until it is first called", self.name)
+end
+
+local BEFORE_FIRST_USE = { kernel_count = 0, step_count = 0, memory = { weights = 0 } }
+
+local function index(self, key)
+  if key == "specializations" then return #self.family.kept end
+  if BEFORE_FIRST_USE[key] then return (self.latest or BEFORE_FIRST_USE)[key] end
+  return Model[key]
+end
+
+local function describe(self)
+  return ("model %s(%s) -> %s"):format(self.name, executable.format_params(self.inputs),
+    executable.format_params(self.outputs))
+end
+
+---@param family tvm.Family
+---@return tvm.Model
+local function new(family)
+  family.kept = family.kept or {}
+  local self = { name = family.name, inputs = family.inputs, outputs = family.outputs }
+  self.family, self.own = family, setmetatable({}, { __mode = "k" })
+  return setmetatable(self, { __index = index, __call = call, __tostring = describe })
+end
+
+function Model:clone()
+  check_method(self, "clone")
+  return new(self.family)
+end
+
+return new
