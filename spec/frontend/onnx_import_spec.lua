@@ -124,16 +124,16 @@ describe("inputs", function()
     assert.matches("no input 'c'; its inputs are: a, b", import_error(sum, { shapes = { c = {} } }))
   end)
 
-  it("that give a shape must be bound by `constants`", function()
+  it("that give axes must be bound by `constants`", function()
     local model = {
-      inputs = { { "x", { 6 } }, { "to", { 2 }, "int64" } },
-      nodes = { { "Reshape", { "x", "to" }, "y", name = "fold" } },
+      inputs = { { "x", { 6 } }, { "to", { 1 }, "int64" } },
+      nodes = { { "Unsqueeze", { "x", "to" }, "y", name = "fold" } },
       outputs = { "y" },
     }
-    assert.matches("node 'fold': the elements of 'to' .* `constants`", import_error(model))
-    local main = import(model, { constants = { to = { 3, -1 } } }).functions.main
+    assert.matches("node 'fold': the elements of input 'to' .* `constants`", import_error(model))
+    local main = import(model, { constants = { to = { -1 } } }).functions.main
     assert.are.equal(1, #main.params)
-    assert.are.equal("{ 3, 2 }", tostring(main.body.shape))
+    assert.are.equal("{ 6, 1 }", tostring(main.body.shape))
   end)
 end)
 

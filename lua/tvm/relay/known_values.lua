@@ -5,7 +5,6 @@
 --
 -- Each element comes from the operator's own compute, with constant indices put into its body.
 
-local access = require("tvm.relay.access")
 local arith = require("tvm.arith")
 local extents = require("tvm.relay.extents")
 local graph = require("tvm.relay.graph")
@@ -75,6 +74,8 @@ function rules.Var(node, scope) return scope[node] or node end
 function rules.Not(node, scope) return tir.logical_not(evaluate(node.a, scope)) end
 function rules.Cast(node, scope) return evaluate(node.value, scope):astype(node.dtype) end
 
+function rules.Component() error(UNKNOWN) end
+
 function rules.Bind(node, scope)
   scope[node.var] = evaluate(node.value, scope)
   return evaluate(node.body, scope)
@@ -116,7 +117,7 @@ function rules.Reduce(node, scope)
       scope[axis] = tir.const(integer_of(axis.min) + indices[position], "int64")
     end
     local term = evaluate(node.source, scope)
-    scope[reducer.lhs], scope[reducer.rhs] = total, term
+    scope[reducer.lhs[1]], scope[reducer.rhs[1]] = total, term
     total = evaluate(reducer.result, scope)
   end)
   return total
@@ -177,9 +178,8 @@ local function is_numeric(elements)
   return elements and all_are(elements, function(element) return type(element) == "number" end)
 end
 
----Plain loops have no formula to put indices into, so they run, if all that they take is known.
+---Plain loops have no formula to put indices into, so they run.
 local function elements_by_running(call, known, index, arg_elements)
-  if known.has_open_sizes or not all_are(arg_elements, is_numeric) then return false end
   local tensors = {}
   for position, input in ipairs(known.inputs) do
     local wide = nd.empty(input.shape, { dtype = input.dtype == "bool" and "uint8" or input.dtype })
@@ -218,7 +218,7 @@ local function answer(value, args)
   if not is_worth_trying(value, operands) then return false end
   local elements = elements_of_result(known, known.outputs[index], operands)
   if is_complete(elements) then return elements end
-  if access.of(call).class == "opaque" then
+  if all_are(operands, is_numeric) and not known.has_open_sizes then
     return elements_by_running(call, known, index, operands)
   end
   return not all_are(elements, function(element) return not element end) and elements
