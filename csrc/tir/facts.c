@@ -105,7 +105,7 @@ static TvmExpr *tighter(TvmNodeKind choice, TvmExpr *a, TvmExpr *b) {
 
 TvmLoopSpan tvm_span_intersect(TvmLoopSpan a, TvmLoopSpan b) {
     return (TvmLoopSpan){tighter(TVM_NODE_Max, a.first, b.first),
-                     tighter(TVM_NODE_Min, a.stop, b.stop)};
+                         tighter(TVM_NODE_Min, a.stop, b.stop)};
 }
 
 TvmAnalyzer *tvm_func_analyzer(const TvmNode *func) {

@@ -78,8 +78,8 @@ static bool fold_into_range(GuardedLoop *guarded, TvmExpr *condition) {
     if (!tvm_is_pure(guarded->min) || !tvm_is_pure(guarded->extent)) return false;
     if (!solve(guarded, condition, &span)) return false;
 
-    span =
-        tvm_span_intersect((TvmLoopSpan){guarded->min, tvm_add(guarded->min, guarded->extent)}, span);
+    span = tvm_span_intersect((TvmLoopSpan){guarded->min, tvm_add(guarded->min, guarded->extent)},
+                              span);
     TvmExpr *min = settled(guarded->analyzer, span.first);
     TvmExpr *extent = settled(guarded->analyzer, tvm_sub(span.stop, min));
     if (!kind_allows(guarded->loop->kind, min, extent)) return false;

@@ -7,7 +7,8 @@ local nd, te = tvm.nd, tvm.te
 
 -- Runs a kernel as scheduled, in the interpreter, and scheduled automatically.
 local function each_way(schedule, args, check)
-  for _, kernel in ipairs({ tvm.build(schedule, args), tvm.interpret(schedule, args), tvm.build(args) }) do
+  local kernels = { tvm.build(schedule, args), tvm.interpret(schedule, args), tvm.build(args) }
+  for _, kernel in ipairs(kernels) do
     check(kernel)
   end
 end
@@ -89,7 +90,9 @@ describe("a tuple reducer", function()
   it("finds the first maximum, vectorized or factored", function()
     for _, is_factored in ipairs({ false, true }) do
       local A, k = te.placeholder({ 3, 37 }), te.reduce_axis({ 0, 37 })
-      local index, value = te.compute({ 3 }, function(i) return te.argmax(A(i, k), { axis = k }) end)
+      local index, value = te.compute({ 3 }, function(i)
+        return te.argmax(A(i, k), { axis = k })
+      end)
       local s = te.create_schedule(index)
       local _, lane = s[index]:split(k, 8)
       if is_factored then s:rfactor(index, lane) else s[index]:vectorize(lane) end

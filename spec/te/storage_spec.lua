@@ -78,7 +78,9 @@ describe("a blur's first pass", function()
       calls = calls + 1
       return y
     end, { override = true })
-    local B = te.compute({ 12 }, function(y) return te.call_pure_packed("int64", "spec.count_rows", y) end)
+    local B = te.compute({ 12 }, function(y)
+      return te.call_pure_packed("int64", "spec.count_rows", y)
+    end)
     local C = te.compute({ 10 }, function(y) return B(y) + B(y + 2) end)
     local s = te.create_schedule(C)
     s[B]:compute_at(s[C], s[C]:axes()):store_root()
@@ -100,7 +102,8 @@ describe("a blur's first pass", function()
     s[B]:pragma(x, "auto_unroll_max_step", 8)
     s[C]:pragma(s[C]:axes(), "note", "hot")
     local text = check(s, { A, C })
-    for _, pattern in ipairs({ "%[13, 17%]", "prefetch", "unrolled%(5%)", 'pragma%("note", "hot"%)' }) do
+    local patterns = { "%[13, 17%]", "prefetch", "unrolled%(5%)", 'pragma%("note", "hot"%)' }
+    for _, pattern in ipairs(patterns) do
       assert.matches(pattern, text)
     end
   end)

@@ -11,7 +11,7 @@
 /* The lanes that are active. */
 typedef struct TvmMask {
     TvmExpr *predicate; /* a vector of bools, or NULL for all lanes */
-    TvmLoopSpan span;       /* uniform limits, outside which no lane is active */
+    TvmLoopSpan span;   /* uniform limits, outside which no lane is active */
     bool has_holes;     /* whether a lane inside the span may be inactive */
 } TvmMask;
 

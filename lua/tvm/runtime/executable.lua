@@ -25,6 +25,7 @@ local executable = {}
 ---@field call fun(self: tvm.Instance, args: any[])
 ---@field time_steps fun(self: tvm.Instance, args: any[]): (number|false)[]
 ---@field new_outputs fun(self: tvm.Instance, inputs: any[]): ...: tvm.NDArray
+---@field seed fun(self: tvm.Instance, seed: integer)
 ---@field new_function fun(self: tvm.Instance): function
 ---@field kernel_caller fun(self: tvm.Instance, strided: function?): function
 ---@field model_caller fun(self: tvm.Instance): function

@@ -120,7 +120,7 @@ function Model:seed(seed)
   check_method(self, "seed")
   local whole = type(seed) == "number" and math.tointeger(seed)
   if not whole then errors.raise("a seed is an integer, not %s", errors.describe(seed)) end
-  self.instance:seed(whole)
+  self.instance:seed(whole --[[@as integer]])
 end
 
 ---Time `model:run(inputs, out)`, for about a quarter of a second.

@@ -13,7 +13,7 @@ local reducer = {}
 ---@field axis tvm.Expr|tvm.Expr[]
 ---@field where? tvm.Expr Only the terms for which this holds take part.
 
----@alias tvm.Reducer fun(source: tvm.Operand|tvm.Operand[], given: tvm.ReduceOptions): ...: tvm.Expr
+---@alias tvm.Reducer fun(term: tvm.Operand|tvm.Operand[], given: tvm.ReduceOptions): ...: tvm.Expr
 
 ---An axis that runs from `range[1]` up to, but not including, `range[2]`.
 ---@param range tvm.Extent[]

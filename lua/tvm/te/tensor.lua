@@ -114,7 +114,7 @@ end
 ---The tensor whose element at (i, j, ...) is formula(i, j, ...). A formula that returns several
 ---values gives as many tensors, which one loop nest computes.
 ---@param shape tvm.Extent[]
----@param formula fun(...: tvm.Expr): tvm.Operand|tvm.Operand[], ...: tvm.Operand
+---@param formula fun(...: tvm.Expr): tvm.Operand|tvm.Operand[], ...: tvm.Operand?
 ---@param given? { name?: string, tag?: string } A schedule can read the tag as `tensor.op.tag`.
 ---@return tvm.TeTensor ...
 function tensor.compute(shape, formula, given)
@@ -189,7 +189,7 @@ function tensor.kernel(shapes, inputs, text, given)
   if dtypes and #dtypes ~= #shapes then
     errors.raise("te.kernel: there are %d shapes, but %d dtypes", #shapes, #dtypes)
   end
-  for i, shape in ipairs(shapes) do
+  for i, shape in ipairs(shapes --[=[@as tvm.Extent[][] ]=]) do
     check_shape("te.kernel", shape)
     local dtype = dtypes and dtypes[i] or settings.dtype
     outputs[i] = tensor.placeholder(shape, { name = settings.name, dtype = dtype })

@@ -196,7 +196,7 @@ operators.Cast = {
     local dtype, supported = model_file.element_type(attributes.to or 0)
     return not supported and "attribute 'to' = " .. dtype or nil
   end,
-  translate = function(node, x) return node:cast(x, node:dtype("to")) end,
+  translate = function(node, x) return node:cast(x, node:dtype("to") --[[@as string]]) end,
 }
 
 operators.BitCast = {
