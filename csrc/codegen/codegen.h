@@ -18,6 +18,9 @@ TvmExpr *tvm_kernel_scratch_bytes(const TvmNode *kernel);
 TvmObject *tvm_llvm_jit(const TvmArray *kernels, const TvmTargetNode *target,
                         TvmKernelEntry *entries);
 
+/* The same through C source and the system's compiler. */
+TvmObject *tvm_c_load(const TvmArray *kernels, const TvmTargetNode *target, TvmKernelEntry *entries);
+
 /* The kernels as text: `format` is "ll" (after optimisation) or "asm". The pool owns it. */
 const char *tvm_llvm_source(const TvmArray *kernels, const TvmTargetNode *target,
                             const char *format);

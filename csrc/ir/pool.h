@@ -60,6 +60,7 @@ typedef struct TvmTable TvmTable;
 
 TvmTable *tvm_table(void);            /* keys are compared by address */
 TvmTable *tvm_table_structural(void); /* keys are nodes, compared by tvm_node_equal */
+TvmTable *tvm_table_of_texts(void);   /* keys are C strings */
 TvmTable *tvm_table_keyed(uint64_t (*hash)(const void *key),
                           bool (*equal)(const void *a, const void *b));
 void *tvm_table_get(const TvmTable *table, const void *key); /* NULL if absent */

@@ -174,3 +174,18 @@ void tvm_table_set(TvmTable *table, const void *key, const void *value) {
     }
     slot->value = value;
 }
+
+static uint64_t hash_text(const void *key) {
+    uint64_t hash = 0;
+    for (const unsigned char *byte = key; *byte; byte++)
+        hash = tvm_hash_mix(hash, *byte);
+    return hash;
+}
+
+static bool equal_texts(const void *a, const void *b) {
+    return strcmp(a, b) == 0;
+}
+
+TvmTable *tvm_table_of_texts(void) {
+    return tvm_table_keyed(hash_text, equal_texts);
+}

@@ -8,7 +8,7 @@ local plugin = require("tvm.plugin")
 local target = {}
 
 ---@class tvm.Target
----@field kind "llvm"
+---@field kind "llvm"|"c" The back end: LLVM in this process, or C and the system's compiler.
 ---@field triple string
 ---@field cpu string
 ---@field features string Amendments to the CPU's own features, like "+avx2,-fma".
@@ -20,7 +20,7 @@ local target = {}
 ---@field l2_bytes integer
 
 ---@class tvm.TargetOptions
----@field kind? "llvm"
+---@field kind? "llvm"|"c"
 ---@field mtriple? string
 ---@field mcpu? string
 ---@field mattr? string|string[]
@@ -70,14 +70,15 @@ end
 ---@return tvm.Target
 local function from_options(given)
   given = options.check("target", given, OPTION_TYPES)
-  if (given.kind or "llvm") ~= "llvm" then
-    errors.raise("target: unknown kind '%s'; the only one is 'llvm'", given.kind)
+  local kind = given.kind or "llvm"
+  if kind ~= "llvm" and kind ~= "c" then
+    errors.raise("target: unknown kind '%s'; choose 'llvm' or 'c'", kind)
   end
   for _, key in ipairs({ "l1_bytes", "l2_bytes" }) do
     if (given[key] or 1) < 1 then errors.raise("target: '%s' must be positive", key) end
   end
   return plugin["codegen.llvm_target"](given.mtriple or "", given.mcpu or "",
-    join_features(given.mattr), given.l1_bytes or 0, given.l2_bytes or 0)
+    join_features(given.mattr), given.l1_bytes or 0, given.l2_bytes or 0, kind)
 end
 
 -- Asking LLVM about a processor takes milliseconds, and every build names one.

@@ -223,7 +223,7 @@ describe("a kernel", function()
     assert.matches("alpha", scale:get_source("tir"))
     assert.matches("define", scale:get_source("ll"))
     assert.matches("%.text", scale:get_source("asm"))
-    assert.error_matches(function() scale:get_source("c") end, "must be 'tir', 'll' or 'asm'")
+    assert.error_matches(function() scale:get_source("x") end, "'tir', 'll', 'asm' or 'c'")
     assert.matches("^[%d.]+ %a?s %(min ", tostring(scale:time(a, b, 2, c)))
   end)
 

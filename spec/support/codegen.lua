@@ -19,6 +19,7 @@ if codegen.on_x86 then
     table.insert(codegen.targets, "llvm -mcpu=haswell")
   end
 end
+table.insert(codegen.targets, "c")
 
 local function index(value) return tir.convert(value, "int64") end
 

@@ -63,7 +63,7 @@ static void measure_caches(TvmTargetNode *target) {
     target->l2_bytes = positive_or(sysconf(_SC_LEVEL2_CACHE_SIZE), target->l2_bytes);
 }
 
-/* (triple, cpu, features, l1_bytes, l2_bytes), where "" and 0 mean that one was not given. */
+/* (triple, cpu, features, l1_bytes, l2_bytes, kind), where "" and 0 mean that one was not given. */
 TVM_REGISTER(llvm_target, "codegen.llvm_target") {
     TvmMachine machine =
         choose_machine(tvm_arg_string(args, 0), tvm_arg_string(args, 1), tvm_arg_string(args, 2));
@@ -79,7 +79,7 @@ TVM_REGISTER(llvm_target, "codegen.llvm_target") {
     if (strcmp(machine.cpu, tvm_machine_host().cpu) == 0) measure_caches(&target);
     target.l1_bytes = positive_or(tvm_arg_int(args, 3), target.l1_bytes);
     target.l2_bytes = positive_or(tvm_arg_int(args, 4), target.l2_bytes);
-    target.kind = tvm_string("llvm");
+    target.kind = tvm_string(tvm_arg_string(args, 5));
     target.triple = tvm_string(machine.triple);
     target.cpu = tvm_string(machine.cpu);
     target.features = tvm_string(machine.features);

@@ -2,6 +2,7 @@
 #include "codegen/callees.h"
 #include "codegen/codegen.h"
 #include "codegen/program/builder.h"
+#include "codegen/source/dialect.h"
 #include "ir/error.h"
 #include "ir/register.h"
 #include "runtime/threads.h"
@@ -29,11 +30,16 @@ static TvmBuilder start(const TvmProgramNode *source, const TvmTargetNode *targe
                         .steps = tvm_vector()};
 }
 
+static bool is_c(const TvmTargetNode *target) {
+    return strcmp(target->kind->data, "c") == 0;
+}
+
 static void generate_code(TvmBuilder *builder) {
     TvmArray *kernels = tvm_vector_to_list(builder->kernels);
     tvm_check_extern_callees(kernels);
     TvmKernelEntry *entries = TVM_KEEP(builder, TvmKernelEntry, kernels->count);
-    builder->executable->code = tvm_object_retain(tvm_llvm_jit(kernels, builder->target, entries));
+    TvmObject *code = (is_c(builder->target) ? tvm_c_load : tvm_llvm_jit)(kernels, builder->target, entries);
+    builder->executable->code = tvm_object_retain(code);
     builder->program->kernel_count = (int32_t)kernels->count;
     builder->program->kernels = entries;
 
@@ -81,15 +87,20 @@ static const char *loops_text(const TvmArray *kernels) {
     return text;
 }
 
-/* (executable, format) */
+static const char *source_text(const TvmArray *kernels, const TvmTargetNode *target, const char *format) {
+    if (strcmp(format, "tir") == 0) return loops_text(kernels);
+    if (strcmp(format, "c") == 0) return tvm_source_text(&tvm_c_dialect, kernels, 0, 1, target);
+    if (is_c(target)) tvm_raise("get_source: the target 'c' has no '%s'; ask for 'c' or 'tir'", format);
+    return tvm_llvm_source(kernels, target, format);
+}
+
+/* (executable, format or none) */
 TVM_REGISTER(get_source, "codegen.get_source") {
-    static const char *const formats[] = {"tir", "ll", "asm", NULL};
     const TvmExecutable *executable = tvm_arg_object(args, 0, tvm_executable_type());
-    int format = tvm_arg_choice(args, 1, formats);
     const TvmValue *source = ((const TvmArray *)executable->source)->items;
     const TvmArray *kernels = (const TvmArray *)source[SOURCE_KERNELS].as_object;
     const TvmTargetNode *target = (const TvmTargetNode *)source[SOURCE_TARGET].as_object;
-    const char *text =
-        format == 0 ? loops_text(kernels) : tvm_llvm_source(kernels, target, formats[format]);
-    return tvm_value_object(tvm_string(text));
+    const char *format = is_c(target) ? "c" : "ll";
+    if (tvm_arg(args, 1).type != TVM_TYPE_NONE) format = tvm_arg_string(args, 1);
+    return tvm_value_object(tvm_string(source_text(kernels, target, format)));
 }

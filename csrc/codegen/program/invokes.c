@@ -1,12 +1,15 @@
 /* csrc/codegen/program/invokes.c: turn each Invoke into steps.
  *
  * Equal functions share one routine, whose pieces are applied to each Invoke's arguments. */
+#include "codegen/inputs.h"
 #include "codegen/program/builder.h"
 
 #include "arith/analyzer.h"
 #include "ir/error.h"
 #include "ir/expr.h"
 #include "ir/visit.h"
+
+#include <string.h>
 
 typedef struct Application {
     TvmBuilder *builder;
@@ -155,9 +158,19 @@ static int32_t use_operand(Application *application, const TvmOperand *operand) 
     return tvm_builder_use(application->builder, place);
 }
 
+/* Under the name of the first step that runs it, which debuggers and profilers show. */
+static TvmNode *named_kernel(const Application *application, const TvmPiece *piece, const TvmStep *step) {
+    const char *name = step->name, *function = application->routine->func->name->data;
+    if (application->invoke->name->size == 0 && strcmp(name, function) != 0 && strcmp(function, "kernel") != 0)
+        name = tvm_format("%s: %s", function, name);
+    TvmPrimFuncNode kernel = *TVM_CAST(PrimFunc, piece->code);
+    kernel.name = tvm_string(tvm_identifier(name));
+    return tvm_node_make(TVM_NODE_PrimFunc, &kernel);
+}
+
 static void describe_kernel_call(Application *application, const TvmPiece *piece, TvmStep *step) {
     TvmBuilder *builder = application->builder;
-    step->kernel = tvm_intern(builder->kernels, builder->kernel_numbers, piece->code);
+    step->kernel = tvm_intern(builder->kernels, builder->kernel_numbers, named_kernel(application, piece, step));
     step->buffer_count = (int32_t)piece->buffers->count;
     step->scalar_count = (int32_t)piece->scalars->count;
     int32_t *buffers = TVM_KEEP(builder, int32_t, step->buffer_count);

@@ -115,17 +115,6 @@ bool tvm_print_elided(TvmPrinter *printer, const TvmNode *node) {
     return true;
 }
 
-static uint64_t hash_text(const void *key) {
-    uint64_t hash = 0;
-    for (const unsigned char *byte = key; *byte; byte++)
-        hash = tvm_hash_mix(hash, *byte);
-    return hash;
-}
-
-static bool equal_texts(const void *a, const void *b) {
-    return strcmp(a, b) == 0;
-}
-
 static void close_printer(void *resource) {
     TvmPrinter *printer = resource;
     (void)fclose(printer->stream);
@@ -138,7 +127,7 @@ const char *tvm_node_text(const TvmNode *node) {
     if (!printer->stream) tvm_raise_out_of_memory();
     tvm_pool_defer(close_printer, printer);
     printer->names = tvm_table();
-    printer->suffixes = tvm_table_keyed(hash_text, equal_texts);
+    printer->suffixes = tvm_table_of_texts();
     printer->showings = tvm_table();
     printer->is_exact = TVM_IS(PrimFunc, node);
     tvm_print_root(printer, node);

@@ -31,17 +31,16 @@ local executable = {}
 ---@field model_caller fun(self: tvm.Instance): function
 ---@field model_runner fun(self: tvm.Instance, general: function): function
 
----@alias tvm.SourceFormat "tir"|"ll"|"asm"
+---@alias tvm.SourceFormat "tir"|"ll"|"asm"|"c"
 
-local SOURCE_FORMATS = { tir = true, ll = true, asm = true }
+local SOURCE_FORMATS = { tir = true, ll = true, asm = true, c = true }
 
 ---@param compiled tvm.Executable
----@param format? tvm.SourceFormat "ll" by default.
+---@param format? tvm.SourceFormat By default "ll", or "c" for that target.
 ---@return string
 function executable.get_source(compiled, format)
-  if format == nil then format = "ll" end
-  if not SOURCE_FORMATS[format] then
-    errors.raise("get_source: the format must be 'tir', 'll' or 'asm', not %s",
+  if format ~= nil and not SOURCE_FORMATS[format] then
+    errors.raise("get_source: the format must be 'tir', 'll', 'asm' or 'c', not %s",
       errors.describe(format))
   end
   return require("tvm.plugin")["codegen.get_source"](compiled, format)

@@ -19,7 +19,7 @@ function Kernel:time(...)
   return timer.measure(self, ...)
 end
 
----@param format? tvm.SourceFormat "ll" by default.
+---@param format? tvm.SourceFormat By default "ll", or "c" for that target.
 ---@return string
 function Kernel:get_source(format)
   return executable.get_source(self.executable, format)

@@ -140,7 +140,7 @@ function Model:profile(inputs)
   return profile.measure(self.instance, self.executable.step_names, args)
 end
 
----@param format? tvm.SourceFormat "ll" by default.
+---@param format? tvm.SourceFormat By default "ll", or "c" for that target.
 ---@return string
 function Model:get_source(format)
   check_method(self, "get_source")

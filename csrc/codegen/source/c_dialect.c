@@ -1,0 +1,278 @@
+/* csrc/codegen/source/c_dialect.c: C99, with GNU C's vector extensions where it has them.
+ *
+ * A vector is a struct whose `lane` is either an array or a vector of the compiler's. Both take a
+ * subscript, so a helper needs a second form only where the extension has an operator. */
+#include "codegen/source/dialect.h"
+
+#include "ir/expr.h"
+
+#define LEVELS(result, of_first, of_others)                                                        \
+    .level = TVM_LEVEL_##result, .first = TVM_LEVEL_##of_first, .others = TVM_LEVEL_##of_others
+#define SAME(text) .element = (text), .whole = (text)
+/* The lanes that only fill a vector up have no memory, and may hold 0. */
+#define UNPADDED .when = "TVM_GNU_C && $L == $P"
+#define SUM(label, text) {label, SAME(text), LEVELS(SUM, SUM, PRODUCT)}
+#define PRODUCT(label, text) {label, SAME(text), LEVELS(PRODUCT, PRODUCT, UNARY)}
+#define COMPARISON(label, text)                                                                    \
+    {label, .element = (text), .whole = "($T)(" text ")", LEVELS(COMPARISON, SUM, SUM)}
+#define LOGICAL(label, text, on_masks)                                                             \
+    {label, .element = (text), .whole = (on_masks), LEVELS(ANY, COMPARISON, COMPARISON)}
+#define BITWISE(label, text) {label, SAME(text), LEVELS(ANY, UNARY, UNARY)}
+#define LIBM(label, text) {label, .element = (text), LEVELS(ATOM, ANY, ANY)}
+
+static const TvmSpelling plain[TVM_NODE_Or + 1] = {
+    [TVM_NODE_Add] = SUM("add", "$a + $b"),
+    [TVM_NODE_Sub] = SUM("subtract", "$a - $b"),
+    [TVM_NODE_Mul] = PRODUCT("multiply", "$a * $b"),
+    [TVM_NODE_Div] = PRODUCT("divide", "$a / $b"),
+    [TVM_NODE_Mod] = LIBM("modulo", "fmod$f($a, $b)"),
+    [TVM_NODE_EQ] = COMPARISON("equal", "$a == $b"),
+    [TVM_NODE_NE] = COMPARISON("unequal", "$a != $b"),
+    [TVM_NODE_LT] = COMPARISON("less", "$a < $b"),
+    [TVM_NODE_LE] = COMPARISON("at_most", "$a <= $b"),
+    [TVM_NODE_And] = LOGICAL("both", "$a && $b", "$a & $b"),
+    [TVM_NODE_Or] = LOGICAL("either", "$a || $b", "$a | $b"),
+};
+
+static const TvmSpelling wrapping[TVM_NODE_Or + 1] = {
+    [TVM_NODE_Add] = {"add", SAME("($T)(($U)$a + ($U)$b)")},
+    [TVM_NODE_Sub] = {"subtract", SAME("($T)(($U)$a - ($U)$b)")},
+    [TVM_NODE_Mul] = {"multiply", SAME("($T)(($U)$a * ($U)$b)")},
+    [TVM_NODE_Div] = {"divide", SAME("$a / $b"), UNPADDED, LEVELS(PRODUCT, PRODUCT, UNARY)},
+    [TVM_NODE_Mod] = {"modulo", SAME("$a % $b"), UNPADDED, LEVELS(PRODUCT, PRODUCT, UNARY)},
+    [TVM_NODE_Min] = {"min", "$a < $b ? $a : $b", "$b ^ (($a ^ $b) & ($T)($a < $b))"},
+    [TVM_NODE_Max] = {"max", "$a < $b ? $b : $a", "$a ^ (($a ^ $b) & ($T)($a < $b))"},
+};
+
+static const char bit_counts[] =
+    "TVM_INLINE int count_ones(uint64_t x) {\n"
+    "    int count = 0;\n"
+    "    for (; x; x &= x - 1) count++;\n"
+    "    return count;\n"
+    "}\n\n"
+    "TVM_INLINE int count_digits(uint64_t x) {\n"
+    "#if TVM_GNU_C\n"
+    "    return x ? 64 - __builtin_clzll(x) : 0;\n"
+    "#else\n"
+    "    int count = 0;\n"
+    "    for (; x; x >>= 1) count++;\n"
+    "    return count;\n"
+    "#endif\n"
+    "}\n\n";
+
+/* Clang turns a loop of fmaf into one instruction. GCC does so too late to keep tiles in registers. */
+static const char fused[] =
+    "#if TVM_GNU_C && !defined(__clang__) && defined(__FMA__)\n"
+    "#define TVM_FMA_32x4 __builtin_ia32_vfmaddps\n"
+    "#define TVM_FMA_32x8 __builtin_ia32_vfmaddps256\n"
+    "#define TVM_FMA_64x2 __builtin_ia32_vfmaddpd\n"
+    "#define TVM_FMA_64x4 __builtin_ia32_vfmaddpd256\n"
+    "#ifdef __AVX512F__\n"
+    "#define TVM_FMA_32x16(a, b, c) __builtin_ia32_vfmaddps512_mask(a, b, c, -1, 4)\n"
+    "#define TVM_FMA_64x8(a, b, c) __builtin_ia32_vfmaddpd512_mask(a, b, c, -1, 4)\n"
+    "#endif\n"
+    "#endif\n\n";
+
+static const TvmSpelling intrinsics[] = {
+    [TVM_CALL_ABS] = LIBM("abs", "fabs$f($a)"),
+    [TVM_CALL_FLOOR] = LIBM("floor", "floor$f($a)"),
+    [TVM_CALL_CEIL] = LIBM("ceil", "ceil$f($a)"),
+    [TVM_CALL_TRUNC] = LIBM("trunc", "trunc$f($a)"),
+    [TVM_CALL_ROUND] = LIBM("round", "round$f($a)"),
+    [TVM_CALL_NEARBYINT] = LIBM("nearbyint", "nearbyint$f($a)"),
+    [TVM_CALL_SQRT] = LIBM("sqrt", "sqrt$f($a)"),
+    [TVM_CALL_EXP] = LIBM("exp", "exp$f($a)"),
+    [TVM_CALL_LOG] = LIBM("log", "log$f($a)"),
+    [TVM_CALL_TANH] = LIBM("tanh", "tanh$f($a)"),
+    [TVM_CALL_ERF] = LIBM("erf", "erf$f($a)"),
+    [TVM_CALL_SIN] = LIBM("sin", "sin$f($a)"),
+    [TVM_CALL_COS] = LIBM("cos", "cos$f($a)"),
+    [TVM_CALL_EXP2] = LIBM("exp2", "exp2$f($a)"),
+    [TVM_CALL_EXP10] = LIBM("exp10", "pow$f(10, $a)"), /* exp10 is not in the standard */
+    [TVM_CALL_EXPM1] = LIBM("expm1", "expm1$f($a)"),
+    [TVM_CALL_LOG2] = LIBM("log2", "log2$f($a)"),
+    [TVM_CALL_LOG10] = LIBM("log10", "log10$f($a)"),
+    [TVM_CALL_LOG1P] = LIBM("log1p", "log1p$f($a)"),
+    [TVM_CALL_TAN] = LIBM("tan", "tan$f($a)"),
+    [TVM_CALL_SINH] = LIBM("sinh", "sinh$f($a)"),
+    [TVM_CALL_COSH] = LIBM("cosh", "cosh$f($a)"),
+    [TVM_CALL_ASIN] = LIBM("asin", "asin$f($a)"),
+    [TVM_CALL_ACOS] = LIBM("acos", "acos$f($a)"),
+    [TVM_CALL_ATAN] = LIBM("atan", "atan$f($a)"),
+    [TVM_CALL_ASINH] = LIBM("asinh", "asinh$f($a)"),
+    [TVM_CALL_ACOSH] = LIBM("acosh", "acosh$f($a)"),
+    [TVM_CALL_ATANH] = LIBM("atanh", "atanh$f($a)"),
+    [TVM_CALL_ATAN2] = LIBM("atan2", "atan2$f($a, $b)"),
+    [TVM_CALL_HYPOT] = LIBM("hypot", "hypot$f($a, $b)"),
+    [TVM_CALL_POWER] = LIBM("power", "pow$f($a, $b)"),
+    [TVM_CALL_FMA] = {"fma", "fma$f($a, $b, $c)", "TVM_FMA_$Wx$L($a, $b, $c)", "defined(TVM_FMA_$Wx$L)", .needs = fused, LEVELS(ATOM, ANY, ANY)},
+    [TVM_CALL_BITWISE_AND] = BITWISE("bitwise_and", "$a & $b"),
+    [TVM_CALL_BITWISE_OR] = BITWISE("bitwise_or", "$a | $b"),
+    [TVM_CALL_BITWISE_XOR] = BITWISE("bitwise_xor", "$a ^ $b"),
+    [TVM_CALL_SHIFT_LEFT] = {"shift_left", SAME("($T)(($U)$a << ($U)$b)")},
+    [TVM_CALL_SHIFT_RIGHT] = {"shift_right", SAME("($T)($a >> $b)")},
+    [TVM_CALL_POPCOUNT] = {"popcount", "($T)count_ones((uint$W_t)$a)", .needs = bit_counts},
+    [TVM_CALL_CLZ] = {"clz", "($T)($W - count_digits((uint$W_t)$a))", .needs = bit_counts},
+};
+
+static const TvmSpelling *intrinsic(TvmIntrinsic which) {
+    return which < sizeof intrinsics / sizeof *intrinsics ? &intrinsics[which] : NULL;
+}
+
+static const char atomics[] = "#ifndef __GNUC__\n"
+                              "#error \"atomic additions need the __atomic functions of GNU C\"\n"
+                              "#endif\n\n";
+
+/* No pointer is formed for a lane that is off, since it may lie anywhere. */
+static const TvmSpelling operations[TVM_OP_COUNT] = {
+    [TVM_OP_NOT] = {"invert", "!$a", "~$a", LEVELS(UNARY, UNARY, UNARY)},
+    [TVM_OP_XOR] = {"differ", "$a != $b", "$a ^ $b", LEVELS(COMPARISON, ATOM, ATOM)},
+    [TVM_OP_CHOOSE] = {"choose", "$a ? $b : $c", LEVELS(ANY, COMPARISON, COMPARISON)},
+    [TVM_OP_BLEND] = {"blend", "$a ? $b : $c", "($T)(($a & ($M)$b) | (~$a & ($M)$c))"},
+    [TVM_OP_CONVERT] = {"convert", "($T)$a", "__builtin_convertvector($a, $T)",
+                        LEVELS(UNARY, UNARY, UNARY)},
+    [TVM_OP_REINTERPRET] = {"reinterpret", .whole = "($T)$a", .body = "memcpy(&r, &a, sizeof r);"},
+    [TVM_OP_SPLAT] = {"splat", "$a", "$a - $r"}, /* adding 0 would lose the sign of -0 */
+    [TVM_OP_RAMP] = {"ramp", "($T)(($U)$a + ($U)$i * ($U)$b)"},
+    [TVM_OP_MULTIPLY_ADD] = {"multiply_add", SAME("$a * $b + $c"), LEVELS(SUM, UNARY, UNARY)},
+    [TVM_OP_LOAD] = {"load", "$a[$b]", "*(const $T *)($a + $b)", UNPADDED, .body = "memcpy(&r, a + b, $L * sizeof *a);",
+                     LEVELS(ATOM, ANY, ANY)},
+    [TVM_OP_LOAD_MASKED] = {"load_masked", "$c ? $a[$b + $i] : 0"},
+    [TVM_OP_LOAD_STRIDED] = {"load_strided", "$a[$b + $i * $c]"},
+    [TVM_OP_LOAD_STRIDED_MASKED] = {"load_strided_masked", "$d ? $a[$b + $i * $c] : 0"},
+    [TVM_OP_GATHER] = {"gather", "$a[$b]"},
+    [TVM_OP_GATHER_MASKED] = {"gather_masked", "$c ? $a[$b] : 0"},
+    [TVM_OP_STORE] = {"store", "$a[$b] = $c;", "*($T *)($a + $b) = $c;", UNPADDED, .body = "memcpy(a + b, &c, $L * sizeof *a);",
+                      LEVELS(ANY, ANY, ANY)},
+    [TVM_OP_STORE_MASKED] = {"store_masked", "if ($d) $a[$b + $i] = $c;"},
+    [TVM_OP_STORE_STRIDED] = {"store_strided", "$a[$b + $i * $c] = $d;"},
+    [TVM_OP_STORE_STRIDED_MASKED] = {"store_strided_masked", "if ($e) $a[$b + $i * $c] = $d;"},
+    [TVM_OP_SCATTER] = {"scatter", "$a[$b] = $c;"},
+    [TVM_OP_SCATTER_MASKED] = {"scatter_masked", "if ($d) $a[$b] = $c;"},
+    [TVM_OP_ATOMIC_ADD_INTEGER] = {"atomic_add", .needs = atomics,
+                                   .body = "__atomic_fetch_add(a + b, c, __ATOMIC_RELAXED);"},
+    [TVM_OP_ATOMIC_ADD_FLOAT] =
+        {"atomic_add", .needs = atomics,
+         .body = "$T seen, sum;\n"
+                 "    __atomic_load(a + b, &seen, __ATOMIC_RELAXED);\n"
+                 "    do sum = seen + c;\n"
+                 "    while (!__atomic_compare_exchange(a + b, &seen, &sum, true, __ATOMIC_RELAXED,\n"
+                 "                                      __ATOMIC_RELAXED));"},
+};
+
+static const char *element_type(DLDataType dtype) {
+    if (dtype.code == TVM_DTYPE_BOOL) return "bool";
+    if (tvm_is_float(dtype) && dtype.bits > 16) return dtype.bits == 32 ? "float" : "double";
+    return tvm_format("%sint%d_t", dtype.code == kDLInt ? "" : "u", dtype.bits);
+}
+
+/* The context mirrors runtime/kernel.h. */
+static const char preamble[] =
+    "/* Kernels made by tvm. Compile them with -fno-strict-aliasing -ffp-contract=off, and never\n"
+    " * with -ffast-math. Define TVM_GNU_C as 0 to do without the vector extensions. */\n"
+    "#include <math.h>\n"
+    "#include <stdbool.h>\n"
+    "#include <stdint.h>\n"
+    "#include <string.h>\n\n"
+    "#ifndef TVM_GNU_C\n"
+    "#if defined(__clang__) || (defined(__GNUC__) && __GNUC__ >= 9)\n"
+    "#define TVM_GNU_C 1\n"
+    "#else\n"
+    "#define TVM_GNU_C 0\n"
+    "#endif\n"
+    "#endif\n\n"
+    "#if TVM_GNU_C\n"
+    "#define TVM_INLINE static inline __attribute__((always_inline, unused))\n"
+    "#define TVM_ALIGNED __attribute__((aligned(64)))\n"
+    "#define TVM_LANES(type, count) __attribute__((vector_size(count * sizeof(type)), \\\n"
+    "                                              aligned(sizeof(type))))\n"
+    "#define TVM_PREFETCH(address, locality) __builtin_prefetch(address, 0, locality)\n"
+    "#else\n"
+    "#define TVM_INLINE static inline\n"
+    "#define TVM_ALIGNED\n"
+    "#define TVM_LANES(type, count) [count]\n"
+    "#define TVM_PREFETCH(address, locality) (void)(address)\n"
+    "#endif\n\n"
+    "#define TVM_QUOTE(text) #text\n"
+    "#define TVM_PREFIXED(prefix, name) __asm__(TVM_QUOTE(prefix) name)\n"
+    "#define TVM_SYMBOL(name) TVM_PREFIXED(__USER_LABEL_PREFIX__, name)\n\n"
+    "/* A kernel may compare what it likes. Its guards keep it from what it has not written, and\n"
+    " * within its buffers, in ways that a compiler cannot always follow. */\n"
+    "#if defined(__clang__)\n"
+    "#pragma clang diagnostic ignored \"-Wtautological-compare\"\n"
+    "#pragma clang diagnostic ignored \"-Warray-bounds\"\n"
+    "#elif defined(__GNUC__)\n"
+    "#pragma GCC diagnostic ignored \"-Wtautological-compare\"\n"
+    "#pragma GCC diagnostic ignored \"-Wtype-limits\"\n"
+    "#pragma GCC diagnostic ignored \"-Warray-bounds\"\n"
+    "#pragma GCC diagnostic ignored \"-Wmaybe-uninitialized\"\n"
+    "#endif\n\n"
+    "enum { TVM_BAD_INDEX = $a, TVM_CALL_FAILED = $b, TVM_ASSERT_FAILED = $c, "
+    "TVM_ASSERT_BAD_INDEX = $d };\n\n"
+    "typedef struct TvmContext TvmContext;\n"
+    "typedef struct { int32_t type, zero; int64_t word; } TvmPacked;\n\n"
+    "/* Runs tasks [begin, end), and gives 0 or a failure. A float scalar is a double's bits. */\n"
+    "typedef int32_t TvmEntry(TvmContext *context, void *const *buffers, const int64_t *scalars,\n"
+    "                         int64_t begin, int64_t end);\n\n"
+    "struct TvmContext {\n"
+    "    char *scratch;\n"
+    "    int32_t (*parallel)(TvmContext *context, TvmEntry *body, void *const *buffers,\n"
+    "                        const int64_t *scalars, int64_t tasks);\n"
+    "    int64_t bad_index, bad_extent;\n"
+    "    const char *bad_label;\n"
+    "    int32_t (*call)(const char *name, TvmPacked *args, int32_t count, TvmPacked *result);\n"
+    "};\n\n";
+
+const TvmDialect tvm_c_dialect = {
+    .name = "C",
+    .plain = plain,
+    .wrapping = wrapping,
+    .intrinsic = intrinsic,
+    .operations = operations,
+    .element_type = element_type,
+    .widest_whole = 64,
+
+    .preamble = preamble,
+    .vector_type = "typedef $T $N_lanes TVM_LANES($T, $P);\n"
+                   "typedef struct { $N_lanes lane; } $N;\n\n",
+    .wide_vector_type = "typedef struct { $T lane[$L]; } $N;\n\n",
+    .whole_type = "$a_lanes",
+    .whole = "$a.lane",
+    .lane = "$a.lane[$i]",
+    .pointer = "$T *",
+    .const_pointer = "const $T *",
+    .unique_pointer = "$T *restrict ",
+
+    .helper = "TVM_INLINE $T $N($P) {\n$B}\n\n",
+    .with_result = "    $T r = {0};\n$B    return r;\n",
+    .each_lane = "for (int i = 0; i < $L; i++) $B",
+    .either = "#if $c\n$a#else\n$b#endif\n",
+    .has_whole = "TVM_GNU_C",
+
+    .function = "static int32_t $N_body(TvmContext *context, int64_t begin, int64_t end$P) {\n"
+                "    (void)context, (void)begin, (void)end;\n"
+                "$B"
+                "    return 0;\n"
+                "}\n\n"
+                "$Sint32_t $N(TvmContext *context, void *const *buffers,\n"
+                "        const int64_t *scalars, int64_t begin, int64_t end) {\n"
+                "    (void)buffers, (void)scalars;\n"
+                "    return $N_body(context, begin, end$A);\n"
+                "}\n\n",
+    .internal = "static ",
+    .stack_array = "$T $N[$a] TVM_ALIGNED;",
+    .scratch_array = "$T *const $N = (void *)(context->scratch + ($a));",
+    .unused = "(void)$a;",
+    .parallel = "context->parallel(context, $N, (void *[]){$a0}, (int64_t[]){$b0}, $c)",
+    .report_label = "context->bad_label = $a;",
+    .report_culprits = "context->bad_index = $a, context->bad_extent = $b;",
+    .address = "(void *)((uintptr_t)$a + (uintptr_t)($b) * sizeof *$a)",
+    .prefetch = "TVM_PREFETCH($a, $b);",
+
+    .extern_function = "extern $T $N($P) TVM_SYMBOL($a);\n\n",
+    .packed_value = "{$a, 0, $b}",
+    .address_as_word = "(intptr_t)$a",
+    .packed_values = "TvmPacked $N[] = {$A};",
+    .packed_call = "context->call($a, $N, $b, &$N[$b])",
+    .packed_result = "$N[$b].word",
+};

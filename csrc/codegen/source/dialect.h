@@ -1,0 +1,115 @@
+/* csrc/codegen/source/dialect.h: all that the source emitter knows of one language.
+ *
+ * The emitter writes blocks, loops, branches and assignments, as the whole C family does. The rest
+ * comes from templates, in which `$` and a letter stand for text that the emitter supplies. */
+#ifndef TVM_CODEGEN_SOURCE_DIALECT_H
+#define TVM_CODEGEN_SOURCE_DIALECT_H
+
+#include "ir/node.h"
+
+/* How tightly an expression holds together. It stands bare where its level or a looser one may. */
+typedef enum TvmLevel {
+    TVM_LEVEL_NONE,
+    TVM_LEVEL_ATOM,
+    TVM_LEVEL_UNARY,
+    TVM_LEVEL_PRODUCT,
+    TVM_LEVEL_SUM,
+    TVM_LEVEL_COMPARISON,
+    TVM_LEVEL_ANY
+} TvmLevel;
+
+/* How one operation is written. On vectors it is always a helper function. The slots are:
+ *
+ *   $a .. $e   the operands        $T   the result's type      $i   the lane
+ *   $r         the result          $U   its unsigned twin      $L   the number of lanes
+ *   $f         "f" for float32     $M   its signed twin        $W   the bits of an element
+ *   $P         the lanes, rounded up to a power of two
+ *
+ * In `element` these are of one lane, and $U is no narrower than 32 bits. */
+typedef struct TvmSpelling {
+    const char *name;    /* how its helpers' names start */
+    const char *element; /* an expression; for an operation without a result, a statement */
+    const char *whole;   /* the same on all lanes at once, where the language can; may be NULL */
+    const char *when;    /* when it can, if not as the dialect's `has_whole` says */
+    const char *body;    /* statements on whole operands, in place of `element`; may be NULL */
+    const char *needs;   /* a definition that must come first; may be NULL */
+    /* The level of `element`, and the loosest that its first and other operands may have. With
+     * none, scalars get a helper too. */
+    TvmLevel level, first, others;
+} TvmSpelling;
+
+/* A mask is a vector of bools, held as signed integers that are -1 or 0. */
+typedef enum TvmOperation {
+    TVM_OP_NOT,
+    TVM_OP_XOR,         /* of bools */
+    TVM_OP_CHOOSE,      /* (bool, a, b) */
+    TVM_OP_BLEND,       /* (mask, a, b), all of one width */
+    TVM_OP_CONVERT,     /* as a lowered Cast */
+    TVM_OP_REINTERPRET, /* keeps the bits */
+    TVM_OP_SPLAT,
+    TVM_OP_RAMP,         /* (base, stride) */
+    TVM_OP_MULTIPLY_ADD, /* for a target that cannot fuse them */
+    /* Accesses take (buffer, place, [value], [mask]). The place is an offset; for a strided one, an
+     * offset and a stride. The masked form of each comes next to it. */
+    TVM_OP_LOAD,
+    TVM_OP_LOAD_MASKED,
+    TVM_OP_LOAD_STRIDED,
+    TVM_OP_LOAD_STRIDED_MASKED,
+    TVM_OP_GATHER,
+    TVM_OP_GATHER_MASKED,
+    TVM_OP_STORE,
+    TVM_OP_STORE_MASKED,
+    TVM_OP_STORE_STRIDED,
+    TVM_OP_STORE_STRIDED_MASKED,
+    TVM_OP_SCATTER,
+    TVM_OP_SCATTER_MASKED,
+    TVM_OP_ATOMIC_ADD_INTEGER, /* (buffer, offset, value) */
+    TVM_OP_ATOMIC_ADD_FLOAT,
+    TVM_OP_COUNT
+} TvmOperation;
+
+typedef struct TvmDialect {
+    const char *name;
+    /* By node kind, from Add to Or. `plain` serves floats, bools and integers that cannot overflow,
+     * and `wrapping` the other integers, if it has the kind. */
+    const TvmSpelling *plain, *wrapping;
+    const TvmSpelling *(*intrinsic)(TvmIntrinsic intrinsic); /* NULL if it has none */
+    const TvmSpelling *operations;
+    const char *(*element_type)(DLDataType dtype); /* a 16-bit float is its bits */
+    int widest_whole;                              /* the most lanes that `whole` serves */
+
+    const char *preamble; /* $a to $d: the statuses other than success */
+    /* $N: its name, $T: its element, $L: its lanes, $P: those rounded up to a power of two */
+    const char *vector_type, *wide_vector_type;
+    const char *whole_type, *whole, *lane; /* of the vector type or value $a; $i: the lane */
+    const char *pointer, *const_pointer, *unique_pointer; /* to $T */
+
+    const char *helper;      /* $T: result, $N: name, $P: parameters, $B: body */
+    const char *with_result; /* $T: its type, $B: statements that set `r` */
+    const char *each_lane;   /* $L: lanes, $B: a statement on lane `i` */
+    const char *either;      /* $a: a statement on whole vectors, $b: one for when not $c */
+    const char *has_whole;
+
+    /* $N: the entry's name, $P: the body's inputs as parameters, and $A as arguments, each after a
+     * comma. $B: its statements. $S: `internal`, or nothing. */
+    const char *function, *internal;
+    const char *stack_array, *scratch_array; /* $T, $N; $a: the elements, or the byte offset */
+    const char *unused;                      /* $a: a variable that nothing reads */
+    const char *parallel; /* $N: an entry; $a, $b: its buffers and scalars; $c: the tasks */
+    const char *report_label, *report_culprits; /* $a, $b: what the context is given */
+    const char *address;                        /* $a: a buffer, $b: any offset */
+    const char *prefetch;                       /* $a: an address, $b: the locality */
+
+    const char *extern_function; /* $T, $N, $P as a helper's; $a: its symbol, as a string */
+    const char *packed_value, *address_as_word; /* $a: a type, $b: an int64; $a: an address */
+    /* $N: an array, $A: its values, $a: the callee, $b: how many of them are arguments */
+    const char *packed_values, *packed_call, *packed_result;
+} TvmDialect;
+
+extern const TvmDialect tvm_c_dialect;
+
+/* The kernels of codegen.h at first, first + step, ... as one file. The pool owns it. */
+const char *tvm_source_text(const TvmDialect *dialect, const TvmArray *kernels, int64_t first,
+                            int64_t step, const TvmTargetNode *target);
+
+#endif
