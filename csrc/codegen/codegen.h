@@ -19,7 +19,8 @@ TvmObject *tvm_llvm_jit(const TvmArray *kernels, const TvmTargetNode *target,
                         TvmKernelEntry *entries);
 
 /* The same through C source and the system's compiler. */
-TvmObject *tvm_c_load(const TvmArray *kernels, const TvmTargetNode *target, TvmKernelEntry *entries);
+TvmObject *tvm_c_load(const TvmArray *kernels, const TvmTargetNode *target,
+                      TvmKernelEntry *entries);
 
 /* The kernels as text: `format` is "ll" (after optimisation) or "asm". The pool owns it. */
 const char *tvm_llvm_source(const TvmArray *kernels, const TvmTargetNode *target,

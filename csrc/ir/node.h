@@ -99,5 +99,7 @@ bool tvm_node_equal(const TvmNode *a, const TvmNode *b);
 
 /* Readable text, in Lua's syntax where it has one. The pool owns it. */
 const char *tvm_node_text(const TvmNode *node);
+/* The same. `lines` gets an int64_t for each statement: the first line, from 1, that shows it. */
+const char *tvm_node_text_with_lines(const TvmNode *node, TvmTable *lines);
 
 #endif

@@ -144,10 +144,12 @@ void tvm_llvm_continue_in(TvmEmitter *emitter, LLVMBasicBlockRef block) {
 LLVMValueRef tvm_llvm_stack_array(TvmEmitter *emitter, LLVMTypeRef element, int64_t count) {
     LLVMBasicBlockRef current = LLVMGetInsertBlock(emitter->builder);
     LLVMBasicBlockRef entry = LLVMGetEntryBasicBlock(emitter->frame.function);
+    LLVMMetadataRef location = LLVMGetCurrentDebugLocation2(emitter->builder);
     LLVMPositionBuilder(emitter->builder, entry, LLVMGetFirstInstruction(entry));
     LLVMValueRef array =
         LLVMBuildAlloca(emitter->builder, LLVMArrayType2(element, (uint64_t)count), "");
     LLVMPositionBuilderAtEnd(emitter->builder, current);
+    LLVMSetCurrentDebugLocation2(emitter->builder, location);
     return array;
 }
 

@@ -2,6 +2,7 @@
 #include "codegen/llvm/compile.h"
 
 #include "codegen/codegen.h"
+#include "codegen/debugging.h"
 #include "codegen/llvm/emitter.h"
 #include "ir/register.h"
 
@@ -48,7 +49,7 @@ static void verify(LLVMModuleRef module) {
 }
 
 static Compilation *optimized(const TvmArray *kernels, int64_t first, int64_t step,
-                              const TvmTargetNode *target) {
+                              const TvmTargetNode *target, bool has_lines) {
     Compilation *compilation = TVM_ALLOCATE(Compilation, 1);
     tvm_pool_defer(forget_problem, compilation);
     compilation->target_machine = tvm_llvm_target_machine(tvm_machine_of(target));
@@ -63,11 +64,13 @@ static Compilation *optimized(const TvmArray *kernels, int64_t first, int64_t st
                           .converts_float16 = -1};
     tvm_pool_defer(dispose_builder, emitter.builder);
     emitter.constants = tvm_table();
+    if (has_lines) tvm_lines_begin(&emitter);
     for (int64_t index = first; index < kernels->count; index += step) {
         size_t mark = tvm_pool_mark();
         tvm_emit_kernel(&emitter, tvm_at(kernels, index), tvm_kernel_symbol(kernels, index));
         tvm_pool_drain(mark);
     }
+    tvm_lines_end(&emitter);
     verify(compilation->module);
     tvm_llvm_run_passes(compilation->module, compilation->target_machine, pipeline);
     return compilation;
@@ -88,7 +91,8 @@ static LLVMMemoryBufferRef machine_code(Compilation *compilation, LLVMCodeGenFil
 
 LLVMMemoryBufferRef tvm_llvm_compile(const TvmArray *kernels, int64_t first, int64_t step,
                                      const TvmTargetNode *target) {
-    return machine_code(optimized(kernels, first, step, target), LLVMObjectFile);
+    return machine_code(optimized(kernels, first, step, target, tvm_wants_line_tables()),
+                        LLVMObjectFile);
 }
 
 const char *tvm_llvm_source(const TvmArray *kernels, const TvmTargetNode *target,
@@ -98,7 +102,7 @@ const char *tvm_llvm_source(const TvmArray *kernels, const TvmTargetNode *target
         tvm_raise("unknown source format '%s'; choose one of: ll, asm", format);
     tvm_machine_check_names(tvm_machine_of(target));
     tvm_llvm_check_intrinsics(kernels, target);
-    Compilation *compilation = optimized(kernels, 0, 1, target);
+    Compilation *compilation = optimized(kernels, 0, 1, target, false);
     if (!wants_assembly) return tvm_llvm_text(LLVMPrintModuleToString(compilation->module));
     LLVMMemoryBufferRef assembly = machine_code(compilation, LLVMAssemblyFile);
     tvm_pool_defer(dispose_buffer, assembly);

@@ -21,11 +21,14 @@ typedef struct TvmFrame {
     bool is_parallel; /* it runs the tasks of a parallel loop */
 } TvmFrame;
 
+typedef struct TvmLines TvmLines;
+
 typedef struct TvmEmitter {
     const TvmTargetNode *target;
     LLVMContextRef context;
     LLVMModuleRef module;
     LLVMBuilderRef builder;
+    TvmLines *lines;         /* NULL unless there are to be line tables */
     TvmTable *constants;     /* the private global that holds each constant */
     int8_t converts_float16; /* whether the target has instructions for it; -1 until asked */
 
@@ -125,6 +128,15 @@ void tvm_emit_statement(TvmEmitter *emitter, TvmStmt *statement);
 /* Runs the loop's body for each value of its variable in [begin, end). */
 void tvm_emit_iterations(TvmEmitter *emitter, const TvmForNode *loop, LLVMValueRef begin,
                          LLVMValueRef end);
+
+/* ---- lines.c: after no tvm_lines_begin, the others do nothing ---- */
+
+void tvm_lines_begin(TvmEmitter *emitter);
+void tvm_lines_end(TvmEmitter *emitter);
+void tvm_lines_enter_kernel(TvmEmitter *emitter, const char *symbol);
+/* These two set the builder's location. */
+void tvm_lines_enter_function(TvmEmitter *emitter, LLVMValueRef function);
+void tvm_lines_enter_statement(TvmEmitter *emitter, const TvmStmt *statement);
 
 /* ---- entry.c ---- */
 

@@ -8,6 +8,8 @@
 
 #include "runtime/kernel.h"
 
+#include <string.h>
+
 enum { ENTRY_CONTEXT, ENTRY_BUFFERS, ENTRY_SCALARS, ENTRY_BEGIN, ENTRY_END, ENTRY_ARG_COUNT };
 enum { BODY_CONTEXT, BODY_BEGIN, BODY_END, BODY_FIRST_INPUT };
 
@@ -35,12 +37,18 @@ LLVMTypeRef tvm_llvm_function_type(LLVMTypeRef result, const LLVMValueRef *args,
 static LLVMValueRef add_function(TvmEmitter *emitter, const char *symbol, LLVMTypeRef type) {
     LLVMValueRef function = LLVMAddFunction(emitter->module, symbol, type);
     tvm_llvm_add_attribute(emitter, function, LLVMAttributeFunctionIndex, "nounwind");
+    /* Unwind tables that hold at every instruction, since a profiler may stop at any. */
+    enum { ASYNCHRONOUS = 2 };
+    unsigned tables = LLVMGetEnumAttributeKindForName("uwtable", strlen("uwtable"));
+    LLVMAddAttributeAtIndex(function, LLVMAttributeFunctionIndex,
+                            LLVMCreateEnumAttribute(emitter->context, tables, ASYNCHRONOUS));
     return function;
 }
 
 static void begin_function(TvmEmitter *emitter, LLVMValueRef function) {
     LLVMPositionBuilderAtEnd(emitter->builder,
                              LLVMAppendBasicBlockInContext(emitter->context, function, "start"));
+    tvm_lines_enter_function(emitter, function);
 }
 
 static const char *symbol_after(LLVMValueRef function, const char *suffix) {
@@ -104,6 +112,7 @@ static void emit_tasks(TvmEmitter *emitter, TvmStmt *statement) {
         tvm_emit_statement(emitter, statement);
         return;
     }
+    tvm_lines_enter_statement(emitter, statement);
     LLVMValueRef min = tvm_emit_isolated(emitter, loop->min);
     LLVMValueRef begin = LLVMGetParam(emitter->frame.function, BODY_BEGIN);
     LLVMValueRef end = LLVMGetParam(emitter->frame.function, BODY_END);
@@ -139,6 +148,7 @@ static LLVMValueRef emit_entry(TvmEmitter *emitter, const char *symbol, TvmInput
 
 void tvm_emit_kernel(TvmEmitter *emitter, const TvmNode *kernel, const char *symbol) {
     emitter->kernel = tvm_lower_kernel(kernel, tvm_llvm_abilities(emitter));
+    tvm_lines_enter_kernel(emitter, symbol);
     emit_entry(emitter, symbol, tvm_kernel_inputs(emitter->kernel), emitter->kernel->body);
 }
 
@@ -186,6 +196,7 @@ bool tvm_emit_parallel_loop(TvmEmitter *emitter, const TvmForNode *loop) {
                                           inputs, (TvmStmt *)&loop->header);
     LLVMSetLinkage(tasks_entry, LLVMInternalLinkage);
     LLVMPositionBuilderAtEnd(builder, here);
+    tvm_lines_enter_statement(emitter, &loop->header);
 
     LLVMValueRef buffers = pack_buffers(emitter, inputs.buffers);
     LLVMValueRef scalars = pack_scalars(emitter, inputs.scalars);

@@ -1,7 +1,9 @@
 /* csrc/codegen/llvm/jit.c: compile kernels on several threads, and link them into this process. */
 #include "codegen/codegen.h"
 
+#include "codegen/debugging.h"
 #include "codegen/inputs.h"
+#include "codegen/llvm/announce.h"
 #include "codegen/llvm/compile.h"
 #include "ir/error.h"
 #include "runtime/platform.h"
@@ -87,6 +89,8 @@ typedef struct LinkedCode {
     TvmObject object;
     LLVMOrcLLJITRef jit;
     LLVMErrorRef cause; /* the linker's first complaint: a look-up only says that it failed */
+    int64_t batch_count;
+    TvmAnnouncement *announcements[]; /* one for each batch */
 } LinkedCode;
 
 static int32_t linked_code_type;
@@ -98,6 +102,8 @@ __attribute__((constructor)) static void register_linked_code(void) {
 
 static void delete_linked_code(void *self, __attribute__((unused)) int flags) {
     LinkedCode *code = self;
+    for (int64_t i = 0; i < code->batch_count; i++)
+        tvm_announcement_free(code->announcements[i]);
     if (code->jit) LLVMConsumeError(LLVMOrcDisposeLLJIT(code->jit));
     LLVMConsumeError(code->cause);
     tvm_free(code);
@@ -112,13 +118,16 @@ static void note_cause(void *data, LLVMErrorRef error) {
 }
 
 static LinkedCode *link_objects(Job *job) {
-    LinkedCode *code =
-        tvm_pool_adopt(tvm_object_new(sizeof *code, linked_code_type, delete_linked_code));
+    size_t size = sizeof(LinkedCode) + (size_t)job->batch_count * sizeof(void *);
+    LinkedCode *code = tvm_pool_adopt(tvm_object_new(size, linked_code_type, delete_linked_code));
+    code->batch_count = job->batch_count;
     tvm_llvm_check(LLVMOrcCreateLLJIT(&code->jit, NULL));
     LLVMOrcExecutionSessionSetErrorReporter(LLVMOrcLLJITGetExecutionSession(code->jit), note_cause,
                                             code);
     for (int64_t i = 0; i < job->batch_count; i++) {
         LLVMMemoryBufferRef object = job->batches[i].object;
+        code->announcements[i] =
+            tvm_announcement_new(LLVMGetBufferStart(object), LLVMGetBufferSize(object));
         job->batches[i].object = NULL;
         tvm_llvm_check(
             LLVMOrcLLJITAddObjectFile(code->jit, LLVMOrcLLJITGetMainJITDylib(code->jit), object));
@@ -146,5 +155,9 @@ TvmObject *tvm_llvm_jit(const TvmArray *kernels, const TvmTargetNode *target,
     LinkedCode *code = link_objects(compile_in_parallel(kernels, target));
     for (int64_t i = 0; i < kernels->count; i++)
         entries[i] = find_entry(code, tvm_kernel_symbol(kernels, i));
+    for (int64_t i = 0; i < code->batch_count; i++)
+        tvm_announce(code->announcements[i], tvm_kernel_symbol(kernels, i), (uintptr_t)entries[i]);
+    /* perf's map knows nothing of time, so no later kernel may get these addresses. */
+    if (tvm_serves_perf()) tvm_object_retain(code);
     return &code->object;
 }

@@ -42,6 +42,7 @@ void tvm_emit_iterations(TvmEmitter *emitter, const TvmForNode *loop, LLVMValueR
     emitter->multiply_adds = 0;
     emit_with_binding(emitter, loop->var, counter, loop->body);
 
+    tvm_lines_enter_statement(emitter, &loop->header);
     LLVMValueRef next = LLVMBuildNSWAdd(builder, counter, tvm_llvm_int64(emitter, 1), "");
     LLVMBasicBlockRef last = LLVMGetInsertBlock(builder);
     LLVMAddIncoming(counter, &next, &last, 1);
@@ -141,6 +142,7 @@ static void emit_prefetch(TvmEmitter *emitter, const TvmPrefetchNode *prefetch) 
 
 void tvm_emit_statement(TvmEmitter *emitter, TvmStmt *statement) {
     tvm_check_depth();
+    tvm_lines_enter_statement(emitter, statement);
     switch (tvm_kind(statement)) {
     case TVM_NODE_Store: tvm_emit_store(emitter, TVM_CAST(Store, statement)); break;
     case TVM_NODE_For: emit_for(emitter, TVM_CAST(For, statement)); break;

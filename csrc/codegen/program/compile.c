@@ -38,7 +38,8 @@ static void generate_code(TvmBuilder *builder) {
     TvmArray *kernels = tvm_vector_to_list(builder->kernels);
     tvm_check_extern_callees(kernels);
     TvmKernelEntry *entries = TVM_KEEP(builder, TvmKernelEntry, kernels->count);
-    TvmObject *code = (is_c(builder->target) ? tvm_c_load : tvm_llvm_jit)(kernels, builder->target, entries);
+    TvmObject *code =
+        (is_c(builder->target) ? tvm_c_load : tvm_llvm_jit)(kernels, builder->target, entries);
     builder->executable->code = tvm_object_retain(code);
     builder->program->kernel_count = (int32_t)kernels->count;
     builder->program->kernels = entries;
@@ -87,10 +88,12 @@ static const char *loops_text(const TvmArray *kernels) {
     return text;
 }
 
-static const char *source_text(const TvmArray *kernels, const TvmTargetNode *target, const char *format) {
+static const char *source_text(const TvmArray *kernels, const TvmTargetNode *target,
+                               const char *format) {
     if (strcmp(format, "tir") == 0) return loops_text(kernels);
     if (strcmp(format, "c") == 0) return tvm_source_text(&tvm_c_dialect, kernels, 0, 1, target);
-    if (is_c(target)) tvm_raise("get_source: the target 'c' has no '%s'; ask for 'c' or 'tir'", format);
+    if (is_c(target))
+        tvm_raise("get_source: the target 'c' has no '%s'; ask for 'c' or 'tir'", format);
     return tvm_llvm_source(kernels, target, format);
 }
 

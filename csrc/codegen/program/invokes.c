@@ -159,9 +159,11 @@ static int32_t use_operand(Application *application, const TvmOperand *operand) 
 }
 
 /* Under the name of the first step that runs it, which debuggers and profilers show. */
-static TvmNode *named_kernel(const Application *application, const TvmPiece *piece, const TvmStep *step) {
+static TvmNode *named_kernel(const Application *application, const TvmPiece *piece,
+                             const TvmStep *step) {
     const char *name = step->name, *function = application->routine->func->name->data;
-    if (application->invoke->name->size == 0 && strcmp(name, function) != 0 && strcmp(function, "kernel") != 0)
+    if (application->invoke->name->size == 0 && strcmp(name, function) != 0 &&
+        strcmp(function, "kernel") != 0)
         name = tvm_format("%s: %s", function, name);
     TvmPrimFuncNode kernel = *TVM_CAST(PrimFunc, piece->code);
     kernel.name = tvm_string(tvm_identifier(name));
@@ -170,7 +172,8 @@ static TvmNode *named_kernel(const Application *application, const TvmPiece *pie
 
 static void describe_kernel_call(Application *application, const TvmPiece *piece, TvmStep *step) {
     TvmBuilder *builder = application->builder;
-    step->kernel = tvm_intern(builder->kernels, builder->kernel_numbers, named_kernel(application, piece, step));
+    step->kernel = tvm_intern(builder->kernels, builder->kernel_numbers,
+                              named_kernel(application, piece, step));
     step->buffer_count = (int32_t)piece->buffers->count;
     step->scalar_count = (int32_t)piece->scalars->count;
     int32_t *buffers = TVM_KEEP(builder, int32_t, step->buffer_count);

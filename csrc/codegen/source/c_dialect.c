@@ -11,14 +11,18 @@
 #define SAME(text) .element = (text), .whole = (text)
 /* The lanes that only fill a vector up have no memory, and may hold 0. */
 #define UNPADDED .when = "TVM_GNU_C && $L == $P"
-#define SUM(label, text) {label, SAME(text), LEVELS(SUM, SUM, PRODUCT)}
-#define PRODUCT(label, text) {label, SAME(text), LEVELS(PRODUCT, PRODUCT, UNARY)}
+#define SUM(label, text)                                                                           \
+    { label, SAME(text), LEVELS(SUM, SUM, PRODUCT) }
+#define PRODUCT(label, text)                                                                       \
+    { label, SAME(text), LEVELS(PRODUCT, PRODUCT, UNARY) }
 #define COMPARISON(label, text)                                                                    \
-    {label, .element = (text), .whole = "($T)(" text ")", LEVELS(COMPARISON, SUM, SUM)}
+    { label, .element = (text), .whole = "($T)(" text ")", LEVELS(COMPARISON, SUM, SUM) }
 #define LOGICAL(label, text, on_masks)                                                             \
-    {label, .element = (text), .whole = (on_masks), LEVELS(ANY, COMPARISON, COMPARISON)}
-#define BITWISE(label, text) {label, SAME(text), LEVELS(ANY, UNARY, UNARY)}
-#define LIBM(label, text) {label, .element = (text), LEVELS(ATOM, ANY, ANY)}
+    { label, .element = (text), .whole = (on_masks), LEVELS(ANY, COMPARISON, COMPARISON) }
+#define BITWISE(label, text)                                                                       \
+    { label, SAME(text), LEVELS(ANY, UNARY, UNARY) }
+#define LIBM(label, text)                                                                          \
+    { label, .element = (text), LEVELS(ATOM, ANY, ANY) }
 
 static const TvmSpelling plain[TVM_NODE_Or + 1] = {
     [TVM_NODE_Add] = SUM("add", "$a + $b"),
@@ -44,23 +48,23 @@ static const TvmSpelling wrapping[TVM_NODE_Or + 1] = {
     [TVM_NODE_Max] = {"max", "$a < $b ? $b : $a", "$a ^ (($a ^ $b) & ($T)($a < $b))"},
 };
 
-static const char bit_counts[] =
-    "TVM_INLINE int count_ones(uint64_t x) {\n"
-    "    int count = 0;\n"
-    "    for (; x; x &= x - 1) count++;\n"
-    "    return count;\n"
-    "}\n\n"
-    "TVM_INLINE int count_digits(uint64_t x) {\n"
-    "#if TVM_GNU_C\n"
-    "    return x ? 64 - __builtin_clzll(x) : 0;\n"
-    "#else\n"
-    "    int count = 0;\n"
-    "    for (; x; x >>= 1) count++;\n"
-    "    return count;\n"
-    "#endif\n"
-    "}\n\n";
+static const char bit_counts[] = "TVM_INLINE int count_ones(uint64_t x) {\n"
+                                 "    int count = 0;\n"
+                                 "    for (; x; x &= x - 1) count++;\n"
+                                 "    return count;\n"
+                                 "}\n\n"
+                                 "TVM_INLINE int count_digits(uint64_t x) {\n"
+                                 "#if TVM_GNU_C\n"
+                                 "    return x ? 64 - __builtin_clzll(x) : 0;\n"
+                                 "#else\n"
+                                 "    int count = 0;\n"
+                                 "    for (; x; x >>= 1) count++;\n"
+                                 "    return count;\n"
+                                 "#endif\n"
+                                 "}\n\n";
 
-/* Clang turns a loop of fmaf into one instruction. GCC does so too late to keep tiles in registers. */
+/* Clang turns a loop of fmaf into one instruction. GCC does so too late to keep tiles in registers.
+ */
 static const char fused[] =
     "#if TVM_GNU_C && !defined(__clang__) && defined(__FMA__)\n"
     "#define TVM_FMA_32x4 __builtin_ia32_vfmaddps\n"
@@ -105,7 +109,8 @@ static const TvmSpelling intrinsics[] = {
     [TVM_CALL_ATAN2] = LIBM("atan2", "atan2$f($a, $b)"),
     [TVM_CALL_HYPOT] = LIBM("hypot", "hypot$f($a, $b)"),
     [TVM_CALL_POWER] = LIBM("power", "pow$f($a, $b)"),
-    [TVM_CALL_FMA] = {"fma", "fma$f($a, $b, $c)", "TVM_FMA_$Wx$L($a, $b, $c)", "defined(TVM_FMA_$Wx$L)", .needs = fused, LEVELS(ATOM, ANY, ANY)},
+    [TVM_CALL_FMA] = {"fma", "fma$f($a, $b, $c)", "TVM_FMA_$Wx$L($a, $b, $c)",
+                      "defined(TVM_FMA_$Wx$L)", .needs = fused, LEVELS(ATOM, ANY, ANY)},
     [TVM_CALL_BITWISE_AND] = BITWISE("bitwise_and", "$a & $b"),
     [TVM_CALL_BITWISE_OR] = BITWISE("bitwise_or", "$a | $b"),
     [TVM_CALL_BITWISE_XOR] = BITWISE("bitwise_xor", "$a ^ $b"),
@@ -135,15 +140,15 @@ static const TvmSpelling operations[TVM_OP_COUNT] = {
     [TVM_OP_SPLAT] = {"splat", "$a", "$a - $r"}, /* adding 0 would lose the sign of -0 */
     [TVM_OP_RAMP] = {"ramp", "($T)(($U)$a + ($U)$i * ($U)$b)"},
     [TVM_OP_MULTIPLY_ADD] = {"multiply_add", SAME("$a * $b + $c"), LEVELS(SUM, UNARY, UNARY)},
-    [TVM_OP_LOAD] = {"load", "$a[$b]", "*(const $T *)($a + $b)", UNPADDED, .body = "memcpy(&r, a + b, $L * sizeof *a);",
-                     LEVELS(ATOM, ANY, ANY)},
+    [TVM_OP_LOAD] = {"load", "$a[$b]", "*(const $T *)($a + $b)", UNPADDED,
+                     .body = "memcpy(&r, a + b, $L * sizeof *a);", LEVELS(ATOM, ANY, ANY)},
     [TVM_OP_LOAD_MASKED] = {"load_masked", "$c ? $a[$b + $i] : 0"},
     [TVM_OP_LOAD_STRIDED] = {"load_strided", "$a[$b + $i * $c]"},
     [TVM_OP_LOAD_STRIDED_MASKED] = {"load_strided_masked", "$d ? $a[$b + $i * $c] : 0"},
     [TVM_OP_GATHER] = {"gather", "$a[$b]"},
     [TVM_OP_GATHER_MASKED] = {"gather_masked", "$c ? $a[$b] : 0"},
-    [TVM_OP_STORE] = {"store", "$a[$b] = $c;", "*($T *)($a + $b) = $c;", UNPADDED, .body = "memcpy(a + b, &c, $L * sizeof *a);",
-                      LEVELS(ANY, ANY, ANY)},
+    [TVM_OP_STORE] = {"store", "$a[$b] = $c;", "*($T *)($a + $b) = $c;", UNPADDED,
+                      .body = "memcpy(a + b, &c, $L * sizeof *a);", LEVELS(ANY, ANY, ANY)},
     [TVM_OP_STORE_MASKED] = {"store_masked", "if ($d) $a[$b + $i] = $c;"},
     [TVM_OP_STORE_STRIDED] = {"store_strided", "$a[$b + $i * $c] = $d;"},
     [TVM_OP_STORE_STRIDED_MASKED] = {"store_strided_masked", "if ($e) $a[$b + $i * $c] = $d;"},
@@ -153,11 +158,12 @@ static const TvmSpelling operations[TVM_OP_COUNT] = {
                                    .body = "__atomic_fetch_add(a + b, c, __ATOMIC_RELAXED);"},
     [TVM_OP_ATOMIC_ADD_FLOAT] =
         {"atomic_add", .needs = atomics,
-         .body = "$T seen, sum;\n"
-                 "    __atomic_load(a + b, &seen, __ATOMIC_RELAXED);\n"
-                 "    do sum = seen + c;\n"
-                 "    while (!__atomic_compare_exchange(a + b, &seen, &sum, true, __ATOMIC_RELAXED,\n"
-                 "                                      __ATOMIC_RELAXED));"},
+         .body =
+             "$T seen, sum;\n"
+             "    __atomic_load(a + b, &seen, __ATOMIC_RELAXED);\n"
+             "    do sum = seen + c;\n"
+             "    while (!__atomic_compare_exchange(a + b, &seen, &sum, true, __ATOMIC_RELAXED,\n"
+             "                                      __ATOMIC_RELAXED));"},
 };
 
 static const char *element_type(DLDataType dtype) {

@@ -15,7 +15,8 @@ typedef struct Signature {
     TvmVector *parameters, *arguments;
 } Signature;
 
-static void add_input(Signature *signature, const char *type, const char *name, const char *array, int64_t index) {
+static void add_input(Signature *signature, const char *type, const char *name, const char *array,
+                      int64_t index) {
     tvm_vector_push(signature->parameters, tvm_format(",\n        %s%s", type, name));
     tvm_vector_push(signature->arguments, tvm_format(", %s[%" PRId64 "]", array, index));
 }
@@ -25,8 +26,10 @@ static void bind_buffers(TvmWriter *writer, const TvmVector *buffers, Signature 
     for (int64_t i = 0; i < buffers->count; i++) {
         const TvmNode *buffer = buffers->items[i];
         TvmTerm term = tvm_buffer_term(buffer, tvm_fresh_name(writer, buffer));
-        const char *pointer = tvm_may_be_in_place(writer->kernel, buffer) ? dialect->pointer : dialect->unique_pointer;
-        add_input(signature, TVM_FILL(pointer, ['T'] = tvm_source_type(writer, term.dtype)), term.text, "buffers", i);
+        const char *pointer = tvm_may_be_in_place(writer->kernel, buffer) ? dialect->pointer
+                                                                          : dialect->unique_pointer;
+        add_input(signature, TVM_FILL(pointer, ['T'] = tvm_source_type(writer, term.dtype)),
+                  term.text, "buffers", i);
         tvm_bind_term(writer, buffer, term);
     }
 }
@@ -39,7 +42,9 @@ static void bind_scalars(TvmWriter *writer, const TvmVector *scalars, Signature 
         bool is_packed = !tvm_dtype_equal(scalar->dtype, TVM_INDEX);
         const char *word = is_packed ? tvm_format("%sword", name) : name;
         add_input(signature, type, word, "scalars", i);
-        TvmTerm value = tvm_write_isolated(writer, tvm_unpacked_scalar((TvmAbilities){0}, scalar->dtype, tvm_index_named(writer, word)));
+        TvmTerm value =
+            tvm_write_isolated(writer, tvm_unpacked_scalar((TvmAbilities){0}, scalar->dtype,
+                                                           tvm_index_named(writer, word)));
         tvm_bind_term(writer, scalar, is_packed ? tvm_declare(writer, name, value) : value);
     }
 }
@@ -59,20 +64,28 @@ static void write_tasks(TvmWriter *writer, TvmStmt *statement) {
         tvm_write_statement(writer, statement);
 }
 
-static void write_entry(TvmWriter *writer, const char *symbol, TvmInputs inputs, TvmStmt *statement) {
+static void write_entry(TvmWriter *writer, const char *symbol, TvmInputs inputs,
+                        TvmStmt *statement) {
     TvmRoutineText outer = writer->routine;
-    writer->routine = (TvmRoutineText){.symbol = symbol, .buffers = inputs.buffers, .lines = tvm_vector(), .depth = 1, .bindings = tvm_table(),
-                                       .names = tvm_table_of_texts(), .sharing = tvm_sharing()};
+    writer->routine = (TvmRoutineText){.symbol = symbol,
+                                       .buffers = inputs.buffers,
+                                       .lines = tvm_vector(),
+                                       .depth = 1,
+                                       .bindings = tvm_table(),
+                                       .names = tvm_table_of_texts(),
+                                       .sharing = tvm_sharing()};
     Signature signature = {tvm_vector(), tvm_vector()};
     bind_buffers(writer, inputs.buffers, &signature);
     bind_scalars(writer, inputs.scalars, &signature);
     write_tasks(writer, statement);
     unbind_all(writer, inputs.buffers);
     unbind_all(writer, inputs.scalars);
-    tvm_vector_push(writer->functions,
-                    TVM_FILL(writer->dialect->function, ['N'] = symbol, ['P'] = tvm_join(signature.parameters, ""),
-                             ['A'] = tvm_join(signature.arguments, ""), ['B'] = tvm_join(writer->routine.lines, ""),
-                             ['S'] = outer.symbol ? writer->dialect->internal : ""));
+    tvm_vector_push(
+        writer->functions,
+        TVM_FILL(
+            writer->dialect->function, ['N'] = symbol, ['P'] = tvm_join(signature.parameters, ""),
+            ['A'] = tvm_join(signature.arguments, ""), ['B'] = tvm_join(writer->routine.lines, ""),
+            ['S'] = outer.symbol ? writer->dialect->internal : ""));
     writer->routine = outer;
 }
 
@@ -81,8 +94,10 @@ static const char *packed(TvmWriter *writer, const TvmVector *inputs) {
     TvmVector *items = tvm_vector();
     for (int64_t i = 0; i < inputs->count; i++) {
         TvmNode *input = inputs->items[i];
-        TvmTerm term = TVM_IS(Buffer, input) ? tvm_bound_term(writer, input)
-                                             : tvm_write_isolated(writer, tvm_packed_scalar((TvmAbilities){0}, input));
+        TvmTerm term =
+            TVM_IS(Buffer, input)
+                ? tvm_bound_term(writer, input)
+                : tvm_write_isolated(writer, tvm_packed_scalar((TvmAbilities){0}, input));
         tvm_vector_push(items, tvm_format("%s, ", term.text));
     }
     return tvm_join(items, "");
@@ -91,27 +106,38 @@ static const char *packed(TvmWriter *writer, const TvmVector *inputs) {
 bool tvm_write_parallel_loop(TvmWriter *writer, const TvmForNode *loop) {
     TvmInputs inputs;
     if (!tvm_loop_inputs(writer->kernel, loop, writer->routine.bindings, &inputs)) return false;
-    const char *symbol = tvm_format("%s_tasks%" PRId64, writer->routine.symbol, ++writer->inner_entries);
+    const char *symbol =
+        tvm_format("%s_tasks%" PRId64, writer->routine.symbol, ++writer->inner_entries);
     write_entry(writer, symbol, inputs, (TvmStmt *)&loop->header);
 
     const char *buffers = packed(writer, inputs.buffers);
     const char *scalars = packed(writer, inputs.scalars);
     TvmTerm tasks = tvm_write_isolated(writer, tvm_max(loop->extent, tvm_int(0)));
-    tvm_write_return_if_failed(writer, TVM_FILL(writer->dialect->parallel, ['N'] = symbol, ['a'] = buffers, ['b'] = scalars, ['c'] = tasks.text));
+    tvm_write_return_if_failed(writer,
+                               TVM_FILL(writer->dialect->parallel, ['N'] = symbol, ['a'] = buffers,
+                                        ['b'] = scalars, ['c'] = tasks.text));
     return true;
 }
 
 const char *tvm_source_text(const TvmDialect *dialect, const TvmArray *kernels, int64_t first,
                             int64_t step, const TvmTargetNode *target) {
-    TvmWriter writer = {.dialect = dialect, .target = target, .definitions = tvm_vector(), .functions = tvm_vector(),
-                        .defined = tvm_table_of_texts(), .uses = tvm_table(), .analyzer = tvm_analyzer()};
+    TvmWriter writer = {.dialect = dialect,
+                        .target = target,
+                        .definitions = tvm_vector(),
+                        .functions = tvm_vector(),
+                        .defined = tvm_table_of_texts(),
+                        .uses = tvm_table(),
+                        .analyzer = tvm_analyzer()};
     tvm_vector_push(writer.definitions,
-                    TVM_FILL(dialect->preamble, ['a'] = tvm_decimal(TVM_KERNEL_BAD_INDEX), ['b'] = tvm_decimal(TVM_KERNEL_CALL_FAILED),
-                             ['c'] = tvm_decimal(TVM_KERNEL_ASSERT_FAILED), ['d'] = tvm_decimal(TVM_KERNEL_ASSERT_BAD_INDEX)));
+                    TVM_FILL(dialect->preamble, ['a'] = tvm_decimal(TVM_KERNEL_BAD_INDEX),
+                             ['b'] = tvm_decimal(TVM_KERNEL_CALL_FAILED),
+                             ['c'] = tvm_decimal(TVM_KERNEL_ASSERT_FAILED),
+                             ['d'] = tvm_decimal(TVM_KERNEL_ASSERT_BAD_INDEX)));
     for (int64_t index = first; index < kernels->count; index += step) {
         writer.kernel = tvm_lower_kernel(tvm_at(kernels, index), (TvmAbilities){0});
         writer.inner_entries = 0;
-        write_entry(&writer, tvm_kernel_symbol(kernels, index), tvm_kernel_inputs(writer.kernel), writer.kernel->body);
+        write_entry(&writer, tvm_kernel_symbol(kernels, index), tvm_kernel_inputs(writer.kernel),
+                    writer.kernel->body);
     }
     return tvm_format("%s%s", tvm_join(writer.definitions, ""), tvm_join(writer.functions, ""));
 }

@@ -38,7 +38,8 @@ TvmTerm tvm_bound_term(const TvmWriter *writer, const TvmNode *unique) {
 }
 
 TvmTerm tvm_declare(TvmWriter *writer, const char *name, TvmTerm value) {
-    tvm_write_line(writer, "const %s %s = %s;", tvm_source_type(writer, value.dtype), name, value.text);
+    tvm_write_line(writer, "const %s %s = %s;", tvm_source_type(writer, value.dtype), name,
+                   value.text);
     return tvm_name_term(name, value.dtype);
 }
 
@@ -65,8 +66,11 @@ void tvm_end_expressions(TvmWriter *writer) {
 
 static TvmTerm write_unary(TvmWriter *writer, TvmOperation operation, TvmTerm term, DLDataType to) {
     const char *subject = tvm_format("%s_to_%s", tvm_dtype_text(term.dtype), tvm_dtype_text(to));
-    return tvm_write_operation(writer, (TvmApplication){.spelling = &writer->dialect->operations[operation],
-                                                        .dtype = to, .subject = subject, .operands = {term}});
+    return tvm_write_operation(writer,
+                               (TvmApplication){.spelling = &writer->dialect->operations[operation],
+                                                .dtype = to,
+                                                .subject = subject,
+                                                .operands = {term}});
 }
 
 TvmTerm tvm_write_conversion(TvmWriter *writer, TvmTerm term, DLDataType to) {
@@ -74,10 +78,14 @@ TvmTerm tvm_write_conversion(TvmWriter *writer, TvmTerm term, DLDataType to) {
 }
 
 /* Masks are combined at the width of the first. `b` may be NULL. */
-static TvmTerm write_logical(TvmWriter *writer, const TvmSpelling *spelling, TvmExpr *a, TvmExpr *b) {
-    TvmApplication application = {spelling, .gives_mask = true, .operands = {tvm_write_expr(writer, a)}};
+static TvmTerm write_logical(TvmWriter *writer, const TvmSpelling *spelling, TvmExpr *a,
+                             TvmExpr *b) {
+    TvmApplication application = {spelling, .gives_mask = true,
+                                  .operands = {tvm_write_expr(writer, a)}};
     application.dtype = application.operands[0].dtype;
-    if (b) application.operands[1] = tvm_write_conversion(writer, tvm_write_expr(writer, b), application.dtype);
+    if (b)
+        application.operands[1] =
+            tvm_write_conversion(writer, tvm_write_expr(writer, b), application.dtype);
     return tvm_write_operation(writer, application);
 }
 
@@ -89,7 +97,8 @@ static bool is_modest(TvmWriter *writer, TvmExpr *operand, int64_t limit) {
 /* Whether C's own operator will do, as it does for most arithmetic on loop variables. */
 static bool cannot_overflow(TvmWriter *writer, const TvmBinaryNode *binary) {
     const TvmExpr *expr = &binary->header;
-    if (!tvm_dtype_equal(expr->dtype, TVM_INDEX) || tvm_kind(expr) > TVM_NODE_Mul || expr->weight >= TVM_HEAVY)
+    if (!tvm_dtype_equal(expr->dtype, TVM_INDEX) || tvm_kind(expr) > TVM_NODE_Mul ||
+        expr->weight >= TVM_HEAVY)
         return false;
     bool is_product = TVM_IS(Mul, expr);
     return is_modest(writer, binary->a, INT64_C(1) << (is_product ? 48 : 61)) &&
@@ -99,11 +108,14 @@ static bool cannot_overflow(TvmWriter *writer, const TvmBinaryNode *binary) {
 static TvmTerm write_binary(TvmWriter *writer, const TvmBinaryNode *binary) {
     const TvmDialect *dialect = writer->dialect;
     TvmNodeKind kind = tvm_kind(&binary->header);
-    if (kind >= TVM_NODE_And) return write_logical(writer, &dialect->plain[kind], binary->a, binary->b);
+    if (kind >= TVM_NODE_And)
+        return write_logical(writer, &dialect->plain[kind], binary->a, binary->b);
 
     DLDataType operand = binary->a->dtype;
-    bool wraps = tvm_is_integer(operand) && dialect->wrapping[kind].name && !cannot_overflow(writer, binary);
-    TvmApplication application = {.spelling = wraps ? &dialect->wrapping[kind] : &dialect->plain[kind],
+    bool wraps =
+        tvm_is_integer(operand) && dialect->wrapping[kind].name && !cannot_overflow(writer, binary);
+    TvmApplication application = {.spelling =
+                                      wraps ? &dialect->wrapping[kind] : &dialect->plain[kind],
                                   .subject = tvm_dtype_text(operand),
                                   .gives_mask = kind >= TVM_NODE_EQ && operand.lanes > 1};
     application.dtype = application.gives_mask ? tvm_mask_for(operand) : binary->header.dtype;
@@ -120,14 +132,16 @@ static TvmTerm write_call(TvmWriter *writer, const TvmCallNode *call) {
     if (call->intrinsic == TVM_CALL_REINTERPRET)
         return write_unary(writer, TVM_OP_REINTERPRET, tvm_write_expr(writer, first), dtype);
     if (dtype.code == TVM_DTYPE_BOOL)
-        return write_logical(writer, &dialect->operations[TVM_OP_XOR], first, tvm_at(call->args, 1));
+        return write_logical(writer, &dialect->operations[TVM_OP_XOR], first,
+                             tvm_at(call->args, 1));
 
     TvmApplication application = {.spelling = dialect->intrinsic(call->intrinsic), .dtype = dtype};
     if (call->intrinsic == TVM_CALL_FMA && !writer->target->has_fma)
         application.spelling = &dialect->operations[TVM_OP_MULTIPLY_ADD];
     if (!application.spelling || !application.spelling->name || tvm_is_half(dtype))
-        tvm_raise("cannot write %s of %s in %s", tvm_enum_texts(TVM_FIELD_Intrinsic)[call->intrinsic],
-                  tvm_dtype_text(dtype), dialect->name);
+        tvm_raise("cannot write %s of %s in %s",
+                  tvm_enum_texts(TVM_FIELD_Intrinsic)[call->intrinsic], tvm_dtype_text(dtype),
+                  dialect->name);
     for (int64_t i = 0; i < call->args->count; i++)
         application.operands[i] = tvm_write_expr(writer, tvm_at(call->args, i));
     return tvm_write_operation(writer, application);
@@ -145,12 +159,14 @@ static TvmTerm write_broadcast(TvmWriter *writer, const TvmBroadcastNode *broadc
 
 static TvmTerm write_ramp(TvmWriter *writer, const TvmRampNode *ramp) {
     TvmTerm base = tvm_write_expr(writer, ramp->base);
-    return TVM_OPERATE(writer, TVM_OP_RAMP, ramp->header.dtype, base, tvm_write_expr(writer, ramp->stride));
+    return TVM_OPERATE(writer, TVM_OP_RAMP, ramp->header.dtype, base,
+                       tvm_write_expr(writer, ramp->stride));
 }
 
 static TvmTerm write_bind(TvmWriter *writer, const TvmBindNode *bind) {
     TvmTerm value = tvm_write_expr(writer, bind->value);
-    if (value.kind != TVM_TERM_NAME) value = tvm_declare(writer, tvm_fresh_name(writer, bind->var), value);
+    if (value.kind != TVM_TERM_NAME)
+        value = tvm_declare(writer, tvm_fresh_name(writer, bind->var), value);
     tvm_bind_term(writer, bind->var, value);
     tvm_sharing_bind(writer->routine.sharing, bind->var);
     TvmTerm result = tvm_write_expr(writer, bind->body);
@@ -162,9 +178,11 @@ static TvmTerm write_compound(TvmWriter *writer, TvmExpr *expr) {
     if (tvm_as_binary(expr)) return write_binary(writer, tvm_as_binary(expr));
     switch (tvm_kind(expr)) {
     case TVM_NODE_Not:
-        return write_logical(writer, &writer->dialect->operations[TVM_OP_NOT], TVM_CAST(Not, expr)->a, NULL);
+        return write_logical(writer, &writer->dialect->operations[TVM_OP_NOT],
+                             TVM_CAST(Not, expr)->a, NULL);
     case TVM_NODE_Cast:
-        return tvm_write_conversion(writer, tvm_write_expr(writer, TVM_CAST(Cast, expr)->value), expr->dtype);
+        return tvm_write_conversion(writer, tvm_write_expr(writer, TVM_CAST(Cast, expr)->value),
+                                    expr->dtype);
     case TVM_NODE_Broadcast: return write_broadcast(writer, TVM_CAST(Broadcast, expr));
     case TVM_NODE_Select: return tvm_write_select(writer, TVM_CAST(Select, expr));
     case TVM_NODE_Call: return write_call(writer, TVM_CAST(Call, expr));
@@ -172,7 +190,8 @@ static TvmTerm write_compound(TvmWriter *writer, TvmExpr *expr) {
     case TVM_NODE_Bind: return write_bind(writer, TVM_CAST(Bind, expr));
     case TVM_NODE_Ramp: return write_ramp(writer, TVM_CAST(Ramp, expr));
     case TVM_NODE_Load: return tvm_write_load(writer, TVM_CAST(Load, expr));
-    default: tvm_raise("cannot write a %s in %s", tvm_kind_name(tvm_kind(expr)), writer->dialect->name);
+    default:
+        tvm_raise("cannot write a %s in %s", tvm_kind_name(tvm_kind(expr)), writer->dialect->name);
     }
 }
 

@@ -11,14 +11,19 @@ static void fail_if(TvmWriter *writer, TvmExpr *is_bad, const char *status, cons
                     const TvmTerm *culprits) {
     const TvmDialect *dialect = writer->dialect;
     int lanes = is_bad->dtype.lanes;
-    TvmTerm condition = lanes == 1 ? tvm_write_expr(writer, is_bad) : tvm_write_held(writer, is_bad);
+    TvmTerm condition =
+        lanes == 1 ? tvm_write_expr(writer, is_bad) : tvm_write_held(writer, is_bad);
     const char *test = tvm_format("if (%s) {", in_lane(writer, condition));
     if (lanes > 1) test = TVM_FILL(dialect->each_lane, ['L'] = tvm_decimal(lanes), ['B'] = test);
     tvm_write_line(writer, "%s", test);
     writer->routine.depth++;
-    if (label) tvm_write_line(writer, "%s", TVM_FILL(dialect->report_label, ['a'] = tvm_string_literal(label)));
+    if (label)
+        tvm_write_line(writer, "%s",
+                       TVM_FILL(dialect->report_label, ['a'] = tvm_string_literal(label)));
     if (culprits)
-        tvm_write_line(writer, "%s", TVM_FILL(dialect->report_culprits, ['a'] = in_lane(writer, culprits[0]), ['b'] = in_lane(writer, culprits[1])));
+        tvm_write_line(writer, "%s",
+                       TVM_FILL(dialect->report_culprits, ['a'] = in_lane(writer, culprits[0]),
+                                ['b'] = in_lane(writer, culprits[1])));
     tvm_write_line(writer, "return %s;", status);
     writer->routine.depth--;
     tvm_write_line(writer, "}");
@@ -30,7 +35,8 @@ TvmTerm tvm_write_checked_index(TvmWriter *writer, const TvmCallNode *check) {
     culprits[0] = tvm_write_held(writer, index);
     culprits[1] = tvm_write_held(writer, extent);
     TvmExpr *is_outside = tvm_or(tvm_lt(index, tvm_integer_like(index, 0)), tvm_le(extent, index));
-    fail_if(writer, tvm_and(tvm_at(check->args, 2), is_outside), "TVM_BAD_INDEX", tvm_check_label(check), culprits);
+    fail_if(writer, tvm_and(tvm_at(check->args, 2), is_outside), "TVM_BAD_INDEX",
+            tvm_check_label(check), culprits);
     return culprits[0];
 }
 
@@ -40,12 +46,14 @@ void tvm_write_assert(TvmWriter *writer, const TvmAssertNode *check) {
     tvm_begin_expressions(writer, &check->header);
     for (int64_t i = 0; i < check->culprits->count; i++)
         culprits[i] = tvm_write_held(writer, tvm_at(check->culprits, i));
-    fail_if(writer, tvm_not(check->condition), has_culprits ? "TVM_ASSERT_BAD_INDEX" : "TVM_ASSERT_FAILED",
-            check->message->data, has_culprits ? culprits : NULL);
+    fail_if(writer, tvm_not(check->condition),
+            has_culprits ? "TVM_ASSERT_BAD_INDEX" : "TVM_ASSERT_FAILED", check->message->data,
+            has_culprits ? culprits : NULL);
     tvm_end_expressions(writer);
 }
 
 void tvm_write_return_if_failed(TvmWriter *writer, const char *status) {
-    TvmTerm held = tvm_declare(writer, tvm_fresh_temporary(writer), (TvmTerm){.text = status, .dtype = TVM_INT32});
+    TvmTerm held = tvm_declare(writer, tvm_fresh_temporary(writer),
+                               (TvmTerm){.text = status, .dtype = TVM_INT32});
     tvm_write_line(writer, "if (%s) return %s;", held.text, held.text);
 }

@@ -21,8 +21,9 @@ static const char *pack_argument(TvmWriter *writer, TvmNode *argument) {
     if (tvm_is_expr(argument))
         return packed_value(writer, tvm_packed_type(argument->dtype),
                             write_argument(writer, tvm_packed_scalar((TvmAbilities){0}, argument)));
-    return packed_value(writer, TVM_IS(Text, argument) ? TVM_TYPE_STRING : TVM_TYPE_POINTER,
-                        TVM_FILL(writer->dialect->address_as_word, ['a'] = write_argument(writer, argument)));
+    return packed_value(
+        writer, TVM_IS(Text, argument) ? TVM_TYPE_STRING : TVM_TYPE_POINTER,
+        TVM_FILL(writer->dialect->address_as_word, ['a'] = write_argument(writer, argument)));
 }
 
 /* The result goes in the array after the arguments. */
@@ -32,10 +33,13 @@ static TvmTerm write_packed(TvmWriter *writer, const TvmForeignNode *call) {
     TvmVector *values = tvm_vector();
     for (int64_t i = 0; i < call->args->count; i++)
         tvm_vector_push(values, pack_argument(writer, tvm_at(call->args, i)));
-    tvm_vector_push(values, packed_value(writer, call->is_void ? TVM_TYPE_NONE : tvm_packed_type(dtype), "0"));
+    tvm_vector_push(
+        values, packed_value(writer, call->is_void ? TVM_TYPE_NONE : tvm_packed_type(dtype), "0"));
 
-    const char *slots[TVM_SLOT_COUNT] = {['N'] = tvm_fresh_temporary(writer), ['A'] = tvm_join(values, ", "),
-                                         ['a'] = tvm_string_literal(call->callee->data), ['b'] = tvm_decimal(call->args->count)};
+    const char *slots[TVM_SLOT_COUNT] = {['N'] = tvm_fresh_temporary(writer),
+                                         ['A'] = tvm_join(values, ", "),
+                                         ['a'] = tvm_string_literal(call->callee->data),
+                                         ['b'] = tvm_decimal(call->args->count)};
     tvm_write_line(writer, "%s", tvm_fill(dialect->packed_values, slots));
     tvm_write_return_if_failed(writer, tvm_fill(dialect->packed_call, slots));
     TvmExpr *word = tvm_index_named(writer, tvm_fill(dialect->packed_result, slots));
@@ -49,17 +53,22 @@ static TvmTerm write_extern(TvmWriter *writer, const TvmForeignNode *call) {
     TvmVector *types = tvm_vector(), *arguments = tvm_vector();
     for (int64_t i = 0; i < call->args->count; i++) {
         TvmNode *argument = tvm_extern_argument(tvm_at(call->args, i));
-        tvm_vector_push(types, tvm_is_expr(argument) ? tvm_source_type(writer, argument->dtype)
-                                                     : TVM_FILL(dialect->const_pointer, ['T'] = "void"));
+        tvm_vector_push(types, tvm_is_expr(argument)
+                                   ? tvm_source_type(writer, argument->dtype)
+                                   : TVM_FILL(dialect->const_pointer, ['T'] = "void"));
         tvm_vector_push(arguments, write_argument(writer, argument));
     }
     DLDataType dtype = tvm_stored_dtype(call->header.dtype);
-    const char *name = tvm_format("call%" PRId64 "_%s", ++writer->extern_calls, tvm_identifier(call->callee->data));
+    const char *name = tvm_format("call%" PRId64 "_%s", ++writer->extern_calls,
+                                  tvm_identifier(call->callee->data));
     tvm_define_once(writer, name,
-                    TVM_FILL(dialect->extern_function, ['T'] = call->is_void ? "void" : tvm_source_type(writer, dtype), ['N'] = name,
-                             ['P'] = types->count ? tvm_join(types, ", ") : "void", ['a'] = tvm_string_literal(call->callee->data)));
+                    TVM_FILL(dialect->extern_function,
+                             ['T'] = call->is_void ? "void" : tvm_source_type(writer, dtype),
+                             ['N'] = name, ['P'] = types->count ? tvm_join(types, ", ") : "void",
+                             ['a'] = tvm_string_literal(call->callee->data)));
 
-    TvmTerm result = {.text = tvm_format("%s(%s)", name, tvm_join(arguments, ", ")), .dtype = call->header.dtype};
+    TvmTerm result = {.text = tvm_format("%s(%s)", name, tvm_join(arguments, ", ")),
+                      .dtype = call->header.dtype};
     if (!call->is_void) return tvm_declare(writer, tvm_fresh_temporary(writer), result);
     tvm_write_line(writer, "%s;", result.text);
     return tvm_literal(tvm_int_of(dtype, 0));
@@ -67,6 +76,7 @@ static TvmTerm write_extern(TvmWriter *writer, const TvmForeignNode *call) {
 
 TvmTerm tvm_write_foreign(TvmWriter *writer, const TvmForeignNode *call) {
     if (call->linkage == TVM_LINK_LLVM)
-        tvm_raise("the LLVM intrinsic '%s' cannot be called from %s; use the target 'llvm'", call->callee->data, writer->dialect->name);
+        tvm_raise("the LLVM intrinsic '%s' cannot be called from %s; use the target 'llvm'",
+                  call->callee->data, writer->dialect->name);
     return (call->linkage == TVM_LINK_PACKED ? write_packed : write_extern)(writer, call);
 }

@@ -34,9 +34,9 @@ const char *tvm_source_type(TvmWriter *writer, DLDataType dtype) {
     if (tvm_table_get(writer->defined, name)) return name;
     bool is_wide = dtype.lanes > dialect->widest_whole;
     tvm_define_once(writer, name,
-                    TVM_FILL(is_wide ? dialect->wide_vector_type : dialect->vector_type, ['N'] = name,
-                             ['T'] = dialect->element_type(dtype), ['L'] = tvm_decimal(dtype.lanes),
-                             ['P'] = padded_lanes(dtype)));
+                    TVM_FILL(is_wide ? dialect->wide_vector_type : dialect->vector_type,
+                             ['N'] = name, ['T'] = dialect->element_type(dtype),
+                             ['L'] = tvm_decimal(dtype.lanes), ['P'] = padded_lanes(dtype)));
     return name;
 }
 
@@ -87,7 +87,8 @@ static const char *whole_statement(TvmWriter *writer, const TvmApplication *appl
     static const char *const keys[] = {"$T", "$U", "$M"};
     for (size_t i = 0; i < sizeof keys / sizeof *keys; i++) {
         if (!strstr(template, keys[i])) continue;
-        slots[(int)keys[i][1]] = TVM_FILL(dialect->whole_type, ['a'] = tvm_source_type(writer, types[i]));
+        slots[(int)keys[i][1]] =
+            TVM_FILL(dialect->whole_type, ['a'] = tvm_source_type(writer, types[i]));
     }
     const char *text = tvm_fill(template, slots);
     return as_line(application->gives_nothing ? text : tvm_format("%s = %s;", slots['r'], text));
@@ -108,14 +109,18 @@ static const char *helper_body(TvmWriter *writer, const TvmApplication *applicat
     describe_element(writer, application->dtype, slots);
     describe_parameters(application, dialect->lane, slots);
 
-    const char *body = spelling->body ? tvm_fill(spelling->body, slots) : lane_statement(application, slots);
+    const char *body =
+        spelling->body ? tvm_fill(spelling->body, slots) : lane_statement(application, slots);
     if (!spelling->body && lanes == 1) return as_line(body);
     if (!spelling->body) body = TVM_FILL(dialect->each_lane, ['L'] = slots['L'], ['B'] = body);
     body = as_line(body);
     if (spelling->whole && lanes > 1 && lanes <= dialect->widest_whole)
-        body = TVM_FILL(dialect->either, ['a'] = whole_statement(writer, application), ['b'] = body, ['c'] = tvm_fill(spelling->when ? spelling->when : dialect->has_whole, slots));
+        body =
+            TVM_FILL(dialect->either, ['a'] = whole_statement(writer, application), ['b'] = body,
+                     ['c'] = tvm_fill(spelling->when ? spelling->when : dialect->has_whole, slots));
     if (application->gives_nothing) return body;
-    return TVM_FILL(dialect->with_result, ['T'] = tvm_source_type(writer, application->dtype), ['B'] = body);
+    return TVM_FILL(
+        dialect->with_result, ['T'] = tvm_source_type(writer, application->dtype), ['B'] = body);
 }
 
 static const char *helper_parameters(TvmWriter *writer, const TvmApplication *application) {
@@ -124,8 +129,9 @@ static const char *helper_parameters(TvmWriter *writer, const TvmApplication *ap
     TvmVector *list = tvm_vector();
     for (int i = 0; i < operand_count(application); i++) {
         TvmTerm operand = application->operands[i];
-        const char *type = TVM_FILL(operand.kind == TVM_TERM_BUFFER ? pointer : "$T ",
-                                    ['T'] = tvm_source_type(writer, operand.dtype));
+        const char *type =
+            TVM_FILL(operand.kind == TVM_TERM_BUFFER ? pointer : "$T ", ['T'] = tvm_source_type(
+                                                                            writer, operand.dtype));
         tvm_vector_push(list, tvm_format("%s%s", type, parameters[i]));
     }
     return tvm_join(list, ", ");
@@ -138,11 +144,14 @@ static const char *helper_name(TvmWriter *writer, const TvmApplication *applicat
         tvm_format("%s_%s", spelling->name, subject ? subject : tvm_dtype_text(application->dtype));
     if (tvm_table_get(writer->defined, name)) return name;
     if (spelling->needs) tvm_define_once(writer, spelling->needs, spelling->needs);
-    const char *result = application->gives_nothing ? "void" : tvm_source_type(writer, application->dtype);
+    const char *result =
+        application->gives_nothing ? "void" : tvm_source_type(writer, application->dtype);
     const char *list = helper_parameters(writer, application);
     const char *body = helper_body(writer, application);
-    tvm_define_once(writer, name,
-                    TVM_FILL(writer->dialect->helper, ['T'] = result, ['N'] = name, ['P'] = list, ['B'] = body));
+    tvm_define_once(
+        writer, name,
+        TVM_FILL(
+            writer->dialect->helper, ['T'] = result, ['N'] = name, ['P'] = list, ['B'] = body));
     return name;
 }
 
@@ -150,8 +159,8 @@ static TvmTerm call_helper(TvmWriter *writer, const TvmApplication *application)
     TvmVector *arguments = tvm_vector();
     for (int i = 0; i < operand_count(application); i++)
         tvm_vector_push(arguments, application->operands[i].text);
-    const char *text = tvm_format("%s(%s)%s", helper_name(writer, application), tvm_join(arguments, ", "),
-                                  application->gives_nothing ? ";" : "");
+    const char *text = tvm_format("%s(%s)%s", helper_name(writer, application),
+                                  tvm_join(arguments, ", "), application->gives_nothing ? ";" : "");
     return (TvmTerm){.text = text, .dtype = application->dtype, .level = TVM_LEVEL_ATOM};
 }
 
@@ -175,6 +184,9 @@ TvmTerm tvm_write_operation(TvmWriter *writer, TvmApplication application) {
     Slots slots = {NULL};
     describe_element(writer, application.dtype, slots);
     for (int i = 0; i < operand_count(&application); i++)
-        slots['a' + i] = tvm_term_at(application.operands[i], i == 0 ? spelling->first : spelling->others);
-    return (TvmTerm){.text = tvm_fill(spelling->element, slots), .dtype = application.dtype, .level = spelling->level};
+        slots['a' + i] =
+            tvm_term_at(application.operands[i], i == 0 ? spelling->first : spelling->others);
+    return (TvmTerm){.text = tvm_fill(spelling->element, slots),
+                     .dtype = application.dtype,
+                     .level = spelling->level};
 }

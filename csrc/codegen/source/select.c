@@ -9,7 +9,8 @@ static TvmTerm write_blend(TvmWriter *writer, const TvmSelectNode *select) {
     TvmTerm mask = tvm_write_expr(writer, select->condition);
     TvmTerm if_true = tvm_write_expr(writer, select->if_true);
     DLDataType dtype = if_true.dtype;
-    TvmTerm if_false = tvm_write_conversion(writer, tvm_write_expr(writer, select->if_false), dtype);
+    TvmTerm if_false =
+        tvm_write_conversion(writer, tvm_write_expr(writer, select->if_false), dtype);
     mask = tvm_write_conversion(writer, mask, tvm_mask_for(dtype));
     return TVM_OPERATE(writer, TVM_OP_BLEND, dtype, mask, if_true, if_false);
 }
@@ -28,7 +29,8 @@ static TvmTerm write_branch(TvmWriter *writer, TvmExpr *arm, DLDataType dtype, c
     return value;
 }
 
-static TvmTerm write_lazily(TvmWriter *writer, const TvmSelectNode *select, TvmTerm condition, DLDataType dtype) {
+static TvmTerm write_lazily(TvmWriter *writer, const TvmSelectNode *select, TvmTerm condition,
+                            DLDataType dtype) {
     enum { LINES_OF_PLAIN_ARMS = 6 };
     int64_t start = writer->routine.lines->count;
     const char *result = tvm_fresh_temporary(writer);
@@ -50,11 +52,14 @@ TvmTerm tvm_write_select(TvmWriter *writer, const TvmSelectNode *select) {
     if (test->dtype.lanes > 1) return write_blend(writer, select);
 
     DLDataType dtype = select->header.dtype;
-    if (dtype.code == TVM_DTYPE_BOOL && dtype.lanes > 1) dtype = tvm_with_lanes(TVM_INT32, dtype.lanes);
+    if (dtype.code == TVM_DTYPE_BOOL && dtype.lanes > 1)
+        dtype = tvm_with_lanes(TVM_INT32, dtype.lanes);
     TvmTerm condition = tvm_write_expr(writer, test);
     TvmSharing *sharing = writer->routine.sharing;
-    if (tvm_sharing_reads_memory(sharing, select->if_true) || tvm_sharing_reads_memory(sharing, select->if_false))
+    if (tvm_sharing_reads_memory(sharing, select->if_true) ||
+        tvm_sharing_reads_memory(sharing, select->if_false))
         return write_lazily(writer, select, condition, dtype);
     TvmTerm if_true = write_arm(writer, select->if_true, dtype);
-    return TVM_OPERATE(writer, TVM_OP_CHOOSE, dtype, condition, if_true, write_arm(writer, select->if_false, dtype));
+    return TVM_OPERATE(writer, TVM_OP_CHOOSE, dtype, condition, if_true,
+                       write_arm(writer, select->if_false, dtype));
 }

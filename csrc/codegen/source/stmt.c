@@ -9,7 +9,8 @@ static void write_block(TvmWriter *writer, TvmStmt *body) {
     writer->routine.depth--;
 }
 
-static void write_with_binding(TvmWriter *writer, const TvmNode *unique, TvmTerm term, TvmStmt *body) {
+static void write_with_binding(TvmWriter *writer, const TvmNode *unique, TvmTerm term,
+                               TvmStmt *body) {
     tvm_bind_term(writer, unique, term);
     tvm_write_statement(writer, body);
     tvm_unbind_term(writer, unique);
@@ -20,10 +21,11 @@ void tvm_write_iterations(TvmWriter *writer, const TvmForNode *loop, TvmExpr *be
     TvmTerm first = tvm_write_index(writer, begin);
     TvmTerm limit = tvm_write_index(writer, end);
     tvm_end_expressions(writer);
-    if (limit.kind == TVM_TERM_FORMULA) limit = tvm_declare(writer, tvm_fresh_temporary(writer), limit);
+    if (limit.kind == TVM_TERM_FORMULA)
+        limit = tvm_declare(writer, tvm_fresh_temporary(writer), limit);
     const char *name = tvm_fresh_name(writer, loop->var);
-    tvm_write_line(writer, "for (%s %s = %s; %s < %s; %s++) {", tvm_source_type(writer, TVM_INDEX), name,
-                   first.text, name, limit.text, name);
+    tvm_write_line(writer, "for (%s %s = %s; %s < %s; %s++) {", tvm_source_type(writer, TVM_INDEX),
+                   name, first.text, name, limit.text, name);
 
     size_t facts = tvm_analyzer_enter(writer->analyzer);
     tvm_assume_loop(writer->analyzer, loop->var, loop->min, loop->extent);
@@ -35,7 +37,8 @@ void tvm_write_iterations(TvmWriter *writer, const TvmForNode *loop, TvmExpr *be
 }
 
 static void write_for(TvmWriter *writer, const TvmForNode *loop) {
-    if (loop->kind == TVM_LOOP_PARALLEL && !writer->routine.is_parallel && tvm_write_parallel_loop(writer, loop))
+    if (loop->kind == TVM_LOOP_PARALLEL && !writer->routine.is_parallel &&
+        tvm_write_parallel_loop(writer, loop))
         return;
     tvm_write_iterations(writer, loop, loop->min, tvm_add(loop->min, loop->extent));
 }
@@ -59,8 +62,10 @@ static void write_while(TvmWriter *writer, const TvmWhileNode *loop) {
 static void write_let(TvmWriter *writer, const TvmLetNode *let) {
     TvmTerm value = tvm_write_isolated(writer, let->value);
     size_t facts = tvm_analyzer_enter(writer->analyzer);
-    if (tvm_dtype_equal(let->var->dtype, TVM_INDEX)) tvm_assume_binding(writer->analyzer, let->var, let->value);
-    write_with_binding(writer, let->var, tvm_declare(writer, tvm_fresh_name(writer, let->var), value), let->body);
+    if (tvm_dtype_equal(let->var->dtype, TVM_INDEX))
+        tvm_assume_binding(writer->analyzer, let->var, let->value);
+    write_with_binding(writer, let->var,
+                       tvm_declare(writer, tvm_fresh_name(writer, let->var), value), let->body);
     tvm_analyzer_leave(writer->analyzer, facts);
 }
 
@@ -82,14 +87,21 @@ static void write_allocate(TvmWriter *writer, const TvmAllocateNode *allocate) {
     TvmTerm buffer = tvm_buffer_term(allocate->buffer, tvm_fresh_name(writer, allocate->buffer));
     const char *type = tvm_source_type(writer, buffer.dtype);
     if (placement.scratch_offset) {
-        TvmTerm offset = tvm_write_isolated(writer, tvm_lower_expr(placement.scratch_offset, (TvmAbilities){0}));
-        tvm_write_line(writer, "%s", TVM_FILL(dialect->scratch_array, ['T'] = type, ['N'] = buffer.text, ['a'] = offset.text));
+        TvmTerm offset =
+            tvm_write_isolated(writer, tvm_lower_expr(placement.scratch_offset, (TvmAbilities){0}));
+        tvm_write_line(
+            writer, "%s",
+            TVM_FILL(
+                dialect->scratch_array, ['T'] = type, ['N'] = buffer.text, ['a'] = offset.text));
         write_with_binding(writer, allocate->buffer, buffer, allocate->body);
     } else {
-        const char *count = tvm_decimal(placement.stack_elements > 0 ? placement.stack_elements : 1);
+        const char *count =
+            tvm_decimal(placement.stack_elements > 0 ? placement.stack_elements : 1);
         tvm_write_line(writer, "{");
         writer->routine.depth++;
-        tvm_write_line(writer, "%s", TVM_FILL(dialect->stack_array, ['T'] = type, ['N'] = buffer.text, ['a'] = count));
+        tvm_write_line(
+            writer, "%s",
+            TVM_FILL(dialect->stack_array, ['T'] = type, ['N'] = buffer.text, ['a'] = count));
         write_with_binding(writer, allocate->buffer, buffer, allocate->body);
         writer->routine.depth--;
         tvm_write_line(writer, "}");
@@ -121,6 +133,8 @@ void tvm_write_statement(TvmWriter *writer, TvmStmt *statement) {
             tvm_write_statement(writer, tvm_at(statements, i));
         break;
     }
-    default: tvm_raise("cannot write a %s in %s", tvm_kind_name(tvm_kind(statement)), writer->dialect->name);
+    default:
+        tvm_raise("cannot write a %s in %s", tvm_kind_name(tvm_kind(statement)),
+                  writer->dialect->name);
     }
 }

@@ -12,7 +12,7 @@ enum { INDENT = 4, DEEPEST_INDENT = 24, FLOAT32_DIGITS = 9, FLOAT64_DIGITS = 17 
 /* Returns the length. With no `text` it only measures. */
 static size_t fill_into(char *text, const char *template, const char *const *slots) {
     size_t length = 0;
-    for (; *template; template++) {
+    for (; *template; template ++) {
         bool is_slot = *template == '$';
         const char *piece = is_slot ? slots[(unsigned char)*++template] : template;
         if (!piece) tvm_raise("a template of the source has nothing for '$%c'", *template);
@@ -89,7 +89,8 @@ TvmTerm tvm_literal(const TvmExpr *constant) {
     DLDataType dtype = constant->dtype;
     const char *text = tvm_is_float(dtype) ? float_text(dtype, TVM_CAST(FloatImm, constant)->value)
                                            : integer_text(dtype, TVM_CAST(IntImm, constant)->value);
-    return (TvmTerm){.text = text, .dtype = dtype, .level = TVM_LEVEL_UNARY, .kind = TVM_TERM_LITERAL};
+    return (TvmTerm){
+        .text = text, .dtype = dtype, .level = TVM_LEVEL_UNARY, .kind = TVM_TERM_LITERAL};
 }
 
 const char *tvm_term_at(TvmTerm term, TvmLevel level) {

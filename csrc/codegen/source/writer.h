@@ -8,7 +8,12 @@
 #include "codegen/source/dialect.h"
 #include "ir/error.h"
 
-typedef enum TvmTermKind { TVM_TERM_FORMULA, TVM_TERM_NAME, TVM_TERM_LITERAL, TVM_TERM_BUFFER } TvmTermKind;
+typedef enum TvmTermKind {
+    TVM_TERM_FORMULA,
+    TVM_TERM_NAME,
+    TVM_TERM_LITERAL,
+    TVM_TERM_BUFFER
+} TvmTermKind;
 
 /* An expression of the source. Evaluating it has no effect: checks and calls are statements. */
 typedef struct TvmTerm {
@@ -88,8 +93,10 @@ typedef struct TvmApplication {
 
 TvmTerm tvm_write_operation(TvmWriter *writer, TvmApplication application);
 #define TVM_OPERATE(writer, operation, result, ...)                                                \
-    tvm_write_operation(writer, (TvmApplication){.spelling = &(writer)->dialect->operations[operation], \
-                                                 .dtype = (result), .operands = {__VA_ARGS__}})
+    tvm_write_operation(writer,                                                                    \
+                        (TvmApplication){.spelling = &(writer)->dialect->operations[operation],    \
+                                         .dtype = (result),                                        \
+                                         .operands = {__VA_ARGS__}})
 
 /* ---- expr.c ---- */
 

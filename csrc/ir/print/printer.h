@@ -11,6 +11,8 @@ typedef struct TvmPrinter {
     char *text;
     size_t size;
     int indent;
+    int64_t newlines;
+    TvmTable *lines;    /* of statements; may be NULL */
     TvmTable *names;    /* of UNIQUE nodes, and of the graph values listed so far */
     TvmTable *suffixes; /* for each name in use, the last suffix tried on it */
     TvmTable *showings; /* how often each heavy node has been printed */
@@ -20,6 +22,8 @@ typedef struct TvmPrinter {
 
 void tvm_print(TvmPrinter *printer, const char *format, ...) TVM_PRINTF(2);
 void tvm_print_newline(TvmPrinter *printer);
+/* Notes that the statement starts on the current line. */
+void tvm_printer_note_line(TvmPrinter *printer, const TvmStmt *statement);
 void tvm_print_quoted(TvmPrinter *printer, const TvmString *string);
 void tvm_print_real(TvmPrinter *printer, DLDataType dtype, double value);
 /* The name, between backquotes if the text is exact and it would not read as a name. */

@@ -94,6 +94,7 @@ static void print_allocation(TvmPrinter *printer, const TvmBufferNode *buffer) {
 /* Prints a chain of Lets and Allocates as lines, and returns the statement that it ends with. */
 static const TvmStmt *print_locals(TvmPrinter *printer, const TvmStmt *statement) {
     for (;;) {
+        tvm_printer_note_line(printer, statement);
         const TvmLetNode *let = TVM_AS(Let, statement);
         const TvmAllocateNode *allocate = TVM_AS(Allocate, statement);
         if (let) {

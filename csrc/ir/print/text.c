@@ -20,6 +20,14 @@ void tvm_print(TvmPrinter *printer, const char *format, ...) {
 void tvm_print_newline(TvmPrinter *printer) {
     int indent = printer->indent < DEEPEST_INDENT ? printer->indent : DEEPEST_INDENT;
     tvm_print(printer, "\n%*s", 2 * indent, "");
+    printer->newlines++;
+}
+
+void tvm_printer_note_line(TvmPrinter *printer, const TvmStmt *statement) {
+    if (!printer->lines || tvm_table_get(printer->lines, statement)) return;
+    int64_t *line = TVM_ALLOCATE(int64_t, 1);
+    *line = printer->newlines + 1;
+    tvm_table_set(printer->lines, statement, line);
 }
 
 void tvm_print_quoted(TvmPrinter *printer, const TvmString *string) {
@@ -122,7 +130,12 @@ static void close_printer(void *resource) {
 }
 
 const char *tvm_node_text(const TvmNode *node) {
+    return tvm_node_text_with_lines(node, NULL);
+}
+
+const char *tvm_node_text_with_lines(const TvmNode *node, TvmTable *lines) {
     TvmPrinter *printer = TVM_ALLOCATE(TvmPrinter, 1);
+    printer->lines = lines;
     printer->stream = open_memstream(&printer->text, &printer->size);
     if (!printer->stream) tvm_raise_out_of_memory();
     tvm_pool_defer(close_printer, printer);
