@@ -23,7 +23,11 @@ local function mapped(values, formula, how)
   return b:totable()
 end
 
-for maker, make in pairs({ compiled = tvm.build, interpreted = tvm.interpret }) do
+local function build_in_c(args) return tvm.build(args, { target = "c" }) end
+
+local MAKERS = { compiled = tvm.build, ["compiled as C"] = build_in_c, interpreted = tvm.interpret }
+
+for maker, make in pairs(MAKERS) do
   describe("a packed call, " .. maker, function()
     local seen
     local function note(x) return tir.call_packed_as("int32", "spec.note", x) end
@@ -187,37 +191,42 @@ describe("a schedule", function()
   end)
 end)
 
-describe("a call of a C function", function()
-  it("passes floats, integers and strings", function()
-    assert.are.same({ 2.0, -3.0 }, mapped({ 8, -27 }, function(A, i)
-      return tir.call_pure_extern("float32", "cbrtf", A(i))
-    end, { dtype = "float32" }))
-    assert.are.same({ 45, 170 }, mapped({ -3, -128 }, function(A, i)
-      return tir.call_extern("int32", "abs", A(i)) + tir.call_extern("int32", "atoi", "42")
-    end, { dtype = "int8" }))
-  end)
+for _, target in ipairs({ "llvm", "c" }) do
+  local options = { target = target }
 
-  it("reads and writes through addresses", function()
-    assert.are.same({ 2, 1, 0 }, mapped({ 7, 7, 0 }, function(A, i)
-      return tir.call_pure_extern("int64", "strlen", tir.address_of(A(i)))
-    end, { dtype = "uint8" }))
-    local B, b = L.buffer("B", { 2, 3 }, "uint8"), nd.zeros({ 2, 3 }, { dtype = "uint8" })
-    L.compile(L.func({ B }, L.serial(2, function(i)
-      local row = tir.address_of(L.load(B, i, 1), "w")
-      return ir.make("Evaluate", { value = tir.call_extern("void", "memset", row, i + 4, 2) })
-    end)))(b)
-    assert.are.same({ { 0, 4, 4 }, { 0, 5, 5 } }, b:totable())
-  end)
+  describe("a call of a C function on " .. target, function()
+    it("passes floats, integers and strings", function()
+      assert.are.same({ 2.0, -3.0 }, mapped({ 8, -27 }, function(A, i)
+        return tir.call_pure_extern("float32", "cbrtf", A(i))
+      end, { dtype = "float32", options = options }))
+      assert.are.same({ 45, 170 }, mapped({ -3, -128 }, function(A, i)
+        return tir.call_extern("int32", "abs", A(i)) + tir.call_extern("int32", "atoi", "42")
+      end, { dtype = "int8", options = options }))
+    end)
 
-  it("names a symbol that is missing or malformed", function()
-    assert.error_matches(function()
-      mapped({ 1 }, function() return tir.call_extern("int32", "no_such_function") end)
-    end, "no C function 'no_such_function'")
-    assert.error_matches(function() tir.call_extern("int32", "llvm.trap") end, "cannot name")
-    assert.error_matches(function() tir.call_extern("int32", "f", {}) end, "argument 1 of 'f'")
-    assert.error_matches(function() tir.address_of(tir.const(1)) end, "one element of a tensor")
+    it("reads and writes through addresses", function()
+      assert.are.same({ 2, 1, 0 }, mapped({ 7, 7, 0 }, function(A, i)
+        return tir.call_pure_extern("int64", "strlen", tir.address_of(A(i)))
+      end, { dtype = "uint8", options = options }))
+      local B, b = L.buffer("B", { 2, 3 }, "uint8"), nd.zeros({ 2, 3 }, { dtype = "uint8" })
+      L.compile(L.func({ B }, L.serial(2, function(i)
+        local row = tir.address_of(L.load(B, i, 1), "w")
+        return ir.make("Evaluate", { value = tir.call_extern("void", "memset", row, i + 4, 2) })
+      end)), target)(b)
+      assert.are.same({ { 0, 4, 4 }, { 0, 5, 5 } }, b:totable())
+    end)
+
+    it("names a symbol that is missing or malformed", function()
+      assert.error_matches(function()
+        mapped({ 1 }, function() return tir.call_extern("int32", "no_such_function") end,
+          { options = options })
+      end, "no C function 'no_such_function'")
+      assert.error_matches(function() tir.call_extern("int32", "llvm.trap") end, "cannot name")
+      assert.error_matches(function() tir.call_extern("int32", "f", {}) end, "argument 1 of 'f'")
+      assert.error_matches(function() tir.address_of(tir.const(1)) end, "one element of a tensor")
+    end)
   end)
-end)
+end
 
 describe("a call of an intrinsic", function()
   local function calling(dtype, name, operands, options)

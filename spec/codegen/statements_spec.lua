@@ -7,7 +7,11 @@ local load, store, loop = codegen.load, codegen.store, codegen.loop
 
 local function int64(value) return tir.const(value, "int64") end
 
-describe("generated statements", function()
+local function specify(target)
+  local function compile(inputs, outputs, body, threads)
+    return codegen.compile(inputs, outputs, body, { target = target, threads = threads })
+  end
+
   it("floor a loop's variable on both sides of zero", function()
     local B = codegen.buffer("B", "int64", 20)
     local body = loop("serial", { -10, 20 }, function(i)
@@ -17,12 +21,12 @@ describe("generated statements", function()
     for i = -10, 9 do
       expected[i + 11] = (i // 3) * 1000 + (i % 4) * 100 + (i + 10) // 7 + 60 % (i + 11)
     end
-    assert.are.same(expected, codegen.compile({}, { B }, body)():totable())
+    assert.are.same(expected, compile({}, { B }, body)():totable())
   end)
 
   it("skip a loop whose extent is zero or negative", function()
     local N, B = codegen.buffer("N", "int64", 1), codegen.buffer("B", "int64", 1)
-    local run = codegen.compile({ N }, { B }, codegen.seq({
+    local run = compile({ N }, { B }, codegen.seq({
       store(B, 0, int64(0)),
       loop("serial", load(N, 0), function() return store(B, 0, load(B, 0) + 1) end),
     }))
@@ -60,7 +64,7 @@ describe("generated statements", function()
       end)
       local expected = {}
       for i = 0, 63 do expected[i + 1] = (7 * i + 1) * size + 2 * size * (size - 1) end
-      assert.are.same(expected, codegen.compile({}, { B }, body, { threads = 3 })():totable())
+      assert.are.same(expected, compile({}, { B }, body, 3)():totable())
     end)
   end
 
@@ -87,7 +91,7 @@ describe("generated statements", function()
     for row = 1, 3 do
       for i = 1, 300 do table.insert(expected, (values[i] + 1) * values[row]) end
     end
-    local run = codegen.compile({ A }, { B }, body, { threads = 3 })
+    local run = compile({ A }, { B }, body, 3)
     assert.are.same(expected, run(nd.array(values)):totable())
   end)
 
@@ -99,7 +103,7 @@ describe("generated statements", function()
         return store(B, row * 2 + i, checked)
       end)
     end)
-    local run = codegen.compile({ I }, { B }, body, { threads = 2 })
+    local run = compile({ I }, { B }, body, 2)
     assert.error_matches(function() run(nd.array({ 0, 41 }, { dtype = "int64" })) end, "41.*9")
   end)
 
@@ -115,14 +119,49 @@ describe("generated statements", function()
       expected[i + 1] = i
       for step = 1, 20 do expected[i + 1] = expected[i + 1] * 2 + step end
     end
-    assert.are.same(expected, codegen.compile({}, { B }, codegen.seq(nests))():totable())
+    assert.are.same(expected, compile({}, { B }, codegen.seq(nests))():totable())
   end)
 
   it("emit a shared expression once", function()
     local A, B = codegen.buffer("A", "float64", 1), codegen.buffer("B", "float64", 1)
     local value = load(A, 0)
     for _ = 1, 100 do value = codegen.binary("Add", value, value) end
-    local run = codegen.compile({ A }, { B }, store(B, 0, value))
+    local run = compile({ A }, { B }, store(B, 0, value))
     assert.are.equal(2.0 ^ 100, run(nd.array({ 1 }, { dtype = "float64" })):item())
   end)
-end)
+
+  it("emit what operators with special cases share once", function()
+    local A, B = codegen.buffer("A", "float64", 2), codegen.buffer("B", "float64", 1)
+    local value = load(A, 0)
+    for _ = 1, 40 do value = tir.max(load(A, 1), value) + tir.max(load(A, 1), value) end
+    local run = compile({ A }, { B }, store(B, 0, value))
+    assert.are.equal(2.0 ^ 40, run(nd.array({ 1, 0 }, { dtype = "float64" })):item())
+  end)
+
+  it("give a shared expression each value of its variable", function()
+    local A, B = codegen.buffer("A", "int64", 2), codegen.buffer("B", "int64", 1)
+    local x = codegen.var("x")
+    local square = x * x
+    local function at(value) return ir.make("Bind", { var = x, value = value, body = square }) end
+    local run = compile({ A }, { B }, store(B, 0, at(load(A, 0)) + at(load(A, 1))))
+    assert.are.equal(25, run(nd.array({ 3, 4 }, { dtype = "int64" })):item())
+  end)
+
+  for _, dtype in ipairs({ "int32", "float32", "float64" }) do
+    it("add atomically in " .. dtype, function()
+      local B = codegen.buffer("B", dtype, 1)
+      local add = ir.make("AtomicAdd",
+        { buffer = B, indices = { int64(0) }, value = tir.const(3, dtype) })
+      local hint = ir.make("Prefetch", { buffer = B, indices = { int64(1 << 44) }, locality = 3 })
+      local body = codegen.seq({
+        store(B, 0, tir.const(0, dtype)),
+        loop("parallel", 100000, function() return codegen.seq({ hint, add }) end),
+      })
+      assert.are.equal(300000, compile({}, { B }, body, 3)():item())
+    end)
+  end
+end
+
+for _, target in ipairs({ "llvm", "c" }) do
+  describe("statements on " .. target, function() specify(target) end)
+end

@@ -3,13 +3,13 @@
 local choices = require("spec.support.choices")
 local plain_lua = require("spec.support.plain_lua")
 local random_script = require("spec.support.random_script")
-local targets = require("spec.support.codegen").targets
+local sampled_target = require("spec.support.codegen").sampled_target
 local tvm = require("tvm")
 
 ---Returns whether the script ran to its end.
 local function check(seed)
   local text, arguments, env = random_script.new(seed)
-  local script = tvm.script(text, { env = env, target = targets[seed % #targets + 1] })
+  local script = tvm.script(text, { env = env, target = sampled_target(seed) })
   local agrees, outcome = pcall(plain_lua.compare, script, text, arguments, env)
   if agrees then return outcome end
   if tostring(outcome):find("trips of the parallel loop", 1, true) then return false end

@@ -11,7 +11,7 @@ local codegen = {}
 
 codegen.on_x86 = target.create().triple:find("^x86_64") ~= nil
 
--- This machine, and the older ones whose code it can run.
+-- This machine, and the older ones whose code it can run; then the C back end.
 codegen.targets = { "llvm" }
 if codegen.on_x86 then
   table.insert(codegen.targets, "llvm -mcpu=x86-64")
@@ -19,7 +19,13 @@ if codegen.on_x86 then
     table.insert(codegen.targets, "llvm -mcpu=haswell")
   end
 end
+local llvm_targets = { table.unpack(codegen.targets) }
 table.insert(codegen.targets, "c")
+
+-- A fuzzer's target for one case. Few go to C, whose compiler takes far longer than LLVM.
+function codegen.sampled_target(seed)
+  return seed % 17 == 0 and "c" or llvm_targets[seed % #llvm_targets + 1]
+end
 
 local function index(value) return tir.convert(value, "int64") end
 

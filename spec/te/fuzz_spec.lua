@@ -2,12 +2,12 @@
 
 local choices = require("spec.support.choices")
 local fuzzer = require("spec.support.schedule_fuzzer")
-local targets = require("spec.support.codegen").targets
+local sampled_target = require("spec.support.codegen").sampled_target
 
 local function check_seeds(first, count)
   local accepted = 0
   for seed = first, first + count - 1 do
-    if fuzzer.check(seed, targets[seed % #targets + 1]) then accepted = accepted + 1 end
+    if fuzzer.check(seed, sampled_target(seed)) then accepted = accepted + 1 end
   end
   assert.is_true(accepted >= 0.85 * count - 1,
     ("only %d of %d were accepted"):format(accepted, count))

@@ -164,6 +164,7 @@ end
 local function unary(fn) return function(x) return fn(x) end end
 
 local VARIANTS = { scalars = { lanes = 1 }, vectors = { lanes = 8 } }
+VARIANTS["vectors in C #heavy"] = { lanes = 8, target = "c" }
 if require("tvm.target").create().triple:find("^x86_64") then
   VARIANTS["vectors without fused multiply-add"] = { lanes = 4, target = "llvm -mcpu=nehalem" }
 end
