@@ -48,7 +48,8 @@ describe("a kernel", function()
   end)
 
   it("is listed for perf, and printed for line tables, when that is asked for", function()
-    local output = shell.run("TMPDIR=%s TVM_PERF=1 TVM_LINE_TABLES=1 lua5.4 %s llvm call", folder, program)
+    local output =
+      shell.run("TMPDIR=%s TVM_PERF=1 TVM_LINE_TABLES=1 lua5.4 %s llvm call", folder, program)
     finally(function() os.remove(map_of(output)) end)
     assert.matches("%x+ %x+ " .. BODY .. "\n", shell.run("cat %s", map_of(output)))
     assert.matches("^function spin_B%(", shell.run("cat %s/tvm-*/tvm_kernel_spin_B_0.tir", folder))
@@ -68,7 +69,8 @@ describe("a kernel", function()
       info functions ^tvm_kernel_spin
     ]])
     return shell.run("TMPDIR=%s TVM_LINE_TABLES=%s gdb -nx -batch -iex 'set debuginfod enabled off'"
-      .. " -x %s --args lua5.4 %s %s call", folder, line_tables, folder .. "/commands", program, target)
+      .. " -x %s --args lua5.4 %s %s call", folder, line_tables, folder .. "/commands",
+      program, target)
   end
 
   for _, target in ipairs({ "llvm", "c" }) do
@@ -90,8 +92,8 @@ describe("a kernel", function()
       if select(2, shell.try(record .. "true", data)) ~= 0 then
         return pending("perf is not installed, or may not sample here")
       end
-      local output =
-        shell.run("TMPDIR=%s TVM_PERF=1 " .. record .. "lua5.4 %s %s work", folder, data, program, target)
+      local output = shell.run("TMPDIR=%s TVM_PERF=1 " .. record .. "lua5.4 %s %s work",
+        folder, data, program, target)
       finally(function() os.remove(map_of(output)) end)
       local report = shell.run("perf report --stdio --sort symbol -i %s", data)
       assert.matches("tvm_kernel_spin_B_0", report:match("\n *[%d.]+%%[^\n]*"))

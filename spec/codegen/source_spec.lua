@@ -52,7 +52,8 @@ describe("the C back end", function()
 
   local function provide_compiler(script)
     shell.run("mkdir -p %s", folder .. "/bin")
-    shell.write_script(folder .. "/bin/cc", "PATH=" .. shell.quote(os.getenv("PATH")) .. "\n" .. script)
+    shell.write_script(folder .. "/bin/cc",
+      "PATH=" .. shell.quote(os.getenv("PATH")) .. "\n" .. script)
   end
 
   it("shows its text by default, and so does LLVM when asked", function()
@@ -66,7 +67,8 @@ describe("the C back end", function()
 
   it("runs a model of several kernels", function()
     local x = relay.var("x", { shape = { 5, 19 }, dtype = "float32" })
-    local hidden = relay.nn.relu(relay.nn.dense(x, relay.const(nd.random({ 33, 19 }, { seed = 1 }))))
+    local weights = relay.const(nd.random({ 33, 19 }, { seed = 1 }))
+    local hidden = relay.nn.relu(relay.nn.dense(x, weights))
     local module = relay.module({ main = relay.func({ x }, relay.nn.softmax(hidden)) })
     local input = nd.random({ 5, 19 }, { seed = 2 })
     assert.are.same(relay.build(module)(input):totable(),
@@ -82,6 +84,27 @@ describe("the C back end", function()
     local column = codegen.column(values, "float32", 8)
     assert.are.same(codegen.map({ column }, formulas, 8, "llvm"),
       codegen.map({ column }, formulas, 8, "c"))
+  end)
+
+  it("has each function of float64, and counts bits", function()
+    local function assert_same(column, names, operand_count)
+      local formulas = {}
+      for name in names:gmatch("%S+") do
+        table.insert(formulas, function(x)
+          return codegen.call(name, table.unpack({ x, x }, 1, operand_count))
+        end)
+      end
+      assert.are.same(codegen.map({ column }, formulas, 2, "llvm"),
+        codegen.map({ column }, formulas, 2, "c"))
+    end
+    local fractions = nd.array({ 0.3, 0.9 }, { dtype = "float64" })
+    assert_same(fractions, "libm_exp libm_log exp2 expm1 log2 log10 log1p tan tanh erf sinh cosh"
+      .. " asin acos atan asinh atanh", 1)
+    assert_same(nd.array({ 1, 3 }, { dtype = "float64" }), "exp10 acosh", 1)
+    assert_same(fractions, "atan2 hypot", 2)
+    for _, dtype in ipairs({ "int8", "int64" }) do
+      assert_same(nd.array({ 0, -1, 5, -128 }, { dtype = dtype }), "popcount clz", 1)
+    end
   end)
 
   for _, lanes in ipairs({ 4, 8, 70 }) do
@@ -136,7 +159,9 @@ describe("the C back end", function()
   end)
 
   it("refuses an intrinsic of LLVM", function()
-    local B = te.compute({ 2 }, function(i) return tir.call_llvm_intrin("int64", "llvm.ctpop", i) end)
+    local B = te.compute({ 2 }, function(i)
+      return tir.call_llvm_intrin("int64", "llvm.ctpop", i)
+    end)
     assert.error_matches(function() tvm.build({ B }, { target = "c" }) end,
       "'llvm.ctpop' cannot be called from C; use the target 'llvm'")
   end)
@@ -161,7 +186,8 @@ describe("the C back end", function()
   end)
 
   it("names a temporary folder that is missing", function()
-    assert.matches("^false.*temporary folder in '[^']*/absent'", build_elsewhere(folder .. "/absent"))
+    assert.matches("^false.*temporary folder in '[^']*/absent'",
+      build_elsewhere(folder .. "/absent"))
   end)
 
   -- With these, undefined behaviour is a trap, which needs no library.
