@@ -72,7 +72,7 @@ local KINDS = {
   },
   ["sum of everything"] = {
     shapes = matrix,
-    sizes = { { 300, 301 }, { 3, 5 }, { 1, 1 }, { 0, 4 } },
+    sizes = { { 400, 401 }, { 3, 5 }, { 1, 1 }, { 0, 4 } },
     formula = function(x)
       local i, j = te.reduce_axis({ 0, x:dim(0) }), te.reduce_axis({ 0, x:dim(1) })
       return te.compute({}, function() return te.sum(x(i, j), { axis = { i, j } }) end)

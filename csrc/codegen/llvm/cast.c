@@ -27,8 +27,10 @@ LLVMValueRef tvm_emit_cast(TvmEmitter *emitter, const TvmCastNode *cast) {
     LLVMTypeRef type = tvm_llvm_type(emitter, to);
     if (tvm_is_half(from)) {
         value = LLVMBuildBitCast(builder, value, native_half_type(emitter, from.lanes), "");
-        /* Unfrozen, LLVM narrows the arithmetic that follows to halves, and does it by lanes. */
-        return LLVMBuildFreeze(builder, LLVMBuildFPExt(builder, value, type, ""), "");
+        /* Unfenced, LLVM narrows the arithmetic that follows to halves, and does it by lanes. */
+        value = LLVMBuildFPExt(builder, value, type, "");
+        return tvm_llvm_intrinsic(emitter, "llvm.arithmetic.fence", TVM_TYPES(type),
+                                  TVM_VALUES(value));
     }
     if (tvm_is_half(to)) {
         value = LLVMBuildFPTrunc(builder, value, native_half_type(emitter, to.lanes), "");

@@ -10,6 +10,7 @@
 
 local Formula = require("tvm.schedule.formula")
 local Operands = require("tvm.schedule.operands")
+local stream = require("tvm.schedule.stream")
 local tile = require("tvm.schedule.tile")
 
 ---An open batch is often smaller than a tile, and `peel` has exact code for tails up to this.
@@ -20,6 +21,8 @@ local ENOUGH_TASKS = 16
 local BAND_LINES, BAND_TILES = 4, 16
 ---A copy of the column operand pays off once this many tiles of rows read it.
 local TILES_WORTH_PACKING = 4
+---Weights up to this share of the second cache level stay there.
+local CACHED_SHARE = 0.6
 ---A sum over this few terms is unrolled.
 local MOST_TERMS_UNROLLED = 4
 
@@ -135,6 +138,13 @@ local function stage_rows(plan)
   return stages
 end
 
+---@param inside tvm.Axis[] The weights' axes within one panel.
+local function stream_weights(plan, inside, panel_elements, loops)
+  local weights = plan.lanes.vectors[1]
+  if #plan.lanes.vectors ~= 1 or not is_blocked(plan, weights) then return end
+  stream.prefetch_next(plan.formula, stream.at_start(weights, inside), panel_elements, loops)
+end
+
 local function place(stages, host, axis)
   for _, stage in ipairs(axis and stages or {}) do stage:compute_at(host, axis) end
 end
@@ -160,6 +170,12 @@ local function schedule_by_rows(plan)
   formula:order(Formula.join(batch, outer, inner, { column_tile }, formula.reduce_axes, plan.tile))
   unroll_short_sum(plan, formula.reduce_axes)
   pack_columns(plan, false)
+  if #batch > 0 and Formula.count(batch) * plan.column_bytes > CACHED_SHARE * formula.target.l2_bytes
+  then
+    stream_weights(plan, Formula.join({ plan.lanes.axis }, formula.reduce_axes),
+      plan.column_bytes // formula.element_bytes,
+      Formula.join(outer, inner, { column_tile }, formula.reduce_axes))
+  end
   place(row_stages, formula.stage, formula:parallelize(Formula.join(batch, outer)))
 end
 
@@ -193,6 +209,8 @@ local function schedule_by_columns(plan)
   formula:order(Formula.join(tasks, { block }, rows, sums, plan.tile))
   if block then stage:accumulate_at(rows[#rows]) end
   local packed = pack_columns(plan, plan.row_tiles >= TILES_WORTH_PACKING)
+  stream_weights(plan, formula.reduce_axes, Formula.count(formula.reduce_axes) * plan.tile_columns,
+    Formula.join({ block }, rows, sums))
   local task = formula:parallelize(tasks)
   place(packed, stage, block or task)
 end
@@ -203,13 +221,7 @@ end
 ---@return tvm.Formula[] operands Those whose own loops are still to be scheduled.
 function contraction.schedule(formula, lanes, flow)
   local plan = make_tiles(formula, lanes, flow)
-  local is_ready = #Formula.separate(lanes.vectors, function(read)
-    return is_blocked(plan, read)
-  end) == #lanes.vectors
-  local fits = plan.column_bytes <= formula.target.l2_bytes / 2
-  -- Unless it is packed already, the operand is only contiguous when one tile spans it.
-  local is_one_panel = Formula.count({ plan.columns[#plan.columns] }) == 1 and #plan.columns == 1
-  if fits and (is_ready or is_one_panel or plan.column_bytes <= formula.target.l1_bytes / 2) then
+  if plan.column_bytes <= formula.target.l2_bytes / 2 then
     schedule_by_rows(plan)
   else
     schedule_by_columns(plan)

@@ -6,7 +6,21 @@ local Operands = require("tvm.schedule.operands")
 ---Independent accumulators, to hide the latency of each step.
 local IN_FLIGHT = 4
 
+---A lone sum is cut into parts of about this many terms, for threads. The parts are the same for
+---any number of threads, and so is the result.
+local TERMS_PER_PART = 1 << 15
+
 local dot = {}
+
+---@param formula tvm.Formula Of a stage with one element, whose sum is one loop.
+local function schedule_in_parts(formula, terms)
+  local stage = formula.stage
+  local part = stage:split(terms, TERMS_PER_PART)
+  local partial = stage.schedule[stage.schedule:rfactor(stage.tensor, part)]
+  local task, member = partial:axes(), partial:reduce_axes()
+  local _, lane = partial:split(member, IN_FLIGHT * formula.lanes)
+  partial:vectorize(lane):partition(task):parallel(task)
+end
 
 local function pack_reused(formula, lanes, flow)
   local operands = Operands.new(formula, flow)
@@ -31,6 +45,10 @@ function dot.schedule(formula, lanes, flow)
   formula:order(Formula.join(outer, sums))
   sums = Formula.without(sums, run)
   local terms = stage:fuse(table.unpack(run))
+  if formula.is_root and #outer + #sums == 0 and Formula.count({ terms }) >= 4 * TERMS_PER_PART then
+    schedule_in_parts(formula, terms)
+    return packed
+  end
   local width = #run > 1 and formula:width_for(Formula.constant_extent(terms)) or lanes.width
   local member
   if #outer > 0 then

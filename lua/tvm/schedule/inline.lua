@@ -54,8 +54,8 @@ local function is_used_once(reader, tensor)
   return #moving == #axes
 end
 
----A contraction reads each element once for every value of some axis, so a condition in that read
----would be in its hottest loop.
+---A contraction reads each element once for every value of some axis, so a condition or a
+---conversion in that read would be in its hottest loop.
 local function is_contracted(reader, tensor)
   local reads = reads_of(reader, tensor)
   for _, axis in ipairs(Formula.separate(reader.axis, Formula.is_long)) do
@@ -82,8 +82,12 @@ end
 local function should_inline(state, readers)
   local tensor, only = state.tensor, #readers == 1 and readers[1]
   if #state.reduce_axis > 0 then return only and is_epilogue(only, tensor) end
-  if is_view(state.body) or only and is_used_once(only, tensor) then return true end
-  return only and is_padding(state.body) and not is_contracted(only, tensor)
+  if only and is_used_once(only, tensor) then return true end
+  if is_view(state.body) and ir.kind(state.body) ~= "Cast" then return true end
+  for _, reader in ipairs(readers) do
+    if is_contracted(reader, tensor) then return false end
+  end
+  return is_view(state.body) or only and is_padding(state.body)
 end
 
 ---@param schedule tvm.Schedule

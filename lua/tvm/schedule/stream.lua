@@ -1,0 +1,43 @@
+-- Fetch the next panel of packed weights while the current one is in use.
+--
+-- A panel is read once from memory and then again and again from the cache, so left alone the
+-- memory is busy for the first pass and idle for the rest. Panels follow each other in memory, and
+-- one prefetch in each step of the sum spreads the next one's fetch over all the passes.
+
+local Formula = require("tvm.schedule.formula")
+local ir = require("tvm.ir")
+local te = require("tvm.te")
+
+local CACHE_LINE_BYTES = 64
+
+local stream = {}
+
+---@param formula tvm.Formula
+---@param start tvm.Expr The read of the current panel's first element.
+---@param panel_elements number
+---@param loops tvm.Axis[] Those that run while one panel is in use, outermost first.
+function stream.prefetch_next(formula, start, panel_elements, loops)
+  local step, steps = te.const(0), 1
+  for _, loop in ipairs(loops) do
+    local extent = Formula.constant_extent(loop)
+    if extent then step, steps = step * extent + loop, steps * extent end
+  end
+  local stride = math.ceil(panel_elements / math.max(steps, 1))
+  -- With so few passes the memory is never idle, and the processor's own prefetching keeps up.
+  if stride * formula.element_bytes > CACHE_LINE_BYTES then return end
+  local indices = start.indices
+  indices[#indices] = indices[#indices] + math.tointeger(panel_elements) + step * stride
+  formula.stage:prefetch(start.tensor(table.unpack(indices)), loops[#loops])
+end
+
+---The read with some of its axes at 0.
+---@param read tvm.Expr
+---@param axes tvm.Axis[]
+---@return tvm.Expr
+function stream.at_start(read, axes)
+  local zeros = {}
+  for _, axis in ipairs(axes) do zeros[axis] = te.const(0) end
+  return ir.substitute(read, zeros)
+end
+
+return stream
