@@ -170,8 +170,8 @@ local function schedule_by_rows(plan)
   formula:order(Formula.join(batch, outer, inner, { column_tile }, formula.reduce_axes, plan.tile))
   unroll_short_sum(plan, formula.reduce_axes)
   pack_columns(plan, false)
-  if #batch > 0 and Formula.count(batch) * plan.column_bytes > CACHED_SHARE * formula.target.l2_bytes
-  then
+  local weight_bytes = Formula.count(batch) * plan.column_bytes
+  if #batch > 0 and weight_bytes > CACHED_SHARE * formula.target.l2_bytes then
     stream_weights(plan, Formula.join({ plan.lanes.axis }, formula.reduce_axes),
       plan.column_bytes // formula.element_bytes,
       Formula.join(outer, inner, { column_tile }, formula.reduce_axes))

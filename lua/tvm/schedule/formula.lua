@@ -198,8 +198,11 @@ function Formula:parallelize(loops)
   return task
 end
 
+local function computed_bytes(dtype)
+  return dtype:find("float16") and 4 or Formula.bytes_of(dtype)
+end
+
 local function widest_bytes(dtype, reads)
-  local function computed_bytes(name) return name:find("float16") and 4 or Formula.bytes_of(name) end
   local bytes = computed_bytes(dtype)
   for _, read in ipairs(reads) do bytes = math.max(bytes, computed_bytes(read.dtype)) end
   return bytes

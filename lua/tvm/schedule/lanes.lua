@@ -76,7 +76,8 @@ end
 ---@return tvm.Lanes? choice Nil if there is no axis to choose.
 function lanes.choose(formula)
   local best
-  for _, axis in ipairs(Formula.join(formula.axes, formula:may_reorder() and formula.reduce_axes or {})) do
+  local sums = formula:may_reorder() and formula.reduce_axes or {}
+  for _, axis in ipairs(Formula.join(formula.axes, sums)) do
     local width = formula:width_for(Formula.constant_extent(axis))
     local is_likely = axis == formula.axes[#formula.axes]
     -- Narrower vectors may fit within the groups of a grouped convolution.

@@ -57,8 +57,8 @@ function winograd.choose(weight, result, attrs)
   local height = te.constant_value(result.shape[2]) or TYPICAL_OPEN_SIDE
   local width = te.constant_value(result.shape[3]) or TYPICAL_OPEN_SIDE
   local pairs_of_channels = inputs * round_up(outputs, BLOCK)
-  local best
-  local best_cost = layer_cost(batch * height * width * 9 * pairs_of_channels, 9 * pairs_of_channels)
+  local taps = 9 * pairs_of_channels
+  local best, best_cost = nil, layer_cost(batch * height * width * taps, taps)
   for size = 2, 4, 2 do
     local points = (size + 2) ^ 2
     local elements = batch * round_up(height, size) * round_up(width, size) / size ^ 2 * points
@@ -116,7 +116,9 @@ local function convolve(data, weights, attrs)
   local size, points, outputs = attrs.size, attrs.size + 2, attrs.channels
   local window = Window.new(data, { 3, 3 },
     { strides = 1, dilation = 1, padding = attrs.padding, layout = "channels_last" })
-  local tiles = window:map(function(axis) return arith.simplify((axis.count + size - 1) // size) end)
+  local tiles = window:map(function(axis)
+    return arith.simplify((axis.count + size - 1) // size)
+  end)
   local across, padded = tiles[2], pad_to_tiles(data, window, size, tiles)
   local batch, count, inputs = data:dim(0), arith.simplify(tiles[1] * across), data:dim(3)
 
