@@ -44,6 +44,12 @@ static int get_arena_bytes(lua_State *L) {
     return 1;
 }
 
+/* vm:seed(integer) */
+static int seed(lua_State *L) {
+    *tvm_vm_get_generator(check_vm(L)) = (uint64_t)luaL_checkinteger(L, 2);
+    return 0;
+}
+
 /* ---- Calls ---- */
 
 static void release_values(TvmValue *values, int begin, int end) {
@@ -118,8 +124,11 @@ void tvm_lua_open_vms(lua_State *L) {
                                        {"signature", get_signature},
                                        {"input_count", get_input_count},
                                        {NULL, NULL}};
-    static const luaL_Reg vm_methods[] = {
-        {"call", call}, {"allocate", allocate}, {"time_steps", time_steps}, {NULL, NULL}};
+    static const luaL_Reg vm_methods[] = {{"call", call},
+                                          {"allocate", allocate},
+                                          {"seed", seed},
+                                          {"time_steps", time_steps},
+                                          {NULL, NULL}};
     static const luaL_Reg vm_getters[] = {{"arena_bytes", get_arena_bytes}, {NULL, NULL}};
     tvm_lua_extend_class(L, "Bytecode", methods, getters);
     tvm_lua_extend_class(L, "Vm", vm_methods, vm_getters);

@@ -97,6 +97,8 @@ end
 ---@class tvm.SpecializingModel: tvm.Model
 ---@field package family tvm.Family
 ---@field package own table<table, tvm.Model> Its clone of each kept model that it has run.
+---@field package latest_seed number
+---@field specializations integer How many are kept now.
 ---@field package latest? tvm.Model
 local Model = {}
 
@@ -110,7 +112,10 @@ local NO_INPUTS = {}
 
 local function model_for(self, inputs)
   local entry = entry_for(self.family, inputs == nil and NO_INPUTS or inputs)
-  self.own[entry] = self.own[entry] or entry.model:clone()
+  if not self.own[entry] then
+    self.own[entry] = entry.model:clone()
+    self.own[entry]:seed(self.latest_seed)
+  end
   self.latest = self.own[entry]
   self.outputs = self.latest.outputs
   return self.latest
@@ -128,6 +133,16 @@ local function call(self, ...)
   local inputs = {}
   for position, input in ipairs(self.inputs) do inputs[input.name] = select(position, ...) end
   return model_for(self, inputs)(...)
+end
+
+---Each specialisation draws its own numbers, from this seed.
+function Model:seed(seed)
+  check_method(self, "seed")
+  if type(seed) ~= "number" or not math.tointeger(seed) then
+    errors.raise("a seed is an integer, not %s", errors.describe(seed))
+  end
+  self.latest_seed = seed
+  for _, model in pairs(self.own) do model:seed(seed) end
 end
 
 function Model:get_source(format)
@@ -154,7 +169,7 @@ end
 local function new(family)
   family.kept = family.kept or {}
   local self = { name = family.name, inputs = family.inputs, outputs = family.outputs }
-  self.family, self.own = family, setmetatable({}, { __mode = "k" })
+  self.family, self.own, self.latest_seed = family, setmetatable({}, { __mode = "k" }), 0
   return setmetatable(self, { __index = index, __call = call, __tostring = describe })
 end
 

@@ -58,7 +58,7 @@ describe("the node cases of onnx " .. nodes.VERSION, function()
       local fault = judge(verdicts[name], misses[name])
       if verdicts[name] == true then passed = passed + 1 end
       if fault then
-        local is_lacking = fault:find("what is not supported") or fault:find("at compile time")
+        local is_lacking = fault:find("what is not supported")
         table.insert(is_lacking and lacking or faults, name .. ": " .. fault)
       end
     end

@@ -142,15 +142,62 @@ void tvm_print_graph(TvmPrinter *printer, const TvmNode *value) {
     }
 }
 
+#define SIZE_SOURCES "size_sources"
+
+/* The sources of its sizes are values of the function, and are listed among the others. */
+static TvmValue without_size_sources(TvmValue attrs) {
+    if (attrs.type != TVM_TYPE_MAP) return attrs;
+    const TvmMap *map = attrs.as_pointer;
+    TvmString **keys = TVM_ALLOCATE(TvmString *, map->count);
+    TvmValue *values = TVM_ALLOCATE(TvmValue, map->count);
+    int64_t count = 0;
+    for (int64_t i = 0; i < map->count; i++) {
+        if (strcmp(map->keys[i]->data, SIZE_SOURCES) == 0) continue;
+        keys[count] = map->keys[i];
+        values[count++] = map->values[i];
+    }
+    return tvm_value_object(tvm_pool_adopt(tvm_map_new(keys, values, count)));
+}
+
+static void list_size_sources(TvmPrinter *printer, TvmValue attrs) {
+    if (attrs.type != TVM_TYPE_MAP) return;
+    TvmValue sources = tvm_map_get(attrs.as_pointer, SIZE_SOURCES);
+    const TvmArray *list = sources.type == TVM_TYPE_ARRAY ? sources.as_pointer : NULL;
+    for (int64_t i = 0; list && i < list->count; i++) {
+        const TvmNode *source = tvm_value_node(list->items[i]);
+        if (source) tvm_walk(source, list_value, printer);
+        tvm_print(printer, "size %lld from ", (long long)i + 1);
+        tvm_print_node(printer, source);
+        tvm_print_newline(printer);
+    }
+}
+
+/* "optional sequence float32[?, 4]" */
+void tvm_print_open_type(TvmPrinter *printer, const TvmOpenTypeNode *type) {
+    tvm_print(printer, "%s%s%s%s", type->is_empty ? "empty " : "",
+              type->is_optional ? "optional " : "", type->is_sequence ? "sequence " : "",
+              tvm_dtype_text(type->header.dtype));
+    if (type->extents.type != TVM_TYPE_ARRAY) return;
+    const TvmArray *extents = type->extents.as_pointer;
+    tvm_print(printer, "[");
+    for (int64_t axis = 0; axis < extents->count; axis++) {
+        bool is_open = extents->items[axis].type == TVM_TYPE_BOOL;
+        tvm_print(printer, "%s%s", axis > 0 ? ", " : "", is_open ? "?" : "");
+        if (!is_open) tvm_print_value(printer, extents->items[axis]);
+    }
+    tvm_print(printer, "]");
+}
+
 void tvm_print_function(TvmPrinter *printer, const TvmFunctionNode *function) {
     tvm_print(printer, "function");
     tvm_print_params(printer, function->params);
     if (!is_empty(function->attrs)) {
         tvm_print(printer, " -- ");
-        tvm_print_value(printer, function->attrs);
+        tvm_print_value(printer, without_size_sources(function->attrs));
     }
     printer->indent++;
     tvm_print_newline(printer);
+    list_size_sources(printer, function->attrs);
     print_listing(printer, function->body);
     printer->indent--;
     tvm_print_newline(printer);

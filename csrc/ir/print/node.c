@@ -134,6 +134,7 @@ static void print_other(TvmPrinter *printer, const TvmNode *node) {
     case TVM_NODE_TensorType:
         tvm_print_shaped(printer, node->dtype, TVM_CAST(TensorType, node)->shape);
         break;
+    case TVM_NODE_OpenType: tvm_print_open_type(printer, TVM_CAST(OpenType, node)); break;
     case TVM_NODE_TupleType:
         tvm_print(printer, "(");
         tvm_print_items(printer, TVM_CAST(TupleType, node)->fields);

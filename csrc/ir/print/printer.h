@@ -52,6 +52,7 @@ void tvm_print_typed_expr(TvmPrinter *printer, const TvmExpr *expr);
 void tvm_print_stmt(TvmPrinter *printer, const TvmStmt *statement);
 void tvm_print_prim_func(TvmPrinter *printer, const TvmPrimFuncNode *func);
 void tvm_print_graph(TvmPrinter *printer, const TvmNode *value);
+void tvm_print_open_type(TvmPrinter *printer, const TvmOpenTypeNode *type);
 void tvm_print_function(TvmPrinter *printer, const TvmFunctionNode *function);
 
 #endif

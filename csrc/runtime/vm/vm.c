@@ -17,6 +17,10 @@ const TvmBytecode *tvm_vm_get_bytecode(const TvmVm *vm) {
     return vm->bytecode;
 }
 
+uint64_t *tvm_vm_get_generator(TvmVm *vm) {
+    return tvm_instance_get_generator(vm->tables[0].instance);
+}
+
 int64_t tvm_vm_get_bytes(const TvmVm *vm) {
     int64_t bytes = 0;
     for (int32_t i = 0; i < vm->bytecode->table_count; i++) {
@@ -59,6 +63,7 @@ static TvmStatus set_up_tables(TvmVm *vm) {
         if (!instance) return TVM_FAILED;
         instance->keeps_layout = true;
         vm->tables[i] = (TvmVmTable){instance, vm->step_count};
+        instance->generator = tvm_vm_get_generator(vm);
         vm->step_count += instance->program->step_count;
         if (instance->program->param_count > most_params) {
             most_params = instance->program->param_count;

@@ -15,6 +15,8 @@ typedef struct TvmVm TvmVm;
 int32_t tvm_vm_type(void);
 TvmVm *tvm_vm_new(TvmBytecode *bytecode);
 const TvmBytecode *tvm_vm_get_bytecode(const TvmVm *vm);
+/* As an instance's; all its tables draw from it. */
+uint64_t *tvm_vm_get_generator(TvmVm *vm);
 /* Of its arenas and registers, so far. */
 int64_t tvm_vm_get_bytes(const TvmVm *vm);
 

@@ -75,7 +75,10 @@ end
 ---@return string
 function console.signature(name, typed)
   local shape = typed.shape and " " .. tostring(typed.shape) or ""
-  return console.escape(("%s: %s%s"):format(name, typed.dtype or "?", shape))
+  local declared = type(typed) == "table" and typed or {}
+  local kind = (declared.is_optional and "optional " or "")
+    .. (declared.is_sequence and "sequence of " or "")
+  return console.escape(("%s: %s%s%s"):format(name, kind, typed.dtype or "?", shape))
 end
 
 ---Write a line of a report, with its label in a column of its own.

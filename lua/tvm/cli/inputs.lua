@@ -67,17 +67,20 @@ local function sizes_of(model, tensors)
   local sizes = {}
   for _, input in ipairs(model.inputs) do
     local shape = tensors[input.name] and tensors[input.name].shape or {}
-    for position, dim in ipairs(input.shape) do
-      if type(dim) == "string" then sizes[dim] = sizes[dim] or shape[position] end
+    for position, dim in ipairs(input.shape or {}) do
+      if type(dim) == "string" and dim ~= "?" then sizes[dim] = sizes[dim] or shape[position] end
     end
   end
   return sizes
 end
 
 local function make_up(input, sizes, seed)
+  if not input.shape then
+    errors.raise("input '%s' has no declared shape; give it with --input or --shape", input.name)
+  end
   local shape, chosen = {}, {}
   for position, dim in ipairs(input.shape) do
-    if type(dim) == "string" and not sizes[dim] then
+    if type(dim) == "string" and (dim == "?" or not sizes[dim]) then
       sizes[dim] = position == 1 and FIRST_AXIS_SIZE or OTHER_AXIS_SIZE
       chosen[#chosen + 1] = dim .. " = " .. sizes[dim]
     end
@@ -102,7 +105,9 @@ function inputs.complete(model, given)
   local tensors = by_name(model, given)
   local sizes = sizes_of(model, tensors)
   for position, input in ipairs(model.inputs) do
-    tensors[input.name] = tensors[input.name] or make_up(input, sizes, position)
+    local tensor = tensors[input.name] or not input.is_optional and make_up(input, sizes, position)
+    -- The command line gives a sequence one tensor.
+    tensors[input.name] = tensor and input.is_sequence and { tensor } or tensor or nil
   end
   return tensors
 end

@@ -40,6 +40,9 @@ end
 local function print_compiled(model)
   local params = require("tvm.runtime.executable").format_params
   console.row("compiled", ("(%s) -> %s"):format(params(model.inputs), params(model.outputs)))
+  if model.specializations then
+    return console.row("kernels", "made on first use: a rank or an axis depends on the inputs")
+  end
   console.row("kernels", ("%d, run in %s"):format(model.kernel_count,
     console.count(model.step_count, "step")))
   local memory = model.memory

@@ -31,17 +31,40 @@ local function summarize(tensor)
     nans > 0 and (", %d NaN"):format(nans) or "")
 end
 
+---Each tensor among the outputs, with its name: those of a sequence are numbered from 0.
+---@return { name: string, tensor: tvm.NDArray? }[] entries An absent or empty output has no tensor.
+local function entries_of(model, results)
+  local entries = {}
+  for _, output in ipairs(model.outputs) do
+    local name, value = output.name, results[output.name]
+    for position, tensor in ipairs(type(value) == "table" and value or {}) do
+      entries[#entries + 1] = { name = ("%s[%d]"):format(name, position - 1), tensor = tensor }
+    end
+    if type(value) ~= "table" or #value == 0 then
+      entries[#entries + 1] = { name = name, tensor = nd.is_tensor(value) and value or nil }
+    end
+  end
+  return entries
+end
+
+local function show_tensor(name, tensor)
+  local summary = tensor.size >= FEWEST_SUMMARIZED and "  (" .. summarize(tensor) .. ")" or ""
+  console.print(console.signature(name, tensor) .. summary)
+  -- The elements follow the dtype and the shape, unless there are none.
+  local body = tostring(tensor):match("^[^{]*%b{}%s(.*)$")
+  if body then console.print("  " .. body:gsub("\n", "\n  ")) end
+end
+
 ---Print each output's name, type and range, and its elements, less the middle of a large one.
 ---@param model tvm.Model
 ---@param results tvm.Tensors
 function outputs.show(model, results)
-  for _, output in ipairs(model.outputs) do
-    local tensor = results[output.name]
-    local summary = tensor.size >= FEWEST_SUMMARIZED and "  (" .. summarize(tensor) .. ")" or ""
-    console.print(console.signature(output.name, tensor) .. summary)
-    -- The elements follow the dtype and the shape, unless there are none.
-    local body = tostring(tensor):match("^[^{]*%b{}%s(.*)$")
-    if body then console.print("  " .. body:gsub("\n", "\n  ")) end
+  for _, entry in ipairs(entries_of(model, results)) do
+    if entry.tensor then
+      show_tensor(entry.name, entry.tensor)
+    else
+      console.print(console.escape(entry.name) .. ": no tensor")
+    end
   end
 end
 
@@ -68,10 +91,12 @@ end
 ---@param results tvm.Tensors
 ---@param destination string A file with an extension, or else a folder.
 function outputs.save(model, results, destination)
-  for position, path in ipairs(paths_for(destination, #model.outputs)) do
-    local name = model.outputs[position].name
-    nd.save(path, results[name])
-    console.print(console.signature(name, results[name]) .. " -> " .. console.escape(path))
+  local entries = entries_of(model, results)
+  for position, path in ipairs(paths_for(destination, #entries)) do
+    local name, tensor = entries[position].name, entries[position].tensor
+    if tensor then nd.save(path, tensor) end
+    console.print(tensor and console.signature(name, tensor) .. " -> " .. console.escape(path)
+      or console.escape(name) .. ": no tensor")
   end
 end
 

@@ -212,7 +212,7 @@ local function answer(value, args)
   local is_item = ir.kind(value) == "Item"
   local call, index = is_item and args[1] or value, is_item and value.index + 1 or 1
   local known = signature.of(call)
-  if not known then return false end
+  if not known or known.is_impure then return false end
   local operands = is_item and answers[call] or graph.look_up(args, answers)
   if make.is_tuple(value) then return operands end
   if not is_worth_trying(value, operands) then return false end

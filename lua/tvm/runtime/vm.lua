@@ -3,6 +3,7 @@
 -- A VM takes one list, of the inputs and then the outputs, and leaves the outputs in it. There a
 -- sequence is a list of tensors, and an optional with no value is nil.
 
+local errors = require("tvm.runtime.errors")
 local native = require("tvm.native")
 
 local vm = {}
@@ -17,6 +18,7 @@ local vm = {}
 ---@class tvm.Vm
 ---@field arena_bytes integer
 ---@field call fun(self: tvm.Vm, args: any[])
+---@field seed fun(self: tvm.Vm, seed: integer)
 ---@field allocate fun(self: tvm.Vm, args: any[])
 ---@field time_steps fun(self: tvm.Vm, args: any[]): (number|false)[]
 
@@ -29,6 +31,8 @@ local Instance = {}
 
 function Instance:call(args) self.machine:call(args) end
 
+function Instance:seed(seed) self.machine:seed(seed) end
+
 function Instance:time_steps(args) return self.machine:time_steps(args) end
 
 function Instance:new_outputs(inputs)
@@ -39,8 +43,8 @@ end
 function Instance:model_caller()
   return function(_, ...)
     if select("#", ...) > self.input_count then
-      error(("%s%s: takes %d inputs, got %d"):format(native.position(), self.name,
-        self.input_count, select("#", ...)), 0)
+      errors.raise("%s: takes %d input%s, got %d", self.name, self.input_count,
+        self.input_count == 1 and "" or "s", select("#", ...))
     end
     local args = { ... }
     self.machine:call(args)
@@ -88,7 +92,9 @@ function Instance:model_runner(refuse)
 end
 
 local function index(self, key)
-  return key == "arena_bytes" and self.machine.arena_bytes or Instance[key]
+  if key ~= "arena_bytes" then return Instance[key] end
+  local bytes = self.machine.arena_bytes
+  return bytes > 0 and bytes or nil
 end
 
 local function summarize(tables, output_count)

@@ -103,7 +103,8 @@ function translations.unsupported(model)
   end
   for _, input in ipairs(model.inputs) do
     if not input.supported then
-      local kind = input.dtype and "has " .. input.dtype .. " elements" or "is no tensor, sequence or optional"
+      local kind = input.dtype and "has " .. input.dtype .. " elements"
+        or "is no tensor, sequence or optional"
       note(("input '%s', which %s"):format(input.name, kind))
     end
   end

@@ -7,6 +7,10 @@
 --     nodes = { { "Add", { "x", "w" }, "y", name = "add" } },   -- op, inputs, outputs, attributes
 --     outputs = { "y" },
 --   })
+--
+-- An attribute with `nodes` is a subgraph, and one with `refers_to` stands for a caller's. An input
+-- may have `is_sequence` or `is_optional`. Each of the model's `functions` is a graph with a
+-- `name`, in the domain "local", whose inputs and outputs are names; it may have `defaults`.
 
 local writer = {}
 
@@ -84,8 +88,14 @@ function writer.tensor(tensor, name)
   return field(1, tensor.shape or { #tensor }) .. field(2, element[1]) .. field(8, name) .. data
 end
 
+local graph
+
 local function attribute(name, value)
   local is_list = type(value) == "table"
+  if is_list and value.nodes then
+    return field(1, name) .. field(6, graph(value)) .. field(20, 5)
+  end
+  if is_list and value.refers_to then return field(1, name) .. field(21, value.refers_to) end
   local sample = is_list and (value[1] or 0) or value
   local number, kind = 4, 3
   if is_list and value.shape then
@@ -108,19 +118,31 @@ local function value_info(given)
   local dims = given[2] and field(1, map(given[2], function(dim)
     return field(type(dim) == "string" and 2 or 1, dim)
   end))
-  local tensor_type = field(1, ELEMENTS[given[3] or "float32"][1]) .. field(2, dims)
-  return field(1, given[1]) .. field(2, field(1, tensor_type))
+  local declared = field(1, field(1, ELEMENTS[given[3] or "float32"][1]) .. field(2, dims))
+  if given.is_sequence then declared = field(4, field(1, declared)) end
+  if given.is_optional then declared = field(9, field(1, declared)) end
+  return field(1, given[1]) .. field(2, declared)
+end
+
+function graph(given)
+  local initializers = map_sorted(given.initializers, function(name, tensor)
+    return writer.tensor(tensor, name)
+  end)
+  return field(1, map(given.nodes, node)) .. field(2, given.name) .. field(5, initializers)
+    .. field(11, map(given.inputs, value_info)) .. field(12, map(given.outputs, value_info))
+end
+
+local function local_function(given)
+  return field(1, given.name) .. field(4, given.inputs) .. field(5, given.outputs)
+    .. field(7, map(given.nodes, node)) .. field(10, "local")
+    .. field(11, map_sorted(given.defaults, attribute))
 end
 
 ---@param model table As at the top of this file; it may also have `name` and `opset`.
 ---@return string
 function writer.model(model)
-  local initializers = map_sorted(model.initializers, function(name, tensor)
-    return writer.tensor(tensor, name)
-  end)
-  local graph = field(1, map(model.nodes, node)) .. field(2, model.name) .. field(5, initializers)
-    .. field(11, map(model.inputs, value_info)) .. field(12, map(model.outputs, value_info))
-  return field(1, 8) .. field(2, "tvm") .. field(7, graph) .. field(8, field(2, model.opset or 19))
+  return field(1, 8) .. field(2, "tvm") .. field(7, graph(model))
+    .. field(8, field(2, model.opset or 19)) .. field(25, map(model.functions, local_function))
 end
 
 return writer

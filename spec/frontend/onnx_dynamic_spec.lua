@@ -1,0 +1,233 @@
+-- ONNX models that a run decides about: sizes, axes and ranks from inputs, subgraphs, functions.
+
+local fails = require("spec.support.fails")
+local files = require("tvm.runtime.files")
+local tvm = require("tvm")
+local writer = require("tvm.frontend.onnx.writer")
+
+local nd = tvm.nd
+
+-- The file is gone before the model is first called.
+local function compile(model)
+  local path = os.tmpname()
+  files.write(path, writer.model(model))
+  local ok, result = pcall(tvm.compile, path)
+  os.remove(path)
+  return ok and result or error(result, 0)
+end
+
+local function one_node(op, inputs, attributes, initializers)
+  local names = {}
+  for position, input in ipairs(inputs) do names[position] = input[1] end
+  return compile({
+    inputs = inputs,
+    initializers = initializers,
+    nodes = { { op, names, "y", attributes, name = "node" } },
+    outputs = { "y" },
+  })
+end
+
+local function integers(...) return nd.array({ ... }, { dtype = "int64" }) end
+local function indices(name, count) return { name, { count }, "int64" } end
+local function graph(output, ...) return { nodes = { ... }, outputs = { output } } end
+
+describe("sizes that an input gives", function()
+  local rows = nd.array({ { 1, 2, 3 }, { 4, 5, 6 } })
+
+  it("slice as ONNX specifies, from one compile for each step", function()
+    local model = one_node("Slice", { { "x", { "n" } }, indices("begin", 1), indices("stop", 1),
+      indices("axes", 1), indices("step", 1) })
+    local data = { 10, 11, 12, 13, 14 }
+    local bounds = { math.mininteger, -6, -2, 0, 1, 4, 5, math.maxinteger }
+    local function clamp(bound, low, high)
+      return math.max(low, math.min(bound < 0 and bound + #data or bound, high))
+    end
+    for _, step in ipairs({ 1, 2, -1, -3 }) do
+      local last = step > 0 and #data or #data - 1
+      for _, begin in ipairs(bounds) do
+        for _, stop in ipairs(bounds) do
+          local expected, limit = {}, clamp(stop, step > 0 and 0 or -1, last)
+          for index = clamp(begin, 0, last), step > 0 and limit - 1 or limit + 1, step do
+            expected[#expected + 1] = data[index + 1]
+          end
+          local found =
+            model(nd.array(data), integers(begin), integers(stop), integers(0), integers(step))
+          assert.are.same(expected, found:totable())
+        end
+      end
+    end
+    assert.are.equal(4, model.specializations)
+  end)
+
+  it("reshape, with 0 and -1", function()
+    local model = one_node("Reshape", { { "x", { "n", 3 } }, indices("shape", 3) })
+    assert.is_nil(model.specializations)
+    assert.are.same({ 2, 1, 3 }, model(rows, integers(0, -1, 3)).shape)
+    assert.are.same({ { { 1, 2 }, { 3, 4 }, { 5, 6 } } }, model(rows, integers(-1, 0, 2)):totable())
+    fails("node 'node': cannot reshape", model, rows, integers(4, -1, 1))
+  end)
+
+  it("pad or crop, with a value that is an input too", function()
+    local model = one_node("Pad", { { "x", { 2, 3 } }, indices("pads", 4), { "value", {} } })
+    assert.are.same({ { 9, 9, 9 }, { 2, 3, 9 } },
+      model(rows, integers(1, -1, -1, 1), nd.full({}, 9)):totable())
+  end)
+
+  it("expand, where 1 keeps the data's extent", function()
+    local model = one_node("Expand", { { "x", { 2, 3 } }, indices("shape", 3) })
+    assert.are.same({ 4, 2, 3 }, model(rows, integers(4, 1, 3)).shape)
+    fails("cannot broadcast", model, rows, integers(1, 5, 3))
+  end)
+end)
+
+describe("a model whose axes or ranks depend on its inputs", function()
+  local rows = nd.array({ { 1, 2, 3 }, { 4, 5, 6 } })
+
+  it("is compiled once for each value, and not for each size", function()
+    local model =
+      one_node("ReduceSum", { { "x", { "n", 3 } }, indices("axes", 1) }, { keepdims = 0 })
+    assert.are.same({ 0, "axes" }, { model.specializations, model.inputs[2].name })
+    local inputs = { x = rows, axes = integers(0) }
+    local out = model:new_outputs(inputs)
+    assert.are.same({ 5, 7, 9 }, model:run(inputs, out).y:totable())
+    inputs.axes:set(0, 1)
+    assert.are.same({ 6, 15 }, model:run(inputs).y:totable())
+    assert.are.same({ 1, 2, 3 }, model:clone()(rows:slice(0, 0, 1), integers(0)):totable())
+    assert.are.equal(2, model.specializations)
+    fails("axis 2 is out of range", model, rows, integers(2))
+    fails("input 'axes' is missing", model.run, model, { x = rows })
+    fails("input 'axes' must have dtype int64", model, rows, nd.zeros({ 1 }, { dtype = "float64" }))
+  end)
+
+  it("keeps a bounded number of specialisations", function()
+    local model = one_node("Unsqueeze", { { "x", { 2, 3 } }, indices("axes", 2) })
+    for first = -4, 3 do
+      for offset = 1, 3 do
+        assert.are.equal(4, model(rows, integers(first, (first + offset) % 4)).ndim)
+      end
+    end
+    assert.are.equal(16, model.specializations)
+  end)
+
+  it("squeezes the open dimensions that are 1", function()
+    local model = one_node("Squeeze", { { "x", { "n", "m" } } })
+    for _, case in ipairs({ { { 1, 4 }, { 4 } }, { { 1, 5 }, { 5 } }, { { 2, 3 }, { 2, 3 } } }) do
+      assert.are.same(case[2], model(nd.zeros(case[1])).shape)
+    end
+    assert.are.equal(2, model.specializations)
+  end)
+
+  it("takes an input with no declared shape at any rank", function()
+    local model = one_node("Transpose", { { "x" } })
+    assert.are.same({ 3, 2 }, model(rows).shape)
+    assert.are.same({ 4, 1, 2 }, model(nd.zeros({ 2, 1, 4 })).shape)
+  end)
+
+  it("keeps one branch of two whose ranks differ", function()
+    local model = compile({
+      inputs = { { "flag", {}, "bool" }, { "x", { 2, 3 } } },
+      nodes = { { "If", { "flag" }, "y", {
+        then_branch = graph("sum", { "ReduceSum", { "x" }, "sum", { keepdims = 0 } }),
+        else_branch = graph("x"),
+      } } },
+      outputs = { "y" },
+    })
+    assert.are.equal(21, model(nd.full({}, true, { dtype = "bool" }), rows):item())
+    assert.are.same(rows:totable(), model(nd.full({}, false, { dtype = "bool" }), rows):totable())
+  end)
+
+  it("is refused if they depend on a large input", function()
+    fails("node 'sum': the elements of 'axes' are needed at compile time", compile, {
+      inputs = { { "x", { 2, 2000 } } },
+      nodes = {
+        { "ArgMax", { "x" }, "axes", { axis = 1, keepdims = 0 } },
+        { "ReduceSum", { "x", "axes" }, "y", name = "sum" },
+      },
+      outputs = { "y" },
+    })
+  end)
+end)
+
+describe("subgraphs", function()
+  local function nested(depth)
+    local inner = graph("y0", { "Neg", { "x" }, "y0" })
+    for level = 1, depth do
+      local name, branches = "y" .. level, { then_branch = inner, else_branch = graph("x") }
+      inner = graph(name, { "If", { "flag" }, name, branches })
+    end
+    inner.inputs = { { "flag", {}, "bool" }, { "x", {} } }
+    return inner
+  end
+
+  it("may nest 16 deep, and read from any outer scope", function()
+    local model = compile(nested(16))
+    assert.are.equal(-2, model(nd.full({}, true, { dtype = "bool" }), nd.full({}, 2)):item())
+    fails("subgraphs nested more than 16 deep", compile, nested(17))
+  end)
+
+  it("have their unsupported operators and unknown names reported", function()
+    local model = nested(2)
+    local node = model.nodes[1][4].then_branch.nodes[1][4].then_branch.nodes[1]
+    node[1] = "Frob"
+    fails("operator Frob", compile, model)
+    node[1], node[2] = "Neg", { "nothing" }
+    fails("'nothing', which is no input", compile, model)
+  end)
+
+  it("scan along any axis, in either direction", function()
+    local model = compile({
+      inputs = { { "zero", { 2 } }, { "x", { 2, "t" } } },
+      nodes = { { "Scan", { "zero", "x" }, { "total", "sums" }, {
+        num_scan_inputs = 1,
+        scan_input_axes = { 1 },
+        scan_input_directions = { 1 },
+        scan_output_axes = { -1 },
+        scan_output_directions = { 1 },
+        body = { inputs = { "a", "b" }, nodes = { { "Add", { "a", "b" }, "c" } },
+          outputs = { "c", "c" } },
+      } } },
+      outputs = { "sums" },
+    })
+    assert.are.same({ 2, "t" }, model.outputs[1].shape)
+    assert.are.same({ { 6, 5, 3 }, { 15, 11, 6 } },
+      model(nd.zeros({ 2 }), nd.array({ { 1, 2, 3 }, { 4, 5, 6 } })):totable())
+  end)
+
+  it("are not needed to split into a sequence by a length that a run gives", function()
+    local model = one_node("SplitToSequence", { { "x", { "n" } }, { "length", {}, "int64" } })
+    local parts = model(nd.array({ 1, 2, 3, 4, 5 }), nd.full({}, 3, { dtype = "int64" }))
+    assert.are.same({ 2, { 1, 2, 3 }, { 4, 5 } },
+      { #parts, parts[1]:totable(), parts[2]:totable() })
+  end)
+end)
+
+describe("a model's own functions", function()
+  local function model_calling(...)
+    return {
+      inputs = { { "x", { 2 } } },
+      nodes = {
+        { "Outer", { "x" }, "y", { slope = 3.0 }, domain = "local" },
+        { "Inner", { "x" }, "z", domain = "local" },
+      },
+      outputs = { "y", "z" },
+      functions = {
+        { name = "Outer", inputs = { "a" }, outputs = { "b" },
+          nodes = { { "Inner", { "a" }, "b", { k = { refers_to = "slope" } },
+            domain = "local" } } },
+        { name = "Inner", inputs = { "a", "limit" }, outputs = { "b" }, defaults = { k = 0.5 },
+          nodes = { ... } },
+      },
+    }
+  end
+
+  it("take attributes, defaults and inputs that are left out", function()
+    local y, z = compile(model_calling(
+      { "LeakyRelu", { "a" }, "t", { alpha = { refers_to = "k" } } },
+      { "Clip", { "t", "limit" }, "b" }))(nd.array({ -2, 1 }))
+    assert.are.same({ { -6, 1 }, { -1, 1 } }, { y:totable(), z:totable() })
+  end)
+
+  it("may not call themselves", function()
+    fails("calls itself", compile, model_calling({ "Outer", { "a" }, "b", domain = "local" }))
+  end)
+end)
