@@ -44,7 +44,7 @@ local function row_stride_bytes(lanes, row)
   for _, read in ipairs(lanes.scalars) do
     local stride = Formula.stride(read, row)
     if math.type(stride) ~= "integer" then return nil end
-    bytes = math.max(bytes, math.abs(stride) * Formula.bytes_of(read.dtype))
+    bytes = math.max(bytes, math.abs(stride --[[@as integer]]) * Formula.bytes_of(read.dtype))
   end
   return bytes
 end
@@ -80,7 +80,8 @@ local function make_tiles(formula, lanes, flow)
   local is_open_batch = not row_count and #rows == 1 and #run == 1
   local tile_rows, tile_vectors = tile.choose({
     rows = row_count,
-    vectors = column_count and (column_count + lanes.width - 1) // lanes.width,
+    vectors = lanes.is_gathered and 1
+      or column_count and (column_count + lanes.width - 1) // lanes.width,
     row_stride_bytes = row_stride_bytes(lanes, run[#run]),
     most_rows = is_open_batch and OPEN_BATCH_ROWS or nil,
   }, formula.target)

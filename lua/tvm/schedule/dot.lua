@@ -44,7 +44,7 @@ function dot.schedule(formula, lanes, flow)
   local run = #lanes.scattered == 0 and formula:seamless_tail(sums) or { lanes.axis }
   formula:order(Formula.join(outer, sums))
   sums = Formula.without(sums, run)
-  local terms = stage:fuse(table.unpack(run))
+  local terms = stage:fuse(run[1], table.unpack(run, 2))
   if formula.is_root and #outer + #sums == 0 and Formula.count({ terms }) >= 4 * TERMS_PER_PART then
     schedule_in_parts(formula, terms)
     return packed
@@ -52,7 +52,8 @@ function dot.schedule(formula, lanes, flow)
   local width = #run > 1 and formula:width_for(Formula.constant_extent(terms)) or lanes.width
   local member
   if #outer > 0 then
-    local rows = math.min(IN_FLIGHT, math.max(Formula.count({ outer[#outer] }), 1))
+    local rows = math.min(lanes.is_gathered and 1 or IN_FLIGHT,
+      math.max(Formula.count({ outer[#outer] }), 1))
     outer[#outer], member = stage:split(outer[#outer], rows, { tail = "peel" })
     stage:unroll(member)
   elseif Formula.count({ terms }) >= 2 * IN_FLIGHT * width then

@@ -25,6 +25,14 @@ local function choose_run(formula, axes)
   return table.move(rest, 1, #rest - 1, 1, {}), { rest[#rest] }, run
 end
 
+local function is_gathered(formula, axis, is_scattered)
+  for _, read in ipairs(formula.reads) do
+    local stride = Formula.stride(read, axis)
+    is_scattered = is_scattered or stride ~= 0 and stride ~= 1
+  end
+  return is_scattered
+end
+
 ---@param formula tvm.Formula
 function elementwise.schedule(formula)
   local stage, axes = formula.stage, formula.stored_axes
@@ -34,6 +42,9 @@ function elementwise.schedule(formula)
   local is_padded = formula:tests(run[#run])
   local row = stage:fuse(table.unpack(run))
   local width = formula:width_for(Formula.constant_extent(row))
+  if width > Formula.MOST_GATHERED_LANES and is_gathered(formula, run[#run], #unrolled > 0) then
+    width = Formula.MOST_GATHERED_LANES
+  end
   local vector, lane = stage:split(row, width, { tail = "peel" })
   local inner = { vector }
   if formula.is_root and (#outer == 0 or Formula.count({ vector }) > 2 * VECTORS_PER_TASK) then

@@ -19,7 +19,10 @@ local TYPICAL_OPEN_SIZE = 512
 ---@field element_bytes integer Of the widest values that it computes with.
 ---@field lanes integer How many of those fill a vector register.
 ---@field is_root boolean It is not inside another stage's loops, so it may use threads.
-local Formula = {}
+local Formula = {
+  ---A gather is a few instructions for each lane, so a wider one is only more code.
+  MOST_GATHERED_LANES = 16,
+}
 Formula.__index = Formula
 
 ---@param dtype string

@@ -10,12 +10,13 @@ local Formula = require("tvm.schedule.formula")
 local VECTOR_OPERATION, GATHERED_LANE, COMBINING_LANES = 0.5, 0.75, 6
 
 ---@class tvm.Lanes
----@field axis tvm.Axis?
+---@field axis tvm.Axis
 ---@field width integer
 ---@field is_reduced boolean The axis is a reduce axis.
 ---@field vectors tvm.Expr[] The reads that differ from lane to lane.
 ---@field scalars tvm.Expr[] The others.
 ---@field scattered tvm.Expr[] Those of `vectors` that are not contiguous.
+---@field is_gathered? boolean One of those cannot be packed. Its code is long, so is not unrolled.
 ---@field is_shared boolean Vectors serve several results: it is a contraction.
 ---@field cost number
 
@@ -47,7 +48,11 @@ local function evaluate(formula, axis, width)
     table.insert(stride == 0 and choice.scalars or choice.vectors, read)
     if stride ~= 0 and stride ~= 1 then
       table.insert(choice.scattered, read)
-      per_vector = per_vector + GATHERED_LANE * width / reuse_of(formula, axis, read)
+      local is_packable = formula.is_root and Formula.stride(read, axis)
+        and formula:is_only_read(read)
+      local reuse = is_packable and reuse_of(formula, axis, read) or 1
+      choice.is_gathered = choice.is_gathered or reuse <= 1
+      per_vector = per_vector + GATHERED_LANE * width / reuse
     end
   end
   for _, other in ipairs(other_axes(formula, axis)) do
@@ -83,6 +88,9 @@ function lanes.choose(formula)
     -- Narrower vectors may fit within the groups of a grouped convolution.
     repeat
       local choice = evaluate(formula, axis, width)
+      if choice.is_gathered and width > Formula.MOST_GATHERED_LANES then
+        choice = evaluate(formula, axis, Formula.MOST_GATHERED_LANES)
+      end
       choice.cost = choice.cost + store_cost(formula, axis)
       if not best or choice.cost < best.cost then best = choice end
       width = width // 2

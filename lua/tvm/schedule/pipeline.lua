@@ -31,37 +31,44 @@ local LEAST_ROWS = 4
 
 local pipeline = {}
 
----The axis of the reader that an index follows, its stride, and the range of what is added.
+---The leader that an index follows, at what scale, and the range of what is added to that.
 local function analyse_index(reader, index)
   for axis, following in pairs(reader.follows) do
     if ir.mentions(index, axis) then
       local base, stride = arith.split_linear(index, axis)
-      if math.type(stride) ~= "integer" or stride < 1 then return nil end
+      if not base or math.type(stride) ~= "integer" or stride < 1 then return nil end
       for _, other in ipairs(reader.state.axis) do
         if other ~= axis and ir.mentions(base, other) then return nil end
       end
       local low, high = arith.bounds(base)
       if not (low and high) then return nil end
-      return following.leader, stride * following.scale, low, high + stride * following.margin
+      return {
+        leader = following.leader,
+        scale = stride * following.scale,
+        low = low,
+        high = high + stride * following.margin,
+      }
     end
   end
 end
 
 ---@return tvm.Following?
 local function find_following(tensor, position, readers)
-  local leader, scale, lowest, highest
+  local first, lowest, highest = nil, math.maxinteger, math.mininteger
   for _, reader in ipairs(readers) do
     for _, read in ipairs(ir.collect(reader.state.body, "Read")) do
       if read.tensor == tensor then
-        local axis, stride, low, high = analyse_index(reader, read.indices[position])
-        if not axis or leader and (axis ~= leader or stride ~= scale) then return nil end
-        leader, scale = axis, stride
-        lowest, highest = math.min(lowest or low, low), math.max(highest or high, high)
+        local found = analyse_index(reader, read.indices[position])
+        first = first or found
+        if not (found and first) or found.leader ~= first.leader or found.scale ~= first.scale then
+          return nil
+        end
+        lowest, highest = math.min(lowest, found.low), math.max(highest, found.high)
       end
     end
   end
-  if not leader or highest - lowest > MOST_MARGIN then return nil end
-  return { leader = leader, scale = scale, margin = highest - lowest }
+  if not first or highest - lowest > MOST_MARGIN then return nil end
+  return { leader = first.leader, scale = first.scale, margin = highest - lowest }
 end
 
 local function is_contraction(stage, target)

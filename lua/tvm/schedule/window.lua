@@ -34,7 +34,7 @@ function window.schedule(formula, lanes)
   local stage, sums = formula.stage, formula.reduce_axes
   local outer = Formula.without(formula.axes, { lanes.axis })
   local vector, lane = stage:split(lanes.axis, lanes.width, { tail = "peel" })
-  local in_flight = formula.target.vector_registers // 4
+  local in_flight = lanes.is_gathered and 2 or formula.target.vector_registers // 4
   local is_along_row = #outer > 0 and Formula.count({ outer[#outer] }) >= 4
     and (Formula.count({ vector }) < in_flight or #sums > 1)
   local tiled = is_along_row and table.remove(outer) or vector
@@ -48,7 +48,9 @@ function window.schedule(formula, lanes)
   end
   local inner = { tile, is_along_row and vector or nil }
   formula:order(Formula.join(outer, inner, sums, { member, lane }))
-  if Formula.count({ sums[#sums] }) <= MOST_TAPS_UNROLLED then stage:unroll(sums[#sums]) end
+  if Formula.count({ sums[#sums] }) <= MOST_TAPS_UNROLLED and not lanes.is_gathered then
+    stage:unroll(sums[#sums])
+  end
   stage:partition(tile)
   formula:parallelize(#outer > 0 and outer or { tile })
 end

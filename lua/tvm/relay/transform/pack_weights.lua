@@ -18,7 +18,8 @@ local function pack_weights(func)
     local data, weight = table.unpack(args)
     local known = signature.of(weight)
     if known and known.op == packing.UNPACK then return nil end
-    packed[weight] = packed[weight] or make.call(packing.PACK, { weight })
+    packed[weight] = packed[weight]
+      or make.call(packing.PACK, { weight }, { block = packing.block_for(weight.shape) })
     local view = make.call(packing.UNPACK, { packed[weight] }, { channels = weight.shape[1] })
     return graph.with_args(value, { data, view })
   end)
