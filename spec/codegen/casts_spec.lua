@@ -115,6 +115,17 @@ for _, target in ipairs(codegen.targets) do
       end)
     end
 
+    it("round neighbouring scalars that are widened again", function()
+      local A, B = codegen.buffer("A", "float64", 2), codegen.buffer("B", "float64", 2)
+      local function through_float32(i)
+        return codegen.store(B, i, codegen.load(A, i):astype("float32"):astype("float64"))
+      end
+      local body = codegen.seq({ through_float32(0), through_float32(1) })
+      local run = codegen.compile({ A }, { B }, body, { target = target })
+      assert.are.same({ numbers.round("float32", 0.1), numbers.round("float32", 0.7) },
+        run(nd.array({ 0.1, 0.7 }, { dtype = "float64" })):totable())
+    end)
+
     it("reinterprets bits", function()
       local function as_bits(value)
         return ir.make("Call", { intrinsic = "reinterpret", args = { value }, dtype = "uint16x2" })

@@ -44,8 +44,10 @@ static const TvmSpelling wrapping[TVM_NODE_Or + 1] = {
     [TVM_NODE_Mul] = {"multiply", SAME("($T)(($U)$a * ($U)$b)")},
     [TVM_NODE_Div] = {"divide", SAME("$a / $b"), UNPADDED, LEVELS(PRODUCT, PRODUCT, UNARY)},
     [TVM_NODE_Mod] = {"modulo", SAME("$a % $b"), UNPADDED, LEVELS(PRODUCT, PRODUCT, UNARY)},
-    [TVM_NODE_Min] = {"min", "$a < $b ? $a : $b", "$b ^ (($a ^ $b) & ($T)($a < $b))"},
-    [TVM_NODE_Max] = {"max", "$a < $b ? $b : $a", "$a ^ (($a ^ $b) & ($T)($a < $b))"},
+    [TVM_NODE_Min] = {"min", .element = "$a < $b ? $a : $b",
+                      .whole = "$b ^ (($a ^ $b) & ($T)($a < $b))"},
+    [TVM_NODE_Max] = {"max", .element = "$a < $b ? $b : $a",
+                      .whole = "$a ^ (($a ^ $b) & ($T)($a < $b))"},
 };
 
 static const char bit_counts[] = "TVM_INLINE int count_ones(uint64_t x) {\n"
@@ -130,32 +132,46 @@ static const char atomics[] = "#ifndef __GNUC__\n"
                               "#error \"atomic additions need the __atomic functions of GNU C\"\n"
                               "#endif\n\n";
 
+static const char narrowing[] =
+    "TVM_INLINE float narrow(double x) {\n"
+    "#if defined(__GNUC__) && !defined(__clang__)\n"
+    "    volatile /* or GCC 12 may pair up two of (double)(float)x, and then round neither */\n"
+    "#endif\n"
+    "    float rounded = (float)x;\n"
+    "    return rounded;\n"
+    "}\n\n";
+
 /* No pointer is formed for a lane that is off, since it may lie anywhere. */
 static const TvmSpelling operations[TVM_OP_COUNT] = {
     [TVM_OP_NOT] = {"invert", "!$a", "~$a", LEVELS(UNARY, UNARY, UNARY)},
     [TVM_OP_XOR] = {"differ", "$a != $b", "$a ^ $b", LEVELS(COMPARISON, ATOM, ATOM)},
     [TVM_OP_CHOOSE] = {"choose", "$a ? $b : $c", LEVELS(ANY, COMPARISON, COMPARISON)},
-    [TVM_OP_BLEND] = {"blend", "$a ? $b : $c", "($T)(($a & ($M)$b) | (~$a & ($M)$c))"},
+    [TVM_OP_BLEND] = {"blend", .element = "$a ? $b : $c",
+                      .whole = "($T)(($a & ($M)$b) | (~$a & ($M)$c))"},
     [TVM_OP_CONVERT] = {"convert", "($T)$a", "__builtin_convertvector($a, $T)",
                         LEVELS(UNARY, UNARY, UNARY)},
+    [TVM_OP_NARROW] = {"convert", "narrow($a)", "__builtin_convertvector($a, $T)",
+                       .needs = narrowing},
     [TVM_OP_REINTERPRET] = {"reinterpret", .whole = "($T)$a", .body = "memcpy(&r, &a, sizeof r);"},
-    [TVM_OP_SPLAT] = {"splat", "$a", "$a - $r"}, /* adding 0 would lose the sign of -0 */
-    [TVM_OP_RAMP] = {"ramp", "($T)(($U)$a + ($U)$i * ($U)$b)"},
+    [TVM_OP_SPLAT] = {"splat", .element = "$a",
+                      .whole = "$a - $r"}, /* adding 0 would lose the sign of -0 */
+    [TVM_OP_RAMP] = {"ramp", .element = "($T)(($U)$a + ($U)$i * ($U)$b)"},
     [TVM_OP_MULTIPLY_ADD] = {"multiply_add", SAME("$a * $b + $c"), LEVELS(SUM, UNARY, UNARY)},
     [TVM_OP_LOAD] = {"load", "$a[$b]", "*(const $T *)($a + $b)", UNPADDED,
                      .body = "memcpy(&r, a + b, $L * sizeof *a);", LEVELS(ATOM, ANY, ANY)},
-    [TVM_OP_LOAD_MASKED] = {"load_masked", "$c ? $a[$b + $i] : 0"},
-    [TVM_OP_LOAD_STRIDED] = {"load_strided", "$a[$b + $i * $c]"},
-    [TVM_OP_LOAD_STRIDED_MASKED] = {"load_strided_masked", "$d ? $a[$b + $i * $c] : 0"},
-    [TVM_OP_GATHER] = {"gather", "$a[$b]"},
-    [TVM_OP_GATHER_MASKED] = {"gather_masked", "$c ? $a[$b] : 0"},
+    [TVM_OP_LOAD_MASKED] = {"load_masked", .element = "$c ? $a[$b + $i] : 0"},
+    [TVM_OP_LOAD_STRIDED] = {"load_strided", .element = "$a[$b + $i * $c]"},
+    [TVM_OP_LOAD_STRIDED_MASKED] = {"load_strided_masked", .element = "$d ? $a[$b + $i * $c] : 0"},
+    [TVM_OP_GATHER] = {"gather", .element = "$a[$b]"},
+    [TVM_OP_GATHER_MASKED] = {"gather_masked", .element = "$c ? $a[$b] : 0"},
     [TVM_OP_STORE] = {"store", "$a[$b] = $c;", "*($T *)($a + $b) = $c;", UNPADDED,
                       .body = "memcpy(a + b, &c, $L * sizeof *a);", LEVELS(ANY, ANY, ANY)},
-    [TVM_OP_STORE_MASKED] = {"store_masked", "if ($d) $a[$b + $i] = $c;"},
-    [TVM_OP_STORE_STRIDED] = {"store_strided", "$a[$b + $i * $c] = $d;"},
-    [TVM_OP_STORE_STRIDED_MASKED] = {"store_strided_masked", "if ($e) $a[$b + $i * $c] = $d;"},
-    [TVM_OP_SCATTER] = {"scatter", "$a[$b] = $c;"},
-    [TVM_OP_SCATTER_MASKED] = {"scatter_masked", "if ($d) $a[$b] = $c;"},
+    [TVM_OP_STORE_MASKED] = {"store_masked", .element = "if ($d) $a[$b + $i] = $c;"},
+    [TVM_OP_STORE_STRIDED] = {"store_strided", .element = "$a[$b + $i * $c] = $d;"},
+    [TVM_OP_STORE_STRIDED_MASKED] = {"store_strided_masked",
+                                     .element = "if ($e) $a[$b + $i * $c] = $d;"},
+    [TVM_OP_SCATTER] = {"scatter", .element = "$a[$b] = $c;"},
+    [TVM_OP_SCATTER_MASKED] = {"scatter_masked", .element = "if ($d) $a[$b] = $c;"},
     [TVM_OP_ATOMIC_ADD_INTEGER] = {"atomic_add", .needs = atomics,
                                    .body = "__atomic_fetch_add(a + b, c, __ATOMIC_RELAXED);"},
     [TVM_OP_ATOMIC_ADD_FLOAT] =

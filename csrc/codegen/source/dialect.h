@@ -32,7 +32,7 @@ typedef struct TvmSpelling {
     const char *whole;   /* the same on all lanes at once, where the language can; may be NULL */
     const char *when;    /* when it can, if not as the dialect's `has_whole` says */
     const char *body;    /* statements on whole operands, in place of `element`; may be NULL */
-    const char *needs;   /* a definition that must come first; may be NULL */
+    const char *needs;   /* a definition that its helpers use; may be NULL */
     /* The level of `element`, and the loosest that its first and other operands may have. With
      * none, scalars get a helper too. */
     TvmLevel level, first, others;
@@ -45,6 +45,7 @@ typedef enum TvmOperation {
     TVM_OP_CHOOSE,      /* (bool, a, b) */
     TVM_OP_BLEND,       /* (mask, a, b), all of one width */
     TVM_OP_CONVERT,     /* as a lowered Cast */
+    TVM_OP_NARROW,      /* the same, from float64 to float32 */
     TVM_OP_REINTERPRET, /* keeps the bits */
     TVM_OP_SPLAT,
     TVM_OP_RAMP,         /* (base, stride) */

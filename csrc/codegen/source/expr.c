@@ -74,7 +74,9 @@ static TvmTerm write_unary(TvmWriter *writer, TvmOperation operation, TvmTerm te
 }
 
 TvmTerm tvm_write_conversion(TvmWriter *writer, TvmTerm term, DLDataType to) {
-    return tvm_dtype_equal(term.dtype, to) ? term : write_unary(writer, TVM_OP_CONVERT, term, to);
+    if (tvm_dtype_equal(term.dtype, to)) return term;
+    bool narrows = tvm_is_float(term.dtype) && tvm_is_float(to) && to.bits < term.dtype.bits;
+    return write_unary(writer, narrows ? TVM_OP_NARROW : TVM_OP_CONVERT, term, to);
 }
 
 /* Masks are combined at the width of the first. `b` may be NULL. */

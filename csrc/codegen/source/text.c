@@ -17,7 +17,8 @@ static size_t fill_into(char *text, const char *template, const char *const *slo
         const char *piece = is_slot ? slots[(unsigned char)*++template] : template;
         if (!piece) tvm_raise("a template of the source has nothing for '$%c'", *template);
         size_t size = is_slot ? strlen(piece) : 1;
-        if (text) memcpy(text + length, piece, size);
+        for (size_t i = 0; text && i < size; i++)
+            text[length + i] = piece[i];
         length += size;
     }
     return length;
