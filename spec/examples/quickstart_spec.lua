@@ -1,4 +1,6 @@
 local Sandbox = require("spec.support.sandbox")
+local files = require("tvm.runtime.files")
+local manual = require("spec.support.manual")
 
 describe("the quickstart", function()
   local sandbox, training
@@ -25,6 +27,11 @@ describe("the quickstart", function()
     local compiled, by_hand = out:match("= ([%d.]+), and a Lua loop gives ([%d.]+)\n  speed: +%d")
     assert.is_near(tonumber(by_hand), tonumber(compiled), 0.002)
     assert.matches("answer: 2 %b(), 0 %b(), 4 %b(), 8 %b()\n  speed: +%d", out)
+  end)
+
+  it("leaves the model that the README's example runs", function()
+    sandbox:write("build/digits.onnx", files.read(sandbox:path("digits.onnx")))
+    manual.check(sandbox, "README.md")
   end)
 
   it("runs the user's model instead, and fails in one line if it cannot", function()

@@ -31,9 +31,10 @@ function Sandbox:save(name, values, dtype)
   nd.save(self:path(name), nd.array(values, { dtype = dtype }))
 end
 
--- Runs a script of the checkout in the folder, and gives its status, stdout and stderr.
+-- Runs a script in the folder, and gives its status, stdout and stderr. A relative path is one of
+-- the checkout.
 function Sandbox:lua(script, ...)
-  local words = { quote(ROOT .. "/" .. script) }
+  local words = { quote(script:find("^/") and script or ROOT .. "/" .. script) }
   for _, word in ipairs({ ... }) do words[#words + 1] = quote(word) end
   local command = "cd %s && BUILD=. lua5.4 %s >.stdout 2>.stderr"
   local _, _, status = os.execute(command:format(quote(self.folder), table.concat(words, " ")))
