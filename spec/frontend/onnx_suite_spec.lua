@@ -28,11 +28,20 @@ for _, suite in ipairs({ "node", "pytorch-converted", "pytorch-operator" }) do
   describe("ONNX's " .. suite .. " cases", function()
     local names = cases.list(ROOT .. suite)
     if #names == 0 then pending("the package libonnx-testdata is not installed") end
+    local unsupported = 0
     for _, name in ipairs(names) do
       local folder = ROOT .. suite .. "/" .. name
-      if #onnx.describe(folder .. "/model.onnx").unsupported == 0 and not reason_to_skip(name) then
+      local reason = reason_to_skip(name)
+      if #onnx.describe(folder .. "/model.onnx").unsupported > 0 then
+        unsupported = unsupported + 1
+      elseif reason then
+        pending(name .. ": " .. reason)
+      else
         it(name, function() cases.check(folder) end)
       end
+    end
+    if unsupported > 0 then
+      pending(("%d of %d need what the importer refuses"):format(unsupported, #names))
     end
   end)
 end
