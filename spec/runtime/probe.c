@@ -8,6 +8,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
+#include <ucontext.h>
 
 #define UNUSED __attribute__((unused))
 
@@ -127,6 +128,31 @@ PROBE(fail) {
 
 PROBE(call) {
     return tvm_function_call(args[0].as_pointer, args + 1, count - 1, result);
+}
+
+static struct {
+    const TvmValue *args;
+    TvmValue *result;
+    TvmStatus status;
+} fiber_call;
+
+static void run_fiber(void) {
+    fiber_call.status =
+        tvm_function_call(fiber_call.args[0].as_pointer, fiber_call.args + 1, 1, fiber_call.result);
+}
+
+/* (function, argument): calls it on a stack outside the thread's, as a game's job system does. */
+PROBE(call_on_fiber) {
+    static char stack[1 << 20];
+    ucontext_t caller, fiber;
+    getcontext(&fiber);
+    fiber.uc_stack = (stack_t){.ss_sp = stack, .ss_size = sizeof stack};
+    fiber.uc_link = &caller;
+    makecontext(&fiber, run_fiber, 0);
+    fiber_call.args = args;
+    fiber_call.result = result;
+    swapcontext(&caller, &fiber);
+    return fiber_call.status;
 }
 
 PROBE(call_named) {
