@@ -34,7 +34,7 @@ static void delete_instance(void *self, int flags) {
     (void)flags;
     TvmInstance *instance = self;
     tvm_free(instance->tables);
-    tvm_free(instance->arena);
+    tvm_free(instance->own_arena.memory);
     tvm_free(instance->thread_memory);
     tvm_object_release(instance->executable);
     tvm_free(self);
@@ -87,7 +87,7 @@ static size_t carve_tables(TvmInstance *instance) {
     return carver.used;
 }
 
-static TvmStatus set_up(TvmInstance *instance) {
+static TvmStatus set_up(TvmInstance *instance, TvmInstance *first) {
     const TvmProgram *program = instance->program;
     instance->tables = tvm_memory_allocate(1, carve_tables(instance));
     if (!instance->tables) return TVM_FAILED;
@@ -98,11 +98,12 @@ static TvmStatus set_up(TvmInstance *instance) {
         instance->addresses[program->param_count + i] = (void *)weight;
     }
     instance->accepted_count = -1;
-    instance->generator = &instance->own_generator;
+    instance->arena = &first->own_arena;
+    instance->generator = &first->own_generator;
     return program->bound_count == 0 ? tvm_plan_update(instance) : TVM_OK;
 }
 
-TvmInstance *tvm_instance_new(TvmExecutable *executable) {
+TvmInstance *tvm_instance_new_beside(TvmExecutable *executable, TvmInstance *first) {
     if (executable->program.version != TVM_EXECUTABLE_VERSION) {
         tvm_fail("the executable has format version %d, but this runtime reads version %d",
                  executable->program.version, TVM_EXECUTABLE_VERSION);
@@ -112,9 +113,13 @@ TvmInstance *tvm_instance_new(TvmExecutable *executable) {
     if (!instance) return NULL;
     instance->executable = tvm_object_retain(executable);
     instance->program = &executable->program;
-    if (set_up(instance) == TVM_OK) return instance;
+    if (set_up(instance, first ? first : instance) == TVM_OK) return instance;
     tvm_object_release(instance);
     return NULL;
+}
+
+TvmInstance *tvm_instance_new(TvmExecutable *executable) {
+    return tvm_instance_new_beside(executable, NULL);
 }
 
 /* ---- Calls ---- */

@@ -12,6 +12,12 @@
 
 #include <stdatomic.h>
 
+/* The tables of one model never run at once, and keep nothing in it, so they all use the same. */
+typedef struct TvmArena {
+    char *memory;
+    int64_t capacity;
+} TvmArena;
+
 struct TvmInstance {
     TvmObject object;
     TvmExecutable *executable;
@@ -34,11 +40,12 @@ struct TvmInstance {
 
     bool is_planned;   /* all that follows fits the bound values */
     bool keeps_layout; /* regions never shrink, so smaller shapes need no new layout */
-    bool is_laid_out;  /* the arena and the addresses fit the regions */
+    bool is_laid_out;  /* the regions' offsets fit their sizes */
     TvmArenaRegion *regions;
     void *planner_workspace;
-    char *arena;
-    int64_t arena_bytes, arena_capacity;
+    TvmArena own_arena, *arena;
+    const char *placed_in; /* the memory that the addresses of its tensors are in */
+    int64_t arena_bytes;
     int64_t scratch_bytes; /* for one thread */
     int useful_threads;    /* the most that any step has work for */
 
@@ -85,12 +92,16 @@ static inline TvmStatus tvm_call_leave(atomic_bool *is_running, TvmStatus status
     return status;
 }
 
+/* One that uses the arena and the generator of `first`, unless that is NULL. */
+TvmInstance *tvm_instance_new_beside(TvmExecutable *executable, TvmInstance *first);
 /* Accepts arguments for the first `count` params, and plans for them. */
 TvmStatus tvm_arguments_accept(TvmInstance *instance, const TvmValue *args, int32_t count);
 /* Follows the acceptance of all the arguments. */
 TvmStatus tvm_arguments_check_overlap(TvmInstance *instance, const TvmValue *args);
 /* Does nothing if the instance is planned. */
 TvmStatus tvm_plan_update(TvmInstance *instance);
+/* Makes the arena large enough, and follows it if it has moved, as a shared one may have. */
+TvmStatus tvm_plan_place(TvmInstance *instance);
 TvmStatus tvm_steps_run(TvmInstance *instance, double *seconds);
 
 #endif

@@ -51,13 +51,22 @@ static TvmStatus measure_tensor(TvmInstance *instance, int32_t index, int64_t ro
     return TVM_OK;
 }
 
-static TvmStatus reserve_arena(TvmInstance *instance) {
-    if (instance->arena && instance->arena_bytes <= instance->arena_capacity) return TVM_OK;
-    tvm_free(instance->arena);
-    instance->arena = tvm_memory_allocate_aligned((size_t)instance->arena_bytes);
-    instance->arena_capacity = instance->arena_bytes;
-    if (instance->arena) return TVM_OK;
-    return tvm_fail_sizes(instance->program, instance->values, "%s", tvm_error_message());
+TvmStatus tvm_plan_place(TvmInstance *instance) {
+    const TvmProgram *program = instance->program;
+    TvmArena *arena = instance->arena;
+    if (!arena->memory || instance->arena_bytes > arena->capacity) {
+        tvm_free(arena->memory);
+        arena->memory = tvm_memory_allocate_aligned((size_t)instance->arena_bytes);
+        arena->capacity = arena->memory ? instance->arena_bytes : 0;
+    }
+    if (!arena->memory) return tvm_fail_sizes(program, instance->values, "%s", tvm_error_message());
+    if (instance->placed_in == arena->memory) return TVM_OK;
+    void **addresses = instance->addresses + program->param_count + program->weight_count;
+    for (int32_t i = 0; i < program->tensor_count; i++) {
+        addresses[i] = arena->memory + instance->regions[i].offset;
+    }
+    instance->placed_in = arena->memory;
+    return TVM_OK;
 }
 
 static TvmStatus lay_out_arena(TvmInstance *instance) {
@@ -67,15 +76,13 @@ static TvmStatus lay_out_arena(TvmInstance *instance) {
         if (measure_tensor(instance, i, room)) return TVM_FAILED;
         room -= instance->regions[i].size;
     }
-    if (instance->is_laid_out) return TVM_OK;
-    instance->arena_bytes = tvm_arena_plan(program, instance->regions, instance->planner_workspace);
-    if (reserve_arena(instance)) return TVM_FAILED;
-    void **addresses = instance->addresses + program->param_count + program->weight_count;
-    for (int32_t i = 0; i < program->tensor_count; i++) {
-        addresses[i] = instance->arena + instance->regions[i].offset;
+    if (!instance->is_laid_out) {
+        instance->arena_bytes =
+            tvm_arena_plan(program, instance->regions, instance->planner_workspace);
+        instance->is_laid_out = true;
+        instance->placed_in = NULL;
     }
-    instance->is_laid_out = true;
-    return TVM_OK;
+    return tvm_plan_place(instance);
 }
 
 static TvmStatus plan_arena(TvmInstance *instance) {

@@ -59,6 +59,20 @@ describe("sizes that an input gives", function()
     assert.are.equal(4, model.specializations)
   end)
 
+  it("leave the other axes of a slice fixed", function()
+    local model = compile({
+      inputs = { { "x", { 2, 3 } }, indices("count", 1) },
+      initializers = { begins = { dtype = "int64", 0, 1 }, three = { dtype = "int64", 3 } },
+      nodes = {
+        { "Concat", { "count", "three" }, "stops", { axis = 0 } },
+        { "Slice", { "x", "begins", "stops" }, "y", name = "cut" },
+      },
+      outputs = { "y" },
+    })
+    assert.are.same({ "cut", 2 }, model.outputs[1].shape)
+    assert.are.same({ { 2, 3 } }, model(rows, integers(1)):totable())
+  end)
+
   it("reshape, with 0 and -1", function()
     local model = one_node("Reshape", { { "x", { "n", 3 } }, indices("shape", 3) })
     assert.is_nil(model.specializations)

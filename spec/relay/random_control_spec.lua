@@ -3,12 +3,12 @@
 -- A program works on vectors of small integers and on lists of them. It is a function of a set of
 -- operations, so the same one builds a graph and computes the expected result.
 
+local choices = require("spec.support.choices")
 local graphs = require("spec.support.graphs")
 local tvm = require("tvm")
 
 local nd, relay, te = tvm.nd, tvm.relay, tvm.te
 
-local PROGRAMS = tonumber(os.getenv("TVM_FUZZ_COUNT")) or 12
 local LONGEST = 9
 
 local function collect(list, element)
@@ -116,7 +116,8 @@ local function tensor_of(vector) return nd.array(vector, { dtype = "int64" }) en
 local function totable(tensor) return tensor:totable() end
 
 describe("a random program with control flow", function()
-  for seed = 1, PROGRAMS do
+  local first_seed, count = choices.seeds(12)
+  for seed = first_seed, first_seed + count - 1 do
     it("agrees with plain Lua, for seed " .. seed, function()
       math.randomseed(seed)
       local block = random_block(2)

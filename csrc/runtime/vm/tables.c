@@ -35,7 +35,7 @@ TvmStatus tvm_vm_run_table(TvmVm *vm, const int32_t *operands, double *totals) {
                           : tvm_value_object(&tvm_vm_tensor(vm, operands[i])->tensor);
     }
     if (tvm_arguments_accept(table->instance, vm->args, input_count) ||
-        prepare_outputs(vm, table->instance, operands) ||
+        tvm_plan_place(table->instance) || prepare_outputs(vm, table->instance, operands) ||
         tvm_steps_run(table->instance, totals ? vm->seconds : NULL)) {
         return TVM_FAILED;
     }

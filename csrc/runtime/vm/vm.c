@@ -22,11 +22,7 @@ uint64_t *tvm_vm_get_generator(TvmVm *vm) {
 }
 
 int64_t tvm_vm_get_bytes(const TvmVm *vm) {
-    int64_t bytes = 0;
-    for (int32_t i = 0; i < vm->bytecode->table_count; i++) {
-        const TvmInstance *instance = vm->tables[i].instance;
-        if (instance->arena) bytes += instance->arena_capacity;
-    }
+    int64_t bytes = vm->tables[0].instance->arena->capacity;
     for (int32_t i = 0; i < vm->bytecode->register_count; i++) {
         bytes += tvm_register_bytes(&vm->registers[i]);
     }
@@ -59,11 +55,11 @@ static TvmStatus set_up_tables(TvmVm *vm) {
     if (!vm->tables) return TVM_FAILED;
     int32_t most_params = 0;
     for (int32_t i = 0; i < bytecode->table_count; i++) {
-        TvmInstance *instance = tvm_instance_new(bytecode->tables[i]);
+        TvmInstance *instance =
+            tvm_instance_new_beside(bytecode->tables[i], vm->tables[0].instance);
         if (!instance) return TVM_FAILED;
         instance->keeps_layout = true;
         vm->tables[i] = (TvmVmTable){instance, vm->step_count};
-        instance->generator = tvm_vm_get_generator(vm);
         vm->step_count += instance->program->step_count;
         if (instance->program->param_count > most_params) {
             most_params = instance->program->param_count;

@@ -17,7 +17,7 @@ TvmVm *tvm_vm_new(TvmBytecode *bytecode);
 const TvmBytecode *tvm_vm_get_bytecode(const TvmVm *vm);
 /* As an instance's; all its tables draw from it. */
 uint64_t *tvm_vm_get_generator(TvmVm *vm);
-/* Of its arenas and registers, so far. */
+/* Of its arena and registers, so far. */
 int64_t tvm_vm_get_bytes(const TvmVm *vm);
 
 /* `args` are the inputs and then the outputs, and the caller owns them before and after. A tensor

@@ -2,6 +2,7 @@
 
 local arith = require("tvm.arith")
 local errors = require("tvm.runtime.errors")
+local known_values = require("tvm.relay.known_values")
 local relay = require("tvm.relay")
 local shapes = require("tvm.topi.shapes")
 local tir = require("tvm.tir")
@@ -56,13 +57,20 @@ local function slice_in_run(node, x)
     errors.raise("starts, ends, axes and steps must have one entry for each axis sliced")
   end
   local positions = shapes.positions(axes, #x.shape)
+  local known_begins, known_stops = known_values.partly(begins), known_values.partly(stops)
   for entry = 1, count do
     local index, stride = relay.const(entry - 1, "int64"), strides and strides[entry] or 1
     if math.type(stride) ~= "integer" or stride == 0 then
       errors.raise("a step must be a constant other than 0, not %s", tostring(stride))
     end
-    x = slice_by_tensors(node, x, (positions[entry] or #x.shape + 1) - 1, relay.take(begins, index),
-      relay.take(stops, index), math.max(-LARGEST_STEP, math.min(stride, LARGEST_STEP)))
+    local axis = (positions[entry] or #x.shape + 1) - 1
+    if known_begins[entry] and known_stops[entry] then
+      x = node:call("strided_slice", { x },
+        { begin = known_begins[entry], stop = known_stops[entry], strides = stride, axes = axis })
+    else
+      x = slice_by_tensors(node, x, axis, relay.take(begins, index), relay.take(stops, index),
+        math.max(-LARGEST_STEP, math.min(stride, LARGEST_STEP)))
+    end
   end
   return x
 end
