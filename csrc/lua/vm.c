@@ -50,6 +50,12 @@ static int seed(lua_State *L) {
     return 0;
 }
 
+/* vm:get_seed() */
+static int get_seed(lua_State *L) {
+    lua_pushinteger(L, (lua_Integer)*tvm_vm_get_generator(check_vm(L)));
+    return 1;
+}
+
 /* ---- Calls ---- */
 
 static void release_values(TvmValue *values, int begin, int end) {
@@ -124,11 +130,9 @@ void tvm_lua_open_vms(lua_State *L) {
                                        {"signature", get_signature},
                                        {"input_count", get_input_count},
                                        {NULL, NULL}};
-    static const luaL_Reg vm_methods[] = {{"call", call},
-                                          {"allocate", allocate},
-                                          {"seed", seed},
-                                          {"time_steps", time_steps},
-                                          {NULL, NULL}};
+    static const luaL_Reg vm_methods[] = {
+        {"call", call},         {"allocate", allocate},     {"seed", seed},
+        {"get_seed", get_seed}, {"time_steps", time_steps}, {NULL, NULL}};
     static const luaL_Reg vm_getters[] = {{"arena_bytes", get_arena_bytes}, {NULL, NULL}};
     tvm_lua_extend_class(L, "Bytecode", methods, getters);
     tvm_lua_extend_class(L, "Vm", vm_methods, vm_getters);

@@ -24,6 +24,10 @@ int64_t tvm_instance_get_arena_bytes(const TvmInstance *instance) {
     return instance->is_planned ? instance->arena_bytes : -1;
 }
 
+void tvm_instance_keep_layout(TvmInstance *instance) {
+    instance->keeps_layout = true;
+}
+
 uint64_t *tvm_instance_get_generator(TvmInstance *instance) {
     return instance->generator;
 }

@@ -22,6 +22,8 @@ TvmInstance *tvm_instance_new(TvmExecutable *executable);
 const TvmProgram *tvm_instance_get_program(const TvmInstance *instance);
 /* The arena that the latest shapes need; -1 if no shapes are known. */
 int64_t tvm_instance_get_arena_bytes(const TvmInstance *instance);
+/* From now on no tensor's room shrinks, so shapes smaller than earlier ones need no new layout. */
+void tvm_instance_keep_layout(TvmInstance *instance);
 /* The whole state behind its random operators (random.h). Writing a number there seeds them. */
 uint64_t *tvm_instance_get_generator(TvmInstance *instance);
 

@@ -1,15 +1,24 @@
--- tvm.compile: from a model file to a model that runs.
+-- tvm.compile: from a model file, or a function of graph values, to a model that runs.
 
+local bounds = require("tvm.relay.bounds")
 local errors = require("tvm.runtime.errors")
+local inputs = require("tvm.frontend.onnx.inputs")
+local model = require("tvm.runtime.model")
+local native = require("tvm.native")
 local options = require("tvm.runtime.options")
 local relay = require("tvm.relay")
 local specialize = require("tvm.specialize")
+local stateful = require("tvm.runtime.stateful")
 local target = require("tvm.target")
 
 ---@class tvm.CompileOptions
 ---@field shapes? table<string, integer[]> Fixes what the file leaves open, by input name.
 ---@field constants? table<string, tvm.NDArray|table|number|boolean> Binds inputs now.
 ---@field outputs? string[] The tensors to return, of any in the model.
+---@field dims? table<string, { max: integer }> Bounds open dimensions, by their names.
+---@field state? table<string, string> For each input that is state, the output that feeds it.
+---@field operators? table<string, function> Translations, by "domain::Name" or "Name".
+---@field inputs? { name: string?, shape: (integer|string)[], dtype: string? }[] Of a function.
 ---@field target? string|table|tvm.Target
 ---@field threads? integer
 ---@field exact? boolean Use no identity that holds only in real arithmetic.
@@ -19,13 +28,17 @@ local OPTIONS = {
   shapes = "table",
   constants = "table",
   outputs = "table",
+  dims = "table",
+  state = "table",
+  operators = "table",
+  inputs = "table",
   target = "string|table|Target",
   threads = "integer",
   exact = "boolean",
   progress = "function",
 }
 
-local UNSUPPORTED_OPTIONS = { "dims", "inputs", "operators", "quantize", "realtime", "state" }
+local UNSUPPORTED_OPTIONS = { "quantize", "realtime" }
 
 ---Formats that are known by their extension, and have no importer. Any other file is read as ONNX.
 local UNSUPPORTED_FORMATS = {
@@ -39,9 +52,7 @@ local UNSUPPORTED_FORMATS = {
 }
 
 local function check_path(path)
-  if type(path) == "function" then
-    errors.raise("tvm.compile: compiling a function is not supported yet; use relay.build")
-  elseif type(path) ~= "string" then
+  if type(path) ~= "string" then
     errors.raise("tvm.compile: expected the path of a model, not %s", errors.describe(path))
   end
   local format = UNSUPPORTED_FORMATS[path:lower():match("%.(%w+)$")]
@@ -73,22 +84,62 @@ local function check_options(given)
   return given
 end
 
----@param path string
----@param given? tvm.CompileOptions
----@return tvm.Model
-return function(path, given)
-  check_path(path)
-  given = check_options(given)
-  local machine = target.create(given.target)
-  if given.progress then given.progress("importing", 0) end
-  local source = require("tvm.frontend.onnx").open(path, {
+local function open(path, given)
+  if type(path) == "function" then return require("tvm.frontend.traced")(path, given) end
+  if given.inputs then errors.raise("tvm.compile: `inputs` is for a function; see `shapes`") end
+  return require("tvm.frontend.onnx").open(path, {
     shapes = given.shapes,
     constants = given.constants,
     outputs = given.outputs,
+    operators = given.operators,
   })
-  local name, threads, exact = name_of(path), given.threads, given.exact
-  local function build(module, params, progress)
-    return relay.build(module, {
+end
+
+local function open_dims(source)
+  local names, seen = {}, {}
+  for _, input in ipairs(source.inputs) do
+    for position, dim in ipairs(input.shape or {}) do
+      local name = type(dim) ~= "number" and tostring(inputs.dim_name(input, position))
+      if name and not seen[name] then names[#names + 1], seen[name] = name, true end
+    end
+  end
+  return names
+end
+
+local function set_of(names)
+  local set = {}
+  for _, name in ipairs(names) do set[name] = true end
+  return set
+end
+
+---Those that are asked for, and then any others that feed the state.
+local function outputs_to_compute(source, given)
+  local names, outputs, declared = {}, native.list({}), {}
+  for position, output in ipairs(source.outputs) do
+    names[position], declared[output.name] = output.name, output
+  end
+  names = { table.unpack(given.outputs or names) }
+  local is_listed, links = set_of(names), given.state or {}
+  inputs.check_names("state", links, source)
+  for _, input in ipairs(source.inputs) do
+    local name = links[input.name]
+    if name ~= nil and type(name) ~= "string" then
+      errors.raise("state: '%s' must name an output, not %s", input.name, errors.describe(name))
+    end
+    if name and not is_listed[name] then names[#names + 1], is_listed[name] = name, true end
+  end
+  for position, name in ipairs(names) do outputs[position] = declared[name] or { name = name } end
+  return names, outputs
+end
+
+local function compile(source, name, given)
+  local machine, threads, exact = given.target, given.threads, given.exact
+  local most = next(given.dims or {}) and bounds.read(given.dims, open_dims(source))
+  local names, outputs = outputs_to_compute(source, given)
+  local function build(facts, progress)
+    local module, params = source.import(facts, names)
+    if not module then return nil, params end
+    local built = relay.build(most and bounds.require(module, most) or module, {
       name = name,
       params = params,
       target = machine,
@@ -96,18 +147,31 @@ return function(path, given)
       exact = exact,
       progress = progress,
     })
+    if most then model.reserve(built, most) end
+    return built
   end
-  local module, found = source.import({})
-  if module then return build(module, found, given.progress) end
-  return specialize({
+  local built, demands = build({}, given.progress)
+  return built or specialize({
     name = name,
     inputs = source.inputs,
-    outputs = source.outputs,
-    demands = found,
-    compile = function(facts)
-      local own, params = source.import(facts)
-      if own then return build(own, params) end
-      return nil, params
-    end,
+    outputs = outputs,
+    demands = demands --[[@as table]],
+    compile = build,
   })
+end
+
+---@param path string|function
+---@param given? tvm.CompileOptions
+---@return tvm.Model
+return function(path, given)
+  if type(path) ~= "function" then check_path(path) end
+  given = check_options(given)
+  given.target = target.create(given.target)
+  if given.progress then given.progress("importing", 0) end
+  local name = type(path) == "string" and name_of(path) or "model"
+  local built = compile(open(path, given), name, given)
+  if not next(given.state or {}) then return built end
+  local links = {}
+  for input, output in pairs(given.state) do links[input] = output end
+  return stateful(built, links, set_of(given.outputs or {}))
 end

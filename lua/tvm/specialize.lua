@@ -102,11 +102,7 @@ end
 ---@field package latest? tvm.Model
 local Model = {}
 
-local function check_method(self, name)
-  if type(self) ~= "table" or self.clone ~= Model.clone then
-    errors.raise("%s is a method; write model:%s(...)", name, name)
-  end
-end
+local function check_method(self, name) executable.check_method(self, Model, name) end
 
 local NO_INPUTS = {}
 
@@ -145,6 +141,21 @@ function Model:seed(seed)
   for _, model in pairs(self.own) do model:seed(seed) end
 end
 
+function Model:reset() check_method(self, "reset") end
+
+---The seed is that of the specialisation that ran last.
+function Model:get_state()
+  check_method(self, "get_state")
+  return self.latest and self.latest:get_state() or { seed = self.latest_seed, tensors = {} }
+end
+
+function Model:set_state(state)
+  check_method(self, "set_state")
+  local seed, tensors = executable.split_state(state)
+  executable.check_names(self.name, "state", {}, tensors)
+  self:seed(seed)
+end
+
 function Model:get_source(format)
   check_method(self, "get_source")
   if self.latest then return self.latest:get_source(format) end
@@ -159,18 +170,13 @@ local function index(self, key)
   return Model[key]
 end
 
-local function describe(self)
-  return ("model %s(%s) -> %s"):format(self.name, executable.format_params(self.inputs),
-    executable.format_params(self.outputs))
-end
-
 ---@param family tvm.Family
 ---@return tvm.Model
 local function new(family)
   family.kept = family.kept or {}
   local self = { name = family.name, inputs = family.inputs, outputs = family.outputs }
   self.family, self.own, self.latest_seed = family, setmetatable({}, { __mode = "k" }), 0
-  return setmetatable(self, { __index = index, __call = call, __tostring = describe })
+  return setmetatable(self, { __index = index, __call = call, __tostring = executable.describe })
 end
 
 function Model:clone()

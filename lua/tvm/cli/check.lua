@@ -95,7 +95,7 @@ end
 ---Raise, or give the number of tensors compared.
 local function check_folder(folder, options, tolerance)
   local path, sets = test_folder.read(folder)
-  local declared = require("tvm.frontend.onnx").describe(path)
+  local declared = require("tvm.frontend.onnx").describe(path, options.operators)
   options.outputs = outputs_with_taps(declared, sets)
   local model = compiler.compile(path, options)
   local meter <close> = progress.start(folder)

@@ -1,6 +1,7 @@
 -- The flags that stand for the options of tvm.compile, and compiling with them.
 
 local errors = require("tvm.runtime.errors")
+local files = require("tvm.runtime.files")
 local json = require("dkjson")
 local lfs = require("lfs")
 local native = require("tvm.native")
@@ -34,11 +35,18 @@ local function parse_shape(text)
   return { name = name, value = shape }
 end
 
-local function parse_constant(text)
-  local name, value = text:match("^(.-)=(.+)$")
-  if name then return { name = name, value = value } end
-  return nil, ("--constant takes a name and a value, like sr=16000, not '%s'"):format(text)
+local function pair_parser(usage, convert)
+  return function(text)
+    local name, value = text:match("^(.-)=(.+)$")
+    if name and convert then value = convert(value) end
+    if value then return { name = name, value = value } end
+    return nil, ("%s, not '%s'"):format(usage, text)
+  end
 end
+
+local parse_constant = pair_parser("--constant takes a name and a value, like sr=16000")
+local parse_dim = pair_parser("--dim takes a name and a bound, like batch=256", whole_number)
+local parse_state = pair_parser("--state takes an input and an output, like state=stateN")
 
 ---Add the flags that every command has.
 ---@param parser table An argparse command.
@@ -48,6 +56,10 @@ function compiler.declare(parser)
       :argname("NAME=SIZES"):count("*"):convert(parse_shape),
     parser:option("--constant", "Bind an input now: to a number, true or false, a list like "
       .. "[1,2], or a tensor's file."):argname("NAME=VALUE"):count("*"):convert(parse_constant),
+    parser:option("--dim", "Bound an open dimension, as in batch=256.")
+      :argname("NAME=MAX"):count("*"):convert(parse_dim),
+    parser:option("--require", "Run a Lua file that returns operators, by 'domain::Name'.")
+      :argname("FILE"):count("*"),
     parser:option("--target", "The processor, as in 'llvm -mcpu=haswell'. This one by default.")
       :argname("T"),
     parser:option("--threads", "By default TVM_NUM_THREADS, or else one for each core.")
@@ -61,6 +73,8 @@ function compiler.declare_model(parser)
   parser:argument("MODEL", "An ONNX file."):target("model")
   parser:option("--output-name", "Compute only this tensor, which may be any named one in the "
     .. "model. Repeat it for several."):argname("NAME"):count("*"):target("output_names")
+  parser:option("--state", "Feed an output back as an input, which starts as zeros.")
+    :argname("INPUT=OUTPUT"):count("*"):convert(parse_state)
   compiler.declare(parser)
 end
 
@@ -96,6 +110,21 @@ local function output_names(names)
   return #names > 0 and names or nil
 end
 
+local function load_operators(paths)
+  local operators = {}
+  for _, path in ipairs(paths) do
+    local chunk, failure = load(files.read(path), "@" .. path, "t")
+    local ok, supplied = false, failure
+    if chunk then ok, supplied = pcall(chunk) end
+    if not ok then errors.raise("--require: %s", tostring(supplied)) end
+    if type(supplied) ~= "table" then
+      errors.raise("--require: '%s' must return a table of operators by name", path)
+    end
+    for name, translate in pairs(supplied --[[@as table]]) do operators[name] = translate end
+  end
+  return operators
+end
+
 ---The options that the flags stand for.
 ---@param args table What argparse gave.
 ---@return tvm.CompileOptions
@@ -104,6 +133,9 @@ function compiler.options(args)
     shapes = by_name("--shape", args.shape, native.list),
     constants = by_name("--constant", args.constant, constant_value),
     outputs = output_names(args.output_names or {}),
+    dims = by_name("--dim", args.dim, function(most) return { max = most } end),
+    state = by_name("--state", args.state or {}, tostring),
+    operators = load_operators(args.require),
     target = args.target,
     threads = args.threads,
     exact = args.exact,

@@ -53,7 +53,7 @@ end
 
 function inspect.execute(args)
   local options = compiler.options(args)
-  local file = require("tvm.frontend.onnx").describe(args.model)
+  local file = require("tvm.frontend.onnx").describe(args.model, options.operators)
   print_file(args.model, file)
   local ok, result = console.try(compiler.compile, args.model, options)
   if ok then

@@ -26,6 +26,8 @@ local executable = {}
 ---@field time_steps fun(self: tvm.Instance, args: any[]): (number|false)[]
 ---@field new_outputs fun(self: tvm.Instance, inputs: any[]): ...: tvm.NDArray
 ---@field seed fun(self: tvm.Instance, seed: integer)
+---@field get_seed fun(self: tvm.Instance): integer
+---@field keep_layout fun(self: tvm.Instance)
 ---@field new_function fun(self: tvm.Instance): function
 ---@field kernel_caller fun(self: tvm.Instance, strided: function?): function
 ---@field model_caller fun(self: tvm.Instance): function
@@ -57,6 +59,63 @@ function executable.format_params(params)
     if param.shape then words[i] = words[i] .. " " .. tostring(param.shape) end
   end
   return table.concat(words, ", ")
+end
+
+---@param model tvm.Model
+---@return string
+function executable.describe(model)
+  return ("model %s(%s) -> %s"):format(model.name, executable.format_params(model.inputs),
+    executable.format_params(model.outputs))
+end
+
+---Raise if a model's method was called with a dot.
+---@param self any
+---@param class table
+---@param name string
+function executable.check_method(self, class, name)
+  if type(self) ~= "table" or self.clone ~= class.clone then
+    errors.raise("%s is a method; write model:%s(...)", name, name)
+  end
+end
+
+local function raise_unknown(model_name, role, params, key)
+  local names = {}
+  for i, param in ipairs(params) do names[i] = param.name end
+  local nearest = errors.nearest(key, names)
+  local advice = nearest and "did you mean '" .. nearest .. "'?"
+    or #names == 0 and "it has none" or ("its %ss are: %s"):format(role, table.concat(names, ", "))
+  errors.raise("%s: there is no %s '%s'; %s", model_name, role, tostring(key), advice)
+end
+
+---Raise unless `tensors` is a table whose keys all name params. It makes no garbage.
+---@param model_name string
+---@param role string
+---@param params tvm.Param[]
+---@param tensors any
+function executable.check_names(model_name, role, params, tensors)
+  if type(tensors) ~= "table" then
+    errors.raise("%s: the %ss must be a table of tensors by name, not %s", model_name, role,
+      errors.describe(tensors))
+  end
+  for key in pairs(tensors) do
+    local position = #params
+    while position > 0 and params[position].name ~= key do position = position - 1 end
+    if position == 0 then raise_unknown(model_name, role, params, key) end
+  end
+end
+
+---@class tvm.ModelState
+---@field seed integer Where the random operators have got to.
+---@field tensors? tvm.Tensors By the names of their inputs. One that is absent is zeros.
+
+---@param state tvm.ModelState
+---@return integer seed
+---@return tvm.Tensors tensors
+function executable.split_state(state)
+  if type(state) == "table" and type(state.seed) == "number" then
+    return state.seed, state.tensors or {}
+  end
+  errors.raise("set_state: expected what get_state gave, not %s", errors.describe(state))
 end
 
 return executable

@@ -19,24 +19,10 @@ local model = {}
 ---@field memory { weights: integer, arena: integer? } Bytes; the arena is for the latest shapes.
 ---@field run fun(self: tvm.Model, inputs: tvm.Tensors, out?: tvm.Tensors): tvm.Tensors
 ---@field package executable tvm.Executable
+---@field package bounds? tvm.Bounds
 ---@field package instance tvm.Instance
 ---@overload fun(...: tvm.NDArray): tvm.NDArray, ...
 local Model = {}
-
----@param params tvm.Param[]
----@return string[]
-local function names_of(params)
-  local names = {}
-  for i, param in ipairs(params) do names[i] = param.name end
-  return names
-end
-
-local function raise_unknown(self, role, key, names)
-  local nearest = errors.nearest(key, names)
-  local advice = nearest and "did you mean '" .. nearest .. "'?"
-    or ("its %ss are: %s"):format(role, table.concat(names, ", "))
-  errors.raise("%s: there is no %s '%s'; %s", self.name, role, tostring(key), advice)
-end
 
 ---Append the tensors of a table to `args`, in the order of the model's inputs or outputs.
 ---@param self tvm.Model
@@ -45,17 +31,10 @@ end
 ---@param args tvm.NDArray[]
 ---@return tvm.NDArray[] args
 local function append_by_name(self, role, tensors, args)
-  if type(tensors) ~= "table" then
-    errors.raise("%s: the %ss must be a table of tensors by name, not %s", self.name, role,
-      errors.describe(tensors))
-  end
-  local names, known = names_of(role == "input" and self.inputs or self.outputs), {}
-  for _, name in ipairs(names) do known[name] = true end
-  for key in pairs(tensors) do
-    if not known[key] then raise_unknown(self, role, key, names) end
-  end
+  local params = role == "input" and self.inputs or self.outputs
+  executable.check_names(self.name, role, params, tensors)
   local first = role == "input" and 0 or #self.inputs
-  for i, param in ipairs(role == "input" and self.inputs or self.outputs) do
+  for i, param in ipairs(params) do
     local may_lack = param.is_optional or (role == "output" and param.is_sequence)
     if tensors[param.name] == nil and not may_lack then
       errors.raise("%s: %s '%s' is missing", self.name, role, param.name)
@@ -80,11 +59,7 @@ local function arguments(self, inputs, out)
   return args
 end
 
-local function check_method(self, name)
-  if type(self) ~= "table" or self.clone ~= Model.clone then
-    errors.raise("%s is a method; write model:%s(...)", name, name)
-  end
-end
+local function check_method(self, name) executable.check_method(self, Model, name) end
 
 ---`model:run` is a C function, which sends here whatever is not a complete call with `out`.
 local function run_in_general(self, inputs, out)
@@ -111,7 +86,9 @@ end
 ---@return tvm.Model
 function Model:clone()
   check_method(self, "clone")
-  return model.of(self.executable)
+  local clone = model.of(self.executable)
+  if self.bounds then model.reserve(clone, self.bounds) end
+  return clone
 end
 
 ---Restart the random operators: the runs after equal seeds draw equal numbers.
@@ -121,6 +98,24 @@ function Model:seed(seed)
   local whole = type(seed) == "number" and math.tointeger(seed)
   if not whole then errors.raise("a seed is an integer, not %s", errors.describe(seed)) end
   self.instance:seed(whole --[[@as integer]])
+end
+
+---Forget the state. Only a model that was compiled with `state` has any.
+function Model:reset() check_method(self, "reset") end
+
+---A copy of all that one run hands on to the next.
+---@return tvm.ModelState
+function Model:get_state()
+  check_method(self, "get_state")
+  return { seed = self.instance:get_seed(), tensors = {} }
+end
+
+---@param state tvm.ModelState
+function Model:set_state(state)
+  check_method(self, "set_state")
+  local seed, tensors = executable.split_state(state)
+  executable.check_names(self.name, "state", {}, tensors)
+  self:seed(seed)
 end
 
 ---Time `model:run(inputs, out)`, for about a quarter of a second.
@@ -156,11 +151,6 @@ local function index(self, key)
   return { weights = self.executable.summary.weight_bytes, arena = self.instance.arena_bytes }
 end
 
-local function describe(self)
-  return ("model %s(%s) -> %s"):format(self.name, executable.format_params(self.inputs),
-    executable.format_params(self.outputs))
-end
-
 ---@param compiled tvm.Executable|tvm.Bytecode
 ---@return tvm.Model
 function model.new(compiled)
@@ -192,7 +182,32 @@ function model.of(compiled)
     table.insert(i > #params - summary.output_count and self.outputs or self.inputs, param)
   end
   local call = instance:model_caller()
-  return setmetatable(self, { __index = index, __call = call, __tostring = describe })
+  return setmetatable(self, { __index = index, __call = call, __tostring = executable.describe })
+end
+
+---Inputs of the largest sizes, whose memory is never touched; nil if a size has no bound.
+local function largest_inputs(self)
+  local inputs = {}
+  for _, input in ipairs(self.inputs) do
+    if input.is_sequence or input.is_optional then return nil end
+    local shape = {}
+    for i, dim in ipairs(input.shape) do
+      shape[i] = type(dim) == "number" and dim or self.bounds[dim]
+      if not shape[i] then return nil end
+    end
+    inputs[input.name] = native.empty(self.name, shape, input.dtype)
+  end
+  return inputs
+end
+
+---Plan the memory for the largest sizes, so that no smaller ones need a plan of their own.
+---@param self tvm.Model
+---@param bounds tvm.Bounds
+function model.reserve(self, bounds)
+  self.bounds = bounds
+  self.instance:keep_layout()
+  -- The bounds together may be sizes that the model refuses. Its memory then grows as it is used.
+  pcall(function() self:new_outputs(largest_inputs(self)) end)
 end
 
 return model

@@ -19,6 +19,7 @@ local vm = {}
 ---@field arena_bytes integer
 ---@field call fun(self: tvm.Vm, args: any[])
 ---@field seed fun(self: tvm.Vm, seed: integer)
+---@field get_seed fun(self: tvm.Vm): integer
 ---@field allocate fun(self: tvm.Vm, args: any[])
 ---@field time_steps fun(self: tvm.Vm, args: any[]): (number|false)[]
 
@@ -32,6 +33,11 @@ local Instance = {}
 function Instance:call(args) self.machine:call(args) end
 
 function Instance:seed(seed) self.machine:seed(seed) end
+
+function Instance:get_seed() return self.machine:get_seed() end
+
+---A VM's tables always do.
+function Instance.keep_layout(_) end
 
 function Instance:time_steps(args) return self.machine:time_steps(args) end
 

@@ -69,7 +69,10 @@ local function with_requirements(name, inputs, output, requirements)
   return output:with({ requirements = nodes })
 end
 
-local function derive(name)
+---The function that applies an operator to te tensors.
+---@param name string
+---@return function
+function topi.derive(name)
   local variadic = operator.get(name).variadic
   return function(...)
     local inputs, attrs = { ... }, nil
@@ -93,9 +96,9 @@ for _, name in ipairs(operator.names()) do
   local family, member = name:match("^(.+)%.(.+)$")
   if family then
     topi[family] = topi[family] or {}
-    topi[family][member] = derive(name)
+    topi[family][member] = topi.derive(name)
   else
-    topi[name] = derive(name)
+    topi[name] = topi.derive(name)
   end
 end
 

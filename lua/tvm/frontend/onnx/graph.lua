@@ -48,6 +48,8 @@ function names_read(node)
   return names
 end
 
+graph.names_read = names_read
+
 local function raise_undefined(reader, name, values, producers)
   local names = {}
   for known in pairs(values) do names[#names + 1] = known end
@@ -103,7 +105,22 @@ local function translate_subgraph(subgraph, args, outer, context)
   return graph.translate(subgraph, values, wanted, context)
 end
 
+---The user's function takes the inputs, and then the attributes.
+local function call_supplied(node, values)
+  local args, attributes = {}, translations.attribute_values(node)
+  for position, name in ipairs(node.inputs) do args[position] = values[name] or nil end
+  for _, attribute in ipairs(node.attributes) do
+    if attribute.kind == "tensor" then
+      attributes[attribute.name] = model_file.data_of(attribute.value)
+    end
+  end
+  args[#node.inputs + 1] = attributes
+  local results = { node.supplied(table.unpack(args, 1, #node.inputs + 1)) }
+  return make.checked("the results of " .. node.op, results)
+end
+
 local function results_of(node, values, context)
+  if node.supplied then return call_supplied(node, values) end
   if node.callee then
     local args = {}
     for position, name in ipairs(node.inputs) do args[position] = values[name] or false end

@@ -13,8 +13,29 @@ local translations = require("tvm.frontend.onnx.translations")
 
 local onnx = {}
 
-local function check_supported(path, model)
-  local lines = {}
+local OPTIONS = { shapes = "table", constants = "table", outputs = "table", operators = "table" }
+
+---The file, in which each node that the user translates has that function as `supplied`.
+local function read_supplied(path, operators)
+  for name, supplied in pairs(operators or {}) do
+    if type(name) ~= "string" or type(supplied) ~= "function" then
+      errors.raise("operators: '%s' must be a function of graph values, not %s", tostring(name),
+        errors.describe(supplied))
+    end
+  end
+  local model = model_file.read(path)
+  for _, node in ipairs(operators and model_file.all_nodes(model) or {}) do
+    node.supplied = operators[node.op]
+  end
+  return model
+end
+
+---Read a file, and raise unless all of it can be imported.
+---@param path string
+---@param operators? table<string, function>
+---@return tvm.OnnxModel
+function onnx.read(path, operators)
+  local model, lines = read_supplied(path, operators), {}
   for position, entry in ipairs(translations.unsupported(model)) do
     lines[position] = "\n  " .. translations.describe_unsupported(entry)
   end
@@ -23,12 +44,14 @@ local function check_supported(path, model)
   end
   if not model.opset then errors.raise("%s is incomplete: it names no ONNX opset", path) end
   if #model.outputs == 0 then errors.raise("%s has no outputs", path) end
+  return model
 end
 
 ---@class tvm.OnnxOptions
 ---@field shapes? table<string, tvm.Dim[]> Fixes what the file leaves open, by input name.
 ---@field constants? table<string, tvm.NDArray|table|number|boolean> Binds inputs now.
 ---@field outputs? string[] The tensors to return, of any in the graph.
+---@field operators? table<string, function> Translations, by "domain::Name" or "Name".
 
 local function translate(model, given, names, demands)
   local scope = inputs.bind(model, given, demands)
@@ -43,44 +66,27 @@ end
 ---@class tvm.Source
 ---@field inputs tvm.Param[]
 ---@field outputs tvm.Param[] As declared, which may be wrong.
----@field import fun(facts: tvm.Fact[]): tvm.Module?, any, string? A module and its weights; or nil,
----what else it must know, and the message that says so.
-
-local function as_param(info, shape)
-  return {
-    name = info.name,
-    dtype = info.dtype,
-    shape = shape and native.list(shapes.slice(shape, 1)) or info.shape,
-    is_sequence = info.is_sequence,
-    is_optional = info.is_optional,
-  }
-end
+---@field import fun(facts: tvm.Fact[], outputs: string[]?): tvm.Module?, any, string? A module and
+---its weights; or nil, what else it must know, and the message that says so.
 
 ---@param path string
 ---@param given? tvm.OnnxOptions
 ---@return tvm.Source
 function onnx.open(path, given)
-  given =
-    options.check("from_onnx", given, { shapes = "table", constants = "table", outputs = "table" })
-  local model = model_file.read(path)
-  check_supported(path, model)
-  local source, names, declared = { inputs = native.list({}), outputs = native.list({}) }, {}, {}
+  given = options.check("from_onnx", given, OPTIONS)
+  local model = onnx.read(path, given.operators)
+  local source = { inputs = inputs.describe(model, given), outputs = native.list({}) }
+  local names, declared = {}, {}
   for position, output in ipairs(model.outputs) do
     names[position], declared[output.name] = output.name, output
   end
   names = given.outputs or names
   for position, name in ipairs(names) do
-    source.outputs[position] = as_param(declared[name] or { name = name })
+    source.outputs[position] = inputs.as_param(declared[name] or { name = name })
   end
-  for _, input in ipairs(model.inputs) do
-    local shape = (given.shapes or {})[input.name]
-    if (given.constants or {})[input.name] == nil then
-      table.insert(source.inputs, as_param(input, type(shape) == "table" and shape))
-    end
-  end
-  function source.import(facts)
+  function source.import(facts, wanted)
     local demands = Demands.new(facts)
-    local ok, module, params = pcall(translate, model, given, names, demands)
+    local ok, module, params = pcall(translate, model, given, wanted or names, demands)
     if ok then return module, params end
     if #demands.asked == 0 then error(module, 0) end
     return nil, demands.asked, errors.message(module)
@@ -105,6 +111,7 @@ end
 ---@field producer string
 ---@field inputs tvm.OnnxValueInfo[]
 ---@field outputs tvm.OnnxValueInfo[] As declared, which may be wrong.
+---@field nodes tvm.OnnxNode[] Of the outermost graph.
 ---@field node_count integer
 ---@field operators { name: string, count: integer }[] The most frequent first.
 ---@field parameter_count integer
@@ -129,9 +136,10 @@ end
 
 ---What a model holds. It works for a model that cannot be imported, too.
 ---@param path string
+---@param operators? table<string, function>
 ---@return tvm.OnnxDescription
-function onnx.describe(path)
-  local model = model_file.read(path)
+function onnx.describe(path, operators)
+  local model = read_supplied(path, operators)
   local unsupported, count, bytes = {}, 0, 0
   for position, entry in ipairs(translations.unsupported(model)) do
     unsupported[position] = translations.describe_unsupported(entry)
@@ -152,6 +160,7 @@ function onnx.describe(path)
     producer = model.producer,
     inputs = model.inputs,
     outputs = model.outputs,
+    nodes = model.nodes,
     node_count = #nodes,
     operators = count_operators(nodes),
     parameter_count = count,

@@ -13,7 +13,11 @@ local inputs = {}
 -- Up to this size an initializer may hold a shape, axes or indices, which must be known at once.
 local LARGEST_IMMEDIATE_CONSTANT = 64
 
-local function check_names(option, given, model)
+---Raise if a key of the option names no input.
+---@param option string
+---@param given table
+---@param model { inputs: tvm.OnnxValueInfo[] }
+function inputs.check_names(option, given, model)
   local names, known = {}, {}
   for position, input in ipairs(model.inputs) do
     names[position], known[input.name] = input.name, true
@@ -26,7 +30,10 @@ local function check_names(option, given, model)
   end
 end
 
-local function constant_tensor(input, given)
+---@param input tvm.OnnxValueInfo
+---@param given tvm.NDArray|table|number|boolean
+---@return tvm.NDArray
+function inputs.constant_tensor(input, given)
   if native.type_of(given) == "Tensor" then
     if given.dtype == input.dtype then return given end
     errors.raise("input '%s' is %s, not %s", input.name, input.dtype, given.dtype)
@@ -64,6 +71,15 @@ local function declared_shape(input, demands)
   return shape
 end
 
+---The name of an open dimension, which is made up if the file has none.
+---@param input { name: string, shape: table? }
+---@param position integer
+---@return string
+function inputs.dim_name(input, position)
+  local dim = input.shape and input.shape[position] or model_file.UNNAMED
+  return dim ~= model_file.UNNAMED and dim or ("%s_dim%d"):format(input.name, position - 1)
+end
+
 local function open_shape(input, sizes, demands)
   local shape = {}
   for position, dim in ipairs(declared_shape(input, demands)) do
@@ -72,7 +88,7 @@ local function open_shape(input, sizes, demands)
     if known then
       shape[position], sizes[dim] = known, sizes[dim] or known
     elseif dim == model_file.UNNAMED then
-      shape[position] = te.var(("%s_dim%d"):format(input.name, position - 1))
+      shape[position] = te.var(inputs.dim_name(input, position))
     elseif type(dim) == "string" then
       sizes[dim] = sizes[dim] or te.var(dim)
       shape[position] = sizes[dim]
@@ -112,7 +128,7 @@ local function add_inputs(scope, model, given_shapes, constants, demands)
         errors.raise("input '%s' is not a tensor, so its shape or value cannot be fixed", name)
       end
     elseif value ~= nil then
-      scope.values[name] = relay.const(constant_tensor(input, value))
+      scope.values[name] = relay.const(inputs.constant_tensor(input, value))
       fixed[name] = scope.values[name].shape
     elseif given_shapes[name] then
       fixed[name] = shapes.dims(given_shapes[name], ("the shape of '%s'"):format(name))
@@ -143,14 +159,42 @@ local function add_initializer(scope, initializer)
   end
 end
 
----@param model tvm.OnnxModel
+---@param info tvm.OnnxValueInfo
+---@param shape? tvm.Dim[]|false In place of the declared one.
+---@return tvm.Param
+function inputs.as_param(info, shape)
+  return {
+    name = info.name,
+    dtype = info.dtype,
+    shape = shape and native.list(shapes.slice(shape, 1)) or info.shape,
+    is_sequence = info.is_sequence,
+    is_optional = info.is_optional,
+  }
+end
+
+---The inputs that a call must give.
+---@param model { inputs: tvm.OnnxValueInfo[] }
+---@param given { shapes: table?, constants: table? }
+---@return tvm.Param[]
+function inputs.describe(model, given)
+  local params = native.list({})
+  for _, input in ipairs(model.inputs) do
+    local shape = (given.shapes or {})[input.name]
+    if (given.constants or {})[input.name] == nil then
+      table.insert(params, inputs.as_param(input, type(shape) == "table" and shape))
+    end
+  end
+  return params
+end
+
+---@param model { inputs: tvm.OnnxValueInfo[], initializers: tvm.OnnxTensor[] }
 ---@param given { shapes: table?, constants: table? }
 ---@param demands tvm.OnnxDemands
 ---@return tvm.OnnxScope
 function inputs.bind(model, given, demands)
   local scope = { values = {}, variables = {}, params = {} }
-  check_names("shapes", given.shapes or {}, model)
-  check_names("constants", given.constants or {}, model)
+  inputs.check_names("shapes", given.shapes or {}, model)
+  inputs.check_names("constants", given.constants or {}, model)
   add_inputs(scope, model, given.shapes or {}, given.constants or {}, demands)
   for _, initializer in ipairs(model.initializers) do add_initializer(scope, initializer) end
   return scope

@@ -35,6 +35,7 @@ local model_file = {}
 ---@field attributes tvm.OnnxAttribute[]
 ---@field overload string
 ---@field callee? tvm.OnnxGraph The body, if it calls one of the model's own functions.
+---@field supplied? function The user's own translation.
 ---@field opset? integer That function's, for a node in one.
 
 ---@class tvm.OnnxGraph

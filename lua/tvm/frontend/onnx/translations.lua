@@ -59,6 +59,7 @@ local function attribute_problem(declared, attribute)
 end
 
 local function node_problems(node, opset)
+  if node.supplied then return {} end
   local translation = translations.by_name[node.op]
   if not translation then return { "operator " .. node.op } end
   local problems = {}
