@@ -33,6 +33,29 @@ local function pack_reused(formula, lanes, flow)
   return operands:formulas()
 end
 
+---Cut `outer` down to the loops over tiles of results, and give the loops within a tile. Where
+---results share operands the tile has two sides, and the longer axis goes outside, so that the
+---operand which is read again is the smaller.
+local function split_results(formula, lanes, outer)
+  local members, last = {}, #outer
+  local sizes = { lanes.is_gathered and 1 or IN_FLIGHT }
+  if lanes.is_shared and last > 1 and not lanes.is_gathered then
+    sizes[2] = formula.target.vector_registers // (2 * IN_FLIGHT)
+    if Formula.count({ outer[last] }) > Formula.count({ outer[last - 1] }) then
+      outer[last], outer[last - 1] = outer[last - 1], outer[last]
+    end
+  end
+  for side = math.min(#sizes, last), 1, -1 do
+    local position = last + 1 - side
+    local size = math.min(sizes[side], math.max(Formula.count({ outer[position] }), 1))
+    local tail = side == 1 and "peel" or "shift"
+    outer[position], members[#members + 1] =
+      formula.stage:split(outer[position], size, { tail = tail })
+    formula.stage:unroll(members[#members])
+  end
+  return members
+end
+
 ---@param formula tvm.Formula
 ---@param lanes tvm.Lanes
 ---@param flow? tvm.StageFlow Without it, no operand is packed.
@@ -50,17 +73,12 @@ function dot.schedule(formula, lanes, flow)
     return packed
   end
   local width = #run > 1 and formula:width_for(Formula.constant_extent(terms)) or lanes.width
-  local member
-  if #outer > 0 then
-    local rows = math.min(lanes.is_gathered and 1 or IN_FLIGHT,
-      math.max(Formula.count({ outer[#outer] }), 1))
-    outer[#outer], member = stage:split(outer[#outer], rows, { tail = "peel" })
-    stage:unroll(member)
-  elseif Formula.count({ terms }) >= 2 * IN_FLIGHT * width then
+  local members = split_results(formula, lanes, outer)
+  if #members == 0 and Formula.count({ terms }) >= 2 * IN_FLIGHT * width then
     width = IN_FLIGHT * width
   end
   local step, lane = stage:split(terms, width, { tail = "peel" })
-  formula:order(Formula.join(outer, sums, { step }, { member }, { lane }))
+  formula:order(Formula.join(outer, sums, { step }, members, { lane }))
   stage:vectorize(lane)
   formula:parallelize(outer)
   return packed

@@ -18,7 +18,9 @@ local schedule = {}
 ---Schedule a stage's own loops, and nothing else.
 ---@param formula tvm.Formula
 local function schedule_loops(formula)
-  if #formula.reduce_axes == 0 then return elementwise.schedule(formula) end
+  if #formula.reduce_axes == 0 then
+    return transpose.schedule(formula) or elementwise.schedule(formula)
+  end
   local choice = lanes.choose(formula)
   if choice then (choice.is_reduced and dot or window).schedule(formula, choice) end
 end
@@ -42,7 +44,6 @@ local function schedule_root(formula, flow)
     formulas = (choice.is_reduced and dot or contraction).schedule(formula, choice, flow)
   else
     formulas = pipeline.fuse(formula, flow)
-    if #formulas == 1 and not choice and transpose.schedule(formula) then return {} end
   end
   local scheduled = {}
   for position, part in ipairs(formulas) do

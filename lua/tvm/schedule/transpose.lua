@@ -43,7 +43,7 @@ end
 function transpose.schedule(formula)
   local stage, axes = formula.stage, formula.stored_axes
   local row = axes[#axes]
-  if not row or not formula.is_root then return false end
+  if not row then return false end
   local read, column = find_crossing(formula, row)
   if not read or formula:tests(row) or formula:tests(column) then return false end
   local side = math.min(formula.lanes, MOST_SIDE)
