@@ -1,5 +1,6 @@
 -- Operators as Lua functions of graph values, and as Lua's own arithmetic on them.
 
+local composite = require("tvm.topi.composite")
 local dims = require("tvm.relay.dims")
 local dtypes = require("tvm.topi.dtypes")
 local errors = require("tvm.runtime.errors")
@@ -64,6 +65,11 @@ local operators = {}
 ---@param name? string What the source model calls it, for errors and profiles.
 ---@return tvm.Value ... One for each result.
 function operators.call(op, args, attrs, name)
+  if operator.get(op).expand then
+    return composite.expand(op, make.checked(op, args), attrs, function(part, inputs, given)
+      return operators.call(part, inputs, given, name)
+    end, name)
+  end
   local call = make.call(op, args, attrs, name)
   local results, trim = make.items(call), operator.get(op).trim
   return table.unpack(trim and trimmed(results, trim(call.attrs), name or op) or results)

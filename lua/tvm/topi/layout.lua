@@ -60,7 +60,7 @@ end
 function layout.spatial_axes(name, rank) return shapes.slice(layout.axes(name, rank), 3) end
 
 ---Raise unless `data` has `count` spatial axes.
----@param data tvm.TeTensor
+---@param data { shape: tvm.Dim[] }
 ---@param count integer
 function layout.expect_spatial(data, count)
   if #data.shape ~= count + 2 then

@@ -21,7 +21,9 @@ local operator = {}
 ---@field variadic? boolean Whether check and compute take their inputs as one list.
 ---@field impure? boolean Each call gives a new value, so it is never folded or merged.
 ---@field check? function Takes the inputs and then the attributes; raises if they do not fit.
----@field compute function Takes the same, and returns one te tensor or several.
+---@field compute? function Takes the same, and returns one te tensor or several.
+---@field expand? function Of a composite operator: see `tvm.topi.composite`.
+---@field optional_inputs? integer How many of the last inputs may be left out.
 ---@field trim? fun(attrs: table): (integer|false)[] For a size that depends on data: the last
 ---result is an integer, and in a graph each other is cut to that length on the axis listed for it.
 
@@ -163,24 +165,29 @@ function operator.require(condition, message)
   requirements[#requirements + 1] = { condition = condition, message = message }
 end
 
+---@return integer named How many inputs the definition has parameters for.
 local function check_input_count(definition, count)
-  local signature = debug.getinfo(definition.compute, "u")
+  local signature = debug.getinfo(definition.expand or definition.compute, "u")
   if definition.variadic or signature.isvararg then
     if count == 0 then errors.raise("needs at least one input") end
-    return
+    return definition.variadic and 1 or count
   end
-  local wanted = signature.nparams - (next(definition.attrs) and 1 or 0)
-  if count ~= wanted then
-    errors.raise("takes %d input%s, not %d", wanted, wanted == 1 and "" or "s", count)
+  local most = signature.nparams - (next(definition.attrs) and 1 or 0)
+  if definition.expand then most = most - 1 end
+  local fewest = most - (definition.optional_inputs or 0)
+  if count < fewest or count > most then
+    local range = fewest < most and fewest .. " to " .. most or most
+    errors.raise("takes %s input%s, not %d", range, most == 1 and "" or "s", count)
   end
+  return most
 end
 
-local function run(definition, inputs, given)
-  check_input_count(definition, #inputs)
+local function run(definition, inputs, given, compute)
+  local last = check_input_count(definition, #inputs) + 1
   local args = definition.variadic and { inputs } or table.move(inputs, 1, #inputs, 1, {})
-  args[#args + 1] = normalize(definition, given)
-  if definition.check then definition.check(table.unpack(args)) end
-  local results = { definition.compute(table.unpack(args)) }
+  args[last] = normalize(definition, given)
+  if definition.check then definition.check(table.unpack(args, 1, last)) end
+  local results = { compute(table.unpack(args, 1, last)) }
   return #results > 1 and results or results[1]
 end
 
@@ -188,13 +195,14 @@ end
 ---@param name string
 ---@param inputs tvm.TeTensor[]
 ---@param attrs? table
+---@param compute? function In place of the definition's.
 ---@return tvm.TeTensor|tvm.TeTensor[] output A list if there are several; see `operator.results`.
 ---@return tvm.OperatorRequirement[] requirements Conditions that could not be proved.
-function operator.apply(name, inputs, attrs)
+function operator.apply(name, inputs, attrs, compute)
   local definition = operator.get(name)
   local outer, own = requirements, {}
   requirements = own
-  local ok, result = pcall(run, definition, inputs, attrs or {})
+  local ok, result = pcall(run, definition, inputs, attrs or {}, compute or definition.compute)
   requirements = outer
   if outer then table.move(own, 1, #own, #outer + 1, outer) end
   return result_or_raise(name, ok, result), own

@@ -86,6 +86,16 @@ function shapes.positions(axes, rank)
   return positions, chosen
 end
 
+---The numbers of an axis and of all those after it.
+---@param axis integer
+---@param rank integer
+---@return integer[]
+function shapes.axes_from(axis, rank)
+  local axes = {}
+  for position = shapes.position(axis, rank), rank do axes[#axes + 1] = position - 1 end
+  return axes
+end
+
 ---@param dims tvm.Dim[]
 ---@return tvm.Dim
 function shapes.product(dims)
@@ -110,6 +120,31 @@ function shapes.unify(a, b, context)
     operator.require(tir.eq(a, b), ("%s: %s must equal %s"):format(context, a, b))
   end
   return tir.constant_value(b) and b or a
+end
+
+---Raise unless a tensor has a shape, in which `false` stands for any extent.
+---@param tensor { shape: tvm.Dim[] }
+---@param shape (tvm.Dim|false)[]
+---@param what string The input's name.
+function shapes.expect(tensor, shape, what)
+  local found = tensor.shape
+  local context = ("%s is %s"):format(what, shapes.text(found))
+  if #found ~= #shape then errors.raise("%s, but must have rank %d", context, #shape) end
+  for position, dim in ipairs(shape) do
+    if dim then shapes.unify(found[position], dim, context) end
+  end
+end
+
+---Require that a dimension divides into equal parts, and give the size of one.
+---@param dim tvm.Dim
+---@param divisor tvm.Dim
+---@param what string The dimension's name.
+---@return tvm.Dim
+function shapes.divide(dim, divisor, what)
+  operator.require(tir.gt(divisor, 0), ("the %s cannot be divided by %s"):format(what, divisor))
+  local message = ("the %s, %s, must be a multiple of %s"):format(what, dim, divisor)
+  operator.require(tir.eq(dim % divisor, 0), message)
+  return arith.simplify(dim // divisor)
 end
 
 ---NumPy's broadcast of two shapes. Only a constant 1 stretches: an open dimension must match.

@@ -1,5 +1,6 @@
 -- One ONNX node while it is translated: what a translation may ask of it.
 
+local composite = require("tvm.topi.composite")
 local errors = require("tvm.runtime.errors")
 local model_file = require("tvm.frontend.onnx.model_file")
 local relay = require("tvm.relay")
@@ -55,6 +56,19 @@ end
 ---@return tvm.Value
 function Call:reshape(value, shape)
   return self:call("reshape", { value }, { newshape = shape, allowzero = true })
+end
+
+---The same calls, with the shorthands that composite operators use.
+---@return tvm.Composer
+function Call:composer()
+  return composite.composer(function(op, args, attrs) return self:call(op, args, attrs) end)
+end
+
+---An input that is required, though one before it is not.
+---@param position integer
+---@return tvm.Value
+function Call:input(position)
+  return self.inputs[position] or errors.raise("input %d is missing", position)
 end
 
 ---An attribute that has no default.

@@ -18,11 +18,17 @@ local FAMILIES = {
   "containers",
   "control",
   "layers",
+  "norms",
+  "quantized",
   "random",
+  "recurrent",
   "reduce",
   "resize",
   "shape",
+  "signal",
   "slice",
+  "spatial",
+  "transformer",
 }
 local OLDEST_OPSET = 6
 local MOST_NAMES_LISTED = 5

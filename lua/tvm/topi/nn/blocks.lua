@@ -8,7 +8,6 @@ local errors = require("tvm.runtime.errors")
 local layout = require("tvm.topi.layout")
 local operator = require("tvm.topi.operator")
 local shapes = require("tvm.topi.shapes")
-local tir = require("tvm.tir")
 
 local function define(name, compute)
   operator.define(name, {
@@ -28,15 +27,9 @@ local function define(name, compute)
   })
 end
 
-local function divide_exactly(dim, divisor, what)
-  local message = ("the %s, %s, must be a multiple of %d"):format(what, dim, divisor)
-  operator.require(tir.eq(dim % divisor, 0), message)
-  return arith.simplify(dim // divisor)
-end
-
 define("nn.depth_to_space", function(x, block, attrs)
   local batch, depth, sizes = layout.split(attrs.layout, x.shape)
-  local channels = divide_exactly(depth, block * block, "number of channels")
+  local channels = shapes.divide(depth, block * block, "number of channels")
   local grown = { arith.simplify(sizes[1] * block), arith.simplify(sizes[2] * block) }
   local by_block = attrs.mode == "DCR"
   local shape = layout.join(attrs.layout, batch, channels, grown)
@@ -53,7 +46,7 @@ define("nn.space_to_depth", function(x, block, attrs)
   local batch, channels, sizes = layout.split(attrs.layout, x.shape)
   local area = block * block
   local shrunk =
-    { divide_exactly(sizes[1], block, "height"), divide_exactly(sizes[2], block, "width") }
+    { shapes.divide(sizes[1], block, "height"), shapes.divide(sizes[2], block, "width") }
   local by_block = attrs.mode == "DCR"
   local shape = layout.join(attrs.layout, batch, arith.simplify(channels * area), shrunk)
   return shapes.compute("space_to_depth", shape, function(index)

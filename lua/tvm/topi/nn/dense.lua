@@ -1,5 +1,6 @@
 -- Matrix products. Each is one sum of data times weight.
 
+local composite = require("tvm.topi.composite")
 local dtypes = require("tvm.topi.dtypes")
 local errors = require("tvm.runtime.errors")
 local operator = require("tvm.topi.operator")
@@ -54,5 +55,37 @@ operator.define("matmul", {
         shapes.read(b, shapes.join(shapes.broadcast_index(b_batch, outer), { k }, column))
       return dtypes.sum_of_products(left, right, { k }, attrs.out_dtype)
     end)
+  end,
+})
+
+-- { batch, rows, in } by { batch, out, in } gives { batch, rows, out }.
+composite.define("nn.batch_matmul", {
+  attrs = { out_dtype = operator.optional },
+  expand = function(ops, a, b, attrs)
+    return ops:call("matmul", { a, ops:transpose(b, { 0, 2, 1 }) }, attrs)
+  end,
+})
+
+composite.define("nn.bias_add", {
+  attrs = { axis = 1 },
+  expand = function(ops, x, bias, attrs)
+    return ops:add(x, ops:along(bias, attrs.axis, #x.shape))
+  end,
+})
+
+-- Row m of { rows, in } by the weights { groups, out, in } that { rows, choices } picks for it.
+operator.define("nn.grouped_dense", {
+  check = function(data, weights, groups)
+    dtypes.expect("numeric", data, weights)
+    dtypes.expect("integer", groups)
+    shapes.expect(data, { false, false }, "the data")
+    shapes.expect(weights, { false, false, data.shape[2] }, "the weight")
+    shapes.expect(groups, { data.shape[1], false }, "the choice of groups")
+  end,
+  compute = function(data, weights, groups)
+    local k = te.reduce_axis({ 0, data.shape[2] }, { name = "k" })
+    return te.compute(shapes.join(groups.shape, { weights.shape[2] }), function(row, choice, out)
+      return dtypes.sum_of_products(data(row, k), weights(groups(row, choice), out, k), { k })
+    end, { name = "grouped_dense" })
   end,
 })

@@ -40,13 +40,17 @@ function pad.constant(x, before, after, value)
 end
 
 -- For each mode that repeats elements, where a place outside [0, dim) reads from.
-local SOURCES = {
+pad.sources = {
   edge = function(place, dim) return tir.max(tir.min(place, dim - 1), 0) end,
   wrap = function(place, dim) return place % dim end,
   reflect = function(place, dim)
     local period = arith.simplify(tir.max(2 * (dim - 1), 1))
     local phase = place % period
     return tir.min(tir.min(phase, period - phase), dim - 1)
+  end,
+  symmetric = function(place, dim)
+    local phase = place % (2 * dim)
+    return tir.min(phase, 2 * dim - 1 - phase)
   end,
 }
 
@@ -75,7 +79,7 @@ operator.define("nn.pad", {
     pad_before = operator.required,
     pad_after = operator.required,
     pad_value = operator.attribute({ default = 0 }),
-    pad_mode = operator.one_of("constant", "edge", "reflect", "wrap"),
+    pad_mode = operator.one_of("constant", "edge", "reflect", "symmetric", "wrap"),
   },
   compute = function(x, attrs)
     local before = shapes.dims(attrs.pad_before, "pad_before")
@@ -86,7 +90,8 @@ operator.define("nn.pad", {
     for position, dim in ipairs(padded_shape(x, before, after)) do
       operator.require(tir.ge(dim, 0), ("removes more than axis %d has"):format(position - 1))
     end
-    if SOURCES[attrs.pad_mode] then return repeating(x, before, after, SOURCES[attrs.pad_mode]) end
+    local source = pad.sources[attrs.pad_mode]
+    if source then return repeating(x, before, after, source) end
     return pad.constant(x, before, after, tir.const(attrs.pad_value, x.dtype))
   end,
 })

@@ -1,7 +1,6 @@
 -- Pools of one to three dimensions: a padding stage, and one reduction over the window.
 
 local Window = require("tvm.topi.nn.window")
-local arith = require("tvm.arith")
 local dtypes = require("tvm.topi.dtypes")
 local layout = require("tvm.topi.layout")
 local operator = require("tvm.topi.operator")
@@ -30,27 +29,22 @@ local function max_pool(data, window)
   end)
 end
 
--- How many taps of an output's window count towards its average, along one axis.
-local function counted_taps(axis, output, count_include_pad)
-  local low, high = axis.before, axis.before + axis.size
-  if count_include_pad then low, high = 0, high + axis.after end
-  local function taps_before(place)
-    return (place - output * axis.stride + axis.dilation - 1) // axis.dilation
-  end
-  return tir.min(taps_before(high), axis.taps) - tir.max(taps_before(low), 0)
-end
-
 local function avg_pool(data, window, attrs)
   dtypes.expect("float", data)
   return slide("avg_pool", data, window, tir.const(0, data.dtype), function(value, taps, index)
     local _, _, output = layout.split(window.layout, index)
-    local count = shapes.product(window:map(function(axis, number)
-      local uncounted = axis.overhang + (attrs.count_include_pad and 0 or axis.before + axis.after)
-      if arith.equal(uncounted, 0) then return axis.taps end
-      return counted_taps(axis, output[number], attrs.count_include_pad)
-    end))
+    local count = window:counted_taps(output, attrs.count_include_pad)
     local total = te.sum(dtypes.widen(value), { axis = taps })
-    return (total / tir.convert(count, "int64"):astype(total.dtype)):astype(data.dtype)
+    return (total / count:astype(total.dtype)):astype(data.dtype)
+  end)
+end
+
+local function lp_pool(data, window, attrs)
+  dtypes.expect("float", data)
+  return slide("lp_pool", data, window, tir.const(0, data.dtype), function(value, taps)
+    local size, p = tir.abs(dtypes.widen(value)), attrs.p
+    local total = te.sum(p == 2 and size * size or tir.power(size, p), { axis = taps })
+    return (p == 2 and tir.sqrt(total) or tir.power(total, 1 / p)):astype(data.dtype)
   end)
 end
 
@@ -110,6 +104,7 @@ end
 for count = 1, 3 do
   define_pool("nn.max_pool%dd", count, max_pool, {})
   define_pool("nn.avg_pool%dd", count, avg_pool, { count_include_pad = false })
+  define_pool("nn.lp_pool%dd", count, lp_pool, { p = 2.0 })
   define_pool("nn.max_pool%dd_indices", count, max_pool_indices, {
     storage_order = operator.one_of("row_major", "column_major"),
   })

@@ -56,7 +56,13 @@ local function same_padding(mode, axis, reach)
   return more, less
 end
 
-local function explicit_padding(padding, index, count)
+---The amounts before and after one of `count` axes.
+---@param padding any Numbers, in any of the attribute's forms.
+---@param index integer
+---@param count integer
+---@return tvm.Dim before
+---@return tvm.Dim after
+function Window.explicit_padding(padding, index, count)
   local given = shapes.dims(padding, "padding")
   if #given ~= 1 and #given ~= count and #given ~= 2 * count then
     errors.raise("padding must have 1, %d or %d entries, not %d", count, 2 * count, #given)
@@ -81,13 +87,14 @@ local function count_outputs(axis, reach, ceil_mode)
   axis.overhang = ceil_mode and arith.simplify(tir.max(last_end - padded, 0)) or 0
 end
 
----@param data tvm.TeTensor
+---@param data { shape: tvm.Dim[] }
 ---@param taps tvm.Dim[] The window's extent on each spatial axis.
----@param attrs table With strides, dilation, padding, layout, and perhaps ceil_mode.
+---@param attrs table With strides, dilation and padding, and perhaps layout and ceil_mode.
 ---@return tvm.Window
 function Window.new(data, taps, attrs)
   layout.expect_spatial(data, #taps)
-  local _, _, sizes = layout.split(attrs.layout, data.shape)
+  local name = attrs.layout or "channels_first"
+  local _, _, sizes = layout.split(name, data.shape)
   local strides = Window.per_axis(attrs.strides, #taps, "strides")
   local dilation = Window.per_axis(attrs.dilation, #taps, "dilation")
   local axes = {}
@@ -98,12 +105,12 @@ function Window.new(data, taps, attrs)
     if type(attrs.padding) == "string" then
       axis.before, axis.after = same_padding(attrs.padding, axis, reach)
     else
-      axis.before, axis.after = explicit_padding(attrs.padding, index, #taps)
+      axis.before, axis.after = Window.explicit_padding(attrs.padding, index, #taps)
     end
     count_outputs(axis, reach, attrs.ceil_mode)
     axes[index] = axis
   end
-  return setmetatable({ layout = attrs.layout, axes = axes }, Window)
+  return setmetatable({ layout = name, axes = axes }, Window)
 end
 
 ---One value for each spatial axis.
@@ -158,6 +165,23 @@ function Window:place(output, tap)
   return self:map(function(axis, index)
     return scaled(output[index], axis.stride) + scaled(tap[index], axis.dilation)
   end)
+end
+
+---How many taps of one output's window count towards an average.
+---@param output tvm.Dim[]
+---@param count_include_pad boolean
+---@return tvm.Expr
+function Window:counted_taps(output, count_include_pad)
+  return tir.convert(shapes.product(self:map(function(axis, number)
+    local uncounted = axis.overhang + (count_include_pad and 0 or axis.before + axis.after)
+    if arith.equal(uncounted, 0) then return axis.taps end
+    local low, high = axis.before, axis.before + axis.size
+    if count_include_pad then low, high = 0, high + axis.after end
+    local function taps_before(place)
+      return (place - output[number] * axis.stride + axis.dilation - 1) // axis.dilation
+    end
+    return tir.min(taps_before(high), axis.taps) - tir.max(taps_before(low), 0)
+  end)), "int64")
 end
 
 return Window

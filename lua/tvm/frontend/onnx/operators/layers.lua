@@ -3,76 +3,49 @@
 local errors = require("tvm.runtime.errors")
 local relay = require("tvm.relay")
 local shapes = require("tvm.topi.shapes")
+local windows = require("tvm.frontend.onnx.windows")
 
 ---@type table<string, tvm.OnnxTranslation>
 local operators = {}
 
--- Fills the number of x's spatial axes into the name of an operator.
-local function spatial_op(pattern, x)
-  local count = #x.shape - 2
-  if count < 1 or count > 3 then
-    errors.raise("needs data with 1 to 3 spatial axes, not of shape %s", shapes.text(x.shape))
-  end
-  return pattern:format(count)
-end
-
-local function window_attributes(attributes)
-  attributes.auto_pad = { "NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER", "" }
-  attributes.kernel_shape, attributes.strides = "ints", "ints"
-  attributes.dilations, attributes.pads = "ints", "ints"
-  return attributes
-end
-
-local AUTOMATIC_PADDING = { VALID = 0, SAME_UPPER = "same_upper", SAME_LOWER = "same_lower" }
-
-local function window(node, attrs)
-  local given = node.attributes
-  attrs.strides, attrs.dilation = given.strides, given.dilations
-  attrs.padding = AUTOMATIC_PADDING[given.auto_pad] or given.pads
-  return attrs
-end
-
 operators.Conv = {
   inputs = { 2, 3 },
-  attributes = window_attributes({ group = "int" }),
+  attributes = windows.attributes({ group = "int" }),
   translate = function(node, x, weight, bias)
-    local attrs = window(node, { groups = node.attributes.group })
-    local result = node:call(spatial_op("nn.conv%dd", x), { x, weight }, attrs)
-    local taps, declared = shapes.slice(weight.shape, 3), node.attributes.kernel_shape
-    local bias_shape = { weight.shape[1] }
-    for position, extent in ipairs(taps) do
-      if declared and type(extent) == "number" and declared[position] ~= extent then
-        errors.raise("kernel_shape is %s, but the weight has %s",
-          shapes.text(declared), shapes.text(taps))
-      end
-      bias_shape[position + 1] = 1
-    end
-    return bias and node:call("add", { result, node:reshape(bias, bias_shape) }) or result
+    return windows.convolve(node, "nn.conv%dd", { x, weight }, bias)
   end,
 }
 
-local function pool(node, pattern, x, attrs)
-  attrs.pool_size, attrs.ceil_mode = node:required("kernel_shape"), node:flag("ceil_mode")
-  return node:call(spatial_op(pattern, x), { x }, window(node, attrs))
-end
+operators.ConvTranspose = {
+  inputs = { 2, 3 },
+  attributes =
+    windows.attributes({ group = "int", output_padding = "ints", output_shape = "ints" }),
+  translate = function(node, x, weight, bias)
+    local size = node.attributes.output_shape
+    return windows.convolve(node, "nn.conv%dd_transpose", { x, weight }, bias, {
+      output_padding = node.attributes.output_padding,
+      output_size = size and shapes.slice(size, #size == #x.shape and 3 or 1),
+    })
+  end,
+}
 
 operators.MaxPool = {
   inputs = { 1, 1 },
   outputs = 2,
-  attributes = window_attributes({ ceil_mode = "int", storage_order = { 0, 1 } }),
+  attributes = windows.attributes({ ceil_mode = "int", storage_order = { 0, 1 } }),
   translate = function(node, x)
-    local peaks = pool(node, "nn.max_pool%dd", x, {})
+    local peaks = windows.pool(node, "nn.max_pool%dd", x, {})
     if not node:wants_output(2) then return peaks end
     local order = node:flag("storage_order") and "column_major" or "row_major"
-    return peaks, pool(node, "nn.max_pool%dd_indices", x, { storage_order = order })
+    return peaks, windows.pool(node, "nn.max_pool%dd_indices", x, { storage_order = order })
   end,
 }
 
 operators.AveragePool = {
   inputs = { 1, 1 },
-  attributes = window_attributes({ ceil_mode = "int", count_include_pad = "int" }),
+  attributes = windows.attributes({ ceil_mode = "int", count_include_pad = "int" }),
   translate = function(node, x)
-    return pool(node, "nn.avg_pool%dd", x, { count_include_pad = node:flag("count_include_pad") })
+    return windows.pool(node, "nn.avg_pool%dd", x, { count_include_pad = node:flag("count_include_pad") })
   end,
 }
 
@@ -82,7 +55,7 @@ for name, pattern in pairs({
 }) do
   operators[name] = {
     inputs = { 1, 1 },
-    translate = function(node, x) return node:call(spatial_op(pattern, x), { x }) end,
+    translate = function(node, x) return node:call(windows.op(pattern, x), { x }) end,
   }
 end
 
@@ -117,17 +90,34 @@ operators.Gemm = {
   end,
 }
 
--- `momentum` matters only in training. With `spatial` = 0 each place has statistics of its own.
+---The result by the batch's own statistics, and the running ones moved towards those.
+local function train_batch_norm(node, x, gamma, beta, ...)
+  local ops, momentum = node:composer(), node.attributes.momentum or 0.9
+  local axes = shapes.axes_from(0, #x.shape)
+  table.remove(axes, 2)
+  local moments, running = { ops:call("mean_variance", { x }, { axis = axes }) }, { ... }
+  for position, old in ipairs(running) do
+    local new = ops:cast(moments[position], old.dtype)
+    running[position] = ops:add(ops:multiply(old, momentum), ops:multiply(new, 1 - momentum))
+  end
+  local args = shapes.join({ x, gamma, beta }, moments)
+  return ops:call("nn.batch_norm", args, { epsilon = node.attributes.epsilon }), table.unpack(running)
+end
+
+-- Before opset 14, further outputs ask for training. With `spatial` = 0 each place has statistics
+-- of its own.
 operators.BatchNormalization = {
   inputs = { 5, 5 },
+  outputs = 3,
   attributes = {
     epsilon = "float",
     momentum = "float",
     spatial = "int",
     is_test = { 1 },
-    training_mode = { 0 },
+    training_mode = "int",
   },
   translate = function(node, x, ...)
+    if node:flag("training_mode", node:wants_output(2)) then return train_batch_norm(node, x, ...) end
     local attrs = { epsilon = node.attributes.epsilon }
     if node:flag("spatial", true) and #x.shape > 1 then
       return node:call("nn.batch_norm", node.inputs, attrs)
@@ -146,12 +136,6 @@ operators.InstanceNormalization = {
   translate = function(node) return node:call("nn.instance_norm", node.inputs, node.attributes) end,
 }
 
-local function axes_from(axis, x)
-  local axes = {}
-  for position = shapes.position(axis, #x.shape), #x.shape do axes[#axes + 1] = position - 1 end
-  return axes
-end
-
 local function mean_and_inverse_deviation(node, x, axes, epsilon)
   local mean, variance = node:call("mean_variance", { x }, { axis = axes, keepdims = true })
   return mean, node:call("rsqrt", { node:call("add", { variance, relay.const(epsilon) }) })
@@ -162,7 +146,8 @@ operators.LayerNormalization = {
   outputs = 3,
   attributes = { axis = "int", epsilon = "float", stash_type = { 1 } },
   translate = function(node, x, gamma, beta)
-    local axes, epsilon = axes_from(node.attributes.axis or -1, x), node.attributes.epsilon or 1e-5
+    local axes = shapes.axes_from(node.attributes.axis or -1, #x.shape)
+    local epsilon = node.attributes.epsilon or 1e-5
     local result = node:call("nn.layer_norm", { x, gamma, beta or relay.const(0, x.dtype) },
       { axis = axes, epsilon = epsilon })
     if not (node:wants_output(2) or node:wants_output(3)) then return result end
@@ -177,7 +162,7 @@ for name, op in pairs({ Softmax = "nn.softmax", LogSoftmax = "nn.log_softmax" })
     attributes = { axis = "int" },
     translate = function(node, x)
       if node.opset >= 13 then return node:call(op, { x }, node.attributes) end
-      local axes = axes_from(node.attributes.axis or math.min(1, #x.shape - 1), x)
+      local axes = shapes.axes_from(node.attributes.axis or math.min(1, #x.shape - 1), #x.shape)
       return node:call(op, { x }, { axis = #axes == 1 and axes[1] or axes })
     end,
   }

@@ -1,0 +1,193 @@
+-- Recurrent layers, with ONNX's shapes and order of gates.
+--
+--   x       { time, batch, in }                    bias    { directions, 2 * gates * hidden }
+--   w, r    { directions, gates * hidden, in or hidden }   states  { directions, batch, hidden }
+--   results { time, directions, batch, hidden }, and then the last states
+--
+-- One dense layer multiplies the inputs of all the steps, so a step holds only the recurrence.
+
+local cells = require("tvm.topi.nn.cells")
+local composite = require("tvm.topi.composite")
+local dtypes = require("tvm.topi.dtypes")
+local errors = require("tvm.runtime.errors")
+local operator = require("tvm.topi.operator")
+local shapes = require("tvm.topi.shapes")
+local te = require("tvm.te")
+local tir = require("tvm.tir")
+
+local function cell_attrs(attrs)
+  attrs.activations, attrs.clip = operator.optional, operator.optional
+  attrs.activation_alpha, attrs.activation_beta = operator.optional, operator.optional
+  return attrs
+end
+
+local function scan(input, weight, own, initial, lengths, attrs)
+  local count, batch, hidden = input.shape[1], input.shape[2], weight.shape[2]
+  local function length(item)
+    return lengths and tir.min(tir.max(lengths(item):astype("int64"), 0), count) or count
+  end
+  -- From a step to its time, and back.
+  local function mirrored(place, item) return attrs.reverse and length(item) - 1 - place or place end
+  local function while_running(place, item, value, otherwise)
+    return lengths and tir.if_then_else(tir.lt(place, length(item)), value, otherwise) or value
+  end
+  -- Row 0 of a state is the initial one, and row t follows step t - 1.
+  local shape, states, inits, previous = { count + 1, batch, hidden }, {}, {}, {}
+  for number, start in ipairs(initial) do
+    states[number] = te.placeholder(shape, { name = "state", dtype = input.dtype })
+    inits[number] = te.compute({ 1, batch, hidden }, function(_, item, unit)
+      return start(item, unit)
+    end, { name = "initial" })
+    previous[number] = te.compute(shape, function(row, item, unit)
+      return states[number](row - 1, item, unit)
+    end, { name = "previous" })
+  end
+  local current = te.compute({ count + 1, batch, input.shape[3] }, function(row, item, unit)
+    local value = input(mirrored(row - 1, item), item, unit)
+    return tir.if_then_else(tir.all(row:ge(1), row:le(length(item))), value, 0)
+  end, { name = "current" })
+  local updates = cells.step(composite.tensors, attrs, current, weight, own, previous)
+  for number, value in ipairs(updates) do
+    updates[number] = te.compute(shape, function(row, item, unit)
+      return while_running(row - 1, item, value(row, item, unit), previous[number](row, item, unit))
+    end, { name = "update" })
+  end
+  local rows = { te.scan(inits, updates, states) }
+  local results = {
+    te.compute({ count, batch, hidden }, function(time, item, unit)
+      return while_running(time, item, rows[1](mirrored(time, item) + 1, item, unit), 0)
+    end, { name = "sequence" }),
+  }
+  for number, state in ipairs(rows) do
+    results[number + 1] = te.compute({ batch, hidden }, function(item, unit)
+      return state(count, item, unit)
+    end, { name = "last" })
+  end
+  return table.unpack(results)
+end
+
+-- The steps of one direction. The list holds the inputs' products, the recurrent weights, the
+-- states, and then the cell's own vector and the lengths, as far as they are given.
+operator.define("nn.recurrence", {
+  attrs = cell_attrs({
+    cell = operator.one_of("rnn", "gru", "lstm"),
+    reverse = false,
+    first_activation = 0,
+    linear_before_reset = false,
+    input_forget = false,
+  }),
+  variadic = true,
+  compute = function(inputs, attrs)
+    local last = 2 + cells.kinds[attrs.cell].states
+    local initial = shapes.slice(inputs, 3, last)
+    return scan(inputs[1], inputs[2], inputs[last + 1], initial, inputs[last + 2], attrs)
+  end,
+})
+
+---The attributes of `nn.recurrence` for one direction, counted from 0.
+local function direction_attrs(cell, attrs, direction, directions)
+  local defaults = cells.kinds[cell].activations
+  local activations = attrs.activations or defaults
+  if #activations ~= #defaults and #activations < #defaults * directions then
+    errors.raise("needs %d activations for each direction, not %d", #defaults, #activations)
+  end
+  return {
+    cell = cell,
+    reverse = attrs.direction == "reverse" or direction == 1,
+    activations = activations,
+    first_activation = #activations > #defaults and direction * #defaults or 0,
+    activation_alpha = attrs.activation_alpha,
+    activation_beta = attrs.activation_beta,
+    clip = attrs.clip,
+    linear_before_reset = attrs.linear_before_reset,
+    input_forget = attrs.input_forget,
+  }
+end
+
+---The bias that can be added outside the steps, and for a GRU the part that cannot.
+local function split_bias(ops, cell, bias, hidden)
+  local width = cells.kinds[cell].gates * hidden
+  local outer, inner = ops:slice(bias, 0, 0, width), ops:slice(bias, 0, width, 2 * width)
+  if cell ~= "gru" then return ops:add(outer, inner) end
+  local gates = ops:join({ ops:slice(inner, 0, 0, 2 * hidden), ops:full({ hidden }, 0, bias.dtype) })
+  return ops:add(outer, gates), ops:slice(inner, 0, 2 * hidden, width)
+end
+
+local function run_direction(ops, layer, direction, attrs)
+  local function own_part(x) return ops:pick(x, 0, direction) end
+  local weight, hidden, states = own_part(layer.r), layer.r.shape[3], {}
+  local bias, own = split_bias(ops, attrs.cell, own_part(layer.bias), hidden)
+  local input = ops:add(ops:call("nn.dense", { layer.x, own_part(layer.w) }), bias)
+  own = own or layer.peepholes and own_part(layer.peepholes)
+  for number, state in ipairs(layer.states) do states[number] = own_part(state) end
+  if shapes.is(input.shape[1], 1) and not layer.lengths then
+    states = cells.step(ops, attrs, ops:pick(input, 0, 0), weight, own, states)
+    return shapes.join({ ops:call("expand_dims", { states[1] }, { axis = 0 }) }, states)
+  end
+  if layer.lengths then own = own or ops:full({ 3 * hidden }, 0, input.dtype) end
+  local inputs = shapes.join({ input, weight }, states, { own, layer.lengths })
+  return { ops:call("nn.recurrence", inputs, attrs) }
+end
+
+local function check(kind, layer, directions)
+  dtypes.expect("float", layer.x, layer.w, layer.r, layer.bias, table.unpack(layer.states))
+  shapes.expect(layer.x, { false, false, false }, "the data")
+  shapes.expect(layer.r, { directions, false, false }, "the recurrent weight")
+  local batch, hidden = layer.x.shape[2], layer.r.shape[3]
+  shapes.expect(layer.r, { false, kind.gates * hidden, false }, "the recurrent weight")
+  shapes.expect(layer.w, { directions, kind.gates * hidden, layer.x.shape[3] }, "the weight")
+  shapes.expect(layer.bias, { directions, 2 * kind.gates * hidden }, "the bias")
+  for _, state in ipairs(layer.states) do
+    shapes.expect(state, { directions, batch, hidden }, "an initial state")
+  end
+  if layer.peepholes then shapes.expect(layer.peepholes, { directions, 3 * hidden }, "peepholes") end
+  if layer.lengths then shapes.expect(layer.lengths, { batch }, "the lengths") end
+end
+
+local function run(ops, cell, layer, attrs)
+  local function swapped(x) return attrs.batch_first and ops:transpose(x, { 1, 0, 2 }) or x end
+  layer.x = swapped(layer.x)
+  for number, state in ipairs(layer.states) do layer.states[number] = swapped(state) end
+  local directions, runs, results = attrs.direction == "bidirectional" and 2 or 1, {}, {}
+  check(cells.kinds[cell], layer, directions)
+  for direction = 0, directions - 1 do
+    local own_attrs = direction_attrs(cell, attrs, direction, directions)
+    runs[direction + 1] = run_direction(ops, layer, direction, own_attrs)
+  end
+  for number in ipairs(runs[1]) do
+    local axis, parts = number == 1 and 1 or 0, {}
+    for direction, outputs in ipairs(runs) do
+      parts[direction] = ops:call("expand_dims", { outputs[number] }, { axis = axis })
+    end
+    local joined = directions == 1 and parts[1] or ops:join(parts, axis)
+    results[number] = number > 1 and swapped(joined) or joined
+  end
+  if attrs.batch_first then results[1] = ops:transpose(results[1], { 2, 0, 1, 3 }) end
+  return table.unpack(results)
+end
+
+local function layer_attrs(attrs)
+  attrs.direction, attrs.batch_first = operator.one_of("forward", "reverse", "bidirectional"), false
+  return cell_attrs(attrs)
+end
+
+for cell, own_attrs in pairs({ rnn = {}, gru = { linear_before_reset = false } }) do
+  composite.define("nn." .. cell, {
+    attrs = layer_attrs(own_attrs),
+    optional_inputs = 1,
+    expand = function(ops, x, w, r, bias, state, lengths, attrs)
+      local layer = { x = x, w = w, r = r, bias = bias, states = { state }, lengths = lengths }
+      return run(ops, cell, layer, attrs)
+    end,
+  })
+end
+
+composite.define("nn.lstm", {
+  attrs = layer_attrs({ input_forget = false }),
+  optional_inputs = 2,
+  expand = function(ops, x, w, r, bias, state, cell, peepholes, lengths, attrs)
+    local layer = { x = x, w = w, r = r, bias = bias, states = { state, cell } }
+    layer.peepholes, layer.lengths = peepholes, lengths
+    return run(ops, "lstm", layer, attrs)
+  end,
+})
