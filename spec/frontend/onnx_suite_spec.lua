@@ -12,6 +12,8 @@ local SKIPPED = {
   ["downsample_scales_.*_align_corners"] = "it expects a fractional length in the coordinates",
   ["averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True"] =
     "ONNX 1.17's file counts taps beyond the padding, where ONNX Runtime does not",
+  ["^test_maxunpool_export_with_output_shape"] =
+    "ONNX 1.12 counts the indices in another shape than ONNX Runtime and later releases",
   ["^test_bernoulli"] = "it expects NumPy's random numbers",
   ["^test_training_dropout_default"] = "it expects NumPy's random numbers",
   ["^test_training_dropout_mask"] = "it expects NumPy's random numbers",

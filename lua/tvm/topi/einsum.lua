@@ -58,6 +58,16 @@ local function extents_of(operands)
   return order, extents
 end
 
+local function element_of(operand, places)
+  local shape, source, seen = operand.tensor.shape, {}, {}
+  for position, label in ipairs(operand.labels) do
+    -- The bound changes no place; it keeps a diagonal from being scheduled as a transpose.
+    source[position] = seen[label] and te.min(places[label], shape[position] - 1) or places[label]
+    seen[label] = true
+  end
+  return shapes.read(operand.tensor, shapes.broadcast_index(shape, source))
+end
+
 local function contract(operands, kept)
   local order, extents = extents_of(operands)
   local shape, is_kept = {}, {}
@@ -73,12 +83,11 @@ local function contract(operands, kept)
       if not is_kept[label] then axes[#axes + 1] = places[label] end
     end
     for _, operand in ipairs(operands) do
-      local source = {}
-      for position, label in ipairs(operand.labels) do source[position] = places[label] end
-      local factor = shapes.read(operand.tensor, shapes.broadcast_index(operand.tensor.shape, source))
-      product = product and product * dtypes.widen(factor) or dtypes.widen(factor)
+      local factor = dtypes.widen(element_of(operand, places))
+      product = product and product * factor or factor
     end
-    return (#axes > 0 and te.sum(product, { axis = axes }) or product):astype(operands[1].tensor.dtype)
+    local total = #axes > 0 and te.sum(product, { axis = axes }) or product
+    return total:astype(operands[1].tensor.dtype)
   end)
   return { tensor = tensor, labels = kept }
 end

@@ -158,9 +158,9 @@ end
 ---@param condition boolean|tvm.Expr
 ---@param message string What is wrong if the condition fails.
 function operator.require(condition, message)
-  assert(requirements, "operator.require belongs in an operator's check or compute")
   if arith.prove(condition) then return end
   if arith.prove(tir.logical_not(condition)) then errors.raise("%s", message) end
+  assert(requirements, "operator.require belongs in an operator's check or compute")
   ---@cast condition tvm.Expr
   requirements[#requirements + 1] = { condition = condition, message = message }
 end

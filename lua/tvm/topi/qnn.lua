@@ -108,13 +108,14 @@ end
 -- A vector of zero points has one for each row of `a`, or each output of `b`.
 local function define_product(name, op, output_axis)
   local function factor(ops, x, zero_point, axis)
-    return centered(ops, x, #zero_point.shape > 1 and zero_point or spread(ops, zero_point, x, axis))
+    if #zero_point.shape <= 1 then zero_point = spread(ops, zero_point, x, axis) end
+    return centered(ops, x, zero_point)
   end
   composite.define(name, {
     attrs = { out_dtype = "int32" },
     expand = function(ops, a, b, a_zero_point, b_zero_point, attrs)
-      local factors = { factor(ops, a, a_zero_point, -2), factor(ops, b, b_zero_point, output_axis) }
-      return ops:call(op, factors, attrs)
+      local left = factor(ops, a, a_zero_point, -2)
+      return ops:call(op, { left, factor(ops, b, b_zero_point, output_axis) }, attrs)
     end,
   })
 end

@@ -51,8 +51,9 @@ local function interpolate(data, index, coordinates, method, outside)
 end
 
 local function outside_mode(attrs)
-  if attrs.padding_mode == "reflection" then return attrs.align_corners and "reflect" or "symmetric" end
-  return attrs.padding_mode == "border" and "edge" or "constant"
+  if attrs.padding_mode == "zeros" then return "constant" end
+  if attrs.padding_mode == "border" then return "edge" end
+  return attrs.align_corners and "reflect" or "symmetric"
 end
 
 -- The grid is { batch, ..., spatial axes }, with x first, and gives { batch, channels, ... }. The
@@ -85,8 +86,8 @@ operator.define("image.grid_sample", {
           or attrs.align_corners and (given + 1) / 2 * real(size - 1, given)
           or ((given + 1) * real(size, given) - 1) / 2
       end
-      local plane = shapes.slice(index, 1, 2)
-      return interpolate(data, plane, coordinates, attrs.method, outside_mode(attrs)):astype(data.dtype)
+      local plane, outside = shapes.slice(index, 1, 2), outside_mode(attrs)
+      return interpolate(data, plane, coordinates, attrs.method, outside):astype(data.dtype)
     end)
   end,
 })
@@ -134,7 +135,8 @@ operator.define("image.crop_and_resize", {
     return shapes.compute("crop_and_resize", shape, function(index)
       local box, coordinates, inside = index[1], {}, tir.const(true)
       for number, count in ipairs(counts) do
-        local first, last = dtypes.widen(boxes(box, number - 1)), dtypes.widen(boxes(box, number + 1))
+        local first = dtypes.widen(boxes(box, number - 1))
+        local last = dtypes.widen(boxes(box, number + 1))
         local along = tir.if_then_else(tir.gt(count, 1),
           real(index[number + 2], first) / real(count - 1, first), 0.5)
         local limit = real(data.shape[number + 2] - 1, first)
@@ -169,7 +171,8 @@ operator.define("nn.deformed_grid", {
       for number, axis in ipairs(window.axes) do
         chosen = tir.if_then_else(entry:eq(count - number), places[number] - axis.before, chosen)
       end
-      local offset = dtypes.widen(offsets(index[1], index[2], count - 1 - entry, table.unpack(output)))
+      local source = shapes.join({ index[1], index[2], count - 1 - entry }, output)
+      local offset = dtypes.widen(shapes.read(offsets, source))
       return real(chosen, offset) + offset
     end)
   end,

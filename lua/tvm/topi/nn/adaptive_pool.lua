@@ -34,7 +34,9 @@ local function pool(data, counts, name, reduce)
   end)
 end
 
-local function average(value, window, area) return te.sum(value, window) / area:astype(value.dtype) end
+local function average(value, window, area)
+  return te.sum(value, window) / area:astype(value.dtype)
+end
 
 for kind, row in pairs({ max = { "numeric", te.max }, avg = { "float", average } }) do
   for count = 1, 3 do

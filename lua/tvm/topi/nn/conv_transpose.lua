@@ -81,7 +81,8 @@ operator.define("nn.interleave_phases", {
 local function kept_places(length, axis, number, count, attrs)
   local extra = shapes.dims(attrs.output_padding, "output_padding")
   local full = (length - 1) * axis.stride + axis.span + 1 + (extra[number] or extra[1])
-  local size = attrs.output_size and Window.per_axis(attrs.output_size, count, "output_size")[number]
+  local size = attrs.output_size
+    and Window.per_axis(attrs.output_size, count, "output_size")[number]
   if not size and type(attrs.padding) ~= "string" then
     local before, after = Window.explicit_padding(attrs.padding, number, count)
     return before, arith.simplify(full - before - after)

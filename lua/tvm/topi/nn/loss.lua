@@ -15,7 +15,7 @@ operator.define("nn.nll_loss", {
     dtypes.expect("float", scores, weights)
     dtypes.expect("integer", targets)
     local shape = scores.shape
-    if #shape < 2 then errors.raise("needs a batch and a class axis, not %s", shapes.text(shape)) end
+    if #shape < 2 then errors.raise("needs a class axis, not shape %s", shapes.text(shape)) end
     shapes.expect(targets, shapes.join({ shape[1] }, shapes.slice(shape, 3)), "the target")
     if weights then shapes.expect(weights, { shape[2] }, "the weight") end
   end,

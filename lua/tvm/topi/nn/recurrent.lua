@@ -27,7 +27,9 @@ local function scan(input, weight, own, initial, lengths, attrs)
     return lengths and tir.min(tir.max(lengths(item):astype("int64"), 0), count) or count
   end
   -- From a step to its time, and back.
-  local function mirrored(place, item) return attrs.reverse and length(item) - 1 - place or place end
+  local function mirrored(place, item)
+    return attrs.reverse and length(item) - 1 - place or place
+  end
   local function while_running(place, item, value, otherwise)
     return lengths and tir.if_then_else(tir.lt(place, length(item)), value, otherwise) or value
   end
@@ -109,7 +111,8 @@ local function split_bias(ops, cell, bias, hidden)
   local width = cells.kinds[cell].gates * hidden
   local outer, inner = ops:slice(bias, 0, 0, width), ops:slice(bias, 0, width, 2 * width)
   if cell ~= "gru" then return ops:add(outer, inner) end
-  local gates = ops:join({ ops:slice(inner, 0, 0, 2 * hidden), ops:full({ hidden }, 0, bias.dtype) })
+  local zeros = ops:full({ hidden }, 0, bias.dtype)
+  local gates = ops:join({ ops:slice(inner, 0, 0, 2 * hidden), zeros })
   return ops:add(outer, gates), ops:slice(inner, 0, 2 * hidden, width)
 end
 
@@ -140,7 +143,9 @@ local function check(kind, layer, directions)
   for _, state in ipairs(layer.states) do
     shapes.expect(state, { directions, batch, hidden }, "an initial state")
   end
-  if layer.peepholes then shapes.expect(layer.peepholes, { directions, 3 * hidden }, "peepholes") end
+  if layer.peepholes then
+    shapes.expect(layer.peepholes, { directions, 3 * hidden }, "the peephole weight")
+  end
   if layer.lengths then shapes.expect(layer.lengths, { batch }, "the lengths") end
 end
 

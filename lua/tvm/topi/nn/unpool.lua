@@ -90,11 +90,11 @@ define_gradient("nn.avg_pool2d", function(_, window, attrs)
   end
 end)
 
-local UNPOOL = [[
+local UNPOOL = [=[
   function(values, offsets, result)
     for i in range(#values) do result[offsets[i]] = values[i] end
   end
-]]
+]=]
 
 -- Each value goes to its row-major offset in zeros of `shape`. The last of equal offsets wins.
 operator.define("nn.max_unpool", {

@@ -53,10 +53,14 @@ end
 local function by_splitting(ops, x, radix, sign)
   local rows, length, parts = table.unpack(x.shape)
   local rest = length // radix
-  local function swapped(value, shape) return ops:transpose(ops:reshape(value, shape), { 0, 2, 1, 3 }) end
-  local columns = ops:reshape(swapped(x, { rows, radix, rest, parts }), { rows * rest, radix, parts })
+  local function swapped(value, shape)
+    return ops:transpose(ops:reshape(value, shape), { 0, 2, 1, 3 })
+  end
+  local columns =
+    ops:reshape(swapped(x, { rows, radix, rest, parts }), { rows * rest, radix, parts })
   local partial = swapped(by_product(ops, columns, radix, sign), { rows, rest, radix, 2 })
-  local twiddles = ops:transpose(roots(ops, { radix, 2, rest, 2 }, length, sign, x.dtype), { 0, 2, 1, 3 })
+  local twiddles = roots(ops, { radix, 2, rest, 2 }, length, sign, x.dtype)
+  twiddles = swapped(twiddles, twiddles.shape)
   local function term(part)
     return ops:multiply(ops:slice(partial, 3, part, part + 1), ops:pick(twiddles, 3, part))
   end
@@ -130,7 +134,7 @@ composite.define("signal.dft", {
   end,
 })
 
--- { batch, samples, parts } gives { batch, frames, frequencies, 2 }. A frame is as long as `window`.
+-- { batch, samples, parts } gives { batch, frames, frequencies, 2 }. The window spans a frame.
 composite.define("signal.stft", {
   attrs = { step = operator.required, onesided = true },
   check = function(signal, window)

@@ -44,7 +44,8 @@ operator.define("signal.mel_weight_matrix", {
   compute = function(attrs)
     local bands = shapes.dims(attrs.bands, "bands")[1]
     local length = shapes.dims(attrs.dft_length, "dft_length")[1]
-    local low, high = tir.log1p(real(attrs.low_hertz) / 700), tir.log1p(real(attrs.high_hertz) / 700)
+    local low = tir.log1p(real(attrs.low_hertz) / 700)
+    local high = tir.log1p(real(attrs.high_hertz) / 700)
     local edges = te.compute({ bands + 2 }, function(edge)
       local hertz = 700 * tir.expm1(low + real(edge) * (high - low) / real(bands + 2))
       return tir.floor(real(length + 1) * hertz / real(attrs.sample_rate))

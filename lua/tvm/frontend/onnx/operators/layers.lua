@@ -45,7 +45,8 @@ operators.AveragePool = {
   inputs = { 1, 1 },
   attributes = windows.attributes({ ceil_mode = "int", count_include_pad = "int" }),
   translate = function(node, x)
-    return windows.pool(node, "nn.avg_pool%dd", x, { count_include_pad = node:flag("count_include_pad") })
+    return windows.pool(node, "nn.avg_pool%dd", x,
+      { count_include_pad = node:flag("count_include_pad") })
   end,
 }
 
@@ -101,7 +102,8 @@ local function train_batch_norm(node, x, gamma, beta, ...)
     running[position] = ops:add(ops:multiply(old, momentum), ops:multiply(new, 1 - momentum))
   end
   local args = shapes.join({ x, gamma, beta }, moments)
-  return ops:call("nn.batch_norm", args, { epsilon = node.attributes.epsilon }), table.unpack(running)
+  local result = ops:call("nn.batch_norm", args, { epsilon = node.attributes.epsilon })
+  return result, table.unpack(running)
 end
 
 -- Before opset 14, further outputs ask for training. With `spatial` = 0 each place has statistics
@@ -117,7 +119,9 @@ operators.BatchNormalization = {
     training_mode = "int",
   },
   translate = function(node, x, ...)
-    if node:flag("training_mode", node:wants_output(2)) then return train_batch_norm(node, x, ...) end
+    if node:flag("training_mode", node:wants_output(2)) then
+      return train_batch_norm(node, x, ...)
+    end
     local attrs = { epsilon = node.attributes.epsilon }
     if node:flag("spatial", true) and #x.shape > 1 then
       return node:call("nn.batch_norm", node.inputs, attrs)

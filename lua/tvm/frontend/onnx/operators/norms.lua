@@ -72,13 +72,16 @@ operators.NegativeLogLikelihoodLoss = {
   translate = function(node) return node:call("nn.nll_loss", node.inputs, node.attributes) end,
 }
 
+-- A small loss is the logarithm of a sum just above 1, which float32 would round to 1.
 operators.SoftmaxCrossEntropyLoss = {
   inputs = { 2, 3 },
   outputs = 2,
   attributes = LOSS_ATTRIBUTES,
   translate = function(node, scores, labels, weights)
-    local logs = node:call("nn.log_softmax", { scores }, { axis = 1 })
-    return node:call("nn.nll_loss", { logs, labels, weights }, node.attributes), logs
+    local logs = node:call("nn.log_softmax", { node:cast(scores, "float64") }, { axis = 1 })
+    local args = { logs, labels, weights and node:cast(weights, "float64") }
+    local loss = node:call("nn.nll_loss", args, node.attributes)
+    return node:cast(loss, scores.dtype), node:cast(logs, scores.dtype)
   end,
 }
 

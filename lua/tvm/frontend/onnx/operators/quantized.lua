@@ -11,8 +11,7 @@ local operators = {}
 local function or_zero(zero_point, like) return zero_point or relay.const(0, like.dtype) end
 
 local function dtype_attribute(node, name)
-  local number = node.attributes[name] or 0
-  return number ~= 0 and model_file.element_type(number) or nil
+  return node:flag(name) and node:dtype(name) or nil
 end
 
 local function refuse_output_dtype(attributes)
@@ -21,7 +20,9 @@ local function refuse_output_dtype(attributes)
   return not supported and "attribute 'output_dtype' = " .. dtype or nil
 end
 
-local function blocks(node) return { axis = node.attributes.axis, block_size = node.attributes.block_size } end
+local function blocks(node)
+  return { axis = node.attributes.axis, block_size = node.attributes.block_size }
+end
 
 -- `saturate` applies only to 8-bit floats, which are refused as such.
 operators.QuantizeLinear = {
@@ -58,7 +59,9 @@ operators.DynamicQuantizeLinear = {
   translate = function(node, x) return node:call("qnn.dynamic_quantize", { x }) end,
 }
 
-local function factors(a, b, a_zero, b_zero) return { a, b, or_zero(a_zero, a), or_zero(b_zero, b) } end
+local function factors(a, b, a_zero, b_zero)
+  return { a, b, or_zero(a_zero, a), or_zero(b_zero, b) }
+end
 
 operators.ConvInteger = {
   inputs = { 2, 4 },
@@ -90,7 +93,8 @@ local function real_product(node, sums, a_scale, b_scale)
   if #a_scale.shape == 1 and #sums.shape > 1 and not shapes.is(a_scale.shape[1], 1) then
     a_scale = node:reshape(a_scale, { -1, 1 })
   end
-  return node:call("multiply", { node:cast(sums, "float32"), product_scale(node, a_scale, b_scale) })
+  local scale = product_scale(node, a_scale, b_scale)
+  return node:call("multiply", { node:cast(sums, "float32"), scale })
 end
 
 local function quantized(node, real, scale, zero)
@@ -111,7 +115,8 @@ local function matmul_to_float(node, a, b, a_scale, b_scale, a_zero, b_zero, bia
   return bias and node:call("add", { real, bias }) or real
 end
 
-operators["com.microsoft::MatMulIntegerToFloat"] = { inputs = { 4, 7 }, translate = matmul_to_float }
+operators["com.microsoft::MatMulIntegerToFloat"] =
+  { inputs = { 4, 7 }, translate = matmul_to_float }
 
 operators["com.microsoft::DynamicQuantizeMatMul"] = {
   inputs = { 3, 5 },

@@ -28,7 +28,8 @@ operators.GlobalLpPool = {
 local function unpooled_shape(node, x)
   local shape, count, given = shapes.slice(x.shape, 1), #x.shape - 2, node.attributes
   local strides = Window.per_axis(given.strides or 1, count, "strides")
-  for number, taps in ipairs(Window.per_axis(node:required("kernel_shape"), count, "kernel_shape")) do
+  local window = Window.per_axis(node:required("kernel_shape"), count, "kernel_shape")
+  for number, taps in ipairs(window) do
     local before, after = Window.explicit_padding(given.pads or 0, number, count)
     shape[number + 2] = (shape[number + 2] - 1) * strides[number] + taps - before - after
   end
@@ -39,7 +40,7 @@ operators.MaxUnpool = {
   inputs = { 2, 3 },
   attributes = { kernel_shape = "ints", pads = "ints", strides = "ints" },
   translate = function(node, x, indices)
-    local shape = node:known(3) or unpooled_shape(node, x)
+    local shape = node:sizes(3) or unpooled_shape(node, x)
     return node:call("nn.max_unpool", { x, indices }, { shape = shape })
   end,
 }
@@ -48,7 +49,7 @@ operators.Col2Im = {
   inputs = { 3, 3 },
   attributes = { dilations = "ints", pads = "ints", strides = "ints" },
   translate = function(node, x)
-    local attrs = { size = node:known(2), block_size = node:known(3) }
+    local attrs = { size = node:sizes(2), block_size = node:known(3) }
     return node:call("nn.col2im", { x }, windows.attrs(node, attrs))
   end,
 }
@@ -66,8 +67,10 @@ operators.MaxRoiPool = {
   inputs = { 2, 2 },
   attributes = { pooled_shape = "ints", spatial_scale = "float" },
   translate = function(node)
-    return node:call("vision.roi_pool", node.inputs,
-      { pooled_size = node:required("pooled_shape"), spatial_scale = node.attributes.spatial_scale })
+    return node:call("vision.roi_pool", node.inputs, {
+      pooled_size = node:required("pooled_shape"),
+      spatial_scale = node.attributes.spatial_scale,
+    })
   end,
 }
 
@@ -115,7 +118,7 @@ operators.AffineGrid = {
   inputs = { 2, 2 },
   attributes = { align_corners = "int" },
   translate = function(node, theta)
-    local size = shapes.slice(node:required_setting("size", 2), 3)
+    local size = shapes.slice(assert(node:sizes(2)), 3)
     return node:call("image.affine_grid", { theta },
       { target_shape = size, align_corners = node:flag("align_corners") })
   end,
@@ -129,7 +132,7 @@ operators.CenterCropPad = {
     local positions, before, after = shapes.positions(node.attributes.axes, #x.shape), {}, {}
     shapes.expect(node.inputs[2], { #positions }, "the shape")
     for position in ipairs(x.shape) do before[position], after[position] = 0, 0 end
-    for number, size in ipairs(node:required_setting("shape", 2)) do
+    for number, size in ipairs(assert(node:sizes(2))) do
       local position = positions[number]
       local growth = size - x.shape[position]
       before[position] = tir.max(growth, 0) // 2 - tir.max(-growth, 0) // 2

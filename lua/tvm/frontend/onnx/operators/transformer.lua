@@ -101,12 +101,13 @@ operators.LinearAttention = {
   translate = function(node, query, key, value, state, decay, beta)
     local ops, given = node:composer(), node.attributes
     local rule = given.update_rule or "gated_delta"
-    if (decay == nil) ~= (rule:find("gated") == nil) or (beta == nil) ~= (rule:find("delta") == nil) then
+    if rule ~= (decay and (beta and "gated_delta" or "gated") or beta and "delta" or "linear") then
       errors.raise("the inputs decay and beta do not suit update_rule '%s'", rule)
     end
     local count = node:flag("v_num_heads") and given.v_num_heads or node:required("kv_num_heads")
     query = heads.unpack(ops, query, node:required("q_num_heads"))
-    key, value = heads.unpack(ops, key, node:required("kv_num_heads")), heads.unpack(ops, value, count)
+    key = heads.unpack(ops, key, node:required("kv_num_heads"))
+    value = heads.unpack(ops, value, count)
     local result, last, history = ops:call("nn.linear_attention", {
       query, key, value,
       state or ops:full({ key.shape[1], count, key.shape[4], value.shape[4] }, 0, query.dtype),
