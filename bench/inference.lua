@@ -9,15 +9,25 @@ local peers = require("bench.peers")
 local shapes = require("tvm.topi.shapes")
 local turns = require("bench.turns")
 local tvm = require("tvm")
+local winograd = require("tvm.schedule.winograd")
 
 local inference = {}
+
+---The side of the tiles that an imported convolution will have, if it uses Winograd's method.
+local function winograd_tile(value)
+  local attrs, batch, channels, height, width = value.attrs, table.unpack(value.shape)
+  attrs.layout = "channels_last"
+  local weight = { shape = value.args[2].shape, dtype = "float32" }
+  return winograd.choose(weight, { shape = { batch, height, width, channels } }, attrs)
+end
 
 ---The products in each element of a convolution, dense layer or matmul; 0 for any other value.
 local function terms_of(value)
   local op = tvm.ir.kind(value) == "GraphCall" and value.op or ""
   if op == "matmul" then return value.args[1]:dim(-1) end
   if op ~= "nn.dense" and not op:find("^nn%.conv%dd$") then return 0 end
-  local weight = value.args[2]
+  local weight, tile = value.args[2], op == "nn.conv2d" and winograd_tile(value)
+  if tile then return weight:dim(1) * ((tile + 2) / tile) ^ 2 end
   return shapes.product(weight.shape) // weight:dim(0)
 end
 

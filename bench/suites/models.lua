@@ -10,6 +10,8 @@ local suite = {
   is_charted = true,
   means = {
     { name = "all", patterns = { "" } },
+    { name = "game policies", patterns = { "^godot_", "^mlagents_" } },
+    { name = "audio", patterns = { "^silero_vad$", "^dtln_1$", "^gtcrn$", "^basic_pitch$" } },
     {
       name = "float32 vision and Godot",
       patterns = {

@@ -44,7 +44,7 @@ end
 
 ---The best tile for a channels-last `nn.conv2d`.
 ---@param weight { shape: tvm.Dim[], dtype: string }
----@param result { shape: tvm.Dim[], dtype: string }
+---@param result { shape: tvm.Dim[] }
 ---@param attrs table
 ---@return integer? size Nil if the method does not apply, or is no faster.
 function winograd.choose(weight, result, attrs)
