@@ -17,6 +17,14 @@ describe("comparing tensors", function()
     assert.is_string(difference(1, 0, "float32", { rtol = 1 }))
   end)
 
+  it("goes through sequences, and tells them from absent optionals", function()
+    local one, two = nd.array({ 1 }), nd.array({ 2 })
+    assert.is_nil(compare.difference({ one, two }, { one, two }, {}))
+    assert.is_nil(compare.difference(nil, nil, {}))
+    assert.matches("^at position 1 differs", compare.difference({ one, one }, { one, two }, {}))
+    assert.are.equal("is a sequence of 0, expected absent", compare.difference({}, nil, {}))
+  end)
+
   it("matches NaN and each infinity only with itself, whatever the tolerance", function()
     local values, loose = { NAN, INF, -INF, 1 }, { rtol = 1e9, atol = 1e9, scaled = 1e9 }
     for _, dtype in ipairs({ "float16", "bfloat16", "float32", "float64" }) do

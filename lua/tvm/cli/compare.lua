@@ -109,6 +109,7 @@ function compare.difference(actual, expected, tolerance)
   if type(expected) ~= "userdata" then
     return first_difference(actual, expected or {}, tolerance)
   end
+  ---@cast expected tvm.NDArray
   local dtype = expected.dtype
   local metric = METRICS[dtype:match("%a+")]
   local relative = tolerance.rtol or metric == METRICS.float and compare.RTOL or 0

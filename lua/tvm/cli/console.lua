@@ -75,7 +75,7 @@ end
 ---@return string
 function console.signature(name, typed)
   local shape = typed.shape and " " .. tostring(typed.shape) or ""
-  local declared = type(typed) == "table" and typed or {}
+  local declared = type(typed) == "table" and typed or {} ---@type table
   local kind = (declared.is_optional and "optional " or "")
     .. (declared.is_sequence and "sequence of " or "")
   return console.escape(("%s: %s%s%s"):format(name, kind, typed.dtype or "?", shape))

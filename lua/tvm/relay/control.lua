@@ -112,7 +112,8 @@ end
 ---@return tvm.Form form
 local function stack_for(row, is_outer, name)
   if not make.is_tensor(row) then errors.raise("%s: only tensors can be stacked", name) end
-  local form, shape = forms.outside(row, is_outer), { 0 }
+  local form = forms.outside(row, is_outer)
+  local shape = { 0 } ---@type tvm.Dim[]
   for position, extent in ipairs(form.extents) do
     shape[position + 1] = extent or 0
   end

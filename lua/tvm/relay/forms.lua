@@ -20,7 +20,7 @@ local forms = {}
 ---@param changes? table Fields to replace.
 ---@return tvm.Form
 function forms.of(value, changes)
-  local own, form = value.type, { dtype = value.dtype }
+  local own, form = value.type --[[@as tvm.Node]], { dtype = value.dtype }
   if ir.kind(own) == "TensorType" then
     form.extents = own.shape
   else
@@ -69,9 +69,11 @@ function forms.join(a, b, what)
     form.extents = common_extents(a.extents, b.extents)
   end
   local is_same_kind = a.dtype == b.dtype and (not a.is_sequence) == (not b.is_sequence)
-  if is_same_kind and (form.extents or not is_plain(form)) then return form end
-  errors.raise("%s may be %s or %s, but must have one dtype and rank", what, forms.text(a),
-    forms.text(b))
+  if not is_same_kind or (is_plain(form) and not form.extents) then
+    errors.raise("%s may be %s or %s, but must have one dtype and rank", what, forms.text(a),
+      forms.text(b))
+  end
+  return form
 end
 
 ---The value's form as it is seen from outside a body, whose own sizes mean nothing there.
@@ -94,7 +96,7 @@ end
 function forms.type(form)
   local is_named = is_plain(form)
   for _, extent in ipairs(form.extents or {}) do
-    is_named = is_named and extent
+    is_named = is_named and extent ~= false
   end
   if not is_named then return ir.make("OpenType", form) end
   return ir.make("TensorType", { shape = form.extents, dtype = form.dtype })

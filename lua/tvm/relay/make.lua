@@ -96,7 +96,7 @@ end
 function make.checked(what, values) return check_values(what, values, is_single) end
 
 ---@param name string
----@param tensor_type tvm.TensorType
+---@param tensor_type tvm.TensorType|tvm.Node Or an OpenType.
 ---@return tvm.Value
 function make.var_of_type(name, tensor_type)
   return ir.make("GraphVar", { name = name, type = tensor_type, dtype = tensor_type.dtype })

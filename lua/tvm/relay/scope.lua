@@ -47,7 +47,8 @@ function scope.sizes_in(value)
   for _, body in ipairs(graph.bodies(value)) do
     add_variables(found, body.attrs.free_sizes)
   end
-  for _, member in ipairs(kind == "GraphCall" and graph.order(graph.outputs(value.op)) or NONE) do
+  local group = kind == "GraphCall" and value.op --[[@as tvm.Function]]
+  for _, member in ipairs(group and graph.order(graph.outputs(group)) or NONE) do
     add_variables(found, scope.sizes_in(member))
   end
   return found

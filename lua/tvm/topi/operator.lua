@@ -24,7 +24,7 @@ local operator = {}
 ---@field compute? function Takes the same, and returns one te tensor or several.
 ---@field expand? function Of a composite operator: see `tvm.topi.composite`.
 ---@field optional_inputs? integer How many of the last inputs may be left out.
----@field trim? fun(attrs: table): (integer|false)[] For a size that depends on data: the last
+---@field trim? fun(attrs: table): table For a size that depends on data: the last
 ---result is an integer, and in a graph each other is cut to that length on the axis listed for it.
 
 ---@class tvm.OperatorRequirement

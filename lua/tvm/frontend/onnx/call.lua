@@ -164,8 +164,10 @@ end
 ---@return tvm.Value[] outputs
 function Call:subgraph(attribute, args)
   local graph = self:required(attribute)
-  if #graph.inputs == #args then return self.translate_graph(graph, args) end
-  errors.raise("'%s' must have %d inputs, not %d", attribute, #args, #graph.inputs)
+  if #graph.inputs ~= #args then
+    errors.raise("'%s' must have %d inputs, not %d", attribute, #args, #graph.inputs)
+  end
+  return self.translate_graph(graph, args)
 end
 
 ---`relay.loop` with a counter: `state, rows, goes_on = body(trip, table.unpack(state))`.

@@ -55,14 +55,15 @@ end
 local IN_PLACE = { insert = 3, erase = 2, expect = 1, some = 0, name_shape = 0 }
 
 function emitters.Builtin(block, value, args)
-  local operands, count = graph.look_up(args, block.registers), IN_PLACE[value.op]
+  local op = value.op --[[@as string]]
+  local operands, count = graph.look_up(args, block.registers), IN_PLACE[op]
   if count then
     operands[1] = block:take(args[1], value)
     if #operands < count then operands[count] = -1 end
   else
     operands = shapes.join({ block.code:new_register() }, operands, value.attrs)
   end
-  if count ~= 0 then block.code:emit(value.op, value.name, table.unpack(operands)) end
+  if count ~= 0 then block.code:emit(op, value.name, table.unpack(operands)) end
   block:assign(value, operands[1], true)
 end
 

@@ -83,11 +83,12 @@ local function first_axis_to(node, value, axis)
 end
 
 ---Call `body(state and slices)` for each slice of the last `count` inputs.
+---@param inputs tvm.Value[]
 ---@param settings table The attributes of Scan.
 ---@return tvm.Value[] results The last state, and then the stacked rows.
 local function scan(node, inputs, count, settings, body)
   local state_count, axes = #inputs - count, settings.scan_input_axes or {}
-  local scanned = shapes.slice(inputs, state_count + 1)
+  local scanned = shapes.slice(inputs, state_count + 1) ---@type tvm.Value[]
   local length = scanned[1]:dim(axes[1] or 0)
   for position, input in ipairs(scanned) do
     -- This requires the lengths to be equal.
