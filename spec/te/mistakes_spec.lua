@@ -63,6 +63,21 @@ describe("a mistake in a compute", function()
       local is_top, is_left = i:lt(2), j:lt(2)
       return te.if_then_else(is_top or is_left, 1, 0)
     end,
+    ["or of a variable and a new condition"] = function(i, j)
+      local is_top = i:lt(2)
+      return te.if_then_else(is_top or j:lt(2), 1, 0)
+    end,
+    ["or in a loop"] = function(i)
+      local is_listed = false
+      for row = 1, 2 do is_listed = is_listed or i:eq(row) end
+      return te.if_then_else(is_listed, 1, 0)
+    end,
+    ["a test of a variable that was also used rightly"] = function(i, j)
+      local is_top = i:lt(2)
+      local value = te.if_then_else(is_top, A(i, j), 1)
+      if is_top or j:lt(2) then return value end
+      return 0
+    end,
     ["a test of a bool tensor"] = function(i, j) return Mask(i, j) and 1 or 0 end,
     ["a test of a folded comparison"] = function() return te.lt(3, 2) and 1 or 0 end,
   }
@@ -125,6 +140,11 @@ describe("plain Lua in a compute", function()
         inside = inside and te.all(inside, index:lt(4)) or index:lt(4)
       end
       return inside and te.if_then_else(inside, A(i, j), 0) or A(i, j)
+    end,
+    ["a condition with a default"] = function(i, j)
+      local inside, value = i:lt(4), A(i, j)
+      if not inside then inside = j:lt(4) else inside = te.all(inside or true, j:lt(4)) end
+      return te.if_then_else(inside, value, 0)
     end,
     ["a choice between conditions"] = function(i, j)
       return te.if_then_else(attrs.mode == 0 and i:lt(1) or j:lt(1), A(i, j), 0)

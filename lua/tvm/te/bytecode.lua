@@ -138,6 +138,23 @@ function Cursor:operands(instruction, register)
   return first, b - IMMEDIATE_BIAS
 end
 
+---Whether the instruction is the `or` of `a or f(...)`: a true value skips a call and takes the
+---place of its result.
+---@param position integer
+---@return boolean
+function Cursor:is_or_before_call(position)
+  local code, test = self.code, self.code[position]
+  if test.name ~= "TEST" and test.name ~= "TESTSET" or not test.k then return false end
+  local last = code[position + 1].target - 1
+  if last <= position + 1 or code[last].name == "JMP" or code[last].a ~= test.a then
+    return false
+  end
+  for skipped = position + 2, last do
+    if code[skipped].name == "CALL" then return true end
+  end
+  return false
+end
+
 ---Arithmetic on numbers skips the call of a metamethod that follows it.
 local function is_skipped(following, register)
   local name = following.name

@@ -24,7 +24,7 @@ local TESTS = { TEST = true, TESTSET = true, NOT = true }
 ---@field conditions tvm.Expr[] Those that the user's code built or tested.
 ---@field first_test? tvm.Expr
 ---@field tested_at table<tvm.Expr, string> Positions, for messages.
----@field is_used table<tvm.Expr, boolean> Whether it went into another expression.
+---@field is_used table<tvm.Expr, boolean> Whether it went into another expression, since its test.
 
 ---@class tvm.WatchedFrame
 ---@field func function
@@ -62,7 +62,8 @@ end
 
 local function truth_message(condition)
   return ("the condition %s is an expression, which Lua's if, and, or and not take for true: write "
-    .. "te.if_then_else(condition, x, y), te.all(a, b), te.any(a, b) or te.logical_not(a)"
+    .. "te.if_then_else(condition, x, y), te.all(a, b), te.any(a, b) or te.logical_not(a) "
+    .. "(to ask whether there is a condition at all, compare it with nil)"
   ):format(condition)
 end
 
@@ -110,10 +111,9 @@ local function registers_of_hooked()
   return function(number) return values[number], names[number] end
 end
 
----Testing a variable for nil is fine, so the verdict waits to see whether the condition is used.
----One that was built just now is never nil, unless it is the middle of `flag and this or that`.
-local function note_test(watch, condition, is_never_nil)
-  if is_never_nil then errors.raise("%s", truth_message(condition)) end
+---Testing a variable for nil is fine, so the verdict waits to see if the condition is then used.
+local function note_test(watch, condition)
+  watch.is_used[condition] = nil
   local info = debug.getinfo(4, "Sl")
   watch.tested_at[condition] = ("%s:%d: "):format(info.short_src, info.currentline)
   watch.first_test = watch.first_test or condition
@@ -133,9 +133,12 @@ local function step(watch)
   if instruction.name == "GETTABLE" then check_indexing(cursor:operands(instruction, register)) end
   local tested = TESTS[instruction.name] and cursor:operands(instruction, register)
   if not is_condition(tested) then return end
+  -- The middle of `flag and this or that` is tested, though the choice is not about it.
   local has_other_way = instruction.is_target
     or instruction.name ~= "NOT" and cursor.code[position + 2].is_target
-  note_test(watch, tested, rawequal(tested, built) and not has_other_way)
+  local is_surely_wrong = rawequal(tested, built) or cursor:is_or_before_call(position)
+  if is_surely_wrong and not has_other_way then errors.raise("%s", truth_message(tested)) end
+  note_test(watch, tested)
 end
 
 local function hook_for(watch)
