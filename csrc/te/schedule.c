@@ -51,6 +51,12 @@ void tvm_schedule_set_stages(TvmSchedule *schedule, TvmArray *stages) {
     schedule->stages = stages;
 }
 
+/* (schedule, what its `stages` were earlier) */
+TVM_REGISTER(restore_stages, "te.restore_stages") {
+    tvm_schedule_set_stages(tvm_arg_schedule(args, 0), tvm_arg_object(args, 1, TVM_TYPE_ARRAY));
+    return tvm_value_none();
+}
+
 int64_t tvm_schedule_position(const TvmSchedule *schedule, const TvmNode *tensor) {
     for (int64_t i = 0; i < schedule->stages->count; i++) {
         const TvmNode *first = tvm_schedule_stage(schedule, i)->tensor;

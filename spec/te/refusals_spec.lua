@@ -138,3 +138,15 @@ describe("building is refused:", function()
     end },
   }, function() return te.create_schedule(D) end)
 end)
+
+describe("a primitive of several steps", function()
+  it("leaves the loops as they were if a later step is refused", function()
+    local cube = te.compute({ 4, 4, 4 }, function(x, y, z) return x + y + z end)
+    local stage = te.create_schedule(cube)[cube]
+    local x, y, z = stage:axes()
+    stage:unroll(z)
+    fails("already marked", stage.tile, stage, x, z, 2, 2)
+    fails("already marked", stage.fuse, stage, x, y, z)
+    assert.are.same({ x, y, z }, { stage:loops() })
+  end)
+end)

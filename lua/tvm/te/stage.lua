@@ -47,6 +47,15 @@ local function call(stage, primitive, ...)
   return plugin["te." .. primitive](stage.schedule, stage.tensor, ...)
 end
 
+---Run several primitives as one: if any is refused, the schedule is left as it was.
+local function all_or_nothing(stage, steps)
+  local before = stage.schedule.stages
+  local results = table.pack(pcall(steps))
+  if results[1] then return table.unpack(results, 2, results.n) end
+  plugin["te.restore_stages"](stage.schedule, before)
+  error(results[2], 0)
+end
+
 function Stage:__tostring() return ("stage '%s'"):format(self.tensor.name) end
 
 function Stage:__eq(other)
@@ -118,10 +127,12 @@ function Stage:tile(x, y, x_factor, y_factor, given)
   check_factor("tile", x_factor)
   check_factor("tile", y_factor)
   local settings = options.check("tile", given, { tail = "string" })
-  local x_outer, x_inner = self:split(x, x_factor, settings)
-  local y_outer, y_inner = self:split(y, y_factor, settings)
-  self:reorder(x_outer, y_outer, x_inner, y_inner)
-  return x_outer, y_outer, x_inner, y_inner
+  return all_or_nothing(self, function()
+    local x_outer, x_inner = self:split(x, x_factor, settings)
+    local y_outer, y_inner = self:split(y, y_factor, settings)
+    self:reorder(x_outer, y_outer, x_inner, y_inner)
+    return x_outer, y_outer, x_inner, y_inner
+  end)
 end
 
 ---Make one loop of several, each directly inside the one before.
@@ -130,9 +141,11 @@ end
 ---@return tvm.Axis
 function Stage:fuse(outer, ...)
   check_call(self, "fuse", outer, ...)
-  local fused = outer
-  for i = 1, select("#", ...) do fused = call(self, "fuse", fused, (select(i, ...))) end
-  return fused
+  local fused, inner_loops = outer, { ... }
+  return all_or_nothing(self, function()
+    for _, inner in ipairs(inner_loops) do fused = call(self, "fuse", fused, inner) end
+    return fused
+  end)
 end
 
 local function chained(primitive)
