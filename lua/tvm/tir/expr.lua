@@ -24,11 +24,17 @@ require("tvm.ir")
 ---@operator bnot: tvm.Expr
 local Expr = native.class("Expr")
 
+---Lua asks the left operand first, but in `scale * A` it is the tensor that knows what to do.
+local function is_tensor(operand) return native.type_of(operand) == "TeTensor" end
+
 local ARITHMETIC = {
   __add = "+", __sub = "-", __mul = "*", __div = "/", __idiv = "//", __mod = "%",
 }
 for event, symbol in pairs(ARITHMETIC) do
-  Expr[event] = function(a, b) return plugin["tir.binary"](symbol, a, b) end
+  Expr[event] = function(a, b)
+    if is_tensor(b) then return native.class("TeTensor")[event](a, b) end
+    return plugin["tir.binary"](symbol, a, b)
+  end
 end
 
 local BITWISE = {
@@ -44,6 +50,7 @@ function Expr.__unm(x) return plugin["tir.negate"](x) end
 function Expr.__bnot(x) return tir.bitwise_not(x) end
 
 function Expr.__pow(base, exponent)
+  if is_tensor(exponent) then return native.class("TeTensor").__pow(base, exponent) end
   if exponent ~= 2 then return tir.power(base, exponent) end
   local as_float = base / 1
   return as_float * as_float
