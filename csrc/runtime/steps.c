@@ -95,9 +95,11 @@ static TvmStatus fail_step(const TvmInstance *instance, const TvmStep *step, int
     if (status == TVM_KERNEL_CALL_FAILED) return TVM_FAILED;
     if (status == TVM_KERNEL_ASSERT_FAILED) return tvm_fail("%s", context->kernel.bad_label);
     if (status == TVM_KERNEL_ASSERT_BAD_INDEX) {
-        return tvm_fail("%s: index %" PRId64 " is out of range for an axis of extent %" PRId64,
-                        context->kernel.bad_label, context->kernel.bad_index,
-                        context->kernel.bad_extent);
+        int64_t index = context->kernel.bad_index;
+        int64_t extent = context->kernel.bad_extent;
+        return tvm_fail("%s: index %" PRId64 " is out of range for an axis of extent %" PRId64 "%s",
+                        context->kernel.bad_label, index, extent,
+                        index == extent ? " (positions count from 0)" : "");
     }
     const char *label = context->kernel.bad_label ? context->kernel.bad_label : "an axis";
     return tvm_fail("%s: index %" PRId64 " is out of range for %s of extent %" PRId64 ", in '%s'",

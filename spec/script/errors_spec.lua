@@ -32,11 +32,19 @@ describe("a script's errors", function()
     })
   end)
 
+  it("give the line of what cannot stand beside the function", function()
+    fails("script:2: a script is one function", tvm.script, "local a = 1\nlocal b = 2")
+    fails("script:1: a script is one function", tvm.script, "")
+    fails("script:1: 'calls' is outside the function", tvm.script,
+      "local calls = 0\nreturn function() calls = calls + 1 end")
+  end)
+
   it("give the line of a wrong type", function()
     refuses_each({
       ["return m[0] + 1"] = "'+' needs a number, but got a row of 'm'",
       ["m[0] = 1"] = "'m' has rank 2, but is given 1 index",
       ["return x[0][0]"] = "cannot index a number",
+      ["return ({ x, m })[k]"] = "only a list of 1 to 64 numbers or booleans",
       ["return #k"] = "a number has no length",
       ["local a = 1; a = k > 2"] = "'a' cannot hold both numbers and booleans",
       ["local a = x; a = m"] = "'a' changes at run time",
@@ -48,6 +56,9 @@ describe("a script's errors", function()
 
   it("give the line of a failure at run time", function()
     refuses_each({
+      ["return ({ 1, 2 })[k]"] = "the index of a list must be from 1 to 2",
+      ["for i = 1, #m do m[i][0] = 0 end"] = "writing 'm' along axis 0: index 3 is out of range "
+        .. "for an axis of extent 3 (positions count from 0)",
       ["return x[k * 8]"] = "reading 'x': index 40 is out of range for an axis of extent 40",
       ["m[1][-k] = 0"] = "writing 'm' along axis 1: index -5 is out of range",
       ["for i = 1, #x do x[i] = 1 end"] = "writing 'x': index 40 is out of range",
@@ -76,7 +87,7 @@ describe("a script's errors", function()
     fails("argument 3 ('k') must be a tensor, a number or a boolean", run, "", x, m, {})
     fails("is written, but overlaps", run, "x[0] = m[0][0]", x, x:reshape({ 2, 2 }), 1)
     fails("expected the text of a function", tvm.script, print)
-    fails("script:1: a script is one function", tvm.script, "1 + 1")
+    fails("script:1: a script is one function", tvm.script, "return 1 + 1")
     fails("did you mean 'env'?", tvm.script, "function() end", { evn = {} })
   end)
 

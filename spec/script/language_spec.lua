@@ -22,6 +22,24 @@ describe("a script does what Lua does", function()
     end
   end)
 
+  it("with lists that are indexed at run time", function()
+    for first = 1, 3 do
+      agrees([[function(x, first)
+        local offsets, weights = { -1, 0, 1 }, { 0.25, x[0], first }
+        for i = 1, #x - 2 do
+          for k = first, #offsets do x[i] = x[i] + x[i + offsets[k] ] * weights[k] end
+        end
+      end]], floats({ 20 }), first)
+    end
+  end)
+
+  it("when the text is that of a file", function()
+    local helpers = "local K = 3\nlocal function scaled(x) return x * K end\n"
+    for _, last in ipairs({ "return function", "function main", "local function main" }) do
+      assert.are.equal(8, tvm.script(helpers .. last .. "(K) return scaled(K) + K end")(2))
+    end
+  end)
+
   it("with bits", function()
     for _, count in ipairs({ 0, 3, -3, 64, -64, 2.0 }) do
       agrees("function(a, n) return a << n, a >> n, a & n, a | n, a ~ n, ~a end", -12345, count)

@@ -9,6 +9,9 @@ local variables = require("tvm.script.variables")
 
 local expressions = {}
 
+---Such an index is compared with each position in turn.
+local LONGEST_INDEXED_LIST = 64
+
 ---Each returns all the values of its kind of syntax.
 ---@type table<string, fun(unit: tvm.Outline, syntax: tvm.Syntax): ...>
 local evaluators = {}
@@ -94,17 +97,40 @@ function evaluators.Field(unit, syntax)
   if target.type == "tensor" and syntax.name == "ndim" then
     return values.of_constant(tensors.rank(target))
   end
-  unit:refuse("%s has no field '%s'", values.describe(target), syntax.name)
+  unit:refuse("%s has no field '%s'%s", values.describe(target), syntax.name,
+    target.type == "tensor" and "; its extents are #x and x:dim(axis)" or "")
+end
+
+---A choice among the items of a short list, by an index that is known only at run time.
+local function choose_item(unit, list, index)
+  local items, type_name = {}, nil
+  for position = 1, #list.content do
+    items[position] = library.field(unit, list, position)
+    type_name = values.widest(type_name or items[position].type, items[position].type)
+    if not type_name or items[position].when then break end
+  end
+  if not type_name or items[#items].when or #items > LONGEST_INDEXED_LIST
+    or list.content[0] ~= nil then
+    unit:refuse("only a list of 1 to %d numbers or booleans, counted from 1, takes an index that "
+      .. "is not a constant; use a tensor", LONGEST_INDEXED_LIST)
+  end
+  unit:assert(tir.all(index:ge(1), index:le(#items)),
+    ("the index of a list must be from 1 to %d"):format(#items))
+  local chosen = values.as(items[#items], type_name)
+  for position = #items - 1, 1, -1 do
+    chosen = tir.if_then_else(index:eq(position), values.as(items[position], type_name), chosen)
+  end
+  return values.new(type_name, chosen)
 end
 
 function evaluators.Index(unit, syntax)
   local target = expressions.value(unit, syntax.target)
   local key = expressions.value(unit, syntax.keys[1])
   if target.type == "table" then
-    local constant = key.type == "string" and key.content
-      or tir.constant_value(values.integer(unit, key, "an index"))
-    if not constant then unit:refuse("a table's index must be a constant; use a tensor") end
-    return library.field(unit, target, constant)
+    if key.type == "string" then return library.field(unit, target, key.content) end
+    local index = values.integer(unit, key, "an index")
+    local constant = tir.constant_value(index)
+    return constant and library.field(unit, target, constant) or choose_item(unit, target, index)
   end
   local part = tensors.select(unit, target, { key })
   return tensors.rank(part) > 0 and part or tensors.read(unit, part)

@@ -215,6 +215,12 @@ end
 function grammar.without_mark(text) return (text:gsub("^\239\187\191", "")) end
 
 ---@param text string
+---@return boolean
+function grammar.starts_with_function_expression(text)
+  return (space * "function" * space * "("):match(text, 1, { farthest = 1 }) ~= nil
+end
+
+---@param text string
 ---@param dialect "script"|"printed"
 ---@param source_name string For messages.
 ---@return tvm.Syntax[] statements

@@ -23,6 +23,8 @@ local UNSUPPORTED = {
   Vararg = "'...' is not supported; name each parameter",
   GlobalFunction = "a script cannot define a global; write 'local function'",
 }
+local FORM = "a script is one function, as in 'function(x, y) ... end', or locals and then "
+  .. "'return function(x, y) ... end'"
 ---The fields that hold syntax, in the order in which they are resolved.
 local CHILDREN = { "target", "operand", "inner", "call", "a", "b", "condition" }
 local LISTS = { "keys", "arguments", "items", "values", "targets", "limits", "iterators" }
@@ -134,7 +136,36 @@ function visit(scope, syntax)
   if visitors[syntax.tag] then visitors[syntax.tag](scope, syntax) end
 end
 
----@param text string One function expression.
+---The statements of the text, which is a chunk or only a function expression.
+local function parse(text, source_name)
+  local is_expression = grammar.starts_with_function_expression(text)
+  text = (is_expression and "return " or "") .. text
+  -- Lua's own compiler words syntax errors best, and bounds the nesting. Nothing is run.
+  local compiled, problem = load(text, "=" .. source_name, "t", {})
+  if not compiled then errors.raise("%s", problem) end
+  return grammar.parse(text, "script", source_name)
+end
+
+---The function that a chunk's last statement returns or defines.
+local function function_of(statement)
+  if statement.tag == "GlobalFunction" or statement.tag == "LocalFunction" then
+    return statement.value
+  end
+  local value = statement.tag == "Return" and #statement.values == 1 and statement.values[1]
+  return value and value.tag == "Function" and value or nil
+end
+
+---The locals before the function become its first statements, so each call would set them anew.
+local function check_constant(statement, source_name)
+  for _, declaration in ipairs(statement.variables or { statement.variable }) do
+    if declaration.is_assigned then
+      grammar.refuse(source_name, declaration.line, "'%s' is outside the function, so it cannot be "
+        .. "assigned; keep what lasts between calls in a tensor", declaration.name)
+    end
+  end
+end
+
+---@param text string A function, perhaps after locals that it uses.
 ---@param source_name string For messages.
 ---@return tvm.Syntax func
 function resolve.script(text, source_name)
@@ -142,16 +173,22 @@ function resolve.script(text, source_name)
     errors.raise("%s: expected the text of a function, as in [[ function(x) ... end ]], not %s",
       source_name, errors.describe(text))
   end
-  text = "return " .. grammar.without_mark(text)
-  -- Lua's own compiler words syntax errors best, and bounds the nesting. Nothing is run.
-  local compiled, problem = load(text, "=" .. source_name, "t", {})
-  if not compiled then errors.raise("%s", problem) end
-  local values = grammar.parse(text, "script", source_name)[1].values
-  if #values ~= 1 or values[1].tag ~= "Function" then
-    grammar.refuse(source_name, 1, "a script is one function, as in 'function(x, y) ... end'")
+  local locals = parse(grammar.without_mark(text), source_name)
+  local last = table.remove(locals) or { line = 1 }
+  local func = function_of(last)
+  if not func then grammar.refuse(source_name, last.line, FORM) end
+  ---@cast func -nil
+  local scope = { source_name = source_name, names = {}, open = {} }
+  for _, statement in ipairs(locals) do
+    if statement.tag ~= "Local" and statement.tag ~= "LocalFunction" then
+      grammar.refuse(source_name, statement.line, UNSUPPORTED[statement.tag] or FORM)
+    end
+    visit(scope, statement)
   end
-  visit({ source_name = source_name, names = {}, open = {} }, values[1])
-  return values[1]
+  visit(scope, func)
+  for _, statement in ipairs(locals) do check_constant(statement, source_name) end
+  func.body = table.move(func.body, 1, #func.body, #locals + 1, locals)
+  return func
 end
 
 return resolve

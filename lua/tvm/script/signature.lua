@@ -35,8 +35,9 @@ local function param_for(script, position, argument)
     return buffer, tensors.whole(buffer)
   end
   if type(argument) ~= "number" and type(argument) ~= "boolean" then
-    errors.raise("%s: argument %d ('%s') must be a tensor, a number or a boolean, not %s",
-      script.name, position, name, errors.describe(argument))
+    errors.raise("%s: argument %d ('%s') must be a tensor, a number or a boolean, not %s%s",
+      script.name, position, name, errors.describe(argument),
+      type(argument) == "table" and "; tvm.nd.array makes a tensor of a table" or "")
   end
   local type_name = values.of_constant(argument).type
   local var = outline.var(name, values.dtype(type_name))
