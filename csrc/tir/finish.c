@@ -11,7 +11,7 @@ static TvmNode *drop_pragma(TvmNode *node, void *data) {
 TvmNode *tvm_tir_finish(TvmNode *func, const TvmTargetNode *target) {
     size_t mark = tvm_pool_mark();
     func = tvm_rewrite(func, drop_pragma, NULL);
-    func = tvm_tir_serialize_calls(tvm_tir_order_calls(func));
+    if (func->has_calls) func = tvm_tir_run_pass("serialize_calls", func, target);
     func = tvm_tir_run_pass("loop_partition", func, target);
     /* Unrolling comes first, so that each copy of a vector loop settles its own guard: most need
      * no mask, and those past the edge vanish. */

@@ -23,9 +23,6 @@ TvmNode *tvm_tir_expand_maths(TvmNode *func, const TvmTargetNode *target);
 /* Gives each impure call a statement of its own. A pass that drops or repeats expressions runs this
  * first. */
 TvmNode *tvm_tir_order_calls(TvmNode *func);
-/* Makes serial the vectorized loops that hold a Foreign call, and the parallel ones that hold a
- * packed one. */
-TvmNode *tvm_tir_serialize_calls(TvmNode *func);
 /* Cuts loops into borders and a middle where their `likely` conditions hold. No `likely` is left.
  */
 TvmNode *tvm_tir_loop_partition(TvmNode *func);
@@ -46,7 +43,7 @@ TvmNode *tvm_tir_instrument_bound_checkers(TvmNode *func);
 TvmNode *tvm_tir_run_pass(const char *key, TvmNode *func, const TvmTargetNode *target);
 
 /* All the above that remain after te's lowering (which ends with specialize and simplify):
- * the two on calls, loop_partition, unroll, vectorize, flatten, expand_maths. The result is what
+ * serialize_calls, loop_partition, unroll, vectorize, flatten, expand_maths. The result is what
  * code generation takes. */
 TvmNode *tvm_tir_finish(TvmNode *func, const TvmTargetNode *target);
 

@@ -6,6 +6,7 @@
  * No callee takes lanes that it was not written for. A registered function may be Lua's, which
  * runs only on its own thread, and its error is that thread's too. */
 #include "ir/expr.h"
+#include "ir/register.h"
 #include "ir/visit.h"
 #include "tir/passes.h"
 
@@ -24,6 +25,7 @@ static TvmNode *serialize(TvmNode *node, void *data) {
     return tvm_for(loop->var, loop->min, loop->extent, TVM_LOOP_SERIAL, loop->body);
 }
 
-TvmNode *tvm_tir_serialize_calls(TvmNode *func) {
-    return func->has_calls ? tvm_rewrite(func, serialize, NULL) : func;
+TVM_REGISTER(serialize_calls, "tir.transform.serialize_calls") {
+    TvmNode *func = tvm_tir_order_calls(tvm_arg_node(args, 0, TVM_NODE_PrimFunc));
+    return tvm_value_object(tvm_rewrite(func, serialize, NULL));
 }

@@ -76,7 +76,7 @@ end
 ---@return tvm.BuildOptions? given
 local function read_arguments(caller, schedule, args, given)
   if native.type_of(schedule) ~= "Schedule" then schedule, args, given = nil, schedule, args end
-  if type(args) ~= "table" then
+  if type(args) ~= "table" and (schedule or ir.kind(args) ~= "PrimFunc") then
     errors.raise("%s: expected a list of tensors and scalars, like { A, B, C }, got %s", caller,
       errors.describe(args))
   end
@@ -109,12 +109,22 @@ local function default_schedule(outputs, machine)
   return require("tvm.schedule").automatic(outputs, machine)
 end
 
----Compile a kernel. Without a schedule, a fast one is found.
+local function lower(schedule, args, settings, machine)
+  if ir.kind(args) == "PrimFunc" then
+    local func = pipeline.admit(args:with({ name = settings.name or args.name }))
+    return pipeline.add_passes(func, settings.passes)
+  end
+  schedule = schedule or default_schedule(outputs_of("build", args), machine)
+  return require("tvm.te").lower(schedule, args,
+    { name = settings.name or "kernel", passes = settings.passes })
+end
+
+---Compile a kernel, from tensors or from a PrimFunc. Without a schedule, a fast one is found.
 ---@param schedule tvm.Schedule?
 ---@param args (tvm.TeTensor|tvm.Expr)[] The inputs, outputs and scalars, in the order of a call.
 ---@param given? tvm.BuildOptions
 ---@return tvm.Kernel
----@overload fun(args: (tvm.TeTensor|tvm.Expr)[], given?: tvm.BuildOptions): tvm.Kernel
+---@overload fun(args: (tvm.TeTensor|tvm.Expr)[]|tvm.Node, given?: tvm.BuildOptions): tvm.Kernel
 function build.build(schedule, args, given)
   schedule, args, given = read_arguments("build", schedule, args, given)
   local settings = options.check("build", given, {
@@ -122,9 +132,7 @@ function build.build(schedule, args, given)
     check_bounds = "boolean",
   })
   local machine = target.create(settings.target)
-  schedule = schedule or default_schedule(outputs_of("build", args), machine)
-  local func = require("tvm.te").lower(schedule, args,
-    { name = settings.name or "kernel", passes = settings.passes })
+  local func = lower(schedule, args, settings, machine)
   if settings.check_bounds then
     func = require("tvm.tir.transform").InstrumentBoundCheckers()(func)
   end
@@ -135,12 +143,12 @@ end
 ---@param schedule tvm.Schedule? By default the plain one of `te.create_schedule`.
 ---@param args (tvm.TeTensor|tvm.Expr)[]
 ---@return fun(...: tvm.NDArray|number|boolean)
----@overload fun(args: (tvm.TeTensor|tvm.Expr)[]): fun(...: tvm.NDArray|number|boolean)
+---@overload fun(args: (tvm.TeTensor|tvm.Expr)[]|tvm.Node): fun(...: tvm.NDArray|number|boolean)
 function build.interpret(schedule, args)
   local te = require("tvm.te")
   schedule, args = read_arguments("interpret", schedule, args)
-  schedule = schedule or te.create_schedule(outputs_of("interpret", args))
-  local func = te.lower(schedule, args, { name = "kernel" })
+  local func = ir.kind(args) == "PrimFunc" and args
+    or te.lower(schedule or te.create_schedule(outputs_of("interpret", args)), args)
   return function(...) plugin["tir.interpret"](func, ...) end
 end
 

@@ -278,3 +278,40 @@ describe("tir.analysis", function()
     assert.is_false(analysis.expr_deep_equal(one, binding()))
   end)
 end)
+
+describe("a script", function()
+  local text = "function(x) for i in parallel(#x) do x[i] = x[i] + 1 end return #x end"
+  local doubling = rewriting({ FloatImm = function(constant) return constant.value * 2 end })
+
+  it("runs the context's passes and its own", function()
+    local x = nd.zeros({ 3 })
+    local config = { ["tir.add_lower_pass"] = { doubling } }
+    local context = tvm.transform.PassContext({ config = config })
+    assert.are.equal(3, context:run(tvm.script(text, { passes = { doubling } }), x))
+    assert.are.same({ 4, 4, 4 }, x:totable())
+  end)
+end)
+
+describe("loops that are built as they are", function()
+  local A = te.placeholder({ te.var("n") }, { name = "A" })
+  local B = te.compute(A.shape, function(i) return A(i) * 2 end, { name = "B" })
+  local s = te.create_schedule(B)
+  s[B]:parallel(s[B]:axes())
+  local func = tvm.lower(s, { A, B })
+  local function edited(from, to) return tir.parse((tostring(func):gsub(from, to))) end
+
+  it("run when they were loaded or parsed", function()
+    for _, again in ipairs({ ir.load_json(ir.save_json(func)), tir.parse(tostring(func)) }) do
+      for _, make in ipairs({ tvm.build, tvm.interpret }) do
+        local b = nd.zeros({ 2 })
+        make(again)(nd.array({ 1, 2 }), b)
+        assert.are.same({ 2, 4 }, b:totable())
+      end
+    end
+  end)
+
+  it("are checked", function()
+    fails("is refused", tvm.build, edited("B%[i%]", "B[0]"))
+    fails("out of range", tvm.build(edited("A%[i%]", "A[i + 1]")), nd.zeros({ 2 }), nd.zeros({ 2 }))
+  end)
+end)

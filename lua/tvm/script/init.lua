@@ -5,6 +5,7 @@ local errors = require("tvm.runtime.errors")
 local native = require("tvm.native")
 local nd = require("tvm.runtime.nd")
 local options = require("tvm.runtime.options")
+local pipeline = require("tvm.tir.pipeline")
 local resolve = require("tvm.script.resolve")
 local signature = require("tvm.script.signature")
 
@@ -18,6 +19,7 @@ local script = {}
 ---@field func tvm.Syntax
 ---@field env table<string, any>
 ---@field package settings tvm.BuildOptions
+---@field package passes? tvm.Pass[]
 ---@field package kernels table A tree with a level for each argument's type.
 ---@overload fun(...: tvm.NDArray|number|boolean): ...
 local Script = {}
@@ -61,8 +63,13 @@ local function returning(kernel, buffers, results)
   })
 end
 
-local function compile(self, ...)
+local function lower(self, ...)
   local func, buffers, results = signature.lower(self, ...)
+  return pipeline.add_passes(func, self.passes), buffers, results
+end
+
+local function compile(self, ...)
+  local func, buffers, results = lower(self, ...)
   local kernel = build.kernel(func, self.settings)
   return #results > 0 and returning(kernel, buffers, results) or kernel
 end
@@ -92,7 +99,7 @@ end
 ---The loops that `specialize` would compile, to print or to interpret.
 ---@param ... tvm.NDArray|number|boolean
 ---@return tvm.Node
-function Script:lower(...) return (signature.lower(self, ...)) end
+function Script:lower(...) return (lower(self, ...)) end
 
 function Script:__call(...)
   return (descend(self.kernels, select("#", ...), ...).kernel or self:specialize(...))(...)
@@ -119,13 +126,14 @@ end
 ---@return tvm.Script
 function script.new(text, given)
   local settings = options.check("script", given,
-    { env = "table", name = "string", target = "any", threads = "integer" })
+    { env = "table", name = "string", target = "any", threads = "integer", passes = "table" })
   local name = settings.name or "script"
   return setmetatable({
     name = name,
     func = resolve.script(text, name),
     env = copy_of(settings.env or {}, {}),
     settings = { target = settings.target, threads = settings.threads },
+    passes = settings.passes,
     kernels = {},
   }, Script --[[@as metatable]])
 end

@@ -13,6 +13,7 @@ return {
   loop_partition = { name = "LoopPartition", is_essential = true },
   remove_no_op = { name = "RemoveNoOp" },
   rewrite_unsafe_select = { name = "RewriteUnsafeSelect" },
+  serialize_calls = { name = "SerializeCalls", is_essential = true },
   simplify = { name = "Simplify" },
   skip_assert = { name = "SkipAssert" },
   specialize = { name = "Specialize", is_essential = true },

@@ -29,6 +29,31 @@ function pipeline.call(name, ...)
   return plugin["tir.with_pass_runner"](run_builtin, plugin[name], ...)
 end
 
+---Check each access that is not proved. An output may overwrite an input only in the loops for
+---which lowering showed that it can.
+local function made_safe(func)
+  func = run_builtin("instrument_bound_checkers", func:with({ in_place = {} }))
+  return run_builtin("simplify", run_builtin("specialize", func))
+end
+
+---Raise if loops that lowering did not make are ill-formed or may race.
+---@param what string Starts the message.
+---@param func tvm.Node A PrimFunc.
+---@param trusted? tvm.Node One whose loops need no proof.
+function pipeline.verify(what, func, trusted)
+  local fault = plugin["tir.find_scope_fault"](func) or plugin["tir.find_race"](func, trusted)
+    or plugin["tir.find_unsafe_tile"](func)
+  if fault then errors.raise("%s is refused: %s", what, fault) end
+end
+
+---A function that was loaded, parsed or made by hand, made safe to compile.
+---@param func tvm.Node A PrimFunc.
+---@return tvm.Node
+function pipeline.admit(func)
+  pipeline.verify(("the function '%s'"):format(func.name), func)
+  return made_safe(func)
+end
+
 ---Run the context's "tir.add_lower_pass" and then `passes`, and make the result safe to compile.
 ---@param func tvm.Node A lowered PrimFunc.
 ---@param passes? tvm.Pass[]
@@ -38,10 +63,7 @@ function pipeline.add_passes(func, passes)
   local result = added and pass.sequential(added, { name = "tir.add_lower_pass" })(func) or func
   if passes then result = pass.sequential(passes, { name = "passes" })(result) end
   if rawequal(result, func) then return func end
-  if plugin["tir.differ_in_loop_kinds_only"](result, func) then return result end
-  -- Lowering showed that an output may overwrite an input only for the loops that it made.
-  result = run_builtin("instrument_bound_checkers", result:with({ in_place = {} }))
-  return run_builtin("simplify", run_builtin("specialize", result))
+  return plugin["tir.differ_in_loop_kinds_only"](result, func) and result or made_safe(result)
 end
 
 return pipeline

@@ -4,7 +4,7 @@ local context = require("tvm.transform.context")
 local errors = require("tvm.runtime.errors")
 local options = require("tvm.runtime.options")
 local pass = require("tvm.transform.pass")
-local plugin = require("tvm.plugin")
+local pipeline = require("tvm.tir.pipeline")
 
 local transform = {
   PassContext = setmetatable({ current = context.current }, {
@@ -59,9 +59,7 @@ function transform.prim_func_pass(body, given)
   return pass.new(info, "PrimFunc", function(func, current)
     local result = pass.expect(info, "return", "PrimFunc", body(func, current))
     if rawequal(result, func) then return func end
-    local fault = plugin["tir.find_scope_fault"](result) or plugin["tir.find_race"](result, func)
-      or plugin["tir.find_unsafe_tile"](result)
-    if fault then errors.raise("pass '%s' is refused: %s", info.name, fault) end
+    pipeline.verify(("pass '%s'"):format(info.name), result, func)
     return result
   end)
 end
