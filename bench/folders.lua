@@ -57,10 +57,8 @@ end
 ---@param path string
 ---@return string?
 function folders.refusal(path)
-  local is_imported, message = pcall(tvm.relay.frontend.from_onnx, path)
-  if is_imported then return nil end
-  local cause = tostring(message):match("not supported:%s*([^\n]*)") or tostring(message)
-  return "not imported: " .. cause
+  local missing = require("tvm.frontend.onnx").describe(path).unsupported[1]
+  return missing and "not imported: " .. missing
 end
 
 return folders

@@ -11,6 +11,8 @@ local turns = require("bench.turns")
 local tvm = require("tvm")
 local winograd = require("tvm.schedule.winograd")
 
+local RUNS_TO_SEE_SAMPLING = 20
+
 local inference = {}
 
 ---The side of the tiles that an imported convolution will have, if it uses Winograd's method.
@@ -32,9 +34,13 @@ local function terms_of(value)
 end
 
 local function count_operations(path, inputs)
-  local fixed = {}
-  for name, tensor in pairs(inputs) do fixed[name] = tensor.shape end
-  local main, count = onnx.from_onnx(path, { shapes = fixed }).functions.main, 0
+  local given = { shapes = {}, constants = {} }
+  for name, tensor in pairs(inputs) do
+    -- A scalar may choose a branch.
+    given.constants[name] = tensor.ndim == 0 and tensor or nil
+    given.shapes[name] = tensor.ndim > 0 and tensor.shape or nil
+  end
+  local main, count = onnx.from_onnx(path, given).functions.main, 0
   for _, value in ipairs((graph.order(graph.outputs(main)))) do
     count = count + 2 * terms_of(value) * shapes.product(value.shape)
   end
@@ -62,6 +68,17 @@ local function blank_outputs(model, inputs)
   return out
 end
 
+---The outputs that are sampled, which no peer can reproduce: they change from run to run.
+local function random_outputs(model, inputs, out)
+  local random = {}
+  for _ = 1, RUNS_TO_SEE_SAMPLING do
+    for name, tensor in pairs(model:run(inputs)) do
+      random[name] = random[name] or tensor:tobytes() ~= out[name]:tobytes()
+    end
+  end
+  return random
+end
+
 ---Bind a peer's session, and check that it agrees with our outputs.
 ---@return bench.Side
 local function side_of(session, model, inputs, out)
@@ -69,8 +86,11 @@ local function side_of(session, model, inputs, out)
   bind(session, "input", inputs)
   bind(session, "output", bound.out)
   session:run(1)
+  local random = random_outputs(model, inputs, out)
   for name, tensor in pairs(out) do
-    outputs.check(name, tensor, outputs.elements(bound.out[name]))
+    if not random[name] then
+      outputs.check(name, tensor, outputs.elements(bound.out[name]))
+    end
   end
   -- Through the table, the side keeps alive the tensors that the session writes.
   return function(repeats) bound.session:run(repeats) end
@@ -113,7 +133,7 @@ local function prepare(settings, source, batch)
     end)
     local _ <close> = second_session
     local result = turns.measure(settings, ours, peer, is_ready and second_peer or nil)
-    if not is_ready then result.remark = "no time for OpenVINO: " .. tostring(second_peer) end
+    if not is_ready then result.remark = "OpenVINO cannot run it, or gives other outputs" end
     return result, limits.of(work, threads)
   end
 end

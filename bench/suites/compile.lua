@@ -14,6 +14,9 @@ end
 local function prepare_model(settings, path)
   local refusal = folders.refusal(path)
   if refusal then return nil, refusal end
+  if not pcall(require("tvm.frontend.onnx").from_onnx, path) then
+    return nil, "not timed: its inputs decide a rank, so it compiles on its first call"
+  end
   local peer_path = peers.with_constant_weights(path)
   return function(threads)
     return turns.alternate(settings.quick and 1 or 3,
