@@ -310,6 +310,15 @@ describe("loops that are built as they are", function()
     end
   end)
 
+  it("may be parallel over tiles with any tail that does not overlap", function()
+    for _, tail in ipairs({ "guard", "mask", "peel" }) do
+      local tiled = te.create_schedule(B)
+      local outer, inner = tiled[B]:split(B.op.axis[1], 4, { tail = tail })
+      tiled[B]:parallel(outer):unroll(inner)
+      assert.is_true((tir.analysis.verify_memory(tvm.lower(tiled, { A, B }))))
+    end
+  end)
+
   it("are checked", function()
     fails("is refused", tvm.build, edited("B%[i%]", "B[0]"))
     fails("out of range", tvm.build(edited("A%[i%]", "A[i + 1]")), nd.zeros({ 2 }), nd.zeros({ 2 }))

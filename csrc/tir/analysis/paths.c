@@ -57,3 +57,10 @@ void tvm_assume_path(TvmAnalyzer *analyzer, const TvmPath *path) {
     tvm_assume_path(analyzer, path->outer);
     tvm_assume_step(analyzer, path);
 }
+
+void tvm_assume_bindings(TvmAnalyzer *analyzer, const TvmPath *path) {
+    if (!path) return;
+    tvm_check_depth();
+    tvm_assume_bindings(analyzer, path->outer);
+    if (tvm_info(path->node)->has_binder) tvm_assume_step(analyzer, path);
+}

@@ -19,5 +19,7 @@ void tvm_visit_with_paths(TvmNode *root, TvmPathVisitor visitor, void *data);
 /* Assumes what the innermost step adds, or what the whole path does. */
 void tvm_assume_step(TvmAnalyzer *analyzer, const TvmPath *path);
 void tvm_assume_path(TvmAnalyzer *analyzer, const TvmPath *path);
+/* Assumes only what the path's loops and bindings add. */
+void tvm_assume_bindings(TvmAnalyzer *analyzer, const TvmPath *path);
 
 #endif

@@ -151,21 +151,28 @@ static bool may_conflict(const Touch *a, const Touch *b) {
            !(a->is_atomic && b->is_atomic);
 }
 
+static bool are_apart(TvmAnalyzer *analyzer, TvmExpr *is_ordered, const Touch *a, const Touch *b,
+                      void (*assume)(TvmAnalyzer *, const TvmPath *)) {
+    size_t facts = tvm_analyzer_enter(analyzer);
+    assume(analyzer, a->path);
+    assume(analyzer, b->path);
+    bool is_safe = tvm_prove(analyzer, tvm_not(is_ordered));
+    tvm_assume(analyzer, is_ordered);
+    is_safe = is_safe || miss(analyzer, &a->access, &b->access);
+    tvm_analyzer_leave(analyzer, facts);
+    return is_safe;
+}
+
 static const char *find_conflict(TvmAnalyzer *analyzer, TvmNode *loop) {
     Iteration earlier = iteration_of(loop), later = iteration_of(loop);
+    TvmExpr *is_ordered = tvm_lt(earlier.var, later.var);
     for (int64_t i = 0; i < earlier.touches->count; i++) {
         for (int64_t j = 0; j < later.touches->count; j++) {
             const Touch *a = earlier.touches->items[i], *b = later.touches->items[j];
-            if (!may_conflict(a, b)) continue;
-            size_t facts = tvm_analyzer_enter(analyzer);
-            tvm_assume_path(analyzer, a->path);
-            tvm_assume_path(analyzer, b->path);
-            TvmExpr *is_ordered = tvm_lt(earlier.var, later.var);
-            bool is_safe = tvm_prove(analyzer, tvm_not(is_ordered));
-            tvm_assume(analyzer, is_ordered);
-            is_safe = is_safe || miss(analyzer, &a->access, &b->access);
-            tvm_analyzer_leave(analyzer, facts);
-            if (is_safe) continue;
+            /* Most proofs need no guard, and a peeled loop's many would use up the search. */
+            if (!may_conflict(a, b) || are_apart(analyzer, is_ordered, a, b, tvm_assume_bindings) ||
+                are_apart(analyzer, is_ordered, a, b, tvm_assume_path))
+                continue;
             return tvm_format("one iteration %s %.200s, and a later one %s %.200s",
                               a->access.writes ? "writes" : "reads", describe(&a->access),
                               b->access.writes ? "writes" : "reads", describe(&b->access));
