@@ -19,6 +19,8 @@ local MODELS = {
   "ultraface_rfb320",
   "yunet_n_320",
   "super_resolution",
+  "silero_vad",
+  "basic_pitch",
   "godot_flyby",
   "godot_scorethegoal",
 }
