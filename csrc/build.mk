@@ -54,7 +54,8 @@ $(RUNTIME): $(call objects,$(RUNTIME_SOURCES))
 	$(call step,link $@) $(LINK) -Wl,-soname,libtvm_runtime.so $^ -ldl -lm -o $@
 
 $(COMPILER): $(call objects,$(COMPILER_SOURCES)) $(SCHEMAS:=.o) $(RUNTIME)
-	$(call step,link $@) $(LINK) -Wl,-z,defs $^ $(LLVM_LIBS) -lprotobuf-c -ljansson -lm -o $@
+	$(call step,link $@) $(LINK) -Wl,-z,defs $^ $(LLVM_LIBS) -lprotobuf-c -ljansson -lstb -lzip \
+		-lm -o $@
 
 $(BUILD)/bin/lua5.4: spec/support/sanitized_lua.in spec/support/drop_preload.c
 	$(call step,write $@) $(CC) -shared -fPIC $(filter %.c,$^) -o $(@D)/drop_preload.so

@@ -76,7 +76,8 @@ describe("tvm check", function()
     sandbox:write("nameless/taps/t.pb", writer.tensor({ 4, 5 }))
     check(1, {
       "PASS tapped (2 tensors)",
-      "FAIL departs: test_data_set_0: tap 'gap' is float32 { 2 }, expected float32 { 3 }",
+      "FAIL departs: test_data_set_0: tap 'gap' is float32 { 2 }, expected float32 { 3 }"
+        .. "; the first layer to depart is 'Sub gap' (Sub)",
       "FAIL nameless: the tensor in taps/t.pb has no name",
       "1 passed, 2 failed",
     }, "tapped", "departs", "nameless")

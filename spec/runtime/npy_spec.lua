@@ -83,7 +83,7 @@ describe("tensor files", function()
 
   it("report a bad path, and leave nothing behind", function()
     local tensor = nd.array(1)
-    fails("choose one of: .npy, .pb", nd.save, folder .. "/a.txt", tensor)
+    fails("choose one of: .jpeg, .jpg, .npy, .npz, .pb", nd.save, folder .. "/a.txt", tensor)
     fails("No such file", nd.load, folder .. "/absent.npy")
     fails("cannot write", nd.save, folder .. "/absent/a.npy", tensor)
     fails("expected a tensor, not a table", nd.save, folder .. "/a.npy", {})

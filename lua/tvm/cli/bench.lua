@@ -30,7 +30,7 @@ end
 local function measure(args)
   local given = inputs.load(args.input)
   local model, compile_seconds = compiler.compile(args.model, compiler.options(args))
-  local tensors = inputs.complete(model, given)
+  local tensors = inputs.complete(model, given, args)
   local report = {
     model = args.model,
     inputs = {},

@@ -4,6 +4,8 @@ local compare = require("tvm.cli.compare")
 local compiler = require("tvm.cli.compiler")
 local console = require("tvm.cli.console")
 local errors = require("tvm.runtime.errors")
+local formats = require("tvm.runtime.formats")
+local layers_of = require("tvm.cli.layers")
 local progress = require("tvm.cli.progress")
 local tensor_file = require("tvm.frontend.onnx.tensor_file")
 local test_folder = require("tvm.cli.test_folder")
@@ -41,10 +43,22 @@ local function load_numbered(file, declared, role)
   errors.raise("there is an %s, but the model has %s", file.name, console.count(#declared, role))
 end
 
-local function load_tap(file)
-  local tensor, name = tensor_file.load(file.path)
-  if name == "" then errors.raise("the tensor in taps/%s has no name", file.name) end
-  return tensor, name
+---@return { name: string, tensor: tvm.NDArray }[]
+local function load_taps(set)
+  local taps = {}
+  for _, file in ipairs(set.taps) do
+    if formats.holds_many(file.path) then
+      for name, tensor in pairs(formats.load(file.path)) do
+        taps[#taps + 1] = { name = name, tensor = tensor }
+      end
+    else
+      local tensor, name = tensor_file.load(file.path)
+      if name == "" then errors.raise("the tensor in taps/%s has no name", file.name) end
+      taps[#taps + 1] = { name = name, tensor = tensor }
+    end
+  end
+  table.sort(taps, function(a, b) return a.name < b.name end)
+  return taps
 end
 
 ---The model's outputs, and then the tensors that are tapped; nil if none is.
@@ -56,7 +70,7 @@ local function outputs_with_taps(declared, sets)
   for _, output in ipairs(declared.outputs) do add(output.name) end
   local own_count = #names
   for _, set in ipairs(sets) do
-    for _, file in ipairs(set.taps) do add(select(2, load_tap(file))) end
+    for _, tap in ipairs(load_taps(set)) do add(tap.name) end
   end
   return #names > own_count and names or nil
 end
@@ -75,21 +89,27 @@ local function load_inputs(set, declared, constants)
   return tensors
 end
 
----Raise the first difference. Taps come first, as they are nearer to its cause.
+---Raise the difference in the earliest layer, or give the number of tensors compared.
 local function compare_results(results, set, declared, tolerance)
-  local differences = {}
+  local layers, taps, first, count = layers_of(declared.nodes), load_taps(set), nil, 0
   local function judge(role, expected, name)
     local difference = compare.difference(results[name], expected, tolerance)
-    differences[#differences + 1] = difference and ("%s '%s' %s"):format(role, name, difference)
+    if not difference then return end
+    local layer = layers[name] or { position = 0 }
+    if not first or layer.position < first.layer.position then
+      first = { layer = layer, text = ("%s '%s' %s"):format(role, name, difference) }
+    end
+    count = count + 1
   end
-  for _, file in ipairs(set.taps) do judge("tap", load_tap(file)) end
+  for _, tap in ipairs(taps) do judge("tap", tap.tensor, tap.name) end
   for _, file in ipairs(set.outputs) do
     judge("output", load_numbered(file, declared.outputs, "output"))
   end
-  if #differences == 0 then return end
-  local others = #differences > 1 and (" (and %s)"):format(
-    console.count(#differences - 1, "more tensor"))
-  errors.raise(differences[1] .. (others or ""))
+  if not first then return #taps + #set.outputs end
+  local node = #taps > 0 and first.layer.node
+  errors.raise("%s%s%s", first.text,
+    count > 1 and (" (and %s)"):format(console.count(count - 1, "more tensor")) or "",
+    node and ("; the first layer to depart is '%s' (%s)"):format(node.name, node.op) or "")
 end
 
 ---Raise, or give the number of tensors compared.
@@ -104,10 +124,9 @@ local function check_folder(folder, options, tolerance)
     meter("checking", (position - 1) / #sets)
     local ok, failure = console.try(function()
       local results = model:run(load_inputs(set, declared, options.constants))
-      compare_results(results, set, declared, tolerance)
+      compared = compared + compare_results(results, set, declared, tolerance)
     end)
     if not ok then errors.raise("%s: %s", set.name, failure) end
-    compared = compared + #set.taps + #set.outputs
   end
   if compared == 0 then errors.raise("compared nothing: it has no output_N.pb or taps/*.pb") end
   return compared

@@ -3,6 +3,7 @@
 local console = require("tvm.cli.console")
 local errors = require("tvm.runtime.errors")
 local lfs = require("lfs")
+local media = require("tvm.cli.media")
 local nd = require("tvm.runtime.nd")
 
 local inputs = {}
@@ -13,12 +14,16 @@ local OTHER_AXIS_SIZE = 64
 
 ---@class tvm.GivenInput
 ---@field name? string
+---@field path string
 ---@field tensor tvm.NDArray
+---@field rate? integer Of a sound.
 
 ---@param parser table An argparse command.
 function inputs.declare(parser)
-  parser:option("-i --input", "Read an input from a .npy or .pb file. The name may be left out "
-    .. "if the model has one input."):argname("[NAME=]FILE"):count("*")
+  parser:option("-i --input", "Read an input from a .npy, .pb, .png, .jpg or .wav file, or "
+    .. "several from a .npz or .safetensors file. The name may be left out if the model has one "
+    .. "input."):argname("[NAME=]FILE"):count("*")
+  media.declare(parser)
 end
 
 ---Both a name and a path may contain "=", so the split is where it leaves a file that exists.
@@ -37,17 +42,27 @@ end
 ---@return tvm.GivenInput[]
 function inputs.load(arguments)
   local given = {}
-  for position, text in ipairs(arguments) do
+  for _, text in ipairs(arguments) do
     local name, path = split(text)
-    given[position] = { name = name, tensor = nd.load(path) }
+    local value, rate = nd.load(path)
+    if nd.is_tensor(value) then
+      given[#given + 1] = { name = name, path = path, tensor = value, rate = rate }
+    elseif name then
+      local tensor = value[name] or errors.raise("'%s' has no tensor '%s'", path, name)
+      given[#given + 1] = { name = name, path = path, tensor = tensor }
+    else
+      for own, tensor in pairs(value) do
+        given[#given + 1] = { name = own, path = path, tensor = tensor }
+      end
+    end
   end
   return given
 end
 
-local function by_name(model, given)
+local function by_name(model, given, args)
   local names, known, tensors = {}, {}, {}
   for position, input in ipairs(model.inputs) do
-    names[position], known[input.name] = input.name, true
+    names[position], known[input.name] = input.name, input
   end
   local choices = #names == 0 and "it takes none" or "its inputs are: " .. table.concat(names, ", ")
   for _, entry in ipairs(given) do
@@ -57,7 +72,7 @@ local function by_name(model, given)
     local name = entry.name or names[1]
     if not known[name] then errors.raise("the model has no input '%s'; %s", name, choices) end
     if tensors[name] then errors.raise("--input is given twice for '%s'", name) end
-    tensors[name] = entry.tensor
+    tensors[name] = media.fit(entry, known[name], args)
   end
   return tensors
 end
@@ -100,9 +115,10 @@ end
 ---A tensor for each input of the model, with a note for each that is made up.
 ---@param model tvm.Model
 ---@param given tvm.GivenInput[]
+---@param args table What argparse gave.
 ---@return tvm.Tensors
-function inputs.complete(model, given)
-  local tensors = by_name(model, given)
+function inputs.complete(model, given, args)
+  local tensors = by_name(model, given, args)
   local sizes = sizes_of(model, tensors)
   for position, input in ipairs(model.inputs) do
     local tensor = tensors[input.name] or not input.is_optional and make_up(input, sizes, position)

@@ -7,7 +7,7 @@ local console = require("tvm.cli.console")
 local inspect = {
   summary = "Describe a model.",
   description = "List a model's inputs, outputs, operators and parameters, and anything in it "
-    .. "that is not supported. If it compiles, also count its kernels and its memory.",
+    .. "that is not supported. If it compiles, also count its multiply-adds, kernels and memory.",
   declare = compiler.declare_model,
 }
 
@@ -51,10 +51,24 @@ local function print_compiled(model)
     or "depends on the open sizes (see --shape)")
 end
 
+local function count_multiply_adds(path, options)
+  local module, params = require("tvm.frontend.onnx").from_onnx(path, {
+    shapes = options.shapes,
+    constants = options.constants,
+    outputs = options.outputs,
+    operators = options.operators,
+  })
+  local main = require("tvm.relay.transform").BindParams(params)(module).functions.main
+  return tostring(require("tvm.relay.multiply_adds")(main))
+    .. (main.attrs.has_control and ", outside branches and loops" or "")
+end
+
 function inspect.execute(args)
   local options = compiler.options(args)
   local file = require("tvm.frontend.onnx").describe(args.model, options.operators)
   print_file(args.model, file)
+  local is_counted, count = console.try(count_multiply_adds, args.model, options)
+  if is_counted then console.row("mult-adds", count) end
   local ok, result = console.try(compiler.compile, args.model, options)
   if ok then
     print_compiled(result)

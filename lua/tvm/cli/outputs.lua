@@ -3,6 +3,7 @@
 local console = require("tvm.cli.console")
 local elements = require("tvm.cli.elements")
 local errors = require("tvm.runtime.errors")
+local formats = require("tvm.runtime.formats")
 local lfs = require("lfs")
 local nd = require("tvm.runtime.nd")
 
@@ -91,10 +92,14 @@ end
 ---@param results tvm.Tensors
 ---@param destination string A file with an extension, or else a folder.
 function outputs.save(model, results, destination)
-  local entries = entries_of(model, results)
-  for position, path in ipairs(paths_for(destination, #entries)) do
-    local name, tensor = entries[position].name, entries[position].tensor
-    if tensor then nd.save(path, tensor) end
+  local entries, tensors = entries_of(model, results), {}
+  local is_archive = formats.holds_many(destination) and not is_folder(destination)
+  for _, entry in ipairs(entries) do tensors[entry.name] = entry.tensor end
+  if is_archive then nd.save(destination, tensors) end
+  local paths = is_archive and {} or paths_for(destination, #entries)
+  for position, entry in ipairs(entries) do
+    local name, tensor, path = entry.name, entry.tensor, paths[position] or destination
+    if tensor and not is_archive then nd.save(path, tensor) end
     console.print(tensor and console.signature(name, tensor) .. " -> " .. console.escape(path)
       or console.escape(name) .. ": no tensor")
   end

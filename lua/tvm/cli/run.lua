@@ -15,8 +15,8 @@ local run = {
 
 function run.declare(parser)
   inputs.declare(parser)
-  parser:option("-o --output", "Save the outputs: one to a .npy or .pb file, or all to a folder, "
-    .. "as output_N.npy."):argname("PATH")
+  parser:option("-o --output", "Save the outputs: one to a .npy or .pb file, or all to a "
+    .. ".npz or .safetensors file, or to a folder, as output_N.npy."):argname("PATH")
   parser:flag("--time", "Also say how long compiling and a run take.")
   compiler.declare_model(parser)
 end
@@ -24,7 +24,7 @@ end
 function run.execute(args)
   local given = inputs.load(args.input)
   local model, compile_seconds = compiler.compile(args.model, compiler.options(args))
-  local tensors = inputs.complete(model, given)
+  local tensors = inputs.complete(model, given, args)
   local results = progress.during(args.model, "running", model.run, model, tensors)
   if args.output then
     outputs.save(model, results, args.output)

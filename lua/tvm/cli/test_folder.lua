@@ -2,7 +2,7 @@
 --
 --   model.onnx
 --   test_data_set_0/input_0.pb, output_0.pb, ...
---   test_data_set_0/taps/*.pb
+--   test_data_set_0/taps/*.pb     or .npz or .safetensors
 --   taps/*.pb                     these belong to the first data set
 
 local errors = require("tvm.runtime.errors")
@@ -39,7 +39,14 @@ local function list(folder, pattern)
   return found
 end
 
-local function list_taps(folder) return list(folder .. "/taps", "^[^.].-(%d*)%.pb$") end
+local function list_taps(folder)
+  local taps = {}
+  for _, extension in ipairs({ "pb", "npz", "safetensors" }) do
+    local found = list(folder .. "/taps", "^[^.].-(%d*)%." .. extension .. "$")
+    table.move(found, 1, #found, #taps + 1, taps)
+  end
+  return taps
+end
 
 ---@param folder string
 ---@return string model_path

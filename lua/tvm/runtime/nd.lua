@@ -151,14 +151,16 @@ end
 
 ---Write a tensor in the format that the path's extension names: whole, or not at all.
 ---@param path string
----@param tensor tvm.NDArray
-function nd.save(path, tensor)
-  require("tvm.runtime.formats").save(path, tensor)
+---@param value tvm.NDArray|tvm.Tensors A table, for .npz and .safetensors.
+---@param given? { rate: integer } For .wav.
+function nd.save(path, value, given)
+  require("tvm.runtime.formats").save(path, value, given)
 end
 
 ---Read a tensor in the format that the path's extension names.
 ---@param path string
----@return tvm.NDArray
+---@return any value A tensor, or from .npz and .safetensors a table of them.
+---@return integer? rate The frames a second of a .wav file.
 function nd.load(path)
   return require("tvm.runtime.formats").load(path)
 end

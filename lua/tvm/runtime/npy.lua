@@ -6,7 +6,6 @@
 --   {'descr': '<f4', 'fortran_order': False, 'shape': (2, 3), }
 
 local errors = require("tvm.runtime.errors")
-local files = require("tvm.runtime.files")
 local nd = require("tvm.runtime.nd")
 
 local npy = {}
@@ -92,7 +91,9 @@ local function from_column_major(stored)
   return nd.wrap(stored:data(), stored.shape, layout):copy()
 end
 
-local function decode(content)
+---@param content string
+---@return tvm.NDArray
+function npy.decode(content)
   local header, elements = split(content)
   local shape = parse_shape(header)
   local dtype, is_swapped = parse_descr(header)
@@ -110,14 +111,6 @@ local function decode(content)
   if is_swapped then elements = swap_bytes(elements, element_size(dtype)) end
   local tensor = nd.frombytes(elements, shape, { dtype = dtype })
   return order == "True" and from_column_major(tensor) or tensor
-end
-
----@param path string
----@return tvm.NDArray
-function npy.load(path)
-  local succeeded, result = pcall(decode, files.read(path))
-  if not succeeded then errors.raise("cannot load '%s': %s", path, errors.message(result)) end
-  return result
 end
 
 ---@param tensor tvm.NDArray
