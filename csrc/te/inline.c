@@ -29,6 +29,13 @@ static TvmNode *expand_read(TvmNode *node, void *data) {
     return tvm_rewrite(value, simplify_indices, tvm_analyzer());
 }
 
+/* Whether the index is an axis of just that extent, however involved its formula. */
+static bool spans(TvmExpr *index, TvmExpr *extent) {
+    const TvmVarNode *axis = TVM_AS(Var, index);
+    return axis && axis->extent && tvm_is_int(axis->min, 0) &&
+           tvm_prove(tvm_analyzer(), tvm_eq(axis->extent, extent));
+}
+
 /* The reduction will run for each of the reader's elements, whatever Select it stands in. */
 static void check_always_inside(const TvmStageEdit *edit, const TvmStageNode *reader) {
     if (tvm_is_int(tvm_product(TVM_CAST(TeTensor, reader->tensor)->shape), 0)) return;
@@ -39,7 +46,7 @@ static void check_always_inside(const TvmStageEdit *edit, const TvmStageNode *re
         for (int64_t j = 0; is_output_of(&edit->stage, read->tensor) && j < shape->count; j++) {
             TvmExpr *index = tvm_at(read->indices, j);
             TvmExpr *inside = tvm_and(tvm_le(tvm_int(0), index), tvm_lt(index, tvm_at(shape, j)));
-            if (tvm_prove(tvm_analyzer(), inside)) continue;
+            if (spans(index, tvm_at(shape, j)) || tvm_prove(tvm_analyzer(), inside)) continue;
             tvm_stage_refuse(edit, "'%s' may read this reduction out of range; use compute_at",
                              tvm_te_name(reader->tensor));
         }

@@ -203,3 +203,17 @@ describe("tvm.import", function()
     fails("'output1' is 3", tvm.compile, function(x) return x, 3 end, FRAME)
   end)
 end)
+
+it("keeps a cache's length simple, beside a mask that is sliced to it", function()
+  local table_of_ones = nd.full({ 8 }, 1)
+  local model = tvm.compile(function(past, x)
+    for _ = 1, 3 do
+      local range = { begin = { past:dim(0) }, stop = { past:dim(0) + x:dim(0) } }
+      x = relay.strided_slice(table_of_ones, range) + x
+    end
+    return x
+  end, { inputs = { { shape = { "past" } }, { shape = { "length" } } } })
+  assert.are.same({ "length" }, model.outputs[1].shape)
+  assert.are.same({ 3, 3 }, model(nd.zeros({ 6 }), nd.zeros({ 2 })):totable())
+  fails("must equal", model, nd.zeros({ 7 }), nd.zeros({ 2 }))
+end)

@@ -3,6 +3,7 @@
 
 local arith = require("tvm.arith")
 local errors = require("tvm.runtime.errors")
+local ir = require("tvm.ir")
 local operator = require("tvm.topi.operator")
 local te = require("tvm.te")
 local tir = require("tvm.tir")
@@ -110,7 +111,10 @@ end
 ---@return boolean
 function shapes.is(dim, number) return tir.constant_value(dim) == number end
 
----Require two dimensions to be equal, and give the better known of them.
+local function count_clamps(dim) return #ir.collect(dim, "Min") + #ir.collect(dim, "Max") end
+
+---Require two dimensions to be equal, and give the better known of them. A slice's extent is
+---clamped, and would grow with each layer that slices by it again.
 ---@param a tvm.Dim
 ---@param b tvm.Dim
 ---@param context string What the two belong to.
@@ -119,7 +123,7 @@ function shapes.unify(a, b, context)
   if not arith.equal(a, b) then
     operator.require(tir.eq(a, b), ("%s: %s must equal %s"):format(context, a, b))
   end
-  return tir.constant_value(b) and b or a
+  return (tir.constant_value(b) or count_clamps(b) < count_clamps(a)) and b or a
 end
 
 ---Raise unless a tensor has a shape, in which `false` stands for any extent.
