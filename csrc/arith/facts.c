@@ -86,6 +86,22 @@ static void open_extremum(Deduction *deduction, TvmSum fact) {
     }
 }
 
+/* What is above a minimum is above one of its operands: the other, if one is ruled out. */
+static void settle_extremum(Deduction *deduction, TvmSum fact) {
+    TvmAnalyzer *analyzer = deduction->analyzer;
+    for (int i = 0; i < fact.count; i++) {
+        const TvmAtom *atom = fact.terms[i].atom;
+        TvmSum scale = tvm_sum_constant(fact.terms[i].coefficient);
+        if (atom->kind != (scale.constant > 0 ? TVM_ATOM_MAX : TVM_ATOM_MIN)) continue;
+        TvmSum first = tvm_sum_replace(analyzer, fact, scale, atom, atom->a);
+        TvmSum second = tvm_sum_replace(analyzer, fact, scale, atom, atom->b);
+        bool is_first_ruled_out = tvm_sum_range(analyzer, first).max < 0;
+        if (!is_first_ruled_out && tvm_sum_range(analyzer, second).max >= 0) continue;
+        add_fact(deduction, is_first_ruled_out ? second : first);
+        return;
+    }
+}
+
 static void add_fact(Deduction *deduction, TvmSum sum) {
     TvmAnalyzer *analyzer = deduction->analyzer;
     if (sum.count == 0 || tvm_sum_is_unknown(sum) || deduction->remaining-- <= 0) return;
@@ -98,6 +114,7 @@ static void add_fact(Deduction *deduction, TvmSum sum) {
     }
     tighten_atoms(deduction, sum);
     open_extremum(deduction, sum);
+    settle_extremum(deduction, sum);
 }
 
 void tvm_sum_assume(TvmAnalyzer *analyzer, TvmSum sum) {

@@ -95,6 +95,14 @@ describe("arith.prove", function()
     proves((max(min(x, H - 1), 0) * W):le(H * W))
   end)
 
+  it("keeps an axis below an extent whose minimum or maximum it settles", function()
+    for _, extent in ipairs({ n - min(n, 2), n - min(n, H) - min(W, 3), max(n, H) - H }) do
+      proves_below(axis("j", extent), extent)
+    end
+    proves_below(axis("j", n - min(n, 2)) + min(n, 2), n)
+    assert.is_false(arith.prove(axis("j", n - min(H, 2)):lt(n - 2)))
+  end)
+
   it("splits a select into its arms", function()
     proves_below(tir.if_then_else(t:lt(n), t, n * 2 - 1 - t), n)
     proves_below(tir.if_then_else(x:lt(0), x + n, x), n, { x:ge(-n), x:lt(n) })
