@@ -17,6 +17,8 @@ local FAMILIES = {
   "constant",
   "containers",
   "control",
+  "fused",
+  "fused_attention",
   "layers",
   "norms",
   "quantized",
