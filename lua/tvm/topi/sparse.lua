@@ -98,7 +98,8 @@ operator.define("nn.sparse_transpose", {
   end,
   compute = function(values, indices, starts, attrs)
     local count = attrs.columns and shapes.dims(attrs.columns, "columns")[1] + 1 or starts.shape[1]
+    local kinds = { values.dtype, indices.dtype, starts.dtype }
     return te.kernel({ values.shape, indices.shape, { count } }, { values, indices, starts },
-      TRANSPOSE, { name = "sparse_transpose", dtype = { values.dtype, indices.dtype, starts.dtype } })
+      TRANSPOSE, { name = "sparse_transpose", dtype = kinds })
   end,
 })

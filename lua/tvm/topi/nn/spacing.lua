@@ -50,8 +50,9 @@ for name, count in pairs({ ["nn.upsampling"] = 2, ["nn.upsampling3d"] = 3 }) do
     check = function(x) layout.expect_spatial(x, count) end,
     expand = function(ops, x, attrs)
       local scale = attrs.scale
+      if type(scale) ~= "table" then scale = shapes.slice({ scale, scale, scale }, 1, count) end
       return ops:call("image.resize", { x }, {
-        scales = type(scale) == "table" and scale or shapes.slice({ scale, scale, scale }, 1, count),
+        scales = scale,
         method = attrs.method,
         coordinate_transformation_mode = attrs.align_corners and "align_corners" or "asymmetric",
         rounding_method = attrs.align_corners and "round_prefer_ceil" or "floor",

@@ -94,7 +94,9 @@ end))
 
 define("FusedGemm", activated(layers.Gemm, 3,
   { activation_alpha = "float", activation_beta = "float", activation_gamma = "float" },
-  function(given) return { given.activation_alpha, given.activation_beta or given.activation_gamma } end))
+  function(given)
+    return { given.activation_alpha, given.activation_beta or given.activation_gamma }
+  end))
 
 local function normalized(node, op, args)
   return node:composer():call(op, args, { epsilon = node.attributes.epsilon or 1e-12 })
@@ -128,8 +130,11 @@ define("EmbedLayerNormalization", {
   translate = function(node, words, segments)
     local ops, mask = node:composer(), node.inputs[8]
     if #words.shape ~= 2 then errors.raise("the word numbers must be { batch, time }") end
-    local places = node.inputs[9] or ops:call("arange", {}, { stop = words:dim(1), dtype = "int64" })
-    local function embedded(position, ids) return ops:call("take", { node:input(position), ids }) end
+    local places = node.inputs[9]
+      or ops:call("arange", {}, { stop = words:dim(1), dtype = "int64" })
+    local function embedded(position, ids)
+      return ops:call("take", { node:input(position), ids })
+    end
     local sum = ops:add(embedded(3, words), embedded(4, places))
     if segments then sum = ops:add(sum, embedded(5, segments)) end
     local lengths = mask and ops:call("sum", { mask }, { axis = 1 })

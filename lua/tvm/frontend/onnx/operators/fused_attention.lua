@@ -4,6 +4,7 @@ local arith = require("tvm.arith")
 local errors = require("tvm.runtime.errors")
 local heads = require("tvm.frontend.onnx.heads")
 local shapes = require("tvm.topi.shapes")
+local tir = require("tvm.tir")
 
 ---@type table<string, tvm.OnnxTranslation>
 local operators = {}
@@ -18,12 +19,13 @@ local function counted_keys(ops, mask, batch, keys)
     return ops:call("expand_dims", { counted }, { axis = rank == 2 and { 1, 2 } or 1 })
   end
   local places = ops:call("arange", {}, { stop = keys, dtype = mask.dtype })
-  local function compared(op, limits) return ops:call(op, { places, ops:along(limits, 0, 4) }) end
-  if not arith.equal(mask.shape[1], 2 * batch) then return compared("less", mask) end
-  return ops:call("logical_and", {
-    compared("less", ops:slice(mask, 0, 0, batch)),
-    compared("greater_equal", ops:slice(mask, 0, batch, 2 * batch)),
-  })
+  local rows = arith.simplify(tir.min(mask.shape[1] // tir.max(batch, 1), 2))
+  local limits = ops:call("nn.pad", { ops:reshape(mask, { rows, batch }) },
+    { pad_before = { 0, 0 }, pad_after = { 2 - rows, 0 } })
+  local function compared(op, row)
+    return ops:call(op, { places, ops:along(ops:pick(limits, 0, row), 0, 4) })
+  end
+  return ops:call("logical_and", { compared("less", 0), compared("greater_equal", 1) })
 end
 
 local function attend(node, query, key, value, mask, bias)
@@ -49,7 +51,9 @@ end
 ---Query, key and value, which lie end to end on the last axis.
 local function thirds(ops, x, sizes)
   local parts = {}
-  for part = 0, 2 do parts[part + 1] = ops:call("split", { x }, { sizes = sizes, part = part, axis = -1 }) end
+  for part = 0, 2 do
+    parts[part + 1] = ops:call("split", { x }, { sizes = sizes, part = part, axis = -1 })
+  end
   return parts
 end
 
@@ -69,11 +73,13 @@ operators["com.microsoft::Attention"] = {
       node.attributes.qkv_hidden_sizes or { third, third, third })
     for position, part in ipairs(parts) do
       local earlier = position > 1 and past and ops:pick(past, 0, position - 2) or nil
-      parts[position] = heads.after(ops, earlier, heads.split(ops, part, node:required("num_heads")))
+      local apart = heads.split(ops, part, node:required("num_heads"))
+      parts[position] = heads.after(ops, earlier, apart)
     end
     local result = attend(node, parts[1], parts[2], parts[3], mask, score_bias)
     if not node:wants_output(2) then return result end
-    return result, ops:call("stack", { parts[2], parts[3] })
+    local present = ops:join({ parts[2], parts[3] }, 0)
+    return result, ops:reshape(present, shapes.join({ 2 }, parts[2].shape))
   end,
 }
 
