@@ -22,8 +22,8 @@ end
 local function run(case)
   local first = filled(case.inputs[1], 1)
   local node = { case.op, { "x" }, {}, case.attributes, domain = case.domain }
-  local model =
-    { inputs = { { "x", first.shape, first.dtype } }, initializers = {}, nodes = { node }, outputs = {} }
+  local model = { initializers = {}, nodes = { node }, outputs = {} }
+  model.inputs = { { "x", first.shape, first.dtype } }
   for position = 2, #case.inputs do
     local input, name = case.inputs[position], "input" .. position
     node[2][position] = input and name or ""
@@ -48,7 +48,8 @@ describe("as in ONNX Runtime", function()
       local results = run(case)
       for position, output in ipairs(case.outputs) do
         -- The answers are stored to five digits.
-        if output then arrays.assert_equal(array_of(output), results["output" .. position], 1e-4) end
+        local result = output and results["output" .. position]
+        if output then arrays.assert_equal(array_of(output), result, 1e-4) end
       end
     end)
   end

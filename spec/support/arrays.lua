@@ -69,7 +69,7 @@ function arrays.assert_equal(expected, tensor, tolerance)
 end
 
 -- Extents in the set `open` become symbolic, the same size wherever they occur.
-local function placeholders(inputs, open)
+function arrays.placeholders(inputs, open)
   local sizes, tensors = {}, {}
   for _, extent in ipairs(open) do sizes[extent] = te.var("n" .. extent) end
   for position, input in ipairs(inputs) do
@@ -85,7 +85,7 @@ end
 function arrays.check(name, inputs, attrs, expected, options)
   options = options or {}
   for _, open in ipairs({ {}, options.open }) do
-    local args, data = placeholders(inputs, open), {}
+    local args, data = arrays.placeholders(inputs, open), {}
     local output = operator.apply(name, args, attrs)
     for position, input in ipairs(inputs) do data[position] = arrays.to_tensor(input) end
     args[#args + 1], data[#data + 1] = output, nd.empty(expected.shape, { dtype = output.dtype })

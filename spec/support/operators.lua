@@ -5,23 +5,9 @@ local tvm = require("tvm")
 
 local operators = {}
 
--- Extents in the list `open` become symbolic, the same size wherever they occur.
-function operators.opener(open, make_size)
-  local sizes = {}
-  for _, extent in ipairs(open or {}) do sizes[extent] = make_size("n" .. extent) end
-  return function(shape)
-    local opened = {}
-    for axis, extent in ipairs(shape) do opened[axis] = sizes[extent] or extent end
-    return opened
-  end
-end
-
 local function interpreted(name, inputs, attrs, expected)
-  local args, data, results = {}, {}, {}
-  for position, input in ipairs(inputs) do
-    args[position] = tvm.te.placeholder(input.shape, { dtype = input.dtype })
-    data[position] = arrays.to_tensor(input)
-  end
+  local args, data, results = arrays.placeholders(inputs, {}), {}, {}
+  for position, input in ipairs(inputs) do data[position] = arrays.to_tensor(input) end
   local operator = tvm.topi.operator
   for position, output in ipairs(operator.results((operator.apply(name, args, attrs)))) do
     results[position] = tvm.nd.empty(expected[position].shape, { dtype = output.dtype })
@@ -32,11 +18,10 @@ local function interpreted(name, inputs, attrs, expected)
 end
 
 local function compiled(name, inputs, attrs, open)
-  local relay, opened = tvm.relay, operators.opener(open, tvm.te.var)
-  local args, feeds, results = {}, {}, {}
-  for position, input in ipairs(inputs) do
-    args[position] = relay.var("x" .. position, { shape = opened(input.shape), dtype = input.dtype })
-    feeds["x" .. position] = arrays.to_tensor(input)
+  local relay, args, feeds, results = tvm.relay, {}, {}, {}
+  for position, input in ipairs(arrays.placeholders(inputs, open or {})) do
+    args[position] = relay.var(input.name, { shape = input.shape, dtype = input.dtype })
+    feeds[input.name] = arrays.to_tensor(inputs[position])
   end
   local main = relay.func(args, relay.tuple({ relay.call(name, args, attrs) }))
   local model = relay.build(relay.module({ main = main }))

@@ -139,7 +139,9 @@ describe("a pool", function()
         if not best or x(table.unpack(place)) > x(table.unpack(best)) then best = place end
       end)
       win(gradient(n, c, i, j), table.unpack(best))
-      for _, place in ipairs(places) do share(gradient(n, c, i, j) / #places, table.unpack(place)) end
+      for _, place in ipairs(places) do
+        share(gradient(n, c, i, j) / #places, table.unpack(place))
+      end
     end)
     local attrs = { pool_size = 3, strides = 2, padding = 1 }
     check("nn.avg_pool2d_grad", { gradient, x }, attrs, shared, { 2 })
@@ -180,7 +182,8 @@ describe("an image operator", function()
 
   it("fails the run for a region of an image that is not there", function()
     local relay = tvm.relay
-    local x, regions = relay.var("x", { shape = { 1, 1, 2, 2 } }), relay.var("r", { shape = { 1, 5 } })
+    local x = relay.var("x", { shape = { 1, 1, 2, 2 } })
+    local regions = relay.var("r", { shape = { 1, 5 } })
     local pooled = relay.vision.roi_align(x, regions, { pooled_size = 1 })
     local model = relay.build(relay.module({ main = relay.func({ x, regions }, pooled) }))
     fails("out of range", model.run, model,
@@ -209,9 +212,15 @@ describe("a small layer", function()
       {},
       of({ 1, 1, 2 }, { 21, 2100 }),
     },
-    einsum = { { square, square, of({ 2 }, { 1, 2 }) }, { equation = "ij,kj,k" }, of({ 2 }, { 1.375, 2.5625 }) },
+    einsum = {
+      { square, square, of({ 2 }, { 1, 2 }) },
+      { equation = "ij,kj,k" },
+      of({ 2 }, { 1.375, 2.5625 }),
+    },
   }) do
-    it(name .. " gives a known answer", function() check(name, case[1], case[2], case[3], { 3 }) end)
+    it(name .. " gives a known answer", function()
+      check(name, case[1], case[2], case[3], { 3 })
+    end)
   end
 end)
 
@@ -225,7 +234,8 @@ describe("a quantised operator", function()
   end)
 
   it("pads a convolution with the zero point", function()
-    local x, weight = integers({ 1, 2, 5 }, 0, 255, "uint8"), integers({ 3, 2, 3 }, -128, 127, "int8")
+    local x = integers({ 1, 2, 5 }, 0, 255, "uint8")
+    local weight = integers({ 3, 2, 3 }, -128, 127, "int8")
     local zeros = of({ 3 }, { -128, 0, 127 }, "int8")
     check("qnn.conv1d", { x, weight, scalar(200, "uint8"), zeros }, { padding = 1 },
       generate({ 1, 3, 5 }, function(n, m, place)
@@ -297,14 +307,16 @@ describe("a Fourier transform", function()
     end, "float64")
   end
 
-  for way, case in pairs({ product = { 12 }, splitting = { 150 }, chirp = { 131 }, open = { 9, { 9 } } }) do
+  local ways = { product = { 12 }, splitting = { 150 }, chirp = { 131 }, open = { 9, { 9 } } }
+  for way, case in pairs(ways) do
     it("agrees with its definition: " .. way, function()
       local length, open = table.unpack(case)
       local real, complex = random({ 1, length, 1 }, "float64"), random({ 1, length, 2 }, "float64")
       local half = transformed(real, length // 2 + 1, -1, 1)
       check("signal.dft", { real }, { onesided = true }, half, open)
       check("signal.dft", { half }, { onesided = true, inverse = true, length = length }, real)
-      check("signal.dft", { complex }, { inverse = true }, transformed(complex, length, 1, length), open)
+      local signal = transformed(complex, length, 1, length)
+      check("signal.dft", { complex }, { inverse = true }, signal, open)
     end)
   end
 end)

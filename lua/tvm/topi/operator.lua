@@ -23,6 +23,7 @@ local operator = {}
 ---@field check? function Takes the inputs and then the attributes; raises if they do not fit.
 ---@field compute? function Takes the same, and returns one te tensor or several.
 ---@field expand? function Of a composite operator: see `tvm.topi.composite`.
+---@field inputs_in_layout? integer How many of the first inputs follow `layout`; 1 by default.
 ---@field optional_inputs? integer How many of the last inputs may be left out.
 ---@field trim? fun(attrs: table): table For a size that depends on data: the last
 ---result is an integer, and in a graph each other is cut to that length on the axis listed for it.

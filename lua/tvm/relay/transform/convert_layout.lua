@@ -13,6 +13,7 @@ local contraction = require("tvm.relay.contraction")
 local extents = require("tvm.relay.extents")
 local graph = require("tvm.relay.graph")
 local make = require("tvm.relay.make")
+local operator = require("tvm.topi.operator")
 local rearrange = require("tvm.relay.rearrange")
 local shapes = require("tvm.topi.shapes")
 local signature = require("tvm.relay.signature")
@@ -52,6 +53,9 @@ local function convert_spatial(call, operands)
   local permutation = shapes.join({ 1, rank }, shapes.slice(rearrange.identity(rank), 2, rank - 1))
   local data = Deferred.new(operands[1]:stored_for(permutation, call.name), permutation, true)
   local rest = shapes.slice(operands, 2)
+  for position = 1, (operator.get(call.op).inputs_in_layout or 1) - 1 do
+    rest[position] = Deferred.new(rest[position]:stored_for(permutation, call.name))
+  end
   return data:like(on_stored(call, shapes.join({ data }, rest), { layout = "channels_last" }))
 end
 

@@ -73,8 +73,8 @@ composite.define("nn.fifo_buffer", {
 })
 
 -- As in inference, nothing is dropped.
-operator.define("nn.dropout", {
+composite.define("nn.dropout", {
   attrs = { rate = 0.5 },
   check = function(x) dtypes.expect("float", x) end,
-  compute = function(x, _) return x end,
+  expand = function(ops, x, _) return ops:call("copy", { x }) end,
 })

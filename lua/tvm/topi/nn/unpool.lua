@@ -53,10 +53,11 @@ operator.define("nn.col2im", {
   end,
 })
 
----`share(ops, data, window, attrs)` gives the function that makes what a place gets of a gradient.
+---`share(data, window, attrs)` gives the function that makes what a place gets of a gradient.
 local function define_gradient(pool, share)
   operator.define(pool .. "_grad", {
     attrs = operator.get(pool).attrs,
+    inputs_in_layout = 2,
     check = function(gradient, data) dtypes.expect("float", gradient, data) end,
     compute = function(gradient, data, attrs)
       local window = Window.new(data, Window.per_axis(attrs.pool_size, 2, "pool_size"), attrs)
