@@ -8,6 +8,7 @@ local shell = require("spec.support.shell")
 local nodes = { VERSION = "1.24.0" }
 
 local CASES_PER_PROCESS = 60
+local CPU_SECONDS_PER_PROCESS = "120"
 
 ---The folder of the cases. The first call on a machine installs the package to write them.
 ---@return string? folder
@@ -44,12 +45,13 @@ local function batches(root, names)
 end
 
 ---Check the named cases, on all cores.
----@return table<string, true|string> verdicts True, or why it failed. A crash leaves some out.
+---@return table<string, true|string> verdicts True, or why not. A crash or a hang leaves some out.
 function nodes.check(root, names)
   local list, verdicts = os.tmpname(), {}
   shell.write(list, batches(root, names))
-  local output = shell.try(
-    'cd %s && TVM_NUM_THREADS=1 xargs -r -L 1 -P "${JOBS:-$(nproc)}" tvm check <%s', root, list)
+  local output = shell.try('cd %s && ulimit -t %s && TVM_NUM_THREADS=1 '
+    .. 'xargs -r -L 1 -P "${JOBS:-$(nproc)}" sh -c \'tvm check "$@" || true\' check <%s',
+    root, CPU_SECONDS_PER_PROCESS, list)
   os.remove(list)
   for line in output:gmatch("[^\n]+") do
     local verdict, name, rest = line:match("^(%u+) ([^ :]+):? (.*)")

@@ -86,11 +86,7 @@ operator.define("shape", {
   attrs = { dtype = "int64" },
   compute = function(x, attrs)
     return shapes.compute("shape", { #x.shape }, function(index)
-      local extent = tir.const(0, "int64")
-      for position, dim in ipairs(x.shape) do
-        extent = tir.if_then_else(index[1]:eq(position - 1), tir.convert(dim, "int64"), extent)
-      end
-      return extent:astype(attrs.dtype)
+      return shapes.pick(x.shape, index[1]):astype(attrs.dtype)
     end)
   end,
 })

@@ -3,6 +3,7 @@
 local arith = require("tvm.arith")
 local dtypes = require("tvm.topi.dtypes")
 local errors = require("tvm.runtime.errors")
+local indexing = require("tvm.topi.indexing")
 local operator = require("tvm.topi.operator")
 local shapes = require("tvm.topi.shapes")
 local tir = require("tvm.tir")
@@ -11,9 +12,7 @@ local tir = require("tvm.tir")
 local FAR = 0x7fffffff
 local LARGEST_SIZE = 1 << 48
 
-local function from_start(place, dim)
-  return tir.if_then_else(tir.lt(place, 0), place + dim, place)
-end
+local from_start = indexing.from_start
 
 -- A slice bound, counted from the start and clamped to [low, high].
 local function clamp_bound(bound, dim, low, high)
@@ -52,31 +51,62 @@ local function slice_strides(attrs, count)
 end
 
 -- Negative bounds count from the end, and bounds beyond the tensor are clamped to it.
+local SLICE = {
+  begin = operator.required,
+  stop = operator.required,
+  strides = operator.optional,
+  axes = operator.optional,
+}
+
+---The shape of a slice, and for each axis that it cuts, `{ position, first, stride }`.
+local function resolve_slice(x, attrs)
+  local shape, cuts = shapes.slice(x.shape, 1), {}
+  local begin, stop = shapes.dims(attrs.begin, "begin"), shapes.dims(attrs.stop, "stop")
+  local strides = slice_strides(attrs, #begin)
+  local positions = shapes.positions(attrs.axes, #shape)
+  if not attrs.axes then positions = shapes.slice(positions, 1, #begin) end
+  if #stop ~= #begin or #strides ~= #begin or #positions ~= #begin then
+    errors.raise("begin, stop, strides and axes must have one entry for each axis sliced")
+  end
+  for entry, position in ipairs(positions) do
+    cuts[entry] = { position = position, stride = strides[entry] }
+    cuts[entry].first, shape[position] =
+      slice_range(shape[position], begin[entry], stop[entry], strides[entry])
+  end
+  return shape, cuts
+end
+
 operator.define("strided_slice", {
-  attrs = {
-    begin = operator.required,
-    stop = operator.required,
-    strides = operator.optional,
-    axes = operator.optional,
-  },
+  attrs = SLICE,
   compute = function(x, attrs)
-    local shape, firsts = shapes.slice(x.shape, 1), {}
-    local begin, stop = shapes.dims(attrs.begin, "begin"), shapes.dims(attrs.stop, "stop")
-    local strides = slice_strides(attrs, #begin)
-    local positions = shapes.positions(attrs.axes, #shape)
-    if not attrs.axes then positions = shapes.slice(positions, 1, #begin) end
-    if #stop ~= #begin or #strides ~= #begin or #positions ~= #begin then
-      errors.raise("begin, stop, strides and axes must have one entry for each axis sliced")
-    end
-    for entry, position in ipairs(positions) do
-      firsts[entry], shape[position] =
-        slice_range(shape[position], begin[entry], stop[entry], strides[entry])
-    end
+    local shape, cuts = resolve_slice(x, attrs)
     return shapes.compute("strided_slice", shape, function(index)
-      for entry, position in ipairs(positions) do
-        index[position] = firsts[entry] + index[position] * strides[entry]
+      for _, cut in ipairs(cuts) do
+        index[cut.position] = cut.first + index[cut.position] * cut.stride
       end
       return shapes.read(x, index)
+    end)
+  end,
+})
+
+-- A copy of x in which a slice is replaced by `values`, which broadcast to it.
+operator.define("strided_set", {
+  attrs = SLICE,
+  check = function(x, values) dtypes.expect("any", x, values) end,
+  compute = function(x, values, attrs)
+    local shape, cuts = resolve_slice(x, attrs)
+    shapes.expect_broadcast(values.shape, shape)
+    return shapes.compute("strided_set", x.shape, function(index)
+      local source, is_inside = shapes.slice(index, 1), tir.const(true, "bool")
+      for _, cut in ipairs(cuts) do
+        local distance = index[cut.position] - cut.first
+        if cut.stride < 0 then distance = -distance end
+        local step, rest = distance // math.abs(cut.stride), distance % math.abs(cut.stride)
+        is_inside = tir.all(is_inside, rest:eq(0), step:ge(0), step:lt(shape[cut.position]))
+        source[cut.position] = step
+      end
+      local value = shapes.read(values, shapes.broadcast_index(values.shape, source))
+      return tir.if_then_else(is_inside, value, shapes.read(x, index))
     end)
   end,
 })
@@ -128,7 +158,7 @@ operator.define("take", {
       return shapes.join(shapes.slice(list, 1, position - 1), middle, shapes.slice(list, resume))
     end
     return shapes.compute("take", spliced(from, indices.shape, position + 1), function(index)
-      local place = shapes.read(indices, shapes.slice(index, position, last)):astype("int64")
+      local place = shapes.read(indices, shapes.slice(index, position, last))
       return shapes.read(x, spliced(index, { from_start(place, from[position]) }, last + 1))
     end)
   end,

@@ -38,6 +38,38 @@ function shapes.with(list, position, value)
   return copy
 end
 
+---A copy of `list` that lacks one element.
+---@generic T
+---@param list T[]
+---@param position integer
+---@return T[]
+function shapes.without(list, position)
+  return shapes.join(shapes.slice(list, 1, position - 1), shapes.slice(list, position + 1))
+end
+
+---A copy of `list` with one more element.
+---@param list any[]
+---@param position integer
+---@param value any
+---@return any[]
+function shapes.inserted(list, position, value)
+  return shapes.join(shapes.slice(list, 1, position - 1), { value }, shapes.slice(list, position))
+end
+
+---Entry `number`, from 0, of a short list of numbers or expressions.
+---@param list (number|tvm.Expr)[]
+---@param number tvm.Expr
+---@param dtype? string int64 by default.
+---@return tvm.Expr
+function shapes.pick(list, number, dtype)
+  local chosen = tir.convert(list[1] or 0, dtype or "int64")
+  for position = 2, #list do
+    local entry = tir.convert(list[position], dtype or "int64")
+    chosen = tir.if_then_else(number:eq(position - 1), entry, chosen)
+  end
+  return chosen
+end
+
 ---@param shape tvm.Dim[]
 ---@return string
 function shapes.text(shape)

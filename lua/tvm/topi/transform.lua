@@ -70,6 +70,46 @@ operator.define("concatenate", {
   end,
 })
 
+operator.define("stack", {
+  attrs = { axis = 0 },
+  variadic = true,
+  compute = function(inputs, attrs)
+    local layers = {}
+    for position, input in ipairs(inputs) do
+      layers[position] = operator.apply("expand_dims", { input }, attrs)
+    end
+    return (operator.apply("concatenate", layers, attrs))
+  end,
+})
+
+for _, name in ipairs({ "flip", "reverse" }) do
+  operator.define(name, {
+    attrs = { axis = operator.attribute({ default = 0 }) },
+    compute = function(x, attrs)
+      local positions = shapes.positions(attrs.axis, #x.shape)
+      return shapes.compute(name, x.shape, function(index)
+        for _, position in ipairs(positions) do
+          index[position] = x.shape[position] - 1 - index[position]
+        end
+        return shapes.read(x, index)
+      end)
+    end,
+  })
+end
+
+-- Each element several times in a row, where `tile` repeats the whole.
+operator.define("repeat", {
+  attrs = { repeats = operator.required, axis = 0 },
+  compute = function(x, attrs)
+    local position = shapes.position(attrs.axis, #x.shape)
+    local repeats = shapes.dims(attrs.repeats, "repeats")[1]
+    local shape = shapes.with(x.shape, position, arith.simplify(x.shape[position] * repeats))
+    return shapes.compute("repeat", shape, function(index)
+      return shapes.read(x, shapes.with(index, position, index[position] // repeats))
+    end)
+  end,
+})
+
 operator.define("tile", {
   attrs = { reps = operator.required },
   compute = function(x, attrs)

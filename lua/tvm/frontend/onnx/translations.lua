@@ -19,6 +19,7 @@ local FAMILIES = {
   "control",
   "fused",
   "fused_attention",
+  "indexing",
   "layers",
   "norms",
   "quantized",

@@ -13,6 +13,7 @@ return {
   SelectImplementations = require("tvm.relay.transform.select_implementations"),
   SimplifyExpr = require("tvm.relay.transform.simplify_expr"),
   SimplifyInference = require("tvm.relay.transform.simplify_inference"),
+  SimplifyScatter = require("tvm.relay.transform.simplify_scatter"),
   SinkReshapes = require("tvm.relay.transform.sink_reshapes"),
   WidenLayers = require("tvm.relay.transform.widen_layers"),
   Sequential = infrastructure.Sequential,
