@@ -38,7 +38,8 @@ local function ignore(_, _) end
 local function optimizations(given)
   local passes = {}
   local function add(...) table.move({ ... }, 1, select("#", ...), #passes + 1, passes) end
-  add(transform.SimplifyExpr(), transform.SimplifyScatter(), transform.EliminateCommonSubexpr())
+  add(transform.SimplifyExpr(), transform.SimplifyScatter())
+  add(transform.EliminateCommonSubexpr())
   if not given.exact then add(transform.SimplifyInference(), transform.FoldScaleAxis()) end
   add(transform.ConvertLayout(), transform.SinkReshapes(), transform.EliminateCommonSubexpr())
   add(transform.WidenLayers())

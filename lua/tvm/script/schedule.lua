@@ -113,7 +113,7 @@ local function count_lanes(loop)
     end
   end)
   local lanes, trips = VECTOR_BYTES // (bytes or 4), tir.constant_value(loop.trips)
-  while trips and lanes // 2 >= trips do lanes = lanes // 2 end
+  while trips and lanes // 2 >= math.max(trips, 1) do lanes = lanes // 2 end
   return lanes
 end
 

@@ -54,7 +54,9 @@ local function rewidened(x, position, count, from, to)
   end)
 end
 
-local function power(radix, exponent) return tir.integer_power(tir.const(radix, "int64"), exponent) end
+local function power(radix, exponent)
+  return tir.integer_power(tir.const(radix, "int64"), exponent)
+end
 
 operator.define("pack_bits", {
   attrs = with_coding({ dtype = operator.one_of("uint8", "uint32") }),

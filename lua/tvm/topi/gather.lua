@@ -24,7 +24,8 @@ operator.define("gather_nd", {
   compute = function(x, indices, attrs)
     local tuples = indexing.tuples(x, indices, attrs)
     return shapes.compute("gather_nd", tuples.shape, function(index)
-      local source, cell = shapes.slice(index, 1, attrs.batch_dims), shapes.slice(index, 1, #tuples.grid)
+      local source = shapes.slice(index, 1, attrs.batch_dims)
+      local cell = shapes.slice(index, 1, #tuples.grid)
       for number = 0, tuples.depth - 1 do
         local place = shapes.read(indices, shapes.inserted(cell, tuples.position, number))
         source[#source + 1] = indexing.from_start(place, x.shape[#source + 1])

@@ -60,7 +60,8 @@ local function sorted(x, attrs, count)
     local key = key_of(read_across(x, position, place, row))
     return attrs.is_ascend and key or ~key
   end, { name = "keys" })
-  local order, shape = order_of(keys, count or length), shapes.with(x.shape, position, count or length)
+  local order = order_of(keys, count or length)
+  local shape = shapes.with(x.shape, position, count or length)
   local function place_at(index)
     return order(shapes.ravel(shapes.without(index, position), others), index[position])
   end

@@ -45,7 +45,10 @@ local LIST = [[
 -- Gives a row { image, class, box } for each box that is kept. The limit for each class and the two
 -- thresholds are scalar tensors; `max_output_size` bounds that limit, and so the memory.
 operator.define("vision.all_class_non_max_suppression", {
-  attrs = { box_format = operator.one_of("corners", "center"), max_output_size = operator.optional },
+  attrs = {
+    box_format = operator.one_of("corners", "center"),
+    max_output_size = operator.optional,
+  },
   trim = function() return { 0 } end,
   check = function(boxes, scores, most, overlap, least_score)
     expect_rank3(boxes, "the boxes must be { images, boxes, 4 }")
@@ -122,8 +125,9 @@ operator.define("vision.get_valid_counts", {
     local valid = te.compute({ images, boxes }, function(image, box)
       return is_detection(data, image, box, attrs, attrs.score_threshold)
     end, { name = "valid" })
-    local rows, numbers, counts = chosen_rows(data, te.kernel({ { images, 1, boxes }, { images, 1 } },
-      { valid }, COMPACT, { name = "compact", dtype = "int64" }))
+    local kept, totals = te.kernel({ { images, 1, boxes }, { images, 1 } }, { valid }, COMPACT,
+      { name = "compact", dtype = "int64" })
+    local rows, numbers, counts = chosen_rows(data, kept, totals)
     return counts, rows, numbers
   end,
 })
@@ -151,7 +155,8 @@ operator.define("vision.non_max_suppression", {
     local rows, numbers, counts = chosen_rows(data, suppress({
       corners = corners_of(data, attrs.coord_start, "corners"),
       scores = te.compute({ images, 1, boxes }, function(image, _, box)
-        local is_valid = tir.all(box:lt(valid_count(image)), is_detection(data, image, box, attrs, 0))
+        local is_valid =
+          tir.all(box:lt(valid_count(image)), is_detection(data, image, box, attrs, 0))
         return candidate(is_valid, data(image, box, attrs.score_index))
       end, { name = "candidates" }),
       labels = is_by_class and te.compute({ images, boxes }, function(image, box)

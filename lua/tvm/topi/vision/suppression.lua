@@ -6,7 +6,8 @@
 local loops = require("tvm.topi.loops")
 local te = require("tvm.te")
 
-local SUPPRESS = "function(corners, labels, scores, most, overlap, kept, counts)" .. loops.HEAP .. [[
+local SUPPRESS = "function(corners, labels, scores, most, overlap, kept, counts)"
+  .. loops.HEAP .. [[
   local function collide(a, b)
     local width = math.min(a[2], b[2]) - math.max(a[0], b[0])
     local height = math.min(a[3], b[3]) - math.max(a[1], b[1])

@@ -41,7 +41,9 @@ operators.OneHot = {
   inputs = { 3, 3 },
   attributes = { axis = "int" },
   translate = function(node, indices, count, values)
-    local function value(place) return node:call("take", { values, relay.const(place, "int64") }) end
+    local function value(place)
+      return node:call("take", { values, relay.const(place, "int64") })
+    end
     local depth = node:read_sizes(node:cast(count, "int64"))[1]
     indices = node:cast(indices, "int64")
     -- Negative indices count from the end only since opset 11.
