@@ -1,8 +1,8 @@
 -- The node cases of a release of the `onnx` package: making them, and running `tvm check` on them.
 
-local cases = require("spec.support.onnx_cases")
 local files = require("tvm.runtime.files")
 local json = require("dkjson")
+local python_cache = require("spec.support.python_cache")
 local shell = require("spec.support.shell")
 
 local nodes = { VERSION = "1.24.0" }
@@ -14,18 +14,8 @@ local CPU_SECONDS_PER_PROCESS = "120"
 ---@return string? folder
 ---@return string? failure
 function nodes.fetch()
-  local cache = os.getenv("XDG_CACHE_HOME") or os.getenv("HOME") .. "/.cache"
-  local folder = ("%s/tvm/onnx-%s-nodes"):format(cache, nodes.VERSION)
-  if cases.exists(folder) then return folder end
-  local output, status = shell.try([[
-    set -e; folder=%s; mkdir -p "${folder%%/*}"; work=$(mktemp -d "$folder.XXXXXX")
-    trap 'rm -rf "$work"' EXIT
-    python3 -m venv "$work/python"
-    "$work/python/bin/pip" install --quiet --only-binary :all: %s
-    "$work/python/bin/python" spec/support/onnx_nodes.py "$work/cases"
-    mv -T "$work/cases" "$folder"]], folder, "onnx==" .. nodes.VERSION)
-  if status == 0 then return folder end
-  return nil, output
+  return python_cache(("onnx-%s-nodes"):format(nodes.VERSION), "spec/support/onnx_nodes.py",
+    "onnx==" .. nodes.VERSION)
 end
 
 ---A line of arguments for each process: the suite's tolerance, and cases that have it.

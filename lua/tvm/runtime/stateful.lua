@@ -20,7 +20,7 @@ local nd = require("tvm.runtime.nd")
 ---@field package links table<string, string>
 ---@field package shown table<string, boolean>
 ---@field package feedbacks tvm.Feedback[]
----@field package all { input: tvm.Tensors, output: tvm.Tensors } Reused, and weak.
+---@field package all { input: tvm.Tensors, output: tvm.Tensors } Reused, to make no garbage.
 local Model = {}
 
 local function check_method(self, name) executable.check_method(self, Model, name) end
@@ -196,8 +196,7 @@ end
 local function new(inner, links, shown)
   local self = { inner = inner, links = links, shown = shown, feedbacks = {} }
   self.inputs, self.outputs = native.list({}), native.list({})
-  self.all = { input = setmetatable({}, { __mode = "v" }) }
-  self.all.output = setmetatable({}, { __mode = "v" })
+  self.all = { input = {}, output = {} }
   local outputs, is_fed = {}, {}
   for _, output in ipairs(inner.outputs) do outputs[output.name] = output end
   for _, input in ipairs(inner.inputs) do
