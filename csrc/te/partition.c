@@ -3,7 +3,8 @@
  *   before:  for k in range(3): ... select(1 <= x + k and x + k <= n, A(x + k - 1), 0) ...
  *   after:   specialize(1 <= x and x + 2 <= n): the same
  *
- * The simplifier then removes the Select from the first copy. */
+ * The simplifier then removes the Select from the first copy. The same goes for the min and max of
+ * an index that is clamped to the edge. */
 #include "ir/expr.h"
 #include "ir/visit.h"
 #include "te/nest.h"
@@ -29,6 +30,32 @@ static TvmExpr *holds_throughout(TvmAnalyzer *analyzer, TvmExpr *condition,
     return tvm_binary(tvm_kind(condition), most, tvm_int(0));
 }
 
+static bool is_edge(TvmExpr *operand) {
+    const TvmVector *vars = tvm_collect(operand, TVM_NODE_Var);
+    for (int64_t i = 0; i < vars->count; i++) {
+        if (((const TvmVarNode *)vars->items[i])->role != TVM_ROLE_SIZE) return false;
+    }
+    return true;
+}
+
+/* Adds the condition under which a min or max of an index and an edge gives the index. */
+static void note_clamp(TvmNode *node, void *conditions) {
+    bool is_min = TVM_IS(Min, node);
+    if (!is_min && !TVM_IS(Max, node)) return;
+    const TvmBinaryNode *clamp = tvm_as_binary(node);
+    if (is_edge(clamp->a) == is_edge(clamp->b)) return;
+    bool a_is_less = is_min == is_edge(clamp->b);
+    tvm_vector_push(conditions,
+                    a_is_less ? tvm_le(clamp->a, clamp->b) : tvm_le(clamp->b, clamp->a));
+}
+
+static void note_condition(TvmNode *node, void *conditions) {
+    if (TVM_IS(Select, node)) tvm_vector_push(conditions, TVM_CAST(Select, node)->condition);
+    const TvmReadNode *read = TVM_AS(Read, node);
+    for (int64_t i = 0; read && i < read->indices->count; i++)
+        tvm_walk(tvm_at(read->indices, i), note_clamp, conditions);
+}
+
 /* Without their ranges, sums of the loops' variables could overflow, and would have no bounds. */
 static void assume_loops_around(const TvmNest *nest, int64_t level) {
     for (int64_t i = 0; i <= level; i++) {
@@ -46,12 +73,11 @@ TvmStmt *tvm_partition_selects(const TvmNest *nest, int64_t level, TvmStmt *body
     size_t facts = tvm_analyzer_enter(analyzer);
     assume_loops_around(nest, level);
     TvmTable *domains = tvm_domains_within(body);
-    TvmVector *selects = tvm_collect(body, TVM_NODE_Select);
+    TvmVector *conditions = tvm_vector();
+    tvm_walk(body, note_condition, conditions);
     TvmExpr *interior = tvm_bool(true);
-    for (int64_t i = 0; i < selects->count; i++) {
-        const TvmSelectNode *select = selects->items[i];
-        interior = tvm_and(interior, holds_throughout(analyzer, select->condition, domains));
-    }
+    for (int64_t i = 0; i < conditions->count; i++)
+        interior = tvm_and(interior, holds_throughout(analyzer, conditions->items[i], domains));
     tvm_analyzer_leave(analyzer, facts);
     if (tvm_is_int(interior, true)) return body;
     return TVM_NEW(Specialize, .conditions = TVM_LIST(interior), .body = body);

@@ -165,7 +165,8 @@ Stage.unroll = chained("unroll")
 Stage.vectorize = chained("vectorize")
 ---@type fun(self: tvm.Stage, axis: tvm.Axis): tvm.Stage
 Stage.parallel = chained("parallel")
----Give separate code to the iterations in which every `te.if_then_else` on indices is true.
+---Give separate code to the iterations in which every `te.if_then_else` on indices is true, and
+---no index is clamped.
 ---@type fun(self: tvm.Stage, axis: tvm.Axis): tvm.Stage
 Stage.partition = chained("partition")
 ---Keep the reduction's tile of accumulators inside this loop, whatever reduce loops are outside.
