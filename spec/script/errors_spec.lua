@@ -44,7 +44,7 @@ describe("a script's errors", function()
       ["return m[0] + 1"] = "'+' needs a number, but got a row of 'm'",
       ["m[0] = 1"] = "'m' has rank 2, but is given 1 index",
       ["return x[0][0]"] = "cannot index a number",
-      ["return ({ x, m })[k]"] = "only a list of 1 to 64 numbers or booleans",
+      ["return ({ x, m })[k]"] = "an index that is not a constant needs a list",
       ["return #k"] = "a number has no length",
       ["local a = 1; a = k > 2"] = "'a' cannot hold both numbers and booleans",
       ["local a = x; a = m"] = "'a' changes at run time",

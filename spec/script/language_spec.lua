@@ -33,6 +33,14 @@ describe("a script does what Lua does", function()
     end
   end)
 
+  it("with a list of tables that is indexed at run time", function()
+    agrees([[function(count)
+      local moves, total = { { 1, 0, cost = 2 }, { -1, 3, cost = 0.5 }, { 0, 7, cost = 1 } }, 0.0
+      for k = 1, count do total = total * moves[k].cost + moves[k][k % 2 + 1] end
+      return total
+    end]], 3)
+  end)
+
   it("when the text is that of a file", function()
     local helpers = "local K = 3\nlocal function scaled(x) return x * K end\n"
     for _, last in ipairs({ "return function", "function main", "local function main" }) do

@@ -1,6 +1,7 @@
 -- From a script's expressions to values, adding to the outline the steps that they need.
 
 local library = require("tvm.script.library")
+local lists = require("tvm.script.lists")
 local operators = require("tvm.script.operators")
 local tensors = require("tvm.script.tensors")
 local tir = require("tvm.tir")
@@ -8,9 +9,6 @@ local values = require("tvm.script.values")
 local variables = require("tvm.script.variables")
 
 local expressions = {}
-
----Such an index is compared with each position in turn.
-local LONGEST_INDEXED_LIST = 64
 
 ---Each returns all the values of its kind of syntax.
 ---@type table<string, fun(unit: tvm.Outline, syntax: tvm.Syntax): ...>
@@ -101,28 +99,6 @@ function evaluators.Field(unit, syntax)
     target.type == "tensor" and "; its extents are #x and x:dim(axis)" or "")
 end
 
----A choice among the items of a short list, by an index that is known only at run time.
-local function choose_item(unit, list, index)
-  local items, type_name = {}, nil
-  for position = 1, #list.content do
-    items[position] = library.field(unit, list, position)
-    type_name = values.widest(type_name or items[position].type, items[position].type)
-    if not type_name or items[position].when then break end
-  end
-  if not type_name or items[#items].when or #items > LONGEST_INDEXED_LIST
-    or list.content[0] ~= nil then
-    unit:refuse("only a list of 1 to %d numbers or booleans, counted from 1, takes an index that "
-      .. "is not a constant; use a tensor", LONGEST_INDEXED_LIST)
-  end
-  unit:assert(tir.all(index:ge(1), index:le(#items)),
-    ("the index of a list must be from 1 to %d"):format(#items))
-  local chosen = values.as(items[#items], type_name)
-  for position = #items - 1, 1, -1 do
-    chosen = tir.if_then_else(index:eq(position), values.as(items[position], type_name), chosen)
-  end
-  return values.new(type_name, chosen)
-end
-
 function evaluators.Index(unit, syntax)
   local target = expressions.value(unit, syntax.target)
   local key = expressions.value(unit, syntax.keys[1])
@@ -130,7 +106,7 @@ function evaluators.Index(unit, syntax)
     if key.type == "string" then return library.field(unit, target, key.content) end
     local index = values.integer(unit, key, "an index")
     local constant = tir.constant_value(index)
-    return constant and library.field(unit, target, constant) or choose_item(unit, target, index)
+    return constant and library.field(unit, target, constant) or lists.item(unit, target, index)
   end
   local part = tensors.select(unit, target, { key })
   return tensors.rank(part) > 0 and part or tensors.read(unit, part)
