@@ -110,6 +110,14 @@ describe("reductions", function()
     arrays.check("sum", { x }, { axis = {} }, x)
   end)
 
+  it("average integers whose sum does not fit their dtype", function()
+    for dtype, top in pairs({ uint8 = 255, int8 = -128, int16 = 32767, int32 = 0x7fffffff }) do
+      local step = top > 0 and -1 or 1
+      local x = arrays.of({ 3 }, { top, top + step, top + 2 * step }, dtype)
+      arrays.check("mean", { x }, {}, arrays.of({}, { top + step }, dtype), { open = { 3 } })
+    end
+  end)
+
   it("sum 16-bit floats in float32", function()
     local ones = arrays.generate({ 3000 }, function() return 1 end, "float16")
     arrays.check("sum", { ones }, {}, arrays.of({}, { 3000 }, "float16"))

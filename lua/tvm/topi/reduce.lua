@@ -38,11 +38,12 @@ for name, row in pairs({
   end)
 end
 
+-- Integers are added in 64 bits: their mean fits their dtype, but their sum need not.
 define("mean", "numeric", function(x, reduction)
-  return reduction:compute("mean", te.sum, working_element(x), function(total)
-    local count = tir.convert(reduction.count, "int64")
-    if dtypes.is_float(x.dtype) then return (total / count:astype(total.dtype)):astype(x.dtype) end
-    return tir.truncdiv(total:astype("int64"), count):astype(x.dtype)
+  local dtype = dtypes.is_float(x.dtype) and dtypes.working(x.dtype) or x.dtype:gsub("%d+", "64")
+  local function element(index) return shapes.read(x, index):astype(dtype) end
+  return reduction:compute("mean", te.sum, element, function(total)
+    return tir.div(total, tir.convert(reduction.count, "int64"):astype(dtype)):astype(x.dtype)
   end)
 end)
 
