@@ -92,6 +92,15 @@ describe("a mistake in a compute", function()
     fails("indexed by the expression i + 1", compute, function(i) return weights[i + 1] or 0 end)
   end)
 
+  it("shows te's twin of a function of math", function()
+    fails("write te.sqrt", compute, function(i, j) return math.sqrt(A(i, j)) end)
+    fails("write te.max", compute, function(i, j) return math.max(0, A(i, j)) end)
+  end)
+
+  it("names a Lua loop over an open range", function()
+    fails("cannot count from 0 to i", compute, function(i) for _ = 0, i do end end)
+  end)
+
   it("is found in a reducer too", function()
     local largest = te.comm_reducer(function(a, b) return a:gt(b) and a or b end, te.min_value)
     local k = te.reduce_axis({ 0, 4 })
@@ -126,6 +135,7 @@ describe("plain Lua in a compute", function()
       local same = i
       return i ~= nil and j ~= "all" and i == same and A(i, j)
     end,
+    ["maths on Lua numbers"] = function(i, j) return A(i, j) * math.max(math.sqrt(1), 0) end,
     ["a comparison that is not reached"] = function(i, j)
       return type(i) == "number" and i == 0 and 1 or A(i, j)
     end,

@@ -21,7 +21,9 @@ end
 local function choose_scalar(unit, items, index)
   local type_name = items[1].type
   for _, item in ipairs(items) do
-    type_name = not item.when and values.widest(type_name, item.type) or refuse(unit)
+    local widest = values.widest(type_name, item.type)
+    if not widest or item.when then refuse(unit) end
+    type_name = widest --[[@as string]]
   end
   local chosen = values.as(items[#items], type_name)
   for position = #items - 1, 1, -1 do

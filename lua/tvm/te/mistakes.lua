@@ -19,6 +19,12 @@ local BUILDERS = LIBRARY .. "tir"
 local EQUALITIES = { EQ = true, EQK = true, EQI = true }
 local TESTS = { TEST = true, TESTSET = true, NOT = true }
 
+---The functions of `math` that te has under the same name.
+local MATHS = {}
+for name in ("abs acos asin atan ceil cos exp floor fmod log max min sin sqrt tan"):gmatch("%a+") do
+  MATHS[math[name]] = name
+end
+
 ---@class tvm.Watch
 ---@field frames tvm.WatchedFrame[] The calls in progress, innermost last.
 ---@field conditions tvm.Expr[] Those that the user's code built or tested.
@@ -60,6 +66,12 @@ local function check_indexing(list, key)
     .. "te.placeholder, or loop over the list in Lua", key)
 end
 
+local function check_loop(first, last)
+  if not tir.is_expr(first) and not tir.is_expr(last) then return end
+  errors.raise("Lua's for cannot count from %s to %s, which is known only when the kernel runs: "
+    .. "reduce over a te.reduce_axis, or write the loops in te.kernel", first, last)
+end
+
 local function truth_message(condition)
   return ("the condition %s is an expression, which Lua's if, and, or and not take for true: write "
     .. "te.if_then_else(condition, x, y), te.all(a, b), te.any(a, b) or te.logical_not(a) "
@@ -78,9 +90,18 @@ local function note_arguments(watch, count)
   end
 end
 
+local function check_maths(name)
+  for number = 1, 2 do
+    if tir.is_expr(select(2, debug.getlocal(4, number)) or false) then
+      errors.raise("math.%s takes only Lua numbers: for an expression write te.%s", name, name)
+    end
+  end
+end
+
 local function enter(watch, is_tail_call)
   local info, frames = debug.getinfo(3, "Sflu"), watch.frames
   local is_builder = starts_with(info.source, BUILDERS)
+  if MATHS[info.func] then check_maths(MATHS[info.func]) end
   if is_builder then note_arguments(watch, info.nparams) end
   if is_tail_call then
     frames[#frames] = nil
@@ -131,6 +152,9 @@ local function step(watch)
   if is_condition(built) then table.insert(watch.conditions, built) end
   if EQUALITIES[instruction.name] then check_equality(cursor:operands(instruction, register)) end
   if instruction.name == "GETTABLE" then check_indexing(cursor:operands(instruction, register)) end
+  if instruction.name == "FORPREP" then
+    check_loop(register(instruction.a), (register(instruction.a + 1)))
+  end
   local tested = TESTS[instruction.name] and cursor:operands(instruction, register)
   if not is_condition(tested) then return end
   -- The middle of `flag and this or that` is tested, though the choice is not about it.

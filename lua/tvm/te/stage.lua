@@ -48,6 +48,7 @@ local function call(stage, primitive, ...)
 end
 
 ---Run several primitives as one: if any is refused, the schedule is left as it was.
+---@return any ...
 local function all_or_nothing(stage, steps)
   local before = stage.schedule.stages
   local results = table.pack(pcall(steps))
