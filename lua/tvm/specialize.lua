@@ -141,19 +141,12 @@ function Model:seed(seed)
   for _, model in pairs(self.own) do model:seed(seed) end
 end
 
-function Model:reset() check_method(self, "reset") end
+executable.add_stateless_methods(Model)
 
 ---The seed is that of the specialisation that ran last.
 function Model:get_state()
   check_method(self, "get_state")
   return self.latest and self.latest:get_state() or { seed = self.latest_seed, tensors = {} }
-end
-
-function Model:set_state(state)
-  check_method(self, "set_state")
-  local seed, tensors = executable.split_state(state)
-  executable.check_names(self.name, "state", {}, tensors)
-  self:seed(seed)
 end
 
 function Model:get_source(format)

@@ -217,3 +217,22 @@ it("keeps a cache's length simple, beside a mask that is sliced to it", function
   assert.are.same({ 3, 3 }, model(nd.zeros({ 6 }), nd.zeros({ 2 })):totable())
   fails("must equal", model, nd.zeros({ 7 }), nd.zeros({ 2 }))
 end)
+
+it("loses no new output of the VM to a hasty collector", function()
+  local model = tvm.compile(function(x)
+    local results = {}
+    for level = 1, 12 do results[level] = relay.argwhere(x - level) end
+    return results
+  end, { inputs = { { name = "x", shape = { "n" } } } })
+  local inputs, pause = { x = nd.zeros({ 5000 }) }, collectgarbage("setpause", 100)
+  local mode = collectgarbage("incremental", 4, 1000, 20)
+  finally(function()
+    collectgarbage("incremental", pause, 100, 13)
+    collectgarbage(mode)
+  end)
+  collectgarbage()
+  for _ = 1, 3 do
+    local out = model:run(inputs)
+    for _, output in ipairs(model.outputs) do assert.is_not_nil(out[output.name]) end
+  end
+end)

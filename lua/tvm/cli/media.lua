@@ -114,14 +114,14 @@ end
 
 ---Time goes along the longest fixed axis, or else along the last open one.
 local function place_sound(input, frames)
-  local shape, time, longest = {}, nil, 1
+  local shape, time, longest = {}, 0, 1
   for position, dim in ipairs(input.shape or { 1, "time" }) do
     shape[position] = 1
     if fixed(dim, 1) > longest or (longest == 1 and dim ~= 1) then
       time, longest = position, fixed(dim, 1)
     end
   end
-  if not time then errors.raise("%s cannot be a sound", console.signature(input.name, input)) end
+  if time == 0 then errors.raise("%s cannot be a sound", console.signature(input.name, input)) end
   shape[time] = longest > 1 and longest or frames
   return shape, shape[time]
 end
@@ -149,11 +149,11 @@ end
 function media.fit(given, input, args)
   local tensor, path = given.tensor, given.path:lower()
   if not (given.rate or path:find("%.png$") or path:find("%.jpe?g$")) then return tensor end
-  local tvm, trace = require("tvm"), given.rate and trace_sound or trace_image
+  local trace = given.rate and trace_sound or trace_image
   local steps = { given.rate and ("%d frames at %d Hz"):format(tensor:dim(0), given.rate) }
-  local function prepare(value) return trace(tvm.relay, value, input, args, steps) end
+  local function prepare(value) return trace(require("tvm.relay"), value, input, args, steps) end
   local declared = { shape = tensor.shape, dtype = tensor.dtype }
-  tensor = tvm.compile(prepare, { inputs = { declared } })(tensor)
+  tensor = require("tvm.compile")(prepare, { inputs = { declared } })(tensor)
   console.note(("%s is %s (see --help)"):format(console.signature(input.name, tensor),
     table.concat(steps, ", ")))
   return tensor

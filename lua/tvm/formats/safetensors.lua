@@ -32,7 +32,7 @@ local function are_sizes(list)
 end
 
 local function read_tensor(content, start, name, entry)
-  local offsets = type(entry) == "table" and entry.data_offsets
+  local offsets = type(entry) == "table" and entry.data_offsets or {}
   if not (are_sizes(offsets) and #offsets == 2 and are_sizes(entry.shape)) then
     errors.raise("'%s' has no valid shape and data_offsets", name)
   end

@@ -70,7 +70,7 @@ end
 
 ---Raise if a model's method was called with a dot.
 ---@param self any
----@param class table
+---@param class any
 ---@param name string
 function executable.check_method(self, class, name)
   if type(self) ~= "table" or self.clone ~= class.clone then
@@ -112,10 +112,22 @@ end
 ---@return integer seed
 ---@return tvm.Tensors tensors
 function executable.split_state(state)
-  if type(state) == "table" and type(state.seed) == "number" then
-    return state.seed, state.tensors or {}
+  if type(state) ~= "table" or type(state.seed) ~= "number" then
+    errors.raise("set_state: expected what get_state gave, not %s", errors.describe(state))
   end
-  errors.raise("set_state: expected what get_state gave, not %s", errors.describe(state))
+  return state.seed, state.tensors or {}
+end
+
+---Give `reset` and `set_state` to a class of models whose only state is the seed.
+---@param class any
+function executable.add_stateless_methods(class)
+  function class:reset() executable.check_method(self, class, "reset") end
+  function class:set_state(state)
+    executable.check_method(self, class, "set_state")
+    local seed, tensors = executable.split_state(state)
+    executable.check_names(self.name, "state", {}, tensors)
+    self:seed(seed)
+  end
 end
 
 return executable

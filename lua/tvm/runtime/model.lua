@@ -18,6 +18,8 @@ local model = {}
 ---@field step_count integer
 ---@field memory { weights: integer, arena: integer? } Bytes; the arena is for the latest shapes.
 ---@field run fun(self: tvm.Model, inputs: tvm.Tensors, out?: tvm.Tensors): tvm.Tensors
+---@field reset fun(self: tvm.Model) Forget the state, of one that was compiled with `state`.
+---@field set_state fun(self: tvm.Model, state: tvm.ModelState)
 ---@field package executable tvm.Executable
 ---@field package bounds? tvm.Bounds
 ---@field package instance tvm.Instance
@@ -100,22 +102,13 @@ function Model:seed(seed)
   self.instance:seed(whole --[[@as integer]])
 end
 
----Forget the state. Only a model that was compiled with `state` has any.
-function Model:reset() check_method(self, "reset") end
+executable.add_stateless_methods(Model)
 
 ---A copy of all that one run hands on to the next.
 ---@return tvm.ModelState
 function Model:get_state()
   check_method(self, "get_state")
   return { seed = self.instance:get_seed(), tensors = {} }
-end
-
----@param state tvm.ModelState
-function Model:set_state(state)
-  check_method(self, "set_state")
-  local seed, tensors = executable.split_state(state)
-  executable.check_names(self.name, "state", {}, tensors)
-  self:seed(seed)
 end
 
 ---Time `model:run(inputs, out)`, for about a quarter of a second.

@@ -74,8 +74,8 @@ function Instance:model_runner(refuse)
   for i, param in ipairs(params) do
     (i <= input_count and is_input or is_output)[param.name] = true
   end
-  -- The list is used again, so that a call makes no garbage; it must not keep tensors alive.
-  local args = setmetatable({}, { __mode = "v" })
+  -- The list is used again, so that a call makes no garbage. It alone holds a new output at first.
+  local args = {}
   return function(model, inputs, out)
     if inputs == nil then inputs = NO_INPUTS end
     if out == nil then out = {} end
@@ -90,8 +90,9 @@ function Instance:model_runner(refuse)
       end
     end
     self.machine:call(args)
-    for i = input_count + 1, #params do
-      out[params[i].name] = args[i]
+    for i = 1, #params do
+      if i > input_count then out[params[i].name] = args[i] end
+      args[i] = nil
     end
     return out
   end

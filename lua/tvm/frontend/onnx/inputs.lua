@@ -31,7 +31,7 @@ function inputs.check_names(option, given, model)
 end
 
 ---@param input tvm.OnnxValueInfo
----@param given tvm.NDArray|table|number|boolean
+---@param given any A tensor, a table, a number or a boolean.
 ---@return tvm.NDArray
 function inputs.constant_tensor(input, given)
   if native.type_of(given) == "Tensor" then
