@@ -3,6 +3,7 @@
 local files = require("tvm.runtime.files")
 local json = require("dkjson")
 local python_cache = require("spec.support.python_cache")
+local onnx = require("tvm.frontend.onnx")
 local shell = require("spec.support.shell")
 
 local nodes = { VERSION = "1.24.0" }
@@ -18,12 +19,21 @@ function nodes.fetch()
     "onnx==" .. nodes.VERSION)
 end
 
+---The suite's runner allows bfloat16 results two units in the last place.
+local function least_rtol(path)
+  for _, output in ipairs(onnx.describe(path).outputs) do
+    if output.dtype ~= "bfloat16" then return 0 end
+  end
+  return 2 ^ -6
+end
+
 ---A line of arguments for each process: the suite's tolerance, and cases that have it.
 local function batches(root, names)
   local lines, open = {}, {}
   for _, name in ipairs(names) do
     local tolerance = json.decode(files.read(("%s/%s/data.json"):format(root, name)))
-    local flags = ("--rtol %g --atol %g"):format(tolerance.rtol, tolerance.atol)
+    local rtol = math.max(tolerance.rtol, least_rtol(("%s/%s/model.onnx"):format(root, name)))
+    local flags = ("--rtol %g --atol %g"):format(rtol, tolerance.atol)
     if not open[flags] or #open[flags] > CASES_PER_PROCESS then
       open[flags] = { flags }
       lines[#lines + 1] = open[flags]

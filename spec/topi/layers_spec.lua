@@ -233,6 +233,16 @@ describe("a quantised operator", function()
       of({ 4 }, { 3, 3, 127, -128 }, "int8"), { 4 })
   end)
 
+  it("decodes GGUF's blocks of nibbles", function()
+    local bytes = integers({ 2, 18 }, 0, 255, "uint8")
+    bytes.values[1], bytes.values[2], bytes.values[19], bytes.values[20] = 0, 0x38, 0, 0xc0
+    check("qnn.dequantize_gguf", { of({ 36 }, bytes.values, "uint8") },
+      { format = "q4_0", shape = { 2, 32 } }, generate({ 2, 32 }, function(block, j)
+        local code = j < 16 and bytes(block, 2 + j) % 16 or bytes(block, j - 14) // 16
+        return (code - 8) * (block == 0 and 0.5 or -2)
+      end))
+  end)
+
   it("pads a convolution with the zero point", function()
     local x = integers({ 1, 2, 5 }, 0, 255, "uint8")
     local weight = integers({ 3, 2, 3 }, -128, 127, "int8")

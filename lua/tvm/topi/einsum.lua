@@ -33,7 +33,8 @@ local function parse(equation, inputs)
   local terms, result = text:match("^(.-)%->(.*)$")
   local operands, most_hidden = {}, 0
   for term in ((terms or text) .. ","):gmatch("(.-),") do
-    local tensor = inputs[#operands + 1] or errors.raise("'%s' has more terms than inputs", text)
+    local tensor = inputs[#operands + 1]
+    if not tensor then errors.raise("'%s' has more terms than inputs", text) end
     local hidden = #tensor.shape - #term:gsub("%A", "")
     local labels = labels_of(term, hidden)
     if #labels ~= #tensor.shape then

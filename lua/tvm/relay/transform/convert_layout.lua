@@ -54,7 +54,7 @@ local function convert_spatial(call, operands)
   local data = Deferred.new(operands[1]:stored_for(permutation, call.name), permutation, true)
   local rest = shapes.slice(operands, 2)
   for position = 1, (operator.get(call.op).inputs_in_layout or 1) - 1 do
-    rest[position] = Deferred.new(rest[position]:stored_for(permutation, call.name))
+    rest[position] = Deferred.new(operands[position + 1]:stored_for(permutation, call.name))
   end
   return data:like(on_stored(call, shapes.join({ data }, rest), { layout = "channels_last" }))
 end

@@ -167,7 +167,8 @@ operator.define("nn.deformed_grid", {
     shapes.expect(offsets, shapes.join(outer, { count }, outputs), "the offset")
     return shapes.compute("deformed_grid", shapes.join(outer, outputs, { count }), function(index)
       local output, entry = shapes.slice(index, 3, count + 2), index[count + 3]
-      local places, chosen = window:place(output, shapes.unravel(index[2], attrs.taps)), 0
+      local places = window:place(output, shapes.unravel(index[2], attrs.taps))
+      local chosen = tir.const(0, "int64")
       for number, axis in ipairs(window.axes) do
         chosen = tir.if_then_else(entry:eq(count - number), places[number] - axis.before, chosen)
       end

@@ -51,7 +51,8 @@ local function activations_of(ops, attrs)
     return (attrs["activation_" .. name] or {})[used[name]] or activation[name]
   end
   for position, name in ipairs(attrs.activations) do
-    local activation = ACTIVATIONS[name] or errors.raise("there is no activation '%s'", name)
+    local activation = ACTIVATIONS[name]
+    if not activation then errors.raise("there is no activation '%s'", name) end
     local alpha, beta = parameter(activation, "alpha"), parameter(activation, "beta")
     functions[position] = function(x) return activation.apply(ops, x, alpha, beta) end
   end

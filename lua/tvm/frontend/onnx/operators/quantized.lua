@@ -1,6 +1,7 @@
 -- The quantised operators of ONNX, and those that ONNX Runtime's quantiser adds.
 
 local model_file = require("tvm.frontend.onnx.model_file")
+local operator = require("tvm.topi").operator
 local relay = require("tvm.relay")
 local shapes = require("tvm.topi.shapes")
 local windows = require("tvm.frontend.onnx.windows")
@@ -52,6 +53,23 @@ operators.DequantizeLinear = {
 
 operators["com.microsoft::QuantizeLinear"] = operators.QuantizeLinear
 operators["com.microsoft::DequantizeLinear"] = operators.DequantizeLinear
+
+local PACKED_FORMATS = {}
+for position, name in ipairs(operator.get("qnn.dequantize_gguf").attrs.format.words) do
+  PACKED_FORMATS[position] = "gguf:" .. name
+end
+
+operators.DequantizePacked = {
+  inputs = { 1, 1 },
+  attributes = { format = PACKED_FORMATS, output_dtype = "int", shape = "ints" },
+  translate = function(node)
+    return node:call("qnn.dequantize_gguf", node.inputs, {
+      format = node:required("format"):match(":(.*)"),
+      shape = node:required("shape"),
+      out_dtype = dtype_attribute(node, "output_dtype"),
+    })
+  end,
+}
 
 operators.DynamicQuantizeLinear = {
   inputs = { 1, 1 },
