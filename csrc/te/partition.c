@@ -4,7 +4,7 @@
  *   after:   specialize(1 <= x and x + 2 <= n): the same
  *
  * The simplifier then removes the Select from the first copy. The same goes for the min and max of
- * an index that is clamped to the edge. */
+ * an index that is clamped to the edge, and the remainder of one that wraps around. */
 #include "ir/expr.h"
 #include "ir/visit.h"
 #include "te/nest.h"
@@ -56,6 +56,21 @@ static void note_condition(TvmNode *node, void *conditions) {
         tvm_walk(tvm_at(read->indices, i), note_clamp, conditions);
 }
 
+/* An index wraps around if it is taken modulo the extent of one of the stage's own axes. */
+static void note_wraps(const TvmNest *nest, const TvmStmt *body, TvmVector *conditions) {
+    const TvmArray *axes = nest->storage->stage->axis;
+    const TvmVector *reads = tvm_collect(body, TVM_NODE_Read);
+    for (int64_t i = 0; i < reads->count; i++) {
+        const TvmArray *indices = TVM_CAST(Read, reads->items[i])->indices;
+        for (int64_t j = 0; j < indices->count && j < axes->count; j++) {
+            const TvmFloorModNode *wrap = TVM_AS(FloorMod, tvm_at(indices, j));
+            if (!wrap || !tvm_node_equal(wrap->b, TVM_CAST(Var, tvm_at(axes, j))->extent)) continue;
+            tvm_vector_push(conditions,
+                            tvm_and(tvm_le(tvm_int(0), wrap->a), tvm_lt(wrap->a, wrap->b)));
+        }
+    }
+}
+
 /* Without their ranges, sums of the loops' variables could overflow, and would have no bounds. */
 static void assume_loops_around(const TvmNest *nest, int64_t level) {
     for (int64_t i = 0; i <= level; i++) {
@@ -75,6 +90,7 @@ TvmStmt *tvm_partition_selects(const TvmNest *nest, int64_t level, TvmStmt *body
     TvmTable *domains = tvm_domains_within(body);
     TvmVector *conditions = tvm_vector();
     tvm_walk(body, note_condition, conditions);
+    note_wraps(nest, body, conditions);
     TvmExpr *interior = tvm_bool(true);
     for (int64_t i = 0; i < conditions->count; i++)
         interior = tvm_and(interior, holds_throughout(analyzer, conditions->items[i], domains));

@@ -81,6 +81,23 @@ local KINDS = {
       return arrays.of({}, { total(#x.values, function(k) return x.values[k + 1] end) })
     end,
   },
+  ["stencil that clamps and wraps"] = {
+    shapes = matrix,
+    sizes = { { 6, 100 }, { 1, 1 }, { 3, 17 } },
+    formula = function(x)
+      return te.compute(x.shape, function(i, j)
+        local clamped = summed(3, function(k) return x(i, te.min(j + k, x:dim(1) - 1)) end)
+        return clamped + x((i + 1) % x:dim(0), (j - 1) % x:dim(1))
+      end)
+    end,
+    oracle = function(x)
+      local rows, columns = table.unpack(x.shape)
+      return arrays.generate(x.shape, function(i, j)
+        local clamped = total(3, function(k) return x(i, math.min(j + k, columns - 1)) end)
+        return clamped + x((i + 1) % rows, (j - 1) % columns)
+      end)
+    end,
+  },
   blur = {
     shapes = matrix,
     sizes = { { 75, 40 }, { 3, 3 }, { 10, 131 } },

@@ -87,9 +87,31 @@ function Formula.any_moves(reads, axis)
   return false
 end
 
+local function axes_in(expr)
+  return (Formula.separate(ir.collect(expr, "Var"), function(var) return var.role ~= "size" end))
+end
+
+local function wraps_around(index)
+  local axes = ir.kind(index) == "FloorMod" and axes_in(index.a) or {}
+  return #Formula.separate(axes, function(axis)
+    return axis.extent and ir.structural_equal(axis.extent, index.b)
+  end) > 0
+end
+
+---What an index that is clamped or wraps around is, away from the edges.
+local function interior(index)
+  local kind = ir.kind(index)
+  if wraps_around(index) then return index.a end
+  if kind ~= "Min" and kind ~= "Max" then return index end
+  if #axes_in(index.b) == 0 then return interior(index.a) end
+  return #axes_in(index.a) == 0 and interior(index.b) or index
+end
+
 local function offset_of(read)
   local offset, shape = te.const(0), read.tensor.shape
-  for position, index in ipairs(read.indices) do offset = offset * shape[position] + index end
+  for position, index in ipairs(read.indices) do
+    offset = offset * shape[position] + interior(index)
+  end
   return offset
 end
 
@@ -149,13 +171,18 @@ function Formula:is_only_read(read)
   return #ir.collect(read, "Read") == 1
 end
 
----Whether a condition, such as that of padding, depends on the axis.
+---Whether the edges of the axis are special: padded, clamped, or wrapped around.
 ---@param axis tvm.Axis
 ---@return boolean
 function Formula:tests(axis)
   for _, choice in ipairs(ir.collect(self.body, "Select")) do
     local condition = choice.condition
     if ir.mentions(condition, axis) and #ir.collect(condition, "Read") == 0 then return true end
+  end
+  for _, read in ipairs(ir.collect(self.body, "Read")) do
+    for _, index in ipairs(read.indices) do
+      if interior(index) ~= index and ir.mentions(index, axis) then return true end
+    end
   end
   return false
 end

@@ -34,8 +34,10 @@ function window.schedule(formula, lanes)
   local stage, sums = formula.stage, formula.reduce_axes
   local outer = Formula.without(formula.axes, { lanes.axis })
   local vector, lane = stage:split(lanes.axis, lanes.width, { tail = "peel" })
-  local in_flight = lanes.is_gathered and 2 or formula.target.vector_registers // 4
-  local is_along_row = #outer > 0 and Formula.count({ outer[#outer] }) >= 4
+  local is_long_code = lanes.is_gathered or formula:tests(lanes.axis)
+  local in_flight = is_long_code and 2 or formula.target.vector_registers // 4
+  local is_along_row = #outer > 0 and not formula:tests(lanes.axis)
+    and Formula.count({ outer[#outer] }) >= 4
     and (Formula.count({ vector }) < in_flight or #sums > 1)
   local tiled = is_along_row and table.remove(outer) or vector
   local extent = Formula.constant_extent(tiled)
@@ -48,7 +50,7 @@ function window.schedule(formula, lanes)
   end
   local inner = { tile, is_along_row and vector or nil }
   formula:order(Formula.join(outer, inner, sums, { member, lane }))
-  if Formula.count({ sums[#sums] }) <= MOST_TAPS_UNROLLED and not lanes.is_gathered then
+  if Formula.count({ sums[#sums] }) <= MOST_TAPS_UNROLLED and not is_long_code then
     stage:unroll(sums[#sums])
   end
   stage:partition(tile)
