@@ -33,19 +33,27 @@ static TvmNode *check(TvmNode *node, void *data);
 static bool exact_interval(Checker *checker, TvmExpr *index, TvmInterval *interval) {
     if (checker->scope->outer || tvm_te_tensors_read(index)->count > 0) return false;
     TvmTable *domains = tvm_table();
+    TvmExpr *least = index, *greatest = index;
     for (int64_t i = 0; i < checker->axes->count; i++) {
-        const TvmVarNode *axis = checker->axes->items[i];
+        TvmExpr *var = checker->axes->items[i];
+        const TvmVarNode *axis = TVM_CAST(Var, var);
         TvmExpr *base = NULL, *stride = NULL;
-        if (!tvm_split_linear(checker->analyzer, index, checker->axes->items[i], &base, &stride) ||
-            !tvm_int_value(stride, NULL)) {
+        int64_t step = 0;
+        if (!tvm_split_linear(checker->analyzer, index, var, &base, &stride) ||
+            !tvm_int_value(stride, &step)) {
             return false;
         }
         TvmInterval *domain = TVM_ALLOCATE(TvmInterval, 1);
         *domain = (TvmInterval){axis->min, tvm_sub(tvm_add(axis->min, axis->extent), tvm_int(1))};
         tvm_table_set(domains, axis, domain);
+        least = tvm_substitute_one(least, var, step < 0 ? domain->max : domain->min);
+        greatest = tvm_substitute_one(greatest, var, step < 0 ? domain->min : domain->max);
     }
     *interval = tvm_interval(checker->analyzer, index, domains);
-    return interval->min && interval->max;
+    /* Where the arithmetic might overflow, an interval has looser ends than the index reaches. */
+    return interval->min && interval->max &&
+           tvm_prove(checker->analyzer, tvm_eq(interval->min, least)) &&
+           tvm_prove(checker->analyzer, tvm_eq(interval->max, greatest));
 }
 
 static void require_inside(Checker *checker, const TvmReadNode *read, int64_t position,

@@ -101,6 +101,15 @@ describe("a read", function()
     both_fail("reads outside 'A'", { A, B }, nd.zeros({ 4 }), nd.zeros({ 3 }))
   end)
 
+  it("is not refused because its ends are too intricate to bound", function()
+    local B = A
+    for _ = 1, 8 do
+      local source, first = B, te.min(B:dim(0), 1)
+      B = te.compute({ B:dim(0) - first }, function(i) return source(first + i) end)
+    end
+    kernels.check(nil, { A, B }, { vector(1, 2, 3, 4, 5, 6, 7, 8, 9, 10) }, vector(9, 10))
+  end)
+
   it("that depends on data is checked in the loop", function()
     local Where = te.placeholder({ m }, { dtype = "int32" })
     local args = { A, Where, te.compute({ m }, function(i) return A(Where(i)) end) }
