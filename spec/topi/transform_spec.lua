@@ -1,4 +1,5 @@
 local arrays = require("spec.support.arrays")
+local tvm = require("tvm")
 
 local function vector(values, dtype) return arrays.of({ #values }, values, dtype) end
 
@@ -112,6 +113,13 @@ describe("selecting", function()
         end
       end
     end
+  end)
+
+  it("gives slices of slices an open length that grows no faster than their number", function()
+    local x = tvm.te.placeholder({ tvm.te.var("n") })
+    for _ = 1, 12 do x = tvm.topi.strided_slice(x, { begin = { 1 }, stop = { -1 } }) end
+    local _, mentions = tostring(x:dim(0)):gsub("%f[%w]n%f[%W]", "")
+    assert.are.equal(1, mentions)
   end)
 
   it("takes by a matrix of indices, of which some count from the end", function()

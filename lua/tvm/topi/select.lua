@@ -29,7 +29,10 @@ end
 -- The first index and the length of one axis of a slice.
 local function slice_range(dim, begin, stop, stride)
   if stride > 0 then
-    local first = clamp_bound(begin, dim, 0, dim)
+    -- A begin beyond the end leaves nothing anyway. Unclamped, the length mentions `dim` only once,
+    -- so that it does not double in size with each slice of a slice.
+    local is_near = type(begin) == "number" and begin >= 0 and begin < FAR
+    local first = is_near and begin or clamp_bound(begin, dim, 0, dim)
     local span = clamp_bound(stop, dim, 0, dim) - first
     return first, arith.simplify(tir.max((span + stride - 1) // stride, 0))
   end
