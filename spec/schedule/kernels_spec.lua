@@ -56,6 +56,12 @@ local KINDS = {
       return arrays.generate({ x.shape[2], x.shape[1] }, function(i, j) return x(j, i) * 2 end)
     end,
   },
+  diagonal = {
+    shapes = function(m) return { m, m } end,
+    sizes = { { 20 } },
+    formula = function(x) return te.compute({ x:dim(0) }, function(i) return x(i, i) end) end,
+    oracle = function(x) return arrays.generate({ x.shape[1] }, function(i) return x(i, i) end) end,
+  },
   ["sum of columns"] = {
     shapes = matrix,
     sizes = { { 35, 300 }, { 3, 20 }, { 0, 270 } },

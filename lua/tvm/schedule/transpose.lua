@@ -18,7 +18,7 @@ local function find_crossing(formula, row)
     local stride = Formula.stride(read, row)
     if stride and stride ~= 0 and stride ~= 1 and formula:is_only_read(read) then
       for _, axis in ipairs(formula.axes) do
-        if read.indices[#read.indices] == axis then return read, axis end
+        if axis ~= row and read.indices[#read.indices] == axis then return read, axis end
       end
     end
   end

@@ -60,12 +60,8 @@ local function extents_of(operands)
 end
 
 local function element_of(operand, places)
-  local shape, source, seen = operand.tensor.shape, {}, {}
-  for position, label in ipairs(operand.labels) do
-    -- The bound changes no place; it keeps a diagonal from being scheduled as a transpose.
-    source[position] = seen[label] and te.min(places[label], shape[position] - 1) or places[label]
-    seen[label] = true
-  end
+  local shape, source = operand.tensor.shape, {}
+  for position, label in ipairs(operand.labels) do source[position] = places[label] end
   return shapes.read(operand.tensor, shapes.broadcast_index(shape, source))
 end
 
