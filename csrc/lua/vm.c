@@ -77,6 +77,19 @@ static void take_arguments(lua_State *L, const TvmBytecode *bytecode, TvmValue *
     }
 }
 
+static int do_nothing(lua_State *L) {
+    (void)L;
+    return 0;
+}
+
+/* Lua is interrupted by a hook that raises, as on Ctrl-C. Any call gives the hook its turn. */
+static TvmStatus run_hook(void) {
+    lua_State *L = tvm_lua_current_call()->L;
+    if (!(lua_gethookmask(L) & LUA_MASKCALL)) return TVM_OK;
+    lua_pushcfunction(L, do_nothing);
+    return lua_pcall(L, 0, 0, 0) == 0 ? TVM_OK : tvm_lua_fail_with_value(L);
+}
+
 static void exchange(lua_State *L, TvmVm *vm, bool runs, double *seconds) {
     const TvmBytecode *bytecode = tvm_vm_get_bytecode(vm);
     int first_output = bytecode->input_count, count = first_output + bytecode->output_count;
@@ -87,7 +100,8 @@ static void exchange(lua_State *L, TvmVm *vm, bool runs, double *seconds) {
     take_arguments(L, bytecode, args);
     TvmLuaCall frame;
     tvm_lua_enter(L, &frame);
-    TvmStatus status = runs ? tvm_vm_call(vm, args, seconds) : tvm_vm_new_outputs(vm, args);
+    TvmStatus status =
+        runs ? tvm_vm_call(vm, args, seconds, run_hook) : tvm_vm_new_outputs(vm, args);
     tvm_lua_leave(&frame);
     release_values(args, 0, status == TVM_OK ? first_output : count);
     tvm_lua_check(L, status);

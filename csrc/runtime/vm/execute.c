@@ -108,7 +108,7 @@ static TvmStatus perform(TvmVm *vm, const TvmInstruction *instruction, int32_t *
     }
 }
 
-TvmStatus tvm_vm_execute(TvmVm *vm, double *seconds) {
+TvmStatus tvm_vm_execute(TvmVm *vm, double *seconds, TvmVmPoll poll) {
     const TvmBytecode *bytecode = vm->bytecode;
     for (int32_t next = 0; next < bytecode->instruction_count;) {
         const TvmInstruction *instruction = &bytecode->instructions[next++];
@@ -118,6 +118,8 @@ TvmStatus tvm_vm_execute(TvmVm *vm, double *seconds) {
             return tvm_fail("%s: %s, in '%s'", bytecode->tables[0]->program.name,
                             tvm_error_message(), instruction->name);
         }
+        bool has_jumped_back = &bytecode->instructions[next] <= instruction;
+        if (has_jumped_back && poll && poll()) return TVM_FAILED;
     }
     return TVM_OK;
 }

@@ -43,6 +43,6 @@ TvmStatus tvm_vm_run_table(TvmVm *vm, const int32_t *operands, double *totals);
 /* If the inputs have raised a bound, plans each table for its sizes at their bounds. */
 void tvm_vm_reserve(TvmVm *vm);
 
-TvmStatus tvm_vm_execute(TvmVm *vm, double *seconds);
+TvmStatus tvm_vm_execute(TvmVm *vm, double *seconds, TvmVmPoll poll);
 
 #endif

@@ -93,19 +93,19 @@ TvmVm *tvm_vm_new(TvmBytecode *bytecode) {
 
 /* ---- Calls ---- */
 
-static TvmStatus run(TvmVm *vm, TvmValue *args, double *seconds) {
+static TvmStatus run(TvmVm *vm, TvmValue *args, double *seconds, TvmVmPoll poll) {
     if (tvm_vm_accept(vm, args)) return TVM_FAILED;
     tvm_vm_reserve(vm);
     for (int32_t i = 0; seconds && i < vm->step_count; i++) {
         seconds[i] = -1;
     }
-    if (tvm_vm_execute(vm, seconds)) return TVM_FAILED;
+    if (tvm_vm_execute(vm, seconds, poll)) return TVM_FAILED;
     return tvm_vm_deliver(vm, args + vm->bytecode->input_count);
 }
 
-TvmStatus tvm_vm_call(TvmVm *vm, TvmValue *args, double *seconds) {
+TvmStatus tvm_vm_call(TvmVm *vm, TvmValue *args, double *seconds, TvmVmPoll poll) {
     if (tvm_call_enter(&vm->is_running, &vm->bytecode->tables[0]->program)) return TVM_FAILED;
-    return tvm_call_leave(&vm->is_running, run(vm, args, seconds));
+    return tvm_call_leave(&vm->is_running, run(vm, args, seconds, poll));
 }
 
 TvmStatus tvm_vm_new_outputs(TvmVm *vm, TvmValue *args) {

@@ -20,11 +20,14 @@ uint64_t *tvm_vm_get_generator(TvmVm *vm);
 /* Of its arena and registers, so far. */
 int64_t tvm_vm_get_bytes(const TvmVm *vm);
 
+/* Asked before each further trip of a loop. If it fails, so does the call, with its error. */
+typedef TvmStatus (*TvmVmPoll)(void);
+
 /* `args` are the inputs and then the outputs, and the caller owns them before and after. A tensor
  * among the outputs is filled, and has its shape set if that depends on the run. Any other output,
  * and one that has too little room, is replaced. Unless `seconds` is NULL, it gets the total time
- * of each step of each table in turn, or -1 for one that did not run. */
-TvmStatus tvm_vm_call(TvmVm *vm, TvmValue *args, double *seconds);
+ * of each step of each table in turn, or -1 for one that did not run. `poll` may be NULL. */
+TvmStatus tvm_vm_call(TvmVm *vm, TvmValue *args, double *seconds, TvmVmPoll poll);
 /* Checks the inputs, and replaces each output that is a tensor with a new one, at its bound. */
 TvmStatus tvm_vm_new_outputs(TvmVm *vm, TvmValue *args);
 
