@@ -202,6 +202,18 @@ describe("sequences and optionals", function()
     assert.are.same({ { 20000 }, 19999 * 19999 }, { squares.shape, squares:get(19999) })
   end)
 
+  it("give a loop the tensors of its earlier trips, though they start empty", function()
+    local trips = graphs.var("trips", {}, "int64")
+    local list = count_up(trips, { sequence.empty("int64") }, function(trip, items)
+      local total = relay.branch(trip:gt(0),
+        function() return sequence.at(items, -1) + trip end, function() return trip end)
+      return { sequence.insert(items, total) }
+    end)
+    assert.are.same({ 0, 1, 3, 6 }, build({ trips }, sequence.stack(list, 0))(integer(4)):totable())
+    fails("there is never a tensor to take", count_up, trips, { sequence.empty("int64") },
+      function(_, items) return { sequence.insert(items, sequence.at(items, 0)) } end)
+  end)
+
   it("may be nil", function()
     local maybe = optional.var("maybe", { rank = 1 })
     local model = build({ maybe }, relay.branch(optional.has(maybe),
@@ -213,5 +225,24 @@ describe("sequences and optionals", function()
     assert.are.same({ 1, { 7 } }, { out.output0:item(), out.output1:totable() })
     assert.is_nil(model:run({ maybe = nd.array({ 1 }) }, out).output0)
     fails("the optional has no value", build({ maybe }, optional.get(maybe)), nil)
+  end)
+end)
+
+describe("a long loop", function()
+  it("is interrupted by a hook, which is what Ctrl-C sets", function()
+    local trips = graphs.var("trips", {}, "int64")
+    local model = build({ trips }, (count_up(trips, { trips }, function(trip) return { trip } end)))
+    local many, calls, stop = integer(1000000), 0, {}
+    local ok, failure = pcall(function()
+      debug.sethook(function()
+        calls = calls + 1
+        if calls == 1000 then error(stop) end
+      end, "c")
+      model(many)
+    end)
+    debug.sethook()
+    assert.is_false(ok)
+    assert.are.equal(stop, failure)
+    assert.are.equal(2, model(integer(3)):item())
   end)
 end)

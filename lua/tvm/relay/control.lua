@@ -108,6 +108,18 @@ local function widen(state_forms, state, is_outer)
   return has_changed
 end
 
+---No tensor can be taken from a container that starts empty, until its form is known. The first
+---trip tells that: it has the initial values, so what guards the taking is often constant there.
+local function learn_from_first_trip(body, initial, state_forms, is_outer, name)
+  for _, form in ipairs(state_forms) do
+    if form.is_empty then
+      local ok, _, state = pcall(body, table.unpack(initial))
+      return ok and #make.checked(name, state) == #initial and widen(state_forms, state, is_outer)
+    end
+  end
+  return false
+end
+
 ---@return tvm.Value empty The result if the loop makes no trip.
 ---@return tvm.Form form
 local function stack_for(row, is_outer, name)
@@ -135,10 +147,13 @@ function control.loop(condition, initial, body, name)
   for position, value in ipairs(initial) do
     result_forms[position] = forms.of(value)
   end
-  local open, state, rows
+  local ok, open, state, rows
   repeat
-    open, state, rows = trace(body, result_forms, name)
-  until not widen(result_forms, state, is_outer)
+    ok, open, state, rows = pcall(trace, body, result_forms, name)
+    if not (ok or learn_from_first_trip(body, initial, result_forms, is_outer, name)) then
+      error(open, 0)
+    end
+  until ok and not widen(result_forms, state, is_outer)
   local bodies, captures = scope.close({ open }, is_outer)
   for _, row in ipairs(rows) do
     args[#args + 1], result_forms[#result_forms + 1] = stack_for(row, is_outer, name)

@@ -98,6 +98,18 @@ require("tvm.te.arithmetic")(Value, make.is_tensor, apply)
 
 Value.astype = cast
 
+local COMPARISONS = {
+  lt = "less",
+  le = "less_equal",
+  gt = "greater",
+  ge = "greater_equal",
+  eq = "equal",
+  ne = "not_equal",
+}
+for method, op in pairs(COMPARISONS) do
+  Value[method] = function(value, other) return apply(op, value, other) end
+end
+
 function Value:dim(axis)
   local shape = self.type.shape
   if math.type(axis) ~= "integer" or axis < -#shape or axis >= #shape then
