@@ -9,6 +9,7 @@ local options = require("tvm.runtime.options")
 local relay = require("tvm.relay")
 local specialize = require("tvm.specialize")
 local stateful = require("tvm.runtime.stateful")
+local stretching = require("tvm.stretching")
 local target = require("tvm.target")
 
 ---@class tvm.CompileOptions
@@ -136,8 +137,8 @@ local function compile(source, name, given)
   local machine, threads, exact = given.target, given.threads, given.exact
   local most = next(given.dims or {}) and bounds.read(given.dims, open_dims(source))
   local names, outputs = outputs_to_compute(source, given)
-  local function build(facts, progress)
-    local module, params = source.import(facts, names)
+  local function build(facts, progress, stretches)
+    local module, params, may_stretch = source.import(facts, names, stretches)
     if not module then return nil, params end
     local built = relay.build(most and bounds.require(module, most) or module, {
       name = name,
@@ -148,6 +149,9 @@ local function compile(source, name, given)
       progress = progress,
     })
     if most then model.reserve(built, most) end
+    if may_stretch and not stretches then
+      stretching(built, function() return (build(facts, nil, true)) end)
+    end
     return built
   end
   local built, demands = build({}, given.progress)

@@ -162,6 +162,52 @@ describe("a model whose axes or ranks depend on its inputs", function()
   end)
 end)
 
+describe("an open extent that is 1", function()
+  local rows, row = nd.array({ { 1, 2, 3 }, { 4, 5, 6 } }), nd.array({ { 10, 20, 30 } })
+  local sums = { { 11, 22, 33 }, { 14, 25, 36 } }
+
+  it("broadcasts, however the model is called", function()
+    local model = one_node("Add", { { "a", { "n", "m" } }, { "b", { "k", "l" } } })
+    assert.are.same({ { 20, 40, 60 } }, model(row, row):totable())
+    assert.are.same(sums, model(row, rows):totable())
+    assert.are.same({ { 11, 21, 31 }, { 12, 22, 32 } },
+      model(nd.array({ { 1 }, { 2 } }), row):totable())
+    local inputs = { a = row, b = rows }
+    local out = model:new_outputs(inputs)
+    assert.are.same(sums, model:clone():run(inputs, out).y:totable())
+    assert.is_table(model:profile(inputs))
+    fails("node 'node': cannot broadcast", model, rows, nd.zeros({ 3, 3 }))
+    fails("input 'b' is missing", model.run, model, { a = row })
+    assert.are.same(sums, model:run({ a = rows, b = row }).y:totable())
+  end)
+
+  it("broadcasts against a fixed extent, in a batch of matrices, and in Expand", function()
+    assert.are.same(sums,
+      one_node("Add", { { "a", { 2, 3 } }, { "b", { "n", 3 } } })(rows, row):totable())
+    local product = one_node("MatMul", { { "a", { "n", 1, 3 } }, { "b", { "k", 3, 1 } } })
+    assert.are.same({ { { 140 } }, { { 320 } } },
+      product(rows:reshape({ 2, 1, 3 }), row:reshape({ 1, 3, 1 })):totable())
+    local expand = one_node("Expand", { { "x", { "n", 3 } }, indices("shape", 2) })
+    assert.are.same({ { 10, 20, 30 }, { 10, 20, 30 } }, expand(row, integers(2, 1)):totable())
+    assert.are.same(rows:totable(), expand(rows, integers(1, 3)):totable())
+    fails("cannot broadcast", expand, rows, integers(3, 3))
+  end)
+
+  it("broadcasts if it depends on data", function()
+    local model = compile({
+      inputs = { { "x", { 3 } }, { "b", { "n" } } },
+      nodes = {
+        { "NonZero", { "x" }, "places" },
+        { "Cast", { "places" }, "found", { to = 1 } },
+        { "Mul", { "found", "b" }, "y" },
+      },
+      outputs = { "y" },
+    })
+    assert.are.same({ { 3, 8 } }, model(nd.array({ 0, 1, 1 }), nd.array({ 3, 4 })):totable())
+    assert.are.same({ { 6, 8 } }, model(nd.array({ 0, 0, 1 }), nd.array({ 3, 4 })):totable())
+  end)
+end)
+
 describe("subgraphs", function()
   local function nested(depth)
     local inner = graph("y0", { "Neg", { "x" }, "y0" })

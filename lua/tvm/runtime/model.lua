@@ -20,6 +20,7 @@ local model = {}
 ---@field run fun(self: tvm.Model, inputs: tvm.Tensors, out?: tvm.Tensors): tvm.Tensors
 ---@field reset fun(self: tvm.Model) Forget the state, of one that was compiled with `state`.
 ---@field set_state fun(self: tvm.Model, state: tvm.ModelState)
+---@field on_clone? fun(clone: tvm.Model) Gives a clone what was added to this model.
 ---@field package executable tvm.Executable
 ---@field package bounds? tvm.Bounds
 ---@field package instance tvm.Instance
@@ -90,6 +91,7 @@ function Model:clone()
   check_method(self, "clone")
   local clone = model.of(self.executable)
   if self.bounds then model.reserve(clone, self.bounds) end
+  if self.on_clone then self.on_clone(clone) end
   return clone
 end
 

@@ -1,6 +1,8 @@
 -- Operators that combine their inputs element by element, under NumPy's broadcasting.
 
+local arith = require("tvm.arith")
 local dtypes = require("tvm.topi.dtypes")
+local errors = require("tvm.runtime.errors")
 local ir = require("tvm.ir")
 local operator = require("tvm.topi.operator")
 local shapes = require("tvm.topi.shapes")
@@ -98,6 +100,39 @@ operator.define("broadcast_to", {
     shapes.expect_broadcast(from, shape)
     return shapes.compute("broadcast_to", shape, function(index)
       return shapes.read(x, shapes.broadcast_index(from, index))
+    end)
+  end,
+})
+
+---The extent to which two broadcast, if either may be 1.
+local function stretched(own, other, context)
+  if shapes.is(other, 1) or arith.equal(own, other) then return own end
+  if shapes.is(own, 1) then return other end
+  local extent = tir.constant_value(own) or tir.constant_value(other)
+    or arith.simplify(tir.max(own, other))
+  for _, dim in ipairs({ own, other }) do
+    operator.require(tir.any(tir.eq(dim, extent), tir.eq(dim, 1)),
+      ("%s: %s must equal %s, or one of them be 1"):format(context, own, other))
+  end
+  return extent
+end
+
+-- Broadcasts with a shape of the same rank. Here alone an open extent stretches if it is 1.
+operator.define("stretch", {
+  attrs = { shape = operator.required },
+  compute = function(x, attrs)
+    local from, other, shape = x.shape, shapes.dims(attrs.shape, "shape"), {}
+    local context = ("cannot broadcast %s"):format(shapes.text(from))
+    if #other ~= #from then errors.raise("%s with %s", context, shapes.text(other)) end
+    for position, own in ipairs(from) do
+      shape[position] = stretched(own, other[position], context)
+    end
+    return shapes.compute("stretch", shape, function(index)
+      for position, own in ipairs(from) do
+        local is_kept = arith.equal(own, shape[position])
+        index[position] = is_kept and index[position] or tir.min(index[position], own - 1)
+      end
+      return shapes.read(x, index)
     end)
   end,
 })

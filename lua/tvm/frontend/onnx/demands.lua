@@ -14,6 +14,8 @@ local MOST_ELEMENTS = 1024
 
 ---@class tvm.OnnxDemands
 ---@field asked tvm.Demand[] Those that have no answer yet.
+---@field stretches? boolean An open extent that is 1 must broadcast; see broadcasting.lua.
+---@field has_open_broadcast? boolean Whether that makes a difference.
 ---@field private answers table<string, any>
 ---@field private inputs table<tvm.Value, string> The name of each variable that is an input.
 ---@field private axes table<tvm.Expr, tvm.Demand> Where each open dimension is first found.

@@ -1,6 +1,7 @@
 -- Translating the nodes of an ONNX graph, each after those that it reads.
 
 local Call = require("tvm.frontend.onnx.call")
+local broadcasting = require("tvm.frontend.onnx.broadcasting")
 local errors = require("tvm.runtime.errors")
 local make = require("tvm.relay.make")
 local model_file = require("tvm.frontend.onnx.model_file")
@@ -129,6 +130,7 @@ local function results_of(node, values, context)
   local translation = translations.by_name[node.op]
   local call = Call.new(node, gather_inputs(node, translation, values), context,
     function(subgraph, args) return translate_subgraph(subgraph, args, values, context) end)
+  broadcasting.prepare(call, node.op)
   return { translation.translate(call, table.unpack(call.inputs, 1, #node.inputs)) }
 end
 

@@ -66,8 +66,9 @@ end
 ---@class tvm.Source
 ---@field inputs tvm.Param[]
 ---@field outputs tvm.Param[] As declared, which may be wrong.
----@field import fun(facts: tvm.Fact[], outputs: string[]?): tvm.Module?, any, string? A module and
----its weights; or nil, what else it must know, and the message that says so.
+---@field import fun(facts: tvm.Fact[], outputs: string[]?, stretches: boolean?): tvm.Module?, ...
+---A module, its weights, and whether open extents broadcast in it; or nil, what else it must know,
+---and the message that says so.
 
 ---@param path string
 ---@param given? tvm.OnnxOptions
@@ -84,10 +85,11 @@ function onnx.open(path, given)
   for position, name in ipairs(names) do
     source.outputs[position] = inputs.as_param(declared[name] or { name = name })
   end
-  function source.import(facts, wanted)
+  function source.import(facts, wanted, stretches)
     local demands = Demands.new(facts)
+    demands.stretches = stretches
     local ok, module, params = pcall(translate, model, given, wanted or names, demands)
-    if ok then return module, params end
+    if ok then return module, params, demands.has_open_broadcast end
     if #demands.asked == 0 then error(module, 0) end
     return nil, demands.asked, errors.message(module)
   end

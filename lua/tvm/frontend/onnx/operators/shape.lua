@@ -1,5 +1,6 @@
 -- ONNX's operators that reshape, reorder, join, repeat and pad.
 
+local broadcasting = require("tvm.frontend.onnx.broadcasting")
 local errors = require("tvm.runtime.errors")
 local ir = require("tvm.ir")
 local known_values = require("tvm.relay.known_values")
@@ -81,14 +82,19 @@ operators.Concat = {
 operators.Expand = {
   inputs = { 2, 2 },
   translate = function(node, x)
-    local own, wanted = x.shape, node:sizes(2) or {}
+    local wanted = node:sizes(2) or {}
+    x = broadcasting.against(node, x, wanted)
+    local own = x.shape
     local shape = shapes.join(shapes.slice(own, 1, #own - #wanted), wanted)
     local checked = {}
     for position, dim in ipairs(own) do
       local place = position + #shape - #own
-      if shapes.is(shape[place], 1) then shape[place] = dim end
+      local is_stretched = node.demands.stretches and not shapes.is(dim, 1)
+        and not (type(dim) == "number" and type(shape[place]) == "number")
+      if shapes.is(shape[place], 1) or is_stretched then shape[place] = dim end
       -- A size that a run gives may be 1 too.
-      if ir.kind(shape[place]) == "Var" and shape[place].origin and not shapes.is(dim, 1) then
+      local is_read = ir.kind(shape[place]) == "Var" and shape[place].origin
+      if is_read and not (is_stretched or shapes.is(dim, 1)) then
         checked[place], shape[place] = tir.if_then_else(shape[place]:eq(1), dim, shape[place]), dim
       end
     end

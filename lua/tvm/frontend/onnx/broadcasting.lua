@@ -1,0 +1,64 @@
+-- Broadcasting between open extents, of which ONNX lets either be 1 when the model runs.
+--
+-- An import takes them to be equal, which keeps the code fast, and notes that it has. An import
+-- that `stretches` makes them equal instead; see stretching.lua for when each of the two runs.
+
+local extents = require("tvm.relay.extents")
+local relay = require("tvm.relay")
+local shapes = require("tvm.topi.shapes")
+
+local broadcasting = {}
+
+---The operators whose inputs all broadcast, with the number of last axes that take no part.
+local AXES_APART = { MatMul = 2 }
+for name in ([[
+  Add And BitShift BitwiseAnd BitwiseOr BitwiseXor Div Equal Greater GreaterOrEqual Less
+  LessOrEqual Max Mean Min Mod Mul Or PRelu Pow Sub Sum Where Xor
+]]):gmatch("%w+") do
+  AXES_APART[name] = 0
+end
+
+---`other`, aligned with `shape`, and with 1 wherever the two broadcast whatever their sizes are.
+---@return tvm.Dim[]? doubtful Nil if that is everywhere.
+local function doubtful_extents(shape, other, apart)
+  local doubtful, has_any = {}, false
+  for position, own in ipairs(shape) do
+    local place = position + #other - #shape
+    local extent = place >= 1 and position <= #shape - apart and other[place] or 1
+    local is_fixed = type(own) == "number" and type(extent) == "number"
+    local is_certain = is_fixed or own == 1 or extent == 1 or extents.equal(own, extent)
+    doubtful[position], has_any = is_certain and 1 or extent, has_any or not is_certain
+  end
+  return has_any and doubtful or nil
+end
+
+---The value, ready to be broadcast with a shape.
+---@param node tvm.OnnxCall
+---@param value tvm.Value
+---@param other tvm.Dim[]
+---@param apart? integer
+---@return tvm.Value
+function broadcasting.against(node, value, other, apart)
+  local doubtful = doubtful_extents(value.shape, other, apart or 0)
+  if not doubtful then return value end
+  node.demands.has_open_broadcast = true
+  if not node.demands.stretches then return value end
+  return relay.call("stretch", { value }, { shape = doubtful }, node.name)
+end
+
+---Make the inputs of a node ready to be broadcast with each other, if its operator does that.
+---@param node tvm.OnnxCall
+---@param op string
+function broadcasting.prepare(node, op)
+  local apart, inputs = AXES_APART[op], node.inputs
+  -- Before opset 7, an attribute says which axes meet.
+  if not apart or node.attributes.axis then return end
+  local given = shapes.slice(inputs, 1)
+  for position in ipairs(inputs) do
+    for _, other in ipairs(given) do
+      inputs[position] = broadcasting.against(node, inputs[position], other.shape, apart)
+    end
+  end
+end
+
+return broadcasting
