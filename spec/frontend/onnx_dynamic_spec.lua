@@ -193,6 +193,27 @@ describe("an open extent that is 1", function()
     fails("cannot broadcast", expand, rows, integers(3, 3))
   end)
 
+  it("broadcasts as the bias of Gemm and as the mask of Attention", function()
+    local gemm = one_node("Gemm", { { "a", { "n", 1 } }, { "b", { 1, 3 } }, { "c", { "m", 3 } } })
+    assert.are.same({ { 20, 40, 60 }, { 30, 60, 90 } },
+      gemm(nd.array({ { 1 }, { 2 } }), row, row):totable())
+    local shape = { "n", 1, 3, 1 }
+    local attention = one_node("Attention",
+      { { "q", shape }, { "k", shape }, { "v", shape }, { "mask", { "m", 1, "rows", 3 } } })
+    local x, last = rows:reshape({ 2, 1, 3, 1 }), nd.array({ { { { -1e9, -1e9, 0 } } } })
+    assert.are.same({ 3, 3, 3, 6, 6, 6 }, attention(x, x, x, last):reshape({ 6 }):totable())
+  end)
+
+  it("broadcasts in a value of which only the shape is used", function()
+    local model = compile({
+      inputs = { { "a", { "n", 3 } }, { "b", { "m", 3 } } },
+      nodes = { { "Add", { "a", "b" }, "sum" }, { "Shape", { "sum" }, "y" } },
+      outputs = { "y" },
+    })
+    assert.are.same({ 2, 3 }, model(row, rows):totable())
+    assert.are.same({ 2, 3 }, model(rows, row):totable())
+  end)
+
   it("broadcasts if it depends on data", function()
     local model = compile({
       inputs = { { "x", { 3 } }, { "b", { "n" } } },

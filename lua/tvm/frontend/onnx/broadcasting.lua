@@ -4,6 +4,8 @@
 -- that `stretches` makes them equal instead; see stretching.lua for when each of the two runs.
 
 local extents = require("tvm.relay.extents")
+local graph = require("tvm.relay.graph")
+local ir = require("tvm.ir")
 local relay = require("tvm.relay")
 local shapes = require("tvm.topi.shapes")
 
@@ -59,6 +61,33 @@ function broadcasting.prepare(node, op)
       inputs[position] = broadcasting.against(node, inputs[position], other.shape, apart)
     end
   end
+end
+
+local function mentions_only(requirement, is_read)
+  for _, size in ipairs(ir.collect(requirement, "Var")) do
+    if size.origin and not is_read[size] then return false end
+  end
+  return true
+end
+
+---The function, with the checks of values whose elements it does not use. It may use their shapes,
+---which are right only if the extents that were taken to be equal are so.
+---@param main tvm.Function
+---@param model tvm.OnnxGraph
+---@param values table<string, tvm.Value> By ONNX name.
+---@return tvm.Function
+function broadcasting.with_all_checks(main, model, values)
+  local attrs, roots, is_read = main.attrs, {}, {}
+  for _, node in ipairs(model.nodes) do
+    for _, name in ipairs(node.outputs) do roots[#roots + 1] = values[name] or nil end
+  end
+  for _, size in ipairs(attrs.sizes or {}) do is_read[size] = true end
+  local order = graph.order(shapes.join(roots, graph.dataflow(main).outputs))
+  attrs.requirements = {}
+  for _, requirement in ipairs(graph.requirements(main, order)) do
+    if mentions_only(requirement, is_read) then table.insert(attrs.requirements, requirement) end
+  end
+  return main:with({ attrs = attrs })
 end
 
 return broadcasting

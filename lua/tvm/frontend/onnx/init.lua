@@ -1,6 +1,7 @@
 -- The ONNX importer: a file becomes a relay module and its weights.
 
 local Demands = require("tvm.frontend.onnx.demands")
+local broadcasting = require("tvm.frontend.onnx.broadcasting")
 local errors = require("tvm.runtime.errors")
 local graph = require("tvm.frontend.onnx.graph")
 local inputs = require("tvm.frontend.onnx.inputs")
@@ -59,6 +60,9 @@ local function translate(model, given, names, demands)
   local results = graph.translate(model, scope.values, names, context)
   local body = #results == 1 and results[1] or relay.tuple(results)
   local main = relay.func(scope.variables, body, { output_names = names })
+  if demands.has_open_broadcast then
+    main = broadcasting.with_all_checks(main, model, scope.values)
+  end
   return relay.module({ main = main }), scope.params
 end
 

@@ -1,5 +1,6 @@
 -- ONNX's neural network layers: convolutions, pools, matrix products, norms and softmax.
 
+local broadcasting = require("tvm.frontend.onnx.broadcasting")
 local errors = require("tvm.runtime.errors")
 local relay = require("tvm.relay")
 local shapes = require("tvm.topi.shapes")
@@ -87,6 +88,7 @@ operators.Gemm = {
     local product = node:call(node:flag("transB") and "nn.dense" or "matmul", { a, b })
     product = scaled(node, product, node.attributes.alpha)
     if not c or node.attributes.beta == 0 then return product end
+    c = broadcasting.against(node, c, product.shape)
     return node:call("add", { product, scaled(node, c, node.attributes.beta) })
   end,
 }

@@ -1,6 +1,7 @@
 -- ONNX's operators for transformers and their kin.
 
 local arith = require("tvm.arith")
+local broadcasting = require("tvm.frontend.onnx.broadcasting")
 local errors = require("tvm.runtime.errors")
 local heads = require("tvm.frontend.onnx.heads")
 local shapes = require("tvm.topi.shapes")
@@ -55,6 +56,7 @@ operators.Attention = {
     end
     key, value = heads.after(ops, past_key, key), heads.after(ops, past_value, value)
     mask = mask and widened_mask(ops, mask, key:dim(2)) or lengths and ops:full({}, 1, "bool")
+    mask = mask and broadcasting.against(node, mask, query.shape, 1)
     local result, scores = ops:call("nn.attention", { query, key, value, mask, lengths }, {
       scale = given.scale,
       softcap = given.softcap,
