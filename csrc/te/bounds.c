@@ -18,11 +18,16 @@ enum { MAX_TILE_EXTENT = 4096, MAX_STILL_EXTENT = 64 };
 static void add_domain(TvmNode *node, void *domains) {
     const TvmForNode *loop = TVM_AS(For, node);
     const TvmLetNode *let = TVM_AS(Let, node);
-    if (!loop && !let) return;
+    const TvmBindNode *bind = TVM_AS(Bind, node);
+    if (!loop && !let && !bind) return;
     TvmInterval *domain = TVM_ALLOCATE(TvmInterval, 1);
-    domain->min = loop ? loop->min : let->value;
-    domain->max = loop ? tvm_sub(tvm_add(loop->min, loop->extent), tvm_int(1)) : let->value;
-    tvm_table_set(domains, loop ? loop->var : let->var, domain);
+    if (loop) {
+        *domain = (TvmInterval){loop->min, tvm_sub(tvm_add(loop->min, loop->extent), tvm_int(1))};
+        tvm_table_set(domains, loop->var, domain);
+        return;
+    }
+    domain->min = domain->max = let ? let->value : bind->value;
+    tvm_table_set(domains, let ? let->var : bind->var, domain);
 }
 
 TvmTable *tvm_domains_within(const TvmStmt *statement) {

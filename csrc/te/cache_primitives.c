@@ -47,7 +47,8 @@ static TvmArray *spatial_loops(const TvmStageEdit *edit) {
         const TvmLoopNode *loop = tvm_stage_loop(&edit->stage, i);
         if (!tvm_te_is_reduce_axis(loop->axis)) {
             tvm_vector_push(loops, loop);
-        } else if (tvm_vector_find(reduce_axes, loop->axis) < 0 || loop->kind != TVM_LOOP_SERIAL) {
+        } else if (tvm_vector_find(reduce_axes, loop->axis) < 0 || loop->kind != TVM_LOOP_SERIAL ||
+                   tvm_loop_intrinsic(loop)) {
             tvm_stage_refuse(edit, "its reduce loop '%s' is already scheduled; cache it first",
                              tvm_te_axis_name(loop->axis));
         }
@@ -65,8 +66,8 @@ TVM_REGISTER(cache_write, "te.cache_write") {
     TvmStageNode *stage = &edit.stage;
     TvmArray *axes = tvm_te_copy_axes(stage->axis);
     TvmExpr *body = tvm_substitute(stage->body, tvm_te_pair(stage->axis, axes));
-    TvmNode *cache_stage =
-        tvm_stage_new(tvm_te_compute(cache_name(args, stage->tensor), axes, body, ""), body);
+    TvmNode *cache_stage = tvm_stage_taking_over(
+        stage, tvm_te_compute(cache_name(args, stage->tensor), axes, body, ""), body, axes);
     TvmArray *caches = TVM_CAST(Stage, cache_stage)->outputs;
     stage->loops = spatial_loops(&edit);
     stage->body = tvm_group(tvm_mutate_list(caches, read_at, stage->axis));

@@ -80,8 +80,9 @@ static TvmNode *finish_stage(Creation *creation, TvmStageNode *stage) {
     const TvmScanOpNode *scan =
         stage->host ? TVM_CAST(ScanOp, TVM_CAST(TeTensor, stage->host)->op) : NULL;
     stage->host_axis = scan ? scan->scan_axis : NULL;
-    stage->body = tvm_te_check_reads(stage->tensor, scan ? tvm_scan_first_step(scan) : NULL,
-                                     creation->requirements);
+    stage->step_axis = scan ? tvm_at(stage->axis, 0) : NULL;
+    stage->first_step = scan ? tvm_scan_first_step(scan) : NULL;
+    stage->body = tvm_te_check_reads(stage->tensor, stage->first_step, creation->requirements);
     return tvm_node_make(TVM_NODE_Stage, stage);
 }
 

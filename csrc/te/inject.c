@@ -38,7 +38,10 @@ static TvmStmt *compute_before(Injection *injection, TvmStmt *reader) {
     const TvmStageNode *stage = injection->stage;
     if (stage->alias) return compute_step(injection, reader);
     TvmSpan *needed = tvm_spans_read(stage->outputs, reader, injection->analyzer);
-    TvmSpan *shared = tvm_stage_slides(injection->lowering->schedule, stage)
+    /* A copy of a scan's state may cover steps that are not written yet, so none can be kept.
+     */
+    bool is_at_scan = TVM_IS(ScanOp, TVM_CAST(TeTensor, stage->host)->op);
+    TvmSpan *shared = tvm_stage_slides(injection->lowering->schedule, stage) && !is_at_scan
                           ? tvm_spans_slide(stage, &injection->slide, needed, injection->analyzer)
                           : NULL;
     TvmTable *storages = tvm_table();

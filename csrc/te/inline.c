@@ -74,6 +74,7 @@ static TvmNode *inline_into(TvmStageEdit *edit, TvmStageNode reader) {
     TvmExpr *body = tvm_te_merge_equal(reader.body);
     reader.body = tvm_te_merge_equal(tvm_rewrite(body, expand_read, &edit->stage));
     if (is_reduction) adopt_reduction(edit, &reader);
+    tvm_stage_check_intrinsic(edit->schedule, &reader);
     return tvm_node_make(TVM_NODE_Stage, &reader);
 }
 

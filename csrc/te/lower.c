@@ -6,6 +6,7 @@
 #include "ir/expr.h"
 #include "ir/visit.h"
 #include "te/lowering.h"
+#include "te/match.h"
 #include "te/sharing.h"
 #include "te/signature.h"
 #include "tir/passes.h"
@@ -31,19 +32,36 @@ TvmNode *tvm_load_from_storage(TvmNode *node, void *storages) {
 static void mark_place(TvmLowering *lowering, TvmNest *nest, const TvmStageNode *guest) {
     int64_t level = tvm_stage_expect_loop("compute_at", nest->storage->stage, guest->host_axis);
     for (int64_t i = 0; i <= level; i++) {
-        if (nest->loops[i].plan->kind != TVM_LOOP_VECTORIZED) continue;
-        tvm_raise("compute_at: stage '%s' cannot be computed inside the vectorized loop '%s' of "
-                  "'%s'; choose a loop outside it, or inline it",
-                  tvm_te_name(guest->tensor), tvm_te_axis_name(nest->loops[i].plan->axis),
-                  tvm_te_name(guest->host));
+        tvm_stage_check_place(guest, nest->storage->stage, i);
     }
     nest->loops[level].marker = tvm_table_get(lowering->markers, guest->tensor);
 }
 
+/* Inferred spans may be too wide, and at another step a scan's cell reads what is not there. */
+static const TvmSpan *within_steps(const TvmLowering *lowering, const TvmStageNode *stage,
+                                   const TvmSpan *spans) {
+    if (!stage->step_axis) return spans;
+    const TvmStageNode *root = stage;
+    while (root->host) {
+        root = tvm_schedule_stage(lowering->schedule,
+                                  tvm_schedule_position(lowering->schedule, root->host));
+    }
+    TvmExpr *step = tvm_table_get(lowering->steps, root->tensor);
+    TvmSpan *limited = TVM_ALLOCATE(TvmSpan, stage->axis->count);
+    for (int64_t i = 0; i < stage->axis->count; i++) {
+        limited[i] = spans[i];
+        if (tvm_at(stage->axis, i) != stage->step_axis) continue;
+        limited[i].needed = (TvmInterval){step ? step : stage->first_step, step};
+    }
+    return limited;
+}
+
 TvmStmt *tvm_lower_loops(TvmLowering *lowering, const TvmStorage *storage, const TvmSpan *spans,
                          TvmAnalyzer *analyzer) {
-    TvmNest *nest = tvm_nest_new(storage, spans, analyzer);
+    TvmNest *nest = tvm_nest_new(storage, within_steps(lowering, storage->stage, spans), analyzer);
     nest->whole_tensors = lowering->storages;
+    nest->schedule = lowering->schedule;
+    nest->match = tvm_match_intrinsic(nest, true);
     for (int64_t i = 0; i < lowering->schedule->stages->count; i++) {
         const TvmStageNode *guest = tvm_schedule_stage(lowering->schedule, i);
         if (guest->host == storage->stage->tensor) mark_place(lowering, nest, guest);
@@ -109,19 +127,20 @@ static TvmNode *input_buffer(const TvmLowering *lowering, const TvmExternOpNode 
     tvm_raise("'%s' cannot take part of a scan; give it the scan's result", op->name->data);
 }
 
-/* The first of a kernel's outputs to be lowered runs it. Those that nothing needs are temporary. */
+/* The earliest of a kernel's outputs runs it. Those that nothing needs are temporary. */
 static TvmStmt *lower_kernel(TvmLowering *lowering, const TvmExternOpNode *op) {
     const TvmPrimFuncNode *func = TVM_CAST(PrimFunc, op->func);
-    if (tvm_table_get(lowering->kernels, func)) return tvm_nothing();
-    tvm_table_set(lowering->kernels, func, func);
     TvmTable *buffers = tvm_table();
     for (int64_t i = 0; i < op->inputs->count; i++) {
         tvm_table_set(buffers, tvm_at(func->params, i), input_buffer(lowering, op, i));
     }
+    bool is_met = false;
     for (int64_t i = 0; i < lowering->schedule->stages->count; i++) {
         const TvmNode *tensor = tvm_schedule_stage(lowering->schedule, i)->tensor;
         const TvmExternOpNode *sibling = TVM_AS(ExternOp, TVM_CAST(TeTensor, tensor)->op);
         if (!sibling || sibling->func != op->func) continue;
+        if (!is_met && sibling != op) return tvm_nothing();
+        is_met = true;
         tvm_table_set(buffers, tvm_at(func->params, sibling->position),
                       tvm_table_get(lowering->buffers, tensor));
     }
@@ -145,18 +164,20 @@ static TvmStmt *lower_extern(TvmLowering *lowering, const TvmNode *tensor) {
 }
 
 /* An empty loop over the steps, which the updates and the other cells are then put into. */
-static TvmStmt *lower_scan(const TvmLowering *lowering, const TvmScanOpNode *scan) {
+static TvmStmt *lower_scan(const TvmLowering *lowering, const TvmNode *tensor) {
+    const TvmScanOpNode *scan = TVM_CAST(ScanOp, TVM_CAST(TeTensor, tensor)->op);
     const TvmVarNode *steps = TVM_CAST(Var, scan->scan_axis);
     TvmExpr *marker = tvm_table_get(lowering->markers, tvm_at(scan->updates, 0));
     TvmStmt *body = TVM_NEW(Let, .value = tvm_int(0), .var = marker, .body = tvm_nothing());
-    return TVM_NEW(For, .min = steps->min, .extent = steps->extent,
-                   .var = tvm_var(steps->name->data, TVM_INDEX), .body = body);
+    TvmExpr *step = tvm_var(steps->name->data, TVM_INDEX);
+    tvm_table_set(lowering->steps, tensor, step);
+    return TVM_NEW(For, .min = steps->min, .extent = steps->extent, .var = step, .body = body);
 }
 
 static TvmStmt *lower_root(TvmLowering *lowering, const TvmStageNode *stage) {
     const TvmNode *op = TVM_CAST(TeTensor, stage->tensor)->op;
     if (TVM_IS(ExternOp, op)) return lower_extern(lowering, stage->tensor);
-    if (TVM_IS(ScanOp, op)) return lower_scan(lowering, TVM_CAST(ScanOp, op));
+    if (TVM_IS(ScanOp, op)) return lower_scan(lowering, stage->tensor);
     if (!stage->body) return tvm_nothing();
     return tvm_lower_loops(lowering, tvm_table_get(lowering->storages, stage->tensor),
                            tvm_spans_whole(stage->tensor), tvm_analyzer());
@@ -233,6 +254,7 @@ TVM_REGISTER(lower, "te.lower") {
     TvmArray *params = make_buffers(&lowering, arguments);
     make_markers(&lowering);
     TvmStmt *body = tvm_rewrite(lower_stages(&lowering), finish_node, &lowering);
+    body = tvm_measure_distances(body, &params);
     for (int64_t i = 0; i < lowering.temporary->count; i++) {
         body = TVM_NEW(Allocate, .buffer = lowering.temporary->items[i], .body = body);
     }

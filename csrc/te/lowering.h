@@ -10,7 +10,7 @@ typedef struct TvmLowering {
     TvmTable *storages;   /* tensor -> TvmStorage, for the same and the views of a scan */
     TvmTable *markers;    /* tensor -> the variable that marks where it is computed */
     TvmTable *roots;      /* tensor -> the TvmStmt ** of the outermost stage around it */
-    TvmTable *kernels;    /* the functions of te.kernels that have been put in */
+    TvmTable *steps;      /* a scan's first result -> the variable of its loop */
     TvmVector *temporary; /* the whole buffers that are not arguments */
 } TvmLowering;
 
@@ -24,5 +24,7 @@ TvmStmt *tvm_lower_loops(TvmLowering *lowering, const TvmStorage *storage, const
                          TvmAnalyzer *analyzer);
 /* Computes the stage at each of its markers within `root`. */
 TvmStmt *tvm_inject_stage(TvmLowering *lowering, const TvmStageNode *stage, TvmStmt *root);
+/* Replaces each Distance, once its Reads are Loads. Some of the `params` get open strides. */
+TvmStmt *tvm_measure_distances(TvmStmt *body, TvmArray **params);
 
 #endif

@@ -9,9 +9,7 @@
  * constant whatever the tail, which is what lets a tile live in registers. */
 #include "te/nest.h"
 
-#include "ir/error.h"
 #include "ir/expr.h"
-#include "ir/reflect.h"
 #include "ir/visit.h"
 
 /* A peeled tile this small gets a copy for each remainder when its extent is only known at run
@@ -50,13 +48,7 @@ static void make_loop(Builder *builder, int64_t level) {
     const TvmLoopNode *plan = tvm_stage_loop(builder->stage, level);
     const char *name = tvm_te_axis_name(plan->axis);
     TvmExpr *extent = tvm_table_get(builder->extents, plan->axis);
-    bool needs_constant = plan->kind == TVM_LOOP_UNROLLED || plan->kind == TVM_LOOP_VECTORIZED;
-    if (needs_constant && !tvm_int_value(extent, NULL)) {
-        tvm_raise("stage '%s': the %s loop '%s' has the extent %s, which is not a constant; split "
-                  "it by a factor, and mark the inner loop",
-                  tvm_te_name(builder->stage->tensor),
-                  tvm_enum_texts(TVM_FIELD_LoopKind)[plan->kind], name, tvm_node_text(extent));
-    }
+    tvm_stage_check_extent(builder->stage, plan, extent);
     TvmExpr *var = tvm_var(name, TVM_INDEX);
     builder->nest->loops[level] =
         (TvmNestLoop){plan, var, extent, tvm_te_is_reduce_axis(plan->axis), NULL};
@@ -214,6 +206,15 @@ TvmNest *tvm_nest_new(const TvmStorage *storage, const TvmSpan *spans, TvmAnalyz
     return nest;
 }
 
+TvmNode *tvm_nest_expand(const TvmNest *nest, int64_t level, TvmNode *node) {
+    for (int64_t i = nest->items->count - 1; i >= 0; i--) {
+        const TvmNestItem *item = nest->items->items[i];
+        if (item->var && item->level >= level)
+            node = tvm_substitute_one(node, item->var, item->value);
+    }
+    return node;
+}
+
 TvmStmt *tvm_nest_wrap_items(const TvmNest *nest, int64_t level, TvmNestPart part, TvmStmt *body) {
     for (int64_t i = nest->items->count - 1; i >= 0; i--) {
         const TvmNestItem *item = nest->items->items[i];
@@ -229,7 +230,7 @@ TvmStmt *tvm_nest_wrap_items(const TvmNest *nest, int64_t level, TvmNestPart par
 TvmStmt *tvm_nest_wrap_loop(const TvmNest *nest, int64_t level, TvmNestPart part, TvmStmt *body) {
     const TvmNestLoop *loop = &nest->loops[level];
     if (loop->plan->is_partitioned) body = tvm_partition_selects(nest, level, body);
-    body = tvm_nest_add_prefetches(nest, level, body);
+    if (part != TVM_NEST_ELEMENTS) body = tvm_nest_add_prefetches(nest, level, body);
     if (loop->marker) body = tvm_let(loop->marker, tvm_int(0), body);
     body = tvm_nest_wrap_items(nest, level, part, body);
     body = tvm_for(loop->var, tvm_int(0), loop->extent, loop->plan->kind, body);
@@ -252,6 +253,7 @@ TvmStmt *tvm_nest_statement(TvmNest *nest) {
     TvmStmt *body = tvm_nest_store(nest, nest->value);
     for (int64_t level = nest->loop_count - 1; level >= 0; level--) {
         body = tvm_nest_wrap_loop(nest, level, TVM_NEST_BOTH, body);
+        body = tvm_nest_tensorize(nest, level, TVM_NEST_BOTH, NULL, body);
     }
     return tvm_nest_wrap_items(nest, -1, TVM_NEST_BOTH, body);
 }

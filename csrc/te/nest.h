@@ -20,7 +20,11 @@ typedef struct TvmNestItem {
     TvmArray *cases;
 } TvmNestItem;
 
+typedef struct TvmMatch TvmMatch;
+
 typedef struct TvmNest {
+    const TvmSchedule *schedule;
+    const TvmMatch *match;         /* of its tensorized loops, or NULL */
     const TvmStorage *storage;     /* one for each output */
     const TvmSpan *spans;          /* what it computes */
     const TvmTable *whole_tensors; /* the TvmStorage of each */
@@ -39,9 +43,20 @@ TvmNest *tvm_nest_new(const TvmStorage *storage, const TvmSpan *spans, TvmAnalyz
 typedef enum TvmNestPart {
     TVM_NEST_SPATIAL = 1,
     TVM_NEST_REDUCE = 2,
-    TVM_NEST_BOTH = 3
+    TVM_NEST_BOTH = 3,
+    /* The spatial part, without prefetches: they may use a reduce loop that is not around it. */
+    TVM_NEST_ELEMENTS = 5
 } TvmNestPart;
 
+/* Tells the nest's analyzer the ranges of the loops as far as `level`. Without those, sums of their
+ * variables could overflow, and would have no bounds. */
+void tvm_nest_assume_loops(const TvmNest *nest, int64_t level);
+/* The node with the named indices of `level` and inside it written out. */
+TvmNode *tvm_nest_expand(const TvmNest *nest, int64_t level, TvmNode *node);
+/* If the loops from `level` inwards are tensorized, leaves them only the tiles that are not full.
+ * `accumulator` is NULL, or the element of a reduction's tile, which the spatial `part` resets. */
+TvmStmt *tvm_nest_tensorize(const TvmNest *nest, int64_t level, TvmNestPart part,
+                            const TvmExpr *accumulator, TvmStmt *loops);
 /* Puts around `body` the items of one level that belong to `part`. */
 TvmStmt *tvm_nest_wrap_items(const TvmNest *nest, int64_t level, TvmNestPart part, TvmStmt *body);
 /* Puts around `body` one loop, with its marker and its items of `part`. */

@@ -71,8 +71,7 @@ static void note_wraps(const TvmNest *nest, const TvmStmt *body, TvmVector *cond
     }
 }
 
-/* Without their ranges, sums of the loops' variables could overflow, and would have no bounds. */
-static void assume_loops_around(const TvmNest *nest, int64_t level) {
+void tvm_nest_assume_loops(const TvmNest *nest, int64_t level) {
     for (int64_t i = 0; i <= level; i++) {
         tvm_assume_range(nest->analyzer, nest->loops[i].var, tvm_int(0), nest->loops[i].extent);
     }
@@ -86,7 +85,7 @@ static void assume_loops_around(const TvmNest *nest, int64_t level) {
 TvmStmt *tvm_partition_selects(const TvmNest *nest, int64_t level, TvmStmt *body) {
     TvmAnalyzer *analyzer = nest->analyzer;
     size_t facts = tvm_analyzer_enter(analyzer);
-    assume_loops_around(nest, level);
+    tvm_nest_assume_loops(nest, level);
     TvmTable *domains = tvm_domains_within(body);
     TvmVector *conditions = tvm_vector();
     tvm_walk(body, note_condition, conditions);

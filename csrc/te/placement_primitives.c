@@ -12,20 +12,28 @@ bool tvm_stage_reads_any(const TvmStageNode *reader, const TvmArray *tensors) {
     return false;
 }
 
-void tvm_stage_check_private(const TvmStageEdit *edit) {
-    const TvmSchedule *schedule = edit->schedule;
-    for (int64_t i = 0; i < edit->stage.outputs->count; i++) {
-        const TvmNode *tensor = tvm_at(edit->stage.outputs, i);
-        if (tvm_vector_find(tvm_vector_from_list(schedule->outputs), tensor) < 0) continue;
-        tvm_stage_refuse(edit, "it is an output, which must be stored whole; schedule its "
-                               "cache_write instead");
+const TvmStageNode *tvm_stage_kept_whole_by(const TvmSchedule *schedule,
+                                            const TvmStageNode *stage) {
+    TvmVector *outputs = tvm_vector_from_list(schedule->outputs);
+    for (int64_t i = 0; i < stage->outputs->count; i++) {
+        if (tvm_vector_find(outputs, tvm_at(stage->outputs, i)) >= 0) return stage;
     }
     for (int64_t i = 0; i < schedule->stages->count; i++) {
         const TvmStageNode *reader = tvm_schedule_stage(schedule, i);
-        if (reader->body || !tvm_stage_reads_any(reader, edit->stage.outputs)) continue;
-        tvm_stage_refuse(edit, "the %s '%s' needs it stored whole",
-                         edit->stage.alias ? "scan" : "extern", tvm_te_name(reader->tensor));
+        if (!reader->body && tvm_stage_reads_any(reader, stage->outputs)) return reader;
     }
+    return NULL;
+}
+
+void tvm_stage_check_private(const TvmStageEdit *edit) {
+    const TvmStageNode *keeper = tvm_stage_kept_whole_by(edit->schedule, &edit->stage);
+    if (!keeper) return;
+    if (keeper == &edit->stage) {
+        tvm_stage_refuse(edit, "it is an output, which must be stored whole; schedule its "
+                               "cache_write instead");
+    }
+    tvm_stage_refuse(edit, "the %s '%s' needs it stored whole",
+                     edit->stage.alias ? "scan" : "extern", tvm_te_name(keeper->tensor));
 }
 
 static const TvmStageNode *stage_of(const TvmSchedule *schedule, const TvmNode *tensor) {
@@ -83,7 +91,10 @@ TVM_REGISTER(compute_at, "te.compute_at") {
     }
     edit.stage.host = host_stage->tensor;
     edit.stage.host_axis = tvm_arg_node(args, 3, TVM_NODE_Var);
-    tvm_stage_expect_loop(edit.primitive, host_stage, edit.stage.host_axis);
+    tvm_stage_check_place(&edit.stage, host_stage,
+                          tvm_stage_expect_loop(edit.primitive, host_stage, edit.stage.host_axis));
+    tvm_stage_check_readers(&edit);
+    tvm_stage_check_not_prefetched(&edit);
     tvm_stage_slides(edit.schedule, &edit.stage);
     tvm_stage_commit(&edit);
     return tvm_value_none();
@@ -131,8 +142,7 @@ TVM_REGISTER(storage_align, "te.storage_align") {
 
 TVM_REGISTER(compute_root, "te.compute_root") {
     TvmStageEdit edit = tvm_stage_edit(args);
-    if (edit.stage.alias && edit.stage.host)
-        tvm_stage_refuse(&edit, "it is a step of a scan, and stays in that loop");
+    tvm_stage_check_outside_scan(&edit);
     edit.stage.host = edit.stage.host_axis = NULL;
     edit.stage.is_stored_apart = false;
     tvm_stage_commit(&edit);

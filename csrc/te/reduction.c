@@ -11,10 +11,9 @@
  * The tile is indexed by the loops themselves, so once they are unrolled and vectorized its
  * indices are constants, and it becomes registers. A vectorized reduce loop gives the tile one
  * more axis, whose lanes are combined at the end. */
-#include "ir/error.h"
 #include "ir/expr.h"
 #include "ir/visit.h"
-#include "te/nest.h"
+#include "te/match.h"
 
 enum { MAX_REGISTER_TILE_ELEMENTS = 2048 };
 
@@ -38,7 +37,7 @@ static int64_t tile_depth(const TvmNest *nest) {
     int64_t depth = 0;
     for (; depth < nest->loop_count; depth++) {
         const TvmNestLoop *loop = &nest->loops[depth];
-        if (loop->plan->kind == TVM_LOOP_VECTORIZED) break;
+        if (loop->plan->kind == TVM_LOOP_VECTORIZED || tvm_loop_intrinsic(loop->plan)) break;
         if (has_several_terms(loop) && !stage->accumulate_axis) break;
         if (loop->plan->axis == stage->accumulate_axis) return depth + 1;
     }
@@ -60,8 +59,9 @@ static void make_tile(Reduction *reduction) {
     if (reduction->lanes) tvm_vector_push(shape, reduction->lanes->extent);
     TvmArray *extents = tvm_vector_to_list(shape);
     int64_t count = 0;
-    bool is_small =
-        tvm_int_value(tvm_product(extents), &count) && count <= MAX_REGISTER_TILE_ELEMENTS;
+    /* An intrinsic's own guards must hold for the tile too. */
+    bool is_small = !nest->match && tvm_int_value(tvm_product(extents), &count) &&
+                    count <= MAX_REGISTER_TILE_ELEMENTS;
     reduction->element = tvm_vector_to_list(element);
     const char *name = tvm_format("%s_tile", tvm_te_name(nest->storage->stage->tensor));
     for (int64_t i = 0; i < reduction->reducer->lhs->count; i++) {
@@ -111,11 +111,18 @@ static TvmStmt *accumulate(const Reduction *reduction, TvmExpr *lane, TvmExpr *v
     return store_tile(reduction, lane, tvm_substitute(reducer->result, operands));
 }
 
-static TvmStmt *for_each_element(const Reduction *reduction, TvmStmt *body) {
+static TvmStmt *tensorized(const Reduction *reduction, int64_t level, TvmNestPart part,
+                           TvmStmt *loops) {
+    if (!reduction->nest->match) return loops;
+    return tvm_nest_tensorize(reduction->nest, level, part, load_tile(reduction, NULL), loops);
+}
+
+static TvmStmt *for_each_element(const Reduction *reduction, TvmStmt *body, bool is_reset) {
     const TvmNest *nest = reduction->nest;
     for (int64_t level = nest->loop_count - 1; level >= reduction->depth; level--) {
-        if (nest->loops[level].is_reduce) continue;
-        body = tvm_nest_wrap_loop(nest, level, TVM_NEST_SPATIAL, body);
+        if (!nest->loops[level].is_reduce)
+            body = tvm_nest_wrap_loop(nest, level, TVM_NEST_ELEMENTS, body);
+        if (is_reset) body = tensorized(reduction, level, TVM_NEST_SPATIAL, body);
     }
     return body;
 }
@@ -129,7 +136,7 @@ static TvmStmt *start_from(const Reduction *reduction, TvmExpr *value) {
                                  store_tile(reduction, lanes->var, identity));
         body = value == identity ? clear : tvm_seq(TVM_LIST(clear, body));
     }
-    return for_each_element(reduction, body);
+    return for_each_element(reduction, body, value == reduction->reducer->identity);
 }
 
 /* A register tile ignores predicates, so lanes past the end must add the identity instead. */
@@ -156,6 +163,7 @@ static TvmStmt *update(Reduction *reduction) {
     for (int64_t level = nest->loop_count - 1; level >= -1; level--) {
         body = level >= reduction->depth ? tvm_nest_wrap_loop(nest, level, TVM_NEST_BOTH, body)
                                          : tvm_nest_wrap_items(nest, level, TVM_NEST_REDUCE, body);
+        body = tensorized(reduction, level, TVM_NEST_BOTH, body);
     }
     return body;
 }
@@ -177,29 +185,7 @@ static TvmStmt *combine_lanes(const Reduction *reduction) {
 static TvmStmt *finish_with(const Reduction *reduction, TvmExpr *value) {
     const TvmNest *nest = reduction->nest;
     TvmStmt *store = tvm_nest_store(nest, value);
-    return for_each_element(reduction, tvm_seq(TVM_LIST(combine_lanes(reduction), store)));
-}
-
-/* Between blocks the partial results wait in the stage's own buffer. */
-static void check_blocks(const Reduction *reduction) {
-    const TvmStorage *storage = reduction->nest->storage;
-    const char *name = tvm_te_name(storage->stage->tensor);
-    if (reduction->nest->has_shift) {
-        tvm_raise("stage '%s': under accumulate_at, a shifted tail would add some terms twice; use "
-                  "\"peel\" or \"guard\"",
-                  name);
-    }
-    if (reduction->tiles->count > 1 || storage->stage->outputs->count > 1) {
-        tvm_raise("stage '%s': accumulate_at cannot keep the partial results of several values; "
-                  "put the reduce loops inside that loop, or use rfactor",
-                  name);
-    }
-    const TvmNode *tile = reduction->tiles->items[0];
-    if (!tvm_dtype_equal(storage->buffer->dtype, tile->dtype)) {
-        tvm_raise("stage '%s': accumulate_at cannot keep %s partial results in a %s tensor; give "
-                  "the reduction its own stage",
-                  name, tvm_dtype_text(tile->dtype), tvm_dtype_text(storage->buffer->dtype));
-    }
+    return for_each_element(reduction, tvm_seq(TVM_LIST(combine_lanes(reduction), store)), false);
 }
 
 typedef struct Blocks {
@@ -212,7 +198,8 @@ static Blocks visit_blocks(const Reduction *reduction) {
     for (int64_t level = 0; level < reduction->depth; level++) {
         TvmNestLoop *loop = &reduction->nest->loops[level];
         if (!has_several_terms(loop)) continue;
-        check_blocks(reduction);
+        tvm_stage_check_blocks(reduction->nest->storage->stage, loop->plan->axis,
+                               reduction->nest->has_shift);
         blocks.has_terms = tvm_and(blocks.has_terms, tvm_lt(tvm_int(0), loop->extent));
         loop->extent = tvm_max(loop->extent, tvm_int(1));
         blocks.is_first = tvm_and(blocks.is_first, tvm_eq(loop->var, tvm_int(0)));

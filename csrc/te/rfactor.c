@@ -78,8 +78,9 @@ static TvmNode *partial_stage(const TvmStageNode *stage, const TvmExpr *factored
         tvm_substitute(partial_reduce(stage, factored, part), tvm_te_pair(stage->axis, axes));
     TvmExpr *body = tvm_group(tvm_te_results(reduce));
     const char *name = tvm_format("%s_partial", tvm_te_name(stage->tensor));
-    return tvm_stage_new(
-        tvm_te_compute(name, tvm_list_splice(axes, place, 0, TVM_LIST(part)), body, ""), body);
+    TvmNode *tensor =
+        tvm_te_compute(name, tvm_list_splice(axes, place, 0, TVM_LIST(part)), body, "");
+    return tvm_stage_taking_over(stage, tensor, body, axes);
 }
 
 /* Leaves the stage its spatial loops, and one reduce loop over the partial results. */

@@ -72,6 +72,21 @@ TvmNode *tvm_loop_new(TvmExpr *axis) {
     return TVM_NEW(Loop, .axis = axis, .kind = TVM_LOOP_SERIAL);
 }
 
+const TvmTensorIntrinNode *tvm_loop_intrinsic(const TvmLoopNode *loop) {
+    for (int64_t i = 0; i < loop->hints->count; i++) {
+        const TvmTensorIntrinNode *intrin = TVM_AS(TensorIntrin, tvm_at(loop->hints, i));
+        if (intrin) return intrin;
+    }
+    return NULL;
+}
+
+int64_t tvm_stage_tensorized_loop(const TvmStageNode *stage) {
+    for (int64_t i = 0; i < stage->loops->count; i++) {
+        if (tvm_loop_intrinsic(tvm_stage_loop(stage, i))) return i;
+    }
+    return -1;
+}
+
 static TvmArray *outputs_with(TvmNode *tensor) {
     if (!tvm_te_has_siblings(tensor)) return TVM_LIST(tensor);
     const TvmTeTensorNode *known = TVM_CAST(TeTensor, tensor);
@@ -93,6 +108,15 @@ TvmNode *tvm_stage_new(TvmNode *tensor, TvmExpr *body) {
         tvm_vector_push(loops, tvm_loop_new(tvm_at(axes, i)));
     }
     stage.loops = tvm_vector_to_list(loops);
+    return tvm_node_make(TVM_NODE_Stage, &stage);
+}
+
+TvmNode *tvm_stage_taking_over(const TvmStageNode *from, TvmNode *tensor, TvmExpr *body,
+                               const TvmArray *axes) {
+    TvmStageNode stage = *TVM_CAST(Stage, tvm_stage_new(tensor, body));
+    if (from->step_axis)
+        stage.step_axis = tvm_table_get(tvm_te_pair(from->axis, axes), from->step_axis);
+    stage.first_step = from->first_step;
     return tvm_node_make(TVM_NODE_Stage, &stage);
 }
 
@@ -138,6 +162,7 @@ TvmStageEdit tvm_stage_edit(TvmArgs args) {
 
 void tvm_stage_commit(const TvmStageEdit *edit) {
     tvm_stage_check_calls(edit);
+    tvm_stage_check_loops(edit);
     TvmSchedule *schedule = edit->schedule;
     int64_t position = tvm_schedule_position(schedule, edit->stage.tensor);
     TvmArray *stage = TVM_LIST(tvm_node_make(TVM_NODE_Stage, &edit->stage));

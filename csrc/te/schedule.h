@@ -31,11 +31,13 @@ void tvm_stage_commit(const TvmStageEdit *edit);
 /* Raises if the edit would repeat or drop an impure call, or move what a call has the address of.
  * Committing checks this. */
 void tvm_stage_check_calls(const TvmStageEdit *edit);
-/* The same, and puts a new stage just before it. */
+/* Commits, and puts a new stage just before it. */
 void tvm_stage_commit_after(const TvmStageEdit *edit, TvmNode *producer);
 /* Raises if the stage must exist whole and in its declared layout, as outputs do, and what an
  * extern or a scan takes. */
 void tvm_stage_check_private(const TvmStageEdit *edit);
+/* The stage itself if it is an output, or else the extern or scan that takes it, or NULL. */
+const TvmStageNode *tvm_stage_kept_whole_by(const TvmSchedule *schedule, const TvmStageNode *stage);
 /* Commits with the loop at `position` replaced. */
 void tvm_stage_replace_loop(TvmStageEdit *edit, int64_t position, const TvmLoopNode *loop);
 /* The axis of a loop that is about to be replaced. Raises if anything was asked of that loop. */
@@ -46,9 +48,34 @@ bool tvm_stage_slides(const TvmSchedule *schedule, const TvmStageNode *stage);
 /* Raises a message that starts with the primitive and the stage. */
 _Noreturn void tvm_stage_refuse(const TvmStageEdit *edit, const char *format, ...) TVM_PRINTF(2);
 
+/* Each of these raises unless what it names is legal, or a later primitive may make it so. */
+
+/* The marks of the edited loops, and the stages computed at them. Committing checks this. */
+void tvm_stage_check_loops(const TvmStageEdit *edit);
+/* That its tensorized loops, if any, match their intrinsic. */
+void tvm_stage_check_intrinsic(const TvmSchedule *schedule, const TvmStageNode *stage);
+/* That all which reads the edited stage is inside its host. */
+void tvm_stage_check_readers(const TvmStageEdit *edit);
+/* That the edited stage needs no step of a scan. */
+void tvm_stage_check_outside_scan(const TvmStageEdit *edit);
+/* That a loop of this kind may have this extent. */
+void tvm_stage_check_extent(const TvmStageNode *stage, const TvmLoopNode *loop,
+                            const TvmExpr *extent);
+/* That partial results can wait in the stage's buffer between the trips of the reduce loop. */
+void tvm_stage_check_blocks(const TvmStageNode *stage, const TvmExpr *axis, bool has_shift);
+/* That the guest may be computed within the host's loop at `level`. */
+void tvm_stage_check_place(const TvmStageNode *guest, const TvmStageNode *host, int64_t level);
+/* That no loop prefetches the edited stage. */
+void tvm_stage_check_not_prefetched(const TvmStageEdit *edit);
+
 /* The stage with no primitive applied. `body` may be NULL. */
 TvmNode *tvm_stage_new(TvmNode *tensor, TvmExpr *body);
+/* The same, for a formula that was taken from another stage, with `axes` in place of that one's. */
+TvmNode *tvm_stage_taking_over(const TvmStageNode *from, TvmNode *tensor, TvmExpr *body,
+                               const TvmArray *axes);
 TvmNode *tvm_loop_new(TvmExpr *axis);
+const TvmTensorIntrinNode *tvm_loop_intrinsic(const TvmLoopNode *loop); /* or NULL */
+int64_t tvm_stage_tensorized_loop(const TvmStageNode *stage);           /* its position, or -1 */
 /* The position of the loop over `axis`, or -1. */
 int64_t tvm_stage_find_loop(const TvmStageNode *stage, const TvmExpr *axis);
 /* The same, but raises with the loops to choose from. */

@@ -73,7 +73,7 @@ static const TvmStageNode *single_pass_stage(const TvmSchedule *schedule) {
         const TvmSplitNode *split = TVM_AS(Split, tvm_at(only->relations, i));
         if (split && split->tail == TVM_TAIL_SHIFT) return NULL;
     }
-    return only;
+    return only && tvm_stage_tensorized_loop(only) < 0 ? only : NULL;
 }
 
 static bool is_read_elementwise(const TvmStageNode *stage, TvmNode *input) {

@@ -48,7 +48,7 @@ local function with_open_strides(func)
   local params, replacements, flattened = func.params, {}, flattened_buffers(func)
   for i, param in ipairs(params) do
     local rank = ir.kind(param) == "Buffer" and #param.shape or 0
-    if rank > 0 and not flattened[param] then
+    if rank > 0 and #param.strides == 0 and not flattened[param] then
       local strides = { [rank] = 1 }
       for axis = 1, rank - 1 do
         local name = param.name .. "_stride" .. axis - 1
@@ -102,19 +102,12 @@ local function outputs_of(caller, args)
   return outputs
 end
 
----An automatic schedule may repeat or move any stage, which impure calls and addresses forbid.
-local function default_schedule(outputs, machine)
-  local plain = require("tvm.te").create_schedule(outputs)
-  if plugin["te.has_binding_calls"](plain) then return plain end
-  return require("tvm.schedule").automatic(outputs, machine)
-end
-
 local function lower(schedule, args, settings, machine)
   if ir.kind(args) == "PrimFunc" then
     local func = pipeline.admit(args:with({ name = settings.name or args.name }))
     return pipeline.add_passes(func, settings.passes)
   end
-  schedule = schedule or default_schedule(outputs_of("build", args), machine)
+  schedule = schedule or require("tvm.schedule").automatic(outputs_of("build", args), machine)
   return require("tvm.te").lower(schedule, args,
     { name = settings.name or "kernel", passes = settings.passes })
 end

@@ -4,6 +4,7 @@
 local choices = require("spec.support.choices")
 local nd = require("tvm.runtime.nd")
 local te = require("tvm.te")
+local tvm = require("tvm")
 
 local chance, pick, shuffled = choices.chance, choices.pick, choices.shuffled
 local random = math.random
@@ -12,7 +13,7 @@ local SIZES = { 0, 1, 1, 2, 2, 3, 3, 3, 4, 4, 5, 5, 6, 7, 7, 8, 9, 11, 13, 16, 1
 local MOST_ELEMENTS, MOST_AXES = 2000, 4
 -- The integer dtypes wrap, which is exact in any order.
 local DTYPES = { "float32", "float32", "float32", "float64", "float16", "int32", "int32", "int64",
-  "int16", "int8", "uint8" }
+  "int16", "int8", "uint8", "bfloat16", "uint16", "uint32", "uint64" }
 local LARGEST_INPUT, LARGEST_STORED = 4, 20
 
 local function map(list, fn)
@@ -51,7 +52,8 @@ local function new_input(case, dims, dtype, low, high)
   local tensor = te.placeholder(extents_of(dims), { name = "in" .. #case.args, dtype = dtype })
   local data, values = nd.empty(sizes_of(dims), { dtype = dtype }), {}
   for i = 1, count_of(dims) do
-    values[i] = random(low or (dtype == "uint8" and 0 or -LARGEST_INPUT), high or LARGEST_INPUT)
+    values[i] = random(low or (dtype:find("uint") and 0 or -LARGEST_INPUT), high or LARGEST_INPUT)
+    if dtype == "bool" then values[i] = values[i] > 0 end
   end
   if #data:tobytes() > 0 then data:copyfrom(values) end
   add_argument(case, tensor, data)
@@ -210,32 +212,47 @@ local function combined(case, term, axes, dtype)
   return function(at) return combine(term(at), other(at)) end
 end
 
+-- Each reduces { position, value }.
+local PAIRED_REDUCERS = {
+  te.argmin, te.argmax,
+  te.comm_reducer(function(a, b) return a[1] + b[1], te.max(a[2], b[2]) end,
+    function(_, dtype) return 0, te.min_value(dtype) end),
+}
+
 local function reduction(stage, term, dtype)
   local all_axes = { table.unpack(stage.dims) }
   table.move(stage.reduce_dims, 1, #stage.reduce_dims, #all_axes + 1, all_axes)
   if chance(0.6) then term = combined(stage.case, term, all_axes, dtype) end
-  -- A float16 has too few bits for a sum.
-  local reducer = dtype ~= "float16" and chance(0.75) and te.sum or pick({ te.min, te.max })
+  -- A 16-bit float has too few bits for a sum.
+  local reducer = not dtype:find("float16") and chance(0.75) and te.sum or pick({ te.min, te.max })
+  local paired = chance(0.2) and pick(PAIRED_REDUCERS)
   local axes = map(shuffled(stage.reduce_dims), function(dim) return dim.var end)
   local is_filtered = chance(0.1)
   return function(at)
     local where = is_filtered and (axes[1] % 3):ne(1) or nil
-    return reducer(term(at), { axis = axes, where = where })
-  end, reducer ~= te.sum
+    if not paired then return reducer(term(at), { axis = axes, where = where }) end
+    local position, value = paired({ axes[#axes], term(at) }, { axis = axes, where = where })
+    stage.position = te.min(position, LARGEST_STORED) % LARGEST_STORED
+    return value
+  end, paired or reducer ~= te.sum
 end
 
 local function limited(term)
   return function(at)
     local value = term(at)
-    local low = value.dtype == "uint8" and 0 or -LARGEST_STORED
+    local low = value.dtype:find("uint") and 0 or -LARGEST_STORED
     return te.max(te.min(value, LARGEST_STORED), low)
   end
 end
 
--- Returns nil if the stage would be too large.
+local function dtype_after(source)
+  return source.tensor.dtype ~= "bool" and chance(0.75) and source.tensor.dtype or pick(DTYPES)
+end
+
+-- Each maker of an operation returns its dimensions and its results, or nil if they do not suit.
 local function new_stage(case, source, is_last)
   local stage = { case = case, dims = {}, reduce_dims = {}, conditions = {} }
-  local dtype = chance(0.75) and source.tensor.dtype or pick(DTYPES)
+  local dtype = dtype_after(source)
   local term = read(source, view_axes(stage, source.dims), stage.conditions, dtype)
   if #stage.dims < 3 and chance(0.3) then new_axis(stage, new_dim(case)) end
   if chance(0.3) then stage.dims = shuffled(stage.dims) end
@@ -249,12 +266,76 @@ local function new_stage(case, source, is_last)
       or term, stage.dims, dtype)
   end
   if not is_last then term = limited(term) end
-  local tensor = te.compute(extents_of(stage.dims), function(...)
+  local is_bool, second = chance(0.04), chance(0.1) and pick(case.tensors)
+  second = second and read_along(second, stage.dims, dtype_after(second))
+  return stage.dims, te.compute(extents_of(stage.dims), function(...)
     local at = {}
     for i, dim in ipairs(stage.dims) do at[dim] = select(i, ...) end
-    return term(at)
+    local values = { is_bool and term(at):gt(1) or term(at) }
+    values[2] = stage.position or second and second(at) or nil
+    return table.unpack(values)
   end, { name = "T" .. #case.tensors })
-  return { tensor = tensor, dims = stage.dims }
+end
+
+-- Along the source's first axis, with one or two states, and cells that may hold a reduction.
+local function new_scan(case, source)
+  local dims, dtype, first = source.dims, dtype_after(source), random(2)
+  if #dims == 0 or dims[1].size < first or count_of(dims) > MOST_ELEMENTS / 8 then return nil end
+  local shape, name, made = extents_of(dims), "T" .. #case.tensors, 0
+  local function step(formula, steps)
+    made = made + 1
+    return te.compute({ steps or shape[1], table.unpack(shape, 2) }, function(...)
+      return limited(function(at) return formula(table.unpack(at)) end)({ ... })
+    end, { name = name .. "_part" .. made })
+  end
+  local function input(...) return source.tensor(...):astype(dtype) end
+  local inits, updates, states = {}, {}, {}
+  for i = 1, random(2) do states[i] = te.placeholder(shape, { name = "state" .. i, dtype = dtype }) end
+  for i in ipairs(states) do
+    local state, back, combine = pick(states), random(first), pick(COMBINATIONS)
+    local k = #dims > 1 and chance(0.4) and te.reduce_axis({ 0, shape[2] })
+    local function earlier(t, j, ...)
+      if not j then return state(t - back) end
+      if not k then return state(t - back, shape[2] - 1 - j, ...) end
+      return te.max(te.max(state(t - back, k, ...), { axis = k }), 0)
+    end
+    local cell, other = chance(0.6) and step(earlier) or earlier, pick({ input, updates[1] })
+    inits[i] = step(input, first)
+    updates[i] = step(function(...) return combine(cell(...), other(...)) end)
+  end
+  return dims, te.scan(inits, updates, states, { name = name })
+end
+
+tvm.register_func("spec.copy", function(from, to) to:copyfrom(from) end, { override = true })
+
+local function new_extern(case, source)
+  return source.dims, te.extern(source.tensor.shape, { source.tensor }, "spec.copy",
+    { name = "T" .. #case.tensors, dtype = source.tensor.dtype })
+end
+
+-- The source backwards along its first axis, and a copy of it.
+local function new_kernel(case, source)
+  local shape, loops, rest = source.tensor.shape, "", ""
+  if #shape == 0 then return nil end
+  for axis = 2, #shape do
+    loops = ("%s for i%d in range(#x[i]%s) do"):format(loops, axis, rest)
+    rest = ("%s[i%d]"):format(rest, axis)
+  end
+  local text = ("function(x, y, z) for i in range(#x) do%s y[i]@ = x[#x - 1 - i]@ z[i]@ = x[i]@%s")
+    :format(loops, (" end"):rep(#shape + 1)):gsub("@", rest)
+  return source.dims, te.kernel({ shape, shape }, { source.tensor }, text,
+    { name = "T" .. #case.tensors, dtype = source.tensor.dtype })
+end
+
+local function add_operation(case, is_last)
+  local source = chance(0.85) and case.tensors[#case.tensors] or pick(case.tensors)
+  local make = chance(0.15) and pick({ new_scan, new_scan, new_extern, new_kernel }) or new_stage
+  local results = { make(case, source, is_last) }
+  local dims = table.remove(results, 1)
+  for _, tensor in ipairs(shuffled(results)) do
+    table.insert(case.tensors, { tensor = tensor, dims = dims })
+  end
+  return dims ~= nil
 end
 
 -- Returns { args, inputs, outputs, output_shapes }: the outputs end `args`, after the inputs.
@@ -265,14 +346,12 @@ return function()
     dims = {}
     for i = 1, pick({ 1, 2, 2, 2, 3 }) do dims[i] = new_dim(case) end
   until count_of(dims) <= MOST_ELEMENTS / 2
-  case.tensors[1] = new_input(case, dims, pick(DTYPES))
-  local last = 1 + pick({ 1, 1, 2, 2, 3, 3, 4 })
-  while #case.tensors < last do
-    local source = chance(0.85) and case.tensors[#case.tensors] or pick(case.tensors)
-    case.tensors[#case.tensors + 1] = new_stage(case, source, #case.tensors + 1 == last)
+  case.tensors[1] = new_input(case, dims, chance(0.03) and "bool" or pick(DTYPES))
+  for left = pick({ 1, 1, 2, 2, 3, 3, 4 }), 1, -1 do
+    repeat until add_operation(case, left == 1)
   end
-  for i = 2, last do
-    if i == last or chance(0.1) then
+  for i = 2, #case.tensors do
+    if i == #case.tensors or chance(i == #case.tensors - 1 and 0.2 or 0.1) then
       table.insert(case.args, case.tensors[i].tensor)
       table.insert(case.outputs, case.tensors[i].tensor)
       table.insert(case.output_shapes, sizes_of(case.tensors[i].dims))

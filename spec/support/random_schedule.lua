@@ -2,6 +2,7 @@
 
 local choices = require("spec.support.choices")
 local ir = require("tvm.ir")
+local random_intrinsic = require("spec.support.random_intrinsic")
 local te = require("tvm.te")
 
 local chance, pick, shuffled = choices.chance, choices.pick, choices.shuffled
@@ -13,7 +14,9 @@ local MOST_LOOPS, MOST_COPIES, MOST_LANES = 7, 8, 32
 
 local function text_of(value)
   if type(value) ~= "table" or getmetatable(value) then
-    return ir.kind(value) and value.name or tostring(value)
+    local kind = ir.kind(value)
+    if kind == "TensorIntrin" then return tostring(value.update or value.body) end
+    return (kind == "Var" or kind == "TeTensor") and value.name or tostring(value)
   end
   local parts = {}
   for key, item in pairs(value) do
@@ -36,30 +39,78 @@ end
 local function computed_tensors(schedule)
   local tensors = {}
   for _, stage in ipairs(schedule.stages) do
-    if #stage.loops > 0 and not stage.is_inlined then table.insert(tensors, stage.tensor) end
+    if stage.body and #stage.loops > 0 and not stage.is_inlined then
+      table.insert(tensors, stage.tensor)
+    end
   end
   return tensors
 end
 
 local function readers_of(schedule, tensor)
-  local readers = {}
+  local readers, results = {}, schedule[tensor]:state().outputs
   for _, reader in ipairs(computed_tensors(schedule)) do
-    if ir.mentions(schedule[reader]:state().body, tensor) then table.insert(readers, reader) end
+    local body = schedule[reader]:state().body
+    if ir.mentions(body, results[1]) or ir.mentions(body, results[#results]) then
+      table.insert(readers, reader)
+    end
   end
   return readers
 end
 
+local function factor_reduction(run, stage)
+  local loops = { stage:reduce_axes() }
+  if #loops > 1 and chance(0.3) then loops = { try(run, stage, "fuse", loops[1], loops[2]) or nil } end
+  if #loops > 0 and chance(0.8) then
+    try(run, stage, "split", pick(loops), chance(0.8) and pick(FACTORS) or { nparts = random(4) })
+  end
+  local loop = select(-random(math.min(2, #stage:state().loops)), stage:loops())
+  try(run, run.schedule, "rfactor", stage.tensor, loop, { factor_axis = random(-1, 0) })
+end
+
 local function change_stages(run)
-  local schedule, kind = run.schedule, random(4)
-  local tensor = pick(schedule.stages).tensor
-  local readers = readers_of(schedule, tensor)
+  local schedule, kind = run.schedule, random(5)
+  local state = pick(schedule.stages)
+  local tensor = pick(state.outputs)
+  local readers = {}
+  for _, reader in ipairs(readers_of(schedule, tensor)) do
+    if ir.mentions(schedule[reader]:state().body, tensor) then table.insert(readers, reader) end
+  end
   if kind == 1 and #readers > 0 then
     try(run, schedule, "cache_read", tensor, "local", chance(0.5) and readers or { pick(readers) })
   elseif kind == 2 then
     try(run, schedule, "cache_write", tensor, "local")
+  elseif kind >= 4 and #state.reduce_axis > 0 and not state.is_inlined then
+    factor_reduction(run, schedule[tensor])
   else
     try(run, schedule[tensor], "compute_inline")
   end
+end
+
+-- Splits a tile off some axes, and tensorizes it with an intrinsic made of the stage's formula.
+local function tensorize(run, stage)
+  local state, tile, inner = stage:state(), {}, {}
+  if #state.relations > 0 then return end
+  for _, loop in ipairs(state.loops) do
+    if chance(#tile < 2 and 0.7 or 0.3) then
+      table.insert(tile, { axis = loop.axis, extent = random(4) })
+    end
+  end
+  local intrinsic = #tile > 0 and random_intrinsic(state, tile)
+  if not intrinsic then return end
+  for i, part in ipairs(tile) do
+    local tail = part.axis.role == "reduce" and TAILS[random(3)] or pick(TAILS)
+    try(run, stage, "split", part.axis, part.extent, { tail = tail })
+    local relations = stage:state().relations
+    if #relations < i then return end
+    inner[i] = relations[i].inner
+  end
+  local order, is_inner = {}, {}
+  for _, loop in ipairs(inner) do is_inner[loop] = true end
+  for _, loop in ipairs(shuffled({ stage:loops() })) do
+    if not is_inner[loop] then table.insert(order, loop) end
+  end
+  try(run, stage, "reorder", table.unpack(table.move(inner, 1, #inner, #order + 1, order)))
+  try(run, stage, "tensorize", inner[1], intrinsic)
 end
 
 local function reshape_loops(run, stage)
@@ -97,14 +148,36 @@ local function mark_loops(run, stage)
   if stage:reduce_axes() and chance(0.4) then try(run, stage, "accumulate_at", pick(loops)) end
 end
 
--- The loops outside any vectorized one.
+-- The loops outside any vectorized or tensorized one.
 local function scalar_loops(stage)
   local axes = {}
   for _, loop in ipairs(stage:state().loops) do
-    if loop.kind == "vectorized" then break end
+    if loop.kind == "vectorized" or ir.kind(loop.hints[1]) == "TensorIntrin" then break end
     table.insert(axes, loop.axis)
   end
   return axes
+end
+
+local function add_hints(run, stage)
+  local loops, reads = scalar_loops(stage), ir.collect(stage:state().body, "Read")
+  if #loops == 0 then return end
+  if #reads > 0 and chance(0.1) then
+    local read = pick(reads)
+    try(run, stage, "prefetch", chance(0.5) and read or read.tensor, pick(loops), random(0, 3))
+  end
+  if chance(0.1) then
+    try(run, stage, "pragma", pick(loops), pick({ "note", "auto_unroll_max_step" }), random(8))
+  end
+end
+
+local function store_apart(run, stage)
+  local host = run.schedule[stage:state().host]
+  if chance(0.4) then return try(run, stage, "store_root") end
+  for _, loop in ipairs({ host:loops() }) do
+    if chance(0.5) or rawequal(loop, stage:state().host_axis) then
+      return try(run, stage, "store_at", host, loop)
+    end
+  end
 end
 
 local function place(run, stage)
@@ -114,6 +187,10 @@ local function place(run, stage)
   if chance(0.3) then
     try(run, stage, "reorder_storage", table.unpack(shuffled({ stage:axes() })))
   end
+  if stage:axes() and chance(0.15) then
+    local factor = pick(FACTORS)
+    try(run, stage, "storage_align", pick({ stage:axes() }), factor, random(factor) - 1)
+  end
   local host = schedule[readers[#readers]]
   local outer_host = host:state().host
   if outer_host and chance(0.3) then
@@ -121,6 +198,8 @@ local function place(run, stage)
   elseif #scalar_loops(host) > 0 and chance(#readers == 1 and 0.75 or 0.15) then
     try(run, stage, "compute_at", host, pick(scalar_loops(host)))
   end
+  if stage:state().host and chance(0.35) then store_apart(run, stage) end
+  if chance(0.03) then try(run, stage, "compute_root") end
 end
 
 -- Returns the schedule, and the list of { text, refusal } of the primitives that were tried.
@@ -130,8 +209,10 @@ return function(outputs)
   local tensors = computed_tensors(run.schedule)
   for i = #tensors, 1, -1 do
     local stage = run.schedule[tensors[i]]
+    if chance(0.3) then tensorize(run, stage) end
     for _ = 1, random(0, 4) do reshape_loops(run, stage) end
     mark_loops(run, stage)
+    add_hints(run, stage)
     place(run, stage)
   end
   return run.schedule, run.steps

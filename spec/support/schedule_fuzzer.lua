@@ -1,5 +1,6 @@
 -- One case of the schedule fuzzer: a random pipeline must give the same under any schedule.
 
+local ir = require("tvm.ir")
 local nd = require("tvm.runtime.nd")
 local random_compute = require("spec.support.random_compute")
 local random_schedule = require("spec.support.random_schedule")
@@ -20,7 +21,17 @@ local INTENDED_REFUSALS = {
   "update one value, so they cannot run at once",
   "is also read outside the loop",
   "accumulate_at cannot keep",
-  "cannot be computed inside the vectorized loop",
+  "cannot be computed inside the",
+  "needs it stored whole",
+  "outside the loop of the scan",
+  "is a spatial loop; choose a reduce loop",
+  "is already scheduled; cache it first",
+  "is already marked",
+  "inwards do not match",
+  "the element's indices cannot read a tensor",
+  "prefetches it, so it must be stored whole",
+  "is not stored whole; prefetch",
+  "whose iterations cannot share storage",
   "only serial and unrolled loops can be inside a vectorized one",
 }
 
@@ -45,7 +56,7 @@ local function results_of(case, kernel)
   for i, shape in ipairs(case.output_shapes) do
     local count, dtype = 1, case.outputs[i].dtype
     for _, size in ipairs(shape) do count = count * size end
-    memories[i] = nd.full({ count + 2 * MARGIN }, UNWRITTEN, { dtype = dtype })
+    memories[i] = nd.full({ count + 2 * MARGIN }, dtype == "bool" or UNWRITTEN, { dtype = dtype })
     local start = memories[i]:slice(0, MARGIN, 2 * MARGIN):data()
     table.insert(arguments, nd.wrap(start, shape, { dtype = dtype, owner = memories[i] }))
   end
@@ -73,7 +84,7 @@ local function describe(case, steps)
   for _, stage in ipairs(te.create_schedule(case.outputs).stages) do
     local tensor = stage.tensor
     table.insert(lines,
-      ("%s: %s %s = %s"):format(tensor.name, tensor.dtype, tensor.shape, stage.body or "input"))
+      ("%s: %s %s = %s"):format(tensor.name, tensor.dtype, tensor.shape, stage.body or ir.kind(tensor.op)))
   end
   for _, step in ipairs(steps) do
     if not step.refusal then table.insert(lines, step.text) end
@@ -85,19 +96,23 @@ local function check_case(case, schedule, steps, target)
   local expected = results_of(case, tvm.interpret(case.args))
   local automatic = require("tvm.schedule").automatic(case.outputs, tvm.target.create(target))
   compare(case, expected, "automatic, interpreted", tvm.interpret(automatic, case.args))
-  compare(case, expected, "automatic, compiled", tvm.build(case.args, { target = target }))
+  if target then
+    compare(case, expected, "automatic, compiled", tvm.build(automatic, case.args, { target = target }))
+  end
   for _, step in ipairs(steps) do
     if step.refusal then check_refusal(step.refusal) end
   end
   local interpreted = unless_refused(tvm.interpret, schedule, case.args)
   if not interpreted then return false end
   compare(case, expected, "interpreted", interpreted)
+  if not target then return true end
   local compiled = unless_refused(tvm.build, schedule, case.args, { target = target })
   if compiled then compare(case, expected, "compiled", compiled) end
   return compiled ~= nil
 end
 
 -- Raises a description of the case if it fails. Returns whether its schedule was accepted.
+-- Without a target, it is only interpreted.
 function fuzzer.check(seed, target)
   math.randomseed(seed)
   local case = random_compute()

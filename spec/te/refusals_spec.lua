@@ -79,9 +79,36 @@ describe("a primitive is refused:", function()
       s[C]:compute_at(s[D], i)
       s[D]:split(i, 2)
     end },
-    { "'B' is computed at one of its loops", function(s)
+    { "'B' is computed at one of its loops", function()
+      local s = te.create_schedule(vector(function(x) return C(x) end))
       s[B]:compute_at(s[C], row)
       s[C]:compute_inline()
+    end },
+    { "the extent n, which is not a constant", function(s) s[D]:vectorize(i) end },
+    { "also read outside the loop 'i' of 'C', for 'D'", function(s) s[B]:compute_at(s[C], row) end },
+    { "inside the vectorized loop 'j'", function(s) s[C]:compute_at(s[D]:vectorize(j), j) end },
+    { "stage 'C' cannot be computed inside", function(s)
+      s[C]:compute_at(s[D], j)
+      s[D]:vectorize(j)
+    end },
+    { "both prefetch and be vectorized", function(s) s[D]:prefetch(B, j):vectorize(j) end },
+    { "it has no axis 'k'", function(s) s[D]:prefetch(B(i, k), i) end },
+    { "'i' of 'D' prefetches it", function(s) s[C]:compute_at(s[D]:prefetch(C, i), i) end },
+    { "'C' is not stored whole", function(s)
+      s[C]:compute_at(s[D], i)
+      s[D]:prefetch(C, i)
+    end },
+    { "cannot keep float32 partial results in a float16 tensor", function()
+      local V = vector(function(x) return te.sum(A(x, k), { axis = k }):astype("float16") end)
+      te.create_schedule(V)[V]:accumulate_at(k)
+    end },
+    { "the partial results of several values", function()
+      local V = vector(function(x) return te.argmax(A(x, k), { axis = k }) end)
+      te.create_schedule(V)[V]:accumulate_at(k)
+    end },
+    { "a shifted tail would add some terms twice", function()
+      local stage = te.create_schedule(C)[C]
+      stage:accumulate_at(k):split(row, 4, { tail = "shift" })
     end },
     { "would then hold two reductions", function()
       te.create_schedule(vector(function(x) return C(x) + C(n - 1 - x) end))[C]:compute_inline()
@@ -120,10 +147,10 @@ describe("building is refused:", function()
       s[B]:compute_inline()
       tvm.lower(s, { A, B, D })
     end },
-    { "the extent n, which is not a constant", after(function(s, i) s[D]:vectorize(i) end) },
+    { "has the extent n, which is not", after(function(s) s[B]:unroll((s[B]:axes())) end) },
     { "'B' is also read outside the loop", after(function(s, i) s[B]:compute_at(s[D], i) end) },
-    { "inside the vectorized loop 'j'", after(function(s, _, j)
-      s[C]:compute_at(s[D]:vectorize(j), j)
+    { "inside the vectorized loop 'j'", after(function(s, i, j)
+      s[C]:compute_at(s[D]:reorder(j, i):vectorize(j), i)
     end) },
     { "holds loop 'i', which is parallel", after(function(s, i, j)
       s[D]:reorder(j, i):vectorize(j):parallel(i)
@@ -132,10 +159,6 @@ describe("building is refused:", function()
       local outer, inner = s[C]:split(s[C]:axes(), 4, { tail = "shift" })
       s[C]:reorder(k, outer, inner):accumulate_at(outer)
     end) },
-    { "cannot keep float32 partial results in a float16 tensor", function()
-      local V = vector(function(i) return te.sum(A(i, k), { axis = k }):astype("float16") end)
-      tvm.lower(te.create_schedule(V)[V]:accumulate_at(k).schedule, { A, V })
-    end },
   }, function() return te.create_schedule(D) end)
 end)
 

@@ -316,6 +316,9 @@ static void verify_graph(TvmNodeKind kind, const TvmAnyNode *node) {
 
 void tvm_verify(TvmNodeKind kind, void *prototype) {
     TvmNode *header = prototype;
+    if (kind == TVM_NODE_TensorIntrin || kind == TVM_NODE_Distance)
+        tvm_raise("a %s cannot be made from fields; use te.decl_tensor_intrin",
+                  tvm_kind_name(kind));
     if (tvm_kinds[kind].is_expr) {
         header->dtype = tvm_expr_dtype(kind, header);
     } else if (tvm_kinds[kind].is_stmt) {

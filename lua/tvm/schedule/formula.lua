@@ -39,7 +39,7 @@ function Formula.constant_extent(axis) return te.constant_value(axis.extent) end
 function Formula.count(axes)
   local count = 1.0
   for _, axis in ipairs(axes) do
-    count = count * (Formula.constant_extent(axis) or TYPICAL_OPEN_SIZE)
+    count = count * math.max(Formula.constant_extent(axis) or TYPICAL_OPEN_SIZE, 1)
   end
   return count
 end

@@ -8,6 +8,7 @@ local elementwise = require("tvm.schedule.elementwise")
 local inline = require("tvm.schedule.inline")
 local lanes = require("tvm.schedule.lanes")
 local pipeline = require("tvm.schedule.pipeline")
+local plugin = require("tvm.plugin")
 local te = require("tvm.te")
 local transpose = require("tvm.schedule.transpose")
 local window = require("tvm.schedule.window")
@@ -58,6 +59,8 @@ end
 ---@return tvm.Schedule
 function schedule.automatic(outputs, target)
   local result = te.create_schedule(outputs)
+  -- What follows may repeat or move any stage, which impure calls and addresses forbid.
+  if plugin["te.has_binding_calls"](result) then return result end
   inline.all(result)
   local flow, states, is_done = Flow.new(result), result.stages, {}
   for position = #states, 1, -1 do

@@ -1,4 +1,4 @@
--- `te.kernel`: a script as an operation on te tensors.
+-- A script as an operation on te tensors (`te.kernel`), or as the code of a tensor intrinsic.
 
 local emit = require("tvm.script.emit")
 local errors = require("tvm.runtime.errors")
@@ -23,6 +23,39 @@ local function check_inputs(inputs)
   end
 end
 
+---The script's statements on the buffers, of which the first `job.input_count` are only read.
+local function body_of(syntax, buffers, job)
+  local arguments, is_input = {}, {}
+  for i, buffer in ipairs(buffers) do
+    arguments[i], is_input[buffer] = tensors.whole(buffer), i <= job.input_count
+  end
+  local unit, returned = translate.outline({
+    func = syntax, source_name = job.name, env = job.env or {}, arguments = arguments,
+    is_read_only = is_input, outputs = job.cleared,
+  })
+  if #returned > 0 then unit:refuse("%s returns nothing; it writes to its outputs", job.what) end
+  return emit.body(unit)
+end
+
+local function parse(caller, text, name, input_count, output_count)
+  local syntax = resolve.script(text, name)
+  if #syntax.parameters ~= input_count + output_count then
+    errors.raise("%s: '%s' takes %d tensors, but has %d inputs and %d outputs", caller, name,
+      #syntax.parameters, input_count, output_count)
+  end
+  return syntax
+end
+
+---@param text string
+---@param name string
+---@param buffers tvm.Node[] A tensor intrinsic's inputs, and then its output.
+---@return tvm.Node
+function kernel.statement(text, name, buffers)
+  local input_count = #buffers - 1
+  return body_of(parse("decl_tensor_intrin", text, name, input_count, 1), buffers,
+    { what = "an intrinsic", name = name, input_count = input_count })
+end
+
 ---@param inputs tvm.TeTensor[]
 ---@param outputs tvm.TeTensor[] Placeholders with the outputs' shapes and dtypes.
 ---@param text string
@@ -31,23 +64,16 @@ end
 function kernel.define(inputs, outputs, text, settings)
   check_inputs(inputs)
   local name = settings.name or "kernel"
-  local syntax = resolve.script(text, name)
-  if #syntax.parameters ~= #inputs + #outputs then
-    errors.raise("te.kernel: '%s' takes %d tensors, but has %d inputs and %d outputs", name,
-      #syntax.parameters, #inputs, #outputs)
-  end
-  local buffers, arguments, is_input = {}, {}, {}
+  local syntax, buffers = parse("te.kernel", text, name, #inputs, #outputs), {}
   for i, tensor in ipairs(outline.joined(inputs, outputs)) do
     buffers[i] = ir.make("Buffer",
       { name = syntax.parameters[i].name, dtype = tensor.dtype, shape = tensor.shape })
-    arguments[i], is_input[buffers[i]] = tensors.whole(buffers[i]), i <= #inputs
   end
-  local unit, returned = translate.outline({
-    func = syntax, source_name = name, env = settings.env or {}, arguments = arguments,
-    is_read_only = is_input, outputs = { table.unpack(buffers, #inputs + 1) },
+  local body = body_of(syntax, buffers, {
+    what = "a te.kernel", name = name, env = settings.env, input_count = #inputs,
+    cleared = { table.unpack(buffers, #inputs + 1) },
   })
-  if #returned > 0 then unit:refuse("a te.kernel returns nothing; it writes to its outputs") end
-  local func = ir.make("PrimFunc", { name = name, params = buffers, body = emit.body(unit) })
+  local func = ir.make("PrimFunc", { name = name, params = buffers, body = body })
   local results = {}
   for i, output in ipairs(outputs) do
     local op = ir.make("ExternOp",

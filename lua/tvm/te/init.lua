@@ -1,5 +1,6 @@
 -- Tensor expressions: formulas for tensors, and the schedules that say how to compute them.
 
+local intrinsic = require("tvm.te.intrinsic")
 local reducer = require("tvm.te.reducer")
 local schedule = require("tvm.te.schedule")
 local tensor = require("tvm.te.tensor")
@@ -21,6 +22,7 @@ local te = {
   max = reducer.max,
   argmin = reducer.argmin,
   argmax = reducer.argmax,
+  decl_tensor_intrin = intrinsic.declare,
   create_schedule = schedule.create,
   lower = schedule.lower,
 }

@@ -243,6 +243,16 @@ function Stage:pragma(axis, key, value)
   return self
 end
 
+---Replace the loops from this one inwards by an intrinsic that computes the same.
+---@param axis tvm.Axis
+---@param intrinsic tvm.Node From `te.decl_tensor_intrin`.
+---@return tvm.Stage
+function Stage:tensorize(axis, intrinsic)
+  check_call(self, "tensorize", axis)
+  call(self, "tensorize", axis, intrinsic)
+  return self
+end
+
 ---Lay the tensor out in memory with its axes in this order, the contiguous one last.
 ---@param ... tvm.Axis
 ---@return tvm.Stage

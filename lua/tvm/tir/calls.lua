@@ -2,6 +2,7 @@
 
 local errors = require("tvm.runtime.errors")
 local ir = require("tvm.ir")
+local native = require("tvm.native")
 local registry = require("tvm.runtime.registry")
 ---@class tvm.tir
 local tir = require("tvm.tir.functions")
@@ -74,6 +75,13 @@ function tir.call_intrin(dtype, name, ...)
 end
 
 tir.call_pure_intrin = tir.call_intrin
+
+---Calling a buffer with an index for each axis loads that element.
+native.class("Buffer").__call = function(buffer, ...)
+  local indices = { ... }
+  for axis, index in ipairs(indices) do indices[axis] = tir.convert(index, "int64") end
+  return ir.make("Load", { buffer = buffer, indices = indices })
+end
 
 ---A pointer to an element, as an argument of a call.
 ---@param element tvm.Expr A read of a tensor or a buffer.
