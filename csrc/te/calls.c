@@ -11,7 +11,8 @@ static bool takes_address(const TvmStageNode *reader, const TvmNode *tensor) {
     for (int64_t i = 0; i < addresses->count; i++) {
         const TvmAddressNode *address = addresses->items[i];
         const TvmReadNode *read = TVM_AS(Read, address->element);
-        if (read && read->tensor == tensor) return true;
+        if (read && TVM_CAST(TeTensor, read->tensor)->op == TVM_CAST(TeTensor, tensor)->op)
+            return true;
     }
     return false;
 }
@@ -38,7 +39,7 @@ static bool is_stored_in_order(const TvmStageNode *stage) {
     for (int64_t i = 0; i < stage->storage->count; i++) {
         if (tvm_at(stage->storage, i) != tvm_at(stage->axis, i)) return false;
     }
-    return true;
+    return stage->alignments->count == 0;
 }
 
 void tvm_stage_check_calls(const TvmStageEdit *edit) {
@@ -56,7 +57,7 @@ void tvm_stage_check_calls(const TvmStageEdit *edit) {
             tvm_stage_refuse(
                 edit,
                 "'%s' takes its address, or its index from an impure call; leave it at "
-                "the root, in its own order",
+                "the root, in its own layout",
                 tvm_te_name(reader->tensor));
         }
     }

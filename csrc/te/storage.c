@@ -20,6 +20,11 @@ static const TvmAlignmentNode *alignment_at(const TvmStageNode *stage, int64_t p
     return NULL;
 }
 
+bool tvm_stage_is_contiguous(const TvmStageNode *stage, int64_t axis) {
+    int64_t last = TVM_CAST(TeTensor, stage->tensor)->shape->count - 1;
+    return axis_at(stage, last) == axis && !alignment_at(stage, last);
+}
+
 /* Both are innermost first. */
 typedef struct Layout {
     TvmVector *extents, *indices;

@@ -26,6 +26,8 @@ typedef struct TvmStorage {
     const TvmSpan *spans;
 } TvmStorage;
 
+/* Whether neighbours along the tensor's axis are neighbours in memory, unless it is a ring. */
+bool tvm_stage_is_contiguous(const TvmStageNode *stage, int64_t axis);
 /* A new buffer that holds the spans of one of the stage's outputs. */
 TvmStorage tvm_storage_new(const TvmStageNode *stage, const TvmNode *tensor, const TvmSpan *spans,
                            TvmScope scope);

@@ -62,9 +62,7 @@ static bool is_strided(const TvmNest *nest, const Operand *operand) {
     const TvmWindow *window = operand->window;
     const TvmStageNode *stage =
         tvm_schedule_stage(nest->schedule, tvm_schedule_position(nest->schedule, window->tensor));
-    int64_t along = window->axes[rank - 1], last = window->origin->count - 1;
-    if (!stage->body) return along == last;
-    return !stage->is_stored_apart && tvm_at(stage->axis, along) == tvm_at(stage->storage, last);
+    return !stage->is_stored_apart && tvm_stage_is_contiguous(stage, window->axes[rank - 1]);
 }
 
 typedef struct Uses {

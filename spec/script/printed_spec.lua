@@ -20,7 +20,9 @@ local function parses_back_after_each_pass(func)
   parses_back(func)
   for _, name in ipairs({ "UnrollLoop", "VectorizeLoop", "StorageFlatten", "LowerIntrin" }) do
     local has_run, result = pcall(transform[name](), func)
-    if not has_run then return assert.matches("vectorize", result) end
+    if not has_run then
+      return assert(result:find("vectorize") or result:find("has strides"), result)
+    end
     func = result
     parses_back(func)
   end

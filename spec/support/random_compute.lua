@@ -290,7 +290,9 @@ local function new_scan(case, source)
   end
   local function input(...) return source.tensor(...):astype(dtype) end
   local inits, updates, states = {}, {}, {}
-  for i = 1, random(2) do states[i] = te.placeholder(shape, { name = "state" .. i, dtype = dtype }) end
+  for i = 1, random(2) do
+    states[i] = te.placeholder(shape, { name = "state" .. i, dtype = dtype })
+  end
   for i in ipairs(states) do
     local state, back, combine = pick(states), random(first), pick(COMBINATIONS)
     local k = #dims > 1 and chance(0.4) and te.reduce_axis({ 0, shape[2] })

@@ -59,7 +59,9 @@ end
 
 local function factor_reduction(run, stage)
   local loops = { stage:reduce_axes() }
-  if #loops > 1 and chance(0.3) then loops = { try(run, stage, "fuse", loops[1], loops[2]) or nil } end
+  if #loops > 1 and chance(0.3) then
+    loops = { try(run, stage, "fuse", loops[1], loops[2]) or nil }
+  end
   if #loops > 0 and chance(0.8) then
     try(run, stage, "split", pick(loops), chance(0.8) and pick(FACTORS) or { nparts = random(4) })
   end

@@ -83,8 +83,8 @@ local function describe(case, steps)
   end
   for _, stage in ipairs(te.create_schedule(case.outputs).stages) do
     local tensor = stage.tensor
-    table.insert(lines,
-      ("%s: %s %s = %s"):format(tensor.name, tensor.dtype, tensor.shape, stage.body or ir.kind(tensor.op)))
+    table.insert(lines, ("%s: %s %s = %s"):format(tensor.name, tensor.dtype, tensor.shape,
+      stage.body or ir.kind(tensor.op)))
   end
   for _, step in ipairs(steps) do
     if not step.refusal then table.insert(lines, step.text) end
@@ -97,7 +97,8 @@ local function check_case(case, schedule, steps, target)
   local automatic = require("tvm.schedule").automatic(case.outputs, tvm.target.create(target))
   compare(case, expected, "automatic, interpreted", tvm.interpret(automatic, case.args))
   if target then
-    compare(case, expected, "automatic, compiled", tvm.build(automatic, case.args, { target = target }))
+    compare(case, expected, "automatic, compiled",
+      tvm.build(automatic, case.args, { target = target }))
   end
   for _, step in ipairs(steps) do
     if step.refusal then check_refusal(step.refusal) end

@@ -85,7 +85,7 @@ describe("a primitive is refused:", function()
       s[C]:compute_inline()
     end },
     { "the extent n, which is not a constant", function(s) s[D]:vectorize(i) end },
-    { "also read outside the loop 'i' of 'C', for 'D'", function(s) s[B]:compute_at(s[C], row) end },
+    { "read outside the loop 'i' of 'C', for 'D'", function(s) s[B]:compute_at(s[C], row) end },
     { "inside the vectorized loop 'j'", function(s) s[C]:compute_at(s[D]:vectorize(j), j) end },
     { "stage 'C' cannot be computed inside", function(s)
       s[C]:compute_at(s[D], j)

@@ -1,4 +1,4 @@
--- rfactor, sliding windows, aligned storage, prefetches and pragmas.
+-- rfactor, sliding windows, aligned storage, prefetches, pragmas, and tiles that overlap.
 
 local fails = require("spec.support.fails")
 local tvm = require("tvm")
@@ -106,5 +106,39 @@ describe("a blur's first pass", function()
     for _, pattern in ipairs(patterns) do
       assert.matches(pattern, text)
     end
+  end)
+end)
+
+describe("a shifted tail under a parallel loop", function()
+  local A = te.placeholder({ 11 }, { name = "A", dtype = "int32" })
+
+  local function shifted(tensor)
+    local s = te.create_schedule(tensor)
+    local outer, inner = s[tensor]:split(s[tensor]:axes(), 4, { tail = "shift" })
+    s[tensor]:parallel(outer)
+    return s, outer, inner
+  end
+
+  it("cannot run in place", function()
+    local B, a = te.compute({ 11 }, function(i) return A(i) + 1 end), counting(11)
+    assert.has_error(function() tvm.build((shifted(B)), { A, B })(a, a) end)
+    assert.are.same(counting(11):totable(), a:totable())
+  end)
+
+  it("stores only final values, of several results and from a sliding window", function()
+    local B = te.compute({ 11 }, function(i) return A(i) * 2 end)
+    local k = te.reduce_axis({ 0, 2 })
+    local total, rest = te.compute({ 10 }, function(i)
+      return te.sum(B(i + k), { axis = k }), A(i)
+    end)
+    local s, outer, inner = shifted(total)
+    s[B]:compute_at(s[total], inner):store_at(s[total], outer)
+    local func = tvm.lower(s, { A, total, rest })
+    for _, load in ipairs(tvm.ir.collect(func, "Load")) do
+      assert.is_true(load.buffer.scope ~= "global" or load.buffer.name == "A")
+    end
+    local totals, rests = counting(10), counting(10)
+    tvm.build(s, { A, total, rest })(counting(11), totals, rests)
+    assert.are.same({ 2, 6, 10, 14, 18, 22, 26, 30, 34, 38 }, totals:totable())
   end)
 end)

@@ -14,7 +14,8 @@ local MICRO_KERNEL = [[
   void spec_reset(float *c, int64_t ldc) {
     for (int i = 0; i < 2; i++) for (int j = 0; j < 4; j++) c[i * ldc + j] = 0;
   }
-  void spec_update(float *c, int64_t ldc, const float *a, int64_t lda, const float *b, int64_t ldb) {
+  void spec_update(float *c, int64_t ldc, const float *a, int64_t lda,
+                   const float *b, int64_t ldb) {
     __atomic_add_fetch(&calls, 1, __ATOMIC_RELAXED);
     for (int i = 0; i < 2; i++) for (int j = 0; j < 4; j++) for (int k = 0; k < 3; k++)
       c[i * ldc + j] += a[i * lda + k] * b[k * ldb + j];
@@ -91,6 +92,10 @@ describe("a C micro-kernel", function()
       local panel = s[s:cache_read(B, "local", C)]
       panel:compute_at(s[C], columns):storage_align(panel:axes(), 8, 5)
     end,
+    ["with gaps between elements"] = function(s)
+      local panel = s[s:cache_read(B, "local", C)]
+      panel:storage_align(select(2, panel:axes()), 3)
+    end,
     ["stored transposed"] = function(s)
       local panel = s[s:cache_read(A, "local", C)]
       local i, k = panel:axes()
@@ -116,8 +121,8 @@ describe("a C micro-kernel", function()
     local s, args = te.create_schedule(fixed), { left, right, fixed }
     s[fixed]:tensorize((tiled(s[fixed])), gemm)
     local kernel = tvm.build(s, args)
-    assert_agrees(kernel, args, { a:slice(0, 0, 4):slice(1, 1, 7), b:slice(0, 0, 6):slice(1, 0, 8) },
-      { 4, 8 })
+    local padded = { a:slice(0, 0, 4):slice(1, 1, 7), b:slice(0, 0, 6):slice(1, 0, 8) }
+    assert_agrees(kernel, args, padded, { 4, 8 })
     assert.are.equal(8, calls_made())
   end)
 
