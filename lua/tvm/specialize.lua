@@ -134,10 +134,7 @@ end
 ---Each specialisation draws its own numbers, from this seed.
 function Model:seed(seed)
   check_method(self, "seed")
-  if type(seed) ~= "number" or not math.tointeger(seed) then
-    errors.raise("a seed is an integer, not %s", errors.describe(seed))
-  end
-  self.latest_seed = seed
+  self.latest_seed = executable.checked_seed(seed)
   for _, model in pairs(self.own) do model:seed(seed) end
 end
 

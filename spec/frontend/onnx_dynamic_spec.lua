@@ -274,6 +274,18 @@ describe("subgraphs", function()
       model(nd.zeros({ 2 }), nd.array({ { 1, 2, 3 }, { 4, 5, 6 } })):totable())
   end)
 
+  it("are not needed to unbind an open axis, as PyTorch writes that", function()
+    local model = compile({
+      inputs = { { "x", { "n", 2 } } },
+      nodes = {
+        { "Constant", {}, "one", { value_int = 1 } },
+        { "SplitToSequence", { "x", "one" }, "rows", { keepdims = 0 } },
+      },
+      outputs = { "rows" },
+    })
+    assert.are.same({ 3, 4 }, model(nd.array({ { 1, 2 }, { 3, 4 } }))[2]:totable())
+  end)
+
   it("are not needed to split into a sequence by a length that a run gives", function()
     local model = one_node("SplitToSequence", { { "x", { "n" } }, { "length", {}, "int64" } })
     local parts = model(nd.array({ 1, 2, 3, 4, 5 }), nd.full({}, 3, { dtype = "int64" }))

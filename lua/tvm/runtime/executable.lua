@@ -104,6 +104,14 @@ function executable.check_names(model_name, role, params, tensors)
   end
 end
 
+---@param seed any
+---@return integer
+function executable.checked_seed(seed)
+  local whole = type(seed) == "number" and math.tointeger(seed)
+  if not whole then errors.raise("a seed is an integer, not %s", errors.describe(seed)) end
+  return whole --[[@as integer]]
+end
+
 ---@class tvm.ModelState
 ---@field seed integer Where the random operators have got to.
 ---@field tensors? tvm.Tensors By the names of their inputs. One that is absent is zeros.

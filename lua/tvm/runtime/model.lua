@@ -99,9 +99,7 @@ end
 ---@param seed integer A new model or clone has the seed 0.
 function Model:seed(seed)
   check_method(self, "seed")
-  local whole = type(seed) == "number" and math.tointeger(seed)
-  if not whole then errors.raise("a seed is an integer, not %s", errors.describe(seed)) end
-  self.instance:seed(whole --[[@as integer]])
+  self.instance:seed(executable.checked_seed(seed))
 end
 
 executable.add_stateless_methods(Model)

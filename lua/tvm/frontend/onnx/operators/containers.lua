@@ -92,7 +92,11 @@ operators.SplitToSequence = {
   inputs = { 1, 2 },
   attributes = { axis = "int", keepdims = "int" },
   translate = function(node, x, split)
-    local axis, drops_axis = node.attributes.axis or 0, not (split or node:flag("keepdims", true))
+    -- ONNX's text ignores `keepdims` beside a `split`. PyTorch writes `unbind` with a split of 1,
+    -- though, and ONNX Runtime then drops the axis.
+    local axis, is_list = node.attributes.axis or 0, split and #split.shape > 0
+    local is_one = not split or not is_list and (relay.known_values(split) or {})[1] == 1
+    local drops_axis = is_one and not node:flag("keepdims", true)
     local function finish(part)
       return drops_axis and node:call("squeeze", { part }, { axis = axis }) or part
     end
