@@ -170,6 +170,13 @@ static TvmStmt *prefetch_region(const TvmNest *nest, TvmNode *tensor, const TvmS
     return statement;
 }
 
+/* A prefetch may look out of range, and must not fail there. */
+static TvmNode *without_check(TvmNode *node, void *data) {
+    (void)data;
+    const TvmCallNode *call = TVM_AS(Call, node);
+    return call && call->intrinsic == TVM_CALL_CHECKED_INDEX ? tvm_at(call->args, 0) : node;
+}
+
 static TvmStmt *add_prefetch(const TvmNest *nest, int64_t level, const TvmPrefetchHintNode *hint,
                              TvmStmt *body) {
     const TvmReadNode *element = TVM_AS(Read, hint->target);
@@ -182,7 +189,7 @@ static TvmStmt *add_prefetch(const TvmNest *nest, int64_t level, const TvmPrefet
     }
     TvmStmt *fetch = element ? prefetch_element(nest, level, hint->target)
                              : prefetch_region(nest, hint->target, body);
-    fetch = tvm_nest_expand(nest, -1, fetch);
+    fetch = tvm_rewrite(tvm_nest_expand(nest, -1, fetch), without_check, NULL);
     TvmExpr *var = nest->loops[level].var;
     fetch = tvm_substitute_one(fetch, var, tvm_add(var, tvm_int(hint->offset)));
     return tvm_seq(TVM_LIST(fetch, body));
