@@ -82,10 +82,7 @@ operator.define("unravel_index", {
 ---The positions of the axes of time and of the batch, for a tensor with a length for each sequence.
 local function sequence_axes(x, lengths, time_axis, batch_axis)
   local time, batch = table.unpack((shapes.positions({ time_axis, batch_axis }, #x.shape)))
-  if #lengths.shape ~= 1 then
-    errors.raise("the lengths must have one axis, not %s", shapes.text(lengths.shape))
-  end
-  shapes.unify(lengths:dim(0), x.shape[batch], "one length for each sequence")
+  shapes.expect(lengths, { x.shape[batch] }, "the lengths")
   return time, batch
 end
 

@@ -110,9 +110,7 @@ operator.define("random.multinomial", {
   attrs = { sample_size = 1, dtype = operator.one_of("int32", "int64") },
   check = function(_, logits)
     dtypes.expect("float", logits)
-    if #logits.shape ~= 2 then
-      errors.raise("the logits must be { rows, classes }, not %s", shapes.text(logits.shape))
-    end
+    shapes.expect(logits, { false, false }, "the logits")
     operator.require(tir.gt(logits:dim(1), 0), "there are no classes")
   end,
   compute = function(key, logits, attrs)

@@ -66,13 +66,6 @@ local function average(x, indices, updates, target)
   end)
 end
 
-local function expect_shape(updates, shape)
-  local context =
-    ("the updates are %s, not %s"):format(shapes.text(updates.shape), shapes.text(shape))
-  if #updates.shape ~= #shape then errors.raise("%s", context) end
-  for position, dim in ipairs(shape) do shapes.unify(updates.shape[position], dim, context) end
-end
-
 local function scatter(x, indices, updates, target, reduction)
   dtypes.expect("any", x, updates)
   return (reduction == "mean" and average or combine)(x, indices, updates, target, reduction)
@@ -86,7 +79,7 @@ operator.define("scatter", {
   attrs = { axis = 0, reduction = REDUCTION },
   compute = function(x, indices, updates, attrs)
     local position, index = indexing.along_axis(x, indices, attrs.axis), loops.index(#x.shape)
-    expect_shape(updates, indices.shape)
+    shapes.expect(updates, indices.shape, "the updates")
     local target = shapes.with(index, position, place_text(index, position))
     return scatter(x, indices, updates, target, attrs.reduction)
   end,
@@ -96,7 +89,7 @@ operator.define("scatter_nd", {
   attrs = { reduction = REDUCTION, coordinates = indexing.COORDINATES },
   compute = function(x, indices, updates, attrs)
     local tuples, target = indexing.tuples(x, indices, attrs), {}
-    expect_shape(updates, tuples.shape)
+    shapes.expect(updates, tuples.shape, "the updates")
     for position = 1, tuples.depth do
       local index = shapes.inserted(loops.index(#tuples.grid), tuples.position, position - 1)
       target[position] = place_text(index, position)
@@ -133,7 +126,7 @@ operator.define("tensor_scatter", {
     local position = shapes.position(attrs.axis, #cache.shape)
     if position == 1 then errors.raise("axis 0 is the batch") end
     local length, capacity = updates:dim(position - 1), cache.shape[position]
-    expect_shape(updates, shapes.with(cache.shape, position, length))
+    shapes.expect(updates, shapes.with(cache.shape, position, length), "the updates")
     operator.require(tir.le(length, capacity), "the update is longer than the cache")
     return shapes.compute("tensor_scatter", cache.shape, function(index)
       local start = shapes.read(starts, shapes.broadcast_index(starts.shape, { index[1] }))

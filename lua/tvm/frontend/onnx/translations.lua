@@ -31,6 +31,7 @@ local FAMILIES = {
   "signal",
   "slice",
   "spatial",
+  "text",
   "transformer",
 }
 local OLDEST_OPSET = 6
@@ -41,6 +42,7 @@ translations.by_name = {}
 
 for _, family in ipairs(FAMILIES) do
   for name, translation in pairs(require("tvm.frontend.onnx.operators." .. family)) do
+    assert(not translations.by_name[name], name .. " has two translations")
     translations.by_name[name] = translation
   end
 end

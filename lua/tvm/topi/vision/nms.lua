@@ -23,11 +23,6 @@ local function corners_of(rows, first, box_format)
   end, { name = "corners" })
 end
 
-local function expect_rank3(x, what)
-  dtypes.expect("float", x)
-  if #x.shape ~= 3 then errors.raise("%s, not %s", what, shapes.text(x.shape)) end
-end
-
 local LIST = [[
   function(kept, counts, rows, total)
     for image in range(#kept) do
@@ -51,11 +46,9 @@ operator.define("vision.all_class_non_max_suppression", {
   },
   trim = function() return { 0 } end,
   check = function(boxes, scores, most, overlap, least_score)
-    expect_rank3(boxes, "the boxes must be { images, boxes, 4 }")
-    expect_rank3(scores, "the scores must be { images, classes, boxes }")
-    shapes.unify(boxes:dim(0), scores:dim(0), "the number of images")
-    shapes.unify(boxes:dim(1), scores:dim(2), "the number of boxes")
-    shapes.unify(boxes:dim(2), 4, "the numbers in a box")
+    dtypes.expect("float", boxes, scores)
+    shapes.expect(boxes, { false, false, 4 }, "the boxes")
+    shapes.expect(scores, { boxes:dim(0), false, boxes:dim(1) }, "the scores")
     dtypes.expect("integer", most)
     if #most.shape + #overlap.shape + #least_score.shape > 0 then
       errors.raise("the limit and the thresholds must be scalars")
@@ -79,7 +72,10 @@ operator.define("vision.all_class_non_max_suppression", {
   end,
 })
 
-local DETECTIONS = "the detections must be { images, boxes, numbers }"
+local function check_detections(data)
+  dtypes.expect("float", data)
+  shapes.expect(data, { false, false, false }, "the detections")
+end
 
 ---The chosen rows of each image and their numbers, both followed by -1; and how many there are.
 local function chosen_rows(data, kept, counts)
@@ -119,7 +115,7 @@ local COMPACT = [[
 -- where they were. A negative `id_index` means that rows have no class.
 operator.define("vision.get_valid_counts", {
   attrs = { score_threshold = 0.0, id_index = 0, score_index = 1 },
-  check = function(data) expect_rank3(data, DETECTIONS) end,
+  check = check_detections,
   compute = function(data, attrs)
     local images, boxes = data:dim(0), data:dim(1)
     local valid = te.compute({ images, boxes }, function(image, box)
@@ -146,8 +142,8 @@ operator.define("vision.non_max_suppression", {
     return_indices = true,
   },
   check = function(data, valid_count)
-    expect_rank3(data, DETECTIONS)
-    shapes.unify(valid_count:dim(0), data:dim(0), "the number of images")
+    check_detections(data)
+    shapes.expect(valid_count, { data:dim(0) }, "valid_count")
   end,
   compute = function(data, valid_count, attrs)
     local images, boxes = data:dim(0), data:dim(1)

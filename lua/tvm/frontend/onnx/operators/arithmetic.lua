@@ -133,16 +133,6 @@ operators.IsInf = {
   end,
 }
 
-for name, activation in pairs({ GeGLU = operators.Gelu, SwiGLU = operators.Swish }) do
-  operators[name] = {
-    inputs = { 2, 2 },
-    attributes = activation.attributes,
-    translate = function(node, gate, x)
-      return node:call("multiply", { activation.translate(node, gate), x })
-    end,
-  }
-end
-
 operators.PRelu = {
   inputs = { 2, 2 },
   translate = function(node, x, slope)
