@@ -45,6 +45,10 @@ lint: setup-lint
 format: setup-format
 	@git ls-files -z --cached --others --exclude-standard '*.[ch]' | xargs -0 clang-format -i
 
+docs: setup-run all
+	@$(ENV) lua5.4 docs/operator_tables.lua docs/operators.md > $(BUILD)/operators.md
+	@cp $(BUILD)/operators.md docs/operators.md
+
 env:
 	@printf '%s\n' $(call quote,$(ENV))
 
@@ -84,4 +88,4 @@ setup-%:
 
 # Each target's prerequisites are steps, in order. The second make is the parallel one.
 .NOTPARALLEL:
-.PHONY: all run test test-all sanitized bench lint format env install rock clean setup
+.PHONY: all run test test-all sanitized bench lint format docs env install rock clean setup

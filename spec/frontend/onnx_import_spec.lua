@@ -58,6 +58,12 @@ describe("attributes", function()
       arrays.of({ 1, 2, 2, 2 }, deep.values))
   end)
 
+  it("leave GatherND's coordinates on the last axis", function()
+    check_node("GatherND", arrays.of({ 2, 2, 2 }, { 0, 1, 2, 3, 4, 5, 6, 7 }),
+      { arrays.to_tensor(arrays.of({ 2, 3 }, { 1, 0, 0, 0, 1, 1 }, "int64")) }, {},
+      arrays.of({ 2 }, { 4, 3 }))
+  end)
+
   it("list all of Conv's starting pads, then all its ending ones", function()
     local ones = arrays.generate({ 1, 1, 3, 3 }, function() return 1 end)
     local weight = { shape = ones.shape, table.unpack(ones.values) }

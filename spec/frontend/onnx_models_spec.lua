@@ -23,6 +23,11 @@ local MODELS = {
   "basic_pitch",
   "godot_flyby",
   "godot_scorethegoal",
+  "gtcrn",
+  "mlagents_3dball",
+  "mlagents_crawler",
+  "mlagents_gridworld",
+  "mlagents_hallway",
 }
 
 each_folder("models/onnx", MODELS, function(name, folder)

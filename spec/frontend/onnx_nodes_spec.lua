@@ -9,23 +9,28 @@ local nodes = require("spec.support.onnx_nodes")
 
 local MOST_MISSES = 20
 
--- Elements that are refused, by the name that the refusal must give.
-local REFUSED = { "string", "float8", "float6", "float4", "u?int4", "u?int2" }
+-- What may be refused, by the name that the refusal must give.
+local REFUSED_ELEMENTS = { "string", "float8", "float6", "float4", "u?int4", "u?int2" }
 
----The rows of the manual's table of misses: the reason for each case.
-local function documented_misses()
-  local misses, count = {}, 0
+---The names in the first column of one of the manual's tables, as a set; and their number.
+local function documented(heading)
   local section = files.read("docs/operators.md"):match("\n## ONNX's node tests\n(.-)\n## ")
-  for names, reason in section:gmatch("\n| (`.-) | (.-) |") do
-    for name in names:gmatch("`(.-)`") do misses["test_" .. name], count = reason, count + 1 end
+  local names, count = {}, 0
+  for cell in (section .. "\n"):match("\n| " .. heading .. " |(.-\n)\n"):gmatch("\n| (`.-) |") do
+    for name in cell:gmatch("`(.-)`") do names[name], count = true, count + 1 end
   end
-  return misses, count
+  return names, count
 end
 
+local misses, miss_count = documented("Cases")
+local refused_operators = documented("Refused")
+
 local function is_refusal(message)
-  for _, elements in ipairs(REFUSED) do
-    if message:lower():find("%f[%w]" .. elements) then return message:find("not supported") end
+  local lacking = message:match("not supported:(.*)") or ""
+  for _, elements in ipairs(REFUSED_ELEMENTS) do
+    if lacking:find("%f[%w_]" .. elements) then return true end
   end
+  return refused_operators[lacking:match("operator (%w+)") or ""]
 end
 
 local function chosen(names)
@@ -45,27 +50,20 @@ local function judge(verdict, miss)
 end
 
 describe("the node cases of onnx " .. nodes.VERSION, function()
-  local misses, miss_count = documented_misses()
-
   it("have few listed misses", function() assert.is_true(miss_count <= MOST_MISSES) end)
 
-  it("pass, but for those and for refused elements #heavy", function()
+  it("pass, but for those and for what is refused by name #heavy", function()
     local root, failure = nodes.fetch()
     if not root then return pending("the package could not be installed: " .. failure) end
     local names = chosen(cases.list(root))
-    local verdicts, faults, lacking, passed = nodes.check(root, names), {}, {}, 0
+    local verdicts, faults, passed = nodes.check(root, names), {}, 0
     for _, name in ipairs(names) do
-      local fault = judge(verdicts[name], misses[name])
+      local fault = judge(verdicts[name], misses[name:match("^test_(.*)")])
       if verdicts[name] == true then passed = passed + 1 end
-      if fault then
-        local is_lacking = fault:find("what is not supported")
-        table.insert(is_lacking and lacking or faults, name .. ": " .. fault)
-      end
+      if fault then faults[#faults + 1] = name .. ": " .. fault end
     end
     assert(#names > 0, "no case was chosen")
     print(("  %d of %d node cases pass"):format(passed, #names))
-    if #lacking > 0 then print("  not supported:\n    " .. table.concat(lacking, "\n    ")) end
     assert(#faults == 0, table.concat(faults, "\n"))
-    if #lacking > 0 then pending(#lacking .. " cases need what is not supported") end
   end)
 end)

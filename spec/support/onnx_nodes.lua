@@ -15,7 +15,7 @@ local CPU_SECONDS_PER_PROCESS = "120"
 ---@return string? folder
 ---@return string? failure
 function nodes.fetch()
-  return python_cache(("onnx-%s-nodes"):format(nodes.VERSION), "spec/support/onnx_nodes.py",
+  return python_cache(("onnx-%s-cases"):format(nodes.VERSION), "spec/support/onnx_nodes.py",
     "onnx==" .. nodes.VERSION)
 end
 

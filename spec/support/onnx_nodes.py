@@ -30,7 +30,10 @@ def write_values(folder, role, values, declarations):
 def write_case(folder, case):
     folder.mkdir(parents=True)
     (folder / "model.onnx").write_bytes(case.model.SerializeToString())
-    (folder / "data.json").write_text(json.dumps({"rtol": case.rtol, "atol": case.atol}))
+    # As in the package's own runner, bfloat16 may be off by two units in the last place.
+    types = {output.type.tensor_type.elem_type for output in case.model.graph.output}
+    rtol = max(case.rtol, 2**-6) if types == {onnx.TensorProto.BFLOAT16} else case.rtol
+    (folder / "data.json").write_text(json.dumps({"rtol": rtol, "atol": case.atol}))
     for number, (inputs, outputs) in enumerate(case.data_sets):
         data_set = folder / f"test_data_set_{number}"
         data_set.mkdir()

@@ -38,6 +38,18 @@ describe("random operators", function()
     assert.error_matches(function() model:seed(0.5) end, "a seed is an integer")
   end)
 
+  it("draw anew on each trip of a loop", function()
+    local function trip(count)
+      return relay.less(count, 1), { count + 1 }, { uniform(2) }
+    end
+    local model = model_of({ (select(2, relay.loop(relay.const(true), { relay.const(0) }, trip))) })
+    model:seed(1)
+    local rows = model():totable()
+    assert.are_not.same(rows[1], rows[2])
+    model:seed(1)
+    assert.are.same(rows, model():totable())
+  end)
+
   it("do not depend on the number of threads", function()
     local normal = random.normal(random.key(), { shape = { 1000, 1000 } })
     assert(model_of({ normal }, {}, 1)():tobytes() == model_of({ normal }, {}, 3)():tobytes())

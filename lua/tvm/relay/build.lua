@@ -40,7 +40,9 @@ local function optimizations(given)
   local function add(...) table.move({ ... }, 1, select("#", ...), #passes + 1, passes) end
   add(transform.SimplifyExpr(), transform.SimplifyScatter())
   add(transform.EliminateCommonSubexpr())
-  if not given.exact then add(transform.SimplifyInference(), transform.FoldScaleAxis()) end
+  if not given.exact then
+    add(transform.RecognizeLogSoftmax(), transform.SimplifyInference(), transform.FoldScaleAxis())
+  end
   add(transform.ConvertLayout(), transform.SinkReshapes(), transform.EliminateCommonSubexpr())
   add(transform.WidenLayers())
   if not given.exact then add(transform.SelectImplementations()) end

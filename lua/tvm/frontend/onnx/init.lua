@@ -31,6 +31,13 @@ local function read_supplied(path, operators)
   return model
 end
 
+local function has_only_other_domains(model)
+  for _, node in ipairs(model.nodes) do
+    if not node.op:find("::") then return false end
+  end
+  return #model.nodes > 0
+end
+
 ---Read a file, and raise unless all of it can be imported.
 ---@param path string
 ---@param operators? table<string, function>
@@ -43,7 +50,9 @@ function onnx.read(path, operators)
   if #lines > 0 then
     errors.raise("%s needs what is not supported:%s", path, table.concat(lines))
   end
-  if not model.opset then errors.raise("%s is incomplete: it names no ONNX opset", path) end
+  if not model.opset and not has_only_other_domains(model) then
+    errors.raise("%s is incomplete: it names no ONNX opset", path)
+  end
   if #model.outputs == 0 then errors.raise("%s has no outputs", path) end
   return model
 end

@@ -9,11 +9,13 @@ local translations = {}
 ---@field outputs? integer The most; 1 by default.
 ---@field attributes? table<string, string|any[]> For each, its kind or the values it may have.
 ---@field takes_containers? boolean Its inputs may be sequences and optionals.
+---@field has_one_version? boolean So it is the same before the oldest supported opset.
 ---@field refuse? fun(attributes: table, opset: integer): string? What else is not supported.
 ---@field translate fun(node: tvm.OnnxCall, ...: tvm.Value?): tvm.Value, tvm.Value?, ...
 
 local FAMILIES = {
   "arithmetic",
+  "classical",
   "constant",
   "containers",
   "control",
@@ -22,6 +24,7 @@ local FAMILIES = {
   "indexing",
   "layers",
   "norms",
+  "preview",
   "quantized",
   "random",
   "recurrent",
@@ -93,6 +96,12 @@ local function node_problems(node, opset)
   return problems
 end
 
+local function depends_on_opset(model)
+  for _, node in ipairs(model.nodes) do
+    if not (translations.by_name[node.op] or {}).has_one_version then return true end
+  end
+end
+
 ---@class tvm.OnnxUnsupported
 ---@field what string Such as "operator Foo" or "Conv with attribute 'colour'".
 ---@field nodes string[] The names of the nodes concerned.
@@ -110,7 +119,7 @@ function translations.unsupported(model)
     local nodes = by_text[what].nodes
     nodes[#nodes + 1] = node_name
   end
-  if model.opset and model.opset < OLDEST_OPSET then
+  if model.opset and model.opset < OLDEST_OPSET and depends_on_opset(model) then
     note(("opset %d (the oldest supported is %d)"):format(model.opset, OLDEST_OPSET))
   end
   for _, input in ipairs(model.inputs) do

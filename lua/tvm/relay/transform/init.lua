@@ -10,6 +10,7 @@ return {
   FoldScaleAxis = require("tvm.relay.transform.fold_scale_axis"),
   FuseOps = require("tvm.relay.transform.fuse_ops"),
   PackWeights = require("tvm.relay.transform.pack_weights"),
+  RecognizeLogSoftmax = require("tvm.relay.transform.recognize_log_softmax"),
   SelectImplementations = require("tvm.relay.transform.select_implementations"),
   SimplifyExpr = require("tvm.relay.transform.simplify_expr"),
   SimplifyInference = require("tvm.relay.transform.simplify_inference"),

@@ -60,6 +60,8 @@ for name, row in pairs({
   }
 end
 
+operators.Not.has_one_version = true
+
 -- Opset 6 lines `b` up with the axes of `a` from `axis` on, rather than with its last ones.
 local function aligned(node, b, a, axis)
   local shape = shapes.slice(b.shape, 1)

@@ -81,11 +81,18 @@ operators.Gemm = {
     broadcast = "int",
   },
   translate = function(node, a, b, c)
-    if #a.shape ~= 2 or #b.shape ~= 2 then
+    local rank = #a.shape
+    if rank == 0 or #b.shape ~= 2 or rank ~= 2 and node.opset < 29 then
       errors.raise("Gemm needs matrices, not %s and %s", shapes.text(a.shape), shapes.text(b.shape))
     end
-    if node:flag("transA") then a = node:call("transpose", { a }) end
-    local product = node:call(node:flag("transB") and "nn.dense" or "matmul", { a, b })
+    if node:flag("transA") and rank > 1 then
+      local axes = shapes.axes_from(0, rank)
+      axes[rank - 1], axes[rank] = axes[rank], axes[rank - 1]
+      a = node:call("transpose", { a }, { axes = axes })
+    end
+    local is_dense = node:flag("transB") and rank == 2
+    if node:flag("transB") and not is_dense then b = node:call("transpose", { b }) end
+    local product = node:call(is_dense and "nn.dense" or "matmul", { a, b })
     product = scaled(node, product, node.attributes.alpha)
     if not c or node.attributes.beta == 0 then return product end
     c = broadcasting.against(node, c, product.shape)

@@ -1,0 +1,86 @@
+-- Prints operators.md with its generated tables made afresh. `make docs` runs it.
+
+local files = require("tvm.runtime.files")
+local operator = require("tvm.topi").operator
+local translations = require("tvm.frontend.onnx.translations")
+
+local function sorted_keys(map)
+  local keys = {}
+  for key in pairs(map) do keys[#keys + 1] = key end
+  table.sort(keys)
+  return keys
+end
+
+local function joined(list, show, separator)
+  local parts = {}
+  for position, item in ipairs(list) do parts[position] = show(item) end
+  return table.concat(parts, separator or ", ")
+end
+
+local function show_value(value)
+  if type(value) == "table" then return "{ " .. joined(value, show_value) .. " }" end
+  if type(value) == "string" then return ('"%s"'):format(value) end
+  return type(value) == "number" and ("%g"):format(value) or tostring(value)
+end
+
+local function show_attribute(name, declared)
+  local is_described = getmetatable(declared) == getmetatable(operator.optional)
+  local attribute = is_described and declared or { default = declared }
+  if attribute.required then return "**" .. name .. "**" end
+  if attribute.words then return name .. " = " .. joined(attribute.words, show_value, " / ") end
+  return attribute.default == nil and name or name .. " = " .. show_value(attribute.default)
+end
+
+local function show_inputs(definition)
+  if definition.variadic then return "a list" end
+  local define, names = definition.expand or definition.compute, {}
+  local parameters = debug.getinfo(define, "u")
+  if parameters.isvararg then return "..." end
+  local last = parameters.nparams - (next(definition.attrs) and 1 or 0)
+  for position = definition.expand and 2 or 1, last do
+    local is_optional = position > last - (definition.optional_inputs or 0)
+    names[#names + 1] = (is_optional and "[%s]" or "%s"):format(debug.getlocal(define, position))
+  end
+  return table.concat(names, ", ")
+end
+
+---Operators of one namespace that have the same inputs and attributes share a row.
+local function operator_rows()
+  local groups, names_by_key = {}, {}
+  for _, name in ipairs(operator.names()) do
+    local definition, namespace = operator.get(name), name:match("^(.*)%.") or ""
+    local cells = show_inputs(definition) .. " | " .. joined(sorted_keys(definition.attrs),
+      function(key) return show_attribute(key, definition.attrs[key]) end)
+    local key = namespace .. " " .. cells
+    if not names_by_key[key] then
+      names_by_key[key] = {}
+      groups[namespace .. " " .. name] = { names = names_by_key[key], cells = cells }
+    end
+    table.insert(names_by_key[key], name)
+  end
+  return "| Operators | Inputs | Attributes |\n|---|---|---|\n" .. joined(sorted_keys(groups),
+    function(key)
+      local group = groups[key]
+      return ("| `%s` | %s |\n"):format(table.concat(group.names, "` `"), group.cells)
+    end, "")
+end
+
+local function onnx_rows()
+  local domains = {}
+  for _, name in ipairs(sorted_keys(translations.by_name)) do
+    local domain, own = name:match("^(.*)::(.*)$")
+    domain = domain or "ai.onnx"
+    domains[domain] = domains[domain] or {}
+    table.insert(domains[domain], own or name)
+  end
+  return "| Domain | Operators |\n|---|---|\n" .. joined(sorted_keys(domains), function(domain)
+    return ("| `%s` | %s |\n"):format(domain, table.concat(domains[domain], ", "))
+  end, "")
+end
+
+local TABLES = { operators = operator_rows, onnx = onnx_rows }
+
+io.write((files.read(arg[1]):gsub("(<!%-%- make docs: (%a+) %-%->\n).-(<!%-%- end %-%->)",
+  function(opening, name, closing)
+    return ("%s\n%s\n%s"):format(opening, TABLES[name](), closing)
+  end)))

@@ -1,0 +1,10 @@
+local files = require("tvm.runtime.files")
+local shell = require("spec.support.shell")
+
+describe("the manual's operator tables", function()
+  it("are those of the definitions", function()
+    local fresh = shell.run("lua5.4 docs/operator_tables.lua docs/operators.md")
+    assert.matches("`nn.conv2d`.*LSTM", fresh)
+    assert(fresh == files.read("docs/operators.md"), "they are stale; run `make docs`")
+  end)
+end)
