@@ -60,7 +60,7 @@ describe("attributes", function()
 
   it("leave GatherND's coordinates on the last axis", function()
     check_node("GatherND", arrays.of({ 2, 2, 2 }, { 0, 1, 2, 3, 4, 5, 6, 7 }),
-      { arrays.to_tensor(arrays.of({ 2, 3 }, { 1, 0, 0, 0, 1, 1 }, "int64")) }, {},
+      { { dtype = "int64", shape = { 2, 3 }, 1, 0, 0, 0, 1, 1 } }, {},
       arrays.of({ 2 }, { 4, 3 }))
   end)
 
