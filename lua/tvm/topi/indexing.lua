@@ -56,6 +56,7 @@ function indexing.tuples(x, indices, attrs)
   if type(depth) ~= "number" then
     errors.raise("the number of coordinates must be a constant, not %s", depth)
   end
+  ---@cast depth integer
   if batch < 0 or batch > #grid or batch + depth > #x.shape then
     errors.raise("indices %s with %d batch axes do not fit %s", shapes.text(indices.shape), batch,
       shapes.text(x.shape))
