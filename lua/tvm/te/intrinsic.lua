@@ -70,6 +70,7 @@ local function checked(tensor, part, statement, buffers)
   local params, is_input = part == "reset" and { output } or buffers, {}
   for i = 1, #buffers - 1 do is_input[buffers[i]] = true end
   local func = ir.make("PrimFunc", { name = tensor.name, params = params, body = statement })
+  pipeline.verify(("decl_tensor_intrin: '%s': its %s"):format(tensor.name, part), func)
   local function check_access(access, writes)
     local buffer = access.buffer
     if writes and is_input[buffer] then
@@ -84,7 +85,6 @@ local function checked(tensor, part, statement, buffers)
     Address = function(address) check_access(address.element, address.is_written) end,
     CallPacked = function() refuse(tensor, "its %s cannot pass whole buffers", part) end,
   })
-  pipeline.verify(("decl_tensor_intrin: '%s': its %s"):format(tensor.name, part), func)
   return plugin["tir.transform.instrument_bound_checkers"](func).body
 end
 
