@@ -85,7 +85,9 @@ static TvmExpr *check_index(Checker *checker, const TvmReadNode *read, int64_t p
     if (tvm_prove(checker->analyzer, inside)) return index;
     TvmInterval interval;
     if (!exact_interval(checker, index, &interval)) {
-        return tvm_call(TVM_CALL_CHECKED_INDEX, TVM_LIST(index, extent, tvm_bool(true)));
+        const char *part = tvm_format("axis %d of '%s'", (int)position, tvm_te_name(read->tensor));
+        return tvm_call(TVM_CALL_CHECKED_INDEX, TVM_LIST(index, extent, tvm_bool(true),
+                                                         TVM_NEW(Text, .text = tvm_string(part))));
     }
     require_inside(checker, read, position, interval);
     return index;

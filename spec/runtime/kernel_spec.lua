@@ -185,7 +185,7 @@ describe("a kernel", function()
     local indices, out = nd.zeros({ 100000 }, { dtype = "int32" }), nd.empty({ 100000 })
     indices:set(77777, -4)
     assert.error_matches(function() gather(b, indices, out) end,
-      "index -4 is out of range for an axis of extent 3, in 'G'", nil, true)
+      "index -4 is out of range for axis 0 of 'B' of extent 3, in 'G'", nil, true)
     indices:set(77777, 2)
     gather(b, indices, out)
     assert.are.equal(30, out:get(77777))
