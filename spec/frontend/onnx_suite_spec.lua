@@ -14,6 +14,7 @@ local SKIPPED = {
     "ONNX 1.17's file counts taps beyond the padding, where ONNX Runtime does not",
   ["^test_maxunpool_export_with_output_shape"] =
     "ONNX 1.12 counts the indices in another shape than ONNX Runtime and later releases",
+  ["^test_adam_multiple"] = "ONNX 1.12 expects an epsilon of 0.01, which its node does not give",
   ["^test_bernoulli"] = "it expects NumPy's random numbers",
   ["^test_training_dropout_default"] = "it expects NumPy's random numbers",
   ["^test_training_dropout_mask"] = "it expects NumPy's random numbers",

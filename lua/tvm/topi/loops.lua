@@ -42,7 +42,7 @@ function loops.store(tensor, index, value)
   return ("%s:set(%s%s%s)"):format(tensor, table.concat(index, ", "), separator, value)
 end
 
--- Heapsort of the first `size` numbers in `heap`. `before` must order any two different ones.
+-- A binary heap of the first `size` numbers in `heap`, whose top comes `before` no other.
 loops.HEAP = [[
   local function sift(heap, at, size, before)
     local moved = heap[at]
@@ -57,12 +57,6 @@ loops.HEAP = [[
   end
   local function make_heap(heap, size, before)
     for at = size // 2 - 1, 0, -1 do sift(heap, at, size, before) end
-  end
-  local function sort_heap(heap, size, before)
-    for last = size - 1, 1, -1 do
-      heap[0], heap[last] = heap[last], heap[0]
-      sift(heap, 0, last, before)
-    end
   end
 ]]
 

@@ -58,14 +58,14 @@ end
 
 ---Entry `number`, from 0, of a short list of numbers or expressions.
 ---@param list (number|tvm.Expr)[]
----@param number tvm.Expr
+---@param number tvm.Dim
 ---@param dtype? string int64 by default.
 ---@return tvm.Expr
 function shapes.pick(list, number, dtype)
   local chosen = tir.convert(list[1] or 0, dtype or "int64")
   for position = 2, #list do
     local entry = tir.convert(list[position], dtype or "int64")
-    chosen = tir.if_then_else(number:eq(position - 1), entry, chosen)
+    chosen = tir.if_then_else(tir.eq(number, position - 1), entry, chosen)
   end
   return chosen
 end

@@ -17,26 +17,46 @@ local function key_of(value)
     tir.if_then_else(value:lt(0), -magnitude, magnitude))
 end
 
--- A heap holds the first items so far, with the last of them on top.
+-- A heap finds the first items: it holds those so far, with the last of them on top. Runs of
+-- doubling length are then merged.
 local ORDER = "function(keys, order)" .. loops.HEAP .. [[
   local count, width = order:dim(1), keys:dim(2)
   for row in parallel(#keys) do
-    local heap, items = order[row], keys[row]
+    local chosen, items = order[row], keys[row]
     local function before(a, b)
       for part in range(width) do
         if items[a][part] ~= items[b][part] then return items[a][part] < items[b][part] end
       end
       return a < b
     end
-    for item in range(count) do heap[item] = item end
-    make_heap(heap, count, before)
-    for item in range(count, #items) do
-      if count > 0 and before(item, heap[0]) then
-        heap[0] = item
-        sift(heap, 0, count, before)
+    for item in range(count) do chosen[item] = item end
+    if count > 0 and count < #items then
+      make_heap(chosen, count, before)
+      for item in range(count, #items) do
+        if before(item, chosen[0]) then
+          chosen[0] = item
+          sift(chosen, 0, count, before)
+        end
       end
     end
-    sort_heap(heap, count, before)
+    local runs, length = allocate({ count }, "int64"), 1
+    while length < count do
+      for at in range(count) do runs[at] = chosen[at] end
+      local at = 0
+      while at < count do
+        local middle, stop = math.min(at + length, count), math.min(at + 2 * length, count)
+        local left, right = at, middle
+        while at < stop do
+          if right < stop and (left == middle or before(runs[right], runs[left])) then
+            chosen[at], right = runs[right], right + 1
+          else
+            chosen[at], left = runs[left], left + 1
+          end
+          at = at + 1
+        end
+      end
+      length = 2 * length
+    end
   end
 end]]
 
