@@ -58,7 +58,10 @@ local function readers_of(schedule, tensor)
 end
 
 local function factor_reduction(run, stage)
-  local loops = { stage:reduce_axes() }
+  local loops = {}
+  for _, loop in ipairs({ stage:loops() }) do
+    if loop.role == "reduce" then table.insert(loops, loop) end
+  end
   if #loops > 1 and chance(0.3) then
     loops = { try(run, stage, "fuse", loops[1], loops[2]) or nil }
   end

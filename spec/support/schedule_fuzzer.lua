@@ -27,6 +27,7 @@ local INTENDED_REFUSALS = {
   "is a spatial loop; choose a reduce loop",
   "is already scheduled; cache it first",
   "is already marked",
+  "is not directly inside",
   "inwards do not match",
   "the element's indices cannot read a tensor",
   "prefetches it, so it must be stored whole",
