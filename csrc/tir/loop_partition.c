@@ -23,6 +23,11 @@ static TvmNode *unmark(TvmNode *node, void *data) {
     return likely_operand(node) ? likely_operand(node) : node;
 }
 
+/* The lanes of a vector share their inner loops, so those cannot be cut where the lanes differ. */
+static TvmNode *unmark_by_lane(TvmNode *node, void *lane) {
+    return likely_operand(node) && tvm_mentions(node, lane) ? likely_operand(node) : node;
+}
+
 typedef struct Survey {
     TvmVector *conditions; /* the conjuncts of each likely condition */
     TvmTable *domains;     /* of the inner loops' variables */
@@ -88,6 +93,8 @@ static TvmStmt *piece(const TvmForNode *loop, TvmExpr *first, TvmExpr *stop, Tvm
 static TvmNode *partition(TvmDescent *descent, TvmNode *node) {
     if (!tvm_is_stmt(node)) return node;
     const TvmForNode *loop = TVM_AS(For, node);
+    if (loop && loop->kind == TVM_LOOP_VECTORIZED)
+        return tvm_descend_children(descent, tvm_rewrite(node, unmark_by_lane, loop->var));
     TvmLoopSpan cuts = loop ? find_middle(descent->analyzer, loop) : (TvmLoopSpan){NULL, NULL};
     if (!loop || (!cuts.first && !cuts.stop)) return tvm_descend_children(descent, node);
 

@@ -29,6 +29,15 @@ describe("rfactor", function()
     end
   end)
 
+  it("lets the loops inside a vector have a guard that differs between its lanes", function()
+    local A, total, k, s = sum_of(37)
+    local partial = s[s:rfactor(total, select(2, s[total]:split(k, 16)))]
+    partial:vectorize((partial:split(partial:axes(), 4)))
+    local out = nd.empty({}, { dtype = "int32" })
+    tvm.build(s, { A, total })(counting(37), out)
+    assert.are.equal(666, out:item())
+  end)
+
   it("gives each lane's partial sum, with a likely guard", function()
     local A, total, k, s = sum_of(10)
     local partial = s:rfactor(total, select(2, s[total]:split(k, 4)))
