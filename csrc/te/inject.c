@@ -86,7 +86,8 @@ static TvmNode *inject(TvmNode *node, void *data) {
     Injection *injection = data;
     if (!tvm_is_stmt(node) || !needs_stage(injection->stage, node)) return node;
     const TvmLetNode *let = TVM_AS(Let, node);
-    if (let && let->var == tvm_table_get(injection->lowering->markers, injection->stage->tensor)) {
+    const TvmExpr *marker = tvm_table_get(injection->lowering->markers, injection->stage->tensor);
+    if (let && let->var == marker && injection->slide.loop) {
         return tvm_let(let->var, let->value, compute_before(injection, let->body));
     }
     size_t facts = tvm_analyzer_enter(injection->analyzer);

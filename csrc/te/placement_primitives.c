@@ -59,7 +59,7 @@ bool tvm_stage_slides(const TvmSchedule *schedule, const TvmStageNode *stage) {
     if (!stage->is_stored_apart) return false;
     const char *name = tvm_te_name(stage->tensor);
     int64_t depth = depth_below_storage(schedule, stage);
-    if (depth < 0) {
+    if (stage->store_axis && depth < 0) {
         tvm_raise("store_at: stage '%s' is not computed inside the loop '%s' of '%s', so it cannot "
                   "be stored there; call compute_at first, with that loop or one inside it",
                   name, tvm_te_axis_name(stage->store_axis), tvm_te_name(stage->store_host));
