@@ -214,6 +214,43 @@ describe("an open extent that is 1", function()
     assert.are.same({ 2, 3 }, model(rows, row):totable())
   end)
 
+  it("broadcasts in a subgraph or a function, where only the shape is used", function()
+    local add, shape = { "Add", { "a", "b" }, "sum" }, { "Shape", { "sum" }, "y" }
+    local inputs = { { "a", { "n", 3 } }, { "b", { "m", 3 } }, { "flag", {}, "bool" } }
+    local function choose(output, then_branch, else_branch)
+      return { "If", { "flag" }, output, { then_branch = then_branch, else_branch = else_branch } }
+    end
+    local inner = graph("sum", add)
+    local functions = { { name = "Plus", domain = "local", inputs = { "a", "b" },
+      nodes = { add }, outputs = { "sum" } } }
+    for _, nodes in ipairs({
+      { choose("y", graph("s", add, { "Shape", { "sum" }, "s" }),
+        graph("t", { "Shape", { "a" }, "t" })) },
+      { choose("either", inner, graph("a")), { "Shape", { "either" }, "y" } },
+      { { "Plus", { "a", "b" }, "sum", domain = "local" }, shape },
+    }) do
+      local model =
+        compile({ inputs = inputs, nodes = nodes, functions = functions, outputs = { "y" } })
+      local yes = nd.full({}, true, { dtype = "bool" })
+      assert.are.same({ 2, 3 }, model(row, rows, yes):totable())
+      assert.are.same({ 2, 3 }, model(rows, row, yes):totable())
+    end
+  end)
+
+  it("broadcasts with a size from data, where only the shape is used", function()
+    local model = compile({
+      inputs = { { "x", { 3 } }, { "b", { "n" }, "int64" } },
+      nodes = {
+        { "NonZero", { "x" }, "places" },
+        { "Mul", { "b", "places" }, "product" },
+        { "Shape", { "product" }, "y" },
+      },
+      outputs = { "y" },
+    })
+    assert.are.same({ 1, 2 }, model(nd.array({ 0, 1, 1 }), integers(3)):totable())
+    assert.are.same({ 1, 2 }, model(nd.array({ 0, 0, 1 }), integers(3, 4)):totable())
+  end)
+
   it("broadcasts if it depends on data", function()
     local model = compile({
       inputs = { { "x", { 3 } }, { "b", { "n" } } },

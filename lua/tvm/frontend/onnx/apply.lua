@@ -1,6 +1,7 @@
 -- tvm.import: an ONNX model as a function of graph values.
 
 local Demands = require("tvm.frontend.onnx.demands")
+local broadcasting = require("tvm.frontend.onnx.broadcasting")
 local errors = require("tvm.runtime.errors")
 local graph = require("tvm.frontend.onnx.graph")
 local inputs = require("tvm.frontend.onnx.inputs")
@@ -34,6 +35,14 @@ local function argument_for(path, input, value)
     make.is_tensor(value) and value.dtype .. " " .. shapes.text(value.shape) or "a container")
 end
 
+local function translate(model, arguments, names, demands)
+  local values = {}
+  for name, value in pairs(arguments) do values[name] = value end
+  local results = graph.translate(model, values, names, { opset = model.opset, demands = demands })
+  if not broadcasting.stretch_unchecked(demands, model, results, {}) then return results end
+  return translate(model, arguments, names, demands)
+end
+
 ---@param path string
 ---@param given? { constants: table?, outputs: string[]?, operators: table<string, function>? }
 ---@return fun(...: tvm.Value|tvm.NDArray): tvm.Value, ...
@@ -57,7 +66,6 @@ return function(path, given)
     if select("#", ...) > count then
       errors.raise("%s: takes %d inputs, got %d", path, count, select("#", ...))
     end
-    local context = { opset = model.opset, demands = Demands.new() }
-    return table.unpack(graph.translate(model, values, given.outputs or names, context))
+    return table.unpack(translate(model, values, given.outputs or names, Demands.new()))
   end
 end

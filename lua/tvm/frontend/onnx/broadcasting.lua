@@ -2,10 +2,12 @@
 --
 -- An import takes them to be equal, which keeps the code fast, and notes that it has. An import
 -- that `stretches` makes them equal instead; see stretching.lua for when each of the two runs.
+-- A node whose assumption no run would check stretches in both.
 
 local extents = require("tvm.relay.extents")
 local graph = require("tvm.relay.graph")
 local ir = require("tvm.ir")
+local model_file = require("tvm.frontend.onnx.model_file")
 local relay = require("tvm.relay")
 local shapes = require("tvm.topi.shapes")
 
@@ -34,6 +36,21 @@ local function doubtful_extents(shape, other, apart)
   return has_any and doubtful or nil
 end
 
+---@param node tvm.OnnxCall
+---@return boolean
+function broadcasting.stretches(node)
+  return node.demands.stretches or node.demands.stretched[node.name] or false
+end
+
+local function depends_on_data(shape)
+  for _, extent in ipairs(shape) do
+    for _, size in ipairs(ir.collect(extent, "Var")) do
+      if size.origin then return true end
+    end
+  end
+  return false
+end
+
 ---The value, ready to be broadcast with a shape.
 ---@param node tvm.OnnxCall
 ---@param value tvm.Value
@@ -43,9 +60,12 @@ end
 function broadcasting.against(node, value, other, apart)
   local doubtful = doubtful_extents(value.shape, other, apart or 0)
   if not doubtful then return value end
-  node.demands.has_open_broadcast = true
-  if not node.demands.stretches then return value end
-  return relay.call("stretch", { value }, { shape = doubtful }, node.name)
+  if broadcasting.stretches(node) then
+    return relay.call("stretch", { value }, { shape = doubtful }, node.name)
+  end
+  local assumed = node.demands.assumed
+  assumed[node.name] = assumed[node.name] or depends_on_data(shapes.join(value.shape, doubtful))
+  return value
 end
 
 ---Make the inputs of a node ready to be broadcast with each other, if its operator does that.
@@ -61,6 +81,38 @@ function broadcasting.prepare(node, op)
       inputs[position] = broadcasting.against(node, inputs[position], other.shape, apart)
     end
   end
+end
+
+local function add_computed_names(names, roots)
+  for _, value in ipairs((graph.order(roots))) do
+    if ir.kind(value) == "GraphCall" then names[value.name] = true end
+    for _, body in ipairs(graph.bodies(value)) do
+      add_computed_names(names, graph.dataflow(body).outputs)
+    end
+  end
+  return names
+end
+
+---Make the nodes stretch whose assumption nothing checks, because only their shapes are used.
+---@param demands tvm.OnnxDemands Those of an import that has just ended.
+---@param model tvm.OnnxGraph
+---@param roots tvm.Value[] What that import computes.
+---@param checked tvm.OnnxNode[] Those that `with_all_checks` will serve.
+---@return boolean found If so, the import must be made again.
+function broadcasting.stretch_unchecked(demands, model, roots, checked)
+  if not next(demands.assumed) then return false end
+  local is_computed, is_checked, counts, found = add_computed_names({}, roots), {}, {}, false
+  for _, node in ipairs(checked) do is_checked[node.name] = true end
+  for _, node in ipairs(model_file.all_nodes(model)) do
+    counts[node.name] = (counts[node.name] or 0) + 1
+  end
+  for name, on_data in pairs(demands.assumed) do
+    -- A name that several nodes have tells nothing about any one of them.
+    local is_safe = counts[name] == 1 and (is_computed[name] or is_checked[name] and not on_data)
+    if not is_safe then demands.stretched[name], found = true, true end
+  end
+  if found then demands.assumed = {} end
+  return found
 end
 
 local function mentions_only(requirement, is_read)

@@ -15,7 +15,8 @@ local MOST_ELEMENTS = 1024
 ---@class tvm.OnnxDemands
 ---@field asked tvm.Demand[] Those that have no answer yet.
 ---@field stretches? boolean An open extent that is 1 must broadcast; see broadcasting.lua.
----@field has_open_broadcast? boolean Whether that makes a difference.
+---@field stretched table<string, boolean> The nodes that do so in any case, by name.
+---@field assumed table<string, boolean> Those that equate extents: true if data gives one.
 ---@field private answers table<string, any>
 ---@field private inputs table<tvm.Value, string> The name of each variable that is an input.
 ---@field private axes table<tvm.Expr, tvm.Demand> Where each open dimension is first found.
@@ -32,8 +33,9 @@ end
 function Demands.new(facts)
   local answers = {}
   for _, fact in ipairs(facts or {}) do answers[key_of(fact)] = fact.answer end
-  return setmetatable({ asked = {}, answers = answers, inputs = {}, axes = {}, unranked = {} },
-    Demands)
+  local self = { asked = {}, answers = answers, inputs = {}, axes = {}, unranked = {} }
+  self.stretched, self.assumed = {}, {}
+  return setmetatable(self, Demands)
 end
 
 ---@param kind string

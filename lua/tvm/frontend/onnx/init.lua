@@ -2,6 +2,7 @@
 
 local Demands = require("tvm.frontend.onnx.demands")
 local broadcasting = require("tvm.frontend.onnx.broadcasting")
+local dataflow = require("tvm.relay.graph").dataflow
 local errors = require("tvm.runtime.errors")
 local graph = require("tvm.frontend.onnx.graph")
 local inputs = require("tvm.frontend.onnx.inputs")
@@ -69,7 +70,10 @@ local function translate(model, given, names, demands)
   local results = graph.translate(model, scope.values, names, context)
   local body = #results == 1 and results[1] or relay.tuple(results)
   local main = relay.func(scope.variables, body, { output_names = names })
-  if demands.has_open_broadcast then
+  if next(demands.assumed) then
+    if broadcasting.stretch_unchecked(demands, model, dataflow(main).outputs, model.nodes) then
+      return translate(model, given, names, demands)
+    end
     main = broadcasting.with_all_checks(main, model, scope.values)
   end
   return relay.module({ main = main }), scope.params
@@ -102,7 +106,7 @@ function onnx.open(path, given)
     local demands = Demands.new(facts)
     demands.stretches = stretches
     local ok, module, params = pcall(translate, model, given, wanted or names, demands)
-    if ok then return module, params, demands.has_open_broadcast end
+    if ok then return module, params, next(demands.assumed) ~= nil end
     if #demands.asked == 0 then error(module, 0) end
     return nil, demands.asked, errors.message(module)
   end

@@ -89,7 +89,7 @@ operators.Expand = {
     local checked = {}
     for position, dim in ipairs(own) do
       local place = position + #shape - #own
-      local is_stretched = node.demands.stretches and not shapes.is(dim, 1)
+      local is_stretched = broadcasting.stretches(node) and not shapes.is(dim, 1)
         and not (type(dim) == "number" and type(shape[place]) == "number")
       if shapes.is(shape[place], 1) or is_stretched then shape[place] = dim end
       -- A size that a run gives may be 1 too.
