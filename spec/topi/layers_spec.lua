@@ -56,6 +56,22 @@ describe("a transposed convolution", function()
       check("nn.conv2d_transpose", { x, weight }, case, expected, { 5, 7 })
     end)
   end
+
+  it("keeps a NaN within its window", function()
+    local nd, relay = tvm.nd, tvm.relay
+    for _, case in ipairs({ { 3, 2, 1, 0 }, { 2, 3, 1, 0 }, { 3, 2, 2, 1 }, { 4, 2, 3, 5 } }) do
+      local taps, stride, dilation, padding = table.unpack(case)
+      local x = relay.var("x", { shape = { 1, 1, 3 } })
+      local y = relay.nn.conv1d_transpose(x, nd.full({ 1, 1, taps }, 1),
+        { strides = stride, dilation = dilation, padding = padding })
+      local model = relay.build(relay.module({ main = relay.func({ x }, y) }))
+      for place, found in ipairs(model(nd.array({ { { 1, 0 / 0, 1 } } })):totable()[1][1]) do
+        local distance = place - 1 + padding - stride
+        local is_inside = distance >= 0 and distance % dilation == 0 and distance < taps * dilation
+        assert.are.equal(is_inside, found ~= found)
+      end
+    end
+  end)
 end)
 
 describe("a recurrent layer", function()

@@ -4,6 +4,8 @@
 -- stride, a *phase*, are an ordinary convolution of the input with some of the taps. So one
 -- convolution makes every phase, as channels { group, phase, out / groups }, and they are then
 -- interleaved. No zeros are put between the inputs.
+--
+-- A zero in place of a tap would spread a NaN, so phases whose taps differ are convolved apart.
 
 local Window = require("tvm.topi.nn.window")
 local arith = require("tvm.arith")
@@ -92,44 +94,149 @@ local function kept_places(length, axis, number, count, attrs)
   return arith.simplify((excess + (attrs.padding == "same_upper" and 0 or 1)) // 2), size
 end
 
----Convolutions pad but do not crop, so negative amounts are taken off first.
+---Convolutions pad but do not crop, so a negative amount makes the padding a step of its own.
 local function crop_negative(ops, data, amounts, name)
-  local count, padding, before, after, crops = #amounts // 2, {}, {}, {}, false
+  local count, padding, crops = #amounts // 2, {}, false
   for number, amount in ipairs(amounts) do
-    local side, cut = number <= count and before or after, arith.simplify(tir.min(amount, 0))
-    padding[number], side[#side + 1] = arith.simplify(tir.max(amount, 0)), cut
-    crops = crops or not shapes.is(cut, 0)
+    padding[number] = arith.simplify(amount)
+    crops = crops or not arith.prove(tir.ge(amount, 0))
   end
   if not crops then return data, padding end
   return ops:call("nn.pad", { data }, {
-    pad_before = layout.join(name, 0, 0, before),
-    pad_after = layout.join(name, 0, 0, after),
-  }), padding
+    pad_before = layout.join(name, 0, 0, shapes.slice(padding, 1, count)),
+    pad_after = layout.join(name, 0, 0, shapes.slice(padding, count + 1)),
+  }), 0
+end
+
+---Neighbouring phases of one axis that have the same taps, of those in the phase weight.
+---@class tvm.PhaseRun
+---@field phase integer The first.
+---@field phases integer
+---@field first integer Its first tap.
+---@field last tvm.Dim
+---@field every integer
+---@field is_empty? boolean It has no tap.
+
+---@return tvm.PhaseRun[]
+local function runs_of(axis)
+  if axis.stride == 1 or type(axis.span) ~= "number" then
+    return { { phase = 0, phases = axis.stride, first = 0, last = axis.taps - 1, every = 1 } }
+  end
+  local runs = {}
+  for phase = 0, axis.stride - 1 do
+    local own = {}
+    for tap = 0, axis.taps - 1 do
+      local place = (axis.taps - 1 - tap) * axis.stride + phase
+      if place <= axis.span and place % axis.dilation == 0 then own[#own + 1] = tap end
+    end
+    local key = table.concat(own, " ")
+    if #runs == 0 or runs[#runs].key ~= key then
+      runs[#runs + 1] = { key = key, phase = phase, phases = 0, is_empty = #own == 0,
+        first = own[1] or 0, last = own[#own] or 0, every = own[2] and own[2] - own[1] or 1 }
+    end
+    runs[#runs].phases = runs[#runs].phases + 1
+  end
+  return runs
+end
+
+local function reshape(ops, x, shape)
+  return ops:call("reshape", { x }, { newshape = shape, allowzero = true })
+end
+
+---The part of the phase weight that one run on each axis has.
+local function taps_of(ops, taps, axes, runs, groups)
+  local count, channels = #axes, { groups }
+  local slice = { axes = {}, begin = {}, stop = {}, strides = {} }
+  local function keep(axis, begin, stop, stride)
+    for key, value in pairs({ axes = axis, begin = begin, stop = stop, strides = stride }) do
+      table.insert(slice[key], value)
+    end
+  end
+  for number, run in ipairs(runs) do
+    channels[number + 1] = axes[number].stride
+    keep(number, run.phase, run.phase + run.phases, 1)
+    keep(count + 2 + number, run.first, run.last + 1, run.every)
+  end
+  channels[count + 2] = taps.shape[1] // shapes.product(channels)
+  local apart = reshape(ops, taps, shapes.join(channels, shapes.slice(taps.shape, 2)))
+  local part = ops:call("strided_slice", { apart }, slice)
+  local depth = shapes.product(shapes.slice(part.shape, 1, count + 2))
+  return reshape(ops, part, shapes.join({ depth }, shapes.slice(part.shape, count + 3)))
+end
+
+---The phases of one run on each axis.
+local function convolve_runs(ops, data, taps, axes, runs, attrs)
+  local count, amounts, steps, is_empty = #axes, {}, {}, false
+  for number, run in ipairs(runs) do
+    local axis = axes[number]
+    amounts[number] = axis.before - run.first * axis.step
+    amounts[count + number] = axis.after - (axis.taps - 1 - run.last) * axis.step
+    steps[number], is_empty = axis.step * run.every, is_empty or run.is_empty
+  end
+  if is_empty then
+    local cells = {}
+    for number, axis in ipairs(axes) do cells[number] = axis.cells end
+    local shape = layout.join(attrs.layout, data.shape[1], taps.shape[1], cells)
+    return ops:call("full", {}, { shape = shape, dtype = attrs.out_dtype or data.dtype, value = 0 })
+  end
+  local cropped, padding = crop_negative(ops, data, amounts, attrs.layout)
+  return ops:call(("nn.conv%dd"):format(count), { cropped, taps }, {
+    padding = padding,
+    dilation = steps,
+    groups = attrs.groups,
+    layout = attrs.layout,
+    out_dtype = attrs.out_dtype,
+  })
+end
+
+---Concatenate channels, within each of `outer` equal blocks of them.
+local function join_channels(ops, parts, outer, name)
+  local position, total = name == "channels_last" and #parts[1].shape or 2, 0
+  if outer == 1 then return ops:call("concatenate", parts, { axis = position - 1 }) end
+  local shape, blocks = parts[1].shape, {}
+  for number, part in ipairs(parts) do
+    local depth = part.shape[position]
+    local split = shapes.inserted(shapes.with(shape, position, depth // outer), position, outer)
+    blocks[number], total = reshape(ops, part, split), total + depth
+  end
+  local joined = ops:call("concatenate", blocks, { axis = position })
+  return reshape(ops, joined, shapes.with(shape, position, total))
+end
+
+---All phases of the axes after those whose run is `chosen`.
+local function convolve_phases(ops, data, taps, axes, chosen, attrs)
+  local axis = axes[#chosen + 1]
+  if not axis then
+    local is_whole = true
+    for _, each in ipairs(axes) do is_whole = is_whole and #each.runs == 1 end
+    local own = is_whole and taps or taps_of(ops, taps, axes, chosen, attrs.groups)
+    return convolve_runs(ops, data, own, axes, chosen, attrs)
+  end
+  local parts, outer = {}, attrs.groups
+  for position, run in ipairs(axis.runs) do
+    parts[position] = convolve_phases(ops, data, taps, axes, shapes.join(chosen, { run }), attrs)
+  end
+  if #parts == 1 then return parts[1] end
+  for _, run in ipairs(chosen) do outer = outer * run.phases end
+  return join_channels(ops, parts, outer, attrs.layout)
 end
 
 local function convolve(ops, data, weight, attrs)
   local axes, strides = phase_axes(weight, attrs)
   local _, _, lengths = layout.split(attrs.layout, data.shape)
-  local count, amounts, steps, offset, size = #axes, {}, {}, {}, {}
+  local offset, size, groups = {}, {}, attrs.groups
   for number, axis in ipairs(axes) do
-    local first, kept = kept_places(lengths[number], axis, number, count, attrs)
+    local first, kept = kept_places(lengths[number], axis, number, #axes, attrs)
     operator.require(tir.gt(kept, 0), "the padding leaves no output")
-    amounts[number] = (axis.taps - 1) * axis.step - first // axis.stride
-    amounts[count + number] = (first + kept - 1) // axis.stride - (lengths[number] - 1)
-    steps[number], size[number] = axis.step, kept
-    offset[number] = arith.simplify(first % axis.stride)
+    local first_cell, last_cell = first // axis.stride, (first + kept - 1) // axis.stride
+    axis.before = (axis.taps - 1) * axis.step - first_cell
+    axis.after = last_cell - (lengths[number] - 1)
+    axis.cells, axis.runs = arith.simplify(last_cell - first_cell + 1), runs_of(axis)
+    offset[number], size[number] = arith.simplify(first % axis.stride), kept
   end
-  local groups = attrs.groups
-  local cropped, padding = crop_negative(ops, data, amounts, attrs.layout)
   local taps = ops:call("nn.phase_weight", { weight },
     { strides = strides, dilation = attrs.dilation, groups = groups })
-  local phases = ops:call(("nn.conv%dd"):format(count), { cropped, taps }, {
-    padding = padding,
-    dilation = steps,
-    groups = groups,
-    layout = attrs.layout,
-    out_dtype = attrs.out_dtype,
-  })
+  local phases = convolve_phases(ops, data, taps, axes, {}, attrs)
   if shapes.product(strides) == 1 then return phases end
   return ops:call("nn.interleave_phases", { phases },
     { strides = strides, offset = offset, size = size, groups = groups, layout = attrs.layout })
