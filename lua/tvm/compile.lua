@@ -137,8 +137,8 @@ local function compile(source, name, given)
   local machine, threads, exact = given.target, given.threads, given.exact
   local most = next(given.dims or {}) and bounds.read(given.dims, open_dims(source))
   local names, outputs = outputs_to_compute(source, given)
-  local function build(facts, progress, stretches)
-    local module, params, may_stretch = source.import(facts, names, stretches)
+  local function build(facts, progress, dropped)
+    local module, params, assumes = source.import(facts, names, dropped)
     if not module then return nil, params end
     local built = relay.build(most and bounds.require(module, most) or module, {
       name = name,
@@ -149,8 +149,15 @@ local function compile(source, name, given)
       progress = progress,
     })
     if most then model.reserve(built, most) end
-    if may_stretch and not stretches then
-      stretching(built, function() return (build(facts, nil, true)) end)
+    if next(assumes or {}) then
+      stretching(built, function(broken)
+        -- A state takes its sizes from the names, so a run may not part them.
+        local is_binding = broken == "names" and next(given.state or {})
+        if is_binding or not assumes[broken] then return nil end
+        local more = set_of({ broken, broken == "names" and "broadcast" or nil })
+        for assumption in pairs(dropped or {}) do more[assumption] = true end
+        return (build(facts, nil, more))
+      end)
     end
     return built
   end

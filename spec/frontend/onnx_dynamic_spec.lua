@@ -237,6 +237,20 @@ describe("an open extent that is 1", function()
     end
   end)
 
+  it("broadcasts under tvm.import, where only the shape is used", function()
+    local path = os.tmpname()
+    finally(function() os.remove(path) end)
+    files.write(path, writer.model({
+      inputs = { { "a", { "n", 3 } }, { "b", { "m", 3 } } },
+      nodes = { { "Add", { "a", "b" }, "sum" }, { "Shape", { "sum" }, "y" } },
+      outputs = { "y" },
+    }))
+    local model = tvm.compile(tvm.import(path),
+      { inputs = { { shape = { "n", 3 } }, { shape = { "m", 3 } } } })
+    assert.are.same({ 2, 3 }, model(row, rows):totable())
+    assert.are.same({ 2, 3 }, model(rows, row):totable())
+  end)
+
   it("broadcasts with a size from data, where only the shape is used", function()
     local model = compile({
       inputs = { { "x", { 3 } }, { "b", { "n" }, "int64" } },
@@ -249,6 +263,18 @@ describe("an open extent that is 1", function()
     })
     assert.are.same({ 1, 2 }, model(nd.array({ 0, 1, 1 }), integers(3)):totable())
     assert.are.same({ 1, 2 }, model(nd.array({ 0, 0, 1 }), integers(3, 4)):totable())
+  end)
+
+  it("may have the name of a larger one", function()
+    local shape = { "n", 1, "length", 1 }
+    local attention = one_node("Attention",
+      { { "q", shape }, { "k", shape }, { "v", shape }, { "m", { "n", 1, "length", "length" } } })
+    local x, last = rows:reshape({ 2, 1, 3, 1 }), nd.array({ { { { -1e9, -1e9, 0 } } } })
+    assert.are.same({ 3, 3, 3, 6, 6, 6 }, attention(x, x, x, last):reshape({ 6 }):totable())
+    local model = one_node("Add", { { "a", { "n", 3 } }, { "b", { "n", 3 } } })
+    local inputs = { a = row, b = rows }
+    assert.are.same(sums, model:clone():run(inputs, model:new_outputs(inputs)).y:totable())
+    fails("n is 2, from axis 0 of input 'a'", model, rows, nd.zeros({ 3, 3 }))
   end)
 
   it("broadcasts if it depends on data", function()
@@ -266,7 +292,62 @@ describe("an open extent that is 1", function()
   end)
 end)
 
+describe("an open extent of a new shape", function()
+  it("keeps a dimension if it comes to 0, and is inferred if it comes to -1", function()
+    local function constant(value) return { value, shape = { 1 }, dtype = "int64" } end
+    for _, last in ipairs({ 3, -1 }) do
+      local model = compile({
+        inputs = { { "x", { "n", "m" } }, { "like", { "k" } } },
+        initializers = { two = constant(2), last = constant(last) },
+        nodes = {
+          { "Shape", { "like" }, "k" },
+          { "Sub", { "k", "two" }, "first" },
+          { "Concat", { "first", "last" }, "shape", { axis = 0 } },
+          { "Reshape", { "x", "shape" }, "y" },
+        },
+        outputs = { "y" },
+      })
+      local x = nd.array({ { 1, 2, 3 }, { 4, 5, 6 } })
+      for _, first in ipairs({ 2, 0, last ~= -1 and -1 or nil }) do
+        assert.are.same(x:totable(), model(x, nd.zeros({ first + 2 })):totable())
+      end
+      fails("cannot reshape", model, x, nd.zeros({ 7 }))
+    end
+  end)
+end)
+
 describe("subgraphs", function()
+  it("fail only when a branch with a faulty node runs", function()
+    local faults = {
+      { "Gather", { "x", "far" }, "g", name = "bad" },
+      { "Gather", { "small", "far" }, "g", name = "bad" },
+      { "Gather", { "large", "far" }, "g", name = "bad" },
+      { "MatMul", { "x", "small" }, "g", name = "bad" },
+    }
+    local large = { shape = { 2000 } }
+    for position = 1, 2000 do large[position] = position end
+    for _, fault in ipairs(faults) do
+      for sign, sides in pairs({ [1] = { "then", "else" }, [-1] = { "else", "then" } }) do
+        local model = compile({
+          inputs = { { "x", { 3 } } },
+          initializers = { far = { 7000, shape = {}, dtype = "int64" }, zero = { 0, shape = {} },
+            small = { 1, 2, shape = { 2 } }, large = large },
+          nodes = {
+            { "ReduceSum", { "x" }, "sum", { keepdims = 0 } },
+            { "Greater", { "sum", "zero" }, "flag" },
+            { "If", { "flag" }, "y", {
+              [sides[1] .. "_branch"] = graph("h", fault, { "Neg", { "g" }, "h" }),
+              [sides[2] .. "_branch"] = graph("sum"),
+            } },
+          },
+          outputs = { "y" },
+        })
+        assert.are.equal(-3 * sign, model(nd.full({ 3 }, -sign)):item())
+        fails("bad", model, nd.full({ 3 }, sign))
+      end
+    end
+  end)
+
   local function nested(depth)
     local inner = graph("y0", { "Neg", { "x" }, "y0" })
     for level = 1, depth do

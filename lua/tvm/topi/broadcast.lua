@@ -104,6 +104,15 @@ operator.define("broadcast_to", {
   end,
 })
 
+-- A copy, which fails with the message unless a size is 0.
+operator.define("expect_zero", {
+  attrs = { size = operator.required, message = operator.required },
+  compute = function(x, attrs)
+    operator.require(tir.eq(attrs.size, 0), attrs.message)
+    return shapes.compute("expect_zero", x.shape, function(index) return shapes.read(x, index) end)
+  end,
+})
+
 ---The extent to which two broadcast, if either may be 1.
 local function stretched(own, other, context)
   if shapes.is(other, 1) or arith.equal(own, other) then return own end

@@ -39,7 +39,7 @@ end
 ---@param node tvm.OnnxCall
 ---@return boolean
 function broadcasting.stretches(node)
-  return node.demands.stretches or node.demands.stretched[node.name] or false
+  return node.demands.dropped.broadcast or node.demands.stretched[node.name] or false
 end
 
 local function depends_on_data(shape)

@@ -14,8 +14,9 @@ local MOST_ELEMENTS = 1024
 
 ---@class tvm.OnnxDemands
 ---@field asked tvm.Demand[] Those that have no answer yet.
----@field stretches? boolean An open extent that is 1 must broadcast; see broadcasting.lua.
----@field stretched table<string, boolean> The nodes that do so in any case, by name.
+---@field assumes table<tvm.Assumption, boolean> What the import has assumed; see stretching.lua.
+---@field dropped table<tvm.Assumption, boolean> What it may not assume.
+---@field stretched table<string, boolean> The nodes in which an open 1 broadcasts anyway, by name.
 ---@field assumed table<string, boolean> Those that equate extents: true if data gives one.
 ---@field private answers table<string, any>
 ---@field private inputs table<tvm.Value, string> The name of each variable that is an input.
@@ -34,8 +35,16 @@ function Demands.new(facts)
   local answers = {}
   for _, fact in ipairs(facts or {}) do answers[key_of(fact)] = fact.answer end
   local self = { asked = {}, answers = answers, inputs = {}, axes = {}, unranked = {} }
-  self.stretched, self.assumed = {}, {}
+  self.assumes, self.dropped, self.stretched, self.assumed = {}, {}, {}, {}
   return setmetatable(self, Demands)
+end
+
+---Whether the import may make an assumption, which is then noted.
+---@param assumption tvm.Assumption
+---@return boolean
+function Demands:assume(assumption)
+  self.assumes[assumption] = not self.dropped[assumption] or nil
+  return not self.dropped[assumption]
 end
 
 ---@param kind string

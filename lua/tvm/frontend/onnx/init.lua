@@ -83,9 +83,9 @@ end
 ---@class tvm.Source
 ---@field inputs tvm.Param[]
 ---@field outputs tvm.Param[] As declared, which may be wrong.
----@field import fun(facts: tvm.Fact[], outputs: string[]?, stretches: boolean?): tvm.Module?, ...
----A module, its weights, and whether open extents broadcast in it; or nil, what else it must know,
----and the message that says so.
+---@field import fun(facts: tvm.Fact[], outputs: string[]?, dropped: table?): tvm.Module?, ...
+---A module that makes no `dropped` tvm.Assumption, its weights, and the set of those that it makes;
+---or nil, what else it must know, and the message that says so.
 
 ---@param path string
 ---@param given? tvm.OnnxOptions
@@ -102,11 +102,12 @@ function onnx.open(path, given)
   for position, name in ipairs(names) do
     source.outputs[position] = inputs.as_param(declared[name] or { name = name })
   end
-  function source.import(facts, wanted, stretches)
+  function source.import(facts, wanted, dropped)
     local demands = Demands.new(facts)
-    demands.stretches = stretches
+    demands.dropped = dropped or {}
     local ok, module, params = pcall(translate, model, given, wanted or names, demands)
-    if ok then return module, params, next(demands.assumed) ~= nil end
+    if next(demands.assumed) then demands.assumes.broadcast = true end
+    if ok then return module, params, demands.assumes end
     if #demands.asked == 0 then error(module, 0) end
     return nil, demands.asked, errors.message(module)
   end

@@ -1,6 +1,7 @@
 -- The values that a graph starts from: its inputs, with their open dimensions, and its weights.
 
 local errors = require("tvm.runtime.errors")
+local ir = require("tvm.ir")
 local model_file = require("tvm.frontend.onnx.model_file")
 local native = require("tvm.native")
 local nd = require("tvm.runtime.nd")
@@ -89,6 +90,8 @@ local function open_shape(input, sizes, demands)
       shape[position], sizes[dim] = known, sizes[dim] or known
     elseif dim == model_file.UNNAMED then
       shape[position] = te.var(inputs.dim_name(input, position))
+    elseif ir.kind(sizes[dim]) == "Var" and not demands:assume("names") then
+      shape[position] = te.var(dim)
     elseif type(dim) == "string" then
       sizes[dim] = sizes[dim] or te.var(dim)
       shape[position] = sizes[dim]

@@ -5,6 +5,7 @@
 --
 -- A result much larger than its inputs (a broadcast, a full) is cheaper to compute than to store,
 -- and stays a call. A tensor that only served to compute others is released at once.
+-- A call that fails in the body of a branch or a loop stays too, and fails only if that runs.
 
 local evaluate = require("tvm.relay.evaluate")
 local extents = require("tvm.relay.extents")
@@ -60,14 +61,24 @@ local function is_kept(value, flow, is_folded)
   return flow.is_output[value]
 end
 
+---Nil if it is left for a run.
+local function try_to_evaluate(value, args, tensors, is_body)
+  for _, arg in ipairs(args) do
+    if not tensors[arg] then return nil end
+  end
+  local ok, result = pcall(evaluate, value, graph.look_up(args, tensors))
+  if not (ok or is_body) then error(result, 0) end
+  return ok and result or nil
+end
+
 local function fold_constants(func)
   local flow = graph.dataflow(func)
-  local is_folded = choose(flow)
+  local is_folded, is_body = choose(flow), func.attrs.free_sizes ~= nil
   local tensors, rewritten = {}, {}
   for _, value in ipairs(flow.order) do
     local args = flow.args[value]
-    if is_folded[value] then
-      tensors[value] = evaluate(value, graph.look_up(args, tensors))
+    tensors[value] = is_folded[value] and try_to_evaluate(value, args, tensors, is_body) or nil
+    if tensors[value] then
       rewritten[value] = is_kept(value, flow, is_folded) and make.const(tensors[value]) or nil
       for _, arg in ipairs(args) do
         local users = flow.users[arg]
@@ -78,6 +89,9 @@ local function fold_constants(func)
         end
       end
     else
+      for _, arg in ipairs(is_folded[value] and args or {}) do
+        rewritten[arg] = rewritten[arg] or make.const(tensors[arg])
+      end
       tensors[value] = ir.kind(value) == "Constant" and value.data or nil
       rewritten[value] = graph.with_args(value, graph.look_up(args, rewritten))
     end

@@ -11,20 +11,40 @@ local operators = {}
 
 local ANY = math.maxinteger - 1
 
+---The results of the one branch that has any, in a model that fails where it would take the other.
+local function without_branch(node, is_taken, failure, results)
+  local count = node:read_sizes(node:reshape(is_taken, {}))[1]
+  local checked = node:call("expect_zero", { is_taken }, { size = count, message = failure })
+  local function same() return table.unpack(results) end
+  return relay.branch(checked, same, same, node.name)
+end
+
 operators.If = {
   inputs = { 1, 1 },
   outputs = ANY,
   attributes = { then_branch = "graph", else_branch = "graph" },
   translate = function(node, condition)
+    local translated, failed = {}, nil
     local function branch(name)
-      return function() return table.unpack(node:subgraph(name, {})) end
+      return function()
+        failed = name
+        translated[name] = node:subgraph(name, {})
+        failed = nil
+        return table.unpack(translated[name])
+      end
     end
     local results = table.pack(
       pcall(relay.branch, condition, branch("then_branch"), branch("else_branch"), node.name))
     if results[1] then return table.unpack(results, 2, results.n) end
     -- The ranks may differ, or one branch may not fit these shapes: then only one can be kept.
     if #node.demands.asked == 0 then node.demands:on_elements(condition, false) end
-    error(results[2], 0)
+    local known = relay.known_values(condition)
+    if not failed or #node.demands.asked > 0 or known and type(known[1]) == "number" then
+      error(results[2], 0)
+    end
+    local is_then = failed == "then_branch"
+    return without_branch(node, is_then and condition or node:call("logical_not", { condition }),
+      errors.message(results[2]), translated.then_branch or node:subgraph("else_branch", {}))
   end,
 }
 

@@ -1,6 +1,7 @@
 -- ONNX's operators that reshape, reorder, join, repeat and pad.
 
 local broadcasting = require("tvm.frontend.onnx.broadcasting")
+local equal = require("tvm.relay.extents").equal
 local errors = require("tvm.runtime.errors")
 local ir = require("tvm.ir")
 local known_values = require("tvm.relay.known_values")
@@ -10,6 +11,18 @@ local tir = require("tvm.tir")
 
 ---@type table<string, tvm.OnnxTranslation>
 local operators = {}
+
+---Whether an extent of a new shape is open, and might stand for another.
+local function is_ambiguous(x, position, extent)
+  return type(extent) ~= "number" and not (x.shape[position] and equal(extent, x.shape[position]))
+end
+
+local function can_take_as_is(node, x, newshape)
+  for position, extent in ipairs(newshape) do
+    if is_ambiguous(x, position, extent) then return node.demands:assume("reshape") end
+  end
+  return true
+end
 
 ---A new shape that a run gives, whose 0 and -1 are resolved before it is read.
 local function shape_from_tensor(node, x, allowzero)
@@ -21,8 +34,10 @@ local function shape_from_tensor(node, x, allowzero)
     // relay.prod(relay.where(is_inferred, 1, kept))
   local shape = node:read_sizes(relay.where(is_inferred, rest, kept))
   for position, known in ipairs(known_values.partly(wanted)) do
+    local is_resolved = known and known ~= -1
+      and not (is_ambiguous(x, position, known) and not node.demands:assume("reshape"))
     if known == 0 and not allowzero then known = own[position] end
-    if known and known ~= -1 then shape[position] = known end
+    if is_resolved then shape[position] = known end
   end
   return shape
 end
@@ -32,7 +47,9 @@ operators.Reshape = {
   attributes = { allowzero = "int" },
   translate = function(node, x, shape)
     local attrs = { newshape = relay.known_values(shape), allowzero = node:flag("allowzero") }
-    if attrs.newshape then return node:call("reshape", { x }, attrs) end
+    if attrs.newshape and can_take_as_is(node, x, attrs.newshape) then
+      return node:call("reshape", { x }, attrs)
+    end
     return node:reshape(x, shape_from_tensor(node, x, attrs.allowzero))
   end,
 }
