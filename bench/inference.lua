@@ -42,7 +42,8 @@ local function count_operations(path, inputs)
   end
   local main, count = onnx.from_onnx(path, given).functions.main, 0
   for _, value in ipairs((graph.order(graph.outputs(main)))) do
-    count = count + 2 * terms_of(value) * shapes.product(value.shape)
+    local terms = terms_of(value)
+    if terms > 0 then count = count + 2 * terms * shapes.product(value.shape) end
   end
   return count
 end

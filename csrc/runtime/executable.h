@@ -19,8 +19,8 @@ enum { TVM_EXECUTABLE_VERSION = 1 };
 #define TVM_MAX_EXTENT (INT64_C(1) << 48)
 
 /* A step gets one thread for each so much work. A unit is about one vector multiply-add, so this
- * is some five microseconds: less is not worth moving to another core's cache. */
-enum { TVM_WORK_PER_THREAD = 40000 };
+ * is two or three microseconds: less is not worth moving to another core's cache. */
+enum { TVM_WORK_PER_THREAD = 20000 };
 
 typedef int32_t TvmSlot;
 

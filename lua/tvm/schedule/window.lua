@@ -16,12 +16,14 @@ local function is_far_apart(formula, lanes, axis)
   local stride = lanes.vectors[1] and Formula.stride(lanes.vectors[1], axis)
   return formula:may_block()
     and Formula.count({ axis }) > 4 * ROWS_PER_BLOCK
+    and Formula.count({ axis, lanes.axis }) * formula.element_bytes > formula.target.l2_bytes / 2
     and (math.type(stride) ~= "integer" or stride > 16 * lanes.width)
 end
 
 local function schedule_in_blocks(formula, outer, tile, inner)
   local stage, sums = formula.stage, Formula.join(formula.reduce_axes)
-  local task, member = stage:split(tile, TILES_PER_TASK)
+  local half = math.max(math.ceil(Formula.count({ tile }) / 2), 1)
+  local task, member = stage:split(tile, math.min(TILES_PER_TASK, half))
   local block, row = stage:split(table.remove(sums), ROWS_PER_BLOCK)
   formula:order(Formula.join(outer, { task }, sums, { block, member, row }, inner))
   stage:accumulate_at(member)
