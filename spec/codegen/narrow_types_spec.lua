@@ -22,6 +22,16 @@ describe("lanes that are gathered one by one", function()
       end
     end)
   end
+
+  it("put the first of a float16 pair in the low half", function()
+    local A = te.placeholder({ 2, 2 }, { dtype = "float16" })
+    local B = te.compute({ 2 }, function(k) return A(k, 0) end)
+    local schedule = te.create_schedule(B)
+    schedule[B]:vectorize(schedule[B]:axes())
+    local b = nd.empty({ 2 }, { dtype = "float16" })
+    tvm.build(schedule, { A, B })(nd.array({ { 1, 9 }, { 2, 9 } }, { dtype = "float16" }), b)
+    assert.are.equal(0x40003C00, (string.unpack("<I4", b:tobytes())))
+  end)
 end)
 
 describe("a convolution of bytes into int32", function()
