@@ -10,8 +10,8 @@ description = {
   summary = "A tensor compiler: kernels and ONNX models become native code, from Lua",
   detailed = [[
 An independent implementation of the ideas of Apache TVM, in C and Lua; it is not the Apache
-project's. Building it needs LLVM 18 or later, protobuf-c, jansson, libzip, stb and the DLPack
-header.]],
+project's. Building it needs LLVM 18 or later, protobuf-c, jansson, libzip, stb, TurboJPEG and
+the DLPack header.]],
   license = "Apache-2.0",
 }
 

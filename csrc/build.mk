@@ -54,7 +54,7 @@ $(RUNTIME): $(call objects,$(RUNTIME_SOURCES))
 	$(call step,link $@) $(LINK) -Wl,-soname,libtvm_runtime.so $^ -ldl -lm -o $@
 
 $(COMPILER): $(call objects,$(COMPILER_SOURCES)) $(SCHEMAS:=.o) $(RUNTIME)
-	$(call step,link $@) $(LINK) -Wl,-z,defs $^ $(LLVM_LIBS) -lprotobuf-c -ljansson -lstb -lzip \
+	$(call step,link $@) $(LINK) -Wl,-z,defs $^ $(LLVM_LIBS) -lprotobuf-c -ljansson -lstb -lturbojpeg -lzip \
 		-lm -o $@
 
 $(BUILD)/bin/lua5.4: spec/support/sanitized_lua.in spec/support/drop_preload.c

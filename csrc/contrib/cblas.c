@@ -35,10 +35,7 @@ static void *find_routine(_Atomic(void *) *found, const char *name) {
 }
 
 static const DLTensor *matrix_argument(TvmArgs args, int index) {
-    TvmValue value = tvm_arg(args, index);
-    const DLTensor *matrix = value.type == TVM_TYPE_DLTENSOR
-                                 ? value.as_pointer
-                                 : &((TvmTensor *)tvm_arg_object(args, index, TVM_TYPE_TENSOR))->dl;
+    const DLTensor *matrix = tvm_arg_tensor(args, index);
     if (matrix->ndim != 2 || matrix->dtype.code != kDLFloat || matrix->dtype.bits < 32) {
         tvm_raise(NAME ": argument %d must be a float32 or float64 matrix", index + 1);
     }

@@ -164,6 +164,12 @@ void *tvm_arg_object(TvmArgs args, int index, int32_t type) {
     return value.as_object;
 }
 
+const DLTensor *tvm_arg_tensor(TvmArgs args, int index) {
+    TvmValue value = tvm_arg(args, index);
+    if (value.type == TVM_TYPE_DLTENSOR) return value.as_pointer;
+    return &((TvmTensor *)tvm_arg_object(args, index, TVM_TYPE_TENSOR))->dl;
+}
+
 TvmNode *tvm_arg_node(TvmArgs args, int index, TvmNodeKind kind) {
     return tvm_arg_object(args, index, TVM_TYPE_FIRST_NODE + (int32_t)kind);
 }

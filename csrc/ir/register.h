@@ -36,6 +36,7 @@ bool tvm_arg_bool(TvmArgs args, int index);   /* none is false */
 const char *tvm_arg_string(TvmArgs args, int index);
 DLDataType tvm_arg_dtype(TvmArgs args, int index); /* takes a name */
 void *tvm_arg_object(TvmArgs args, int index, int32_t type);
+const DLTensor *tvm_arg_tensor(TvmArgs args, int index); /* owned or borrowed */
 TvmNode *tvm_arg_node(TvmArgs args, int index, TvmNodeKind kind);
 TvmNode *tvm_arg_any_node(TvmArgs args, int index);
 TvmNodeKind tvm_arg_kind(TvmArgs args, int index); /* takes its name */

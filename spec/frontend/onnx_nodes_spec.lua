@@ -23,14 +23,13 @@ local function documented(heading)
 end
 
 local misses, miss_count = documented("Cases")
-local refused_operators = documented("Refused")
 
 local function is_refusal(message)
   local lacking = message:match("not supported:(.*)") or ""
   for _, elements in ipairs(REFUSED_ELEMENTS) do
     if lacking:find("%f[%w_]" .. elements) then return true end
   end
-  return refused_operators[lacking:match("operator (%w+)") or ""]
+  return false
 end
 
 local function chosen(names)
@@ -52,7 +51,7 @@ end
 describe("the node cases of onnx " .. nodes.VERSION, function()
   it("have few listed misses", function() assert.is_true(miss_count <= MOST_MISSES) end)
 
-  it("pass, but for those and for what is refused by name #heavy", function()
+  it("pass, but for those and for refused elements #heavy", function()
     local root, failure = nodes.fetch()
     if not root then return pending("the package could not be installed: " .. failure) end
     local names = chosen(cases.list(root))

@@ -1,4 +1,4 @@
--- ONNX's operators for signals.
+-- ONNX's operators for signals, and for encoded images.
 
 local errors = require("tvm.runtime.errors")
 
@@ -70,6 +70,16 @@ operators.MelWeightMatrix = {
       high_hertz = scalar(node, 5),
       dtype = node:dtype("output_datatype"),
     })
+  end,
+}
+
+operators.ImageDecoder = {
+  inputs = { 1, 1 },
+  attributes = { pixel_format = { "RGB", "BGR", "Grayscale" } },
+  translate = function(node, bytes)
+    local size = node:read_sizes(node:call("image.measure", { bytes }, {}))
+    return node:call("image.decode", { bytes },
+      { size = size, pixel_format = node.attributes.pixel_format })
   end,
 }
 
