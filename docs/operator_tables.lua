@@ -2,14 +2,8 @@
 
 local files = require("tvm.runtime.files")
 local operator = require("tvm.topi").operator
+local lists = require("tvm.runtime.lists")
 local translations = require("tvm.frontend.onnx.translations")
-
-local function sorted_keys(map)
-  local keys = {}
-  for key in pairs(map) do keys[#keys + 1] = key end
-  table.sort(keys)
-  return keys
-end
 
 local function joined(list, show, separator)
   local parts = {}
@@ -49,7 +43,7 @@ local function operator_rows()
   local groups, names_by_key = {}, {}
   for _, name in ipairs(operator.names()) do
     local definition, namespace = operator.get(name), name:match("^(.*)%.") or ""
-    local cells = show_inputs(definition) .. " | " .. joined(sorted_keys(definition.attrs),
+    local cells = show_inputs(definition) .. " | " .. joined(lists.sorted_keys(definition.attrs),
       function(key) return show_attribute(key, definition.attrs[key]) end)
     local key = namespace .. " " .. cells
     if not names_by_key[key] then
@@ -58,7 +52,7 @@ local function operator_rows()
     end
     table.insert(names_by_key[key], name)
   end
-  return "| Operators | Inputs | Attributes |\n|---|---|---|\n" .. joined(sorted_keys(groups),
+  return "| Operators | Inputs | Attributes |\n|---|---|---|\n" .. joined(lists.sorted_keys(groups),
     function(key)
       local group = groups[key]
       return ("| `%s` | %s |\n"):format(table.concat(group.names, "` `"), group.cells)
@@ -67,13 +61,14 @@ end
 
 local function onnx_rows()
   local domains = {}
-  for _, name in ipairs(sorted_keys(translations.by_name)) do
+  for _, name in ipairs(lists.sorted_keys(translations.by_name)) do
     local domain, own = name:match("^(.*)::(.*)$")
     domain = domain or "ai.onnx"
     domains[domain] = domains[domain] or {}
     table.insert(domains[domain], own or name)
   end
-  return "| Domain | Operators |\n|---|---|\n" .. joined(sorted_keys(domains), function(domain)
+  local heading = "| Domain | Operators |\n|---|---|\n"
+  return heading .. joined(lists.sorted_keys(domains), function(domain)
     return ("| `%s` | %s |\n"):format(domain, table.concat(domains[domain], ", "))
   end, "")
 end

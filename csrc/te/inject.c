@@ -8,6 +8,7 @@
 #include "ir/expr.h"
 #include "ir/visit.h"
 #include "te/lowering.h"
+#include "tir/facts.h"
 
 typedef struct Injection {
     TvmLowering *lowering;
@@ -54,10 +55,7 @@ static TvmStmt *compute_before(Injection *injection, TvmStmt *reader) {
 }
 
 static bool needs_stage(const TvmStageNode *stage, const TvmStmt *statement) {
-    for (int64_t i = 0; i < stage->outputs->count; i++) {
-        if (tvm_mentions(statement, tvm_at(stage->outputs, i))) return true;
-    }
-    return stage->alias != NULL;
+    return stage->alias || tvm_mentions_any(statement, tvm_vector_from_list(stage->outputs));
 }
 
 static TvmNode *inject(TvmNode *node, void *data);

@@ -10,6 +10,7 @@
 
 local Formula = require("tvm.schedule.formula")
 local Operands = require("tvm.schedule.operands")
+local lists = require("tvm.runtime.lists")
 local stream = require("tvm.schedule.stream")
 local tile = require("tvm.schedule.tile")
 
@@ -21,8 +22,6 @@ local ENOUGH_TASKS = 16
 local BAND_LINES, BAND_TILES = 4, 16
 ---A copy of the column operand pays off once this many tiles of rows read it.
 local TILES_WORTH_PACKING = 4
----Weights up to this share of the second cache level stay there.
-local CACHED_SHARE = 0.6
 ---A sum over this few terms is unrolled.
 local MOST_TERMS_UNROLLED = 4
 
@@ -72,7 +71,7 @@ local function make_tiles(formula, lanes, flow)
   local columns, rows = Formula.separate(others, function(axis)
     return Formula.any_moves(lanes.vectors, axis)
   end)
-  formula:order(Formula.join(columns, rows, { lanes.axis }, formula.reduce_axes))
+  formula:order(lists.join(columns, rows, { lanes.axis }, formula.reduce_axes))
   local run
   rows, run = fuse_rows(formula, rows)
   local row = rows[#rows]
@@ -101,15 +100,16 @@ local function make_tiles(formula, lanes, flow)
     tile = { tile_row, vector, lane },
     tile_columns = tile_vectors * lanes.width,
     row_tiles = Formula.count(rows),
-    column_bytes = Formula.count(Formula.join({ lanes.axis }, formula.reduce_axes))
+    column_bytes = Formula.count(lists.join({ lanes.axis }, formula.reduce_axes))
       * formula.element_bytes,
   }
 end
 
-local function unroll_short_sum(plan, sums)
+local function unroll_short_sum(plan)
+  local sums = plan.formula.reduce_axes
   local last = sums[#sums]
   if Formula.count({ last }) <= MOST_TERMS_UNROLLED and #sums > 1 and #plan.lanes.scalars > 0
-    and Formula.stride(plan.lanes.scalars[1], plan.formula.reduce_axes[#sums]) == 1
+    and Formula.stride(plan.lanes.scalars[1], last) == 1
     and Formula.count(sums) > Formula.count({ last }) * Formula.count({ sums[1] }) then
     plan.formula.stage:unroll(last)
   end
@@ -157,8 +157,8 @@ local function split_bands(plan)
   if Formula.count({ rows[position] }) < 2 * BAND_LINES then position = #rows end
   local size = position < #rows and BAND_LINES or BAND_TILES
   local band, member = stage:split(rows[position], size)
-  return Formula.join({ table.unpack(rows, 1, position - 1) }, { band }),
-    Formula.join({ member }, { table.unpack(rows, position + 1) })
+  return lists.join({ table.unpack(rows, 1, position - 1) }, { band }),
+    lists.join({ member }, { table.unpack(rows, position + 1) })
 end
 
 ---@param plan tvm.Contraction
@@ -168,22 +168,22 @@ local function schedule_by_rows(plan)
   local batch, column_tile = { table.unpack(columns, 1, #columns - 1) }, columns[#columns]
   local outer, inner = plan.rows, {}
   if #row_stages > 0 or #plan.rows > 1 then outer, inner = split_bands(plan) end
-  formula:order(Formula.join(batch, outer, inner, { column_tile }, formula.reduce_axes, plan.tile))
-  unroll_short_sum(plan, formula.reduce_axes)
+  formula:order(lists.join(batch, outer, inner, { column_tile }, formula.reduce_axes, plan.tile))
+  unroll_short_sum(plan)
   pack_columns(plan, false)
   local weight_bytes = Formula.count(batch) * plan.column_bytes
-  if #batch > 0 and weight_bytes > CACHED_SHARE * formula.target.l2_bytes then
-    stream_weights(plan, Formula.join({ plan.lanes.axis }, formula.reduce_axes),
+  if #batch > 0 and not stream.stays_cached(weight_bytes, formula.target) then
+    stream_weights(plan, lists.join({ plan.lanes.axis }, formula.reduce_axes),
       plan.column_bytes // formula.element_bytes,
-      Formula.join(outer, inner, { column_tile }, formula.reduce_axes))
+      lists.join(outer, inner, { column_tile }, formula.reduce_axes))
   end
-  place(row_stages, formula.stage, formula:parallelize(Formula.join(batch, outer)))
+  place(row_stages, formula.stage, formula:parallelize(lists.join(batch, outer)))
 end
 
 ---Cut the longest sum into blocks, if one tile's panel of the column operand overflows the cache.
 local function split_blocks(plan)
   local formula = plan.formula
-  local sums = Formula.join(formula.reduce_axes)
+  local sums = lists.join(formula.reduce_axes)
   local longest = 1
   for position, axis in ipairs(sums) do
     if Formula.count({ axis }) > Formula.count({ sums[longest] }) then longest = position end
@@ -201,17 +201,17 @@ end
 
 ---@param plan tvm.Contraction
 local function schedule_by_columns(plan)
-  local formula, stage, rows = plan.formula, plan.formula.stage, Formula.join(plan.rows)
-  local tasks = Formula.join(plan.columns)
+  local formula, stage, rows = plan.formula, plan.formula.stage, lists.join(plan.rows)
+  local tasks = lists.join(plan.columns)
   local parts = math.min(ENOUGH_TASKS // 2 // math.max(Formula.count(tasks), 1),
     plan.row_tiles // (4 * BAND_TILES), Formula.count({ rows[1] }))
   if parts > 1 then tasks[#tasks + 1], rows[1] = stage:split(rows[1], { nparts = parts }) end
   local block, sums = split_blocks(plan)
-  formula:order(Formula.join(tasks, { block }, rows, sums, plan.tile))
+  formula:order(lists.join(tasks, { block }, rows, sums, plan.tile))
   if block then stage:accumulate_at(rows[#rows]) end
   local packed = pack_columns(plan, plan.row_tiles >= TILES_WORTH_PACKING)
   stream_weights(plan, formula.reduce_axes, Formula.count(formula.reduce_axes) * plan.tile_columns,
-    Formula.join({ block }, rows, sums))
+    lists.join({ block }, rows, sums))
   local task = formula:parallelize(tasks)
   place(packed, stage, block or task)
 end

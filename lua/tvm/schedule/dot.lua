@@ -2,6 +2,7 @@
 
 local Formula = require("tvm.schedule.formula")
 local Operands = require("tvm.schedule.operands")
+local lists = require("tvm.runtime.lists")
 
 ---Independent accumulators, to hide the latency of each step.
 local IN_FLIGHT = 4
@@ -61,11 +62,11 @@ end
 ---@param flow? tvm.StageFlow Without it, no operand is packed.
 ---@return tvm.Formula[] operands Those whose own loops are still to be scheduled.
 function dot.schedule(formula, lanes, flow)
-  local stage, outer = formula.stage, Formula.join(formula.axes)
+  local stage, outer = formula.stage, lists.join(formula.axes)
   local packed = flow and pack_reused(formula, lanes, flow) or {}
-  local sums = Formula.join(Formula.without(formula.reduce_axes, { lanes.axis }), { lanes.axis })
+  local sums = lists.join(Formula.without(formula.reduce_axes, { lanes.axis }), { lanes.axis })
   local run = #lanes.scattered == 0 and formula:seamless_tail(sums) or { lanes.axis }
-  formula:order(Formula.join(outer, sums))
+  formula:order(lists.join(outer, sums))
   sums = Formula.without(sums, run)
   local terms = stage:fuse(run[1], table.unpack(run, 2))
   if formula.is_root and #outer + #sums == 0 and Formula.count({ terms }) >= 4 * TERMS_PER_PART then
@@ -78,7 +79,7 @@ function dot.schedule(formula, lanes, flow)
     width = IN_FLIGHT * width
   end
   local step, lane = stage:split(terms, width, { tail = "peel" })
-  formula:order(Formula.join(outer, sums, { step }, members, { lane }))
+  formula:order(lists.join(outer, sums, { step }, members, { lane }))
   stage:vectorize(lane)
   formula:parallelize(outer)
   return packed

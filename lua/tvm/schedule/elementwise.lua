@@ -1,6 +1,7 @@
 -- The schedule of a stage with no reduction: vectors along its rows, and threads across them.
 
 local Formula = require("tvm.schedule.formula")
+local lists = require("tvm.runtime.lists")
 
 ---Rows this short are unrolled, and the vectors run down their columns instead.
 local MOST_UNROLLED = 4
@@ -50,7 +51,7 @@ function elementwise.schedule(formula)
   if formula.is_root and (#outer == 0 or Formula.count({ vector }) > 2 * VECTORS_PER_TASK) then
     outer[#outer + 1], inner[1] = stage:split(vector, VECTORS_PER_TASK)
   end
-  formula:order(Formula.join(outer, inner, unrolled, { lane }))
+  formula:order(lists.join(outer, inner, unrolled, { lane }))
   for _, axis in ipairs(unrolled) do stage:unroll(axis) end
   stage:vectorize(lane)
   if is_padded then stage:partition(inner[1]) end

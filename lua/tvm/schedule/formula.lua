@@ -2,6 +2,7 @@
 
 local arith = require("tvm.arith")
 local ir = require("tvm.ir")
+local lists = require("tvm.runtime.lists")
 local te = require("tvm.te")
 
 ---What an open size is taken to be when two plans are compared.
@@ -53,15 +54,6 @@ function Formula.separate(list, test)
   local passed, failed = {}, {}
   for _, item in ipairs(list) do table.insert(test(item) and passed or failed, item) end
   return passed, failed
-end
-
----@generic T
----@param ... T[]
----@return T[]
-function Formula.join(...)
-  local joined = {}
-  for _, list in ipairs({ ... }) do table.move(list, 1, #list, #joined + 1, joined) end
-  return joined
 end
 
 ---@param axes tvm.Axis[]
@@ -215,7 +207,7 @@ end
 ---@param loops tvm.Axis[]
 function Formula:order(loops)
   local others = Formula.without({ self.stage:loops() }, loops)
-  self.stage:reorder(table.unpack(Formula.join(others, loops)))
+  self.stage:reorder(table.unpack(lists.join(others, loops)))
 end
 
 ---Make the outermost loops into the stage's tasks.

@@ -7,6 +7,7 @@ local Flow = require("tvm.schedule.flow")
 local Formula = require("tvm.schedule.formula")
 local arith = require("tvm.arith")
 local ir = require("tvm.ir")
+local lists = require("tvm.runtime.lists")
 local te = require("tvm.te")
 
 local inline = {}
@@ -46,7 +47,7 @@ local function is_used_once(reader, tensor)
   end
   if arith.prove(uses:le(size_of(tensor))) then return true end
   -- A slice, or a part of a concatenation: each axis of the reader picks its own index.
-  local axes = Formula.separate(Formula.join(reader.axis, reader.reduce_axis), Formula.is_long)
+  local axes = Formula.separate(lists.join(reader.axis, reader.reduce_axis), Formula.is_long)
   local moving = Formula.separate(reads[1].indices, function(index)
     return #Formula.separate(axes, function(axis) return ir.mentions(index, axis) end) == 1
       and #ir.collect(index, "FloorDiv") == 0

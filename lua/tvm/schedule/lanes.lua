@@ -5,6 +5,7 @@
 -- often enough, packed once into a copy that is.
 
 local Formula = require("tvm.schedule.formula")
+local lists = require("tvm.runtime.lists")
 
 -- Rough costs in cycles.
 local VECTOR_OPERATION, GATHERED_LANE, COMBINING_LANES = 0.5, 0.75, 6
@@ -82,7 +83,7 @@ end
 function lanes.choose(formula)
   local best
   local sums = formula:may_reorder() and formula.reduce_axes or {}
-  for _, axis in ipairs(Formula.join(formula.axes, sums)) do
+  for _, axis in ipairs(lists.join(formula.axes, sums)) do
     local width = formula:width_for(Formula.constant_extent(axis))
     local is_likely = axis == formula.axes[#formula.axes]
     -- Narrower vectors may fit within the groups of a grouped convolution.

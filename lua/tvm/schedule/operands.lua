@@ -2,6 +2,7 @@
 
 local Formula = require("tvm.schedule.formula")
 local ir = require("tvm.ir")
+local lists = require("tvm.runtime.lists")
 
 ---@class tvm.Operands
 ---@field formula tvm.Formula
@@ -39,7 +40,7 @@ function Operands:lay_out(tensor, is_last)
     table.insert(is_last(axis, position) and last or first, axis)
   end
   table.insert(self.stages, stage)
-  return stage:reorder_storage(table.unpack(Formula.join(first, last)))
+  return stage:reorder_storage(table.unpack(lists.join(first, last)))
 end
 
 ---Give a read a stage of its own, in which `axis` is contiguous.

@@ -10,6 +10,7 @@ local Formula = require("tvm.schedule.formula")
 local arith = require("tvm.arith")
 local ir = require("tvm.ir")
 local lanes = require("tvm.schedule.lanes")
+local lists = require("tvm.runtime.lists")
 
 ---A band is this many times its margin, so that little is computed twice.
 local BAND_PER_MARGIN = 16
@@ -86,7 +87,7 @@ local function try_join(stage, readers, leaders, target)
   end
   local kept = Formula.separate(leaders, function(axis) return followed[axis] end)
   -- A stage as small as a table of scales is not worth giving up the outermost leader for.
-  local is_small = Formula.count(Formula.join(state.axis, state.reduce_axis))
+  local is_small = Formula.count(lists.join(state.axis, state.reduce_axis))
     * Formula.count({ leaders[1] }) <= Formula.count(readers[1].state.axis)
   if #kept == 0 or kept[1] ~= leaders[1] and is_small or is_contraction(stage, target) then
     return nil, leaders
@@ -191,7 +192,7 @@ function pipeline.fuse(formula, flow)
   if #members == 1 then return { formula } end
   local sizes = choose_bands(formula, members, leaders)
   local inner, tasks = narrow(members[1], sizes, "shift")
-  formula:order(Formula.join(tasks, Formula.without({ formula.stage:loops() }, tasks)))
+  formula:order(lists.join(tasks, Formula.without({ formula.stage:loops() }, tasks)))
   local task = formula:parallelize(tasks)
   local formulas = { Formula.new(formula.stage, formula.target, inner) }
   for position = 2, #members do

@@ -9,8 +9,17 @@ local ir = require("tvm.ir")
 local te = require("tvm.te")
 
 local CACHE_LINE_BYTES = 64
+---Weights up to this share of the second cache level stay there.
+local CACHED_SHARE = 0.6
 
 local stream = {}
+
+---@param weight_bytes number
+---@param target tvm.Target
+---@return boolean
+function stream.stays_cached(weight_bytes, target)
+  return weight_bytes <= CACHED_SHARE * target.l2_bytes
+end
 
 ---@param formula tvm.Formula
 ---@param start tvm.Expr The read of the current panel's first element.

@@ -5,6 +5,7 @@
 
 local Formula = require("tvm.schedule.formula")
 local ir = require("tvm.ir")
+local lists = require("tvm.runtime.lists")
 
 local LEAST_SIDE, MOST_SIDE = 4, 16
 ---Squares along each side of a block, which bounds the pages in use at a time.
@@ -53,9 +54,9 @@ function transpose.schedule(formula)
   local outer = Formula.without(axes, { row, column })
   local down, across, line, lane = stage:tile(column, row, side, side, { tail = "shift" })
   local block, square = stage:split(down, SQUARES_PER_BLOCK)
-  formula:order(Formula.join(outer, { block, across, square, line, lane }))
+  formula:order(lists.join(outer, { block, across, square, line, lane }))
   stage:unroll(line):vectorize(lane)
-  formula:parallelize(Formula.join(outer, { block }))
+  formula:parallelize(lists.join(outer, { block }))
   load_square(stage, read, square, row, column, side)
   return true
 end

@@ -3,6 +3,7 @@
 -- the latency of each step, and lets overlapping windows share their loads.
 
 local Formula = require("tvm.schedule.formula")
+local lists = require("tvm.runtime.lists")
 
 local MOST_TAPS_UNROLLED = 7
 
@@ -21,13 +22,13 @@ local function is_far_apart(formula, lanes, axis)
 end
 
 local function schedule_in_blocks(formula, outer, tile, inner)
-  local stage, sums = formula.stage, Formula.join(formula.reduce_axes)
+  local stage, sums = formula.stage, lists.join(formula.reduce_axes)
   local half = math.max(math.ceil(Formula.count({ tile }) / 2), 1)
   local task, member = stage:split(tile, math.min(TILES_PER_TASK, half))
   local block, row = stage:split(table.remove(sums), ROWS_PER_BLOCK)
-  formula:order(Formula.join(outer, { task }, sums, { block, member, row }, inner))
+  formula:order(lists.join(outer, { task }, sums, { block, member, row }, inner))
   stage:accumulate_at(member)
-  formula:parallelize(Formula.join(outer, { task }))
+  formula:parallelize(lists.join(outer, { task }))
 end
 
 ---@param formula tvm.Formula
@@ -36,10 +37,10 @@ function window.schedule(formula, lanes)
   local stage, sums = formula.stage, formula.reduce_axes
   local outer = Formula.without(formula.axes, { lanes.axis })
   local vector, lane = stage:split(lanes.axis, lanes.width, { tail = "peel" })
-  local is_long_code = lanes.is_gathered or formula:tests(lanes.axis)
+  local has_edges = formula:tests(lanes.axis)
+  local is_long_code = lanes.is_gathered or has_edges
   local in_flight = is_long_code and 2 or formula.target.vector_registers // 4
-  local is_along_row = #outer > 0 and not formula:tests(lanes.axis)
-    and Formula.count({ outer[#outer] }) >= 4
+  local is_along_row = #outer > 0 and not has_edges and Formula.count({ outer[#outer] }) >= 4
     and (Formula.count({ vector }) < in_flight or #sums > 1)
   local tiled = is_along_row and table.remove(outer) or vector
   local extent = Formula.constant_extent(tiled)
@@ -51,7 +52,7 @@ function window.schedule(formula, lanes)
     return schedule_in_blocks(formula, outer, tile, { member, lane })
   end
   local inner = { tile, is_along_row and vector or nil }
-  formula:order(Formula.join(outer, inner, sums, { member, lane }))
+  formula:order(lists.join(outer, inner, sums, { member, lane }))
   if Formula.count({ sums[#sums] }) <= MOST_TAPS_UNROLLED and not is_long_code then
     stage:unroll(sums[#sums])
   end

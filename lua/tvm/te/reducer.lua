@@ -2,6 +2,7 @@
 
 local errors = require("tvm.runtime.errors")
 local ir = require("tvm.ir")
+local lists = require("tvm.runtime.lists")
 local mistakes = require("tvm.te.mistakes")
 local options = require("tvm.runtime.options")
 local plugin = require("tvm.plugin")
@@ -27,19 +28,13 @@ function reducer.reduce_axis(range, given)
   return plugin["te.reduce_axis"](name, range)
 end
 
-local function map(list, transform)
-  local mapped = {}
-  for position, item in ipairs(list) do mapped[position] = transform(item, position) end
-  return mapped
-end
-
 local function group(values)
   return #values == 1 and values[1] or ir.make("Group", { values = values })
 end
 
 local function make_node(definition, dtypes, is_tuple)
   local function operands(name)
-    return map(dtypes, function(dtype)
+    return lists.map(dtypes, function(dtype)
       return ir.make("Var", { name = name, role = "scalar", dtype = dtype })
     end)
   end
@@ -48,7 +43,9 @@ local function make_node(definition, dtypes, is_tuple)
       errors.raise("%s: its %s function must return %d values, not %d", definition.name, what,
         #dtypes, #values)
     end
-    return group(map(values, function(value, i) return tir.convert(value, dtypes[i]) end))
+    local typed = {}
+    for i, value in ipairs(values) do typed[i] = tir.convert(value, dtypes[i]) end
+    return group(typed)
   end
   local lhs, rhs = operands("lhs"), operands("rhs")
   return ir.make("Reducer", {
@@ -81,9 +78,9 @@ function reducer.comm_reducer(combine, identity, given)
     local settings = options.check(name, reduce_options, { axis = "Expr|table", where = "Expr" })
     if not settings.axis then errors.raise("%s needs its axes, as in { axis = k }", name) end
     local is_tuple = type(source) == "table"
-    local terms = is_tuple and map(source, function(term) return tir.convert(term) end)
+    local terms = is_tuple and lists.map(source --[[@as tvm.Operand[] ]], tir.convert)
       or { tir.convert(source) }
-    local dtypes = map(terms, function(term) return term.dtype end)
+    local dtypes = lists.map(terms, function(term) return term.dtype end)
     local key = table.concat(dtypes, " ") .. (is_tuple and "," or "")
     nodes[key] = nodes[key] or make_node(definition, dtypes, is_tuple)
     local node = nodes[key]

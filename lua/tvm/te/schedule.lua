@@ -3,6 +3,7 @@
 local Stage = require("tvm.te.stage")
 local errors = require("tvm.runtime.errors")
 local ir = require("tvm.ir")
+local lists = require("tvm.runtime.lists")
 local native = require("tvm.native")
 local options = require("tvm.runtime.options")
 local pipeline = require("tvm.tir.pipeline")
@@ -30,8 +31,6 @@ function Schedule:__index(tensor)
   return Stage.new(self, tensor)
 end
 
-local function as_list(tensors) return type(tensors) == "table" and tensors or { tensors } end
-
 local function check_scope(primitive, scope)
   if scope == "local" or scope == "global" then return end
   errors.raise('%s: after the tensor comes its scope, "local" or "global", not %s', primitive,
@@ -45,7 +44,7 @@ end
 ---@return tvm.TeTensor cache
 function Schedule:cache_read(tensor, scope, readers)
   check_scope("cache_read", scope)
-  return plugin["te.cache_read"](self, tensor, scope, as_list(readers))
+  return plugin["te.cache_read"](self, tensor, scope, lists.of(readers))
 end
 
 ---Add a tensor that takes over this one's formula and reduce axes. This one then copies it.
@@ -72,7 +71,7 @@ end
 ---@param outputs tvm.TeTensor|tvm.TeTensor[]
 ---@return tvm.Schedule
 function schedule.create(outputs)
-  local tensors = as_list(outputs)
+  local tensors = lists.of(outputs)
   for _, tensor in ipairs(tensors) do refuse_operation(tensor, "te.create_schedule(C)") end
   return plugin["te.create_schedule"](tensors)
 end

@@ -2,6 +2,7 @@
 
 local errors = require("tvm.runtime.errors")
 local ir = require("tvm.ir")
+local lists = require("tvm.runtime.lists")
 local mistakes = require("tvm.te.mistakes")
 local native = require("tvm.native")
 local options = require("tvm.runtime.options")
@@ -137,8 +138,6 @@ function tensor.compute(shape, formula, given)
   return table.unpack(plugin["te.compute"](name, axes, values, settings.tag or ""))
 end
 
-local function as_list(tensors) return type(tensors) == "table" and tensors or { tensors } end
-
 ---A recurrence along axis 0. Its first steps are `init`. Each later one is that step of `update`,
 ---which reads the steps before it from the placeholder `state`. Each may be a list.
 ---@param init tvm.TeTensor|tvm.TeTensor[]
@@ -148,7 +147,7 @@ local function as_list(tensors) return type(tensors) == "table" and tensors or {
 ---@return tvm.TeTensor ... One for each state.
 function tensor.scan(init, update, state, given)
   local name = options.check("te.scan", given, { name = "string", inputs = "any" }).name or "scan"
-  return table.unpack(plugin["te.scan"](name, as_list(init), as_list(update), as_list(state)))
+  return table.unpack(plugin["te.scan"](name, lists.of(init), lists.of(update), lists.of(state)))
 end
 
 ---The tensor that a registered function fills. It is called with the inputs, then this tensor,

@@ -3,6 +3,7 @@
 
 local arith = require("tvm.arith")
 local errors = require("tvm.runtime.errors")
+local lists = require("tvm.runtime.lists")
 local tir = require("tvm.tir")
 
 local operator = {}
@@ -63,15 +64,8 @@ local definitions = {}
 ---@type tvm.OperatorRequirement[]?
 local requirements
 
-local function sorted_keys(map)
-  local keys = {}
-  for key in pairs(map) do keys[#keys + 1] = key end
-  table.sort(keys)
-  return keys
-end
-
 local function suggestion(word, map)
-  local nearest = errors.nearest(tostring(word), sorted_keys(map))
+  local nearest = errors.nearest(tostring(word), lists.sorted_keys(map))
   return nearest and ("; did you mean '%s'?"):format(nearest) or ""
 end
 
@@ -99,7 +93,7 @@ function operator.get(name)
 end
 
 ---@return string[] names Sorted.
-function operator.names() return sorted_keys(definitions) end
+function operator.names() return lists.sorted_keys(definitions) end
 
 -- A whole float stands for an integer, except where the default shows that a real is meant.
 local function plain_value(value, key, default)

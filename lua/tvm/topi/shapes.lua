@@ -4,6 +4,7 @@
 local arith = require("tvm.arith")
 local errors = require("tvm.runtime.errors")
 local ir = require("tvm.ir")
+local lists = require("tvm.runtime.lists")
 local operator = require("tvm.topi.operator")
 local te = require("tvm.te")
 local tir = require("tvm.tir")
@@ -18,14 +19,7 @@ local shapes = {}
 ---@return T[]
 function shapes.slice(list, first, last) return table.move(list, first, last or #list, 1, {}) end
 
----Several lists end to end.
----@param ... any[]
----@return any[]
-function shapes.join(...)
-  local joined = {}
-  for _, list in ipairs({ ... }) do table.move(list, 1, #list, #joined + 1, joined) end
-  return joined
-end
+shapes.join = lists.join
 
 ---A copy of `list` with one element replaced.
 ---@param list any[]

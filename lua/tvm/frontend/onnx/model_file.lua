@@ -2,6 +2,7 @@
 
 local errors = require("tvm.runtime.errors")
 local expand_functions = require("tvm.frontend.onnx.local_functions")
+local lists = require("tvm.runtime.lists")
 local native = require("tvm.native")
 local plugin = require("tvm.plugin")
 
@@ -74,12 +75,6 @@ local function is_default_domain(domain)
   return domain == nil or domain == "" or domain == "ai.onnx"
 end
 
-local function map(list, convert)
-  local converted = {}
-  for position, item in ipairs(list) do converted[position] = convert(item) end
-  return converted
-end
-
 local function dimension(dim)
   if dim.dim_value and dim.dim_value >= 0 then return dim.dim_value end
   return dim.dim_param ~= "" and dim.dim_param or model_file.UNNAMED
@@ -92,7 +87,7 @@ local function value_info(stored)
   local declared = held.tensor_type
   if declared then
     info.dtype, info.supported = model_file.element_type(declared.elem_type or 0)
-    info.shape = declared.shape and native.list(map(declared.shape.dim, dimension))
+    info.shape = declared.shape and native.list(lists.map(declared.shape.dim, dimension))
   end
   return info
 end
@@ -139,7 +134,7 @@ local function node(stored)
     overload = stored.overload or "",
     inputs = stored.input,
     outputs = stored.output,
-    attributes = map(stored.attribute, attribute),
+    attributes = lists.map(stored.attribute, attribute),
   }
 end
 
@@ -158,7 +153,10 @@ end
 
 ---@return tvm.OnnxGraph
 function graph(stored)
-  local result = { outputs = map(stored.output, value_info), nodes = map(stored.node, node) }
+  local result = {
+    outputs = lists.map(stored.output, value_info),
+    nodes = lists.map(stored.node, node),
+  }
   result.initializers, result.inputs = initializers_and_inputs(stored)
   return result
 end
@@ -174,11 +172,11 @@ local function functions_by_name(stored_functions)
   local functions = {}
   for _, stored in ipairs(stored_functions) do
     functions[qualified(stored.domain, stored.name) .. "/" .. (stored.overload or "")] = {
-      inputs = map(stored.input, named),
-      outputs = map(stored.output, named),
+      inputs = lists.map(stored.input, named),
+      outputs = lists.map(stored.output, named),
       initializers = {},
-      nodes = map(stored.node, node),
-      defaults = map(stored.attribute_proto, attribute),
+      nodes = lists.map(stored.node, node),
+      defaults = lists.map(stored.attribute_proto, attribute),
       opset = default_opset(stored),
     }
   end

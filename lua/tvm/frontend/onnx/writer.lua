@@ -12,6 +12,8 @@
 -- may have `is_sequence` or `is_optional`. Each of the model's `functions` is a graph with a
 -- `name`, in the domain "local", whose inputs and outputs are names; it may have `defaults`.
 
+local lists = require("tvm.runtime.lists")
+
 local writer = {}
 
 local ELEMENTS = {
@@ -57,17 +59,11 @@ end
 
 local field = writer.field
 
-local function map(list, convert)
-  local converted = {}
-  for position, item in ipairs(list or {}) do converted[position] = convert(item) end
-  return converted
-end
-
 local function map_sorted(entries, convert)
   local keys = {}
   for key in pairs(entries or {}) do keys[#keys + 1] = key end
   table.sort(keys)
-  return map(keys, function(key) return convert(key, entries[key]) end)
+  return lists.map(keys, function(key) return convert(key, entries[key]) end)
 end
 
 ---The elements go into raw_data, unless `fields` or `external` gives another encoding.
@@ -82,7 +78,7 @@ function writer.tensor(tensor, name)
       return field(1, key) .. field(2, value)
     end))
   end
-  data = data or field(9, table.concat(map(tensor, function(value)
+  data = data or field(9, table.concat(lists.map(tensor, function(value)
     return string.pack("<" .. element[2], value)
   end)))
   return field(1, tensor.shape or { #tensor }) .. field(2, element[1]) .. field(8, name) .. data
@@ -115,7 +111,7 @@ end
 
 local function value_info(given)
   if type(given) == "string" then return field(1, given) end
-  local dims = given[2] and field(1, map(given[2], function(dim)
+  local dims = given[2] and field(1, lists.map(given[2], function(dim)
     return field(type(dim) == "string" and 2 or 1, dim)
   end))
   local declared = field(1, field(1, ELEMENTS[given[3] or "float32"][1]) .. field(2, dims))
@@ -128,13 +124,14 @@ function graph(given)
   local initializers = map_sorted(given.initializers, function(name, tensor)
     return writer.tensor(tensor, name)
   end)
-  return field(1, map(given.nodes, node)) .. field(2, given.name) .. field(5, initializers)
-    .. field(11, map(given.inputs, value_info)) .. field(12, map(given.outputs, value_info))
+  return field(1, lists.map(given.nodes or {}, node)) .. field(2, given.name)
+    .. field(5, initializers) .. field(11, lists.map(given.inputs or {}, value_info))
+    .. field(12, lists.map(given.outputs or {}, value_info))
 end
 
 local function local_function(given)
   return field(1, given.name) .. field(4, given.inputs) .. field(5, given.outputs)
-    .. field(7, map(given.nodes, node)) .. field(10, "local")
+    .. field(7, lists.map(given.nodes or {}, node)) .. field(10, "local")
     .. field(11, map_sorted(given.defaults, attribute))
 end
 
@@ -142,7 +139,8 @@ end
 ---@return string
 function writer.model(model)
   return field(1, 8) .. field(2, "tvm") .. field(7, graph(model))
-    .. field(8, field(2, model.opset or 19)) .. field(25, map(model.functions, local_function))
+    .. field(8, field(2, model.opset or 19))
+    .. field(25, lists.map(model.functions or {}, local_function))
 end
 
 return writer

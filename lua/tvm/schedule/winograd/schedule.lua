@@ -7,6 +7,8 @@ local Formula = require("tvm.schedule.formula")
 local contraction = require("tvm.schedule.contraction")
 local ir = require("tvm.ir")
 local lanes = require("tvm.schedule.lanes")
+local lists = require("tvm.runtime.lists")
+local stream = require("tvm.schedule.stream")
 local winograd = require("tvm.schedule.winograd")
 
 ---Each band reads all the weights, so it has more tiles when those come from beyond its own cache.
@@ -34,7 +36,7 @@ end
 ---Finish one vector of channels of one tile, with the first half of its transform just before.
 local function schedule_transform(stage, half, loops, width)
   local vector, lane = stage:split(loops.channel, width, { tail = "peel" })
-  stage:reorder(table.unpack(Formula.join(loops.outer, { vector, loops.row, loops.column, lane })))
+  stage:reorder(table.unpack(lists.join(loops.outer, { vector, loops.row, loops.column, lane })))
   stage:unroll(loops.column):vectorize(lane)
   local _, _, row, column, channel = half:axes()
   local half_vector, half_lane = half:split(channel, width, { tail = "mask" })
@@ -45,7 +47,8 @@ end
 local function band_size(formula, products)
   local _, tiles, points, _, outputs = products:axes()
   local weight_bytes = Formula.count({ points, points, outputs, (products:reduce_axes()) }) * 4
-  local size = weight_bytes <= 0.6 * formula.target.l2_bytes and BAND_TILES or STREAMING_BAND_TILES
+  local size = stream.stays_cached(weight_bytes, formula.target) and BAND_TILES
+    or STREAMING_BAND_TILES
   return Formula.count({ tiles }) >= LEAST_BANDS * size and size or nil
 end
 
