@@ -62,12 +62,24 @@ build/bench/%.onnx: $(CACHE)/%.onnx
 	mkdir -p $(@D)
 	ln -sf $< $@
 
-.PRECIOUS: $(CACHE)/%.onnx
-$(CACHE)/%.onnx:
-	echo "Exporting timm/$*.a1_in1k to $@, with PyTorch in $(PYTHON)"
+$(CACHE)/resnet18.onnx $(CACHE)/resnet50.onnx: $(CACHE)/%.onnx:
+	$(call with_pytorch,resnet.py $*.a1_in1k)
+
+$(CACHE)/minilm.onnx $(CACHE)/vit.onnx $(CACHE)/distilgpt2.onnx: $(CACHE)/%.onnx:
+	$(call with_pytorch,transformer.py $*)
+
+define with_pytorch
+	echo "Exporting $@, with PyTorch in $(PYTHON)"
 	python3 -m venv $(PYTHON)
-	$(PYTHON)/bin/pip install -q torch timm onnx onnxscript
-	$(PYTHON)/bin/python bench/export.py $*.a1_in1k $@.partial
+	$(PYTHON)/bin/pip install -q torch timm onnx onnxscript transformers==4.49.0
+	$(PYTHON)/bin/python bench/networks/$(1) $@.partial
+	mv $@.partial $@
+endef
+
+.PRECIOUS: $(CACHE)/%.onnx
+$(CACHE)/%.onnx: | $(CACHE)/onnx/package
+	echo "Filling the onnx package's light $* with random weights"
+	$(CACHE)/onnx/bin/python bench/networks/light.py $* $@.partial
 	mv $@.partial $@
 
 # `make lint` leaves out the sources that need the peers' headers.

@@ -38,20 +38,35 @@ function folders.stored(root)
   return models, #models == 0 and ("Skipped: `%s` has no `*/model.onnx`."):format(root) or nil
 end
 
----@return bench.Model[]
-function folders.exported()
-  local models = {}
-  for position, name in ipairs({ "resnet18", "resnet50" }) do
-    models[position] = {
-      name = name,
-      locate = function() return peers.file(name .. ".onnx") end,
-      read_input = function(_, declared)
-        return tvm.nd.random(declared.shape, { seed = 1, low = -2, high = 2 })
-      end,
-    }
+---Ids are below this, which every vocabulary reaches.
+local TOKENS = 1000
+
+local function random_input(declared, length)
+  local shape = {}
+  for position, extent in ipairs(declared.shape) do
+    shape[position] = math.type(extent) == "integer" and extent or position == 1 and 1 or length
   end
-  return models
+  if declared.name == "attention_mask" then return tvm.nd.full(shape, 1):astype(declared.dtype) end
+  if declared.name == "token_type_ids" then return tvm.nd.full(shape, 0):astype(declared.dtype) end
+  local is_token = declared.dtype == "int64"
+  local range = { seed = 1, low = is_token and 0 or -2, high = is_token and TOKENS or 2 }
+  return tvm.nd.random(shape, range):astype(declared.dtype)
 end
+
+---A network that bench/Makefile makes, on random inputs. An open batch is 1.
+---@param file string Without its extension.
+---@param length? integer Of the other open dimensions.
+---@return bench.Model
+function folders.network(file, length)
+  return {
+    name = length and ("%s, %d tokens"):format(file, length) or file,
+    locate = function() return peers.file(file .. ".onnx") end,
+    read_input = function(_, declared) return random_input(declared, length) end,
+  }
+end
+
+---@return bench.Model[]
+function folders.resnets() return { folders.network("resnet18"), folders.network("resnet50") } end
 
 ---Why the importer refuses a file, if it does.
 ---@param path string

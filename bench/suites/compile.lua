@@ -38,7 +38,7 @@ local suite = { title = "Compile time", peer = "ONNX Runtime's load", is_cost = 
 ---@return bench.Case[]
 function suite.cases(settings)
   local cases = {}
-  for _, models in ipairs({ (folders.stored(settings.models)), folders.exported() }) do
+  for _, models in ipairs({ (folders.stored(settings.models)), folders.resnets() }) do
     for _, model in ipairs(models) do
       cases[#cases + 1] = {
         name = model.name,

@@ -13,14 +13,13 @@ local suite = {
     { name = "game policies", patterns = { "^godot_", "^mlagents_" } },
     { name = "audio", patterns = { "^silero_vad$", "^dtln_1$", "^gtcrn$", "^basic_pitch$" } },
     {
-      name = "float32 vision and Godot",
+      name = "float vision",
       patterns = {
         "^mnist$",
         "^ultraface_rfb320$",
         "^yunet_n_320$",
         "^super_resolution$",
-        "^godot_flyby$",
-        "^godot_scorethegoal$",
+        "^squeezenet_fp16$",
       },
     },
   },

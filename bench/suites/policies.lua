@@ -20,7 +20,8 @@ function suite.cases(settings)
   local models, note = folders.stored(settings.models)
   local policies = {}
   for _, model in ipairs(models) do
-    if model.name:find("^godot_") then policies[#policies + 1] = model end
+    local is_policy = model.name:find("^godot_") or model.name:find("^mlagents_")
+    if is_policy then policies[#policies + 1] = model end
   end
   return inference.cases(settings, policies, 256, inference.cases(settings, policies, 1)), note
 end

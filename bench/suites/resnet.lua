@@ -12,6 +12,6 @@ local suite = {
 
 ---@param settings bench.Settings
 ---@return bench.Case[]
-function suite.cases(settings) return inference.cases(settings, folders.exported()) end
+function suite.cases(settings) return inference.cases(settings, folders.resnets()) end
 
 return suite

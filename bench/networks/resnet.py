@@ -1,4 +1,4 @@
-"""Export a pretrained timm classifier to ONNX: export.py resnet50.a1_in1k resnet50.onnx"""
+"""Export a pretrained timm classifier to ONNX: resnet.py resnet50.a1_in1k resnet50.onnx"""
 
 import sys
 
