@@ -9,7 +9,7 @@ local folders = {}
 ---@class bench.Model
 ---@field name string
 ---@field locate fun(): string Gives the file's path, after making the file if need be.
----@field read_input fun(position: integer, declared: tvm.OnnxValueInfo): tvm.Tensor
+---@field read_input fun(position: integer, declared: tvm.FileValueInfo): tvm.Tensor
 
 local function stored_model(root, name)
   local folder = root .. "/" .. name

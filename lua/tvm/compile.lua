@@ -2,7 +2,8 @@
 
 local bounds = require("tvm.relay.bounds")
 local errors = require("tvm.runtime.errors")
-local inputs = require("tvm.frontend.onnx.inputs")
+local importers = require("tvm.frontend.importers")
+local inputs = require("tvm.frontend.common.inputs")
 local model = require("tvm.runtime.model")
 local native = require("tvm.native")
 local options = require("tvm.runtime.options")
@@ -41,27 +42,6 @@ local OPTIONS = {
 
 local UNSUPPORTED_OPTIONS = { "quantize", "realtime" }
 
----Formats that are known by their extension, and have no importer. Any other file is read as ONNX.
-local UNSUPPORTED_FORMATS = {
-  cfg = "Darknet",
-  h5 = "Keras",
-  keras = "Keras",
-  mlmodel = "Core ML",
-  pt = "PyTorch",
-  pth = "PyTorch",
-  tflite = "TensorFlow Lite",
-}
-
-local function check_path(path)
-  if type(path) ~= "string" then
-    errors.raise("tvm.compile: expected the path of a model, not %s", errors.describe(path))
-  end
-  local format = UNSUPPORTED_FORMATS[path:lower():match("%.(%w+)$")]
-  if format then
-    errors.raise("tvm.compile: '%s': %s is not supported yet; export it to ONNX", path, format)
-  end
-end
-
 ---The file's name, without its folder and extension.
 local function name_of(path)
   local file = path:match("[^/]*$")
@@ -85,15 +65,10 @@ local function check_options(given)
   return given
 end
 
-local function open(path, given)
-  if type(path) == "function" then return require("tvm.frontend.traced")(path, given) end
+local function open(importer, path, given)
+  if not importer then return require("tvm.frontend.traced")(path, given) end
   if given.inputs then errors.raise("tvm.compile: `inputs` is for a function; see `shapes`") end
-  return require("tvm.frontend.onnx").open(path, {
-    shapes = given.shapes,
-    constants = given.constants,
-    outputs = given.outputs,
-    operators = given.operators,
-  })
+  return require("tvm.frontend.common.sources").open(importer, path, given)
 end
 
 local function open_dims(source)
@@ -175,12 +150,12 @@ end
 ---@param given? tvm.CompileOptions
 ---@return tvm.Model
 return function(path, given)
-  if type(path) ~= "function" then check_path(path) end
+  local importer = type(path) ~= "function" and importers.for_file("tvm.compile", path) or nil
   given = check_options(given)
   given.target = target.create(given.target)
   if given.progress then given.progress("importing", 0) end
   local name = type(path) == "string" and name_of(path) or "model"
-  local built = compile(open(path, given), name, given)
+  local built = compile(open(importer, path, given), name, given)
   if not next(given.state or {}) then return built end
   local links = {}
   for input, output in pairs(given.state) do links[input] = output end

@@ -24,7 +24,7 @@ local function signature(value) return console.signature(value.name, value) end
 local function print_file(path, file)
   console.row("model", path)
   local producer = file.producer ~= "" and ", from " .. file.producer or ""
-  console.row("format", ("ONNX, opset %s%s"):format(file.opset or "missing", producer))
+  console.row("format", file.format .. producer)
   print_list("inputs", file.inputs, signature)
   print_list("outputs", file.outputs, signature)
   console.row("nodes", tostring(file.node_count))
@@ -51,13 +51,10 @@ local function print_compiled(model)
     or "depends on the open sizes (see --shape)")
 end
 
-local function count_multiply_adds(path, options)
-  local module, params = require("tvm.frontend.onnx").from_onnx(path, {
-    shapes = options.shapes,
-    constants = options.constants,
-    outputs = options.outputs,
-    operators = options.operators,
-  })
+local function count_multiply_adds(importer, path, options)
+  local source = require("tvm.frontend.common.sources").open(importer, path, options)
+  local module, params = source.import({})
+  if not module then error("it depends on the inputs", 0) end
   local main = require("tvm.relay.transform").BindParams(params)(module).functions.main
   return tostring(require("tvm.relay.multiply_adds")(main))
     .. (main.attrs.has_control and ", outside branches and loops" or "")
@@ -65,9 +62,10 @@ end
 
 function inspect.execute(args)
   local options = compiler.options(args)
-  local file = require("tvm.frontend.onnx").describe(args.model, options.operators)
+  local importer = require("tvm.frontend.importers").for_file("inspect", args.model)
+  local file = require("tvm.frontend.common.describe")(importer, args.model, options)
   print_file(args.model, file)
-  local is_counted, count = console.try(count_multiply_adds, args.model, options)
+  local is_counted, count = console.try(count_multiply_adds, importer, args.model, options)
   if is_counted then console.row("mult-adds", count) end
   local ok, result = console.try(compiler.compile, args.model, options)
   if ok then

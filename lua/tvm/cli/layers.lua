@@ -1,14 +1,14 @@
 -- Which layer of a model makes each tensor, and in what order the layers can run.
 
 ---@class tvm.Layer
----@field node tvm.OnnxNode
+---@field node tvm.FileNode
 ---@field position integer After those of all that it reads, and otherwise as near the inputs.
 
 ---A file may list its nodes in any order.
----@param nodes tvm.OnnxNode[]
+---@param nodes tvm.FileNode[]
 ---@return table<string, tvm.Layer> layers By the names of their outputs.
 return function(nodes)
-  local graph = require("tvm.frontend.onnx.graph")
+  local graph = require("tvm.frontend.common.graph")
   local is_made, readers, waiting, order, layers = {}, {}, {}, {}, {}
   for _, node in ipairs(nodes) do
     for _, name in ipairs(node.outputs) do is_made[name], readers[name] = name ~= "", {} end

@@ -1,8 +1,8 @@
 -- A Lua function of graph values, as a source that tvm.compile takes in place of a file.
 
-local Demands = require("tvm.frontend.onnx.demands")
+local Demands = require("tvm.frontend.common.demands")
 local errors = require("tvm.runtime.errors")
-local inputs = require("tvm.frontend.onnx.inputs")
+local inputs = require("tvm.frontend.common.inputs")
 local make = require("tvm.relay.make")
 local native = require("tvm.native")
 local nd = require("tvm.runtime.nd")

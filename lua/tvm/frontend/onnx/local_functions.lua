@@ -6,12 +6,12 @@ local errors = require("tvm.runtime.errors")
 local MOST_DEPTH = 32
 local MOST_NODES = 1000000
 
----@class tvm.OnnxFunction: tvm.OnnxGraph
----@field defaults tvm.OnnxAttribute[]
+---@class tvm.OnnxFunction: tvm.FileGraph
+---@field defaults tvm.FileAttribute[]
 ---@field opset? integer
 
 ---@class tvm.OnnxCallSite
----@field attributes table<string, tvm.OnnxAttribute>
+---@field attributes table<string, tvm.FileAttribute>
 ---@field prefix string Of the names of the nodes in it.
 ---@field depth integer
 ---@field opset? integer
@@ -71,9 +71,9 @@ function expand_graph(graph, site, state)
   return copied(graph, { nodes = nodes })
 end
 
----@param graph tvm.OnnxGraph
+---@param graph tvm.FileGraph
 ---@param functions table<string, tvm.OnnxFunction> By "operator/overload".
----@return tvm.OnnxNode[] nodes The graph's.
+---@return tvm.FileNode[] nodes The graph's.
 return function(graph, functions)
   local site = { attributes = {}, prefix = "", depth = 0 }
   return expand_graph(graph, site, { functions = functions, count = 0 }).nodes

@@ -2,55 +2,16 @@
 
 local errors = require("tvm.runtime.errors")
 local expand_functions = require("tvm.frontend.onnx.local_functions")
+local file = require("tvm.frontend.common.file")
 local lists = require("tvm.runtime.lists")
 local native = require("tvm.native")
 local plugin = require("tvm.plugin")
 
 local model_file = {}
 
----@class tvm.OnnxTensor
----@field name string
----@field data? tvm.NDArray
----@field problem? string Why there is no data.
-
----@class tvm.OnnxValueInfo
----@field name string
----@field dtype? string Nil unless it is declared to be a tensor, or to hold tensors.
----@field is_sequence? boolean
----@field is_optional? boolean
----@field supported? boolean Whether the dtype is one of ours.
----@field shape? (integer|string)[] An open dimension is its name, or "?". Nil if not declared.
-
----@class tvm.OnnxAttribute
----@field name string
----@field kind string "int", "float", "string", "tensor", "graph", "type", "ints", "floats",
----"strings" or "other".
----@field value any
----@field reference? string In a function: the caller's attribute that gives the value.
-
----@class tvm.OnnxNode
----@field name string Its own, or else made from its operator and its first output.
----@field op string With "domain::" before it, outside the default domain.
----@field inputs string[] An optional one that is left out is "".
----@field outputs string[]
----@field attributes tvm.OnnxAttribute[]
----@field overload string
----@field callee? tvm.OnnxGraph The body, if it calls one of the model's own functions.
----@field supplied? function The user's own translation.
----@field opset? integer That function's, for a node in one.
-
----@class tvm.OnnxGraph
----@field inputs tvm.OnnxValueInfo[] Those that are not initializers.
----@field outputs tvm.OnnxValueInfo[]
----@field initializers tvm.OnnxTensor[]
----@field nodes tvm.OnnxNode[]
-
----@class tvm.OnnxModel: tvm.OnnxGraph
+---@class tvm.OnnxModel: tvm.ModelFile
 ---@field ir_version? integer
 ---@field opset? integer Of the default domain.
----@field producer string
-
-model_file.UNNAMED = "?"
 
 ---The name of an ONNX element type, and whether it is one of our dtypes.
 ---@param number integer
@@ -61,23 +22,13 @@ function model_file.element_type(number)
   return answer[1], answer[2]
 end
 
----Raises if it is damaged.
----@param initializer tvm.OnnxTensor
----@return tvm.NDArray
-function model_file.data_of(initializer)
-  if not initializer.data then
-    errors.raise("initializer '%s': %s", initializer.name, initializer.problem)
-  end
-  return initializer.data
-end
-
 local function is_default_domain(domain)
   return domain == nil or domain == "" or domain == "ai.onnx"
 end
 
 local function dimension(dim)
   if dim.dim_value and dim.dim_value >= 0 then return dim.dim_value end
-  return dim.dim_param ~= "" and dim.dim_param or model_file.UNNAMED
+  return dim.dim_param ~= "" and dim.dim_param or file.UNNAMED
 end
 
 local function value_info(stored)
@@ -151,7 +102,7 @@ local function initializers_and_inputs(stored)
   return initializers, inputs
 end
 
----@return tvm.OnnxGraph
+---@return tvm.FileGraph
 function graph(stored)
   local result = {
     outputs = lists.map(stored.output, value_info),
@@ -183,21 +134,6 @@ local function functions_by_name(stored_functions)
   return functions
 end
 
----The graph's nodes at any depth, less those that only call a function.
----@param outer tvm.OnnxGraph
----@param nodes? tvm.OnnxNode[] To add them to.
----@return tvm.OnnxNode[]
-function model_file.all_nodes(outer, nodes)
-  nodes = nodes or {}
-  for _, own in ipairs(outer.nodes) do
-    if own.callee then model_file.all_nodes(own.callee, nodes) else nodes[#nodes + 1] = own end
-    for _, given in ipairs(own.attributes) do
-      if given.kind == "graph" then model_file.all_nodes(given.value, nodes) end
-    end
-  end
-  return nodes
-end
-
 ---@param path string
 ---@return tvm.OnnxModel
 function model_file.read(path)
@@ -211,6 +147,7 @@ function model_file.read(path)
   local producer = (stored.producer_name or "") .. " " .. (stored.producer_version or "")
   local model = graph(stored.graph) --[[@as tvm.OnnxModel]]
   model.ir_version, model.opset = stored.ir_version, default_opset(stored)
+  model.format = ("ONNX, opset %s"):format(model.opset or "missing")
   model.producer = producer:match("^ ?(.-) ?$")
   if #stored.functions > 0 then
     model.nodes = expand_functions(model, functions_by_name(stored.functions))

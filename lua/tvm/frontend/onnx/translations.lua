@@ -1,16 +1,9 @@
--- The translation of each ONNX operator, and what in a model has none.
-
-local model_file = require("tvm.frontend.onnx.model_file")
+-- The translation of each ONNX operator.
 
 local translations = {}
 
----@class tvm.OnnxTranslation
----@field inputs integer[] The fewest and the most.
----@field outputs? integer The most; 1 by default.
----@field attributes? table<string, string|any[]> For each, its kind or the values it may have.
----@field takes_containers? boolean Its inputs may be sequences and optionals.
+---@class tvm.OnnxTranslation: tvm.Translation
 ---@field has_one_version? boolean So it is the same before the oldest supported opset.
----@field refuse? fun(attributes: table, opset: integer): string? What else is not supported.
 ---@field translate fun(node: tvm.OnnxCall, ...: tvm.Value?): tvm.Value, tvm.Value?, ...
 
 local FAMILIES = {
@@ -38,7 +31,6 @@ local FAMILIES = {
   "transformer",
 }
 local OLDEST_OPSET = 6
-local MOST_NAMES_LISTED = 5
 
 ---@type table<string, tvm.OnnxTranslation>
 translations.by_name = {}
@@ -50,50 +42,12 @@ for _, family in ipairs(FAMILIES) do
   end
 end
 
----A node's attributes by name.
----@param node tvm.OnnxNode
----@return table<string, any>
-function translations.attribute_values(node)
-  local values = {}
-  for _, attribute in ipairs(node.attributes) do values[attribute.name] = attribute.value end
-  return values
-end
-
-local function attribute_problem(declared, attribute)
-  if not declared then return ("attribute '%s'"):format(attribute.name) end
-  if type(declared) == "table" then
-    for _, allowed in ipairs(declared) do
-      if attribute.value == allowed then return nil end
-    end
-    return ("attribute '%s' = %s"):format(attribute.name, attribute.value)
-  end
-  if declared ~= attribute.kind then
-    return ("attribute '%s' of type %s, not %s"):format(attribute.name, attribute.kind, declared)
-  end
-end
-
-local function node_problems(node, opset)
-  if node.supplied then return {} end
-  local translation = translations.by_name[node.op]
-  if not translation then return { "operator " .. node.op } end
-  local problems = {}
-  for _, attribute in ipairs(node.attributes) do
-    local declared = (translation.attributes or {})[attribute.name]
-    problems[#problems + 1] = attribute_problem(declared, attribute)
-  end
-  if #problems == 0 and translation.refuse then
-    problems[1] = translation.refuse(translations.attribute_values(node), opset)
-  end
-  for position = (translation.outputs or 1) + 1, #node.outputs do
-    if node.outputs[position] ~= "" then
-      problems[#problems + 1] = ("more than %d output(s)"):format(translation.outputs or 1)
-      break
-    end
-  end
-  for position, problem in ipairs(problems) do
-    problems[position] = node.op .. " with " .. problem
-  end
-  return problems
+translations.by_name.MatMul.broadcasts = 2
+for name in ([[
+  Add And BitShift BitwiseAnd BitwiseOr BitwiseXor Div Equal Greater GreaterOrEqual Less
+  LessOrEqual Max Mean Min Mod Mul Or PRelu Pow Sub Sum Where Xor
+]]):gmatch("%w+") do
+  translations.by_name[name].broadcasts = 0
 end
 
 local function depends_on_opset(model)
@@ -102,51 +56,12 @@ local function depends_on_opset(model)
   end
 end
 
----@class tvm.OnnxUnsupported
----@field what string Such as "operator Foo" or "Conv with attribute 'colour'".
----@field nodes string[] The names of the nodes concerned.
-
----Everything that the importer lacks for a model, in order of first appearance.
 ---@param model tvm.OnnxModel
----@return tvm.OnnxUnsupported[]
-function translations.unsupported(model)
-  local entries, by_text = {}, {}
-  local function note(what, node_name)
-    if not by_text[what] then
-      by_text[what] = { what = what, nodes = {} }
-      entries[#entries + 1] = by_text[what]
-    end
-    local nodes = by_text[what].nodes
-    nodes[#nodes + 1] = node_name
-  end
+---@return string? problem If the model is older than its operators' translations.
+function translations.opset_problem(model)
   if model.opset and model.opset < OLDEST_OPSET and depends_on_opset(model) then
-    note(("opset %d (the oldest supported is %d)"):format(model.opset, OLDEST_OPSET))
+    return ("opset %d (the oldest supported is %d)"):format(model.opset, OLDEST_OPSET)
   end
-  for _, input in ipairs(model.inputs) do
-    if not input.supported then
-      local kind = input.dtype and "has " .. input.dtype .. " elements"
-        or "is no tensor, sequence or optional"
-      note(("input '%s', which %s"):format(input.name, kind))
-    end
-  end
-  for _, node in ipairs(model_file.all_nodes(model)) do
-    for _, problem in ipairs(node_problems(node, node.opset or model.opset or OLDEST_OPSET)) do
-      note(problem, node.name)
-    end
-  end
-  return entries
-end
-
----One line of a message.
----@param entry tvm.OnnxUnsupported
----@return string
-function translations.describe_unsupported(entry)
-  local count = #entry.nodes
-  if count == 0 then return entry.what end
-  local listed = math.min(count, MOST_NAMES_LISTED)
-  return ("%s, in %s '%s'%s"):format(entry.what, count == 1 and "node" or "nodes",
-    table.concat(entry.nodes, "', '", 1, listed),
-    count > listed and (" and %d more"):format(count - listed) or "")
 end
 
 return translations

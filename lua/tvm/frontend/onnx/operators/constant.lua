@@ -1,6 +1,6 @@
 -- ONNX's operators that make a tensor from attributes and shapes, and read no data.
 
-local dtypes = require("tvm.topi.dtypes")
+local computed = require("tvm.frontend.common.computed")
 local errors = require("tvm.runtime.errors")
 local nd = require("tvm.runtime.nd")
 local relay = require("tvm.relay")
@@ -64,30 +64,11 @@ operators.Size = {
   translate = function(_, x) return relay.dims({ shapes.product(x.shape) }, {}) end,
 }
 
----The number of elements is read during the run.
-local function range_of_tensors(node, first, limit, delta)
-  local is_float, working = dtypes.is_float(first.dtype), dtypes.working(first.dtype)
-  local function scalar(value, dtype) return node:cast(node:reshape(value, {}), dtype) end
-  local wide = is_float and "float64" or "int64"
-  local span, step = scalar(limit, wide) - scalar(first, wide), scalar(delta, wide)
-  local count = is_float and node:cast(relay.ceil(span / step), "int64") or -(-span // step)
-  local length = node:read_sizes(relay.maximum(count, 0))[1]
-  local steps = node:call("arange", {}, { stop = length, dtype = working })
-  return node:cast(scalar(first, working) + steps * scalar(delta, working), first.dtype)
-end
-
 -- 16-bit floats are always stepped in float32, which is `stash_type` 1.
 operators.Range = {
   inputs = { 3, 3 },
   attributes = { stash_type = { 1 } },
-  translate = function(node, first, limit, delta)
-    local function known(value) return (relay.known_values(value) or {})[1] end
-    local start, stop, step = known(first), known(limit), known(delta)
-    if not (start and stop and type(step) == "number") then
-      return range_of_tensors(node, first, limit, delta)
-    end
-    return node:call("arange", {}, { start = start, stop = stop, step = step, dtype = first.dtype })
-  end,
+  translate = computed.range,
 }
 
 return operators

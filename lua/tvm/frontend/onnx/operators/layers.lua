@@ -1,6 +1,6 @@
 -- ONNX's neural network layers: convolutions, pools, matrix products, norms and softmax.
 
-local broadcasting = require("tvm.frontend.onnx.broadcasting")
+local broadcasting = require("tvm.frontend.common.broadcasting")
 local errors = require("tvm.runtime.errors")
 local relay = require("tvm.relay")
 local shapes = require("tvm.topi.shapes")

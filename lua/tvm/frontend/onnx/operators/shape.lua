@@ -1,57 +1,19 @@
 -- ONNX's operators that reshape, reorder, join, repeat and pad.
 
-local broadcasting = require("tvm.frontend.onnx.broadcasting")
-local equal = require("tvm.relay.extents").equal
+local broadcasting = require("tvm.frontend.common.broadcasting")
+local computed = require("tvm.frontend.common.computed")
 local errors = require("tvm.runtime.errors")
 local ir = require("tvm.ir")
-local known_values = require("tvm.relay.known_values")
-local relay = require("tvm.relay")
 local shapes = require("tvm.topi.shapes")
 local tir = require("tvm.tir")
 
 ---@type table<string, tvm.OnnxTranslation>
 local operators = {}
 
----Whether an extent of a new shape is open, and might stand for another.
-local function is_ambiguous(x, position, extent)
-  return type(extent) ~= "number" and not (x.shape[position] and equal(extent, x.shape[position]))
-end
-
-local function can_take_as_is(node, x, newshape)
-  for position, extent in ipairs(newshape) do
-    if is_ambiguous(x, position, extent) then return node.demands:assume("reshape") end
-  end
-  return true
-end
-
----A new shape that a run gives, whose 0 and -1 are resolved before it is read.
-local function shape_from_tensor(node, x, allowzero)
-  local wanted, own = node:reshape(node:fixed(2), { -1 }), {}
-  for position = 1, wanted:dim(0) do own[position] = x.shape[position] or 0 end
-  local kept = allowzero and wanted or relay.where(relay.equal(wanted, 0), relay.dims(own), wanted)
-  local is_inferred = relay.equal(kept, -1)
-  local rest = relay.dims({ shapes.product(x.shape) }, {})
-    // relay.prod(relay.where(is_inferred, 1, kept))
-  local shape = node:read_sizes(relay.where(is_inferred, rest, kept))
-  for position, known in ipairs(known_values.partly(wanted)) do
-    local is_resolved = known and known ~= -1
-      and not (is_ambiguous(x, position, known) and not node.demands:assume("reshape"))
-    if known == 0 and not allowzero then known = own[position] end
-    if is_resolved then shape[position] = known end
-  end
-  return shape
-end
-
 operators.Reshape = {
   inputs = { 2, 2 },
   attributes = { allowzero = "int" },
-  translate = function(node, x, shape)
-    local attrs = { newshape = relay.known_values(shape), allowzero = node:flag("allowzero") }
-    if attrs.newshape and can_take_as_is(node, x, attrs.newshape) then
-      return node:call("reshape", { x }, attrs)
-    end
-    return node:reshape(x, shape_from_tensor(node, x, attrs.allowzero))
-  end,
+  translate = function(node, x) return computed.reshape(node, x, node:flag("allowzero")) end,
 }
 
 operators.Flatten = {
@@ -141,15 +103,9 @@ operators.Pad = {
     for entry, position in ipairs(positions) do
       before[position], after[position] = pads[entry], pads[#positions + entry]
     end
-    local mode, known = node.attributes.mode or "constant", value and relay.known_values(value)
-    local function padded(data, fill)
-      local attrs = { pad_before = before, pad_after = after, pad_mode = mode, pad_value = fill }
-      return node:call("nn.pad", { data }, attrs)
-    end
-    local result = padded(x, node.attributes.value or known and known[1])
-    if known or not value or mode ~= "constant" then return result end
-    local is_data = padded(node:call("full", {}, { shape = x.shape, dtype = "bool", value = 1 }))
-    return node:call("where", { is_data, result, node:reshape(value, {}) })
+    local attrs = { pad_before = before, pad_after = after, pad_mode = node.attributes.mode }
+    attrs.pad_value = node.attributes.value
+    return computed.pad(node, x, attrs, value)
   end,
 }
 

@@ -1,6 +1,7 @@
 -- ONNX's operators that take parts of a tensor.
 
 local arith = require("tvm.arith")
+local computed = require("tvm.frontend.common.computed")
 local errors = require("tvm.runtime.errors")
 local known_values = require("tvm.relay.known_values")
 local relay = require("tvm.relay")
@@ -9,8 +10,6 @@ local tir = require("tvm.tir")
 
 ---@type table<string, tvm.OnnxTranslation>
 local operators = {}
-
-local LARGEST_STEP = 1 << 48
 
 operators.NonZero = {
   inputs = { 1, 1 },
@@ -33,23 +32,6 @@ operators.Gather = {
   translate = function(node) return node:call("take", node.inputs, node.attributes) end,
 }
 
----One axis of a slice whose bounds are int64 scalars that a run gives.
-local function slice_by_tensors(node, x, axis, begin, stop, stride)
-  local extent, is_forward = x:dim(axis), stride > 0
-  local function clamped(bound, low, high)
-    local from_start = relay.where(relay.less(bound, 0), bound + extent, bound)
-    return relay.maximum(relay.minimum(from_start, high), low)
-  end
-  local highest = is_forward and extent or extent - 1
-  local first = clamped(begin, 0, highest)
-  local span = clamped(stop, is_forward and 0 or -1, highest) - first
-  local count = relay.minimum(relay.maximum(-(-span // stride), 0), extent)
-  local range = { axis = axis, stride = stride }
-  range.begin = node:read_sizes(first, { max = extent })[1]
-  range.length = node:read_sizes(count, { max = extent })[1]
-  return node:call("narrow", { x }, range)
-end
-
 local function slice_in_run(node, x)
   local begins, stops = node:cast(node:fixed(2), "int64"), node:cast(node:fixed(3), "int64")
   local count, axes, strides = begins:dim(0), node:known(4), node:known(5)
@@ -68,8 +50,7 @@ local function slice_in_run(node, x)
       x = node:call("strided_slice", { x },
         { begin = known_begins[entry], stop = known_stops[entry], strides = stride, axes = axis })
     else
-      x = slice_by_tensors(node, x, axis, relay.take(begins, index), relay.take(stops, index),
-        math.max(-LARGEST_STEP, math.min(stride, LARGEST_STEP)))
+      x = computed.slice(node, x, axis, relay.take(begins, index), relay.take(stops, index), stride)
     end
   end
   return x

@@ -1,7 +1,7 @@
 -- ONNX's operators for transformers and their kin.
 
 local arith = require("tvm.arith")
-local broadcasting = require("tvm.frontend.onnx.broadcasting")
+local broadcasting = require("tvm.frontend.common.broadcasting")
 local errors = require("tvm.runtime.errors")
 local heads = require("tvm.frontend.onnx.heads")
 local shapes = require("tvm.topi.shapes")

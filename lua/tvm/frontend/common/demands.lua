@@ -12,7 +12,7 @@ local scope = require("tvm.relay.scope")
 
 local MOST_ELEMENTS = 1024
 
----@class tvm.OnnxDemands
+---@class tvm.Demands
 ---@field asked tvm.Demand[] Those that have no answer yet.
 ---@field assumes table<tvm.Assumption, boolean> What the import has assumed; see stretching.lua.
 ---@field dropped table<tvm.Assumption, boolean> What it may not assume.
@@ -30,7 +30,7 @@ local function key_of(demand)
 end
 
 ---@param facts? tvm.Fact[]
----@return tvm.OnnxDemands
+---@return tvm.Demands
 function Demands.new(facts)
   local answers = {}
   for _, fact in ipairs(facts or {}) do answers[key_of(fact)] = fact.answer end

@@ -1,24 +1,24 @@
--- Translating the nodes of an ONNX graph, each after those that it reads.
+-- Translating the nodes of a file's graph, each after those that it reads.
 
-local Call = require("tvm.frontend.onnx.call")
-local broadcasting = require("tvm.frontend.onnx.broadcasting")
+local Call = require("tvm.frontend.common.call")
+local broadcasting = require("tvm.frontend.common.broadcasting")
 local errors = require("tvm.runtime.errors")
+local file = require("tvm.frontend.common.file")
 local make = require("tvm.relay.make")
-local model_file = require("tvm.frontend.onnx.model_file")
 local shapes = require("tvm.topi.shapes")
-local translations = require("tvm.frontend.onnx.translations")
+local support = require("tvm.frontend.common.support")
 
 local graph = {}
 
 ---What holds for a whole import.
----@class tvm.OnnxContext
----@field opset integer
----@field demands tvm.OnnxDemands
+---@class tvm.ImportContext
+---@field model tvm.ModelFile
+---@field demands tvm.Demands
 
 local names_read
 
 ---The names that a subgraph takes from the scopes around it.
----@param subgraph tvm.OnnxGraph
+---@param subgraph tvm.FileGraph
 ---@return string[]
 local function outer_names(subgraph)
   local names, seen = {}, { [""] = true }
@@ -39,7 +39,7 @@ local function outer_names(subgraph)
 end
 
 ---A node's inputs, and what its subgraphs take from outside.
----@param node tvm.OnnxNode
+---@param node tvm.FileNode
 ---@return string[]
 function names_read(node)
   local names = node.inputs
@@ -100,7 +100,7 @@ local function translate_subgraph(subgraph, args, outer, context)
   for _, name in ipairs(outer_names(subgraph)) do values[name] = outer[name] end
   for position, input in ipairs(subgraph.inputs) do values[input.name] = args[position] or false end
   for _, initializer in ipairs(subgraph.initializers) do
-    values[initializer.name] = make.const(model_file.data_of(initializer))
+    values[initializer.name] = make.const(file.data_of(initializer))
   end
   for position, output in ipairs(subgraph.outputs) do wanted[position] = output.name end
   return graph.translate(subgraph, values, wanted, context)
@@ -108,11 +108,11 @@ end
 
 ---The user's function takes the inputs, and then the attributes.
 local function call_supplied(node, values)
-  local args, attributes = {}, translations.attribute_values(node)
+  local args, attributes = {}, support.attribute_values(node)
   for position, name in ipairs(node.inputs) do args[position] = values[name] or nil end
   for _, attribute in ipairs(node.attributes) do
     if attribute.kind == "tensor" then
-      attributes[attribute.name] = model_file.data_of(attribute.value)
+      attributes[attribute.name] = file.data_of(attribute.value)
     end
   end
   args[#node.inputs + 1] = attributes
@@ -127,10 +127,13 @@ local function results_of(node, values, context)
     for position, name in ipairs(node.inputs) do args[position] = values[name] or false end
     return translate_subgraph(node.callee, args, {}, context)
   end
-  local translation = translations.by_name[node.op]
+  local translation = context.model.importer.translations[node.op]
   local call = Call.new(node, gather_inputs(node, translation, values), context,
     function(subgraph, args) return translate_subgraph(subgraph, args, values, context) end)
-  broadcasting.prepare(call, node.op)
+  -- In old files, an attribute may say which axes meet.
+  if translation.broadcasts and not call.attributes.axis then
+    broadcasting.prepare(call, translation.broadcasts)
+  end
   return { translation.translate(call, table.unpack(call.inputs, 1, #node.inputs)) }
 end
 
@@ -152,10 +155,10 @@ end
 
 ---Give a value to the named tensors, and to all that they depend on. Files list their nodes in
 ---order as a rule, but not always, and a chain may be long: hence the explicit stack.
----@param model tvm.OnnxGraph
----@param values table<string, tvm.Value|false> By ONNX name; the new values are added.
+---@param model tvm.FileGraph
+---@param values table<string, tvm.Value|false> By the file's names; the new values are added.
 ---@param wanted string[]
----@param context tvm.OnnxContext
+---@param context tvm.ImportContext
 ---@return tvm.Value[]
 function graph.translate(model, values, wanted, context)
   local producers, entered, results = find_producers(model.nodes, values), {}, {}

@@ -1,18 +1,16 @@
--- tvm.import: an ONNX model as a function of graph values.
+-- tvm.import: a model file as a function of graph values.
 
-local Demands = require("tvm.frontend.onnx.demands")
-local broadcasting = require("tvm.frontend.onnx.broadcasting")
+local Demands = require("tvm.frontend.common.demands")
+local broadcasting = require("tvm.frontend.common.broadcasting")
 local errors = require("tvm.runtime.errors")
-local graph = require("tvm.frontend.onnx.graph")
-local inputs = require("tvm.frontend.onnx.inputs")
+local file = require("tvm.frontend.common.file")
+local graph = require("tvm.frontend.common.graph")
+local importers = require("tvm.frontend.importers")
+local inputs = require("tvm.frontend.common.inputs")
 local make = require("tvm.relay.make")
-local model_file = require("tvm.frontend.onnx.model_file")
 local native = require("tvm.native")
-local onnx = require("tvm.frontend.onnx")
-local options = require("tvm.runtime.options")
 local shapes = require("tvm.topi.shapes")
-
-local OPTIONS = { constants = "table", outputs = "table", operators = "table" }
+local sources = require("tvm.frontend.common.sources")
 
 local function fits(input, value)
   if not make.is_tensor(value) then return input.is_sequence or input.is_optional end
@@ -38,7 +36,7 @@ end
 local function translate(model, arguments, names, demands)
   local values = {}
   for name, value in pairs(arguments) do values[name] = value end
-  local results = graph.translate(model, values, names, { opset = model.opset, demands = demands })
+  local results = graph.translate(model, values, names, { model = model, demands = demands })
   if not broadcasting.stretch_unchecked(demands, model, results, {}) then return results end
   return translate(model, arguments, names, demands)
 end
@@ -47,12 +45,13 @@ end
 ---@param given? { constants: table?, outputs: string[]?, operators: table<string, function>? }
 ---@return fun(...: tvm.Value|tvm.NDArray): tvm.Value, ...
 return function(path, given)
-  given = options.check("tvm.import", given, OPTIONS)
-  local model, constants = onnx.read(path, given.operators), given.constants or {}
+  local importer = importers.for_file("tvm.import", path)
+  given = sources.check_options("tvm.import", importer, given, "shapes")
+  local model, constants = sources.read(importer, path, given), given.constants or {}
   inputs.check_names("constants", constants, model)
   local weights, names = {}, {}
   for _, initializer in ipairs(model.initializers) do
-    weights[initializer.name] = make.const(model_file.data_of(initializer))
+    weights[initializer.name] = make.const(file.data_of(initializer))
   end
   for position, output in ipairs(model.outputs) do names[position] = output.name end
   return function(...)

@@ -1,26 +1,17 @@
--- Broadcasting between open extents, of which ONNX lets either be 1 when the model runs.
+-- Broadcasting between open extents, of which formats let either be 1 when the model runs.
 --
 -- An import takes them to be equal, which keeps the code fast, and notes that it has. An import
 -- that `stretches` makes them equal instead; see stretching.lua for when each of the two runs.
 -- A node whose assumption no run would check stretches in both.
 
 local extents = require("tvm.relay.extents")
+local file = require("tvm.frontend.common.file")
 local graph = require("tvm.relay.graph")
 local ir = require("tvm.ir")
-local model_file = require("tvm.frontend.onnx.model_file")
 local relay = require("tvm.relay")
 local shapes = require("tvm.topi.shapes")
 
 local broadcasting = {}
-
----The operators whose inputs all broadcast, with the number of last axes that take no part.
-local AXES_APART = { MatMul = 2 }
-for name in ([[
-  Add And BitShift BitwiseAnd BitwiseOr BitwiseXor Div Equal Greater GreaterOrEqual Less
-  LessOrEqual Max Mean Min Mod Mul Or PRelu Pow Sub Sum Where Xor
-]]):gmatch("%w+") do
-  AXES_APART[name] = 0
-end
 
 ---`other`, aligned with `shape`, and with 1 wherever the two broadcast whatever their sizes are.
 ---@return tvm.Dim[]? doubtful Nil if that is everywhere.
@@ -36,7 +27,7 @@ local function doubtful_extents(shape, other, apart)
   return has_any and doubtful or nil
 end
 
----@param node tvm.OnnxCall
+---@param node tvm.ImportCall
 ---@return boolean
 function broadcasting.stretches(node)
   return node.demands.dropped.broadcast or node.demands.stretched[node.name] or false
@@ -52,7 +43,7 @@ local function depends_on_data(shape)
 end
 
 ---The value, ready to be broadcast with a shape.
----@param node tvm.OnnxCall
+---@param node tvm.ImportCall
 ---@param value tvm.Value
 ---@param other tvm.Dim[]
 ---@param apart? integer
@@ -68,13 +59,11 @@ function broadcasting.against(node, value, other, apart)
   return value
 end
 
----Make the inputs of a node ready to be broadcast with each other, if its operator does that.
----@param node tvm.OnnxCall
----@param op string
-function broadcasting.prepare(node, op)
-  local apart, inputs = AXES_APART[op], node.inputs
-  -- Before opset 7, an attribute says which axes meet.
-  if not apart or node.attributes.axis then return end
+---Make the inputs of a node ready to be broadcast with each other.
+---@param node tvm.ImportCall
+---@param apart integer The number of last axes that take no part.
+function broadcasting.prepare(node, apart)
+  local inputs = node.inputs
   local given = shapes.slice(inputs, 1)
   for position in ipairs(inputs) do
     for _, other in ipairs(given) do
@@ -94,16 +83,16 @@ local function add_computed_names(names, roots)
 end
 
 ---Make the nodes stretch whose assumption nothing checks, because only their shapes are used.
----@param demands tvm.OnnxDemands Those of an import that has just ended.
----@param model tvm.OnnxGraph
+---@param demands tvm.Demands Those of an import that has just ended.
+---@param model tvm.FileGraph
 ---@param roots tvm.Value[] What that import computes.
----@param checked tvm.OnnxNode[] Those that `with_all_checks` will serve.
+---@param checked tvm.FileNode[] Those that `with_all_checks` will serve.
 ---@return boolean found If so, the import must be made again.
 function broadcasting.stretch_unchecked(demands, model, roots, checked)
   if not next(demands.assumed) then return false end
   local is_computed, is_checked, counts, found = add_computed_names({}, roots), {}, {}, false
   for _, node in ipairs(checked) do is_checked[node.name] = true end
-  for _, node in ipairs(model_file.all_nodes(model)) do
+  for _, node in ipairs(file.all_nodes(model)) do
     counts[node.name] = (counts[node.name] or 0) + 1
   end
   for name, on_data in pairs(demands.assumed) do
@@ -125,8 +114,8 @@ end
 ---The function, with the checks of values whose elements it does not use. It may use their shapes,
 ---which are right only if the extents that were taken to be equal are so.
 ---@param main tvm.Function
----@param model tvm.OnnxGraph
----@param values table<string, tvm.Value> By ONNX name.
+---@param model tvm.FileGraph
+---@param values table<string, tvm.Value> By the file's names.
 ---@return tvm.Function
 function broadcasting.with_all_checks(main, model, values)
   local attrs, roots, is_read = main.attrs, {}, {}

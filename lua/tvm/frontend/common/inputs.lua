@@ -1,8 +1,8 @@
 -- The values that a graph starts from: its inputs, with their open dimensions, and its weights.
 
 local errors = require("tvm.runtime.errors")
+local file = require("tvm.frontend.common.file")
 local ir = require("tvm.ir")
-local model_file = require("tvm.frontend.onnx.model_file")
 local native = require("tvm.native")
 local nd = require("tvm.runtime.nd")
 local relay = require("tvm.relay")
@@ -17,7 +17,7 @@ local LARGEST_IMMEDIATE_CONSTANT = 64
 ---Raise if a key of the option names no input.
 ---@param option string
 ---@param given table
----@param model { inputs: tvm.OnnxValueInfo[] }
+---@param model { inputs: tvm.FileValueInfo[] }
 function inputs.check_names(option, given, model)
   local names, known = {}, {}
   for position, input in ipairs(model.inputs) do
@@ -31,7 +31,7 @@ function inputs.check_names(option, given, model)
   end
 end
 
----@param input tvm.OnnxValueInfo
+---@param input tvm.FileValueInfo
 ---@param given any A tensor, a table, a number or a boolean.
 ---@return tvm.NDArray
 function inputs.constant_tensor(input, given)
@@ -56,7 +56,7 @@ local function fix_sizes(input, shape, sizes)
   for position, dim in ipairs(declared) do
     if type(dim) ~= "string" then
       if dim ~= shape[position] then refuse() end
-    elseif dim ~= model_file.UNNAMED then
+    elseif dim ~= file.UNNAMED then
       -- Files do give one name to dimensions that differ: the first value serves those not given.
       sizes[dim] = sizes[dim] or shape[position]
     end
@@ -68,7 +68,7 @@ local function declared_shape(input, demands)
   local rank = demands:answer("rank", input.name)
   if input.shape or not rank then return input.shape end
   local shape = {}
-  for position = 1, rank do shape[position] = model_file.UNNAMED end
+  for position = 1, rank do shape[position] = file.UNNAMED end
   return shape
 end
 
@@ -77,8 +77,8 @@ end
 ---@param position integer
 ---@return string
 function inputs.dim_name(input, position)
-  local dim = input.shape and input.shape[position] or model_file.UNNAMED
-  return dim ~= model_file.UNNAMED and dim or ("%s_dim%d"):format(input.name, position - 1)
+  local dim = input.shape and input.shape[position] or file.UNNAMED
+  return dim ~= file.UNNAMED and dim or ("%s_dim%d"):format(input.name, position - 1)
 end
 
 local function open_shape(input, sizes, demands)
@@ -88,7 +88,7 @@ local function open_shape(input, sizes, demands)
       or demands:answer("unit", input.name, position - 1) and 1
     if known then
       shape[position], sizes[dim] = known, sizes[dim] or known
-    elseif dim == model_file.UNNAMED then
+    elseif dim == file.UNNAMED then
       shape[position] = te.var(inputs.dim_name(input, position))
     elseif ir.kind(sizes[dim]) == "Var" and not demands:assume("names") then
       shape[position] = te.var(dim)
@@ -102,8 +102,8 @@ local function open_shape(input, sizes, demands)
   return shape
 end
 
----@class tvm.OnnxScope
----@field values table<string, tvm.Value> By ONNX name.
+---@class tvm.ImportScope
+---@field values table<string, tvm.Value> By the file's names.
 ---@field variables tvm.Value[] The inputs, and then the weights.
 ---@field params table<string, tvm.NDArray> The weights' data.
 
@@ -153,7 +153,7 @@ local function add_inputs(scope, model, given_shapes, constants, demands)
 end
 
 local function add_initializer(scope, initializer)
-  local name, data = initializer.name, model_file.data_of(initializer)
+  local name, data = initializer.name, file.data_of(initializer)
   if shapes.product(data.shape) <= LARGEST_IMMEDIATE_CONSTANT then
     scope.values[name] = relay.const(data)
   else
@@ -162,7 +162,7 @@ local function add_initializer(scope, initializer)
   end
 end
 
----@param info tvm.OnnxValueInfo
+---@param info tvm.FileValueInfo
 ---@param shape? tvm.Dim[]|false In place of the declared one.
 ---@return tvm.Param
 function inputs.as_param(info, shape)
@@ -176,7 +176,7 @@ function inputs.as_param(info, shape)
 end
 
 ---The inputs that a call must give.
----@param model { inputs: tvm.OnnxValueInfo[] }
+---@param model { inputs: tvm.FileValueInfo[] }
 ---@param given { shapes: table?, constants: table? }
 ---@return tvm.Param[]
 function inputs.describe(model, given)
@@ -190,10 +190,10 @@ function inputs.describe(model, given)
   return params
 end
 
----@param model { inputs: tvm.OnnxValueInfo[], initializers: tvm.OnnxTensor[] }
+---@param model { inputs: tvm.FileValueInfo[], initializers: tvm.FileTensor[] }
 ---@param given { shapes: table?, constants: table? }
----@param demands tvm.OnnxDemands
----@return tvm.OnnxScope
+---@param demands tvm.Demands
+---@return tvm.ImportScope
 function inputs.bind(model, given, demands)
   local scope = { values = {}, variables = {}, params = {} }
   inputs.check_names("shapes", given.shapes or {}, model)

@@ -1,0 +1,88 @@
+-- A model file as plain tables: the one form into which every format's reader puts it.
+
+local errors = require("tvm.runtime.errors")
+
+local file = {}
+
+---@class tvm.FileTensor
+---@field name string
+---@field data? tvm.NDArray
+---@field problem? string Why there is no data.
+
+---@class tvm.FileValueInfo
+---@field name string
+---@field dtype? string Nil unless it is declared to be a tensor, or to hold tensors.
+---@field is_sequence? boolean
+---@field is_optional? boolean
+---@field supported? boolean Whether the dtype is one of ours.
+---@field shape? (integer|string)[] An open dimension is its name, or "?". Nil if not declared.
+---@field scale? number Of a quantised tensor, whose q stands for (q - zero_point) * scale.
+---@field zero_point? integer
+
+---@class tvm.FileAttribute
+---@field name string
+---@field kind string "int", "float", "string", "tensor", "graph", "type", "ints", "floats",
+---"strings", "bool" or "other".
+---@field value any
+---@field reference? string In a function: the caller's attribute that gives the value.
+
+---@class tvm.FileNode
+---@field name string Its own, or else made from its operator and its first output.
+---@field op string With "domain::" before it, outside the default domain.
+---@field inputs string[] An optional one that is left out is "".
+---@field outputs string[]
+---@field attributes tvm.FileAttribute[]
+---@field overload? string
+---@field callee? tvm.FileGraph The body, if it calls one of the model's own functions.
+---@field supplied? function The user's own translation.
+---@field opset? integer That function's, for a node in one.
+
+---@class tvm.FileGraph
+---@field inputs tvm.FileValueInfo[] Those that are not initializers.
+---@field outputs tvm.FileValueInfo[]
+---@field initializers tvm.FileTensor[]
+---@field nodes tvm.FileNode[]
+
+---@class tvm.ModelFile: tvm.FileGraph
+---@field format string Its name and version, for people.
+---@field producer string
+---@field importer tvm.Importer
+---@field state? table<string, string> Inputs that the format keeps between runs, and their outputs.
+
+---What a format gives to the shared code.
+---@class tvm.Importer
+---@field read fun(path: string, given: tvm.ImportOptions): tvm.ModelFile
+---@field translations table<string, tvm.Translation> By a node's `op`.
+---@field Call tvm.ImportCall The class of what its translations are given.
+---@field options? table<string, string> Those of its own, with their types.
+---@field lacks? fun(model: any): string? What is not supported of a model as a whole.
+---@field check? fun(model: any, path: string) Raises if it is incomplete.
+
+file.UNNAMED = "?"
+
+---Raises if it is damaged.
+---@param initializer tvm.FileTensor
+---@return tvm.NDArray
+function file.data_of(initializer)
+  if not initializer.data then
+    errors.raise("initializer '%s': %s", initializer.name, initializer.problem)
+  end
+  return initializer.data
+end
+
+---The graph's nodes at any depth, less those that only call a function.
+---@param outer tvm.FileGraph
+---@param nodes? tvm.FileNode[] To add them to.
+---@return tvm.FileNode[]
+function file.all_nodes(outer, nodes)
+  nodes = nodes or {}
+  for _, own in ipairs(outer.nodes) do
+    if own.callee then file.all_nodes(own.callee, nodes) else nodes[#nodes + 1] = own end
+    for _, given in ipairs(own.attributes) do
+      if given.kind == "graph" then file.all_nodes(given.value, nodes) end
+    end
+  end
+  return nodes
+end
+
+return file
