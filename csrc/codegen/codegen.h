@@ -13,8 +13,8 @@
 /* The bytes of scratch that each thread needs to run the kernel, in terms of its scalars. */
 TvmExpr *tvm_kernel_scratch_bytes(const TvmNode *kernel);
 
-/* Compiles the kernels, several at a time, and fills one entry for each. Fails if this machine
- * cannot run the target's code. The entries live as long as the result, which the pool owns. */
+/* Compiles the kernels, several at a time, and fills one entry for each. This machine must be
+ * able to run the target's code. The entries live as long as the result, which the pool owns. */
 TvmObject *tvm_llvm_jit(const TvmArray *kernels, const TvmTargetNode *target,
                         TvmKernelEntry *entries);
 

@@ -178,6 +178,8 @@ __attribute__((noinline)) static TvmStatus check_all(TvmInstance *instance, cons
         if (bind_dimension(instance, slot, args, count)) return TVM_FAILED;
     }
     /* A plain mismatch is a clearer cause than the requirement that it may also break. */
+    const char *obstacle = instance->executable->obstacle;
+    if (obstacle) return tvm_fail("%s: %s", instance->program->name, obstacle);
     if (check_shapes(instance, args, count) || tvm_plan_update(instance)) return TVM_FAILED;
     if (check_shapes(instance, args, count)) return TVM_FAILED;
     return remember_layouts(instance, args, count);

@@ -119,8 +119,9 @@ typedef struct TvmProgram {
 typedef struct TvmExecutable {
     TvmObject object;
     TvmProgram program;
-    TvmObject *code;   /* keeps the kernels' entries alive */
-    TvmObject *source; /* what the compiler needs to print the kernels */
+    TvmObject *code;      /* keeps the kernels' entries alive */
+    TvmObject *source;    /* what the compiler needs to print the kernels */
+    const char *obstacle; /* why this machine cannot run it, if so; then it has no entries */
     struct TvmStorage *storage;
 } TvmExecutable;
 

@@ -4,6 +4,7 @@ local errors = require("tvm.runtime.errors")
 local native = require("tvm.native")
 local options = require("tvm.runtime.options")
 local plugin = require("tvm.plugin")
+local presets = require("tvm.presets")
 
 local target = {}
 
@@ -20,7 +21,7 @@ local target = {}
 ---@field l2_bytes integer
 
 ---@class tvm.TargetOptions
----@field kind? "llvm"|"c"
+---@field kind? string "llvm", "c" or a preset.
 ---@field mtriple? string
 ---@field mcpu? string
 ---@field mattr? string|string[]
@@ -66,14 +67,35 @@ local function join_features(mattr)
   return table.concat(mattr, ",")
 end
 
+---A preset's options, with the user's in their place. The user's features follow the preset's.
+---@param preset string
+---@param given tvm.TargetOptions
+---@return tvm.TargetOptions
+local function amended(preset, given)
+  local result = parse("llvm " .. preset)
+  local own, added = result.mattr, join_features(given.mattr)
+  for key, value in pairs(given) do result[key] = value end
+  result.kind = "llvm"
+  result.mattr = own and added ~= "" and own .. "," .. added or own or added
+  return result
+end
+
+local function raise_unknown(kind)
+  local names = {}
+  for name in pairs(presets) do names[#names + 1] = name end
+  table.sort(names)
+  local nearest = errors.nearest(kind, names)
+  errors.raise("target: unknown kind '%s'; %s", kind, nearest and "did you mean '" .. nearest .. "'?"
+    or "choose 'llvm', 'c' or a preset: " .. table.concat(names, ", "))
+end
+
 ---@param given tvm.TargetOptions
 ---@return tvm.Target
 local function from_options(given)
   given = options.check("target", given, OPTION_TYPES)
   local kind = given.kind or "llvm"
-  if kind ~= "llvm" and kind ~= "c" then
-    errors.raise("target: unknown kind '%s'; choose 'llvm' or 'c'", kind)
-  end
+  if presets[kind] then return from_options(amended(presets[kind], given)) end
+  if kind ~= "llvm" and kind ~= "c" then raise_unknown(kind) end
   for _, key in ipairs({ "l1_bytes", "l2_bytes" }) do
     if (given[key] or 1) < 1 then errors.raise("target: '%s' must be positive", key) end
   end
@@ -100,6 +122,30 @@ function target.create(description)
       native.type_of(description) or type(description))
   end
   return description --[[@as tvm.Target]]
+end
+
+---@param machine tvm.Target
+---@return "x86_64"|"aarch64"|"arm"|"riscv"|"wasm"
+function target.family(machine) return plugin["codegen.llvm_family"](machine) end
+
+---@param machine tvm.Target
+---@return 4|8
+function target.pointer_bytes(machine) return plugin["codegen.llvm_pointer_bytes"](machine) end
+
+---@type table<tvm.Target, table<string, boolean>>
+local answers = setmetatable({}, { __mode = "k" })
+
+---Whether the machine has a feature, such as "dotprod" or "avx512vnni", by its CPU or its `mattr`.
+---@param machine tvm.Target
+---@param feature string One that LLVM knows for the machine's family.
+---@return boolean
+function target.has(machine, feature)
+  local known = answers[machine] or {}
+  answers[machine] = known
+  if known[feature] == nil then
+    known[feature] = plugin["codegen.llvm_has_feature"](machine, feature)
+  end
+  return known[feature]
 end
 
 return target

@@ -42,6 +42,28 @@ describe("target.create", function()
     assert.are.same({ 16, 16, false, false }, figures(X86 .. "-mcpu=znver4 -mattr=-avx"))
   end)
 
+  it("describes other processors", function()
+    assert.are.same({ 16, 16, false, true }, figures("raspberry-pi-2"))
+    assert.are.same({ 16, 16, false, false }, figures("android-armv7"))
+    assert.are.same({ 16, 8, false, true }, figures("cortex-m4"))
+    assert.are.same({ 16, 8, false, false }, figures("cortex-m0"))
+    assert.are.same({ 16, 8, false, true }, figures("linux-riscv64"))
+    assert.are.same({ 16, 32, true, true }, figures("linux-riscv64-vector"))
+    assert.are.same({ 16, 14, false, false }, figures("wasm"))
+    assert.are.equal("aarch64", target.family(target.create("ios")))
+    assert.are.equal(4, target.pointer_bytes(target.create("wasm")))
+  end)
+
+  it("tells whether a machine has a feature", function()
+    local function has_dot(description) return target.has(target.create(description), "dotprod") end
+    assert.is_true(has_dot("raspberry-pi-5"))
+    assert.is_true(has_dot("macos-arm64"))
+    assert.is_false(has_dot("raspberry-pi-4"))
+    assert.is_true(has_dot("raspberry-pi-4 -mattr=+dotprod"))
+    assert.is_false(has_dot({ kind = "raspberry-pi-5", mattr = { "-dotprod" } }))
+    assert.error_matches(function() has_dot(X86) end, "unknown feature")
+  end)
+
   it("amends this machine when given only features", function()
     if not codegen.on_x86 then return pending("needs an x86-64 machine") end
     assert.are.equal(target.create().cpu, target.create("llvm -mattr=-avx").cpu)
@@ -74,6 +96,14 @@ describe("target.create", function()
     { X86 .. "-mattr=-sse2", "needs the feature 'sse2'" },
     { "llvm -mtriple=z80-linux-gnu", "unknown triple 'z80-linux-gnu'" },
     { "llvm -mtriple=x86_64-linux-xcoff", "unknown triple" },
+    { "raspbery-pi-4", "did you mean 'raspberry-pi-4'" },
+    { "llvm -mtriple=riscv64-apple-macos", "unknown triple 'riscv64-apple-macos'" },
+    { "llvm -mtriple=wasm32-windows", "unknown triple 'wasm32-windows'" },
+    { "llvm -mtriple=riscv64-linux-gnu -mcpu=sifive-e31", "unknown CPU 'sifive-e31'" },
+    { "llvm -mtriple=riscv64-linux-gnu -mcpu=generic", "unknown CPU 'generic'" },
+    { "linux-riscv64 -mattr=+32bit", "the feature '+32bit' cannot be changed" },
+    { "cortex-m4 -mcpu=cortex-m99", "unknown CPU 'cortex-m99'" },
+    { "wasm -mattr=+neon", "unknown feature '+neon'" },
     { { mattr = { 1 } }, "list of strings" },
     { 5, "got number" },
   }
@@ -92,16 +122,24 @@ describe("target.create", function()
 end)
 
 describe("compiling for another machine", function()
-  it("refuses another architecture", function()
+  it("builds for another architecture, and refuses to run", function()
     local other = codegen.on_x86 and "aarch64-linux-gnu" or "x86_64-linux-gnu"
-    assert.error_matches(function() compile_for("llvm -mtriple=" .. other) end, "cannot run code")
+    local built = compile_for("llvm -mtriple=" .. other)
+    assert.error_matches(function() built() end, "cannot run code.*export it")
   end)
 
   it("names the features that this one lacks", function()
     if not codegen.on_x86 then return pending("needs an x86-64 machine") end
     -- No processor has both.
-    assert.error_matches(function() compile_for("llvm -mattr=+xop,+avx512f") end, "it lacks: .*%w")
+    local built = compile_for("llvm -mattr=+xop,+avx512f")
+    assert.error_matches(function() built() end, "it lacks: .*%w")
   end)
+
+  for name in pairs(require("tvm.presets")) do
+    it("generates code for the preset " .. name, function()
+      assert.matches("tvm_kernel_main", compile_for(name):get_source("asm"))
+    end)
+  end
 
   it("checks a Target that was edited", function()
     local edited = target.create():with({ cpu = "pentium9" })

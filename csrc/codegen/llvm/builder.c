@@ -1,6 +1,8 @@
 /* csrc/codegen/llvm/builder.c: LLVM's types, constants and builder, in our terms. */
 #include "codegen/llvm/emitter.h"
 
+#include "runtime/kernel.h"
+
 #include <string.h>
 
 static LLVMTypeRef with_lanes(LLVMTypeRef element, int lanes) {
@@ -153,8 +155,16 @@ LLVMValueRef tvm_llvm_stack_array(TvmEmitter *emitter, LLVMTypeRef element, int6
     return array;
 }
 
+/* Every member is a pointer or an int64, so here each takes 8 bytes, whatever it takes there. */
 LLVMValueRef tvm_llvm_context_member(TvmEmitter *emitter, size_t offset) {
-    LLVMValueRef bytes = tvm_llvm_int64(emitter, (int64_t)offset);
-    return LLVMBuildInBoundsGEP2(emitter->builder, LLVMInt8TypeInContext(emitter->context),
-                                 emitter->frame.kernel_context, &bytes, 1, "");
+    LLVMTypeRef members[sizeof(TvmKernelContext) / sizeof(int64_t)];
+    enum { COUNT = sizeof members / sizeof(LLVMTypeRef) };
+    for (size_t i = 0; i < COUNT; i++) {
+        bool is_number = i * sizeof(int64_t) == offsetof(TvmKernelContext, bad_index) ||
+                         i * sizeof(int64_t) == offsetof(TvmKernelContext, bad_extent);
+        members[i] = is_number ? tvm_llvm_type(emitter, TVM_INDEX) : tvm_llvm_pointer_type(emitter);
+    }
+    LLVMTypeRef type = LLVMStructTypeInContext(emitter->context, members, COUNT, false);
+    return LLVMBuildStructGEP2(emitter->builder, type, emitter->frame.kernel_context,
+                               (unsigned)(offset / sizeof(int64_t)), "");
 }

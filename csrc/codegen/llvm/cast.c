@@ -5,8 +5,8 @@ static bool target_converts_float16(void *data) {
     TvmEmitter *emitter = data;
     if (emitter->converts_float16 < 0) {
         TvmMachine machine = tvm_machine_of(emitter->target);
-        emitter->converts_float16 =
-            (int8_t)tvm_machine_has(machine, tvm_machine_architecture(machine)->float16_feature);
+        const char *feature = tvm_machine_architecture(machine)->float16_feature;
+        emitter->converts_float16 = (int8_t)(feature && tvm_machine_has(machine, feature));
     }
     return emitter->converts_float16;
 }

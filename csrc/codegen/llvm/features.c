@@ -72,22 +72,24 @@ static const char *system_of(TvmMachine machine) {
     return tvm_format("%.*s", (int)strcspn(system, "-0123456789"), system);
 }
 
-void tvm_machine_check_runnable(TvmMachine machine) {
-    if (tvm_machine_is_host(machine)) return;
+const char *tvm_machine_obstacle(TvmMachine machine) {
+    if (tvm_machine_is_host(machine)) return NULL;
     TvmMachine host = tvm_machine_host();
-    if (tvm_machine_architecture(machine) != tvm_machine_architecture(host) ||
+    if (!tvm_machine_is_of_family(machine, tvm_machine_architecture(host)->family) ||
+        !strstr(machine.triple, "android") != !strstr(host.triple, "android") ||
         strcmp(system_of(machine), system_of(host)) != 0)
-        tvm_raise("this machine (%s) cannot run code for %s", host.triple, machine.triple);
+        return tvm_format("this machine (%s) cannot run code for %s", host.triple, machine.triple);
 
     TvmVector *missing = features_missing_here();
     const char *removals = "";
     for (int64_t i = 0; i < missing->count; i++)
         removals = tvm_format("%s,-%s", removals, (const char *)missing->items[i]);
-    if (!has_any(machine, removals)) return;
+    if (!has_any(machine, removals)) return NULL;
 
     const char *names = "";
     for (int64_t i = 0; i < missing->count; i++)
         if (tvm_machine_has(machine, missing->items[i]))
             names = tvm_format("%s %s", names, (const char *)missing->items[i]);
-    tvm_raise("this machine (%s) cannot run the target's code; it lacks:%s", host.cpu, names);
+    return tvm_format("this machine (%s) cannot run the target's code; it lacks:%s", host.cpu,
+                      names);
 }

@@ -149,8 +149,6 @@ static TvmKernelEntry find_entry(LinkedCode *code, const char *symbol) {
 
 TvmObject *tvm_llvm_jit(const TvmArray *kernels, const TvmTargetNode *target,
                         TvmKernelEntry *entries) {
-    tvm_machine_check_names(tvm_machine_of(target));
-    tvm_machine_check_runnable(tvm_machine_of(target));
     tvm_llvm_check_intrinsics(kernels, target);
     LinkedCode *code = link_objects(compile_in_parallel(kernels, target));
     for (int64_t i = 0; i < kernels->count; i++)

@@ -8,36 +8,78 @@
 #include <pthread.h>
 #include <string.h>
 
+#define X86 .family = "x86_64", .back_end = "X86", .pointer_bytes = 8
+#define AARCH64                                                                                    \
+    .family = "aarch64", .back_end = "AArch64", .pointer_bytes = 8, .generic_cpu = "generic",      \
+    .needed_feature = "neon", .float16_feature = "fp-armv8"
+#define ARM .family = "arm", .back_end = "ARM", .pointer_bytes = 4, .float16_feature = "fp16"
+#define ARM_V7 ARM, .generic_cpu = "generic", .generic_features = "+neon"
+#define RISCV .family = "riscv", .back_end = "RISCV"
+
 static const TvmArchitecture architectures[] = {
-    {"x86_64", "x86-64", "+64bit", "sse2", "f16c"},
-    {"aarch64", "generic", "", "neon", "fp-armv8"},
-    {"arm64", "generic", "", "neon", "fp-armv8"},
+    {"x86_64", X86, .generic_cpu = "x86-64", .mode_features = "+64bit", .needed_feature = "sse2",
+     .float16_feature = "f16c"},
+    {"aarch64", AARCH64},
+    {"arm64", AARCH64},
+    {"armv7", ARM_V7},
+    {"armv7a", ARM_V7},
+    {"thumbv6m", ARM, .generic_cpu = "cortex-m0"},
+    {"thumbv7m", ARM, .generic_cpu = "cortex-m3"},
+    {"thumbv7em", ARM, .generic_cpu = "cortex-m4"},
+    {"thumbv8m.main", ARM, .generic_cpu = "cortex-m33"},
+    {"riscv64", RISCV, .pointer_bytes = 8, .generic_cpu = "generic-rv64",
+     .generic_features = "+m,+a,+f,+d,+c"},
+    {"riscv32", RISCV, .pointer_bytes = 4, .generic_cpu = "generic-rv32",
+     .generic_features = "+m,+c"},
+    {"wasm32", .family = "wasm", .back_end = "WebAssembly", .pointer_bytes = 4,
+     .generic_cpu = "generic", .generic_features = "+simd128,+bulk-memory,+nontrapping-fptoint"},
 };
 
+enum { ARCHITECTURE_COUNT = sizeof architectures / sizeof *architectures };
+
 static TvmMachine host;
-static pthread_once_t llvm_started = PTHREAD_ONCE_INIT;
+static pthread_once_t host_described = PTHREAD_ONCE_INIT;
 
-/* Starting all of LLVM's back ends would add milliseconds to a first build. */
-static bool is_used(const char *back_end) {
-    return strcmp(back_end, "X86") == 0 || strcmp(back_end, "AArch64") == 0;
-}
-
-static void start_llvm(void) {
+static void start_back_end(const char *name) {
 #define LLVM_ASM_PRINTER(back_end)                                                                 \
-    if (is_used(#back_end)) {                                                                      \
+    if (strcmp(name, #back_end) == 0) {                                                            \
         LLVMInitialize##back_end##TargetInfo();                                                    \
         LLVMInitialize##back_end##Target();                                                        \
         LLVMInitialize##back_end##TargetMC();                                                      \
         LLVMInitialize##back_end##AsmPrinter();                                                    \
     }
 #include <llvm/Config/AsmPrinters.def>
+#define LLVM_ASM_PARSER(back_end)                                                                  \
+    if (strcmp(name, #back_end) == 0) LLVMInitialize##back_end##AsmParser();
+#include <llvm/Config/AsmParsers.def>
+}
+
+/* Starting all of LLVM's back ends would add milliseconds to a first build. Its list of them has
+ * no lock of its own. */
+static LLVMTargetRef find_back_end(TvmMachine machine) {
+    static pthread_mutex_t list_in_use = PTHREAD_MUTEX_INITIALIZER;
+    const char *name = tvm_machine_architecture(machine)->back_end;
+    LLVMTargetRef target = NULL;
+    char *problem = NULL;
+    pthread_mutex_lock(&list_in_use);
+    if (LLVMGetTargetFromTriple(machine.triple, &target, &problem)) {
+        LLVMDisposeMessage(problem);
+        start_back_end(name);
+        LLVMGetTargetFromTriple(machine.triple, &target, &problem);
+    }
+    pthread_mutex_unlock(&list_in_use);
+    if (!target) tvm_raise("target: %s", tvm_llvm_text(problem));
+    return target;
+}
+
+static void describe_host(void) {
     host.triple = LLVMGetDefaultTargetTriple();
     host.cpu = LLVMGetHostCPUName();
     host.features = LLVMGetHostCPUFeatures();
 }
 
 TvmMachine tvm_machine_host(void) {
-    pthread_once(&llvm_started, start_llvm);
+    pthread_once(&host_described, describe_host);
     return host;
 }
 
@@ -49,13 +91,19 @@ bool tvm_machine_is_host(TvmMachine machine) {
 
 const TvmArchitecture *tvm_machine_architecture(TvmMachine machine) {
     size_t length = strcspn(machine.triple, "-");
-    for (size_t i = 0; i < sizeof architectures / sizeof *architectures; i++) {
+    for (int i = 0; i < ARCHITECTURE_COUNT; i++) {
         const char *name = architectures[i].name;
         if (strlen(name) == length && strncmp(name, machine.triple, length) == 0)
             return &architectures[i];
     }
-    tvm_raise("target: unknown triple '%s'; its architecture must be x86_64 or aarch64",
-              machine.triple);
+    const char *names = architectures[0].name;
+    for (int i = 1; i < ARCHITECTURE_COUNT; i++)
+        names = tvm_format("%s, %s", names, architectures[i].name);
+    tvm_raise("target: unknown triple '%s'; it must start with one of: %s", machine.triple, names);
+}
+
+bool tvm_machine_is_of_family(TvmMachine machine, const char *family) {
+    return strcmp(tvm_machine_architecture(machine)->family, family) == 0;
 }
 
 static void dispose_message(void *message) {
@@ -83,16 +131,16 @@ static void dispose_target_machine(void *target_machine) {
 }
 
 LLVMTargetMachineRef tvm_llvm_target_machine(TvmMachine machine) {
-    pthread_once(&llvm_started, start_llvm);
-    const char *features =
-        tvm_format("%s,%s", tvm_machine_architecture(machine)->mode_features, machine.features);
-    LLVMTargetRef target = NULL;
-    char *problem = NULL;
-    if (LLVMGetTargetFromTriple(machine.triple, &target, &problem))
-        tvm_raise("target: %s", tvm_llvm_text(problem));
-    LLVMTargetMachineRef target_machine =
-        LLVMCreateTargetMachine(target, machine.triple, machine.cpu, features,
-                                LLVMCodeGenLevelDefault, LLVMRelocPIC, LLVMCodeModelSmall);
+    const char *mode = tvm_machine_architecture(machine)->mode_features;
+    const char *features = mode ? tvm_format("%s,%s", mode, machine.features) : machine.features;
+    /* With no system there is no loader to fill in a table of addresses. */
+    bool is_placed_by_linker =
+        strstr(machine.triple, "-none") || tvm_machine_is_of_family(machine, "wasm");
+    bool is_riscv = tvm_machine_is_of_family(machine, "riscv");
+    LLVMTargetMachineRef target_machine = LLVMCreateTargetMachine(
+        find_back_end(machine), machine.triple, machine.cpu, features, LLVMCodeGenLevelDefault,
+        is_placed_by_linker ? LLVMRelocStatic : LLVMRelocPIC,
+        is_riscv ? LLVMCodeModelMedium : LLVMCodeModelSmall); /* its small one ends at 2 GiB */
     tvm_pool_defer(dispose_target_machine, target_machine);
     return target_machine;
 }

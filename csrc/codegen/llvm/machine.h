@@ -10,11 +10,15 @@
 
 /* What the back end knows of an instruction set. */
 typedef struct TvmArchitecture {
-    const char *name;            /* the first part of a triple */
-    const char *generic_cpu;     /* runs on every processor of the architecture */
-    const char *mode_features;   /* what LLVM aborts without, if a CPU does not list it */
-    const char *vector_feature;  /* the least that generated code needs */
-    const char *float16_feature; /* converts between float16 and float32 */
+    const char *name;             /* the first part of a triple */
+    const char *family;           /* x86_64, aarch64, arm, riscv or wasm */
+    const char *back_end;         /* as LLVM's libraries name it */
+    int pointer_bytes;            /* 4 or 8 */
+    const char *generic_cpu;      /* runs on every processor of the architecture */
+    const char *generic_features; /* what that CPU lacks, and the architecture's systems assume */
+    const char *mode_features;    /* what LLVM aborts without, if a CPU does not list it */
+    const char *needed_feature;   /* the least that generated code needs; may be NULL */
+    const char *float16_feature;  /* converts between float16 and float32; may be NULL */
 } TvmArchitecture;
 
 /* The names that LLVM takes. `features` is like "+avx2,-fma", and amends the CPU's own. */
@@ -30,13 +34,14 @@ TvmMachine tvm_machine_host(void);
 bool tvm_machine_is_host(TvmMachine machine);
 /* Raises if the back end does not serve the triple. */
 const TvmArchitecture *tvm_machine_architecture(TvmMachine machine);
+bool tvm_machine_is_of_family(TvmMachine machine, const char *family);
 
 /* Raises unless LLVM knows every name. The functions below it need a machine that has passed. */
 void tvm_machine_check_names(TvmMachine machine);
 /* Whether the CPU or the features give `feature`, directly or by implication. */
 bool tvm_machine_has(TvmMachine machine, const char *feature);
-/* Raises, naming what is missing, unless this machine can run the code. */
-void tvm_machine_check_runnable(TvmMachine machine);
+/* Why this machine cannot run the code, naming what is missing; or NULL. The pool owns it. */
+const char *tvm_machine_obstacle(TvmMachine machine);
 
 /* The pool owns these three. A module has a context of its own. */
 LLVMTargetMachineRef tvm_llvm_target_machine(TvmMachine machine);

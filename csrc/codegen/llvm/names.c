@@ -18,13 +18,15 @@ enum { LONGEST_NAME = 64 };
 
 /* Parts of names that LLVM knows, but that change how code is called rather than which
  * instructions it has, or that make LLVM print its manual. */
-static const char *const refused_parts[] = {"help",      "-mode", "-64bit",   "soft-float",
+static const char *const refused_parts[] = {"help",      "-mode", "-64bit",   "32bit", "soft-float",
                                             "retpoline", "lvi-",  "reserve-", NULL};
 
-static const char *const systems[] = {"-linux",   "-darwin",  "-macos", "-ios",
-                                      "-windows", "-freebsd", "-none",  NULL};
+static const char *const systems[] = {"-linux",   "-darwin", "-macos", "-ios",        "-windows",
+                                      "-freebsd", "-none",   "-wasi",  "-emscripten", NULL};
 /* A triple may end with an object format, and LLVM aborts on one that its system lacks. */
 static const char *const object_formats[] = {"coff", "goff", "macho", "wasm", "spirv", "32", NULL};
+/* It also aborts on an architecture that the system's object format does not know. */
+static const char *const desktop_systems[] = {"-darwin", "-macos", "-ios", "-windows", NULL};
 
 static bool contains_any(const char *text, const char *const *parts) {
     for (; *parts; parts++)
@@ -37,11 +39,29 @@ static bool is_plain_name(const char *name) {
     return length > 0 && length <= LONGEST_NAME && strspn(name, name_characters) == length;
 }
 
+static bool names_system(TvmMachine machine, const char *rest) {
+    if (tvm_machine_is_of_family(machine, "wasm"))
+        return !contains_any(rest, desktop_systems) && !strstr(rest, "elf");
+    bool is_on_desktops =
+        tvm_machine_is_of_family(machine, "x86_64") || tvm_machine_is_of_family(machine, "aarch64");
+    return contains_any(rest, systems) && (is_on_desktops || !contains_any(rest, desktop_systems));
+}
+
 static void check_triple(TvmMachine machine) {
-    tvm_machine_architecture(machine);
-    if (!is_plain_name(machine.triple) || !contains_any(machine.triple, systems) ||
-        contains_any(machine.triple, object_formats))
+    const char *rest = machine.triple + strlen(tvm_machine_architecture(machine)->name);
+    if (!is_plain_name(machine.triple) || !names_system(machine, rest) ||
+        contains_any(rest, object_formats))
         tvm_raise("target: unknown triple '%s'; write one like aarch64-linux-gnu", machine.triple);
+}
+
+/* LLVM knows the CPUs of both widths under either triple, and aborts on the wrong one. */
+static bool has_other_width(TvmMachine machine) {
+    if (!tvm_machine_is_of_family(machine, "riscv")) return false;
+    bool is_narrow = strstr(machine.cpu, "rv32") || strstr(machine.cpu, "sifive-e") ||
+                     strstr(machine.cpu, "scr1");
+    return strcmp(machine.cpu, "generic") == 0 || strcmp(machine.cpu, "rocket") == 0 ||
+           strcmp(machine.cpu, "sifive-7-series") == 0 ||
+           is_narrow != (tvm_machine_architecture(machine)->pointer_bytes == 4);
 }
 
 static void check_feature_spelling(const char *features) {
@@ -67,7 +87,9 @@ static const char *complaints_about(TvmMachine machine) {
     static pthread_mutex_t redirected = PTHREAD_MUTEX_INITIALIZER;
     enum { CAPACITY = 4096 };
     char *text = TVM_ALLOCATE(char, CAPACITY + 1);
-    tvm_machine_host(); /* starts LLVM, so that standard error is away for less time */
+    /* Starts the back end, so that standard error is away for less time. */
+    tvm_llvm_target_machine(
+        (TvmMachine){machine.triple, tvm_machine_architecture(machine)->generic_cpu, ""});
     int ends[2];
     if (pipe(ends) != 0) tvm_raise("target: cannot make a pipe: %s", strerror(errno));
     fcntl(ends[0], F_SETFL, O_NONBLOCK);
@@ -104,8 +126,11 @@ void tvm_machine_check_names(TvmMachine machine) {
     if (tvm_machine_is_host(machine)) return;
     check_triple(machine);
     check_feature_spelling(machine.features);
+    if (tvm_machine_architecture(machine)->pointer_bytes == 4 && strstr(machine.features, "+64bit"))
+        tvm_raise("target: the feature '+64bit' cannot be changed");
 
-    bool is_plain_cpu = is_plain_name(machine.cpu) && !contains_any(machine.cpu, refused_parts);
+    bool is_plain_cpu = is_plain_name(machine.cpu) && !contains_any(machine.cpu, refused_parts) &&
+                        !has_other_width(machine);
     const char *complaints = is_plain_cpu ? complaints_about(machine) : "";
     if (!is_plain_cpu || unrecognized(complaints, "processor"))
         tvm_raise("target: unknown CPU '%s' for %s; `llc -mtriple=%s -mcpu=help` lists them",

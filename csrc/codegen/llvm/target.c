@@ -24,7 +24,10 @@ static TvmMachine choose_machine(const char *triple, const char *cpu, const char
         machine.cpu = host.cpu;
         machine.features = join_features(host.features, features);
     } else if (!*cpu) {
-        machine.cpu = tvm_machine_architecture(machine)->generic_cpu;
+        const TvmArchitecture *architecture = tvm_machine_architecture(machine);
+        machine.cpu = architecture->generic_cpu;
+        if (architecture->generic_features)
+            machine.features = join_features(architecture->generic_features, features);
     }
     tvm_machine_check_names(machine);
     machine.triple = tvm_llvm_text(LLVMNormalizeTargetTriple(machine.triple));
@@ -48,10 +51,27 @@ static void describe_x86(TvmMachine *machine, TvmTargetNode *target) {
     }
 }
 
-static void describe_aarch64(TvmTargetNode *target) {
-    target->vector_bytes = 16;
-    target->vector_registers = 32;
-    target->has_fma = true;
+/* Where there are no vectors, four scalar registers stand for one: LLVM splits each operation, and
+ * the schedules' tiles come out the right size. */
+enum { NARROW_VECTOR_BYTES = 16, SCALAR_QUADRUPLES = 8 };
+
+static void describe_narrow(TvmMachine machine, TvmTargetNode *target) {
+    target->vector_bytes = NARROW_VECTOR_BYTES;
+    if (tvm_machine_is_of_family(machine, "aarch64")) {
+        target->vector_registers = 32;
+        target->has_fma = true;
+    } else if (tvm_machine_is_of_family(machine, "arm")) {
+        target->vector_registers = tvm_machine_has(machine, "neon") ? 16 : SCALAR_QUADRUPLES;
+        target->has_fma = tvm_machine_has(machine, "vfp4d16sp");
+    } else if (tvm_machine_is_of_family(machine, "riscv")) {
+        target->has_masks = tvm_machine_has(machine, "v");
+        target->vector_registers = target->has_masks ? 32 : SCALAR_QUADRUPLES;
+        target->has_fma = tvm_machine_has(machine, "f");
+        if (target->has_masks && tvm_machine_has(machine, "zvl256b")) target->vector_bytes = 32;
+    } else {
+        /* A browser maps WebAssembly's values to SSE's 16 registers, and keeps two for itself. */
+        target->vector_registers = tvm_machine_has(machine, "simd128") ? 14 : SCALAR_QUADRUPLES;
+    }
 }
 
 static int64_t positive_or(int64_t value, int64_t otherwise) {
@@ -67,15 +87,15 @@ static void measure_caches(TvmTargetNode *target) {
 TVM_REGISTER(llvm_target, "codegen.llvm_target") {
     TvmMachine machine =
         choose_machine(tvm_arg_string(args, 0), tvm_arg_string(args, 1), tvm_arg_string(args, 2));
-    const TvmArchitecture *architecture = tvm_machine_architecture(machine);
-    if (!tvm_machine_is_host(machine) && !tvm_machine_has(machine, architecture->vector_feature))
-        tvm_raise("target: generated code needs the feature '%s'", architecture->vector_feature);
+    const char *needed = tvm_machine_architecture(machine)->needed_feature;
+    if (needed && !tvm_machine_is_host(machine) && !tvm_machine_has(machine, needed))
+        tvm_raise("target: generated code needs the feature '%s'", needed);
 
     TvmTargetNode target = {.l1_bytes = USUAL_L1_BYTES, .l2_bytes = USUAL_L2_BYTES};
-    if (strcmp(architecture->name, "x86_64") == 0)
+    if (tvm_machine_is_of_family(machine, "x86_64"))
         describe_x86(&machine, &target);
     else
-        describe_aarch64(&target);
+        describe_narrow(machine, &target);
     if (strcmp(machine.cpu, tvm_machine_host().cpu) == 0) measure_caches(&target);
     target.l1_bytes = positive_or(tvm_arg_int(args, 3), target.l1_bytes);
     target.l2_bytes = positive_or(tvm_arg_int(args, 4), target.l2_bytes);
@@ -84,4 +104,27 @@ TVM_REGISTER(llvm_target, "codegen.llvm_target") {
     target.cpu = tvm_string(machine.cpu);
     target.features = tvm_string(machine.features);
     return tvm_value_object(tvm_node_make(TVM_NODE_Target, &target));
+}
+
+static TvmMachine machine_argument(TvmArgs args) {
+    return tvm_machine_of(TVM_CAST(Target, tvm_arg_node(args, 0, TVM_NODE_Target)));
+}
+
+/* (target) */
+TVM_REGISTER(llvm_family, "codegen.llvm_family") {
+    return tvm_value_object(tvm_string(tvm_machine_architecture(machine_argument(args))->family));
+}
+
+/* (target) */
+TVM_REGISTER(llvm_pointer_bytes, "codegen.llvm_pointer_bytes") {
+    return tvm_value_int(tvm_machine_architecture(machine_argument(args))->pointer_bytes);
+}
+
+/* (target, feature) */
+TVM_REGISTER(llvm_has_feature, "codegen.llvm_has_feature") {
+    TvmMachine machine = machine_argument(args), without = machine;
+    const char *feature = tvm_arg_string(args, 1);
+    without.features = join_features(machine.features, tvm_format("-%s", feature));
+    tvm_machine_check_names(without);
+    return tvm_value_bool(tvm_machine_has(machine, feature));
 }

@@ -1,6 +1,7 @@
 /* csrc/codegen/program/compile.c: turn a Program node into an executable, and print its kernels. */
 #include "codegen/callees.h"
 #include "codegen/codegen.h"
+#include "codegen/llvm/machine.h"
 #include "codegen/program/builder.h"
 #include "codegen/source/dialect.h"
 #include "ir/error.h"
@@ -34,13 +35,25 @@ static bool is_c(const TvmTargetNode *target) {
     return strcmp(target->kind->data, "c") == 0;
 }
 
-static void generate_code(TvmBuilder *builder) {
-    TvmArray *kernels = tvm_vector_to_list(builder->kernels);
+/* Code for another machine is made only when it is exported. */
+static void load_code(TvmBuilder *builder, const TvmArray *kernels, TvmKernelEntry *entries) {
+    tvm_machine_check_names(tvm_machine_of(builder->target));
+    const char *obstacle = tvm_machine_obstacle(tvm_machine_of(builder->target));
+    if (obstacle) {
+        builder->executable->obstacle =
+            tvm_builder_keep_text(builder, tvm_format("%s; export it, and run it there", obstacle));
+        return;
+    }
     tvm_check_extern_callees(kernels);
-    TvmKernelEntry *entries = TVM_KEEP(builder, TvmKernelEntry, kernels->count);
     TvmObject *code =
         (is_c(builder->target) ? tvm_c_load : tvm_llvm_jit)(kernels, builder->target, entries);
     builder->executable->code = tvm_object_retain(code);
+}
+
+static void generate_code(TvmBuilder *builder) {
+    TvmArray *kernels = tvm_vector_to_list(builder->kernels);
+    TvmKernelEntry *entries = TVM_KEEP(builder, TvmKernelEntry, kernels->count);
+    load_code(builder, kernels, entries);
     builder->program->kernel_count = (int32_t)kernels->count;
     builder->program->kernels = entries;
 

@@ -85,7 +85,7 @@ static void add_machine_options(TvmVector *words, const TvmTargetNode *target) {
     TvmMachine machine = tvm_machine_of(target), host = tvm_machine_host();
     bool amends_host = strcmp(machine.cpu, host.cpu) == 0 &&
                        strncmp(machine.features, host.features, strlen(host.features)) == 0;
-    bool is_x86 = strcmp(tvm_machine_architecture(machine)->name, "x86_64") == 0;
+    bool is_x86 = tvm_machine_is_of_family(machine, "x86_64");
     tvm_vector_push(words, tvm_format("-m%s=%s", is_x86 ? "arch" : "cpu",
                                       amends_host ? "native" : machine.cpu));
     if (is_x86)
@@ -171,8 +171,6 @@ static LoadedCode *load_libraries(Workshop *workshop) {
 
 TvmObject *tvm_c_load(const TvmArray *kernels, const TvmTargetNode *target,
                       TvmKernelEntry *entries) {
-    tvm_machine_check_names(tvm_machine_of(target));
-    tvm_machine_check_runnable(tvm_machine_of(target));
     int64_t count =
         kernels->count < tvm_platform_cpu_count() ? kernels->count : tvm_platform_cpu_count();
     Workshop *workshop = open_workshop(count);
