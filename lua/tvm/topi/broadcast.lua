@@ -145,3 +145,5 @@ operator.define("stretch", {
     end)
   end,
 })
+
+return { combine = combine }

@@ -39,6 +39,19 @@ local function avg_pool(data, window, attrs)
   end)
 end
 
+-- Halves round away from zero. The result has the scale and zero point of the data.
+local function integer_avg_pool(data, window)
+  dtypes.expect("integer", data)
+  local working = dtypes.bits(data.dtype) == 8 and "int32" or "int64"
+  return slide("avg_pool", data, window, tir.const(0, data.dtype), function(value, taps, index)
+    local _, _, output = layout.split(window.layout, index)
+    local count = window:counted_taps(output, false):astype(working)
+    local total = te.sum(value:astype(working), { axis = taps })
+    local half = tir.if_then_else(total:lt(0), -(count // 2), count // 2)
+    return tir.truncdiv(total + half, count):astype(data.dtype)
+  end)
+end
+
 local function lp_pool(data, window, attrs)
   dtypes.expect("float", data)
   return slide("lp_pool", data, window, tir.const(0, data.dtype), function(value, taps)
@@ -104,6 +117,7 @@ end
 for count = 1, 3 do
   define_pool("nn.max_pool%dd", count, max_pool, {})
   define_pool("nn.avg_pool%dd", count, avg_pool, { count_include_pad = false })
+  define_pool("qnn.avg_pool%dd", count, integer_avg_pool, {})
   define_pool("nn.lp_pool%dd", count, lp_pool, { p = 2.0 })
   define_pool("nn.max_pool%dd_indices", count, max_pool_indices, {
     storage_order = operator.one_of("row_major", "column_major"),
