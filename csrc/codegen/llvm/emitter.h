@@ -103,6 +103,8 @@ LLVMValueRef tvm_llvm_declare_intrinsic(TvmEmitter *emitter, const char *name, L
                                         const LLVMValueRef *args);
 LLVMValueRef tvm_emit_cast(TvmEmitter *emitter, const TvmCastNode *cast);
 TvmAbilities tvm_llvm_abilities(TvmEmitter *emitter);
+/* Frees the vector registers, if a tile of so many bytes needs most of them. */
+void tvm_emit_room_for_tile(TvmEmitter *emitter, int64_t tile_bytes);
 
 /* ---- load.c and store.c ---- */
 

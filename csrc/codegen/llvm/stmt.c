@@ -106,7 +106,10 @@ static void emit_on_stack(TvmEmitter *emitter, const TvmAllocateNode *allocate, 
         tvm_llvm_stack_array(emitter, tvm_llvm_memory_type(emitter, dtype), elements);
     LLVMSetAlignment(array, TVM_ALIGNMENT);
     LLVMTypeRef *overloads = TVM_TYPES(tvm_llvm_pointer_type(emitter));
-    LLVMValueRef *args = TVM_VALUES(tvm_llvm_int64(emitter, elements * (dtype.bits / 8)), array);
+    int64_t bytes = elements * (dtype.bits / 8);
+    LLVMValueRef *args = TVM_VALUES(tvm_llvm_int64(emitter, bytes), array);
+    if (TVM_CAST(Buffer, allocate->buffer)->scope == TVM_SCOPE_REGISTER)
+        tvm_emit_room_for_tile(emitter, bytes);
     tvm_llvm_intrinsic(emitter, "llvm.lifetime.start", overloads, args);
     emit_with_binding(emitter, allocate->buffer, array, allocate->body);
     tvm_llvm_intrinsic(emitter, "llvm.lifetime.end", overloads, args);
