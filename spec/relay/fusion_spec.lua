@@ -65,7 +65,7 @@ describe("FuseOps", function()
 
   it("keeps a large concatenation apart from anchors", function()
     local y = relay.concatenate({ nn.dense(x, w), relay.exp(x) })
-    assert.are.equal("(dense) (exp concatenate) (dense)", fused(nn.dense(y, w)))
+    assert.are.equal("(dense) (exp) (concatenate) (dense)", fused(nn.dense(y, w)))
   end)
 
   it("gives no kernel to a reshape", function()

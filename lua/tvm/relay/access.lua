@@ -45,7 +45,9 @@ local function classify(output)
   for _, tensor in ipairs(tensors) do
     local op = tensor.op
     if ir.kind(op) ~= "PlaceholderOp" then
-      if ir.kind(op) ~= "ComputeOp" then return "opaque", stages end
+      if ir.kind(op) ~= "ComputeOp" or #ir.collect(op.body, "Address") > 0 then
+        return "opaque", stages
+      end
       stages[#stages + 1] = tensor
       if #ir.collect(op.body, "Reduce") > 0 then class = "reduction" end
       for _, read in ipairs(ir.collect(op.body, "Read")) do

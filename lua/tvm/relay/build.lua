@@ -59,6 +59,8 @@ local function passes_for(given)
   -- Lowering takes only groups, so without fusion each operator is one.
   local fusion = transform.FuseOps()
   passes[#passes + 1] = is_enabled(fusion) and fusion or transform.FuseOps({ max_depth = 1 })
+  local views = transform.MarkViews()
+  passes[#passes + 1] = is_enabled(views) and views or nil
   return passes
 end
 

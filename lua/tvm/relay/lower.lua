@@ -3,36 +3,23 @@
 --   before:  function(x) return reshape(group2(group1(x, const(w)))) end
 --   after:   kernel1(x, w, t); kernel2(t, output)
 --
--- A reshape is its source's buffer, and a group writes straight into the output that it becomes.
+-- Values share buffers as memory/plan.lua says, and a group writes straight into the output that it
+-- becomes.
 
-local access = require("tvm.relay.access")
+local Plan = require("tvm.relay.memory.plan")
 local errors = require("tvm.runtime.errors")
 local extents = require("tvm.relay.extents")
 local graph = require("tvm.relay.graph")
 local ir = require("tvm.ir")
 local kernel = require("tvm.relay.kernel")
+local key = require("tvm.relay.key")
 local make = require("tvm.relay.make")
 local shapes = require("tvm.topi.shapes")
+local tir = require("tvm.tir")
+local view = require("tvm.relay.memory.view")
 
 local function buffer_for(value, name)
   return ir.make("Buffer", { name = name, dtype = value.dtype, shape = value.shape })
-end
-
----@return table<tvm.Value, tvm.Value> owners For each value, the one whose memory it is.
----@return table<tvm.Value, tvm.Value[]> results For each group's call, an owner for each result.
-local function find_owners(flow)
-  local owners, results = {}, {}
-  for _, value in ipairs(flow.order) do
-    local kind, source = ir.kind(value), flow.args[value][1]
-    if kind == "Item" then
-      owners[value] = results[source][value.index + 1]
-    elseif access.of(value).is_reshape then
-      owners[value] = owners[source]
-    else
-      owners[value], results[value] = value, kind == "GraphCall" and make.items(value) or nil
-    end
-  end
-  return owners, results
 end
 
 local function copying_group(value)
@@ -44,13 +31,13 @@ end
 ---@class tvm.PendingInvoke
 ---@field name string
 ---@field group tvm.Function
----@field args tvm.Node[]
+---@field homes tvm.Home[] Of its arguments, and then of its results.
 
 ---Gives the outputs' buffers to the groups that compute them. The rest need a copy.
-local function place_outputs(func, flow, owners, buffers)
+local function place_outputs(func, flow, plan, buffers)
   local names, outputs, copied = func.attrs.output_names or {}, {}, {}
   for position, value in ipairs(flow.outputs) do
-    local owner = owners[value]
+    local owner = plan:home_of(value).owner
     outputs[position] = buffer_for(value, names[position] or ("output%d"):format(position - 1))
     local kind = ir.kind(owner)
     if (kind == "GraphCall" or kind == "Item") and not buffers[owner] then
@@ -62,19 +49,25 @@ local function place_outputs(func, flow, owners, buffers)
   return outputs, copied
 end
 
----Nil if every result is empty.
----@return tvm.PendingInvoke?
-local function step_for(call, args, results, buffers)
-  local has_elements = false
-  for _, result in ipairs(results) do
-    buffers[result] = buffers[result] or buffer_for(result, call.name)
-    args[#args + 1] = buffers[result]
-    has_elements = has_elements or extents.count(result.shape) > 0
-  end
-  return has_elements and { name = call.name, group = call.op, args = args } or nil
+---@return tvm.PendingInvoke
+local function copying_step(name, source, home, plan)
+  return { name = name, group = copying_group(source), homes = { plan:home_of(source), home } }
 end
 
-local function place_values(flow, owners, results, buffers)
+---Nil if every result is empty.
+---@return tvm.PendingInvoke?
+local function step_for(call, plan)
+  local homes, has_elements = {}, false
+  for position, value in ipairs(shapes.join(call.args, plan.results[call])) do
+    homes[position] = plan:home_of(value)
+  end
+  for _, result in ipairs(plan.results[call]) do
+    has_elements = has_elements or extents.count(result.shape) > 0
+  end
+  return has_elements and { name = call.name, group = call.op, homes = homes } or nil
+end
+
+local function place_values(flow, plan, buffers)
   local weights, steps = {}, {}
   for _, value in ipairs(flow.order) do
     local kind = ir.kind(value)
@@ -83,9 +76,14 @@ local function place_values(flow, owners, results, buffers)
     elseif kind == "Constant" then
       buffers[value] = buffer_for(value, "weight" .. #weights)
       weights[#weights + 1] = ir.make("Weight", { buffer = buffers[value], data = value.data })
-    elseif results[value] then
-      local args = graph.look_up(graph.look_up(flow.args[value], owners), buffers)
-      steps[#steps + 1] = step_for(value, args, results[value], buffers)
+    elseif plan.results[value] then
+      for _, result in ipairs(plan.results[value]) do
+        buffers[result] = buffers[result] or buffer_for(result, value.name)
+      end
+      for _, copy in ipairs(plan.copies[value] or {}) do
+        steps[#steps + 1] = copying_step(value.name, copy.source, copy.home, plan)
+      end
+      if not plan.copies[value] then steps[#steps + 1] = step_for(value, plan) end
     end
   end
   return weights, steps
@@ -97,10 +95,29 @@ local function lower_or_raise(step, target)
   errors.raise("cannot compile '%s': %s", step.name, errors.message(func))
 end
 
+---The function that takes a step's buffers, and its arguments.
+---@param adapted table<string, tvm.Node> Its forms so far, by the layouts of their views.
+local function bind(func, homes, buffers, adapted)
+  local args, starts, views, layouts = {}, {}, {}, {}
+  for position, home in ipairs(homes) do
+    args[position] = buffers[home.owner]
+    local place = home.place
+    if place then
+      views[position] = { place = place, size = shapes.product(args[position].shape) }
+      starts[#starts + 1] = tir.convert(place.start, "int64")
+      layouts[#starts] = { position, views[position].size, place.run, place.pitch }
+    end
+  end
+  if #starts == 0 then return func, args end
+  local layout = key.of(layouts)
+  adapted[layout] = adapted[layout] or view.adapt(func, views)
+  return adapted[layout], shapes.join(args, starts)
+end
+
 ---Equal groups are lowered once.
 ---@param steps tvm.PendingInvoke[]
-local function lower_steps(steps, target, progress)
-  local invokes, lowered_by_hash = {}, {}
+local function lower_steps(steps, buffers, target, progress)
+  local invokes, lowered_by_hash, adapted = {}, {}, {}
   for position, step in ipairs(steps) do
     progress((position - 1) / #steps)
     local hash, func = ir.structural_hash(step.group), nil
@@ -113,7 +130,9 @@ local function lower_steps(steps, target, progress)
       lowered_by_hash[hash][step.group] = func
     end
     local name = step.name ~= "" and step.name or func.name
-    invokes[position] = ir.make("Invoke", { name = name, func = func, args = step.args })
+    adapted[func] = adapted[func] or {}
+    local bound, args = bind(func, step.homes, buffers, adapted[func])
+    invokes[position] = ir.make("Invoke", { name = name, func = bound, args = args })
   end
   return invokes
 end
@@ -127,13 +146,13 @@ return function(func, target, progress)
   for _, param in ipairs(func.params) do
     buffers[param] = buffer_for(param, param.name)
   end
-  local owners, results = find_owners(flow)
-  local outputs, copied = place_outputs(func, flow, owners, buffers)
-  local weights, steps = place_values(flow, owners, results, buffers)
+  local plan = Plan.new(flow)
+  local outputs, copied = place_outputs(func, flow, plan, buffers)
+  local weights, steps = place_values(flow, plan, buffers)
   for _, position in ipairs(copied) do
-    local value, output = flow.outputs[position], outputs[position]
-    local args = { buffers[owners[value]], output }
-    steps[#steps + 1] = { name = output.name, group = copying_group(value), args = args }
+    local output = outputs[position]
+    buffers[output] = output
+    steps[#steps + 1] = copying_step(output.name, flow.outputs[position], { owner = output }, plan)
   end
   return ir.make("Program", {
     name = "model",
@@ -141,6 +160,6 @@ return function(func, target, progress)
     output_count = #outputs,
     weights = weights,
     requirements = graph.requirements(func, flow.order),
-    invokes = lower_steps(steps, target, progress),
+    invokes = lower_steps(steps, buffers, target, progress),
   })
 end

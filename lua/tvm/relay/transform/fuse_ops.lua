@@ -15,6 +15,7 @@ local ir = require("tvm.ir")
 local make = require("tvm.relay.make")
 local options = require("tvm.runtime.options")
 local packing = require("tvm.schedule.packing")
+local parts = require("tvm.relay.memory.parts")
 local signature = require("tvm.relay.signature")
 
 ---Compile time and the depth of inlined expressions both grow with a group.
@@ -64,6 +65,11 @@ local function can_join(value, group, limit)
   return value.op ~= "concatenate" or extents.count(value.shape) <= MOST_ELEMENTS_SEARCHED
 end
 
+---The operands of a large concatenation are better computed straight into their places in it.
+local function is_written_in_parts(value)
+  return extents.count(value.shape) > MOST_ELEMENTS_SEARCHED and parts.can_all_be_placed(value)
+end
+
 ---@return tvm.Group?
 local function group_of_users(value, flow, groups)
   if flow.is_output[value] then return nil end
@@ -100,7 +106,7 @@ local function group_producers(flow, groups, limit)
     if not groups[value] and needs_kernel(value) then
       local group = group_of_users(value, flow, groups)
       if not (group and can_join(value, group, limit)) then
-        group = { root = value, members = {} }
+        group = { root = value, members = {}, is_closed = is_written_in_parts(value) }
       end
       groups[value] = group
       table.insert(group.members, value)

@@ -9,6 +9,7 @@ return {
   FoldConstant = require("tvm.relay.transform.fold_constant"),
   FoldScaleAxis = require("tvm.relay.transform.fold_scale_axis"),
   FuseOps = require("tvm.relay.transform.fuse_ops"),
+  MarkViews = require("tvm.relay.transform.mark_views"),
   PackWeights = require("tvm.relay.transform.pack_weights"),
   RecognizeLogSoftmax = require("tvm.relay.transform.recognize_log_softmax"),
   SelectImplementations = require("tvm.relay.transform.select_implementations"),
