@@ -12,10 +12,10 @@ typedef struct TvmArenaRegion {
 } TvmArenaRegion;
 
 /* The bytes of working memory that tvm_arena_plan needs. */
-size_t tvm_arena_workspace_bytes(const TvmProgram *program);
+TVM_API size_t tvm_arena_workspace_bytes(const TvmProgram *program);
 
 /* Places each of the program's tensors, so that two whose steps overlap share no byte, and returns
  * the arena's size. The sum of the sizes must fit an int64. Takes linear time. */
-int64_t tvm_arena_plan(const TvmProgram *program, TvmArenaRegion *regions, void *workspace);
+TVM_API int64_t tvm_arena_plan(const TvmProgram *program, TvmArenaRegion *regions, void *workspace);
 
 #endif

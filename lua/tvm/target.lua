@@ -85,8 +85,9 @@ local function raise_unknown(kind)
   for name in pairs(presets) do names[#names + 1] = name end
   table.sort(names)
   local nearest = errors.nearest(kind, names)
-  errors.raise("target: unknown kind '%s'; %s", kind, nearest and "did you mean '" .. nearest .. "'?"
-    or "choose 'llvm', 'c' or a preset: " .. table.concat(names, ", "))
+  local advice = nearest and "did you mean '" .. nearest .. "'?"
+    or "choose 'llvm', 'c' or a preset: " .. table.concat(names, ", ")
+  errors.raise("target: unknown kind '%s'; %s", kind, advice)
 end
 
 ---@param given tvm.TargetOptions

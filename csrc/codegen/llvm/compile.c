@@ -15,21 +15,15 @@ static const char *const pipeline = "function(sroa,early-cse<memssa>,simplifycfg
                                     "instcombine<no-verify-fixpoint>,loop-mssa(licm),"
                                     "early-cse<memssa>)";
 
-typedef struct Compilation {
-    LLVMTargetMachineRef target_machine;
-    LLVMModuleRef module;
-    char *problem; /* the first error that LLVM reported */
-} Compilation;
-
 /* Without a handler LLVM ends the process; with one, it reports success all the same. */
 static void note_problem(LLVMDiagnosticInfoRef diagnostic, void *data) {
-    Compilation *compilation = data;
+    TvmCompilation *compilation = data;
     if (LLVMGetDiagInfoSeverity(diagnostic) == LLVMDSError && !compilation->problem)
         compilation->problem = LLVMGetDiagInfoDescription(diagnostic);
 }
 
 static void forget_problem(void *compilation) {
-    LLVMDisposeMessage(((Compilation *)compilation)->problem);
+    LLVMDisposeMessage(((TvmCompilation *)compilation)->problem);
 }
 
 static void dispose_builder(void *builder) {
@@ -48,15 +42,20 @@ static void verify(LLVMModuleRef module) {
     if (is_broken) tvm_raise("a kernel is not well formed: %s", text);
 }
 
-static Compilation *optimized(const TvmArray *kernels, int64_t first, int64_t step,
-                              const TvmTargetNode *target, bool has_lines) {
-    Compilation *compilation = TVM_ALLOCATE(Compilation, 1);
+TvmCompilation *tvm_llvm_begin(const TvmTargetNode *target) {
+    TvmCompilation *compilation = TVM_ALLOCATE(TvmCompilation, 1);
     tvm_pool_defer(forget_problem, compilation);
     compilation->target_machine = tvm_llvm_target_machine(tvm_machine_of(target));
     compilation->module = tvm_llvm_module(compilation->target_machine);
-    LLVMContextRef context = LLVMGetModuleContext(compilation->module);
-    LLVMContextSetDiagnosticHandler(context, note_problem, compilation);
+    LLVMContextSetDiagnosticHandler(LLVMGetModuleContext(compilation->module), note_problem,
+                                    compilation);
+    return compilation;
+}
 
+static TvmCompilation *optimized(const TvmArray *kernels, int64_t first, int64_t step,
+                                 const TvmTargetNode *target, bool has_lines) {
+    TvmCompilation *compilation = tvm_llvm_begin(target);
+    LLVMContextRef context = LLVMGetModuleContext(compilation->module);
     TvmEmitter emitter = {.target = target,
                           .context = context,
                           .module = compilation->module,
@@ -77,7 +76,8 @@ static Compilation *optimized(const TvmArray *kernels, int64_t first, int64_t st
 }
 
 /* The caller owns the result. */
-static LLVMMemoryBufferRef machine_code(Compilation *compilation, LLVMCodeGenFileType file_type) {
+static LLVMMemoryBufferRef machine_code(TvmCompilation *compilation,
+                                        LLVMCodeGenFileType file_type) {
     LLVMMemoryBufferRef code = NULL;
     char *message = NULL;
     if (LLVMTargetMachineEmitToMemoryBuffer(compilation->target_machine, compilation->module,
@@ -87,6 +87,13 @@ static LLVMMemoryBufferRef machine_code(Compilation *compilation, LLVMCodeGenFil
         tvm_raise("LLVM: %s", message ? tvm_llvm_text(message) : compilation->problem);
     }
     return code;
+}
+
+TvmString *tvm_llvm_finish(TvmCompilation *compilation, LLVMCodeGenFileType file_type) {
+    verify(compilation->module);
+    LLVMMemoryBufferRef code = machine_code(compilation, file_type);
+    tvm_pool_defer(dispose_buffer, code);
+    return tvm_pool_adopt(tvm_string_new(LLVMGetBufferStart(code), LLVMGetBufferSize(code)));
 }
 
 LLVMMemoryBufferRef tvm_llvm_compile(const TvmArray *kernels, int64_t first, int64_t step,
@@ -102,11 +109,9 @@ const char *tvm_llvm_source(const TvmArray *kernels, const TvmTargetNode *target
         tvm_raise("unknown source format '%s'; choose one of: ll, asm", format);
     tvm_machine_check_names(tvm_machine_of(target));
     tvm_llvm_check_intrinsics(kernels, target);
-    Compilation *compilation = optimized(kernels, 0, 1, target, false);
+    TvmCompilation *compilation = optimized(kernels, 0, 1, target, false);
     if (!wants_assembly) return tvm_llvm_text(LLVMPrintModuleToString(compilation->module));
-    LLVMMemoryBufferRef assembly = machine_code(compilation, LLVMAssemblyFile);
-    tvm_pool_defer(dispose_buffer, assembly);
-    return tvm_format("%.*s", (int)LLVMGetBufferSize(assembly), LLVMGetBufferStart(assembly));
+    return tvm_llvm_finish(compilation, LLVMAssemblyFile)->data;
 }
 
 /* (kernels, target, format). Unlike an executable's source, this may be for any machine. */

@@ -9,6 +9,16 @@
 LLVMMemoryBufferRef tvm_llvm_compile(const TvmArray *kernels, int64_t first, int64_t step,
                                      const TvmTargetNode *target);
 
+/* For a module that is put together by other means. The pool owns it. */
+typedef struct TvmCompilation {
+    LLVMTargetMachineRef target_machine;
+    LLVMModuleRef module;
+    char *problem; /* the first error that LLVM reported */
+} TvmCompilation;
+
+TvmCompilation *tvm_llvm_begin(const TvmTargetNode *target); /* with an empty module */
+TvmString *tvm_llvm_finish(TvmCompilation *compilation, LLVMCodeGenFileType file_type);
+
 /* ---- callees.c ---- */
 
 /* Raises if the kernels name an intrinsic that the target cannot do. It comes before compiling. */

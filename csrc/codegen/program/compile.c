@@ -3,6 +3,7 @@
 #include "codegen/codegen.h"
 #include "codegen/llvm/machine.h"
 #include "codegen/program/builder.h"
+#include "codegen/program/compiled.h"
 #include "codegen/source/dialect.h"
 #include "ir/error.h"
 #include "ir/register.h"
@@ -87,6 +88,21 @@ TVM_REGISTER(compile, "codegen.compile") {
     return tvm_value_object(builder.executable);
 }
 
+static const void *source_item(const TvmExecutable *executable, int item) {
+    if (!executable->source)
+        tvm_raise("%s was loaded from a file, which does not keep its source",
+                  executable->program.name);
+    return ((const TvmArray *)executable->source)->items[item].as_object;
+}
+
+const TvmArray *tvm_compiled_kernels(const TvmExecutable *executable) {
+    return source_item(executable, SOURCE_KERNELS);
+}
+
+const TvmTargetNode *tvm_compiled_target(const TvmExecutable *executable) {
+    return source_item(executable, SOURCE_TARGET);
+}
+
 static const char *loops_text(const TvmArray *kernels) {
     const char **texts = TVM_ALLOCATE(const char *, kernels->count);
     size_t size = 1;
@@ -113,9 +129,8 @@ static const char *source_text(const TvmArray *kernels, const TvmTargetNode *tar
 /* (executable, format or none) */
 TVM_REGISTER(get_source, "codegen.get_source") {
     const TvmExecutable *executable = tvm_arg_object(args, 0, tvm_executable_type());
-    const TvmValue *source = ((const TvmArray *)executable->source)->items;
-    const TvmArray *kernels = (const TvmArray *)source[SOURCE_KERNELS].as_object;
-    const TvmTargetNode *target = (const TvmTargetNode *)source[SOURCE_TARGET].as_object;
+    const TvmArray *kernels = tvm_compiled_kernels(executable);
+    const TvmTargetNode *target = tvm_compiled_target(executable);
     const char *format = is_c(target) ? "c" : "ll";
     if (tvm_arg(args, 1).type != TVM_TYPE_NONE) format = tvm_arg_string(args, 1);
     return tvm_value_object(tvm_string(source_text(kernels, target, format)));

@@ -192,8 +192,14 @@ static const char *element_type(DLDataType dtype) {
 
 /* The context mirrors runtime/kernel.h. */
 static const char preamble[] =
-    "/* Kernels made by tvm. Compile them with -fno-strict-aliasing -ffp-contract=off, and never\n"
-    " * with -ffast-math. Define TVM_GNU_C as 0 to do without the vector extensions. */\n"
+    "/* Kernels made by tvm. Define TVM_GNU_C as 0 to do without the vector extensions. */\n"
+    "#ifdef __FAST_MATH__\n"
+    "#error \"these kernels depend on exact rounding; compile them without -ffast-math\"\n"
+    "#elif defined(__clang__)\n"
+    "#pragma STDC FP_CONTRACT OFF\n"
+    "#elif defined(__GNUC__) && !defined(__STRICT_ANSI__)\n"
+    "#pragma GCC optimize(\"fp-contract=off\")\n"
+    "#endif\n\n"
     "#include <math.h>\n"
     "#include <stdbool.h>\n"
     "#include <stdint.h>\n"
@@ -207,15 +213,23 @@ static const char preamble[] =
     "#endif\n\n"
     "#if TVM_GNU_C\n"
     "#define TVM_INLINE static inline __attribute__((always_inline, unused))\n"
+    "#define TVM_APART __attribute__((noinline, unused))\n"
     "#define TVM_ALIGNED __attribute__((aligned(64)))\n"
     "#define TVM_LANES(type, count) __attribute__((vector_size(count * sizeof(type)), \\\n"
     "                                              aligned(sizeof(type))))\n"
     "#define TVM_PREFETCH(address, locality) __builtin_prefetch(address, 0, locality)\n"
     "#else\n"
     "#define TVM_INLINE static inline\n"
+    "#define TVM_APART\n"
     "#define TVM_ALIGNED\n"
     "#define TVM_LANES(type, count) [count]\n"
     "#define TVM_PREFETCH(address, locality) (void)(address)\n"
+    "#endif\n\n"
+    "/* The scratch holds one type after another, so no access may move past a new use of it. */\n"
+    "#ifdef __GNUC__\n"
+    "#define TVM_REUSE_SCRATCH __asm__ volatile(\"\" ::: \"memory\")\n"
+    "#else\n"
+    "#define TVM_REUSE_SCRATCH (void)0\n"
     "#endif\n\n"
     "#define TVM_QUOTE(text) #text\n"
     "#define TVM_PREFIXED(prefix, name) __asm__(TVM_QUOTE(prefix) name)\n"
@@ -284,8 +298,9 @@ const TvmDialect tvm_c_dialect = {
                 "    return $N_body(context, begin, end$A);\n"
                 "}\n\n",
     .internal = "static ",
+    .external = "",
     .stack_array = "$T $N[$a] TVM_ALIGNED;",
-    .scratch_array = "$T *const $N = (void *)(context->scratch + ($a));",
+    .scratch_array = "TVM_REUSE_SCRATCH; $T *const $N = (void *)(context->scratch + ($a));",
     .unused = "(void)$a;",
     .parallel = "context->parallel(context, $N, (void *[]){$a0}, (int64_t[]){$b0}, $c)",
     .report_label = "context->bad_label = $a;",

@@ -92,8 +92,8 @@ typedef struct TvmDialect {
     const char *has_whole;
 
     /* $N: the entry's name, $P: the body's inputs as parameters, and $A as arguments, each after a
-     * comma. $B: its statements. $S: `internal`, or nothing. */
-    const char *function, *internal;
+     * comma. $B: its statements. $S: `internal` or `external`. */
+    const char *function, *internal, *external;
     const char *stack_array, *scratch_array; /* $T, $N; $a: the elements, or the byte offset */
     const char *unused;                      /* $a: a variable that nothing reads */
     const char *parallel; /* $N: an entry; $a, $b: its buffers and scalars; $c: the tasks */

@@ -85,7 +85,7 @@ static void write_entry(TvmWriter *writer, const char *symbol, TvmInputs inputs,
         TVM_FILL(
             writer->dialect->function, ['N'] = symbol, ['P'] = tvm_join(signature.parameters, ""),
             ['A'] = tvm_join(signature.arguments, ""), ['B'] = tvm_join(writer->routine.lines, ""),
-            ['S'] = outer.symbol ? writer->dialect->internal : ""));
+            ['S'] = outer.symbol ? writer->dialect->internal : writer->dialect->external));
     writer->routine = outer;
 }
 

@@ -1,0 +1,104 @@
+/* csrc/codegen/standalone/object.c: one object file from a driver, kernels and weights.
+ *
+ * All goes through one LLVM module, since only ELF has a linker that joins objects into an object.
+ * Each function names its own processor, so the variants can differ in theirs. */
+#include "codegen/codegen.h"
+#include "codegen/llvm/compile.h"
+#include "codegen/program/compiled.h"
+#include "ir/error.h"
+#include "ir/register.h"
+
+#include <llvm-c/IRReader.h>
+#include <llvm-c/Linker.h>
+#include <string.h>
+
+/* With no room for more, x86-64's and AArch64's usual addressing reaches 2 GiB. */
+#define MOST_BYTES (INT64_C(15) << 27)
+
+static void link_text(LLVMModuleRef module, LLVMModuleRef part) {
+    if (LLVMLinkModules2(module, part)) tvm_raise("export: two of its symbols have one name");
+}
+
+static LLVMModuleRef parse(LLVMModuleRef beside, const char *text) {
+    LLVMMemoryBufferRef buffer =
+        LLVMCreateMemoryBufferWithMemoryRange(text, strlen(text), "", true);
+    LLVMModuleRef module = NULL;
+    char *problem = NULL;
+    if (LLVMParseIRInContext(LLVMGetModuleContext(beside), buffer, &module, &problem))
+        tvm_raise("LLVM: %s", tvm_llvm_text(problem));
+    LLVMSetTarget(module, LLVMGetTarget(beside));
+    LLVMSetDataLayout(module, LLVMGetDataLayoutStr(beside));
+    return module;
+}
+
+static const char *name_of(LLVMValueRef value) {
+    size_t length = 0;
+    return LLVMGetValueName2(value, &length);
+}
+
+/* Only the driver will see the kernels. Their names end with ".POSITION". */
+static void add_variant(LLVMModuleRef module, const TvmExecutable *executable, int position) {
+    const TvmTargetNode *target = tvm_compiled_target(executable);
+    const char *text = tvm_llvm_source(tvm_compiled_kernels(executable), target, "ll");
+    LLVMModuleRef part = parse(module, text);
+    /* On a bare ARM processor, unwind tables would bring the unwinder of C++ with them. */
+    bool is_bare = strstr(target->triple->data, "-none") != NULL;
+    unsigned tables = LLVMGetEnumAttributeKindForName("uwtable", strlen("uwtable"));
+    for (LLVMValueRef f = LLVMGetFirstFunction(part); f; f = LLVMGetNextFunction(f)) {
+        if (LLVMIsDeclaration(f)) continue;
+        const char *name = tvm_format("%s.%d", name_of(f), position);
+        LLVMSetValueName2(f, name, strlen(name));
+        LLVMAddTargetDependentFunctionAttr(f, "target-cpu", target->cpu->data);
+        LLVMAddTargetDependentFunctionAttr(f, "target-features", target->features->data);
+        if (is_bare) LLVMRemoveEnumAttributeAtIndex(f, LLVMAttributeFunctionIndex, tables);
+    }
+    link_text(module, part);
+}
+
+static void hide_definitions(LLVMModuleRef module, const TvmTable *shown) {
+    for (LLVMValueRef f = LLVMGetFirstFunction(module); f; f = LLVMGetNextFunction(f))
+        if (!LLVMIsDeclaration(f) && !tvm_table_get(shown, name_of(f)))
+            LLVMSetLinkage(f, LLVMInternalLinkage);
+}
+
+static TvmTable *public_functions(LLVMModuleRef module) {
+    TvmTable *names = tvm_table_of_texts();
+    for (LLVMValueRef f = LLVMGetFirstFunction(module); f; f = LLVMGetNextFunction(f))
+        if (!LLVMIsDeclaration(f) && LLVMGetLinkage(f) == LLVMExternalLinkage)
+            tvm_table_set(names, tvm_format("%s", name_of(f)), f);
+    return names;
+}
+
+/* Gives the driver's `@tvm_data` its contents. */
+static void define_data(LLVMModuleRef module, const TvmString *bytes) {
+    if ((int64_t)bytes->size > MOST_BYTES)
+        tvm_raise("export: an object file holds at most %d MiB of weights",
+                  (int)(MOST_BYTES >> 20));
+    LLVMValueRef declared = LLVMGetNamedGlobal(module, "tvm_data");
+    if (!declared) return;
+    LLVMValueRef contents = LLVMConstStringInContext(LLVMGetModuleContext(module), bytes->data,
+                                                     (unsigned)bytes->size, true);
+    LLVMValueRef data = LLVMAddGlobal(module, LLVMTypeOf(contents), "tvm_weights");
+    LLVMSetInitializer(data, contents);
+    LLVMSetGlobalConstant(data, true);
+    LLVMSetLinkage(data, LLVMInternalLinkage);
+    LLVMSetAlignment(data, TVM_ALIGNMENT);
+    LLVMReplaceAllUsesWith(declared, data);
+    LLVMDeleteGlobal(declared);
+}
+
+/* (the driver as LLVM IR, its data, executables...). The first one's target is the driver's. */
+TVM_REGISTER(standalone_object, "codegen.standalone_object") {
+    enum { FIRST_EXECUTABLE = 2 };
+    const TvmExecutable *first = tvm_arg_object(args, FIRST_EXECUTABLE, tvm_executable_type());
+    TvmCompilation *compilation = tvm_llvm_begin(tvm_compiled_target(first));
+    LLVMModuleRef module = compilation->module;
+    link_text(module, parse(module, tvm_arg_string(args, 0)));
+    const TvmTable *shown = public_functions(module);
+    for (int i = FIRST_EXECUTABLE; i < args.count; i++)
+        add_variant(module, tvm_arg_object(args, i, tvm_executable_type()), i - FIRST_EXECUTABLE);
+    hide_definitions(module, shown);
+    tvm_llvm_run_passes(module, compilation->target_machine, "globaldce");
+    define_data(module, tvm_arg_object(args, 1, TVM_TYPE_STRING));
+    return tvm_value_object(tvm_llvm_finish(compilation, LLVMObjectFile));
+}
