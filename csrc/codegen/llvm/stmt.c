@@ -27,6 +27,14 @@ static void emit_with_binding(TvmEmitter *emitter, const TvmNode *unique, LLVMVa
     tvm_table_set(emitter->frame.bindings, unique, NULL);
 }
 
+/* A 32-bit processor would take two registers, and twice the instructions, for an int64. */
+static bool has_narrow_counter(const TvmEmitter *emitter, const TvmForNode *loop) {
+    int64_t min = 0, extent = 0;
+    return LLVMPointerSize(LLVMGetModuleDataLayout(emitter->module)) == sizeof(int32_t) &&
+           tvm_int_value(loop->min, &min) && tvm_int_value(loop->extent, &extent) && min >= 0 &&
+           extent >= 0 && extent <= INT32_MAX - min;
+}
+
 /* The test is at the bottom, so that LLVM may hoist loads out of the body without rotating it. */
 void tvm_emit_iterations(TvmEmitter *emitter, const TvmForNode *loop, LLVMValueRef begin,
                          LLVMValueRef end) {
@@ -34,16 +42,23 @@ void tvm_emit_iterations(TvmEmitter *emitter, const TvmForNode *loop, LLVMValueR
     LLVMBasicBlockRef before = LLVMGetInsertBlock(builder);
     LLVMBasicBlockRef body = tvm_llvm_block(emitter, "loop");
     LLVMBasicBlockRef after = tvm_llvm_block(emitter, "done");
+    LLVMTypeRef wide = LLVMTypeOf(begin);
+    if (has_narrow_counter(emitter, loop)) {
+        begin = LLVMBuildTrunc(builder, begin, tvm_llvm_type(emitter, TVM_INT32), "");
+        end = LLVMBuildTrunc(builder, end, LLVMTypeOf(begin), "");
+    }
     LLVMBuildCondBr(builder, LLVMBuildICmp(builder, LLVMIntSLT, begin, end, ""), body, after);
     tvm_llvm_continue_in(emitter, body);
     LLVMValueRef counter = LLVMBuildPhi(builder, LLVMTypeOf(begin), "");
     LLVMAddIncoming(counter, &begin, &before, 1);
 
     emitter->multiply_adds = 0;
-    emit_with_binding(emitter, loop->var, counter, loop->body);
+    emit_with_binding(emitter, loop->var, LLVMBuildZExtOrBitCast(builder, counter, wide, ""),
+                      loop->body);
 
     tvm_lines_enter_statement(emitter, &loop->header);
-    LLVMValueRef next = LLVMBuildNSWAdd(builder, counter, tvm_llvm_int64(emitter, 1), "");
+    LLVMValueRef next =
+        LLVMBuildNSWAdd(builder, counter, tvm_llvm_integer(LLVMTypeOf(counter), 1), "");
     LLVMBasicBlockRef last = LLVMGetInsertBlock(builder);
     LLVMAddIncoming(counter, &next, &last, 1);
     LLVMValueRef back_edge =

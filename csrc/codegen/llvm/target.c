@@ -62,7 +62,9 @@ static void describe_narrow(TvmMachine machine, TvmTargetNode *target) {
         target->has_fma = true;
     } else if (tvm_machine_is_of_family(machine, "arm")) {
         target->vector_registers = tvm_machine_has(machine, "neon") ? 16 : SCALAR_QUADRUPLES;
-        target->has_fma = tvm_machine_has(machine, "vfp4d16sp");
+        /* On many of these the fused instruction is the slower way, and LLVM avoids it. */
+        target->has_fma =
+            tvm_machine_has(machine, "vfp4d16sp") && !tvm_machine_has(machine, "slowfpvfmx");
     } else if (tvm_machine_is_of_family(machine, "riscv")) {
         target->has_masks = tvm_machine_has(machine, "v");
         target->vector_registers = target->has_masks ? 32 : SCALAR_QUADRUPLES;

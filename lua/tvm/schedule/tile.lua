@@ -3,6 +3,8 @@
 -- Each step of the sum loads one scalar a row and one vector a column, and multiplies every pair.
 -- The model counts the cycles of that step, over the full tiles and the partial ones.
 
+local family_of = require("tvm.target").family
+
 ---Multiply-adds, and loads, that a core starts in a cycle; and the cycles that one takes.
 local OPERATIONS_PER_CYCLE, LATENCY = 2, 4
 ---What the second cache level delivers steadily.
@@ -14,6 +16,9 @@ local MOST_ROW_ADDRESSES = 8
 ---A partial tile is a second copy of the code, so an even fit is worth a little.
 local TAIL_PENALTY = 1.02
 local MOST_ROWS, MOST_VECTORS = 16, 8
+---Many AArch64 cores start one load a cycle, and run in order: they need registers in which to load
+---scalars ahead of their use, and they wait for each cache line of which a tile uses only part.
+local NEON_SPARE_REGISTERS, NEON_VECTORS_PER_LINE, NEON_PARTIAL_LINE_PENALTY = 3, 4, 1.05
 
 ---@class tvm.TileProblem
 ---@field rows? integer Nil if open.
@@ -23,10 +28,14 @@ local MOST_ROWS, MOST_VECTORS = 16, 8
 
 local tile = {}
 
-local function step_cycles(rows, vectors, target)
+local function step_cycles(rows, vectors, target, is_neon)
   local loads = rows + vectors
   local bound = math.max(rows * vectors / OPERATIONS_PER_CYCLE, loads / OPERATIONS_PER_CYCLE,
     LATENCY, vectors * target.vector_bytes / STREAMED_BYTES_PER_CYCLE)
+  if is_neon then
+    local is_partial = vectors % NEON_VECTORS_PER_LINE ~= 0
+    bound = math.max(bound, loads) * (is_partial and NEON_PARTIAL_LINE_PENALTY or 1)
+  end
   -- Even loads that fit beside the arithmetic cost something, and so does the loop.
   return bound + 0.1 * (loads + 2 * vectors) + 0.25
 end
@@ -39,12 +48,12 @@ local function pieces(extent, size)
   return found
 end
 
-local function cost_of(problem, rows, vectors, target)
+local function cost_of(problem, rows, vectors, target, is_neon)
   local cost = 0
   local row_pieces, column_pieces = pieces(problem.rows, rows), pieces(problem.vectors, vectors)
   for _, row in ipairs(row_pieces) do
     for _, column in ipairs(column_pieces) do
-      cost = cost + row.share * column.share * step_cycles(row.size, column.size, target)
+      cost = cost + row.share * column.share * step_cycles(row.size, column.size, target, is_neon)
     end
   end
   return cost * TAIL_PENALTY ^ (#row_pieces + #column_pieces - 2)
@@ -67,10 +76,12 @@ end
 function tile.choose(problem, target)
   local best_rows, best_vectors, best_cost = 1, 1, math.huge
   local registers = target.vector_registers - (target.has_fma and 0 or 1)
+  local is_neon = family_of(target) == "aarch64"
+  if is_neon then registers = registers - NEON_SPARE_REGISTERS end
   for vectors = 1, math.min(problem.vectors or MOST_VECTORS, MOST_VECTORS) do
     for rows = 1, most_rows(problem) do
       if rows * vectors + vectors + 1 > registers then break end
-      local cost = cost_of(problem, rows, vectors, target)
+      local cost = cost_of(problem, rows, vectors, target, is_neon)
       if cost < best_cost then best_rows, best_vectors, best_cost = rows, vectors, cost end
     end
   end
