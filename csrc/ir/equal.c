@@ -21,6 +21,7 @@ typedef struct Comparison {
     TvmTable *started, *a_to_b, *b_to_a;
     int64_t scope, scope_count;
     int64_t renamed; /* the pairings in force that join two different nodes */
+    bool maps_sizes; /* no binder defines a module's sizes, so they are paired as they are met */
 } Comparison;
 
 static bool same_fields(Comparison *comparison, const TvmNode *a, const TvmNode *b);
@@ -66,11 +67,27 @@ static void unpair(Comparison *comparison, const Task *undo) {
     comparison->renamed -= undo->a != undo->b;
 }
 
+static bool is_size(const TvmNode *node) {
+    return TVM_IS(Var, node) && TVM_CAST(Var, node)->role == TVM_ROLE_SIZE;
+}
+
+static bool are_read_alike(const TvmNode *a, const TvmNode *b) {
+    const TvmNode *first = tvm_value_node(TVM_CAST(Var, a)->origin);
+    const TvmNode *second = tvm_value_node(TVM_CAST(Var, b)->origin);
+    if (!first || !second || !TVM_IS(Size, first) || !TVM_IS(Size, second)) return first == second;
+    return TVM_CAST(Size, first)->is_extent == TVM_CAST(Size, second)->is_extent &&
+           TVM_CAST(Size, first)->index == TVM_CAST(Size, second)->index;
+}
+
 static bool are_counterparts(const Comparison *comparison, const TvmNode *a, const TvmNode *b) {
     if (!comparison->renamed) return a == b;
     const TvmNode *for_a = tvm_table_get(comparison->a_to_b, a);
     const TvmNode *for_b = tvm_table_get(comparison->b_to_a, b);
-    return for_a || for_b ? for_a == b && for_b == a : a == b;
+    if (for_a || for_b) return for_a == b && for_b == a;
+    if (!comparison->maps_sizes || !is_size(a) || !is_size(b)) return a == b;
+    tvm_table_set(comparison->a_to_b, a, b);
+    tvm_table_set(comparison->b_to_a, b, a);
+    return are_read_alike(a, b);
 }
 
 static bool same_header(const TvmNode *a, const TvmNode *b) {
@@ -205,7 +222,13 @@ static bool run_tasks(Comparison *comparison) {
 bool tvm_node_equal(const TvmNode *a, const TvmNode *b) {
     if (a == b || tvm_node_hash(a) != tvm_node_hash(b)) return a == b;
     Comparison comparison = {0};
-    bool same = same_node(&comparison, a, b);
+    bool same = true;
+    if (TVM_IS(Module, a) && TVM_IS(Module, b)) {
+        comparison = (Comparison){.renamed = 1, .maps_sizes = true};
+        push_task(&comparison, a, b);
+    } else {
+        same = same_node(&comparison, a, b);
+    }
     if (comparison.tasks) {
         same = same && run_tasks(&comparison);
         tvm_pool_drain(comparison.mark);

@@ -88,7 +88,9 @@ static void describe(TvmNodeKind kind, TvmTypeInfo type, Sameness sameness, size
     info->is_expr = strcmp(type.family, "Expr") == 0;
     info->is_stmt = strcmp(type.family, "Stmt") == 0;
     for (TvmField *field = fields; field->name; field++) {
-        field->is_label = strcmp(field->name, "name") == 0 && kind != TVM_NODE_CallPacked;
+        /* A size's origin names the value that it was first read from, which passes replace. */
+        field->is_label = (strcmp(field->name, "name") == 0 && kind != TVM_NODE_CallPacked) ||
+                          strcmp(field->name, "origin") == 0;
         info->has_binder |= field->type == TVM_FIELD_binder || field->type == TVM_FIELD_binders;
     }
     tvm_type_register(TVM_TYPE_FIRST_NODE + (int32_t)kind, &info->type);

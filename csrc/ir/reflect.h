@@ -24,7 +24,7 @@ typedef struct TvmField {
     const char *name;
     TvmFieldType type;
     size_t offset;
-    bool is_label; /* a name for people, which hash and equality ignore */
+    bool is_label; /* a name for people, or a size's origin, which hash and equality ignore */
 } TvmField;
 
 typedef struct TvmKindInfo {

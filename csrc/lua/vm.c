@@ -3,6 +3,7 @@
  * A call takes one list, of the inputs and then the outputs, and leaves the outputs in it. */
 #include "runtime/vm/vm.h"
 #include "lua/internal.h"
+#include "runtime/vm/data.h"
 
 enum { ARGUMENTS_ON_STACK = 64 };
 
@@ -138,6 +139,22 @@ static int time_steps(lua_State *L) {
     return 1;
 }
 
+/* native.data(tag, fields...), each a tensor or data */
+static int new_data(lua_State *L) {
+    int32_t tag = (int32_t)luaL_checkinteger(L, 1), count = lua_gettop(L) - 1;
+    for (int i = 2; i <= count + 1; i++) {
+        const TvmLuaHandle *handle = tvm_lua_to_handle(L, i);
+        bool is_data = handle && handle->object && handle->object->type == tvm_data_type();
+        if (!is_data) tvm_lua_check_object(L, i, TVM_TYPE_TENSOR, "a field");
+    }
+    TvmData *data = tvm_data_new(tag, count);
+    for (int i = 0; data && i < count; i++) {
+        data->fields[i] = tvm_object_retain(tvm_lua_to_handle(L, i + 2)->object);
+    }
+    tvm_lua_push_new(L, data);
+    return 1;
+}
+
 void tvm_lua_open_vms(lua_State *L) {
     static const luaL_Reg methods[] = {{"new_instance", new_instance}, {NULL, NULL}};
     static const luaL_Reg getters[] = {{"tables", get_tables},
@@ -150,4 +167,6 @@ void tvm_lua_open_vms(lua_State *L) {
     static const luaL_Reg vm_getters[] = {{"arena_bytes", get_arena_bytes}, {NULL, NULL}};
     tvm_lua_extend_class(L, "Bytecode", methods, getters);
     tvm_lua_extend_class(L, "Vm", vm_methods, vm_getters);
+    lua_pushcfunction(L, new_data);
+    lua_setfield(L, -2, "data");
 }

@@ -65,7 +65,7 @@ static TvmInstruction read_instruction(TvmBuilder *memory, const TvmBytecode *by
                             tvm_builder_keep_text(memory, tvm_arg_string(args, 1))};
 }
 
-/* (name, dtype, rank, register, param, is_sequence, is_optional, is_sized_by_run) */
+/* (name, dtype, rank, register, param, is_sequence, is_optional, is_sized_by_run, is_data) */
 static TvmPort read_port(TvmBuilder *memory, const TvmBytecode *bytecode, TvmArgs args) {
     return (TvmPort){.name = tvm_builder_keep_text(memory, tvm_arg_string(args, 0)),
                      .dtype = tvm_arg_dtype(args, 1),
@@ -74,7 +74,8 @@ static TvmPort read_port(TvmBuilder *memory, const TvmBytecode *bytecode, TvmArg
                      .param = number_in(args, 4, -1, bytecode->tables[0]->program.param_count),
                      .is_sequence = tvm_arg_bool(args, 5),
                      .is_optional = tvm_arg_bool(args, 6),
-                     .is_sized_by_run = tvm_arg_bool(args, 7)};
+                     .is_sized_by_run = tvm_arg_bool(args, 7),
+                     .is_data = tvm_arg_bool(args, 8)};
 }
 
 static void add_tables(TvmBuilder *memory, TvmBytecode *bytecode, TvmArgs tables) {

@@ -29,6 +29,7 @@ typedef struct TvmPort {
     int32_t register_number;
     int32_t param; /* of the entry table; -1 for a sequence or an optional */
     bool is_sequence, is_optional;
+    bool is_data;         /* it holds a TvmData, and its dtype and rank mean nothing */
     bool is_sized_by_run; /* an output whose shape does not follow from those of the inputs */
 } TvmPort;
 

@@ -86,6 +86,9 @@ static TvmStatus update(TvmVm *vm, TvmOpcode opcode, const int32_t *operands) {
 
 /* Any instruction but `run`. `next` is the one that follows, unless it jumps. */
 static TvmStatus perform(TvmVm *vm, const TvmInstruction *instruction, int32_t *next) {
+    if (instruction->opcode >= TVM_OP_enter) {
+        return tvm_stack_perform(&vm->stack, vm->registers, vm->bytecode, instruction, next);
+    }
     const int32_t *operands = instruction->operands;
     switch (instruction->opcode) {
     case TVM_OP_extent: {

@@ -25,6 +25,12 @@ static TvmStatus check_item(const TvmPort *port, TvmValue item) {
 
 static TvmStatus lend(TvmVm *vm, const TvmPort *port, const TvmValue *input) {
     TvmRegister *target = &vm->registers[port->register_number];
+    if (port->is_data) {
+        target->data = input->as_object;
+        if (input->type == tvm_data_type()) return TVM_OK;
+        return tvm_fail("%s: input '%s' must be data, got %s", model_name(vm), port->name,
+                        tvm_type_name(input->type));
+    }
     const TvmValue *items = input;
     int64_t count = 1;
     bool is_absent = port->is_optional && input->type == TVM_TYPE_NONE;
@@ -53,6 +59,7 @@ static TvmStatus lend(TvmVm *vm, const TvmPort *port, const TvmValue *input) {
 
 TvmStatus tvm_vm_accept(TvmVm *vm, const TvmValue *inputs) {
     const TvmBytecode *bytecode = vm->bytecode;
+    tvm_stack_clear(&vm->stack);
     int32_t count = 0;
     for (int32_t i = 0; i < bytecode->input_count; i++) {
         if (bytecode->ports[i].param >= 0) vm->args[count++] = inputs[i];
@@ -73,21 +80,18 @@ static TvmStatus replace(TvmValue *output, void *object) {
     return object ? TVM_OK : TVM_FAILED;
 }
 
-static TvmTensor *copy_of(const TvmItem *item) {
-    return tvm_tensor_copy_new(&item->tensor.header.dl, item->tensor.header.dl.dtype);
-}
-
 static TvmStatus deliver_sequence(const TvmRegister *source, TvmValue *output) {
     TvmArray *list = tvm_array_new(NULL, source->count);
     if (replace(output, list)) return TVM_FAILED;
     for (int64_t i = 0; i < source->count; i++) {
-        if (replace(&list->items[i], copy_of(source->items[i]))) return TVM_FAILED;
+        if (replace(&list->items[i], tvm_item_to_tensor(source->items[i]))) return TVM_FAILED;
     }
     return TVM_OK;
 }
 
 static TvmStatus deliver_tensor(const TvmPort *port, const TvmItem *item, TvmValue *output) {
-    if (output->type == TVM_TYPE_NONE || port->is_optional) return replace(output, copy_of(item));
+    if (output->type == TVM_TYPE_NONE || port->is_optional)
+        return replace(output, tvm_item_to_tensor(item));
     if (check_item(port, *output)) return TVM_FAILED;
     TvmTensor *tensor = (TvmTensor *)output->as_object;
     const DLTensor *result = &item->tensor.header.dl;
@@ -99,13 +103,14 @@ static TvmStatus deliver_tensor(const TvmPort *port, const TvmItem *item, TvmVal
                         tvm_shape_text(tensor->dl.ndim, tensor->dl.shape, given));
     }
     if (!fits && !tvm_tensor_set_shape(tensor, result->shape)) {
-        return replace(output, copy_of(item));
+        return replace(output, tvm_item_to_tensor(item));
     }
     return tvm_tensor_copy(&tensor->dl, result);
 }
 
 static TvmStatus deliver(const TvmVm *vm, const TvmPort *port, TvmValue *output) {
     const TvmRegister *source = &vm->registers[port->register_number];
+    if (port->is_data) return replace(output, tvm_object_retain(source->data));
     if (source->is_absent) {
         tvm_value_release(*output);
         *output = tvm_value_none();
@@ -135,7 +140,9 @@ static TvmStatus each_output(const TvmVm *vm, TvmValue *outputs,
 }
 
 TvmStatus tvm_vm_deliver(TvmVm *vm, TvmValue *outputs) {
-    return each_output(vm, outputs, deliver);
+    TvmStatus status = each_output(vm, outputs, deliver);
+    tvm_stack_clear(&vm->stack);
+    return status;
 }
 
 TvmStatus tvm_vm_allocate_outputs(TvmVm *vm, TvmValue *outputs) {

@@ -97,6 +97,13 @@ TvmStatus tvm_item_append(TvmItem *item, const TvmItem *row) {
     return TVM_OK;
 }
 
+TvmTensor *tvm_item_to_tensor(const TvmItem *item) {
+    const DLTensor *source = &item->tensor.header.dl;
+    TvmTensor *tensor = tvm_tensor_new(source->ndim, source->shape, source->dtype);
+    if (tensor && item->bytes > 0) memcpy(tensor->dl.data, source->data, item->bytes);
+    return tensor;
+}
+
 /* ---- Registers ---- */
 
 static TvmItem *new_item(void) {

@@ -19,6 +19,7 @@ typedef struct TvmRegister {
     TvmItem **items;
     int64_t count, capacity;
     bool is_absent;
+    TvmObject *data; /* of a port that `is_data`: borrowed, for the length of a call */
 } TvmRegister;
 
 /* Gives the item that layout in its own storage. The elements are not initialised. */
@@ -27,6 +28,8 @@ TvmStatus tvm_item_copy(TvmItem *item, const DLTensor *source);
 /* Shares the elements of a compact tensor, and copies those of any other. */
 TvmStatus tvm_item_borrow(TvmItem *item, const DLTensor *source);
 TvmStatus tvm_item_append(TvmItem *item, const TvmItem *row);
+/* A new tensor with its elements. */
+TvmTensor *tvm_item_to_tensor(const TvmItem *item);
 
 /* A zeroed register needs this first. Items that it gains are empty. It is then present. */
 TvmStatus tvm_register_resize(TvmRegister *reg, int64_t count);

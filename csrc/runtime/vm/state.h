@@ -3,11 +3,13 @@
  *   ports.c     take the inputs, and hand over the outputs
  *   tables.c    run one table on registers, and reserve its memory
  *   execute.c   the instructions
+ *   frames.c    those for calls and data
  *   vm.c        the order of all that */
 #ifndef TVM_RUNTIME_VM_STATE_H
 #define TVM_RUNTIME_VM_STATE_H
 
 #include "runtime/instance_state.h"
+#include "runtime/vm/frames.h"
 #include "runtime/vm/registers.h"
 #include "runtime/vm/vm.h"
 
@@ -22,6 +24,7 @@ struct TvmVm {
     atomic_bool is_running;
     TvmVmTable *tables;
     TvmRegister *registers;
+    TvmStack stack;
     int64_t *sizes;
     int64_t *reserved; /* for each size, the bound that memory has been planned for */
     TvmValue *args;    /* of the table that is running */

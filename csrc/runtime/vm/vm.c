@@ -40,6 +40,7 @@ static void delete_vm(void *self, int flags) {
     for (int32_t i = 0; vm->registers && i < vm->bytecode->register_count; i++) {
         tvm_register_free(&vm->registers[i]);
     }
+    tvm_stack_free(&vm->stack);
     tvm_free(vm->tables);
     tvm_free(vm->registers);
     tvm_free(vm->sizes);
@@ -99,7 +100,10 @@ static TvmStatus run(TvmVm *vm, TvmValue *args, double *seconds, TvmVmPoll poll)
     for (int32_t i = 0; seconds && i < vm->step_count; i++) {
         seconds[i] = -1;
     }
-    if (tvm_vm_execute(vm, seconds, poll)) return TVM_FAILED;
+    if (tvm_vm_execute(vm, seconds, poll)) {
+        tvm_stack_clear(&vm->stack);
+        return TVM_FAILED;
+    }
     return tvm_vm_deliver(vm, args + vm->bytecode->input_count);
 }
 

@@ -4,7 +4,8 @@
  * at a time. Its memory only grows, so it allocates nothing for sizes that it has seen, or that
  * are within their bounds. A failed call leaves it ready for the next.
  *
- * An argument is a tensor, an array of tensors for a sequence, or none for an empty optional. */
+ * An argument is a tensor, an array of tensors for a sequence, none for an empty optional, or
+ * data (data.h). A program with functions and data allocates each value that it makes. */
 #ifndef TVM_RUNTIME_VM_VM_H
 #define TVM_RUNTIME_VM_VM_H
 

@@ -75,7 +75,7 @@ return function(func, sizes, registers)
     entry.signature[position] = describe(name, form)
     entry.ports[position] = { name, form.dtype, form.extents and #form.extents or -1,
       registers[position], shape and add_param(name, form.dtype, shape) or -1,
-      form.is_sequence or false, form.is_optional or false, is_sized_by_run(value) }
+      form.is_sequence or false, form.is_optional or false, is_sized_by_run(value), false }
   end
   for _, param in ipairs(func.params) do
     add_port(param.name, param, make.is_tensor(param) and param.shape)
