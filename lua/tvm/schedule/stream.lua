@@ -7,6 +7,7 @@
 local Formula = require("tvm.schedule.formula")
 local ir = require("tvm.ir")
 local te = require("tvm.te")
+local tir = require("tvm.tir")
 
 local CACHE_LINE_BYTES = 64
 ---Weights up to this share of the second cache level stay there.
@@ -21,16 +22,28 @@ function stream.stays_cached(weight_bytes, target)
   return weight_bytes <= CACHED_SHARE * target.l2_bytes
 end
 
+---The number of the current step among all those of some loops, and how many there are.
+---@param most_open integer An open loop counts as this long, and repeats its last step from there.
+local function count_steps(loops, most_open)
+  local step, steps = te.const(0), 1
+  for _, loop in ipairs(loops) do
+    local extent = Formula.constant_extent(loop)
+    local count = extent or most_open
+    step, steps = step * count + (extent and loop or tir.min(loop, count - 1)), steps * count
+    if not extent then most_open = 1 end
+  end
+  return step, steps
+end
+
 ---@param formula tvm.Formula
 ---@param start tvm.Expr The read of the current panel's first element.
 ---@param panel_elements number
 ---@param loops tvm.Axis[] Those that run while one panel is in use, outermost first.
 function stream.prefetch_next(formula, start, panel_elements, loops)
-  local step, steps = te.const(0), 1
-  for _, loop in ipairs(loops) do
-    local extent = Formula.constant_extent(loop)
-    if extent then step, steps = step * extent + loop, steps * extent end
-  end
+  local lines = panel_elements * formula.element_bytes / CACHE_LINE_BYTES
+  local _, fixed_steps = count_steps(loops, 1)
+  -- An open number of passes may be small, so the first few fetch all, at a line for each step.
+  local step, steps = count_steps(loops, math.ceil(lines / math.max(fixed_steps, 1)))
   local stride = math.ceil(panel_elements / math.max(steps, 1))
   -- With so few passes the memory is never idle, and the processor's own prefetching keeps up.
   if stride * formula.element_bytes > CACHE_LINE_BYTES then return end
