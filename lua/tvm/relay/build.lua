@@ -43,8 +43,8 @@ local function optimizations(given)
   if not given.exact then
     add(transform.RecognizeLogSoftmax(), transform.SimplifyInference(), transform.FoldScaleAxis())
   end
-  add(transform.ConvertLayout(), transform.SinkReshapes(), transform.EliminateCommonSubexpr())
-  add(transform.WidenLayers())
+  add(transform.ConvertLayout(), transform.FoldShuffles(), transform.WidenLayers())
+  add(transform.SeparateGroups(), transform.SinkReshapes(), transform.EliminateCommonSubexpr())
   if not given.exact then add(transform.SelectImplementations()) end
   add(transform.PackWeights(), transform.FoldConstant())
   return passes

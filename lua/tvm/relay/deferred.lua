@@ -141,7 +141,25 @@ local function without_unit_axes(deferred)
   return shape, permutation
 end
 
+---Whether a run's axes are neighbours as they are stored, in any order.
+local function is_together(run, permutation)
+  local places = shapes.slice(permutation, run.from[1], run.from[2])
+  return math.max(table.unpack(places)) - math.min(table.unpack(places)) == #places - 1
+end
+
+---The positions that the runs cover on one side, in the order of the runs.
+local function positions_of(runs, side)
+  local positions = {}
+  for _, run in ipairs(runs) do
+    for position = run[side][1], run[side][2] do
+      positions[#positions + 1] = position
+    end
+  end
+  return positions
+end
+
 ---The reshaped tensor, if the axes that the reshape merges are also neighbours as they are stored.
+---If those are in another order, as in a shuffle of channels, they alone are transposed.
 ---@param shape tvm.Dim[]
 ---@param name string
 ---@return tvm.Deferred?
@@ -153,18 +171,17 @@ function Deferred:reshaped(shape, name)
   local from, permutation = without_unit_axes(self)
   local runs = matching_runs(from, shape)
   for _, run in ipairs(runs) do
-    for position = run.from[1] + 1, run.from[2] do
-      if permutation[position] ~= permutation[position - 1] + 1 then return nil end
-    end
+    if not is_together(run, permutation) then return nil end
   end
   table.sort(runs, function(a, b) return permutation[a.from[1]] < permutation[b.from[1]] end)
-  local order = {}
-  for _, run in ipairs(runs) do
-    for position = run.to[1], run.to[2] do
-      order[#order + 1] = position
-    end
+  local stored, order = self.stored, positions_of(runs, "to")
+  local swaps = rearrange.permuted(permutation, positions_of(runs, "from"))
+  if not rearrange.moves_only_unit_axes({}, swaps) then
+    if rearrange.moves_only_unit_axes(shape, order) then return nil end
+    stored = rearrange.reshape(stored, rearrange.permuted(from, rearrange.inverse(permutation)))
+    stored = rearrange.transpose(stored, swaps, self.name or name)
   end
-  local stored = rearrange.reshape(self.stored, rearrange.permuted(shape, order), name)
+  stored = rearrange.reshape(stored, rearrange.permuted(shape, order), name)
   return Deferred.new(stored, rearrange.inverse(order), self.is_channels_last)
 end
 

@@ -230,4 +230,16 @@ function contraction.schedule(formula, lanes, flow)
   return plan.operands:formulas()
 end
 
+---Schedule a product of a few rows, inside another stage's loops, on a packed copy of its columns.
+---@param formula tvm.Formula
+---@param lanes tvm.Lanes
+---@param flow tvm.StageFlow
+---@return tvm.Stage packed For the caller to place and schedule.
+function contraction.schedule_band(formula, lanes, flow)
+  lanes.is_gathered = false
+  local plan = make_tiles(formula, lanes, flow)
+  formula:order(lists.join(plan.columns, plan.rows, formula.reduce_axes, plan.tile))
+  return pack_columns(plan, true)[1]
+end
+
 return contraction

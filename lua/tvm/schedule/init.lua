@@ -2,6 +2,7 @@
 
 local Flow = require("tvm.schedule.flow")
 local Formula = require("tvm.schedule.formula")
+local attention = require("tvm.schedule.attention")
 local contraction = require("tvm.schedule.contraction")
 local dot = require("tvm.schedule.dot")
 local elementwise = require("tvm.schedule.elementwise")
@@ -40,16 +41,14 @@ end
 ---@return tvm.Stage[] scheduled
 local function schedule_root(formula, flow)
   local choice = #formula.reduce_axes > 0 and lanes.choose(formula)
-  local formulas
-  if choice and choice.is_shared then
+  local formulas, scheduled = attention.schedule(formula, flow)
+  if not formulas and choice and choice.is_shared then
     formulas = (choice.is_reduced and dot or contraction).schedule(formula, choice, flow)
-  else
-    formulas = pipeline.fuse(formula, flow)
   end
-  local scheduled = {}
-  for position, part in ipairs(formulas) do
+  scheduled = scheduled or {}
+  for _, part in ipairs(formulas or pipeline.fuse(formula, flow)) do
     schedule_loops(part)
-    scheduled[position] = part.stage
+    scheduled[#scheduled + 1] = part.stage
   end
   return scheduled
 end

@@ -176,8 +176,8 @@ end
 
 ---Start each long row on a vector's boundary, so that no store of it straddles two cache lines.
 ---@param formula tvm.Formula
-local function align_rows(formula)
-  local axes = { formula.stage:axes() }
+function pipeline.align_rows(formula)
+  local axes = formula.stage:state().storage
   if #axes > 1 and Formula.count({ axes[#axes] }) >= 4 * formula.lanes then
     formula.stage:storage_align(axes[#axes - 1], formula.lanes)
   end
@@ -199,7 +199,7 @@ function pipeline.fuse(formula, flow)
     local member = members[position]
     member.stage:compute_at(formula.stage, task --[[@as tvm.Axis]])
     formulas[position] = Formula.new(member.stage, formula.target, (narrow(member, sizes, "guard")))
-    align_rows(formulas[position])
+    pipeline.align_rows(formulas[position])
   end
   return formulas
 end

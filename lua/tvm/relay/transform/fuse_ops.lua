@@ -5,10 +5,12 @@
 --
 -- A group has one result, which all its other members lead to, and at most one anchor: an operator
 -- that reduces. First each anchor takes the aligned operators after it; then every other operator
--- joins its users, if they are all in one group. Reshapes stay outside, where they cost nothing.
+-- joins its users, if they are all in one group. Reshapes stay outside, where they cost nothing,
+-- unless they only change unit axes between two operators that can then fuse.
 -- An opaque operator, which is any with several results, is a group by itself.
 
 local access = require("tvm.relay.access")
+local attention = require("tvm.relay.attention")
 local extents = require("tvm.relay.extents")
 local graph = require("tvm.relay.graph")
 local ir = require("tvm.ir")
@@ -86,11 +88,14 @@ local function group_anchors(flow, positions, limit)
   local groups = {} ---@type table<tvm.Value, tvm.Group>
   for position = #flow.order, 1, -1 do
     local value = flow.order[position]
-    local class = needs_kernel(value) and access.of(value).class
+    local class = needs_kernel(value) and not groups[value] and access.of(value).class
     if class == "opaque" then
       groups[value] = { root = value, members = { value }, is_closed = true }
     elseif class == "reduction" then
-      local members = epilogue_of(value, flow, positions, groups, limit)
+      local members = attention.members(value, flow, groups)
+      if not members or #members > limit then
+        members = epilogue_of(value, flow, positions, groups, limit)
+      end
       local group = { root = members[#members], members = members }
       for _, member in ipairs(members) do
         groups[member] = group
@@ -100,10 +105,30 @@ local function group_anchors(flow, positions, limit)
   return groups
 end
 
+local function long_extents(shape)
+  local long = {}
+  for _, extent in ipairs(shape) do long[#long + 1] = extent ~= 1 and extent or nil end
+  return long
+end
+
+---A reshape that only adds or drops unit axes joins its users if its source can then do so too.
+---@return tvm.Group?
+local function group_of_reshape(value, flow, groups, limit)
+  local source = access.of(value).is_reshape and flow.args[value][1]
+  if not (source and needs_kernel(source) and flow:has_one_user(source)) then return nil end
+  local group = not groups[source] and group_of_users(value, flow, groups)
+  local is_plain = extents.same_shape(long_extents(value.shape), long_extents(source.shape))
+  return group and is_plain and can_join(source, group, limit - 1) and group or nil
+end
+
 local function group_producers(flow, groups, limit)
   for position = #flow.order, 1, -1 do
     local value = flow.order[position]
-    if not groups[value] and needs_kernel(value) then
+    local bridged = group_of_reshape(value, flow, groups, limit)
+    if bridged then
+      groups[value] = bridged
+      table.insert(bridged.members, value)
+    elseif not groups[value] and needs_kernel(value) then
       local group = group_of_users(value, flow, groups)
       if not (group and can_join(value, group, limit)) then
         group = { root = value, members = {}, is_closed = is_written_in_parts(value) }
