@@ -174,12 +174,22 @@ static int64_t integer_power(DLDataType dtype, int64_t base, int64_t exponent) {
     return (int64_t)product;
 }
 
+static int64_t byte_dot(uint64_t a, uint64_t b, bool is_unsigned) {
+    int64_t sum = 0;
+    for (int position = 0; position < 4; position++, a >>= 8, b >>= 8)
+        sum += (int64_t)(is_unsigned ? (uint8_t)a : (int8_t)a) * (int8_t)b;
+    return sum;
+}
+
 static int64_t integer_call(TvmIntrinsic intrinsic, DLDataType dtype, const TvmScalar *operands) {
     int64_t x = operands[0].as_int;
     uint64_t top_aligned = (uint64_t)x << (64 - dtype.bits);
     switch (intrinsic) {
     case TVM_CALL_POPCOUNT: return __builtin_popcountll(top_aligned);
     case TVM_CALL_CLZ: return top_aligned ? __builtin_clzll(top_aligned) : dtype.bits;
+    case TVM_CALL_DOT_I8:
+    case TVM_CALL_DOT_U8_I8:
+        return byte_dot((uint64_t)x, (uint64_t)operands[1].as_int, intrinsic == TVM_CALL_DOT_U8_I8);
     case TVM_CALL_INTEGER_POWER: return integer_power(dtype, x, operands[1].as_int);
     case TVM_CALL_ABS: return dtype.code == kDLInt && x < 0 ? (int64_t)(0 - (uint64_t)x) : x;
     case TVM_CALL_FMA:

@@ -17,6 +17,7 @@ local target = {}
 ---@field vector_registers integer
 ---@field has_masks boolean Masked loads and stores of every element width are single instructions.
 ---@field has_fma boolean
+---@field byte_dot string The instructions that `tir.dot_i8` and `tir.dot_u8_i8` become.
 ---@field l1_bytes integer
 ---@field l2_bytes integer
 

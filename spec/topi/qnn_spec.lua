@@ -34,7 +34,8 @@ describe("qnn.requantize", function()
   it("multiplies an int64 by 15 bits of the factor", function()
     local x = generate({ 40 }, function() return math.random(-(1 << 36), 1 << 36) end, "int64")
     local multiplier, shift = fixed.factor(3e-7)
-    check("qnn.fixed_point_multiply", { x, scalar(multiplier, "int32"), scalar(shift, "int32") }, {},
+    check("qnn.fixed_point_multiply", { x, scalar(multiplier, "int32"), scalar(shift, "int32") },
+      {},
       generate(x.shape, function(i)
         return (x(i) * ((multiplier + 32768) // 65536) + (1 << 14 - shift)) // (1 << 15 - shift)
       end, "int32"))
@@ -60,7 +61,8 @@ describe("fixed-point arithmetic", function()
     local function check_pairs(name, result)
       local a, b = quantized({ 9, 33 }, dtype), quantized({ 33 }, dtype)
       local zero = dtype == "int16" and 0 or 77
-      local inputs = { a, b, scalar(a_scale), scalar(zero, dtype), scalar(b_scale), scalar(0, dtype),
+      local inputs =
+        { a, b, scalar(a_scale), scalar(zero, dtype), scalar(b_scale), scalar(0, dtype),
         scalar(scale), scalar(5, dtype) }
       check(name, inputs, { rounding = "twice" }, generate(a.shape, function(i, j)
         return fixed.saturate(result(a(i, j) - zero, b(j)) + 5, dtype)

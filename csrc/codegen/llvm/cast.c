@@ -12,7 +12,8 @@ static bool target_converts_float16(void *data) {
 }
 
 TvmAbilities tvm_llvm_abilities(TvmEmitter *emitter) {
-    return (TvmAbilities){target_converts_float16, emitter};
+    return (TvmAbilities){target_converts_float16, emitter,
+                          emitter->target->byte_dot != TVM_DOT_PLAIN};
 }
 
 static LLVMTypeRef native_half_type(TvmEmitter *emitter, int lanes) {

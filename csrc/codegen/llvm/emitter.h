@@ -103,6 +103,10 @@ LLVMValueRef tvm_llvm_declare_intrinsic(TvmEmitter *emitter, const char *name, L
                                         const LLVMValueRef *args);
 LLVMValueRef tvm_emit_cast(TvmEmitter *emitter, const TvmCastNode *cast);
 TvmAbilities tvm_llvm_abilities(TvmEmitter *emitter);
+/* NULL, with nothing emitted, unless the expression is one that idioms.c knows. */
+LLVMValueRef tvm_emit_idiom(TvmEmitter *emitter, TvmExpr *expr);
+/* `addend + term`, or likewise NULL unless byte_dot.c knows the term. `addend` may be NULL. */
+LLVMValueRef tvm_emit_narrow_product(TvmEmitter *emitter, TvmExpr *term, TvmExpr *addend);
 /* Frees the vector registers, if a tile of so many bytes needs most of them. */
 void tvm_emit_room_for_tile(TvmEmitter *emitter, int64_t tile_bytes);
 

@@ -50,6 +50,8 @@ static LLVMValueRef emit_ramp(TvmEmitter *emitter, const TvmRampNode *ramp) {
 }
 
 static LLVMValueRef emit_compound(TvmEmitter *emitter, TvmExpr *expr) {
+    LLVMValueRef idiom = tvm_emit_idiom(emitter, expr);
+    if (idiom) return idiom;
     if (tvm_as_binary(expr)) return tvm_emit_binary(emitter, tvm_as_binary(expr));
     switch (tvm_kind(expr)) {
     case TVM_NODE_Not:

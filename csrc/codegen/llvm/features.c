@@ -10,10 +10,10 @@
 
 /* How the features start that LLVM uses unasked. Others (aes, xsave, pku) need an intrinsic, and
  * virtual machines often hide them. */
-static const char *const selected_unasked[] = {"sse",  "ssse", "avx",   "fma",    "f16c",  "xop",
-                                               "tbm",  "bmi",  "lzcnt", "popcnt", "movbe", "gfni",
-                                               "egpr", "ndd",  "ccmp",  "ppx",    "cf",    "push2",
-                                               "nf",   "zu",   "neon",  "fp-",    "sve",   NULL};
+static const char *const selected_unasked[] = {
+    "sse",    "ssse",  "avx",  "fma",  "f16c", "xop",     "tbm", "bmi", "lzcnt",
+    "popcnt", "movbe", "gfni", "egpr", "ndd",  "ccmp",    "ppx", "cf",  "push2",
+    "nf",     "zu",    "neon", "fp-",  "sve",  "dotprod", NULL};
 
 static LLVMValueRef add_probe(LLVMModuleRef module, const char *features, LLVMValueRef callee) {
     LLVMContextRef context = LLVMGetModuleContext(module);

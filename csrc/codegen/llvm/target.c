@@ -76,6 +76,28 @@ static void describe_narrow(TvmMachine machine, TvmTargetNode *target) {
     }
 }
 
+static TvmByteDot x86_byte_dot(TvmMachine machine, const TvmTargetNode *target) {
+    if (target->vector_bytes == 64) {
+        if (tvm_machine_has(machine, "avx512vnni") && tvm_machine_has(machine, "avx512vl"))
+            return TVM_DOT_VNNI;
+        return target->has_masks ? TVM_DOT_AVX512 : TVM_DOT_AVX2;
+    }
+    if (target->vector_bytes == 16 || !tvm_machine_has(machine, "avx2")) return TVM_DOT_SSE2;
+    return tvm_machine_has(machine, "avxvnni") ? TVM_DOT_VNNI : TVM_DOT_AVX2;
+}
+
+static TvmByteDot byte_dot_of(TvmMachine machine, const TvmTargetNode *target) {
+    if (tvm_machine_is_of_family(machine, "x86_64")) return x86_byte_dot(machine, target);
+    if (tvm_machine_is_of_family(machine, "aarch64"))
+        return tvm_machine_has(machine, "dotprod") ? TVM_DOT_SDOT : TVM_DOT_NEON;
+    if (tvm_machine_is_of_family(machine, "arm")) {
+        if (tvm_machine_has(machine, "neon")) return TVM_DOT_NEON;
+        return tvm_machine_has(machine, "dsp") ? TVM_DOT_SMLAD : TVM_DOT_PLAIN;
+    }
+    bool is_wasm = tvm_machine_is_of_family(machine, "wasm");
+    return is_wasm && tvm_machine_has(machine, "simd128") ? TVM_DOT_WASM : TVM_DOT_PLAIN;
+}
+
 static int64_t positive_or(int64_t value, int64_t otherwise) {
     return value > 0 ? value : otherwise;
 }
@@ -98,6 +120,7 @@ TVM_REGISTER(llvm_target, "codegen.llvm_target") {
         describe_x86(&machine, &target);
     else
         describe_narrow(machine, &target);
+    target.byte_dot = byte_dot_of(machine, &target);
     if (strcmp(machine.cpu, tvm_machine_host().cpu) == 0) measure_caches(&target);
     target.l1_bytes = positive_or(tvm_arg_int(args, 3), target.l1_bytes);
     target.l2_bytes = positive_or(tvm_arg_int(args, 4), target.l2_bytes);

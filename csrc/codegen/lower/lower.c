@@ -55,7 +55,7 @@ static TvmExpr *lower_operation(const Lowering *lowering, const TvmExpr *origina
     TvmFormula formula = tvm_formula();
     TvmExpr *result = NULL;
     if (!binary)
-        result = tvm_lower_call(&formula, TVM_CAST(Call, expr));
+        result = tvm_lower_call(&formula, lowering->abilities, TVM_CAST(Call, expr));
     else if (tvm_is_integer(expr->dtype) && kind >= TVM_NODE_Div && kind <= TVM_NODE_FloorMod)
         result = lower_division(lowering, &formula, tvm_as_binary(original), binary);
     else

@@ -104,7 +104,24 @@ static TvmExpr *integer_magnitude(TvmFormula *formula, TvmExpr *x) {
     return tvm_select(tvm_lt(x, zero), tvm_sub(zero, x), x);
 }
 
-TvmExpr *tvm_lower_call(TvmFormula *formula, const TvmCallNode *call) {
+static TvmExpr *byte_of(TvmExpr *word, int position, bool is_unsigned) {
+    if (is_unsigned)
+        return tvm_apply_with(TVM_CALL_BITWISE_AND, tvm_shift_right(word, 8 * position), UINT8_MAX);
+    return tvm_shift_right(tvm_shift_left(word, 24 - 8 * position), 24);
+}
+
+static TvmExpr *byte_dot(TvmFormula *formula, const TvmCallNode *call) {
+    TvmExpr *a = tvm_operand(formula, "a", tvm_at(call->args, 0));
+    TvmExpr *b = tvm_operand(formula, "b", tvm_at(call->args, 1));
+    TvmExpr *sum = tvm_integer_like(a, 0);
+    for (int position = 0; position < 4; position++) {
+        TvmExpr *factor = byte_of(a, position, call->intrinsic == TVM_CALL_DOT_U8_I8);
+        sum = tvm_add(sum, tvm_mul(factor, byte_of(b, position, false)));
+    }
+    return sum;
+}
+
+TvmExpr *tvm_lower_call(TvmFormula *formula, TvmAbilities abilities, const TvmCallNode *call) {
     if (tvm_is_float(call->header.dtype)) return NULL;
     bool is_bool = call->header.dtype.code == TVM_DTYPE_BOOL;
     TvmExpr *first = tvm_at(call->args, 0);
@@ -115,6 +132,8 @@ TvmExpr *tvm_lower_call(TvmFormula *formula, const TvmCallNode *call) {
     case TVM_CALL_FMA: return tvm_add(tvm_mul(first, tvm_at(call->args, 1)), tvm_at(call->args, 2));
     case TVM_CALL_BITWISE_AND: return is_bool ? tvm_and(first, tvm_at(call->args, 1)) : NULL;
     case TVM_CALL_BITWISE_OR: return is_bool ? tvm_or(first, tvm_at(call->args, 1)) : NULL;
+    case TVM_CALL_DOT_I8:
+    case TVM_CALL_DOT_U8_I8: return abilities.has_byte_dot ? NULL : byte_dot(formula, call);
     case TVM_CALL_SHIFT_LEFT:
     case TVM_CALL_SHIFT_RIGHT: return lower_shift(formula, call);
     default: return NULL;

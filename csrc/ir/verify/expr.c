@@ -66,7 +66,7 @@ static DLDataType select_dtype(const TvmSelectNode *select) {
     return dtype;
 }
 
-enum { FLOATS = 1, INTEGERS = 2, BOOLS = 4 };
+enum { FLOATS = 1, INTEGERS = 2, BOOLS = 4, WORDS = 8 };
 
 typedef struct Signature {
     int operand_count;
@@ -85,6 +85,8 @@ static Signature signature_of(TvmIntrinsic intrinsic) {
     case TVM_CALL_BITWISE_XOR: return (Signature){2, INTEGERS | BOOLS};
     case TVM_CALL_POPCOUNT:
     case TVM_CALL_CLZ: return (Signature){1, INTEGERS};
+    case TVM_CALL_DOT_I8:
+    case TVM_CALL_DOT_U8_I8: return (Signature){2, WORDS};
     case TVM_CALL_INTEGER_POWER:
     case TVM_CALL_SHIFT_LEFT:
     case TVM_CALL_SHIFT_RIGHT: return (Signature){2, INTEGERS};
@@ -98,6 +100,7 @@ static Signature signature_of(TvmIntrinsic intrinsic) {
 
 static unsigned class_of(DLDataType dtype) {
     if (tvm_is_float(dtype)) return FLOATS;
+    if (dtype.code == kDLInt && dtype.bits == 32) return INTEGERS | WORDS;
     return tvm_is_integer(dtype) ? INTEGERS : BOOLS;
 }
 

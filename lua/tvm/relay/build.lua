@@ -38,6 +38,7 @@ local function ignore(_, _) end
 local function optimizations(given)
   local passes = {}
   local function add(...) table.move({ ... }, 1, select("#", ...), #passes + 1, passes) end
+  if not given.exact then add(transform.FakeQuantizationToInteger()) end
   add(transform.SimplifyExpr(), transform.SimplifyScatter())
   add(transform.EliminateCommonSubexpr())
   if not given.exact then
@@ -45,6 +46,7 @@ local function optimizations(given)
   end
   add(transform.ConvertLayout(), transform.FoldShuffles(), transform.WidenLayers())
   add(transform.SeparateGroups(), transform.SinkReshapes(), transform.EliminateCommonSubexpr())
+  add(transform.SelectIntegerKernels({ target = given.target }), transform.SimplifyRequantize())
   if not given.exact then add(transform.SelectImplementations()) end
   add(transform.PackWeights(), transform.FoldConstant())
   return passes

@@ -13,6 +13,7 @@ local Operands = require("tvm.schedule.operands")
 local lists = require("tvm.runtime.lists")
 local stream = require("tvm.schedule.stream")
 local tile = require("tvm.schedule.tile")
+local words = require("tvm.schedule.integer.words")
 
 ---An open batch is often smaller than a tile, and `peel` has exact code for tails up to this.
 local OPEN_BATCH_ROWS = 4
@@ -82,6 +83,7 @@ local function make_tiles(formula, lanes, flow)
     vectors = lanes.is_gathered and 1
       or column_count and (column_count + lanes.width - 1) // lanes.width,
     row_stride_bytes = row_stride_bytes(lanes, run[#run]),
+    operand_registers = words.operand_registers(formula.reduce.source, formula.target),
     most_rows = is_open_batch and OPEN_BATCH_ROWS or nil,
   }, formula.target)
 

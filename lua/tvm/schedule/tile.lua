@@ -25,6 +25,7 @@ local NEON_SPARE_REGISTERS, NEON_VECTORS_PER_LINE, NEON_PARTIAL_LINE_PENALTY = 3
 ---@field vectors? integer Nil if open.
 ---@field row_stride_bytes? integer Nil if open or uneven.
 ---@field most_rows? integer
+---@field operand_registers? integer How many each operand takes; 1 by default.
 
 local tile = {}
 
@@ -80,7 +81,8 @@ function tile.choose(problem, target)
   if is_neon then registers = registers - NEON_SPARE_REGISTERS end
   for vectors = 1, math.min(problem.vectors or MOST_VECTORS, MOST_VECTORS) do
     for rows = 1, most_rows(problem) do
-      if rows * vectors + vectors + 1 > registers then break end
+      local operands = (vectors + 1) * (problem.operand_registers or 1)
+      if rows * vectors + operands > registers then break end
       local cost = cost_of(problem, rows, vectors, target, is_neon)
       if cost < best_cost then best_rows, best_vectors, best_cost = rows, vectors, cost end
     end

@@ -146,6 +146,8 @@ tir.atan2 = intrinsic("atan2")
 tir.hypot = intrinsic("hypot")
 tir.popcount = intrinsic("popcount")
 tir.clz = intrinsic("clz")
+tir.dot_i8 = intrinsic("dot_i8")
+tir.dot_u8_i8 = intrinsic("dot_u8_i8")
 tir.likely = intrinsic("likely")
 tir.power = intrinsic("power")
 tir.integer_power = intrinsic("integer_power")
@@ -159,6 +161,19 @@ tir.shift_right = intrinsic("shift_right")
 ---@param x tvm.Operand
 ---@return tvm.Expr
 function tir.bitwise_not(x) return plugin["tir.bitwise_not"](x) end
+
+---The int32 whose bytes are these, from the lowest up. Four neighbours in a tensor are one load.
+---@param ... tvm.Operand Up to four integers, of which the lowest 8 bits count.
+---@return tvm.Expr
+function tir.join_bytes(...)
+  if select("#", ...) > 4 then errors.raise("join_bytes: a word has only 4 bytes") end
+  local word = tir.const(0, "int32")
+  for position, byte in ipairs({ ... }) do
+    local bits = tir.convert(byte):astype("uint8"):astype("int32")
+    word = position == 1 and bits or word | bits << 8 * (position - 1)
+  end
+  return word
+end
 
 ---Division that rounds toward zero.
 ---@param a tvm.Operand

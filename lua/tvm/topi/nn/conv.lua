@@ -36,10 +36,16 @@ local function input_channel(output_channel, member, weight_shape, groups)
   return shapes.is(weight_shape[2], 1) and group or group * weight_shape[2] + member
 end
 
-local function convolve(name, data, weight, attrs)
+---@param name string
+---@param data tvm.TeTensor
+---@param weight tvm.TeTensor
+---@param attrs table
+---@param padding_value? tvm.Expr 0 by default.
+---@return tvm.TeTensor
+local function convolve(name, data, weight, attrs, padding_value)
   local weight_shape = weight.shape
   local window = Window.new(data, shapes.slice(weight_shape, 3), attrs)
-  local padded = window:pad(data, tir.const(0, data.dtype))
+  local padded = window:pad(data, padding_value or tir.const(0, data.dtype))
   local taps = window:reduce_axes()
   local depthwise = attrs.groups > 1 and shapes.is(weight_shape[2], 1)
   local member = depthwise and 0 or te.reduce_axis({ 0, weight_shape[2] }, { name = "rc" })
@@ -69,3 +75,5 @@ for count = 1, 3 do
     compute = function(data, weight, attrs) return convolve(name, data, weight, attrs) end,
   })
 end
+
+return { convolve = convolve }

@@ -57,7 +57,8 @@ define("qnn.mul", "multiply", fixed_product)
 local function converted_by_terms(ops, operand, scale, zero_point)
   local reciprocal = ops:call("reciprocal", { scale })
   local factor = wide_scale(ops, ops:multiply(operand[2], reciprocal))
-  local function term(x) return ops:cast(ops:multiply(ops:cast(x, "float64"), factor), "float32") end
+  local function term(x) return ops:cast(ops:multiply(ops:cast(x, "float64"), factor),
+    "float32") end
   local steps = ops:subtract(term(operand[1]), term(ops:reshape(operand[3], {})))
   return ops:call("qnn.round", { steps, ops:reshape(zero_point, {}) }, { rounding = "away" })
 end

@@ -34,7 +34,11 @@ local function shift_upward(x, count) return (x + (int64(1) << count >> 1)) >> c
 ---@param b tvm.Expr|integer
 ---@return tvm.Expr
 function fixed_point.high_product(a, b)
-  return shift_upward(int64(a) * int64(b), MULTIPLIER_BITS):astype("int32")
+  local half = 1 << MULTIPLIER_BITS - 1
+  if tir.constant_value(b) == half then return (a >> 1) + (a & 1) end
+  -- Unsigned arithmetic gives the same bits, and is not multiplied out as an index would be.
+  local product = a:astype("uint64") * int64(b):astype("uint64")
+  return (product + half >> MULTIPLIER_BITS):astype("int32")
 end
 
 ---x / 2 ^ count, with halves rounded away from zero.

@@ -83,7 +83,7 @@ operator.define("qnn.fixed_point_multiply", {
   check = function(x, multiplier, shift)
     if x.dtype ~= "int32" and x.dtype ~= "int64" or multiplier.dtype ~= "int32"
       or shift.dtype ~= "int32" then
-      errors.raise("needs int32 or int64 data, and an int32 multiplier and shift; not %s, %s and %s",
+      errors.raise("needs int32 or int64 data, and an int32 multiplier and shift, not %s, %s, %s",
         x.dtype, multiplier.dtype, shift.dtype)
     end
   end,

@@ -1,0 +1,160 @@
+/* csrc/codegen/llvm/idioms.c: integer expressions for which LLVM alone finds slow vector code.
+ *
+ *   A[i] | A[i + 1] << 8 | A[i + 2] << 16 | A[i + 3] << 24     of bytes: one load of a word
+ *   int32((int64(a) * int64(b) + c) >> n)                      on x86: the even lanes and the odd
+ *                                                              ones, each multiplied in place */
+#include "codegen/llvm/address.h"
+
+#include "arith/analyzer.h"
+#include "ir/scalar.h"
+
+enum { WORD_BYTES = 4 };
+
+static bool is_constant(const TvmExpr *expr, int64_t *value) {
+    return tvm_int_value(TVM_IS(Broadcast, expr) ? TVM_CAST(Broadcast, expr)->value : expr, value);
+}
+
+/* The operands of a call of `intrinsic`, or NULL. */
+static const TvmArray *operands_of(const TvmExpr *expr, TvmIntrinsic intrinsic) {
+    const TvmCallNode *call = TVM_AS(Call, expr);
+    return call && call->intrinsic == intrinsic ? call->args : NULL;
+}
+
+/* The load whose byte, unextended, `term` puts at `position` in a word. */
+static const TvmLoadNode *byte_at(const TvmExpr *term, int position) {
+    if (position > 0) {
+        const TvmArray *shifted = operands_of(term, TVM_CALL_SHIFT_LEFT);
+        int64_t count = 0;
+        if (!shifted || !is_constant(tvm_at(shifted, 1), &count) || count != 8L * position)
+            return NULL;
+        term = tvm_at(shifted, 0);
+    }
+    if (!TVM_IS(Cast, term)) return NULL;
+    term = TVM_CAST(Cast, term)->value;
+    if (term->dtype.code != kDLUInt || term->dtype.bits != 8) return NULL;
+    if (TVM_IS(Cast, term)) term = TVM_CAST(Cast, term)->value;
+    return tvm_is_integer(term->dtype) && term->dtype.bits == 8 ? TVM_AS(Load, term) : NULL;
+}
+
+/* The offset of the first lane, if the lanes are a word apart. */
+static TvmExpr *first_offset(const TvmLoadNode *load) {
+    TvmExpr *offset = tvm_access_offset(load->buffer, load->indices);
+    if (offset->dtype.lanes == 1) return offset;
+    const TvmRampNode *ramp = TVM_AS(Ramp, offset);
+    return ramp && tvm_is_int(ramp->stride, WORD_BYTES) ? ramp->base : NULL;
+}
+
+static bool follows(const TvmLoadNode *load, const TvmLoadNode *first, int distance) {
+    if (load->buffer != first->buffer || !first_offset(load)) return false;
+    if (load->predicate != first->predicate &&
+        !(load->predicate && first->predicate && tvm_node_equal(load->predicate, first->predicate)))
+        return false;
+    TvmExpr *difference = tvm_sub(first_offset(load), first_offset(first));
+    return tvm_is_int(tvm_simplify(tvm_analyzer(), difference), distance);
+}
+
+/* The load of the lowest byte, if the expression joins adjacent bytes to a word. */
+static const TvmLoadNode *joined_bytes(const TvmExpr *expr) {
+    const TvmLoadNode *loads[WORD_BYTES];
+    for (int position = WORD_BYTES - 1; position >= 0; position--) {
+        const TvmArray *terms = position > 0 ? operands_of(expr, TVM_CALL_BITWISE_OR) : NULL;
+        if (position > 0 && !terms) return NULL;
+        loads[position] = byte_at(terms ? tvm_at(terms, 1) : expr, position);
+        if (!loads[position]) return NULL;
+        if (terms) expr = tvm_at(terms, 0);
+    }
+    if (!first_offset(loads[0])) return NULL;
+    for (int position = 1; position < WORD_BYTES; position++)
+        if (!follows(loads[position], loads[0], position)) return NULL;
+    return loads[0];
+}
+
+/* Every target is little-endian. */
+static LLVMValueRef load_word(TvmEmitter *emitter, const TvmExpr *expr) {
+    const TvmLoadNode *first = joined_bytes(expr);
+    if (!first || (first->predicate && expr->dtype.lanes == 1)) return NULL;
+    TvmAccess access = tvm_emit_access(
+        emitter, first->buffer, tvm_access_offset(first->buffer, first->indices), first->predicate);
+    LLVMValueRef address = tvm_access_address(emitter, &access, 0);
+    LLVMTypeRef type = tvm_llvm_type(emitter, expr->dtype);
+    if (access.mask) {
+        return tvm_llvm_intrinsic(
+            emitter, "llvm.masked.load", TVM_TYPES(type, LLVMTypeOf(address)),
+            TVM_VALUES(address, tvm_llvm_int32(emitter, 1), access.mask, LLVMConstNull(type)));
+    }
+    LLVMValueRef words = LLVMBuildLoad2(emitter->builder, type, address, "");
+    LLVMSetAlignment(words, 1);
+    return words;
+}
+
+/* The int32 that a 64-bit factor stands for, or NULL. */
+static TvmExpr *narrow_factor(TvmExpr *factor) {
+    DLDataType narrow = {kDLInt, 32, factor->dtype.lanes};
+    int64_t constant = 0;
+    if (is_constant(factor, &constant))
+        return constant == (int32_t)constant ? tvm_int_of(narrow, constant) : NULL;
+    TvmExpr *scalar = TVM_IS(Broadcast, factor) ? TVM_CAST(Broadcast, factor)->value : factor;
+    const TvmCastNode *cast = TVM_AS(Cast, scalar);
+    if (!cast || cast->value->dtype.code != kDLInt || cast->value->dtype.bits != 32) return NULL;
+    return tvm_broadcast(cast->value, narrow.lanes);
+}
+
+static LLVMValueRef widened_in_place(TvmEmitter *emitter, LLVMValueRef words, LLVMTypeRef wide,
+                                     bool is_odd) {
+    LLVMValueRef pairs = LLVMBuildBitCast(emitter->builder, words, wide, "");
+    LLVMValueRef half = tvm_llvm_integer(wide, 32);
+    if (!is_odd) pairs = LLVMBuildShl(emitter->builder, pairs, half, "");
+    return LLVMBuildAShr(emitter->builder, pairs, half, "");
+}
+
+typedef struct HighProduct {
+    TvmExpr *a, *b;
+    int64_t addend, shift;
+} HighProduct;
+
+static bool is_high_product(const TvmCastNode *cast, HighProduct *found) {
+    const TvmArray *shifted = operands_of(cast->value, TVM_CALL_SHIFT_RIGHT);
+    if (!shifted || cast->value->dtype.bits != 64 ||
+        !is_constant(tvm_at(shifted, 1), &found->shift) || found->shift > 32)
+        return false;
+    const TvmExpr *term = tvm_at(shifted, 0);
+    const TvmAddNode *sum = TVM_AS(Add, term);
+    if (sum && is_constant(sum->b, &found->addend)) term = sum->a;
+    const TvmMulNode *product = TVM_AS(Mul, term);
+    found->a = product ? narrow_factor(product->a) : NULL;
+    found->b = product ? narrow_factor(product->b) : NULL;
+    return found->a && found->b;
+}
+
+static LLVMValueRef multiply_high(TvmEmitter *emitter, const TvmCastNode *cast) {
+    int lanes = cast->header.dtype.lanes;
+    HighProduct product = {0};
+    if (lanes % 4 != 0 || !is_high_product(cast, &product) ||
+        !tvm_machine_is_of_family(tvm_machine_of(emitter->target), "x86_64"))
+        return NULL;
+    LLVMBuilderRef builder = emitter->builder;
+    LLVMTypeRef wide = tvm_llvm_type(emitter, tvm_with_lanes(TVM_INDEX, lanes / 2));
+    LLVMValueRef a = tvm_emit_expr(emitter, product.a), b = tvm_emit_expr(emitter, product.b);
+    LLVMValueRef results[2];
+    for (int is_odd = 0; is_odd < 2; is_odd++) {
+        LLVMValueRef whole = LLVMBuildMul(builder, widened_in_place(emitter, a, wide, is_odd),
+                                          widened_in_place(emitter, b, wide, is_odd), "");
+        whole = LLVMBuildAdd(builder, whole, tvm_llvm_integer(wide, product.addend), "");
+        whole = LLVMBuildShl(builder, whole, tvm_llvm_integer(wide, 32 - product.shift), "");
+        results[is_odd] = LLVMBuildBitCast(builder, whole, LLVMTypeOf(a), "");
+    }
+    int *picks = TVM_ALLOCATE(int, lanes);
+    for (int lane = 0; lane < lanes; lane++)
+        picks[lane] = lane % 2 ? lanes + lane : lane + 1;
+    return tvm_llvm_shuffle(emitter, results[0], results[1], picks, lanes);
+}
+
+LLVMValueRef tvm_emit_idiom(TvmEmitter *emitter, TvmExpr *expr) {
+    if (!tvm_is_integer(expr->dtype) || expr->dtype.bits != 32) return NULL;
+    if (TVM_IS(Cast, expr)) return multiply_high(emitter, TVM_CAST(Cast, expr));
+    const TvmAddNode *sum = TVM_AS(Add, expr);
+    LLVMValueRef result =
+        tvm_emit_narrow_product(emitter, sum ? sum->b : expr, sum ? sum->a : NULL);
+    if (!result && sum) result = tvm_emit_narrow_product(emitter, sum->a, sum->b);
+    return result ? result : load_word(emitter, expr);
+}
