@@ -18,8 +18,10 @@ SOURCES := $(sort $(shell find csrc -name '*.c'))
 RUNTIME_SOURCES := $(filter csrc/runtime/% csrc/lua/%,$(SOURCES))
 COMPILER_SOURCES := $(filter-out $(RUNTIME_SOURCES),$(SOURCES))
 # What specs and benchmarks compile for themselves. bench/peers needs the peers' own headers.
+# These examples need the header of an export.
+FOR_EXPORTS := plain-c microcontroller
 OTHER_SOURCES := $(sort $(shell find $(wildcard spec bench examples) -name '*.c' \
-	-not -path 'bench/peers/*'))
+	-not -path 'bench/peers/*' $(FOR_EXPORTS:%=-not -path 'examples/%/*')))
 SCHEMAS := $(patsubst csrc/%.proto,$(BUILD)/generated/%.pb-c,$(shell find csrc -name '*.proto'))
 
 objects = $(1:%.c=$(BUILD)/%.o)

@@ -134,6 +134,11 @@ function target.family(machine) return plugin["codegen.llvm_family"](machine) en
 ---@return 4|8
 function target.pointer_bytes(machine) return plugin["codegen.llvm_pointer_bytes"](machine) end
 
+---Whether it has no operating system, as a microcontroller has none.
+---@param machine tvm.Target
+---@return boolean
+function target.is_bare(machine) return plugin["codegen.llvm_is_bare"](machine) end
+
 ---@type table<tvm.Target, table<string, boolean>>
 local answers = setmetatable({}, { __mode = "k" })
 

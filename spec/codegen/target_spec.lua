@@ -99,9 +99,9 @@ describe("target.create", function()
     { "raspbery-pi-4", "did you mean 'raspberry-pi-4'" },
     { "llvm -mtriple=riscv64-apple-macos", "unknown triple 'riscv64-apple-macos'" },
     { "llvm -mtriple=wasm32-windows", "unknown triple 'wasm32-windows'" },
-    { "llvm -mtriple=riscv64-linux-gnu -mcpu=sifive-e31", "unknown CPU 'sifive-e31'" },
-    { "llvm -mtriple=riscv64-linux-gnu -mcpu=generic", "unknown CPU 'generic'" },
-    { "linux-riscv64 -mattr=+32bit", "the feature '+32bit' cannot be changed" },
+    { "llvm -mtriple=riscv64-linux-gnu -mcpu=sifive-e31", "the CPU 'sifive-e31' and its features do not suit" },
+    { "llvm -mtriple=riscv64-linux-gnu -mcpu=rocket", "the CPU 'rocket' and its features do not suit" },
+    { "linux-riscv64 -mattr=+zfinx", "'f' and 'zfinx' extensions are incompatible" },
     { "cortex-m4 -mcpu=cortex-m99", "unknown CPU 'cortex-m99'" },
     { "wasm -mattr=+neon", "unknown feature '+neon'" },
     { { mattr = { 1 } }, "list of strings" },
@@ -140,6 +140,14 @@ describe("compiling for another machine", function()
       assert.matches("tvm_kernel_main", compile_for(name):get_source("asm"))
     end)
   end
+
+  it("keeps a convolution's weights small where there is no system", function()
+    local tvm = require("tvm")
+    local weights = tvm.relay.const(tvm.nd.random({ 64, 64, 3, 3 }))
+    local model = tvm.compile(function(x) return tvm.relay.nn.conv2d(x, weights) end,
+      { inputs = { { shape = { 1, 64, 30, 30 } } }, target = "cortex-m4" })
+    assert.are.equal(64 * 64 * 9 * 4, model.memory.weights)
+  end)
 
   it("checks a Target that was edited", function()
     local edited = target.create():with({ cpu = "pentium9" })

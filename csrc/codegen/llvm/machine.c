@@ -102,6 +102,10 @@ const TvmArchitecture *tvm_machine_architecture(TvmMachine machine) {
     tvm_raise("target: unknown triple '%s'; it must start with one of: %s", machine.triple, names);
 }
 
+bool tvm_machine_is_bare(TvmMachine machine) {
+    return strstr(machine.triple, "-none") || strstr(machine.triple, "-unknown-elf");
+}
+
 bool tvm_machine_is_of_family(TvmMachine machine, const char *family) {
     return strcmp(tvm_machine_architecture(machine)->family, family) == 0;
 }
@@ -135,7 +139,7 @@ LLVMTargetMachineRef tvm_llvm_target_machine(TvmMachine machine) {
     const char *features = mode ? tvm_format("%s,%s", mode, machine.features) : machine.features;
     /* With no system there is no loader to fill in a table of addresses. */
     bool is_placed_by_linker =
-        strstr(machine.triple, "-none") || tvm_machine_is_of_family(machine, "wasm");
+        tvm_machine_is_bare(machine) || tvm_machine_is_of_family(machine, "wasm");
     bool is_riscv = tvm_machine_is_of_family(machine, "riscv");
     LLVMTargetMachineRef target_machine = LLVMCreateTargetMachine(
         find_back_end(machine), machine.triple, machine.cpu, features, LLVMCodeGenLevelDefault,
@@ -149,9 +153,15 @@ static void dispose_context(void *context) {
     LLVMContextDispose(context);
 }
 
+/* Without a handler, an error ends the process. One that matters comes again when compiling. */
+static void ignore_diagnostic(LLVMDiagnosticInfoRef diagnostic, void *data) {
+    (void)diagnostic, (void)data;
+}
+
 LLVMModuleRef tvm_llvm_module(LLVMTargetMachineRef target_machine) {
     LLVMContextRef context = LLVMContextCreate();
     tvm_pool_defer(dispose_context, context); /* which disposes of its modules */
+    LLVMContextSetDiagnosticHandler(context, ignore_diagnostic, NULL);
     LLVMModuleRef module = LLVMModuleCreateWithNameInContext("tvm", context);
     LLVMSetTarget(module, tvm_llvm_text(LLVMGetTargetMachineTriple(target_machine)));
     LLVMTargetDataRef layout = LLVMCreateTargetDataLayout(target_machine);

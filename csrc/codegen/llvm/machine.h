@@ -34,6 +34,7 @@ TvmMachine tvm_machine_host(void);
 bool tvm_machine_is_host(TvmMachine machine);
 /* Raises if the back end does not serve the triple. */
 const TvmArchitecture *tvm_machine_architecture(TvmMachine machine);
+bool tvm_machine_is_bare(TvmMachine machine); /* it has no operating system */
 bool tvm_machine_is_of_family(TvmMachine machine, const char *family);
 
 /* Raises unless LLVM knows every name. The functions below it need a machine that has passed. */
@@ -48,6 +49,9 @@ LLVMTargetMachineRef tvm_llvm_target_machine(TvmMachine machine);
 LLVMModuleRef tvm_llvm_module(LLVMTargetMachineRef target_machine);
 /* Takes over a message that LLVM made. */
 const char *tvm_llvm_text(char *message);
+
+/* LLVM's reason for ending a process that does the work; NULL if it survives. */
+const char *tvm_llvm_find_fatal_error(void (*work)(void *data), void *data);
 
 /* Consumes and raises `error`, unless it is NULL. */
 void tvm_llvm_check(LLVMErrorRef error);

@@ -18,11 +18,12 @@ enum { LONGEST_NAME = 64 };
 
 /* Parts of names that LLVM knows, but that change how code is called rather than which
  * instructions it has, or that make LLVM print its manual. */
-static const char *const refused_parts[] = {"help",      "-mode", "-64bit",   "32bit", "soft-float",
+static const char *const refused_parts[] = {"help",      "-mode", "-64bit",   "soft-float",
                                             "retpoline", "lvi-",  "reserve-", NULL};
 
-static const char *const systems[] = {"-linux",   "-darwin", "-macos", "-ios",        "-windows",
-                                      "-freebsd", "-none",   "-wasi",  "-emscripten", NULL};
+static const char *const systems[] = {"-linux",      "-darwin",      "-macos", "-ios",
+                                      "-windows",    "-freebsd",     "-none",  "-wasi",
+                                      "-emscripten", "-unknown-elf", NULL};
 /* A triple may end with an object format, and LLVM aborts on one that its system lacks. */
 static const char *const object_formats[] = {"coff", "goff", "macho", "wasm", "spirv", "32", NULL};
 /* It also aborts on an architecture that the system's object format does not know. */
@@ -52,16 +53,6 @@ static void check_triple(TvmMachine machine) {
     if (!is_plain_name(machine.triple) || !names_system(machine, rest) ||
         contains_any(rest, object_formats))
         tvm_raise("target: unknown triple '%s'; write one like aarch64-linux-gnu", machine.triple);
-}
-
-/* LLVM knows the CPUs of both widths under either triple, and aborts on the wrong one. */
-static bool has_other_width(TvmMachine machine) {
-    if (!tvm_machine_is_of_family(machine, "riscv")) return false;
-    bool is_narrow = strstr(machine.cpu, "rv32") || strstr(machine.cpu, "sifive-e") ||
-                     strstr(machine.cpu, "scr1");
-    return strcmp(machine.cpu, "generic") == 0 || strcmp(machine.cpu, "rocket") == 0 ||
-           strcmp(machine.cpu, "sifive-7-series") == 0 ||
-           is_narrow != (tvm_machine_architecture(machine)->pointer_bytes == 4);
 }
 
 static void check_feature_spelling(const char *features) {
@@ -122,15 +113,24 @@ static const char *unrecognized(const char *complaints, const char *what) {
     return tvm_format("%.*s", (int)(end - start), start);
 }
 
+static void use_machine(void *machine) {
+    tvm_machine_has(*(TvmMachine *)machine, "m");
+}
+
+/* RISC-V has names that are each known, and that LLVM aborts on together. */
+static void check_combination(TvmMachine machine) {
+    const char *reason = tvm_llvm_find_fatal_error(use_machine, &machine);
+    if (reason)
+        tvm_raise("target: the CPU '%s' and its features do not suit %s (LLVM: %s)", machine.cpu,
+                  machine.triple, reason);
+}
+
 void tvm_machine_check_names(TvmMachine machine) {
     if (tvm_machine_is_host(machine)) return;
     check_triple(machine);
     check_feature_spelling(machine.features);
-    if (tvm_machine_architecture(machine)->pointer_bytes == 4 && strstr(machine.features, "+64bit"))
-        tvm_raise("target: the feature '+64bit' cannot be changed");
 
-    bool is_plain_cpu = is_plain_name(machine.cpu) && !contains_any(machine.cpu, refused_parts) &&
-                        !has_other_width(machine);
+    bool is_plain_cpu = is_plain_name(machine.cpu) && !contains_any(machine.cpu, refused_parts);
     const char *complaints = is_plain_cpu ? complaints_about(machine) : "";
     if (!is_plain_cpu || unrecognized(complaints, "processor"))
         tvm_raise("target: unknown CPU '%s' for %s; `llc -mtriple=%s -mcpu=help` lists them",
@@ -139,4 +139,5 @@ void tvm_machine_check_names(TvmMachine machine) {
     if (feature)
         tvm_raise("target: unknown feature '%s' for %s; `llc -mtriple=%s -mattr=help` lists them",
                   feature, machine.triple, machine.triple);
+    if (tvm_machine_is_of_family(machine, "riscv")) check_combination(machine);
 }

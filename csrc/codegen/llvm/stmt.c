@@ -9,6 +9,9 @@ enum { HOT_LOOP_MULTIPLY_ADDS = 4, HOT_LOOP_ALIGNMENT = 64 };
 
 static void align_loop(TvmEmitter *emitter, LLVMValueRef back_edge) {
     static const char key[] = "llvm.loop.align";
+    /* There LLVM aborts on padding, as it cannot then tell the function's length. */
+    TvmMachine machine = tvm_machine_of(emitter->target);
+    if (tvm_machine_is_of_family(machine, "aarch64") && strstr(machine.triple, "-windows")) return;
     LLVMContextRef context = emitter->context;
     LLVMMetadataRef hint[] = {LLVMMDStringInContext2(context, key, strlen(key)),
                               LLVMValueAsMetadata(tvm_llvm_int32(emitter, HOT_LOOP_ALIGNMENT))};

@@ -153,3 +153,8 @@ TVM_REGISTER(llvm_has_feature, "codegen.llvm_has_feature") {
     tvm_machine_check_names(without);
     return tvm_value_bool(tvm_machine_has(machine, feature));
 }
+
+/* (target) */
+TVM_REGISTER(llvm_is_bare, "codegen.llvm_is_bare") {
+    return tvm_value_bool(tvm_machine_is_bare(machine_argument(args)));
+}

@@ -15,7 +15,7 @@
 /* With no room for more, x86-64's and AArch64's usual addressing reaches 2 GiB. */
 #define MOST_BYTES (INT64_C(15) << 27)
 
-static void link_text(LLVMModuleRef module, LLVMModuleRef part) {
+static void link_part(LLVMModuleRef module, LLVMModuleRef part) {
     if (LLVMLinkModules2(module, part)) tvm_raise("export: two of its symbols have one name");
 }
 
@@ -36,23 +36,36 @@ static const char *name_of(LLVMValueRef value) {
     return LLVMGetValueName2(value, &length);
 }
 
+static void set_processor(LLVMValueRef function, const char *cpu, const char *features) {
+    LLVMAddTargetDependentFunctionAttr(function, "target-cpu", cpu);
+    LLVMAddTargetDependentFunctionAttr(function, "target-features", features);
+}
+
+/* On x86-64 it must run anywhere, if only to refuse a processor that the kernels do not suit. */
+static void add_driver(LLVMModuleRef module, const char *text, TvmMachine machine) {
+    LLVMModuleRef part = parse(module, text);
+    for (LLVMValueRef f = LLVMGetFirstFunction(part); f; f = LLVMGetNextFunction(f))
+        if (!LLVMIsDeclaration(f) && tvm_machine_is_of_family(machine, "x86_64"))
+            set_processor(f, tvm_machine_architecture(machine)->generic_cpu, "");
+    link_part(module, part);
+}
+
 /* Only the driver will see the kernels. Their names end with ".POSITION". */
 static void add_variant(LLVMModuleRef module, const TvmExecutable *executable, int position) {
     const TvmTargetNode *target = tvm_compiled_target(executable);
     const char *text = tvm_llvm_source(tvm_compiled_kernels(executable), target, "ll");
     LLVMModuleRef part = parse(module, text);
     /* On a bare ARM processor, unwind tables would bring the unwinder of C++ with them. */
-    bool is_bare = strstr(target->triple->data, "-none") != NULL;
+    bool is_bare = tvm_machine_is_bare(tvm_machine_of(target));
     unsigned tables = LLVMGetEnumAttributeKindForName("uwtable", strlen("uwtable"));
     for (LLVMValueRef f = LLVMGetFirstFunction(part); f; f = LLVMGetNextFunction(f)) {
         if (LLVMIsDeclaration(f)) continue;
         const char *name = tvm_format("%s.%d", name_of(f), position);
         LLVMSetValueName2(f, name, strlen(name));
-        LLVMAddTargetDependentFunctionAttr(f, "target-cpu", target->cpu->data);
-        LLVMAddTargetDependentFunctionAttr(f, "target-features", target->features->data);
+        set_processor(f, target->cpu->data, target->features->data);
         if (is_bare) LLVMRemoveEnumAttributeAtIndex(f, LLVMAttributeFunctionIndex, tables);
     }
-    link_text(module, part);
+    link_part(module, part);
 }
 
 static void hide_definitions(LLVMModuleRef module, const TvmTable *shown) {
@@ -93,7 +106,7 @@ TVM_REGISTER(standalone_object, "codegen.standalone_object") {
     const TvmExecutable *first = tvm_arg_object(args, FIRST_EXECUTABLE, tvm_executable_type());
     TvmCompilation *compilation = tvm_llvm_begin(tvm_compiled_target(first));
     LLVMModuleRef module = compilation->module;
-    link_text(module, parse(module, tvm_arg_string(args, 0)));
+    add_driver(module, tvm_arg_string(args, 0), tvm_machine_of(tvm_compiled_target(first)));
     const TvmTable *shown = public_functions(module);
     for (int i = FIRST_EXECUTABLE; i < args.count; i++)
         add_variant(module, tvm_arg_object(args, i, tvm_executable_type()), i - FIRST_EXECUTABLE);

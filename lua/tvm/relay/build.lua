@@ -6,6 +6,7 @@ local errors = require("tvm.runtime.errors")
 local graph = require("tvm.relay.graph")
 local lower = require("tvm.relay.lower")
 local options = require("tvm.runtime.options")
+local targets = require("tvm.target")
 local transform = require("tvm.relay.transform")
 
 ---@alias tvm.Progress fun(stage: string, fraction: number)
@@ -47,7 +48,9 @@ local function optimizations(given)
   add(transform.ConvertLayout(), transform.FoldShuffles(), transform.WidenLayers())
   add(transform.SeparateGroups(), transform.SinkReshapes(), transform.EliminateCommonSubexpr())
   add(transform.SelectIntegerKernels({ target = given.target }), transform.SimplifyRequantize())
-  if not given.exact then add(transform.SelectImplementations()) end
+  -- Winograd's weights are up to four times as large, and a microcontroller's flash is small.
+  local is_bare = given.target and targets.is_bare(targets.create(given.target))
+  if not (given.exact or is_bare) then add(transform.SelectImplementations()) end
   add(transform.PackWeights(), transform.FoldConstant())
   return passes
 end
@@ -123,7 +126,7 @@ end
 ---@return tvm.Model
 function build.build(module, given)
   given = options.check("relay.build", given, OPTIONS)
-  local target, progress = require("tvm.target").create(given.target), given.progress or ignore
+  local target, progress = targets.create(given.target), given.progress or ignore
   local main = run_passes("relay.build", module, given).functions.main
   local programs, link =
     lower_main(main, target, function(fraction) progress("scheduling", fraction) end)
