@@ -38,6 +38,15 @@ static inline bool tvm_lua_to_whole(lua_State *L, int index, int64_t *result) {
     return is_whole;
 }
 
+/* Any 64 bits, such as a seed. */
+static inline void tvm_lua_push_bits(lua_State *L, uint64_t bits) {
+    lua_pushinteger(L, (lua_Integer)bits);
+}
+
+static inline bool tvm_lua_to_bits(lua_State *L, int index, uint64_t *bits) {
+    return tvm_lua_to_whole(L, index, (int64_t *)bits);
+}
+
 /* False if the user stopped it, and inside a finalizer. */
 static inline bool tvm_lua_collector_is_running(lua_State *L) {
     return lua_gc(L, LUA_GCISRUNNING) > 0;

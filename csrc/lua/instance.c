@@ -1,4 +1,4 @@
-/* csrc/lua/instance.c: making instances, and what Lua can read of them and of executables. */
+/* csrc/lua/instance.c: making instances, and what Lua can read of executables. */
 #include "runtime/instance.h"
 #include "lua/internal.h"
 
@@ -72,42 +72,12 @@ static int new_instance(lua_State *L) {
     return 1;
 }
 
-/* instance.arena_bytes: nil until the shapes are known. */
-static int get_arena_bytes(lua_State *L) {
-    int64_t bytes = tvm_instance_get_arena_bytes(tvm_lua_check_instance(L, 1));
-    tvm_lua_push(L, bytes < 0 ? tvm_value_none() : tvm_value_int(bytes));
-    return 1;
-}
-
-/* instance:seed(integer) */
-static int seed(lua_State *L) {
-    TvmInstance *instance = tvm_lua_check_instance(L, 1);
-    *tvm_instance_get_generator(instance) = (uint64_t)luaL_checkinteger(L, 2);
-    return 0;
-}
-
-/* instance:get_seed(): the seed from which the next run would draw the same. */
-static int get_seed(lua_State *L) {
-    lua_pushinteger(L, (lua_Integer)*tvm_instance_get_generator(tvm_lua_check_instance(L, 1)));
-    return 1;
-}
-
-/* instance:keep_layout() */
-static int keep_layout(lua_State *L) {
-    tvm_instance_keep_layout(tvm_lua_check_instance(L, 1));
-    return 0;
-}
-
 void tvm_lua_open_instances(lua_State *L) {
     static const luaL_Reg methods[] = {{"new_instance", new_instance}, {NULL, NULL}};
     static const luaL_Reg getters[] = {{"params", get_params},
                                        {"step_names", get_step_names},
                                        {"summary", get_summary},
                                        {NULL, NULL}};
-    static const luaL_Reg instance_methods[] = {
-        {"seed", seed}, {"get_seed", get_seed}, {"keep_layout", keep_layout}, {NULL, NULL}};
-    static const luaL_Reg instance_getters[] = {{"arena_bytes", get_arena_bytes}, {NULL, NULL}};
     tvm_lua_extend_class(L, "Executable", methods, getters);
     tvm_lua_extend_class(L, "Instance", tvm_lua_instance_methods, NULL);
-    tvm_lua_extend_class(L, "Instance", instance_methods, instance_getters);
 }

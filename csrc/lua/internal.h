@@ -84,10 +84,7 @@ bool tvm_lua_push_callback(lua_State *L, const TvmFunction *function);
 
 /* ---- executable.c ---- */
 
-struct TvmInstance *tvm_lua_check_instance(lua_State *L, int index);
 extern const luaL_Reg tvm_lua_instance_methods[];
-/* Pushes a list of the steps' times, with false for each that was skipped. */
-void tvm_lua_push_seconds(lua_State *L, const double *seconds, int32_t count);
 
 /* ---- Each adds its functions to the module's table, which is on top of the stack ---- */
 
@@ -98,5 +95,8 @@ void tvm_lua_open_registry(lua_State *L);
 void tvm_lua_open_threads(lua_State *L);
 void tvm_lua_open_instances(lua_State *L);
 void tvm_lua_open_vms(lua_State *L);
+void tvm_lua_open_models(lua_State *L);
+void tvm_lua_open_model_closures(lua_State *L);
+void tvm_lua_open_jobs(lua_State *L);
 
 #endif

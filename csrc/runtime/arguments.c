@@ -125,24 +125,40 @@ static TvmStatus check_shapes(const TvmInstance *instance, const TvmValue *args,
     return TVM_OK;
 }
 
-static TvmStatus check_strides(TvmInstance *instance, int32_t index, const DLTensor *tensor) {
-    const TvmLayout *layout = &instance->program->params[index].layout;
-    if (!layout->strides) {
-        if (!tvm_tensor_is_compact(tensor)) instance->is_strided = true;
-        return TVM_OK;
-    }
-    if (tvm_tensor_element_count(tensor) == 0) return TVM_OK;
+/* The first axis whose stride is not the one that the param's own strides give; or -1. */
+static int misfit_axis(const TvmInstance *instance, const TvmLayout *layout,
+                       const DLTensor *tensor) {
+    if (tvm_tensor_element_count(tensor) == 0) return -1;
     for (int axis = 0; axis < layout->rank; axis++) {
         int64_t expected = instance->values[layout->strides[axis]];
-        if (tensor->shape[axis] == 1 || tensor->strides[axis] == expected) continue;
-        char strides[TVM_SHAPE_TEXT_SIZE];
-        return tvm_fail_param(instance->program, index,
-                              "must have stride %" PRId64 " on %saxis %d, got strides %s; "
-                              "pass a compact copy",
-                              expected, axis == layout->rank - 1 ? "its innermost " : "", axis,
-                              tvm_shape_text(tensor->ndim, tensor->strides, strides));
+        if (tensor->shape[axis] != 1 && tensor->strides[axis] != expected) return axis;
     }
-    return TVM_OK;
+    return -1;
+}
+
+bool tvm_arguments_have_strides(const TvmInstance *instance, int32_t index,
+                                const DLTensor *tensor) {
+    const TvmLayout *layout = &instance->program->params[index].layout;
+    return layout->strides ? misfit_axis(instance, layout, tensor) < 0
+                           : tvm_tensor_is_compact(tensor);
+}
+
+static TvmStatus check_strides(TvmInstance *instance, int32_t index, const DLTensor *tensor) {
+    const TvmLayout *layout = &instance->program->params[index].layout;
+    if (tvm_arguments_have_strides(instance, index, tensor)) return TVM_OK;
+    bool is_model = instance->program->output_count > 0;
+    if (!layout->strides || is_model) {
+        instance->is_strided = true;
+        return TVM_OK;
+    }
+    int axis = misfit_axis(instance, layout, tensor);
+    char strides[TVM_SHAPE_TEXT_SIZE];
+    return tvm_fail_param(instance->program, index,
+                          "must have stride %" PRId64 " on %saxis %d, got strides %s; "
+                          "pass a compact copy",
+                          instance->values[layout->strides[axis]],
+                          axis == layout->rank - 1 ? "its innermost " : "", axis,
+                          tvm_shape_text(tensor->ndim, tensor->strides, strides));
 }
 
 static uint64_t serial_of(TvmValue tensor) {

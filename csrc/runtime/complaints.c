@@ -63,8 +63,15 @@ TvmStatus tvm_fail_count(const TvmProgram *program, int32_t expected, int32_t gi
                     expected == 1 ? "" : "s", names, given);
 }
 
-static void append_shape(char text[TVM_PHRASE_SIZE], const TvmProgram *program,
-                         const TvmLayout *layout) {
+TvmStatus tvm_fail_running(const TvmProgram *program) {
+    return tvm_fail("%s: it is already running; wait for its job or cancel that, or use a clone "
+                    "for a second call at the same time",
+                    program->name);
+}
+
+const char *tvm_layout_text(const TvmProgram *program, const TvmLayout *layout,
+                            char text[TVM_PHRASE_SIZE]) {
+    *text = '\0';
     for (int axis = 0; axis < layout->rank; axis++) {
         TvmSlot slot = layout->shape[axis];
         append(text, axis == 0 ? "{ " : ", ");
@@ -75,6 +82,7 @@ static void append_shape(char text[TVM_PHRASE_SIZE], const TvmProgram *program,
         }
     }
     append(text, layout->rank == 0 ? "{}" : " }");
+    return text;
 }
 
 static void append_origin(char text[TVM_PHRASE_SIZE], const TvmProgram *program,
@@ -89,7 +97,7 @@ TvmStatus tvm_fail_shape(const TvmProgram *program, const int64_t *values, int32
                          const DLTensor *given, int axis) {
     const TvmLayout *layout = &program->params[param].layout;
     char expected[TVM_PHRASE_SIZE] = "", reason[TVM_PHRASE_SIZE] = "", shape[TVM_SHAPE_TEXT_SIZE];
-    append_shape(expected, program, layout);
+    tvm_layout_text(program, layout, expected);
     if (axis >= 0 && program->value_names[layout->shape[axis]]) {
         TvmSlot slot = layout->shape[axis];
         append(reason, "; %s is %" PRId64, program->value_names[slot], values[slot]);

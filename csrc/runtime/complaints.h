@@ -9,6 +9,11 @@ enum { TVM_PHRASE_SIZE = 1024 };
 /* Writes "argument 2 ('B')", or for a model "input 'image'", into `buffer`, and returns it. */
 const char *tvm_param_text(const TvmProgram *program, int32_t param, char buffer[TVM_PHRASE_SIZE]);
 
+/* Writes "{ batch, 3 }" likewise. */
+const char *tvm_layout_text(const TvmProgram *program, const TvmLayout *layout,
+                            char text[TVM_PHRASE_SIZE]);
+
+TvmStatus tvm_fail_running(const TvmProgram *program);
 /* "<program>: <param> <complaint>" */
 TvmStatus tvm_fail_param(const TvmProgram *program, int32_t param, const char *format, ...)
     TVM_PRINTF(3);

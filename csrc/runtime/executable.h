@@ -84,6 +84,23 @@ typedef struct TvmStep {
     const TvmPackedOperand *operands;
 } TvmStep;
 
+/* An output that becomes an input of the next run. Both are places among a table's params, or
+ * among a VM's ports. */
+typedef struct TvmFeedback {
+    int32_t input, output;
+    int32_t growing_axes; /* a bit for each axis of the input that starts empty */
+    int32_t is_shown;     /* the caller gets the output too */
+} TvmFeedback;
+
+/* What the options `state`, `dims` and `realtime` ask of a model. A VM's is its entry table's. */
+typedef struct TvmUsage {
+    int32_t is_realtime;
+    int32_t feedback_count;
+    int32_t limit_count; /* 0, or the program's bound_count */
+    const TvmFeedback *feedbacks;
+    const int64_t *limits; /* the most that each bound value may be; 0 if it has no limit */
+} TvmUsage;
+
 typedef struct TvmProgram {
     int32_t version;
     const char *name;
@@ -113,6 +130,8 @@ typedef struct TvmProgram {
     int32_t kernel_count, step_count;
     const TvmKernelEntry *kernels;
     const TvmStep *steps;
+
+    TvmUsage usage;
 } TvmProgram;
 
 /* A program, and the owner of all that it points to. Any number of threads may share one. */

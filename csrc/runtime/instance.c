@@ -24,14 +24,6 @@ int64_t tvm_instance_get_arena_bytes(const TvmInstance *instance) {
     return instance->is_planned ? instance->arena_bytes : -1;
 }
 
-void tvm_instance_keep_layout(TvmInstance *instance) {
-    instance->keeps_layout = true;
-}
-
-uint64_t *tvm_instance_get_generator(TvmInstance *instance) {
-    return instance->generator;
-}
-
 /* ---- Making one ---- */
 
 static void delete_instance(void *self, int flags) {
@@ -151,31 +143,4 @@ TvmStatus tvm_instance_call(TvmInstance *instance, const TvmValue *args, int32_t
     if (count != program->param_count) return tvm_fail_count(program, program->param_count, count);
     if (enter(instance)) return TVM_FAILED;
     return leave(instance, check_and_run(instance, args, count, seconds));
-}
-
-static TvmStatus fill_outputs(TvmInstance *instance, const TvmValue *inputs, int32_t count,
-                              TvmValue *outputs) {
-    const TvmProgram *program = instance->program;
-    int32_t first = program->param_count - program->output_count;
-    if (count != 0 && count != first) return tvm_fail_count(program, first, count);
-    if (tvm_arguments_accept(instance, inputs, count)) return TVM_FAILED;
-    for (int32_t i = 0; i < program->output_count; i++) {
-        const TvmLayout *layout = &program->params[first + i].layout;
-        int64_t shape[TVM_MAX_RANK];
-        tvm_read_slots(instance, layout->shape, layout->rank, shape);
-        outputs[i] = tvm_value_object(tvm_tensor_new(layout->rank, shape, layout->dtype));
-        if (outputs[i].as_object) continue;
-        for (int32_t made = 0; made < i; made++) {
-            tvm_value_release(outputs[made]);
-        }
-        return tvm_fail_sizes(program, instance->values, "cannot make output '%s': %s",
-                              program->params[first + i].name, tvm_error_message());
-    }
-    return TVM_OK;
-}
-
-TvmStatus tvm_instance_new_outputs(TvmInstance *instance, const TvmValue *inputs, int32_t count,
-                                   TvmValue *outputs) {
-    if (enter(instance)) return TVM_FAILED;
-    return leave(instance, fill_outputs(instance, inputs, count, outputs));
 }

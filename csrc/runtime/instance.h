@@ -22,10 +22,6 @@ TvmInstance *tvm_instance_new(TvmExecutable *executable);
 const TvmProgram *tvm_instance_get_program(const TvmInstance *instance);
 /* The arena that the latest shapes need; -1 if no shapes are known. */
 int64_t tvm_instance_get_arena_bytes(const TvmInstance *instance);
-/* From now on no tensor's room shrinks, so shapes smaller than earlier ones need no new layout. */
-void tvm_instance_keep_layout(TvmInstance *instance);
-/* The whole state behind its random operators (random.h). Writing a number there seeds them. */
-uint64_t *tvm_instance_get_generator(TvmInstance *instance);
 
 /* Checks the arguments and runs the steps. Unless `seconds` is NULL, it gets each step's time,
  * or -1 for one with no tasks. May return TVM_CALL_STRIDED. */
@@ -34,11 +30,6 @@ TvmStatus tvm_instance_call(TvmInstance *instance, const TvmValue *args, int32_t
 /* The same, but strided arguments go through compact copies. */
 TvmStatus tvm_instance_call_staged(TvmInstance *instance, const TvmValue *args, int32_t count,
                                    double *seconds);
-
-/* Checks the inputs, and gives a tensor of the right shape for each output, not initialised.
- * If no dimension is open, `count` may be 0. A failure gives none. */
-TvmStatus tvm_instance_new_outputs(TvmInstance *instance, const TvmValue *inputs, int32_t count,
-                                   TvmValue *outputs);
 
 /* A packed function that makes staged calls, and also takes DLTensors. */
 TvmFunction *tvm_instance_function_new(TvmInstance *instance);

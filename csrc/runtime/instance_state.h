@@ -7,7 +7,9 @@
 #define TVM_RUNTIME_INSTANCE_STATE_H
 
 #include "runtime/arena.h"
+#include "runtime/complaints.h"
 #include "runtime/instance.h"
+#include "runtime/pace.h"
 #include "runtime/tensor.h"
 
 #include <stdatomic.h>
@@ -16,6 +18,7 @@
 typedef struct TvmArena {
     char *memory;
     int64_t capacity;
+    bool is_sealed; /* it is a realtime model's, and may not grow */
 } TvmArena;
 
 struct TvmInstance {
@@ -48,6 +51,10 @@ struct TvmInstance {
     int64_t arena_bytes;
     int64_t scratch_bytes; /* for one thread */
     int useful_threads;    /* the most that any step has work for */
+    bool is_brief;         /* too little work to be worth waking a sleeping thread */
+
+    int32_t next_step; /* where a run that has paused goes on */
+    int64_t next_task, tasks_per_look;
 
     char *thread_memory; /* for each thread, a context and then its scratch */
     int64_t thread_stride;
@@ -83,8 +90,7 @@ static inline int tvm_threads_for_work(int64_t work, int available) {
 
 static inline TvmStatus tvm_call_enter(atomic_bool *is_running, const TvmProgram *program) {
     if (!atomic_exchange_explicit(is_running, true, memory_order_acquire)) return TVM_OK;
-    return tvm_fail("%s: it is already running; use a clone for a second call at the same time",
-                    program->name);
+    return tvm_fail_running(program);
 }
 
 static inline TvmStatus tvm_call_leave(atomic_bool *is_running, TvmStatus status) {
@@ -96,6 +102,8 @@ static inline TvmStatus tvm_call_leave(atomic_bool *is_running, TvmStatus status
 TvmInstance *tvm_instance_new_beside(TvmExecutable *executable, TvmInstance *first);
 /* Accepts arguments for the first `count` params, and plans for them. */
 TvmStatus tvm_arguments_accept(TvmInstance *instance, const TvmValue *args, int32_t count);
+/* Whether the code takes an accepted tensor as it is laid out. */
+bool tvm_arguments_have_strides(const TvmInstance *instance, int32_t index, const DLTensor *tensor);
 /* Follows the acceptance of all the arguments. */
 TvmStatus tvm_arguments_check_overlap(TvmInstance *instance, const TvmValue *args);
 /* Does nothing if the instance is planned. */
@@ -103,5 +111,14 @@ TvmStatus tvm_plan_update(TvmInstance *instance);
 /* Makes the arena large enough, and follows it if it has moved, as a shared one may have. */
 TvmStatus tvm_plan_place(TvmInstance *instance);
 TvmStatus tvm_steps_run(TvmInstance *instance, double *seconds);
+/* The same from where it last paused. It does some work, however late it is. */
+TvmStatus tvm_steps_resume(TvmInstance *instance, TvmPace *pace);
+/* Allocates what the planned steps need on one thread. Fails if one could allocate or lock. */
+TvmStatus tvm_steps_seal(TvmInstance *instance);
+
+static inline void tvm_steps_rewind(TvmInstance *instance) {
+    instance->next_step = 0;
+    instance->next_task = 0;
+}
 
 #endif

@@ -1,66 +1,86 @@
 /* csrc/runtime/memory.c: the only file of the runtime that calls the system's allocator. */
 #include "runtime/memory.h"
 
-#include <stdatomic.h>
+#include "runtime/platform.h"
+
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 
 enum { HUGE_PAGE_SIZE = 2 << 20 };
 
-/* Lies just before each block, so that the system's allocator need not know of alignment. */
+/* Lies just before each block. */
 typedef struct Header {
-    _Alignas(max_align_t) void *allocation;
-    size_t counted_size;
+    _Alignas(max_align_t) const TvmAllocator *allocator;
+    size_t counted_size; /* 0 unless the block is an aligned one */
 } Header;
 
-static atomic_size_t bytes_in_use;
+/* Lies just before an aligned block, so that allocators need not know of alignment. */
+typedef struct AlignedHeader {
+    void *allocation;
+    Header header;
+} AlignedHeader;
 
-static Header *header_of(void *block) {
-    return (Header *)block - 1;
+static void *system_allocate(void *user, size_t size) {
+    (void)user;
+    return malloc(size);
 }
 
-static void *allocate(size_t size, size_t alignment) {
-    size_t overhead = sizeof(Header) + alignment - _Alignof(max_align_t);
-    if (size == 0) size = 1; /* a pointer past the end would look like a leak */
-    char *allocation = size <= PTRDIFF_MAX - overhead ? malloc(size + overhead) : NULL;
-    if (!allocation) {
-        tvm_fail("out of memory: cannot allocate %zu bytes", size);
-        return NULL;
-    }
-    char *block = allocation + sizeof(Header);
-    block += -(uintptr_t)block & (alignment - 1);
-    *header_of(block) = (Header){.allocation = allocation};
-    return block;
+static void system_free(void *user, void *memory) {
+    (void)user;
+    free(memory);
+}
+
+static const TvmAllocator system_allocator = {system_allocate, system_free, NULL};
+static _Atomic(const TvmAllocator *) current_allocator = &system_allocator;
+static atomic_size_t bytes_in_use;
+
+void tvm_set_allocator(const TvmAllocator *allocator) {
+    atomic_store(&current_allocator, allocator ? allocator : &system_allocator);
+}
+
+static void *allocate(const TvmAllocator *allocator, size_t size, size_t overhead) {
+    void *allocation = size <= PTRDIFF_MAX - overhead
+                           ? allocator->allocate(allocator->user, size + overhead)
+                           : NULL;
+    if (!allocation) tvm_fail("out of memory: cannot allocate %zu bytes", size);
+    return allocation;
 }
 
 void *tvm_memory_allocate(size_t count, size_t size) {
     size_t total;
     if (__builtin_mul_overflow(count, size, &total)) total = SIZE_MAX;
-    void *block = allocate(total, _Alignof(max_align_t));
-    return block ? memset(block, 0, total) : NULL;
+    if (total == 0) total = 1; /* a pointer past the end would look like a leak */
+    const TvmAllocator *allocator = atomic_load(&current_allocator);
+    Header *header = allocate(allocator, total, sizeof(Header));
+    if (!header) return NULL;
+    *header = (Header){allocator, 0};
+    return memset(header + 1, 0, total);
 }
 
 void *tvm_memory_allocate_aligned(size_t size) {
+    if (size == 0) size = 1;
     bool is_large = size >= HUGE_PAGE_SIZE;
-    void *block = allocate(size, is_large ? HUGE_PAGE_SIZE : TVM_ALIGNMENT);
-    if (!block) return NULL;
-#ifdef MADV_HUGEPAGE
-    /* Only advice: a kernel that declines it serves small pages. */
-    if (is_large) madvise(block, size - size % HUGE_PAGE_SIZE, MADV_HUGEPAGE);
-#endif
-    header_of(block)->counted_size = size;
+    size_t alignment = is_large ? HUGE_PAGE_SIZE : TVM_ALIGNMENT;
+    const TvmAllocator *allocator = atomic_load(&current_allocator);
+    char *allocation = allocate(allocator, size, sizeof(AlignedHeader) + alignment - 1);
+    if (!allocation) return NULL;
+    char *block = allocation + sizeof(AlignedHeader);
+    block += -(uintptr_t)block & (alignment - 1);
+    ((AlignedHeader *)block)[-1] = (AlignedHeader){allocation, {allocator, size}};
+    if (is_large) tvm_platform_prefer_huge_pages(block, size - size % HUGE_PAGE_SIZE);
     atomic_fetch_add_explicit(&bytes_in_use, size, memory_order_relaxed);
     return block;
 }
 
 void tvm_free(void *memory) {
     if (!memory) return;
-    const Header *header = header_of(memory);
+    Header *header = (Header *)memory - 1;
+    void *allocation = header;
     if (header->counted_size) {
         atomic_fetch_sub_explicit(&bytes_in_use, header->counted_size, memory_order_relaxed);
+        allocation = ((AlignedHeader *)memory)[-1].allocation;
     }
-    free(header->allocation);
+    header->allocator->free(header->allocator->user, allocation);
 }
 
 size_t tvm_memory_in_use(void) {

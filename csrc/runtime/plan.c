@@ -7,6 +7,9 @@
 /* No machine has more, and sums of such sizes cannot overflow. */
 #define MAX_BYTES (INT64_C(1) << 56)
 
+/* Waking a thread costs its caller several microseconds, and the thread comes tens of them late. */
+enum { WORK_WORTH_WAKING = 40 * TVM_WORK_PER_THREAD };
+
 static int64_t align(int64_t bytes) {
     return (bytes + TVM_ALIGNMENT - 1) / TVM_ALIGNMENT * TVM_ALIGNMENT;
 }
@@ -55,6 +58,11 @@ TvmStatus tvm_plan_place(TvmInstance *instance) {
     const TvmProgram *program = instance->program;
     TvmArena *arena = instance->arena;
     if (!arena->memory || instance->arena_bytes > arena->capacity) {
+        if (arena->is_sealed) {
+            return tvm_fail_sizes(
+                program, instance->values,
+                "it is realtime, and needs more memory than at its largest sizes");
+        }
         tvm_free(arena->memory);
         arena->memory = tvm_memory_allocate_aligned((size_t)instance->arena_bytes);
         arena->capacity = arena->memory ? instance->arena_bytes : 0;
@@ -98,6 +106,7 @@ static TvmStatus plan_arena(TvmInstance *instance) {
 static TvmStatus plan_threads(TvmInstance *instance) {
     const TvmProgram *program = instance->program;
     int64_t most_scratch = 0, most_work = 0;
+    double all_work = 0;
     for (int32_t i = 0; i < program->step_count; i++) {
         const TvmStep *step = &program->steps[i];
         if (instance->values[step->tasks] <= 0) continue;
@@ -108,8 +117,10 @@ static TvmStatus plan_threads(TvmInstance *instance) {
         }
         if (scratch > most_scratch) most_scratch = scratch;
         if (instance->values[step->work] > most_work) most_work = instance->values[step->work];
+        all_work += (double)instance->values[step->work];
     }
     instance->scratch_bytes = align(most_scratch);
+    instance->is_brief = all_work < WORK_WORTH_WAKING;
     instance->useful_threads = tvm_threads_for_work(most_work, TVM_MAX_THREADS);
     return TVM_OK;
 }

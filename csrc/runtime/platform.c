@@ -9,6 +9,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
@@ -68,6 +69,20 @@ void tvm_platform_after_fork(void (*handler)(void)) {
     pthread_atfork(NULL, NULL, handler);
 }
 
+static _Atomic uint32_t fork_count;
+
+static void count_fork(void) {
+    fork_count++;
+}
+
+uint32_t tvm_platform_fork_count(void) {
+    uint32_t unwatched = 0;
+    if (!fork_count && atomic_compare_exchange_strong(&fork_count, &unwatched, 1)) {
+        tvm_platform_after_fork(count_fork);
+    }
+    return fork_count;
+}
+
 void tvm_platform_wait(_Atomic uint32_t *word, uint32_t value) {
     syscall(SYS_futex, word, FUTEX_WAIT_PRIVATE, value, NULL, NULL, 0);
 }
@@ -78,6 +93,10 @@ void tvm_platform_wake_all(_Atomic uint32_t *word) {
 
 void tvm_platform_yield(void) {
     sched_yield();
+}
+
+void tvm_platform_prefer_huge_pages(void *memory, size_t size) {
+    madvise(memory, size, MADV_HUGEPAGE);
 }
 
 double tvm_platform_seconds(void) {

@@ -21,6 +21,8 @@ TVM_API void tvm_platform_join_thread(TvmThread *thread);
 void tvm_platform_detach_thread(TvmThread *thread);
 /* Calls `handler` in the child of every later fork, where only the forking thread lives on. */
 void tvm_platform_after_fork(void (*handler)(void));
+/* Changes in the child of each fork that follows its first call. */
+uint32_t tvm_platform_fork_count(void);
 
 /* Sleeps if `word` still holds `value`, until it is woken. It may also return for no reason. */
 void tvm_platform_wait(_Atomic uint32_t *word, uint32_t value);
@@ -35,6 +37,40 @@ static inline void tvm_platform_relax(void) {
 #elif defined(__aarch64__)
     __asm__ volatile("yield");
 #endif
+}
+
+/* ---- Memory ---- */
+
+/* Only advice: a system that declines it serves small pages. */
+void tvm_platform_prefer_huge_pages(void *memory, size_t size);
+
+/* ---- The thread's floating-point flags ---- */
+
+typedef uint64_t TvmFloatFlags;
+
+static inline void tvm_platform_set_float_flags(TvmFloatFlags flags) {
+#if defined(__x86_64__)
+    __builtin_ia32_ldmxcsr((unsigned)flags);
+#elif defined(__aarch64__)
+    __asm__ volatile("msr fpcr, %0" : : "r"(flags));
+#else
+    (void)flags;
+#endif
+}
+
+/* Makes denormals count as zeros where the processor can, and returns the flags as they were. */
+static inline TvmFloatFlags tvm_platform_flush_denormals(void) {
+    TvmFloatFlags flags = 0;
+#if defined(__x86_64__)
+    enum { DENORMALS_ARE_ZERO = 1 << 6, FLUSH_TO_ZERO = 1 << 15 };
+    flags = __builtin_ia32_stmxcsr();
+    tvm_platform_set_float_flags(flags | DENORMALS_ARE_ZERO | FLUSH_TO_ZERO);
+#elif defined(__aarch64__)
+    enum { FLUSH_TO_ZERO = 1 << 24 };
+    __asm__ volatile("mrs %0, fpcr" : "=r"(flags));
+    tvm_platform_set_float_flags(flags | FLUSH_TO_ZERO);
+#endif
+    return flags;
 }
 
 /* ---- The clock ---- */

@@ -73,6 +73,11 @@ static TvmStatus reserve_contexts(TvmInstance *instance, int threads) {
     if (threads < instance->thread_capacity) threads = instance->thread_capacity;
     if (stride < instance->thread_stride) stride = instance->thread_stride;
 
+    if (instance->arena->is_sealed) {
+        return tvm_fail(
+            "%s: it is realtime, and needs more scratch memory than at its largest sizes",
+            instance->program->name);
+    }
     char *memory = tvm_memory_allocate_aligned((size_t)(threads * stride));
     if (!memory) return tvm_fail("%s: %s", instance->program->name, tvm_error_message());
     tvm_free(instance->thread_memory);
@@ -107,22 +112,28 @@ static TvmStatus fail_step(const TvmInstance *instance, const TvmStep *step, int
                     context->kernel.bad_extent, step->name);
 }
 
-static inline TvmStatus run_kernel(TvmInstance *instance, const TvmStep *step, int threads) {
+/* With several threads, the part is the whole step. */
+static inline TvmStatus run_part(TvmInstance *instance, const TvmStep *step, int threads,
+                                 int64_t begin, int64_t end) {
     void **buffers = instance->step_buffers;
     void *const *addresses = instance->addresses;
     for (int32_t i = 0; i < step->buffer_count; i++) {
         buffers[i] = addresses[step->buffers[i]];
     }
-    int64_t *scalars = instance->step_scalars, tasks = instance->values[step->tasks];
+    int64_t *scalars = instance->step_scalars;
     tvm_read_slots(instance, step->scalars, step->scalar_count, scalars);
     Context *context = context_of(instance, 0);
     context->threads =
         threads == 1 ? 1 : tvm_threads_for_work(instance->values[step->work], threads);
     context->kernel.bad_label = NULL;
     TvmKernelEntry entry = instance->program->kernels[step->kernel];
-    int32_t status = threads == 1 ? entry(&context->kernel, buffers, scalars, 0, tasks)
-                                  : run_parallel(&context->kernel, entry, buffers, scalars, tasks);
+    int32_t status = threads == 1 ? entry(&context->kernel, buffers, scalars, begin, end)
+                                  : run_parallel(&context->kernel, entry, buffers, scalars, end);
     return status == TVM_KERNEL_OK ? TVM_OK : fail_step(instance, step, status);
+}
+
+static inline TvmStatus run_kernel(TvmInstance *instance, const TvmStep *step, int threads) {
+    return run_part(instance, step, threads, 0, instance->values[step->tasks]);
 }
 
 static TvmValue operand_value(const TvmInstance *instance, const TvmPackedOperand *operand,
@@ -184,6 +195,7 @@ static TvmStatus run_packed(TvmInstance *instance, const TvmStep *step) {
 static int count_threads(const TvmInstance *instance) {
     if (instance->useful_threads == 1) return 1;
     int allowed = instance->program->threads ? instance->program->threads : tvm_threads_get_count();
+    if (allowed > 1 && instance->is_brief && !tvm_threads_are_in_demand()) return 1;
     return allowed < instance->useful_threads ? allowed : instance->useful_threads;
 }
 
@@ -213,4 +225,55 @@ TvmStatus tvm_steps_run(TvmInstance *instance, double *seconds) {
         return run_kernel(instance, step, 1);
     }
     return run_all(instance, seconds);
+}
+
+/* ---- Runs that pause ---- */
+
+/* A slice looks at the clock about so often, in seconds. */
+static const double SECONDS_PER_LOOK = 30e-6;
+
+/* Runs the next few tasks of a step. What a task costs is learnt as they go, from one upwards. */
+static TvmStatus run_few_tasks(TvmInstance *instance, const TvmStep *step) {
+    int64_t begin = instance->next_task, left = instance->values[step->tasks] - begin;
+    if (begin == 0) instance->tasks_per_look = 1;
+    int64_t count = instance->tasks_per_look < left ? instance->tasks_per_look : left;
+    double start = tvm_platform_seconds();
+    if (run_part(instance, step, 1, begin, begin + count)) return TVM_FAILED;
+    double elapsed = tvm_platform_seconds() - start;
+    if (elapsed < SECONDS_PER_LOOK) instance->tasks_per_look = count * 2;
+    if (elapsed > 4 * SECONDS_PER_LOOK) instance->tasks_per_look = (count + 1) / 2;
+    instance->next_task = count < left ? begin + count : 0;
+    return TVM_OK;
+}
+
+static TvmStatus run_next(TvmInstance *instance, const TvmPace *pace, int threads) {
+    const TvmStep *step = &instance->program->steps[instance->next_step];
+    if (instance->values[step->tasks] <= 0) return TVM_OK;
+    if (step->callee) return run_packed(instance, step);
+    return pace->is_sliced ? run_few_tasks(instance, step) : run_kernel(instance, step, threads);
+}
+
+TvmStatus tvm_steps_resume(TvmInstance *instance, TvmPace *pace) {
+    int threads = pace->is_sliced ? 1 : count_threads(instance);
+    if (!threads || reserve_contexts(instance, threads)) return TVM_FAILED;
+    int32_t count = instance->program->step_count;
+    while (instance->next_step < count) {
+        if (run_next(instance, pace, threads)) return TVM_FAILED;
+        if (instance->next_task == 0) instance->next_step++;
+        if (instance->next_step < count && tvm_pace_is_over(pace)) return TVM_PAUSED;
+    }
+    return TVM_OK;
+}
+
+TvmStatus tvm_steps_seal(TvmInstance *instance) {
+    const TvmProgram *program = instance->program;
+    for (int32_t i = 0; i < program->step_count; i++) {
+        const TvmStep *step = &program->steps[i];
+        if (!step->callee || strcmp(step->callee, TVM_RANDOM_KEY) == 0) continue;
+        return tvm_fail("'%s' calls the function '%s', which may allocate or lock", step->name,
+                        step->callee);
+    }
+    if (reserve_contexts(instance, 1)) return TVM_FAILED;
+    memset(context_of(instance, 0)->kernel.scratch, 0, (size_t)instance->scratch_bytes);
+    return TVM_OK;
 }

@@ -15,6 +15,7 @@ typedef struct Tensor {
     TvmNumberedTensor numbered;
     void *storage;
     int64_t own_bytes; /* the room for elements, if they are its own */
+    bool is_pointer;
     const TvmObject *owner;
     DLManagedTensor *producer;
     int64_t shape_and_strides[];
@@ -142,12 +143,8 @@ void tvm_tensor_renumber(TvmNumberedTensor *tensor) {
     tensor->serial = atomic_fetch_add_explicit(&next_serial, 1, memory_order_relaxed);
 }
 
-/* `spare` bytes follow the strides. */
-static Tensor *describe(const DLTensor *description, size_t spare) {
+static void set_description(Tensor *tensor, const DLTensor *description) {
     int rank = description->ndim;
-    size_t size = sizeof(Tensor) + 2 * (size_t)rank * sizeof(int64_t) + spare;
-    Tensor *tensor = tvm_object_new(size, TVM_TYPE_TENSOR, delete_tensor);
-    if (!tensor) return NULL;
     tvm_tensor_renumber(&tensor->numbered);
     DLTensor *dl = &tensor->numbered.header.dl;
     *dl = *description;
@@ -159,6 +156,13 @@ static Tensor *describe(const DLTensor *description, size_t spare) {
         dl->shape[axis] = description->shape[axis];
     }
     tvm_tensor_get_strides(description, dl->strides);
+}
+
+/* `spare` bytes follow the strides. */
+static Tensor *describe(const DLTensor *description, size_t spare) {
+    size_t size = sizeof(Tensor) + 2 * (size_t)description->ndim * sizeof(int64_t) + spare;
+    Tensor *tensor = tvm_object_new(size, TVM_TYPE_TENSOR, delete_tensor);
+    if (tensor) set_description(tensor, description);
     return tensor;
 }
 
@@ -214,6 +218,41 @@ TvmTensor *tvm_tensor_view_new(const DLTensor *description, const void *owner) {
 }
 
 /* ---- DLPack ---- */
+
+TvmTensor *tvm_tensor_pointer_new(void) {
+    Tensor *tensor = describe(&(DLTensor){0}, sizeof(int64_t[2][TVM_MAX_RANK]));
+    if (!tensor) return NULL;
+    tensor->is_pointer = true;
+    return &tensor->numbered.header;
+}
+
+bool tvm_tensor_is_pointer(const TvmTensor *tensor) {
+    return tensor->object.deleter == delete_tensor && ((const Tensor *)tensor)->is_pointer;
+}
+
+static bool describes_the_same(const DLTensor *own, const DLTensor *given) {
+    if ((uintptr_t)own->data != (uintptr_t)given->data + given->byte_offset ||
+        own->ndim != given->ndim || !tvm_dtype_equal(own->dtype, given->dtype) ||
+        given->device.device_type != kDLCPU || !own->data) {
+        return false;
+    }
+    for (int axis = 0; axis < own->ndim; axis++) {
+        if (own->shape[axis] != given->shape[axis]) return false;
+        if (given->strides && own->strides[axis] != given->strides[axis]) return false;
+    }
+    return given->strides || tvm_tensor_is_compact(own);
+}
+
+TvmStatus tvm_tensor_point(TvmTensor *pointer, const DLTensor *description) {
+    Tensor *tensor = (Tensor *)pointer;
+    if (!describes_the_same(&pointer->dl, description)) {
+        if (tvm_tensor_check(description) != TVM_OK) return TVM_FAILED;
+        set_description(tensor, description);
+    }
+    int64_t bytes = tvm_tensor_element_count(description) * tvm_element_size(description->dtype);
+    tensor->own_bytes = tvm_tensor_is_compact(description) ? bytes : 0;
+    return TVM_OK;
+}
 
 TvmTensor *tvm_tensor_from_dlpack(DLManagedTensor *managed) {
     TvmTensor *tensor = tvm_tensor_view_new(&managed->dl_tensor, NULL);

@@ -25,6 +25,10 @@ TvmStatus tvm_tensor_check(const DLTensor *tensor);
 TvmStatus tvm_tensor_check_shape(const DLTensor *tensor);
 /* Gives a tensor another valid shape of its rank, unless it lacks the room in memory of its own. */
 bool tvm_tensor_set_shape(TvmTensor *tensor, const int64_t *shape);
+/* A view with no owner that can be pointed at one tensor after another, with no allocation. */
+TvmTensor *tvm_tensor_pointer_new(void);
+TvmStatus tvm_tensor_point(TvmTensor *pointer, const DLTensor *description);
+bool tvm_tensor_is_pointer(const TvmTensor *tensor);
 /* Gives the tensor's strides, or the compact ones that NULL stands for. */
 void tvm_tensor_get_strides(const DLTensor *tensor, int64_t *strides);
 

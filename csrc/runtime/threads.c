@@ -14,10 +14,11 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-enum { CACHE_LINE = 64, UNITS_PER_THREAD = 32, SPINS_PER_LOOK = 128 };
+enum { CACHE_LINE = 64, UNITS_PER_THREAD = 32, CLAIMS_PER_SEAT = 8, SPINS_PER_LOOK = 128 };
 
 /* Long enough to bridge the serial layers of a model, and short beside a game's frame. */
-static const double SPIN_SECONDS = 150e-6;
+static _Atomic double spin_seconds = 150e-6;
+static _Atomic(const TvmParallel *) host_parallel;
 
 /* Units [front, back) of a job that only threads [0, threads) may work on. */
 typedef struct Share {
@@ -86,6 +87,36 @@ int tvm_threads_get_count(void) {
     return atomic_load(&thread_count);
 }
 
+TvmStatus tvm_set_threads(int32_t count) {
+    return tvm_threads_set_count(count);
+}
+
+int32_t tvm_get_threads(void) {
+    return tvm_threads_get_count();
+}
+
+/* ---- Spinning ---- */
+
+TvmStatus tvm_set_spin(double seconds) {
+    if (!(seconds >= 0 && seconds <= 1)) {
+        return tvm_fail("the spin time must be from 0 to 1 second, got %g", seconds);
+    }
+    spin_seconds = seconds;
+    return TVM_OK;
+}
+
+double tvm_get_spin(void) {
+    return spin_seconds;
+}
+
+bool tvm_threads_are_in_demand(void) {
+    static _Atomic double latest_call;
+    double now = tvm_platform_seconds();
+    double before = atomic_load_explicit(&latest_call, memory_order_relaxed);
+    atomic_store_explicit(&latest_call, now, memory_order_relaxed);
+    return now - before < spin_seconds;
+}
+
 /* ---- Working on a job ---- */
 
 static int64_t first_task_of(int unit) {
@@ -128,7 +159,7 @@ static bool has_work(Seat *seat) {
 }
 
 static bool spin_for_work(Seat *seat) {
-    double deadline = tvm_platform_seconds() + SPIN_SECONDS;
+    double deadline = tvm_platform_seconds() + spin_seconds;
     do {
         for (int spin = 0; spin < SPINS_PER_LOOK; spin++) {
             if (has_work(seat)) return true;
@@ -176,6 +207,30 @@ static int start_workers(int threads) {
     return threads;
 }
 
+/* ---- The host's own job system ---- */
+
+typedef struct HostJob {
+    TvmTaskBody body;
+    void *data;
+    int64_t tasks, tasks_per_claim;
+    _Atomic int64_t next_task;
+} HostJob;
+
+void tvm_set_parallel(const TvmParallel *parallel) {
+    atomic_store(&host_parallel, parallel);
+}
+
+/* Each seat takes tasks until none is left, so it does not matter which of them run at once. */
+static void fill_seat(void *self, int32_t seat) {
+    HostJob *job = self;
+    for (;;) {
+        int64_t begin = atomic_fetch_add(&job->next_task, job->tasks_per_claim);
+        if (begin >= job->tasks) return;
+        int64_t end = begin + job->tasks_per_claim;
+        job->body(job->data, seat, begin, end < job->tasks ? end : job->tasks);
+    }
+}
+
 /* ---- The caller ---- */
 
 static void deal(int units, int threads) {
@@ -207,6 +262,12 @@ static void wait_for_workers(void) {
 void tvm_threads_run(TvmTaskBody body, void *data, int64_t tasks, int threads) {
     if (tasks <= 0) return;
     if (threads > tasks) threads = (int)tasks;
+    const TvmParallel *host = atomic_load_explicit(&host_parallel, memory_order_acquire);
+    if (host && threads > 1) {
+        HostJob job = {body, data, tasks, 1 + tasks / (threads * (int64_t)CLAIMS_PER_SEAT), 0};
+        host->run(host->user, fill_seat, &job, threads);
+        return;
+    }
     if (threads <= 1 || atomic_exchange(&pool.is_busy, true)) {
         body(data, 0, 0, tasks);
         return;

@@ -14,6 +14,10 @@ TVM_API TvmStatus tvm_threads_set_count(int64_t count);
 /* Fails, naming `what`, unless `count` is from 1 to TVM_MAX_THREADS. */
 TVM_API TvmStatus tvm_threads_check_count(const char *what, int64_t count);
 
+/* Notes a call that could use workers, and tells whether they would have been spinning still had
+ * the one before used them. */
+bool tvm_threads_are_in_demand(void);
+
 /* Runs tasks [begin, end). `thread` is 0 for the caller, and no two bodies that run at the same
  * time for one job have the same. */
 typedef void (*TvmTaskBody)(void *data, int thread, int64_t begin, int64_t end);

@@ -4,12 +4,10 @@ local bounds = require("tvm.relay.bounds")
 local errors = require("tvm.runtime.errors")
 local importers = require("tvm.frontend.importers")
 local inputs = require("tvm.frontend.common.inputs")
-local model = require("tvm.runtime.model")
 local native = require("tvm.native")
 local options = require("tvm.runtime.options")
 local relay = require("tvm.relay")
 local specialize = require("tvm.specialize")
-local stateful = require("tvm.runtime.stateful")
 local stretching = require("tvm.stretching")
 local target = require("tvm.target")
 
@@ -24,6 +22,7 @@ local target = require("tvm.target")
 ---@field target? string|table|tvm.Target
 ---@field threads? integer
 ---@field exact? boolean Use no identity that holds only in real arithmetic.
+---@field realtime? boolean Fail unless no run can allocate or lock, and flush denormals.
 ---@field progress? tvm.Progress
 
 local OPTIONS = {
@@ -37,10 +36,11 @@ local OPTIONS = {
   target = "string|table|Target",
   threads = "integer",
   exact = "boolean",
+  realtime = "boolean",
   progress = "function",
 }
 
-local UNSUPPORTED_OPTIONS = { "quantize", "realtime" }
+local UNSUPPORTED_OPTIONS = { "quantize" }
 
 ---The file's name, without its folder and extension.
 local function name_of(path)
@@ -55,6 +55,10 @@ local function check_options(given)
     end
   end
   given = options.check("tvm.compile", given, OPTIONS)
+  if given.realtime and (given.threads or 1) ~= 1 then
+    errors.raise("tvm.compile: a `realtime` model waits for no other thread, so `threads` must be 1")
+  end
+  if given.realtime then given.threads = 1 end
   local names = given.outputs
   if names and #names == 0 then errors.raise("tvm.compile: `outputs` lists no name") end
   for _, name in ipairs(names or {}) do
@@ -112,6 +116,9 @@ local function compile(source, name, given)
   local machine, threads, exact = given.target, given.threads, given.exact
   local most = next(given.dims or {}) and bounds.read(given.dims, open_dims(source))
   local names, outputs = outputs_to_compute(source, given)
+  local usage = { state = {}, shown = set_of(given.outputs or {}), limits = most or nil }
+  usage.realtime = given.realtime
+  for input, output in pairs(given.state or {}) do usage.state[input] = output end
   local function build(facts, progress, dropped)
     local module, params, assumes = source.import(facts, names, dropped)
     if not module then return nil, params end
@@ -122,9 +129,9 @@ local function compile(source, name, given)
       threads = threads,
       exact = exact,
       progress = progress,
+      usage = usage,
     })
-    if most then model.reserve(built, most) end
-    if next(assumes or {}) then
+    if next(assumes or {}) and not given.realtime then
       stretching(built, function(broken)
         -- A state takes its sizes from the names, so a run may not part them.
         local is_binding = broken == "names" and next(given.state or {})
@@ -137,12 +144,19 @@ local function compile(source, name, given)
     return built
   end
   local built, demands = build({}, given.progress)
+  if not built and given.realtime then
+    local demand = (demands --[[@as tvm.Demand[] ]])[1]
+    errors.raise("%s cannot be realtime: it would compile for each new %s of input '%s'; fix that "
+      .. "with `shapes` or `constants`", name, demand.kind == "unit" and "extent" or demand.kind,
+      demand.input)
+  end
   return built or specialize({
     name = name,
     inputs = source.inputs,
     outputs = outputs,
     demands = demands --[[@as table]],
     compile = build,
+    usage = usage,
   })
 end
 
@@ -155,9 +169,5 @@ return function(path, given)
   given.target = target.create(given.target)
   if given.progress then given.progress("importing", 0) end
   local name = type(path) == "string" and name_of(path) or "model"
-  local built = compile(open(importer, path, given), name, given)
-  if not next(given.state or {}) then return built end
-  local links = {}
-  for input, output in pairs(given.state) do links[input] = output end
-  return stateful(built, links, set_of(given.outputs or {}))
+  return compile(open(importer, path, given), name, given)
 end

@@ -3,7 +3,9 @@
 
 local errors = require("tvm.runtime.errors")
 local executable = require("tvm.runtime.executable")
+local native = require("tvm.native")
 local nd = require("tvm.runtime.nd")
+local usage = require("tvm.relay.usage")
 
 local MOST_KEPT = 16
 local MOST_ELEMENTS = 1024
@@ -23,6 +25,7 @@ local MOST_ELEMENTS = 1024
 ---@field name string
 ---@field inputs tvm.Param[]
 ---@field outputs tvm.Param[] As the file declares them.
+---@field usage? tvm.Usage
 ---@field demands tvm.Demand[]
 ---@field compile fun(facts: tvm.Fact[]): tvm.Model?, tvm.Demand[]? A model, or more demands.
 ---@field kept? { keys: any[], model: tvm.Model }[] The most recently used first.
@@ -99,25 +102,66 @@ end
 ---@field package own table<table, tvm.Model> Its clone of each kept model that it has run.
 ---@field package latest_seed number
 ---@field specializations integer How many are kept now.
----@field package latest? tvm.Model
+---@field package latest? tvm.Model It holds the state, unless that is `pending`.
+---@field package pending? tvm.Tensors
+---@field package growing_axes table<string, integer> Of each input that is state.
 local Model = {}
 
 local function check_method(self, name) executable.check_method(self, Model, name) end
 
 local NO_INPUTS = {}
 
-local function model_for(self, inputs)
-  local entry = entry_for(self.family, inputs == nil and NO_INPUTS or inputs)
-  if not self.own[entry] then
-    self.own[entry] = entry.model:clone()
-    self.own[entry]:seed(self.latest_seed)
-  end
-  self.latest = self.own[entry]
-  self.outputs = self.latest.outputs
-  return self.latest
+---@return tvm.Tensors
+local function state_tensors(self)
+  return self.pending or self.latest:get_state().tensors --[[@as tvm.Tensors]]
 end
 
-for _, name in ipairs({ "run", "new_outputs", "time", "profile" }) do
+---What a state starts as, by the rule that the runtime follows.
+local function zeros_for(self, state, inputs)
+  local extents, shape = {}, {}
+  for _, input in ipairs(self.inputs) do
+    local tensor = inputs[input.name]
+    for position, dim in ipairs(nd.is_tensor(tensor) and input.shape or {}) do
+      extents[dim] = dim ~= "?" and tensor.shape[position] or nil
+    end
+  end
+  for position, dim in ipairs(state.shape) do
+    local grows = self.growing_axes[state.name] >> position - 1 & 1 == 1
+    shape[position] = type(dim) == "number" and dim or extents[dim] or grows and 0 or 1
+  end
+  return nd.zeros(shape, { dtype = state.dtype })
+end
+
+---The inputs and the state, for facts to be read from.
+local function with_state(self, inputs)
+  if #self.state == 0 or type(inputs) ~= "table" then return inputs end
+  local tensors
+  return setmetatable({}, {
+    __index = function(_, name)
+      if not self.growing_axes[name] then return inputs[name] end
+      tensors = tensors or state_tensors(self)
+      for _, state in ipairs(self.state) do
+        if state.name == name then return tensors[name] or zeros_for(self, state, inputs) end
+      end
+    end,
+  })
+end
+
+local function model_for(self, inputs)
+  local entry = entry_for(self.family, with_state(self, inputs == nil and NO_INPUTS or inputs))
+  if not self.own[entry] then
+    self.own[entry] = entry.model:clone()
+    self.own[entry]:set_state({ seed = self.latest_seed })
+  end
+  local model = self.own[entry]
+  if model ~= self.latest or self.pending then
+    model:set_state({ seed = model.instance:get_seed(), tensors = state_tensors(self) })
+  end
+  self.latest, self.pending, self.outputs = model, nil, model.outputs
+  return model
+end
+
+for _, name in ipairs({ "run", "new_outputs", "time", "profile", "start", "steps" }) do
   Model[name] = function(self, inputs, out)
     check_method(self, name)
     local model = model_for(self, inputs)
@@ -138,12 +182,49 @@ function Model:seed(seed)
   for _, model in pairs(self.own) do model:seed(seed) end
 end
 
-executable.add_stateless_methods(Model)
+function Model:reset()
+  check_method(self, "reset")
+  self.pending = {}
+end
+
+local function latest_for_bytes(self)
+  if not self.latest then
+    errors.raise("%s compiles on first use, and has no state as bytes until then", self.name)
+  end
+  if self.pending then
+    self.latest:set_state({ seed = self.latest.instance:get_seed(), tensors = self.pending })
+  end
+  self.pending = nil
+  return self.latest
+end
+
+local function copies_of(tensors)
+  local copies = {}
+  for name, tensor in pairs(tensors) do
+    if not nd.is_tensor(tensor) then
+      errors.raise("a state must be a Tensor, not %s", errors.describe(tensor))
+    end
+    copies[name] = tensor:copy()
+  end
+  return copies
+end
 
 ---The seed is that of the specialisation that ran last.
-function Model:get_state()
+function Model:get_state(format)
   check_method(self, "get_state")
-  return self.latest and self.latest:get_state() or { seed = self.latest_seed, tensors = {} }
+  if format ~= nil then return latest_for_bytes(self):get_state(format) end
+  local seed = self.latest and self.latest.instance:get_seed() or self.latest_seed
+  return { seed = seed, tensors = copies_of(state_tensors(self)) }
+end
+
+---The tensors are checked by the specialisation that next runs.
+function Model:set_state(state)
+  check_method(self, "set_state")
+  if type(state) == "string" then return latest_for_bytes(self):set_state(state) end
+  local seed, tensors = executable.split_state(self.name, self.state, state)
+  tensors = copies_of(tensors)
+  self:seed(seed)
+  self.pending = tensors
 end
 
 function Model:get_source(format)
@@ -160,11 +241,30 @@ local function index(self, key)
   return Model[key]
 end
 
+---Sort the declared inputs and outputs into those that a caller sees, and the state.
+local function sort_params(self, family)
+  local wanted, outputs, is_fed = family.usage or {}, {}, {}
+  for _, output in ipairs(family.outputs) do outputs[output.name] = output end
+  for _, input in ipairs(family.inputs) do
+    local name = (wanted.state or {})[input.name]
+    table.insert(name and self.state or self.inputs, input)
+    if name then
+      self.growing_axes[input.name] = usage.growing_axes(input, outputs[name])
+      is_fed[name] = not wanted.shown[name]
+    end
+  end
+  for _, output in ipairs(family.outputs) do
+    if not is_fed[output.name] then table.insert(self.outputs, output) end
+  end
+end
+
 ---@param family tvm.Family
 ---@return tvm.Model
 local function new(family)
   family.kept = family.kept or {}
-  local self = { name = family.name, inputs = family.inputs, outputs = family.outputs }
+  local self = { name = family.name, pending = {}, growing_axes = {} }
+  self.inputs, self.outputs, self.state = native.list({}), native.list({}), native.list({})
+  sort_params(self, family)
   self.family, self.own, self.latest_seed = family, setmetatable({}, { __mode = "k" }), 0
   return setmetatable(self, { __index = index, __call = call, __tostring = executable.describe })
 end

@@ -1,4 +1,4 @@
-/* tvm/runtime.h: values, objects, tensors and packed functions.
+/* tvm/runtime.h: models, jobs, threads and memory; and values, objects, tensors and functions.
  *
  * The layouts of TvmValue, TvmObject and TvmTensor, and the type numbers, are those of tvm-ffi.
  * Nothing here unwinds: a function that fails returns TVM_FAILED or NULL, and leaves the cause
@@ -15,8 +15,13 @@
 extern "C" {
 #endif
 
+#if defined(_WIN32)
+#define TVM_API
+#define TVM_PRINTF(format_index)
+#else
 #define TVM_API __attribute__((visibility("default")))
 #define TVM_PRINTF(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
+#endif
 
 typedef int TvmStatus;
 enum { TVM_OK = 0, TVM_FAILED = -1 };
@@ -234,6 +239,99 @@ TVM_API bool tvm_tensor_is_compact(const DLTensor *tensor);
 /* Either may be strided, and they may overlap.
  * If shape or dtype differ, fails and leaves `destination` unchanged. */
 TVM_API TvmStatus tvm_tensor_copy(const DLTensor *destination, const DLTensor *source);
+
+/* ---- Models ---- */
+
+/* Code and weights, with an arena and a state of its own. It runs one call or job at a time, on any
+ * thread, and refuses another meanwhile. */
+typedef struct TvmModel TvmModel;
+
+typedef struct TvmTensorInfo {
+    const char *name; /* this and `dimensions` are borrowed from the model */
+    DLDataType dtype;
+    int32_t rank;
+    int64_t shape[TVM_MAX_RANK];          /* -1 where it is open */
+    const char *dimensions[TVM_MAX_RANK]; /* the name or formula of an open extent, or NULL */
+    bool is_sized_by_run; /* its shape depends on data: this one is its bound, or 0 for none */
+} TvmTensorInfo;
+
+/* Shares the code and the weights. Its state is zeros, and its seed 0. */
+TVM_API TvmModel *tvm_model_clone(const TvmModel *model);
+/* Accepts NULL. The model lives on for as long as a job of its own does. */
+TVM_API void tvm_model_free(TvmModel *model);
+
+TVM_API int32_t tvm_model_get_input_count(const TvmModel *model);
+TVM_API int32_t tvm_model_get_output_count(const TvmModel *model);
+TVM_API TvmStatus tvm_model_get_input(const TvmModel *model, int32_t index, TvmTensorInfo *info);
+TVM_API TvmStatus tvm_model_get_output(const TvmModel *model, int32_t index, TvmTensorInfo *info);
+/* Describes each output as it would be for these inputs, whose elements are not read. */
+TVM_API TvmStatus tvm_model_plan(TvmModel *model, const DLTensor *inputs, TvmTensorInfo *outputs);
+
+/* Takes an array of each, in the model's order, in the host's own memory and with any strides.
+ * While shapes repeat it allocates nothing. An output that is sized by the run must be compact and
+ * have room; the run writes its `shape`, and its `strides` if it has them. */
+TVM_API TvmStatus tvm_model_run(TvmModel *model, const DLTensor *inputs, DLTensor *outputs);
+
+/* The next run starts from a state of zeros. */
+TVM_API TvmStatus tvm_model_reset(TvmModel *model);
+/* Restarts the random operators. */
+TVM_API TvmStatus tvm_model_seed(TvmModel *model, uint64_t seed);
+/* Sets `size` to the bytes that the state and the seed take, and writes them unless `buffer` is
+ * NULL. Fails if they do not fit. */
+TVM_API TvmStatus tvm_model_get_state(TvmModel *model, void *buffer, size_t capacity, size_t *size);
+/* Bytes that are damaged, newer or another model's are a failure, which changes nothing. */
+TVM_API TvmStatus tvm_model_set_state(TvmModel *model, const void *bytes, size_t size);
+
+/* ---- Jobs: runs that outlast a call ---- */
+
+/* One thread at a time may use it. One that fails or is cancelled leaves the state as it was. */
+typedef struct TvmJob TvmJob;
+
+/* Both check the tensors at once. The elements, and the array `outputs`, must stay in place until
+ * the job is done. The first runs on a thread of the model's, the second in tvm_job_advance. */
+TVM_API TvmJob *tvm_model_start(TvmModel *model, const DLTensor *inputs, DLTensor *outputs);
+TVM_API TvmJob *tvm_model_steps(TvmModel *model, const DLTensor *inputs, DLTensor *outputs);
+/* Works for about that long, on the calling thread only. */
+TVM_API TvmStatus tvm_job_advance(TvmJob *job, double seconds);
+/* Whether it has succeeded, failed or been cancelled. It never waits. */
+TVM_API bool tvm_job_done(TvmJob *job);
+/* Returns when it is done, and fails unless it succeeded. */
+TVM_API TvmStatus tvm_job_wait(TvmJob *job);
+/* Returns when it is done, which is after one more step at most. */
+TVM_API void tvm_job_cancel(TvmJob *job);
+/* Cancels it first. Accepts NULL. */
+TVM_API void tvm_job_free(TvmJob *job);
+
+/* ---- Threads and memory, for the whole process ---- */
+
+/* The most threads that a run uses, the caller's among them: 1 to 256. */
+TVM_API TvmStatus tvm_set_threads(int32_t count);
+/* 0, with an error, if it comes from a TVM_NUM_THREADS that is not valid. */
+TVM_API int32_t tvm_get_threads(void);
+/* How long a worker looks for more work before it sleeps: 0 to 1 second. */
+TVM_API TvmStatus tvm_set_spin(double seconds);
+TVM_API double tvm_get_spin(void);
+
+typedef struct TvmParallel {
+    /* Calls body(data, index) once for each index in [0, count), on any threads and in any order,
+     * and returns when all have returned. Several runs may call it at once. */
+    void (*run)(void *user, void (*body)(void *data, int32_t index), void *data, int32_t count);
+    void *user;
+} TvmParallel;
+
+/* Shares steps through the host's job system, which must outlive the runs that begin before it is
+ * replaced. NULL goes back to the runtime's own workers. */
+TVM_API void tvm_set_parallel(const TvmParallel *parallel);
+
+typedef struct TvmAllocator {
+    void *(*allocate)(void *user, size_t size); /* aligned as malloc's; NULL if there is none */
+    void (*free)(void *user, void *memory);
+    void *user;
+} TvmAllocator;
+
+/* Any thread may call the allocator. Each block goes back to the one that gave it, which must
+ * outlive it. NULL goes back to malloc. */
+TVM_API void tvm_set_allocator(const TvmAllocator *allocator);
 
 #ifdef __cplusplus
 }

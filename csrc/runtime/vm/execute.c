@@ -111,18 +111,24 @@ static TvmStatus perform(TvmVm *vm, const TvmInstruction *instruction, int32_t *
     }
 }
 
-TvmStatus tvm_vm_execute(TvmVm *vm, double *seconds, TvmVmPoll poll) {
+TvmStatus tvm_vm_execute(TvmVm *vm, TvmPace *pace, double *seconds, TvmVmPoll poll) {
     const TvmBytecode *bytecode = vm->bytecode;
-    for (int32_t next = 0; next < bytecode->instruction_count;) {
+    for (int32_t next = vm->next_instruction; next < bytecode->instruction_count;) {
         const TvmInstruction *instruction = &bytecode->instructions[next++];
         if (instruction->opcode == TVM_OP_run) {
-            if (tvm_vm_run_table(vm, instruction->operands, seconds)) return TVM_FAILED;
+            vm->next_instruction = next - 1;
+            TvmStatus status = tvm_vm_run_table(vm, instruction->operands, pace, seconds);
+            if (status != TVM_OK) return status;
         } else if (perform(vm, instruction, &next)) {
             return tvm_fail("%s: %s, in '%s'", bytecode->tables[0]->program.name,
                             tvm_error_message(), instruction->name);
         }
         bool has_jumped_back = &bytecode->instructions[next] <= instruction;
         if (has_jumped_back && poll && poll()) return TVM_FAILED;
+        if (pace && next < bytecode->instruction_count && tvm_pace_is_over(pace)) {
+            vm->next_instruction = next;
+            return TVM_PAUSED;
+        }
     }
     return TVM_OK;
 }

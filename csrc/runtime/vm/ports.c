@@ -103,6 +103,11 @@ static TvmStatus deliver_tensor(const TvmPort *port, const TvmItem *item, TvmVal
                         tvm_shape_text(tensor->dl.ndim, tensor->dl.shape, given));
     }
     if (!fits && !tvm_tensor_set_shape(tensor, result->shape)) {
+        char shape[TVM_SHAPE_TEXT_SIZE];
+        if (tvm_tensor_is_pointer(tensor)) {
+            return tvm_fail("needs a compact tensor with room for shape %s",
+                            tvm_shape_text(result->ndim, result->shape, shape));
+        }
         return replace(output, tvm_item_to_tensor(item));
     }
     return tvm_tensor_copy(&tensor->dl, result);
@@ -120,31 +125,8 @@ static TvmStatus deliver(const TvmVm *vm, const TvmPort *port, TvmValue *output)
                              : deliver_tensor(port, source->items[0], output);
 }
 
-static TvmStatus allocate(const TvmVm *vm, const TvmPort *port, TvmValue *output) {
-    if (port->param < 0) return TVM_OK;
-    const TvmInstance *entry = vm->tables[0].instance;
-    const TvmLayout *layout = &entry->program->params[port->param].layout;
-    int64_t shape[TVM_MAX_RANK];
-    tvm_read_slots(entry, layout->shape, layout->rank, shape);
-    return replace(output, tvm_tensor_new(layout->rank, shape, layout->dtype));
-}
-
-static TvmStatus each_output(const TvmVm *vm, TvmValue *outputs,
-                             TvmStatus (*action)(const TvmVm *, const TvmPort *, TvmValue *)) {
-    const TvmPort *ports = vm->bytecode->ports + vm->bytecode->input_count;
-    for (int32_t i = 0; i < vm->bytecode->output_count; i++) {
-        if (action(vm, &ports[i], &outputs[i]) == TVM_OK) continue;
-        return tvm_fail("%s: output '%s': %s", model_name(vm), ports[i].name, tvm_error_message());
-    }
-    return TVM_OK;
-}
-
-TvmStatus tvm_vm_deliver(TvmVm *vm, TvmValue *outputs) {
-    TvmStatus status = each_output(vm, outputs, deliver);
-    tvm_stack_clear(&vm->stack);
-    return status;
-}
-
-TvmStatus tvm_vm_allocate_outputs(TvmVm *vm, TvmValue *outputs) {
-    return each_output(vm, outputs, allocate);
+TvmStatus tvm_vm_deliver(TvmVm *vm, int32_t port, TvmValue *output) {
+    const TvmPort *described = &vm->bytecode->ports[port];
+    if (deliver(vm, described, output) == TVM_OK) return TVM_OK;
+    return tvm_fail("%s: output '%s': %s", model_name(vm), described->name, tvm_error_message());
 }

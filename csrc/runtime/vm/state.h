@@ -21,7 +21,8 @@ typedef struct TvmVmTable {
 struct TvmVm {
     TvmObject object;
     TvmBytecode *bytecode;
-    atomic_bool is_running;
+    int32_t next_instruction; /* where a run that has paused goes on */
+    bool is_within_table;     /* that is a `run`, which has begun */
     TvmVmTable *tables;
     TvmRegister *registers;
     TvmStack stack;
@@ -38,14 +39,12 @@ static inline TvmItem *tvm_vm_tensor(const TvmVm *vm, int32_t register_number) {
 
 /* Plans the entry table, and lends the inputs to their registers. */
 TvmStatus tvm_vm_accept(TvmVm *vm, const TvmValue *inputs);
-TvmStatus tvm_vm_deliver(TvmVm *vm, TvmValue *outputs);
-TvmStatus tvm_vm_allocate_outputs(TvmVm *vm, TvmValue *outputs);
 
 /* `operands` are those of a `run` instruction. Each step's time is added to `totals`, if any. */
-TvmStatus tvm_vm_run_table(TvmVm *vm, const int32_t *operands, double *totals);
+TvmStatus tvm_vm_run_table(TvmVm *vm, const int32_t *operands, TvmPace *pace, double *totals);
+/* Plans it for its sizes at their bounds. */
+TvmStatus tvm_vm_reserve_table(TvmVm *vm, const int32_t *operands);
 /* If the inputs have raised a bound, plans each table for its sizes at their bounds. */
 void tvm_vm_reserve(TvmVm *vm);
-
-TvmStatus tvm_vm_execute(TvmVm *vm, double *seconds, TvmVmPoll poll);
 
 #endif

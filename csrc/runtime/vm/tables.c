@@ -25,8 +25,7 @@ static void add_seconds(const double *seconds, int32_t count, double *totals) {
     }
 }
 
-TvmStatus tvm_vm_run_table(TvmVm *vm, const int32_t *operands, double *totals) {
-    const TvmVmTable *table = &vm->tables[*operands++];
+static TvmStatus begin_table(TvmVm *vm, const TvmVmTable *table, const int32_t *operands) {
     const TvmProgram *program = table->instance->program;
     int32_t input_count = program->param_count - program->output_count;
     for (int32_t i = 0; i < input_count; i++) {
@@ -35,26 +34,37 @@ TvmStatus tvm_vm_run_table(TvmVm *vm, const int32_t *operands, double *totals) {
                           : tvm_value_object(&tvm_vm_tensor(vm, operands[i])->tensor);
     }
     if (tvm_arguments_accept(table->instance, vm->args, input_count) ||
-        tvm_plan_place(table->instance) || prepare_outputs(vm, table->instance, operands) ||
-        tvm_steps_run(table->instance, totals ? vm->seconds : NULL)) {
+        tvm_plan_place(table->instance) || prepare_outputs(vm, table->instance, operands)) {
         return TVM_FAILED;
     }
+    tvm_steps_rewind(table->instance);
+    return TVM_OK;
+}
+
+TvmStatus tvm_vm_run_table(TvmVm *vm, const int32_t *operands, TvmPace *pace, double *totals) {
+    const TvmVmTable *table = &vm->tables[*operands++];
+    const TvmProgram *program = table->instance->program;
+    if (!vm->is_within_table && begin_table(vm, table, operands)) return TVM_FAILED;
+    if (pace) {
+        TvmStatus status = tvm_steps_resume(table->instance, pace);
+        vm->is_within_table = status == TVM_PAUSED;
+        return status;
+    }
+    if (tvm_steps_run(table->instance, totals ? vm->seconds : NULL)) return TVM_FAILED;
     if (totals) add_seconds(vm->seconds, program->step_count, totals + table->first_step);
     return TVM_OK;
 }
 
-/* Bounds need not all be reachable at once, so a failure here means nothing: the table is then
- * planned for the sizes that it meets, like one with a size that has no bound. */
-static void reserve_table(TvmVm *vm, const int32_t *operands) {
+TvmStatus tvm_vm_reserve_table(TvmVm *vm, const int32_t *operands) {
     TvmInstance *instance = vm->tables[*operands++].instance;
     const TvmProgram *program = instance->program;
     instance->is_planned = false;
     instance->accepted_count = -1;
     for (int32_t i = 0; i < program->param_count && program->params[i].is_scalar; i++) {
-        if (vm->bytecode->bounds[operands[i]] < 0) return;
+        if (vm->bytecode->bounds[operands[i]] < 0) return tvm_fail("a size has no bound");
         instance->values[program->params[i].slot] = vm->reserved[operands[i]];
     }
-    if (tvm_plan_update(instance) == TVM_OK) prepare_outputs(vm, instance, operands);
+    return tvm_plan_update(instance) ? TVM_FAILED : prepare_outputs(vm, instance, operands);
 }
 
 void tvm_vm_reserve(TvmVm *vm) {
@@ -70,6 +80,8 @@ void tvm_vm_reserve(TvmVm *vm) {
     }
     for (int32_t i = 0; i < bytecode->instruction_count; i++) {
         const TvmInstruction *instruction = &bytecode->instructions[i];
-        if (instruction->opcode == TVM_OP_run) reserve_table(vm, instruction->operands);
+        /* Bounds need not all be reachable at once, so a failure means nothing: the table is then
+         * planned for the sizes that it meets, like one with a size that has no bound. */
+        if (instruction->opcode == TVM_OP_run) tvm_vm_reserve_table(vm, instruction->operands);
     }
 }

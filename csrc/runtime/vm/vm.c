@@ -13,14 +13,6 @@ int32_t tvm_vm_type(void) {
     return vm_type;
 }
 
-const TvmBytecode *tvm_vm_get_bytecode(const TvmVm *vm) {
-    return vm->bytecode;
-}
-
-uint64_t *tvm_vm_get_generator(TvmVm *vm) {
-    return tvm_instance_get_generator(vm->tables[0].instance);
-}
-
 int64_t tvm_vm_get_bytes(const TvmVm *vm) {
     int64_t bytes = vm->tables[0].instance->arena->capacity;
     for (int32_t i = 0; i < vm->bytecode->register_count; i++) {
@@ -94,27 +86,10 @@ TvmVm *tvm_vm_new(TvmBytecode *bytecode) {
 
 /* ---- Calls ---- */
 
-static TvmStatus run(TvmVm *vm, TvmValue *args, double *seconds, TvmVmPoll poll) {
-    if (tvm_vm_accept(vm, args)) return TVM_FAILED;
+TvmStatus tvm_vm_begin(TvmVm *vm, const TvmValue *inputs) {
+    if (tvm_vm_accept(vm, inputs)) return TVM_FAILED;
     tvm_vm_reserve(vm);
-    for (int32_t i = 0; seconds && i < vm->step_count; i++) {
-        seconds[i] = -1;
-    }
-    if (tvm_vm_execute(vm, seconds, poll)) {
-        tvm_stack_clear(&vm->stack);
-        return TVM_FAILED;
-    }
-    return tvm_vm_deliver(vm, args + vm->bytecode->input_count);
-}
-
-TvmStatus tvm_vm_call(TvmVm *vm, TvmValue *args, double *seconds, TvmVmPoll poll) {
-    if (tvm_call_enter(&vm->is_running, &vm->bytecode->tables[0]->program)) return TVM_FAILED;
-    return tvm_call_leave(&vm->is_running, run(vm, args, seconds, poll));
-}
-
-TvmStatus tvm_vm_new_outputs(TvmVm *vm, TvmValue *args) {
-    if (tvm_call_enter(&vm->is_running, &vm->bytecode->tables[0]->program)) return TVM_FAILED;
-    TvmStatus status = tvm_vm_accept(vm, args);
-    if (status == TVM_OK) status = tvm_vm_allocate_outputs(vm, args + vm->bytecode->input_count);
-    return tvm_call_leave(&vm->is_running, status);
+    vm->next_instruction = 0;
+    vm->is_within_table = false;
+    return TVM_OK;
 }

@@ -9,27 +9,33 @@
 #ifndef TVM_RUNTIME_VM_VM_H
 #define TVM_RUNTIME_VM_VM_H
 
+#include "runtime/pace.h"
 #include "runtime/vm/bytecode.h"
 
 typedef struct TvmVm TvmVm;
 
 int32_t tvm_vm_type(void);
 TvmVm *tvm_vm_new(TvmBytecode *bytecode);
-const TvmBytecode *tvm_vm_get_bytecode(const TvmVm *vm);
-/* As an instance's; all its tables draw from it. */
-uint64_t *tvm_vm_get_generator(TvmVm *vm);
 /* Of its arena and registers, so far. */
 int64_t tvm_vm_get_bytes(const TvmVm *vm);
 
 /* Asked before each further trip of a loop. If it fails, so does the call, with its error. */
 typedef TvmStatus (*TvmVmPoll)(void);
 
-/* `args` are the inputs and then the outputs, and the caller owns them before and after. A tensor
- * among the outputs is filled, and has its shape set if that depends on the run. Any other output,
- * and one that has too little room, is replaced. Unless `seconds` is NULL, it gets the total time
- * of each step of each table in turn, or -1 for one that did not run. `poll` may be NULL. */
-TvmStatus tvm_vm_call(TvmVm *vm, TvmValue *args, double *seconds, TvmVmPoll poll);
-/* Checks the inputs, and replaces each output that is a tensor with a new one, at its bound. */
-TvmStatus tvm_vm_new_outputs(TvmVm *vm, TvmValue *args);
+/* The stages of a call; a model (model.h) orders them, and lets only one be under way. */
+
+/* Checks the inputs, which the caller keeps until the call ends, and goes back to the start. */
+TvmStatus tvm_vm_begin(TvmVm *vm, const TvmValue *inputs);
+/* Runs to the end or, unless `pace` is NULL, until it is over, and then gives TVM_PAUSED. Unless
+ * `seconds` is NULL, each step's time is added there, for each table in turn; -1 counts as 0.
+ * `poll` may be NULL. */
+TvmStatus tvm_vm_execute(TvmVm *vm, TvmPace *pace, double *seconds, TvmVmPoll poll);
+/* A tensor is filled, and has its shape set if that depends on the run. Any other output, and one
+ * that has too little room, is replaced. The caller owns it before and after. */
+TvmStatus tvm_vm_deliver(TvmVm *vm, int32_t port, TvmValue *output);
+
+/* Follows the planning of the entry table for the largest inputs. Fails, naming the node, unless
+ * no later call can allocate. */
+TvmStatus tvm_vm_seal(TvmVm *vm);
 
 #endif

@@ -45,6 +45,7 @@ function bounds.require(module, most)
     end
   end
   local attrs = main.attrs
+  attrs.is_bounded = true -- so the VM too plans its memory for the largest inputs
   attrs.requirements = shapes.join(checks, graph.requirements(main, graph.dataflow(main).order))
   return make.module({ main = main:with({ attrs = attrs }) })
 end

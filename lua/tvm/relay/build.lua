@@ -8,6 +8,7 @@ local lower = require("tvm.relay.lower")
 local options = require("tvm.runtime.options")
 local targets = require("tvm.target")
 local transform = require("tvm.relay.transform")
+local usage = require("tvm.relay.usage")
 
 ---@alias tvm.Progress fun(stage: string, fraction: number)
 
@@ -19,6 +20,7 @@ local transform = require("tvm.relay.transform")
 ---@field exact? boolean Use no identity that holds only in real arithmetic.
 ---@field opt_level? integer 0 leaves the graph as it is, with a kernel for each operator.
 ---@field progress? tvm.Progress Told each stage's name, and how much of that stage is done.
+---@field usage? tvm.Usage State, bounds and the realtime guarantee, as `tvm.compile` asks for them.
 
 local OPTIONS = {
   params = "table",
@@ -28,6 +30,7 @@ local OPTIONS = {
   exact = "boolean",
   opt_level = "integer",
   progress = "function",
+  usage = "table",
 }
 
 local MOST_ELEMENTS_UNCOLLECTED = 1 << 20
@@ -83,12 +86,13 @@ end
 -- A program that only runs its model makes no garbage, and so would keep dead weights for good.
 -- The two functions below are reached by tail calls, which let go of what their callers held.
 
-local function finish(executable, is_large)
+local function finish(executable, is_large, wanted)
   if is_large then collectgarbage() end
+  if wanted then usage.record(executable, wanted) end
   return require("tvm.runtime.model").new(executable)
 end
 
-local function generate(programs, link, settings, progress)
+local function generate(programs, link, settings, progress, wanted)
   local elements, executables = 0, {}
   for _, program in ipairs(programs) do
     for _, weight in ipairs(program.weights) do
@@ -102,7 +106,7 @@ local function generate(programs, link, settings, progress)
     executables[position] = require("tvm.build").executable(program, settings)
   end
   progress("generating code", 1)
-  return finish(link and link(executables) or executables[1], is_large)
+  return finish(link and link(executables) or executables[1], is_large, wanted)
 end
 
 local function lower_main(main, target, progress)
@@ -132,8 +136,10 @@ function build.build(module, given)
     lower_main(main, target, function(fraction) progress("scheduling", fraction) end)
   for position, program in ipairs(programs) do
     programs[position] = program:with({ name = given.name or "model" })
+    if given.usage and given.usage.realtime then usage.check_realtime(programs[position]) end
   end
-  return generate(programs, link, { target = target, threads = given.threads }, progress)
+  local settings = { target = target, threads = given.threads }
+  return generate(programs, link, settings, progress, given.usage)
 end
 
 return build

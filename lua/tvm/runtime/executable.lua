@@ -17,21 +17,13 @@ local executable = {}
 ---@field step_names string[]
 ---@field summary table Its name, output_count, weight_bytes, step_count and kernel_count.
 ---@field tables? tvm.Executable[] Its parts, if it runs on the VM.
+---@field bytecode? tvm.Bytecode Likewise.
 ---@field new_instance fun(self: tvm.Executable): tvm.Instance
 
----The arena and the bound dimensions of one kernel or model; see csrc/lua/executable.c.
+---The arena and the bound dimensions of one kernel; see csrc/lua/executable.c.
 ---@class tvm.Instance
----@field arena_bytes? integer
----@field call fun(self: tvm.Instance, args: any[])
----@field time_steps fun(self: tvm.Instance, args: any[]): (number|false)[]
----@field new_outputs fun(self: tvm.Instance, inputs: any[]): ...: tvm.NDArray
----@field seed fun(self: tvm.Instance, seed: integer)
----@field get_seed fun(self: tvm.Instance): integer
----@field keep_layout fun(self: tvm.Instance)
 ---@field new_function fun(self: tvm.Instance): function
 ---@field kernel_caller fun(self: tvm.Instance, strided: function?): function
----@field model_caller fun(self: tvm.Instance): function
----@field model_runner fun(self: tvm.Instance, general: function): function
 
 ---@alias tvm.SourceFormat "tir"|"ll"|"asm"|"c"
 
@@ -116,26 +108,17 @@ end
 ---@field seed integer Where the random operators have got to.
 ---@field tensors? tvm.Tensors By the names of their inputs. One that is absent is zeros.
 
+---@param model_name string
+---@param params tvm.Param[] The inputs that are state.
 ---@param state tvm.ModelState
 ---@return integer seed
 ---@return tvm.Tensors tensors
-function executable.split_state(state)
-  if type(state) ~= "table" or type(state.seed) ~= "number" then
+function executable.split_state(model_name, params, state)
+  if type(state) ~= "table" or state.seed == nil then
     errors.raise("set_state: expected what get_state gave, not %s", errors.describe(state))
   end
+  executable.check_names(model_name, "state", params, state.tensors or {})
   return state.seed, state.tensors or {}
-end
-
----Give `reset` and `set_state` to a class of models whose only state is the seed.
----@param class any
-function executable.add_stateless_methods(class)
-  function class:reset() executable.check_method(self, class, "reset") end
-  function class:set_state(state)
-    executable.check_method(self, class, "set_state")
-    local seed, tensors = executable.split_state(state)
-    executable.check_names(self.name, "state", {}, tensors)
-    self:seed(seed)
-  end
 end
 
 return executable

@@ -5,11 +5,15 @@ local lazy = require("tvm.runtime.lazy")
 ---@class tvm.Runtime
 ---@field get_threads fun(): integer
 ---@field set_threads fun(count: integer)
+---@field get_spin fun(): number
+---@field set_spin fun(seconds: number) How long a worker looks for work before it sleeps.
 local runtime = lazy.module({
   get_global_func = { "tvm.runtime.registry", "get_global_func" },
+  get_spin = { "tvm.native", "get_spin" },
   get_threads = { "tvm.native", "get_threads" },
   nd = { "tvm.runtime.nd" },
   register_func = { "tvm.runtime.registry", "register_func" },
+  set_spin = { "tvm.native", "set_spin" },
   set_threads = { "tvm.native", "set_threads" },
 })
 

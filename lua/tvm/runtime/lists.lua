@@ -2,6 +2,9 @@
 
 local lists = {}
 
+---`table.unpack`, which LuaJIT has under another name.
+lists.unpack = table.unpack or rawget(_G, "unpack")
+
 ---Several lists end to end.
 ---@param ... any[]
 ---@return any[]

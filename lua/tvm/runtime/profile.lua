@@ -23,7 +23,7 @@ function Profile:__tostring()
   return table.concat(lines, "\n")
 end
 
----@param instance tvm.Instance
+---@param instance tvm.ModelInstance
 ---@param names string[] Of the steps.
 ---@param args any[] The inputs, and then the outputs.
 ---@return tvm.Profile

@@ -90,7 +90,7 @@ return function(func, sizes, registers)
     add_port(names[position] or ("output%d"):format(position - 1), value, shape)
   end
   for slot, size in ipairs(sizes) do
-    local bound = has_bounded_data and bounds[size]
+    local bound = (has_bounded_data or func.attrs.is_bounded) and bounds[size]
     entry.bounds[slot] = bound and add_param(size.name, "uint8", { bound }) or -1
   end
   entry.program = ir.make("Program", { params = params, output_count = #params - input_count })
