@@ -68,6 +68,15 @@ $(CACHE)/resnet18.onnx $(CACHE)/resnet50.onnx: $(CACHE)/%.onnx:
 $(CACHE)/minilm.onnx $(CACHE)/vit.onnx $(CACHE)/distilgpt2.onnx: $(CACHE)/%.onnx:
 	$(call with_pytorch,transformer.py $*)
 
+$(CACHE)/resnet50_int8.onnx: WAY = static
+$(CACHE)/minilm_int8.onnx: WAY = dynamic
+$(CACHE)/resnet50_int8.onnx $(CACHE)/minilm_int8.onnx: $(CACHE)/%_int8.onnx: $(CACHE)/%.onnx \
+		| $(CACHE)/onnx/package
+	echo "Quantising $*, with PyPI's onnxruntime"
+	$(CACHE)/onnx/bin/pip install -q onnxruntime
+	$(CACHE)/onnx/bin/python bench/networks/quantize.py $(WAY) $< $@.partial
+	mv $@.partial $@
+
 define with_pytorch
 	echo "Exporting $@, with PyTorch in $(PYTHON)"
 	python3 -m venv $(PYTHON)

@@ -9,6 +9,7 @@ local folders = {}
 ---@class bench.Model
 ---@field name string
 ---@field locate fun(): string Gives the file's path, after making the file if need be.
+---@field tolerance? number A part of the largest output, in place of the usual one.
 ---@field read_input fun(position: integer, declared: tvm.FileValueInfo): tvm.Tensor
 
 local function stored_model(root, name)

@@ -23,12 +23,15 @@ local function winograd_tile(value)
   return winograd.choose(weight, { shape = { batch, height, width, channels } }, attrs)
 end
 
+local function is_integer(value) return value.dtype == "int32" end
+
 ---The products in each element of a convolution, dense layer or matmul; 0 for any other value.
 local function terms_of(value)
   local op = tvm.ir.kind(value) == "GraphCall" and value.op or ""
   if op == "matmul" then return value.args[1]:dim(-1) end
   if op ~= "nn.dense" and not op:find("^nn%.conv%dd$") then return 0 end
-  local weight, tile = value.args[2], op == "nn.conv2d" and winograd_tile(value)
+  local weight, tile =
+    value.args[2], op == "nn.conv2d" and not is_integer(value) and winograd_tile(value)
   if tile then return weight:dim(1) * ((tile + 2) / tile) ^ 2 end
   return shapes.product(weight.shape) // weight:dim(0)
 end
@@ -40,12 +43,16 @@ local function count_operations(path, inputs)
     given.constants[name] = tensor.ndim == 0 and tensor or nil
     given.shapes[name] = tensor.ndim > 0 and tensor.shape or nil
   end
-  local main, count = onnx.from_onnx(path, given).functions.main, 0
+  local module, params = onnx.from_onnx(path, given)
+  local passes = tvm.relay.transform
+  module = passes.FakeQuantizationToInteger()(passes.BindParams(params)(module))
+  local main, count, of_bytes = module.functions.main, 0, 0
   for _, value in ipairs((graph.order(graph.outputs(main)))) do
     local terms = terms_of(value)
-    if terms > 0 then count = count + 2 * terms * shapes.product(value.shape) end
+    local operations = terms > 0 and 2 * terms * shapes.product(value.shape) or 0
+    count, of_bytes = count + operations, of_bytes + (is_integer(value) and operations or 0)
   end
-  return count
+  return count, of_bytes
 end
 
 ---The tensor's rows, repeated or cut to make `batch` of them.
@@ -82,7 +89,7 @@ end
 
 ---Bind a peer's session, and check that it agrees with our outputs.
 ---@return bench.Side
-local function side_of(session, model, inputs, out)
+local function side_of(session, model, inputs, out, tolerance)
   local bound = { session = session, out = blank_outputs(model, inputs) }
   bind(session, "input", inputs)
   bind(session, "output", bound.out)
@@ -90,7 +97,7 @@ local function side_of(session, model, inputs, out)
   local random = random_outputs(model, inputs, out)
   for name, tensor in pairs(out) do
     if not random[name] then
-      outputs.check(name, tensor, outputs.elements(bound.out[name]))
+      outputs.check(name, tensor, outputs.elements(bound.out[name]), tolerance)
     end
   end
   -- Through the table, the side keeps alive the tensors that the session writes.
@@ -113,7 +120,8 @@ local function prepare(settings, source, batch)
     local tensor = source.read_input(position, declared)
     inputs[declared.name] = batch and with_batch(tensor, batch) or tensor
   end
-  local work = { operations = count_operations(path, inputs), bytes = description.parameter_bytes }
+  local work = { bytes = description.parameter_bytes }
+  work.operations, work.byte_operations = count_operations(path, inputs)
   local model = tvm.compile(path)
   local peer_path = peers.with_constant_weights(path)
   return function(threads)
@@ -123,14 +131,14 @@ local function prepare(settings, source, batch)
     end
     ours(1)
     local session <close> = peers.module("onnxruntime").load(peer_path, threads)
-    local peer = side_of(session, model, inputs, out)
+    local peer = side_of(session, model, inputs, out, source.tolerance)
     if batch then return turns.measure(settings, ours, peer), limits.of(work, threads) end
 
     -- ONNX Runtime has vouched for our outputs, so a failure here is OpenVINO's.
     local second_session
     local is_ready, second_peer = pcall(function()
       second_session = load_openvino(peer_path, threads, inputs)
-      return side_of(second_session, model, inputs, out)
+      return side_of(second_session, model, inputs, out, source.tolerance)
     end)
     local _ <close> = second_session
     local result = turns.measure(settings, ours, peer, is_ready and second_peer or nil)

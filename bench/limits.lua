@@ -35,6 +35,15 @@ function limits.peak(threads, target)
   return probe("peak", limits.vector_bytes(target), threads, PEAK_TRIES)
 end
 
+---Operations on bytes a second, in a loop of nothing but dot products. Without VNNI, it is taken
+---to be four times the float peak, which no processor exceeds outside a matrix unit.
+---@param threads integer
+---@return number
+function limits.integer_peak(threads)
+  if tvm.target.create().byte_dot ~= "vnni" then return 4 * limits.peak(threads) end
+  return probe("integer_peak", limits.vector_bytes(), threads, PEAK_TRIES)
+end
+
 ---Bytes read a second, from whichever cache holds that many.
 ---@param threads integer
 ---@param bytes integer
@@ -46,12 +55,13 @@ end
 
 ---@class bench.Work
 ---@field operations number A multiply-add counts as two.
+---@field byte_operations? number How many of those are on 8-bit integers.
 ---@field bytes integer What a call must read.
 ---@field target? string This machine by default.
 
 ---@class bench.Limit
 ---@field seconds number
----@field bound "FMA"|"memory"
+---@field bound "FMA"|"int8"|"memory"
 ---@field operations number
 ---@field peak number
 
@@ -60,11 +70,16 @@ end
 ---@return bench.Limit
 function limits.of(work, threads)
   local peak = limits.peak(threads, work.target)
-  local computing = work.operations / peak
+  local of_bytes, unit = work.byte_operations or 0, "FMA"
+  local computing = (work.operations - of_bytes) / peak
+  if of_bytes > 0 then
+    computing, unit = computing + of_bytes / limits.integer_peak(threads), "int8"
+    peak = work.operations / computing
+  end
   local reading = work.bytes / limits.bandwidth(threads, work.bytes)
   return {
     seconds = math.max(computing, reading),
-    bound = computing >= reading and "FMA" or "memory",
+    bound = computing >= reading and unit or "memory",
     operations = work.operations,
     peak = peak,
   }

@@ -10,6 +10,7 @@ local USES_ONNXRUNTIME = {
   resnet = true,
   networks = true,
   transformers = true,
+  quantized = true,
   compile = true,
 }
 for _, name in ipairs(settings.suites) do

@@ -156,6 +156,7 @@ local function format_limits(sections, settings)
   for _, section in ipairs(sections) do
     if section.suite.target and #section.rows > 0 then add_peak(section.suite.target) end
   end
+  add("int8 dot-product peak, GOP/s", limits.integer_peak)
   add("Reading main memory, GB/s",
     function(threads) return limits.bandwidth(threads, MAIN_MEMORY_BYTES) end)
   return format_table(lines)

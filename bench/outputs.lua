@@ -25,12 +25,13 @@ end
 ---@param name string
 ---@param ours tvm.Tensor
 ---@param expected number[]
-function outputs.check(name, ours, expected)
+---@param scaled? number In place of the usual part of the largest element.
+function outputs.check(name, ours, expected, scaled)
   local largest = 0
   for _, value in ipairs(expected) do
     if math.abs(value) < math.huge then largest = math.max(largest, math.abs(value)) end
   end
-  local absolute = largest * (ours.dtype == "float16" and SCALED_FLOAT16 or SCALED)
+  local absolute = largest * (scaled or ours.dtype == "float16" and SCALED_FLOAT16 or SCALED)
   local is_float = ours.dtype:find("float") ~= nil
   for position, found in ipairs(outputs.elements(ours)) do
     local wanted = expected[position]

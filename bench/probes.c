@@ -62,19 +62,33 @@ DEFINE_LOOPS(16, noinline)
 #ifdef __x86_64__
 DEFINE_LOOPS(32, target("avx,fma"))
 DEFINE_LOOPS(64, target("avx512f"))
+
+#define DEFINE_DOT_PRODUCTS(bytes, features, instruction)                                          \
+    __attribute__((target(features))) static void dot_product_##bytes(Task *task) {                \
+        Vector##bytes sums[FMA_CHAINS] = {0}, words = (Vector##bytes){0} + task->result + 0.3F;    \
+        for (int64_t left = task->repeats; left > 0; left--) {                                     \
+            EACH(chain, FMA_CHAINS) {                                                              \
+                __asm__ volatile(instruction " %1, %1, %0" : "+x"(sums[chain]) : "x"(words));      \
+            }                                                                                      \
+        }                                                                                          \
+    }
+
+DEFINE_DOT_PRODUCTS(32, "avx2", "%{vex%} vpdpbusd")
+DEFINE_DOT_PRODUCTS(64, "avx512f", "vpdpbusd")
 #endif
 
 typedef struct Loops {
     int vector_bytes;
     void (*multiply_add)(Task *task);
     void (*read)(Task *task);
+    void (*dot_product)(Task *task); /* needs VNNI; may be NULL */
 } Loops;
 
 static const Loops LOOPS[] = {
-    {16, multiply_add_16, read_16},
+    {16, multiply_add_16, read_16, NULL},
 #ifdef __x86_64__
-    {32, multiply_add_32, read_32},
-    {64, multiply_add_64, read_64},
+    {32, multiply_add_32, read_32, dot_product_32},
+    {64, multiply_add_64, read_64, dot_product_64},
 #endif
 };
 
@@ -145,14 +159,25 @@ static int check_threads(lua_State *L, int index) {
     return (int)threads;
 }
 
+static int push_peak(lua_State *L, void (*loop)(Task *task), int lanes) {
+    luaL_argcheck(L, loop != NULL, 1, "no such loop for vectors of that size");
+    /* About a millisecond, so that some tries are never interrupted. */
+    Task task = {.loop = loop, .repeats = 1 << 19};
+    double rate = best_rate(task, check_threads(L, 2), luaL_checkinteger(L, 3));
+    lua_pushnumber(L, rate * 2 * FMA_CHAINS * lanes);
+    return 1;
+}
+
 /* peak(vector_bytes, threads, tries): float32 operations a second. */
 static int peak(lua_State *L) {
     const Loops *loops = check_loops(L, 1);
-    /* About a millisecond, so that some tries are never interrupted. */
-    Task task = {.loop = loops->multiply_add, .repeats = 1 << 19};
-    double rate = best_rate(task, check_threads(L, 2), luaL_checkinteger(L, 3));
-    lua_pushnumber(L, rate * 2 * FMA_CHAINS * loops->vector_bytes / sizeof(float));
-    return 1;
+    return push_peak(L, loops->multiply_add, loops->vector_bytes / (int)sizeof(float));
+}
+
+/* integer_peak(vector_bytes, threads, tries): the same for bytes, on a processor with VNNI. */
+static int integer_peak(lua_State *L) {
+    const Loops *loops = check_loops(L, 1);
+    return push_peak(L, loops->dot_product, loops->vector_bytes);
 }
 
 /* bandwidth(vector_bytes, threads, tries, size): bytes a second, reading `size` bytes repeatedly.
@@ -197,6 +222,7 @@ static int empty(lua_State *L) {
 
 int luaopen_probes(lua_State *L) {
     static const luaL_Reg functions[] = {{"peak", peak},
+                                         {"integer_peak", integer_peak},
                                          {"bandwidth", bandwidth},
                                          {"wait_for_quiet", wait_for_quiet},
                                          {"empty", empty},

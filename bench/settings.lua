@@ -2,7 +2,7 @@
 
 local SUITES = {
   "matmul", "conv", "avx2", "halide", "script",
-  "models", "policies", "resnet", "networks", "transformers", "compile", "call",
+  "models", "policies", "resnet", "networks", "transformers", "quantized", "compile", "call",
 }
 local MODELS = "../shared/models/onnx"
 

@@ -8,6 +8,7 @@ local graph = require("tvm.relay.graph")
 local grouped = require("tvm.schedule.grouped")
 local make = require("tvm.relay.make")
 local packing = require("tvm.schedule.packing")
+local quantized = require("tvm.relay.quantized")
 local rearrange = require("tvm.relay.rearrange")
 local shapes = require("tvm.topi.shapes")
 local shuffle = require("tvm.relay.shuffle")
@@ -30,7 +31,7 @@ local function separate(value, args, flow)
   if not contraction.has_constant_weight(value) then return nil end
   local attrs, weight = value.attrs, args[2]
   local is_grouped = attrs.layout == "channels_last" and attrs.groups > 1 and weight.shape[2] > 1
-  if not is_grouped then return nil end
+  if not is_grouped or quantized.centered(weight) then return nil end
   local source, shuffled_groups = shuffle.source_of(args[1])
   if not flow:has_one_user(value.args[1]) then source, shuffled_groups = nil, 1 end
   attrs.channels, attrs.shuffle = weight.shape[1] // attrs.groups, shuffled_groups
