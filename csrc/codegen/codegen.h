@@ -13,12 +13,13 @@
 /* The bytes of scratch that each thread needs to run the kernel, in terms of its scalars. */
 TvmExpr *tvm_kernel_scratch_bytes(const TvmNode *kernel);
 
-/* Compiles the kernels, several at a time, and fills one entry for each. This machine must be
- * able to run the target's code. The entries live as long as the result, which the pool owns. */
-TvmObject *tvm_llvm_jit(const TvmArray *kernels, const TvmTargetNode *target,
-                        TvmKernelEntry *entries);
+/* Compiles the kernels, several at a time, to at least one object file. Each is a string. */
+TvmArray *tvm_llvm_objects(const TvmArray *kernels, const TvmTargetNode *target);
+/* Links those into this process, which must be able to run them, and fills one entry for each
+ * kernel. The entries live as long as the result, which the pool owns. */
+TvmObject *tvm_llvm_load(const TvmArray *objects, const TvmArray *kernels, TvmKernelEntry *entries);
 
-/* The same through C source and the system's compiler. */
+/* The two together, through C source and the system's compiler. */
 TvmObject *tvm_c_load(const TvmArray *kernels, const TvmTargetNode *target,
                       TvmKernelEntry *entries);
 

@@ -1,13 +1,19 @@
-/* csrc/codegen/files.c: temporary folders, and writing text into them. */
+/* csrc/codegen/files.c: temporary folders, text in them, and other programs. */
 #include "codegen/files.h"
 
 #include "ir/error.h"
 #include "ir/pool.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum { LONGEST_COMPLAINT = 600 };
 
 const char *tvm_private_folder(void) {
     const char *parent = getenv("TMPDIR");
@@ -23,4 +29,33 @@ void tvm_write_file(const char *path, const char *text) {
     bool is_written = file && fputs(text, file) >= 0;
     if ((file && fclose(file) != 0) || !is_written)
         tvm_raise("cannot write '%s': %s", path, strerror(errno));
+}
+
+int tvm_start_program(const char *const *words, const char *log, pid_t *process) {
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+    posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, log, O_WRONLY | O_CREAT | O_TRUNC,
+                                     S_IRUSR | S_IWUSR);
+    posix_spawn_file_actions_adddup2(&actions, STDOUT_FILENO, STDERR_FILENO);
+    int error = posix_spawnp(process, words[0], &actions, NULL, (char **)words, environ);
+    posix_spawn_file_actions_destroy(&actions);
+    return error;
+}
+
+bool tvm_program_succeeds(pid_t process) {
+    int status = 0;
+    while (waitpid(process, &status, 0) < 0 && errno == EINTR) {
+    }
+    return status == 0;
+}
+
+const char *tvm_read_log(const char *log) {
+    char *text = TVM_ALLOCATE(char, LONGEST_COMPLAINT + 1);
+    FILE *file = fopen(log, "re");
+    if (file) {
+        text[fread(text, 1, LONGEST_COMPLAINT, file)] = '\0';
+        (void)fclose(file);
+    }
+    return *text ? text : "it gave no reason";
 }

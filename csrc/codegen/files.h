@@ -1,9 +1,20 @@
-/* csrc/codegen/files.h: the files that back ends write. Failures raise. */
+/* csrc/codegen/files.h: the files that back ends write, and the programs that they run on them. */
 #ifndef TVM_CODEGEN_FILES_H
 #define TVM_CODEGEN_FILES_H
+
+#include <stdbool.h>
+#include <sys/types.h>
 
 /* Makes a folder that only this user can enter, in TMPDIR or /tmp. The pool owns its path. */
 const char *tvm_private_folder(void);
 void tvm_write_file(const char *path, const char *text);
+
+/* Starts words[0], which is looked for in PATH, with its output in the file `log`. The words end
+ * with NULL. Gives 0 or an errno. */
+int tvm_start_program(const char *const *words, const char *log, pid_t *process);
+/* Waits for it. A host that reaps its children leaves no status, and that counts as success. */
+bool tvm_program_succeeds(pid_t process);
+/* Its start, for a message. */
+const char *tvm_read_log(const char *log);
 
 #endif

@@ -164,6 +164,11 @@ void *tvm_arg_object(TvmArgs args, int index, int32_t type) {
     return value.as_object;
 }
 
+TvmArgs tvm_arg_items(TvmArgs args, int index) {
+    const TvmArray *list = tvm_arg_object(args, index, TVM_TYPE_ARRAY);
+    return (TvmArgs){args.function_name, list->items, (int32_t)list->count};
+}
+
 const DLTensor *tvm_arg_tensor(TvmArgs args, int index) {
     TvmValue value = tvm_arg(args, index);
     if (value.type == TVM_TYPE_DLTENSOR) return value.as_pointer;

@@ -44,6 +44,8 @@ TvmExpr *tvm_arg_expr(TvmArgs args, int index);    /* an integer is an int64, a 
 TvmArray *tvm_arg_list(TvmArgs args, int index);   /* of nodes */
 TvmArray *tvm_arg_list_of(TvmArgs args, int index, TvmNodeKind kind); /* all of that kind */
 TvmArray *tvm_arg_indices(TvmArgs args, int index); /* integers and integer expressions, as int64 */
+/* The items of an array, to be read as arguments are. */
+TvmArgs tvm_arg_items(TvmArgs args, int index);
 /* The position of a string argument among `choices`, which end with NULL. */
 int tvm_arg_choice(TvmArgs args, int index, const char *const *choices);
 

@@ -98,5 +98,6 @@ void tvm_lua_open_vms(lua_State *L);
 void tvm_lua_open_models(lua_State *L);
 void tvm_lua_open_model_closures(lua_State *L);
 void tvm_lua_open_jobs(lua_State *L);
+void tvm_lua_open_loading(lua_State *L);
 
 #endif

@@ -20,6 +20,7 @@ TVM_API int luaopen_tvm_native(lua_State *L) {
     tvm_lua_open_instances(L);
     tvm_lua_open_vms(L);
     tvm_lua_open_models(L);
+    tvm_lua_open_loading(L);
     tvm_lua_open_tensors(L);
     tvm_lua_open_tensor_elements(L);
     tvm_lua_open_tensor_filling(L);

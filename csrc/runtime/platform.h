@@ -78,6 +78,31 @@ static inline TvmFloatFlags tvm_platform_flush_denormals(void) {
 /* Seconds since some moment. It never goes back. */
 TVM_API double tvm_platform_seconds(void);
 
+/* ---- Files ---- */
+
+#ifdef _WIN32
+#define TVM_PLATFORM_SEPARATORS "/\\:"
+#else
+#define TVM_PLATFORM_SEPARATORS "/"
+#endif
+
+typedef struct TvmFile TvmFile;
+
+/* For reading. The path is UTF-8. NULL, with only the reason as its error, if it cannot. */
+TvmFile *tvm_platform_open_file(const char *path, int64_t *size);
+/* Fails unless all of `size` is there. */
+TvmStatus tvm_platform_read_file(TvmFile *file, int64_t offset, void *into, size_t size);
+void tvm_platform_close_file(TvmFile *file);
+
+/* ---- Shared libraries from memory ---- */
+
+typedef struct TvmImage TvmImage;
+
+/* Loads a copy of a library, apart from any other copy. NULL, with an error, if it cannot. */
+TvmImage *tvm_platform_open_image(const void *bytes, size_t size);
+void *tvm_platform_find_in_image(TvmImage *image, const char *name); /* NULL, with an error */
+void tvm_platform_close_image(TvmImage *image);
+
 /* ---- Shared libraries ---- */
 
 /* Binds lazily and locally, and stays open. NULL, with an error, if it cannot be loaded. */

@@ -7,6 +7,7 @@ local native = require("tvm.native")
 local options = require("tvm.runtime.options")
 local pipeline = require("tvm.tir.pipeline")
 local plugin = require("tvm.plugin")
+local recipes = require("tvm.export.recipes")
 local target = require("tvm.target")
 
 local build = {}
@@ -18,13 +19,25 @@ local build = {}
 ---@field check_bounds? boolean Check each access that is not proved, naming its buffer.
 ---@field threads? integer By default the runtime's setting at the time of each call.
 
+---An executable that has all but machine code.
+---@param program tvm.Node
+---@param machine tvm.Target
+---@param threads? integer
+---@param lender? tvm.Executable It shares its blob, if the program's weights are views of that.
+---@return tvm.Executable
+function build.plan(program, machine, threads, lender)
+  return pipeline.call("codegen.plan", program, machine, threads, lender)
+end
+
 ---Compile a Program node.
 ---@param program tvm.Node
 ---@param given? tvm.BuildOptions The target and the threads.
 ---@return tvm.Executable
 function build.executable(program, given)
   local settings = options.check("executable", given, { target = "any", threads = "integer" })
-  return pipeline.call("codegen.compile", program, target.create(settings.target), settings.threads)
+  local planned = build.plan(program, target.create(settings.target), settings.threads)
+  plugin["codegen.load"]({ planned })
+  return planned
 end
 
 ---The Program that calls one function with its own arguments.
@@ -64,10 +77,23 @@ end
 ---Compile a lowered function. Nothing checks its accesses.
 ---@param func tvm.Node A PrimFunc.
 ---@param settings tvm.BuildOptions The target and the threads.
+---@param lower_for? fun(machine: tvm.Target): tvm.Node Gives the function for another target.
 ---@return tvm.Kernel
-function build.kernel(func, settings)
+function build.kernel(func, settings, lower_for)
   local function compile(variant) return build.executable(program_of(variant), settings) end
-  return kernel.new(compile(func), function() return compile(with_open_strides(func)) end)
+  local compiled = compile(func)
+  recipes.keep(compiled, {
+    kind = "kernel",
+    target = settings.target,
+    plan = function(machine)
+      local own = lower_for and lower_for(machine) or func
+      return {
+        build.plan(program_of(own), machine, settings.threads),
+        build.plan(program_of(with_open_strides(own)), machine, settings.threads),
+      }
+    end,
+  })
+  return kernel.new(compiled, function() return compile(with_open_strides(func)) end)
 end
 
 ---Sort out `([schedule,] args, options)`.
@@ -124,12 +150,15 @@ function build.build(schedule, args, given)
     target = "any", name = "string", threads = "integer", passes = "table",
     check_bounds = "boolean",
   })
-  local machine = target.create(settings.target)
-  local func = lower(schedule, args, settings, machine)
-  if settings.check_bounds then
-    func = require("tvm.tir.transform").InstrumentBoundCheckers()(func)
+  local function lower_for(machine)
+    local func = lower(schedule, args, settings, machine)
+    if not settings.check_bounds then return func end
+    return require("tvm.tir.transform").InstrumentBoundCheckers()(func)
   end
-  return build.kernel(func, { target = machine, threads = settings.threads })
+  local is_automatic = not schedule and type(args) == "table"
+  if is_automatic then args = table.move(args, 1, #args, 1, {}) end
+  return build.kernel(lower_for(target.create(settings.target)),
+    { target = settings.target, threads = settings.threads }, is_automatic and lower_for or nil)
 end
 
 ---A function that is called like a kernel, but runs in the reference interpreter.

@@ -166,7 +166,7 @@ end
 return function(path, given)
   local importer = type(path) ~= "function" and importers.for_file("tvm.compile", path) or nil
   given = check_options(given)
-  given.target = target.create(given.target)
+  target.create(given.target)
   if given.progress then given.progress("importing", 0) end
   local name = type(path) == "string" and name_of(path) or "model"
   return compile(open(importer, path, given), name, given)

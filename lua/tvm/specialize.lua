@@ -233,6 +233,14 @@ function Model:get_source(format)
   errors.raise("%s has no code until it is first called", self.name)
 end
 
+function Model:export()
+  check_method(self, "export")
+  local demand = self.family.demands[1]
+  errors.raise("export: the code of %s depends on the %s of input '%s'; fix that with the option "
+    .. "`%s` of tvm.compile", self.name, demand.kind == "value" and "value" or "shape",
+    demand.input, demand.kind == "value" and "constants" or "shapes")
+end
+
 local BEFORE_FIRST_USE = { kernel_count = 0, step_count = 0, memory = { weights = 0 } }
 
 local function index(self, key)

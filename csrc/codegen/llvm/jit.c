@@ -21,7 +21,7 @@ typedef struct Job Job;
 
 typedef struct Batch {
     const Job *job;
-    LLVMMemoryBufferRef object; /* until the linker takes it */
+    LLVMMemoryBufferRef object;
     char failure[MESSAGE_SIZE];
 } Batch;
 
@@ -66,7 +66,7 @@ static Job *compile_in_parallel(const TvmArray *kernels, const TvmTargetNode *ta
     Job *job = TVM_ALLOCATE(Job, 1);
     job->kernels = kernels;
     job->target = target;
-    job->batch_count = threads == 1 ? 1 : smaller(kernels->count, threads * BATCHES_PER_THREAD);
+    job->batch_count = threads <= 1 ? 1 : smaller(kernels->count, threads * BATCHES_PER_THREAD);
     job->batches = TVM_ALLOCATE(Batch, job->batch_count);
     tvm_pool_defer(dispose_objects, job);
 
@@ -81,6 +81,18 @@ static Job *compile_in_parallel(const TvmArray *kernels, const TvmTargetNode *ta
     for (int64_t i = 0; i < job->batch_count; i++)
         if (!job->batches[i].object) tvm_raise("%s", job->batches[i].failure);
     return job;
+}
+
+TvmArray *tvm_llvm_objects(const TvmArray *kernels, const TvmTargetNode *target) {
+    tvm_llvm_check_intrinsics(kernels, target);
+    const Job *job = compile_in_parallel(kernels, target);
+    TvmVector *objects = tvm_vector();
+    for (int64_t i = 0; i < job->batch_count; i++) {
+        LLVMMemoryBufferRef code = job->batches[i].object;
+        tvm_vector_push(objects, tvm_pool_adopt(tvm_string_new(LLVMGetBufferStart(code),
+                                                               LLVMGetBufferSize(code))));
+    }
+    return tvm_vector_to_list(objects);
 }
 
 /* ---- Linking ---- */
@@ -117,18 +129,18 @@ static void note_cause(void *data, LLVMErrorRef error) {
         code->cause = error;
 }
 
-static LinkedCode *link_objects(Job *job) {
-    size_t size = sizeof(LinkedCode) + (size_t)job->batch_count * sizeof(void *);
+static LinkedCode *link_objects(const TvmArray *objects) {
+    size_t size = sizeof(LinkedCode) + (size_t)objects->count * sizeof(void *);
     LinkedCode *code = tvm_pool_adopt(tvm_object_new(size, linked_code_type, delete_linked_code));
-    code->batch_count = job->batch_count;
+    code->batch_count = objects->count;
     tvm_llvm_check(LLVMOrcCreateLLJIT(&code->jit, NULL));
     LLVMOrcExecutionSessionSetErrorReporter(LLVMOrcLLJITGetExecutionSession(code->jit), note_cause,
                                             code);
-    for (int64_t i = 0; i < job->batch_count; i++) {
-        LLVMMemoryBufferRef object = job->batches[i].object;
-        code->announcements[i] =
-            tvm_announcement_new(LLVMGetBufferStart(object), LLVMGetBufferSize(object));
-        job->batches[i].object = NULL;
+    for (int64_t i = 0; i < objects->count; i++) {
+        const TvmString *bytes = objects->items[i].as_pointer;
+        code->announcements[i] = tvm_announcement_new(bytes->data, bytes->size);
+        LLVMMemoryBufferRef object =
+            LLVMCreateMemoryBufferWithMemoryRangeCopy(bytes->data, bytes->size, "kernels");
         tvm_llvm_check(
             LLVMOrcLLJITAddObjectFile(code->jit, LLVMOrcLLJITGetMainJITDylib(code->jit), object));
     }
@@ -147,13 +159,12 @@ static TvmKernelEntry find_entry(LinkedCode *code, const char *symbol) {
     return (TvmKernelEntry)(uintptr_t)address; // NOLINT(performance-no-int-to-ptr)
 }
 
-TvmObject *tvm_llvm_jit(const TvmArray *kernels, const TvmTargetNode *target,
-                        TvmKernelEntry *entries) {
-    tvm_llvm_check_intrinsics(kernels, target);
-    LinkedCode *code = link_objects(compile_in_parallel(kernels, target));
+TvmObject *tvm_llvm_load(const TvmArray *objects, const TvmArray *kernels,
+                         TvmKernelEntry *entries) {
+    LinkedCode *code = link_objects(objects);
     for (int64_t i = 0; i < kernels->count; i++)
         entries[i] = find_entry(code, tvm_kernel_symbol(kernels, i));
-    for (int64_t i = 0; i < code->batch_count; i++)
+    for (int64_t i = 0; i < smaller(code->batch_count, kernels->count); i++)
         tvm_announce(code->announcements[i], tvm_kernel_symbol(kernels, i), (uintptr_t)entries[i]);
     /* perf's map knows nothing of time, so no later kernel may get these addresses. */
     if (tvm_serves_perf()) tvm_object_retain(code);

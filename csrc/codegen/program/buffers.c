@@ -3,6 +3,7 @@
 
 #include "ir/error.h"
 #include "ir/expr.h"
+#include "ir/register.h"
 
 #include <stdlib.h>
 
@@ -35,25 +36,62 @@ static int64_t aligned_bytes(const DLTensor *tensor) {
     return (bytes + TVM_ALIGNMENT - 1) / TVM_ALIGNMENT * TVM_ALIGNMENT;
 }
 
+static const DLTensor *tensor_at(const TvmVector *tensors, int64_t index) {
+    return &((const TvmTensor *)tensors->items[index])->dl;
+}
+
+static bool can_borrow_blob(const TvmBuilder *builder, const TvmVector *tensors) {
+    const TvmProgram *program = builder->program;
+    const TvmProgram *other = builder->lender ? &builder->lender->program : NULL;
+    bool is_same = other && other->weight_bytes == program->weight_bytes;
+    for (int64_t i = 0; is_same && i < tensors->count; i++)
+        is_same = tensor_at(tensors, i)->data == other->weights + program->weight_offsets[i];
+    return is_same;
+}
+
+static const char *copy_blob(TvmBuilder *builder, const TvmVector *tensors) {
+    const TvmProgram *program = builder->program;
+    char *blob = tvm_executable_allocate(builder->executable, (size_t)program->weight_bytes);
+    if (!blob) tvm_check(TVM_FAILED);
+    for (int64_t i = 0; i < tensors->count; i++) {
+        DLTensor compact = *tensor_at(tensors, i);
+        compact.data = blob + program->weight_offsets[i];
+        compact.strides = NULL;
+        tvm_check(tvm_tensor_copy(&compact, tensor_at(tensors, i)));
+    }
+    return blob;
+}
+
 static void fill_blob(TvmBuilder *builder, const TvmVector *tensors) {
     TvmProgram *program = builder->program;
     int64_t *offsets = TVM_KEEP(builder, int64_t, tensors->count);
     for (int64_t i = 0; i < tensors->count; i++) {
         offsets[i] = program->weight_bytes;
-        program->weight_bytes += aligned_bytes(&((const TvmTensor *)tensors->items[i])->dl);
-    }
-    char *blob = tvm_executable_allocate(builder->executable, (size_t)program->weight_bytes);
-    if (!blob) tvm_check(TVM_FAILED);
-    for (int64_t i = 0; i < tensors->count; i++) {
-        const DLTensor *source = &((const TvmTensor *)tensors->items[i])->dl;
-        DLTensor compact = *source;
-        compact.data = blob + offsets[i];
-        compact.strides = NULL;
-        tvm_check(tvm_tensor_copy(&compact, source));
+        program->weight_bytes += aligned_bytes(tensor_at(tensors, i));
     }
     program->weight_count = (int32_t)tensors->count;
     program->weight_offsets = offsets;
-    program->weights = blob;
+    program->weights = can_borrow_blob(builder, tensors) ? builder->lender->program.weights
+                                                         : copy_blob(builder, tensors);
+}
+
+/* (program, the executable that was planned from it): each weight as a view of the blob. */
+TVM_REGISTER(weight_views, "codegen.weight_views") {
+    const TvmArray *weights = TVM_CAST(Program, tvm_arg_node(args, 0, TVM_NODE_Program))->weights;
+    const TvmExecutable *executable = tvm_arg_object(args, 1, tvm_executable_type());
+    const TvmProgram *program = &executable->program;
+    TvmVector *tensors = tvm_vector(), *views = tvm_vector();
+    TvmTable *positions = tvm_table();
+    for (int64_t i = 0; i < weights->count; i++) {
+        const TvmTensor *tensor = TVM_CAST(Weight, tvm_at(weights, i))->data.as_pointer;
+        int32_t position = tvm_intern(tensors, positions, tensor);
+        if (position >= program->weight_count) tvm_raise("the executable is another program's");
+        DLTensor view = tensor->dl;
+        view.data = (char *)program->weights + program->weight_offsets[position];
+        view.strides = NULL;
+        tvm_vector_push(views, tvm_pool_adopt(tvm_tensor_view_new(&view, executable)));
+    }
+    return tvm_value_object(tvm_vector_to_list(views));
 }
 
 void tvm_builder_add_weights(TvmBuilder *builder) {

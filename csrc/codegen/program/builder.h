@@ -4,7 +4,8 @@
  *   values.c    the table of values, requirements, and the plan kernel
  *   buffers.c   the weights' blob, and the arena's tensors with their lifetimes
  *   invokes.c   steps, from each invoked function's routine (routine.h)
- *   compile.c   the order of all that */
+ *   compile.c   the order of all that
+ *   bundle.c    machine code, afterwards */
 #ifndef TVM_CODEGEN_PROGRAM_BUILDER_H
 #define TVM_CODEGEN_PROGRAM_BUILDER_H
 
@@ -22,6 +23,7 @@ typedef struct TvmBuilder {
     const TvmProgramNode *source;
     const TvmTargetNode *target;
     TvmExecutable *executable;
+    const TvmExecutable *lender; /* of the blob, if the weights are views of it; may be NULL */
     TvmProgram *program;
     char *spare; /* the rest of the executable's latest block */
     size_t spare_bytes;

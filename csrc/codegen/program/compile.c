@@ -1,5 +1,4 @@
 /* csrc/codegen/program/compile.c: turn a Program node into an executable, and print its kernels. */
-#include "codegen/callees.h"
 #include "codegen/codegen.h"
 #include "codegen/llvm/machine.h"
 #include "codegen/program/builder.h"
@@ -12,7 +11,7 @@
 #include <string.h>
 
 /* The items of TvmExecutable.source. */
-enum { SOURCE_KERNELS, SOURCE_TARGET, SOURCE_COUNT };
+enum { SOURCE_KERNELS, SOURCE_TARGET, SOURCE_LENDER, SOURCE_COUNT };
 
 static TvmBuilder start(const TvmProgramNode *source, const TvmTargetNode *target) {
     TvmExecutable *executable = tvm_pool_adopt(tvm_executable_new());
@@ -36,38 +35,28 @@ static bool is_c(const TvmTargetNode *target) {
     return strcmp(target->kind->data, "c") == 0;
 }
 
-/* Code for another machine is made only when it is exported. */
-static void load_code(TvmBuilder *builder, const TvmArray *kernels, TvmKernelEntry *entries) {
-    tvm_machine_check_names(tvm_machine_of(builder->target));
-    const char *obstacle = tvm_machine_obstacle(tvm_machine_of(builder->target));
-    if (obstacle) {
-        builder->executable->obstacle =
-            tvm_builder_keep_text(builder, tvm_format("%s; export it, and run it there", obstacle));
-        return;
-    }
-    tvm_check_extern_callees(kernels);
-    TvmObject *code =
-        (is_c(builder->target) ? tvm_c_load : tvm_llvm_jit)(kernels, builder->target, entries);
-    builder->executable->code = tvm_object_retain(code);
-}
-
-static void generate_code(TvmBuilder *builder) {
+/* bundle.c fills the entries in. */
+static void finish_kernels(TvmBuilder *builder) {
     TvmArray *kernels = tvm_vector_to_list(builder->kernels);
-    TvmKernelEntry *entries = TVM_KEEP(builder, TvmKernelEntry, kernels->count);
-    load_code(builder, kernels, entries);
     builder->program->kernel_count = (int32_t)kernels->count;
-    builder->program->kernels = entries;
+    builder->program->kernels = TVM_KEEP(builder, TvmKernelEntry, kernels->count);
+    builder->executable->obstacle = "it has no code yet";
 
     TvmValue source[SOURCE_COUNT] = {[SOURCE_KERNELS] = tvm_value_object(kernels),
-                                     [SOURCE_TARGET] = tvm_value_object(builder->target)};
+                                     [SOURCE_TARGET] = tvm_value_object(builder->target),
+                                     [SOURCE_LENDER] = tvm_value_object(builder->lender)};
     builder->executable->source =
         tvm_object_retain(tvm_pool_adopt(tvm_array_new(source, SOURCE_COUNT)));
 }
 
-/* (program, target, threads or none) */
-TVM_REGISTER(compile, "codegen.compile") {
+/* (program, target, threads or none, an executable that may have the same weights or none)
+ * Gives an executable that has all but machine code. */
+TVM_REGISTER(plan, "codegen.plan") {
     TvmBuilder builder = start(TVM_CAST(Program, tvm_arg_node(args, 0, TVM_NODE_Program)),
                                TVM_CAST(Target, tvm_arg_node(args, 1, TVM_NODE_Target)));
+    tvm_machine_check_names(tvm_machine_of(builder.target));
+    if (tvm_arg(args, 3).type != TVM_TYPE_NONE)
+        builder.lender = tvm_arg_object(args, 3, tvm_executable_type());
     TvmProgram *program = builder.program;
     program->name = tvm_builder_keep_text(&builder, builder.source->name->data);
     if (tvm_arg(args, 2).type != TVM_TYPE_NONE) {
@@ -84,7 +73,7 @@ TVM_REGISTER(compile, "codegen.compile") {
     program->steps = tvm_builder_keep_all(&builder, builder.steps, sizeof(TvmStep));
     tvm_builder_finish_arena(&builder);
     tvm_builder_finish_values(&builder);
-    generate_code(&builder);
+    finish_kernels(&builder);
     return tvm_value_object(builder.executable);
 }
 

@@ -6,26 +6,6 @@
 #include "ir/register.h"
 #include "runtime/vm/bytecode.h"
 
-#include <string.h>
-
-static const char *const opcode_names[] = {
-#define OPCODE(name, operands) #name,
-#include "runtime/vm/opcodes.def"
-#undef OPCODE
-    NULL};
-
-static const char *const opcode_operands[] = {
-#define OPCODE(name, operands) operands,
-#include "runtime/vm/opcodes.def"
-#undef OPCODE
-};
-
-/* The items of a list, to be read as arguments are. */
-static TvmArgs items_of(TvmArgs args, int index) {
-    const TvmArray *list = tvm_arg_object(args, index, TVM_TYPE_ARRAY);
-    return (TvmArgs){args.function_name, list->items, (int32_t)list->count};
-}
-
 /* From `lowest` up to, not including, `limit`. */
 static int32_t number_in(TvmArgs args, int index, int32_t lowest, int32_t limit) {
     int64_t number = tvm_arg_int(args, index);
@@ -34,35 +14,21 @@ static int32_t number_in(TvmArgs args, int index, int32_t lowest, int32_t limit)
 }
 
 static int32_t read_operand(const TvmBytecode *bytecode, char letter, TvmArgs args, int index) {
-    switch (letter) {
-    case 'r': return number_in(args, index, 0, bytecode->register_count);
-    case 'o': return number_in(args, index, -1, bytecode->register_count);
-    case 's': return number_in(args, index, 0, bytecode->size_count);
-    case 'j': return number_in(args, index, 0, bytecode->instruction_count + 1);
-    case 't': return number_in(args, index, 1, bytecode->table_count);
-    default: return number_in(args, index, 0, INT32_MAX);
-    }
+    TvmOperandRange range = tvm_operand_range(bytecode, letter);
+    return number_in(args, index, range.lowest, range.limit);
 }
 
 /* (opcode, name, operands...) */
 static TvmInstruction read_instruction(TvmBuilder *memory, const TvmBytecode *bytecode,
                                        TvmArgs args) {
-    TvmOpcode opcode = (TvmOpcode)tvm_arg_choice(args, 0, opcode_names);
-    const char *letters = opcode_operands[opcode];
-    int count = (int)strlen(letters);
-    const TvmProgram *table = opcode == TVM_OP_run
-                                  ? &bytecode->tables[read_operand(bytecode, 't', args, 2)]->program
-                                  : NULL;
-    int32_t *operands = TVM_KEEP(memory, int32_t, count + (table ? table->param_count : 0));
-    for (int i = 0; i < count; i++) {
-        operands[i] = read_operand(bytecode, letters[i], args, 2 + i);
+    int32_t *operands = TVM_KEEP(memory, int32_t, args.count);
+    TvmInstruction instruction = {(TvmOpcode)tvm_arg_choice(args, 0, tvm_opcode_names), operands,
+                                  tvm_builder_keep_text(memory, tvm_arg_string(args, 1))};
+    for (int i = 0; i < tvm_operand_count(bytecode, &instruction); i++) {
+        char letter = tvm_operand_letter(bytecode, &instruction, i);
+        operands[i] = read_operand(bytecode, letter, args, 2 + i);
     }
-    for (int i = 0; table && i < table->param_count; i++) {
-        char letter = table->params[i].is_scalar ? 's' : 'r';
-        operands[count + i] = read_operand(bytecode, letter, args, 2 + count + i);
-    }
-    return (TvmInstruction){opcode, operands,
-                            tvm_builder_keep_text(memory, tvm_arg_string(args, 1))};
+    return instruction;
 }
 
 /* (name, dtype, rank, register, param, is_sequence, is_optional, is_sized_by_run, is_data) */
@@ -102,7 +68,7 @@ static void add_bounds(TvmBuilder *memory, TvmBytecode *bytecode, TvmArgs params
 static void add_ports(TvmBuilder *memory, TvmBytecode *bytecode, TvmArgs given) {
     TvmPort *ports = TVM_KEEP(memory, TvmPort, given.count);
     for (int i = 0; i < given.count; i++) {
-        ports[i] = read_port(memory, bytecode, items_of(given, i));
+        ports[i] = read_port(memory, bytecode, tvm_arg_items(given, i));
     }
     bytecode->ports = ports;
 }
@@ -111,23 +77,23 @@ static void add_instructions(TvmBuilder *memory, TvmBytecode *bytecode, TvmArgs 
     TvmInstruction *instructions = TVM_KEEP(memory, TvmInstruction, given.count);
     bytecode->instruction_count = given.count;
     for (int i = 0; i < given.count; i++) {
-        instructions[i] = read_instruction(memory, bytecode, items_of(given, i));
+        instructions[i] = read_instruction(memory, bytecode, tvm_arg_items(given, i));
     }
     bytecode->instructions = instructions;
 }
 
 /* (tables, register count, bounds, ports, input count, instructions, signature) */
 TVM_REGISTER(link, "codegen.link") {
-    TvmArgs tables = items_of(args, 0), ports = items_of(args, 3);
+    TvmArgs tables = tvm_arg_items(args, 0), ports = tvm_arg_items(args, 3);
     TvmBuilder memory = {.executable = tvm_arg_object(tables, 0, tvm_executable_type())};
     TvmBytecode *bytecode = tvm_pool_adopt(tvm_bytecode_new());
     add_tables(&memory, bytecode, tables);
     bytecode->register_count = number_in(args, 1, 0, INT32_MAX);
-    add_bounds(&memory, bytecode, items_of(args, 2));
+    add_bounds(&memory, bytecode, tvm_arg_items(args, 2));
     add_ports(&memory, bytecode, ports);
     bytecode->input_count = number_in(args, 4, 0, ports.count + 1);
     bytecode->output_count = ports.count - bytecode->input_count;
-    add_instructions(&memory, bytecode, items_of(args, 5));
+    add_instructions(&memory, bytecode, tvm_arg_items(args, 5));
     bytecode->signature = tvm_object_retain(tvm_arg_object(args, 6, TVM_TYPE_ARRAY));
     return tvm_value_object(bytecode);
 }

@@ -6,8 +6,7 @@ static void add_feedbacks(TvmBuilder *memory, TvmUsage *usage, const TvmArray *g
     TvmFeedback *feedbacks = TVM_KEEP(memory, TvmFeedback, given->count);
     TvmArgs rows = {"state", given->items, (int32_t)given->count};
     for (int32_t i = 0; i < rows.count; i++) {
-        const TvmArray *row = tvm_arg_object(rows, i, TVM_TYPE_ARRAY);
-        TvmArgs fields = {"state", row->items, (int32_t)row->count};
+        TvmArgs fields = tvm_arg_items(rows, i);
         feedbacks[i] =
             (TvmFeedback){(int32_t)tvm_arg_int(fields, 0), (int32_t)tvm_arg_int(fields, 1),
                           (int32_t)tvm_arg_int(fields, 2), tvm_arg_bool(fields, 3)};

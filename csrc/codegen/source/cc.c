@@ -10,15 +10,8 @@
 #include "runtime/platform.h"
 
 #include <dlfcn.h>
-#include <errno.h>
-#include <fcntl.h>
-#include <spawn.h>
-#include <stdio.h>
 #include <string.h>
-#include <sys/wait.h>
 #include <unistd.h>
-
-enum { LONGEST_COMPLAINT = 600 };
 
 /* The scratch holds one type after another, and only the kernel's own `fma` may round once. */
 static const char *const command[] = {"cc",
@@ -44,13 +37,10 @@ typedef struct Workshop {
     int64_t batch_count;
 } Workshop;
 
-/* A host that reaps its children leaves no status. A failure then shows when loading. */
 static bool wait_for_success(Batch *batch) {
-    int status = 0;
-    while (batch->process && waitpid(batch->process, &status, 0) < 0 && errno == EINTR) {
-    }
+    pid_t process = batch->process;
     batch->process = 0;
-    return status == 0;
+    return !process || tvm_program_succeeds(process);
 }
 
 static void close_workshop(void *data) {
@@ -110,30 +100,13 @@ static void start_compiler(Batch *batch, const TvmTargetNode *target) {
     for (size_t i = 0; i < sizeof ending / sizeof *ending; i++)
         tvm_vector_push(words, ending[i]);
 
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-    posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, batch->log, O_WRONLY | O_CREAT,
-                                     S_IRUSR | S_IWUSR);
-    posix_spawn_file_actions_adddup2(&actions, STDOUT_FILENO, STDERR_FILENO);
     pid_t process = 0;
-    int error = posix_spawnp(&process, command[0], &actions, NULL, (char **)words->items, environ);
-    posix_spawn_file_actions_destroy(&actions);
+    int error = tvm_start_program((const char *const *)words->items, batch->log, &process);
     if (error)
         tvm_raise("the target 'c' cannot run the C compiler 'cc': %s; install one, or use the "
                   "target 'llvm'",
                   strerror(error));
     batch->process = process;
-}
-
-static _Noreturn void raise_complaint(const Batch *batch) {
-    char complaint[LONGEST_COMPLAINT + 1] = "";
-    FILE *log = fopen(batch->log, "re");
-    if (log) {
-        complaint[fread(complaint, 1, LONGEST_COMPLAINT, log)] = '\0';
-        (void)fclose(log);
-    }
-    tvm_raise("the C compiler 'cc' failed: %s", *complaint ? complaint : "it gave no reason");
 }
 
 typedef struct LoadedCode {
@@ -161,7 +134,8 @@ static LoadedCode *load_libraries(Workshop *workshop) {
     LoadedCode *code = tvm_pool_adopt(tvm_object_new(size, loaded_code_type, delete_loaded_code));
     for (; code->count < workshop->batch_count; code->count++) {
         Batch *batch = &workshop->batches[code->count];
-        if (!wait_for_success(batch)) raise_complaint(batch);
+        if (!wait_for_success(batch))
+            tvm_raise("the C compiler 'cc' failed: %s", tvm_read_log(batch->log));
         code->libraries[code->count] = dlopen(batch->library, RTLD_NOW | RTLD_LOCAL);
         if (!code->libraries[code->count])
             tvm_raise("cannot load what the C compiler made: %s", dlerror());

@@ -53,6 +53,21 @@ typedef struct TvmBytecode {
     TvmObject *signature; /* how a host describes the ports; the VM does not read it */
 } TvmBytecode;
 
+/* By opcode, and then NULL. */
+TVM_API extern const char *const tvm_opcode_names[];
+
+/* From `lowest` up to, not including, `limit`. */
+typedef struct TvmOperandRange {
+    int32_t lowest, limit;
+} TvmOperandRange;
+
+/* Of the operands with this letter in opcodes.def. */
+TVM_API TvmOperandRange tvm_operand_range(const TvmBytecode *bytecode, char letter);
+/* Those of `run` depend on its first operand, which must be valid, or 0 while it is not known. */
+TVM_API int32_t tvm_operand_count(const TvmBytecode *bytecode, const TvmInstruction *instruction);
+TVM_API char tvm_operand_letter(const TvmBytecode *bytecode, const TvmInstruction *instruction,
+                                int32_t position);
+
 TVM_API int32_t tvm_bytecode_type(void);
 /* An empty one, for the caller to fill before sharing it. It releases its tables. */
 TVM_API TvmBytecode *tvm_bytecode_new(void);

@@ -1,14 +1,12 @@
--- From a module to a model: the graph passes in their order, lowering, and code generation.
+-- From a module to a model: the graph passes in their order, and then generate.lua.
 
-local bytecode = require("tvm.relay.bytecode")
 local context = require("tvm.transform.context")
 local errors = require("tvm.runtime.errors")
+local generate = require("tvm.relay.generate")
 local graph = require("tvm.relay.graph")
-local lower = require("tvm.relay.lower")
 local options = require("tvm.runtime.options")
 local targets = require("tvm.target")
 local transform = require("tvm.relay.transform")
-local usage = require("tvm.relay.usage")
 
 ---@alias tvm.Progress fun(stage: string, fraction: number)
 
@@ -32,8 +30,6 @@ local OPTIONS = {
   progress = "function",
   usage = "table",
 }
-
-local MOST_ELEMENTS_UNCOLLECTED = 1 << 20
 
 local function ignore(_, _) end
 
@@ -83,37 +79,6 @@ local function run_passes(caller, module, given)
   return module
 end
 
--- A program that only runs its model makes no garbage, and so would keep dead weights for good.
--- The two functions below are reached by tail calls, which let go of what their callers held.
-
-local function finish(executable, is_large, wanted)
-  if is_large then collectgarbage() end
-  if wanted then usage.record(executable, wanted) end
-  return require("tvm.runtime.model").new(executable)
-end
-
-local function generate(programs, link, settings, progress, wanted)
-  local elements, executables = 0, {}
-  for _, program in ipairs(programs) do
-    for _, weight in ipairs(program.weights) do
-      elements = elements + weight.data.size
-    end
-  end
-  local is_large = elements > MOST_ELEMENTS_UNCOLLECTED
-  if is_large then collectgarbage() end
-  for position, program in ipairs(programs) do
-    progress("generating code", (position - 1) / #programs)
-    executables[position] = require("tvm.build").executable(program, settings)
-  end
-  progress("generating code", 1)
-  return finish(link and link(executables) or executables[1], is_large, wanted)
-end
-
-local function lower_main(main, target, progress)
-  if bytecode.is_needed(main) then return bytecode.lower(main, target, progress) end
-  return { lower(main, target, progress) }, nil
-end
-
 local build = {}
 
 ---The module as `relay.build` lowers it: main calls one function for each kernel.
@@ -130,16 +95,9 @@ end
 ---@return tvm.Model
 function build.build(module, given)
   given = options.check("relay.build", given, OPTIONS)
-  local target, progress = targets.create(given.target), given.progress or ignore
-  local main = run_passes("relay.build", module, given).functions.main
-  local programs, link =
-    lower_main(main, target, function(fraction) progress("scheduling", fraction) end)
-  for position, program in ipairs(programs) do
-    programs[position] = program:with({ name = given.name or "model" })
-    if given.usage and given.usage.realtime then usage.check_realtime(programs[position]) end
-  end
-  local settings = { target = target, threads = given.threads }
-  return generate(programs, link, settings, progress, given.usage)
+  given.progress = given.progress or ignore
+  targets.create(given.target)
+  return generate(run_passes("relay.build", module, given).functions.main, given)
 end
 
 return build

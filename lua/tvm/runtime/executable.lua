@@ -40,6 +40,17 @@ function executable.get_source(compiled, format)
   return require("tvm.plugin")["codegen.get_source"](compiled, format)
 end
 
+---@param compiled tvm.Executable
+---@param path string
+---@param given? tvm.ExportOptions
+---@param notes tvm.ModuleNotes
+function executable.export(compiled, path, given, notes)
+  if not require("tvm.runtime.registry").has_compiler() then
+    errors.raise("export needs the compiler, and this is only the runtime")
+  end
+  require("tvm.export").write(compiled, path, given, notes)
+end
+
 ---"A: float32 { n, 512 }, alpha: float32"
 ---@param params tvm.Param[]
 ---@return string

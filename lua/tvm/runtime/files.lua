@@ -28,19 +28,29 @@ end
 
 ---Replace the file in one step, so that a failure or a reader never finds part of it.
 ---@param path string
----@param content string
-function files.write(path, content)
+---@param fill fun(temporary: string) Writes the new file under another name, at which one exists.
+function files.replace(path, fill)
   -- A live table's address sets this apart from other threads and, all but surely, processes.
   local token = {}
   local temporary = ("%s.%p.tmp"):format(path, token)
-  local file = open("write", path, temporary, "wb")
-  local _, write_failure = file:write(content)
-  local _, close_failure = file:close()
-  local failure = write_failure or close_failure or select(2, os.rename(temporary, path))
-  if failure then
-    os.remove(temporary)
-    raise("write", path, failure)
-  end
+  open("write", path, temporary, "wb"):close()
+  local is_filled, failure = pcall(fill, temporary)
+  if is_filled then failure = select(2, os.rename(temporary, path)) end
+  if not failure then return end
+  os.remove(temporary)
+  if is_filled or tostring(failure):find(temporary, 1, true) then raise("write", path, failure) end
+  error(failure, 0)
+end
+
+---@param path string
+---@param content string
+function files.write(path, content)
+  files.replace(path, function(temporary)
+    local file = open("write", path, temporary, "wb")
+    local _, write_failure = file:write(content)
+    local _, close_failure = file:close()
+    if write_failure or close_failure then raise("write", path, write_failure or close_failure) end
+  end)
 end
 
 return files

@@ -4,6 +4,8 @@ local lazy = require("tvm.runtime.lazy")
 
 ---@class tvm.Runtime
 ---@field get_threads fun(): integer
+---@field load fun(path: string): tvm.Model
+---@field load_bytes fun(bytes: string): tvm.Model
 ---@field set_threads fun(count: integer)
 ---@field get_spin fun(): number
 ---@field set_spin fun(seconds: number) How long a worker looks for work before it sleeps.
@@ -11,6 +13,8 @@ local runtime = lazy.module({
   get_global_func = { "tvm.runtime.registry", "get_global_func" },
   get_spin = { "tvm.native", "get_spin" },
   get_threads = { "tvm.native", "get_threads" },
+  load = { "tvm.runtime.loading", "load" },
+  load_bytes = { "tvm.runtime.loading", "load_bytes" },
   nd = { "tvm.runtime.nd" },
   register_func = { "tvm.runtime.registry", "register_func" },
   set_spin = { "tvm.native", "set_spin" },

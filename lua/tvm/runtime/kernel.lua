@@ -25,6 +25,13 @@ function Kernel:get_source(format)
   return executable.get_source(self.executable, format)
 end
 
+---Write the kernel to a file, in the form that the path's extension names.
+---@param path string
+---@param given? tvm.ExportOptions
+function Kernel:export(path, given)
+  executable.export(self.executable, path, given, { results = self.results })
+end
+
 local function describe(self)
   return "kernel " .. self.name .. "(" .. executable.format_params(self.params) .. ")"
 end

@@ -247,6 +247,14 @@ function Model:get_source(format)
   return table.concat(sources)
 end
 
+---Write the model to a file, in the form that the path's extension names.
+---@param path string
+---@param given? tvm.ExportOptions
+function Model:export(path, given)
+  check_method(self, "export")
+  executable.export(self.executable, path, given, {})
+end
+
 local function index(self, key)
   if key ~= "memory" then return Model[key] end
   return { weights = self.executable.summary.weight_bytes, arena = self.instance.arena_bytes }

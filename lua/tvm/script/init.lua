@@ -1,12 +1,11 @@
 -- `tvm.script`: a function of plain Lua loops, compiled for the types of its arguments.
 
 local build = require("tvm.build")
-local errors = require("tvm.runtime.errors")
 local native = require("tvm.native")
-local nd = require("tvm.runtime.nd")
 local options = require("tvm.runtime.options")
 local pipeline = require("tvm.tir.pipeline")
 local resolve = require("tvm.script.resolve")
+local returning = require("tvm.runtime.returning")
 local signature = require("tvm.script.signature")
 
 local script = {}
@@ -36,33 +35,6 @@ local function type_of(argument)
   return tensor_types[argument]
 end
 
----A kernel that passes the tensors for the results itself, and returns what they then hold.
-local function returning(kernel, buffers, results)
-  local held = {}
-  for i, buffer in ipairs(buffers) do held[i] = nd.zeros({}, { dtype = buffer.dtype }) end
-  local function results_from(position)
-    local result = results[position]
-    if not result then return end
-    local is_there = result.value and (not result.when or held[result.when]:item())
-    if not is_there then return result.absent, results_from(position + 1) end
-    return held[result.value]:item(), results_from(position + 1)
-  end
-  local count = #kernel.params - #held
-  local arguments = table.move(held, 1, #held, count + 1, {})
-  local function call(_, ...)
-    if select("#", ...) ~= count then
-      errors.raise("%s: expected %d arguments, got %d", kernel.name, count, select("#", ...))
-    end
-    for i = 1, count do arguments[i] = select(i, ...) end
-    kernel(table.unpack(arguments, 1, count + #held))
-    for i = 1, count do arguments[i] = false end
-    return results_from(1)
-  end
-  return setmetatable({}, {
-    __index = kernel, __call = call, __tostring = function() return tostring(kernel) end,
-  })
-end
-
 local function lower(self, ...)
   local func, buffers, results = signature.lower(self, ...)
   return pipeline.add_passes(func, self.passes), buffers, results
@@ -71,7 +43,7 @@ end
 local function compile(self, ...)
   local func, buffers, results = lower(self, ...)
   local kernel = build.kernel(func, self.settings)
-  return #results > 0 and returning(kernel, buffers, results) or kernel
+  return #results > 0 and returning(kernel, { count = #buffers, list = results }) or kernel
 end
 
 ---The table that is `count` levels further down the tree of kernels, by the arguments' types.

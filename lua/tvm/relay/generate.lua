@@ -1,0 +1,91 @@
+-- From an optimized graph to a model that runs, and can be lowered again for other targets.
+
+local build = require("tvm.build")
+local bytecode = require("tvm.relay.bytecode")
+local graph = require("tvm.relay.graph")
+local ir = require("tvm.ir")
+local lower = require("tvm.relay.lower")
+local model = require("tvm.runtime.model")
+local plugin = require("tvm.plugin")
+local recipes = require("tvm.export.recipes")
+local target = require("tvm.target")
+local usage = require("tvm.relay.usage")
+
+local MOST_BYTES_UNCOLLECTED = 4 << 20
+
+local function ignore(_, _) end
+
+local function lower_main(main, machine, progress)
+  if bytecode.is_needed(main) then return bytecode.lower(main, machine, progress) end
+  return { lower(main, machine, progress) }, function(tables) return tables[1] end
+end
+
+---@param lenders tvm.Executable[] The tables of an earlier plan, whose weights these may share.
+---@return tvm.Executable|tvm.Bytecode planned
+---@return tvm.Executable[] tables
+---@return table<tvm.NDArray, tvm.NDArray> views For each weight, its copy in a table's blob.
+local function plan(main, machine, given, lenders)
+  local progress = given.progress or ignore
+  local programs, link = lower_main(main, machine, function(done) progress("scheduling", done) end)
+  local tables, views, bytes = {}, {}, 0
+  for _, program in ipairs(lenders[1] and {} or programs) do
+    for _, weight in ipairs(program.weights) do bytes = bytes + weight.data.size * 4 end
+  end
+  if bytes > MOST_BYTES_UNCOLLECTED then collectgarbage() end
+  for position, program in ipairs(programs) do
+    progress("generating code", (position - 1) / #programs)
+    program = program:with({ name = given.name or "model" })
+    if given.usage and given.usage.realtime then usage.check_realtime(program) end
+    tables[position] = build.plan(program, machine, given.threads, lenders[position])
+    local weights = program.weights
+    for number, view in ipairs(plugin["codegen.weight_views"](program, tables[position])) do
+      views[weights[number].data] = views[weights[number].data] or view
+    end
+  end
+  local planned = link(tables)
+  if given.usage then usage.record(planned, given.usage) end
+  return planned, tables, views
+end
+
+---The graph with other tensors in its constants.
+local function with_weights(main, replace)
+  return graph.everywhere(main, function(func)
+    return graph.rewrite(func, function(value)
+      local data = ir.kind(value) == "Constant" and replace(value.data)
+      return data and value:with({ data = data }) or nil
+    end)
+  end)
+end
+
+---The graph that is kept reads its weights from the tables, so they are in memory once.
+local function recipe_for(main, given, tables, views)
+  local settings = { name = given.name, threads = given.threads, usage = given.usage }
+  local kept = with_weights(main, function(data) return views[data] end)
+  return {
+    kind = "model",
+    target = given.target,
+    usage = given.usage,
+    plan = function(machine) return { (plan(kept, machine, settings, tables)) } end,
+  }
+end
+
+-- A program that only runs its model makes no garbage, and so would keep dead weights for good.
+-- This is reached by tail calls, which let go of what their callers held.
+local function finish(planned, recipe, progress)
+  recipe.objects = plugin["codegen.load"]({ planned })
+  progress("generating code", 1)
+  local built = model.new(planned)
+  recipes.keep(built.executable, recipe)
+  if built.memory.weights > MOST_BYTES_UNCOLLECTED then collectgarbage() end
+  return built
+end
+
+---@param main tvm.Function It has been through FuseOps.
+---@param given tvm.GraphOptions
+---@return tvm.Model
+return function(main, given)
+  local planned, tables, views = plan(main, target.create(given.target), given, {})
+  local recipe = recipe_for(main, given, tables, views)
+  recipe.parts = { planned }
+  return finish(planned, recipe, given.progress)
+end
