@@ -7,6 +7,8 @@ ONNXRUNTIME := $(CACHE)/onnxruntime
 ONNXRUNTIME_LIBRARY := $(ONNXRUNTIME)/lib/libonnxruntime.so
 PYTHON := $(CACHE)/python
 OPENVINO := $(CACHE)/openvino/package
+LITERT_VERSION := 2.4.1
+LITERT := $(CACHE)/ai_edge_litert/package
 HALIDE := $(CACHE)/halide/package
 PIPELINES := $(CACHE)/halide/pipelines-$(firstword $(shell cksum bench/peers/pipelines.py))
 CLANG_TIDY ?= clang-tidy
@@ -15,7 +17,8 @@ INCLUDES = $(patsubst -I%,-isystem %,$(shell pkg-config --cflags lua5.4 openblas
 	-isystem $(ONNXRUNTIME)/include/onnxruntime/core/session -isystem $(HALIDE)/include \
 	-isystem $(OPENVINO)/include
 # The peak is measured with `a * b + c`, which ISO C would not fuse.
-FLAGS = -std=c11 -D_GNU_SOURCE -Wall -Wextra -O2 -ffp-contract=fast -fPIC -pthread $(INCLUDES)
+FLAGS = -std=c11 -D_GNU_SOURCE -Wall -Wextra -O2 -ffp-contract=fast -fPIC -pthread $(INCLUDES) \
+	-DLITERT_VERSION='"$(LITERT_VERSION)"'
 
 vpath %.c bench bench/peers
 build/bench/%.so: %.c bench/Makefile
@@ -36,6 +39,10 @@ build/bench/openvino.so: LIBRARIES = $(OPENVINO)/libs/libopenvino_c.so* -Wl,-rpa
 build/bench/openvino.so: $(OPENVINO)
 build/bench/halide.so: $(HALIDE)
 
+build/bench/litert.so: LIBRARIES = $(LITERT)/libLiteRt.so -Wl,-rpath,$(LITERT)
+build/bench/litert.so: $(LITERT)
+$(LITERT): PIN = ==$(LITERT_VERSION)
+
 build/bench/onnx: | $(CACHE)/onnx/package
 	mkdir -p $(@D)
 	ln -sfn $(CACHE)/onnx $@
@@ -44,7 +51,7 @@ build/bench/onnx: | $(CACHE)/onnx/package
 $(CACHE)/%/package:
 	echo "Installing PyPI's $* in $(@D), with pip"
 	python3 -m venv $(@D)
-	$(@D)/bin/pip install -q $*
+	$(@D)/bin/pip install -q $*$(PIN)
 	ln -s $(@D)/lib/python*/site-packages/$* $@
 
 build/bench/halide/%: $(PIPELINES)/%

@@ -12,11 +12,11 @@ local folders = {}
 ---@field tolerance? number A part of the largest output, in place of the usual one.
 ---@field read_input fun(position: integer, declared: tvm.FileValueInfo): tvm.Tensor
 
-local function stored_model(root, name)
+local function stored_model(root, name, file)
   local folder = root .. "/" .. name
   return {
     name = name,
-    locate = function() return folder .. "/model.onnx" end,
+    locate = function() return folder .. "/" .. file end,
     read_input = function(position)
       return tvm.nd.load(("%s/test_data_set_0/input_%d.pb"):format(folder, position - 1))
     end,
@@ -24,19 +24,21 @@ local function stored_model(root, name)
 end
 
 ---@param root string
+---@param file? string The name of each model in its folder.
 ---@return bench.Model[] models By name.
 ---@return string? note Why there are none.
-function folders.stored(root)
+function folders.stored(root, file)
+  file = file or "model.onnx"
   if lfs.attributes(root, "mode") ~= "directory" then
     return {}, ("Skipped: there is no folder `%s`; name one with `--models`."):format(root)
   end
   local models = {}
   for name in lfs.dir(root) do
-    local model = stored_model(root, name)
+    local model = stored_model(root, name, file)
     if name:sub(1, 1) ~= "." and lfs.attributes(model.locate()) then models[#models + 1] = model end
   end
   table.sort(models, function(a, b) return a.name < b.name end)
-  return models, #models == 0 and ("Skipped: `%s` has no `*/model.onnx`."):format(root) or nil
+  return models, #models == 0 and ("Skipped: `%s` has no `*/%s`."):format(root, file) or nil
 end
 
 ---Ids are below this, which every vocabulary reaches.

@@ -2,7 +2,8 @@
 
 local SUITES = {
   "matmul", "conv", "avx2", "halide", "script",
-  "models", "policies", "resnet", "networks", "transformers", "quantized", "compile", "call",
+  "models", "policies", "resnet", "networks", "transformers", "quantized", "tflite",
+  "compile", "call",
 }
 local MODELS = "../shared/models/onnx"
 

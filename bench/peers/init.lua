@@ -15,7 +15,7 @@ function peers.file(name)
 end
 
 ---A C module: bench/probes.c, or one of this folder.
----@param name "probes"|"openblas"|"onnxruntime"|"openvino"|"halide"|"plain_c"
+---@param name "probes"|"openblas"|"onnxruntime"|"openvino"|"litert"|"halide"|"plain_c"
 ---@return table
 function peers.module(name)
   if not modules[name] then

@@ -18,6 +18,8 @@ local target = require("tvm.target")
 ---@field dims? table<string, { max: integer }> Bounds open dimensions, by their names.
 ---@field state? table<string, string> For each input that is state, the output that feeds it.
 ---@field operators? table<string, function> Translations, by "domain::Name" or "Name".
+---@field signature? string Of a TensorFlow Lite model: the one to compile.
+---@field variables? "keep"|"reset" Whether such a model's variables last from run to run.
 ---@field inputs? { name: string?, shape: (integer|string)[], dtype: string? }[] Of a function.
 ---@field target? string|table|tvm.Target
 ---@field threads? integer
@@ -32,6 +34,8 @@ local OPTIONS = {
   dims = "table",
   state = "table",
   operators = "table",
+  signature = "string",
+  variables = "string",
   inputs = "table",
   target = "string|table|Target",
   threads = "integer",
@@ -70,9 +74,22 @@ local function check_options(given)
 end
 
 local function open(importer, path, given)
+  for _, name in ipairs({ "signature", "variables" }) do
+    if given[name] and not (importer and importer.options or {})[name] then
+      errors.raise("tvm.compile: `%s` is for TensorFlow Lite models", name)
+    end
+  end
   if not importer then return require("tvm.frontend.traced")(path, given) end
   if given.inputs then errors.raise("tvm.compile: `inputs` is for a function; see `shapes`") end
   return require("tvm.frontend.common.sources").open(importer, path, given)
+end
+
+---The state that the user asks for, and that which the file has itself.
+local function state_of(source, given)
+  local links = {}
+  for input, output in pairs(source.state or {}) do links[input] = output end
+  for input, output in pairs(given.state or {}) do links[input] = output end
+  return links
 end
 
 local function open_dims(source)
@@ -169,5 +186,7 @@ return function(path, given)
   target.create(given.target)
   if given.progress then given.progress("importing", 0) end
   local name = type(path) == "string" and name_of(path) or "model"
-  return compile(open(importer, path, given), name, given)
+  local source = open(importer, path, given)
+  given.state = state_of(source, given)
+  return compile(source, name, given)
 end

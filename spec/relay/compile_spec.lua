@@ -31,7 +31,7 @@ describe("tvm.compile", function()
     end
     refuses("expected the path of a model", 3)
     refuses("missing%.onnx", "missing.onnx")
-    refuses("TensorFlow Lite is not supported yet", "model.tflite")
+    refuses("Keras is not supported yet", "model.keras")
     refuses("did you mean 'shapes'", MODEL, { shape = {} })
     refuses("option 'quantize' is not supported yet", MODEL, { quantize = {} })
     refuses("`outputs` lists no name", MODEL, { outputs = {} })

@@ -10,11 +10,12 @@ local cases = {}
 function cases.exists(path) return lfs.attributes(path) ~= nil end
 
 -- The names of the models' folders under `root`, sorted; none if `root` is absent.
-function cases.list(root)
+function cases.list(root, file)
   local names = {}
   if not cases.exists(root) then return names end
   for name in lfs.dir(root) do
-    if cases.exists(("%s/%s/model.onnx"):format(root, name)) then names[#names + 1] = name end
+    local path = ("%s/%s/%s"):format(root, name, file or "model.onnx")
+    if cases.exists(path) then names[#names + 1] = name end
   end
   table.sort(names)
   return names

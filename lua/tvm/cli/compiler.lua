@@ -70,11 +70,14 @@ end
 ---Add the arguments of a command that works on one model.
 ---@param parser table An argparse command.
 function compiler.declare_model(parser)
-  parser:argument("MODEL", "An ONNX file."):target("model")
+  parser:argument("MODEL", "An ONNX or TensorFlow Lite file."):target("model")
   parser:option("--output-name", "Compute only this tensor, which may be any named one in the "
     .. "model. Repeat it for several."):argname("NAME"):count("*"):target("output_names")
   parser:option("--state", "Feed an output back as an input, which starts as zeros.")
     :argname("INPUT=OUTPUT"):count("*"):convert(parse_state)
+  parser:option("--signature", "The signature of a TensorFlow Lite model to use."):argname("KEY")
+  parser:option("--variables", "Whether its variables last from run to run, as by default.")
+    :choices({ "keep", "reset" })
   compiler.declare(parser)
 end
 
@@ -136,6 +139,8 @@ function compiler.options(args)
     dims = by_name("--dim", args.dim, function(most) return { max = most } end),
     state = by_name("--state", args.state or {}, tostring),
     operators = load_operators(args.require),
+    signature = args.signature,
+    variables = args.variables,
     target = args.target,
     threads = args.threads,
     exact = args.exact,

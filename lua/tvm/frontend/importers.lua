@@ -1,10 +1,17 @@
 -- Which importer reads a file.
 
 local errors = require("tvm.runtime.errors")
+local lfs = require("lfs")
 
 local importers = {}
 
----Formats that are known by their extension, and have no importer. Any other file is read as ONNX.
+---A file that has none of these marks, nor their extensions, is read as ONNX, which has no mark.
+local MARKED_FORMATS = {
+  { mark = "^....TFL3", extension = "tflite", module = "tvm.frontend.tflite" },
+}
+local MARK_BYTES = 16
+
+---Formats that are known by their extension, and have no importer.
 local UNSUPPORTED_FORMATS = {
   cfg = "Darknet",
   h5 = "Keras",
@@ -12,8 +19,13 @@ local UNSUPPORTED_FORMATS = {
   mlmodel = "Core ML",
   pt = "PyTorch",
   pth = "PyTorch",
-  tflite = "TensorFlow Lite",
 }
+
+---Nothing is taken from a pipe, and why a file cannot be read is for its importer to say.
+local function start_of(path)
+  local file <close> = lfs.attributes(path, "mode") == "file" and io.open(path, "rb") or nil
+  return file and file:read(MARK_BYTES) or ""
+end
 
 ---@param caller string For messages.
 ---@param path any
@@ -22,7 +34,11 @@ function importers.for_file(caller, path)
   if type(path) ~= "string" then
     errors.raise("%s: expected the path of a model, not %s", caller, errors.describe(path))
   end
-  local format = UNSUPPORTED_FORMATS[path:lower():match("%.(%w+)$")]
+  local start, extension = start_of(path), path:lower():match("%.(%w+)$")
+  for _, known in ipairs(MARKED_FORMATS) do
+    if start:find(known.mark) or extension == known.extension then return require(known.module) end
+  end
+  local format = UNSUPPORTED_FORMATS[extension]
   if format then
     errors.raise("%s: '%s': %s is not supported yet; export it to ONNX", caller, path, format)
   end

@@ -54,6 +54,7 @@ local relay = {
   frontend = {
     -- The importers build on this module, so they load on first use.
     from_onnx = function(...) return require("tvm.frontend.onnx").from_onnx(...) end,
+    from_tflite = function(...) return require("tvm.frontend.tflite").from_tflite(...) end,
   },
 }
 

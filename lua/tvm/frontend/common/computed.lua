@@ -120,4 +120,24 @@ function computed.pad(node, x, attrs, fill)
   return node:call("where", { is_data, result, node:reshape(fill, {}) })
 end
 
+---@param node tvm.ImportCall
+---@param x tvm.Value
+---@param axes? integer[] If there are none, every axis of extent 1 goes.
+---@return tvm.Value
+function computed.squeeze(node, x, axes)
+  if axes and #axes > 0 then return node:call("squeeze", { x }, { axis = axes }) end
+  node.demands:on_units(x.shape)
+  return node:call("squeeze", { x })
+end
+
+---A node's seed selects its stream; the model's seed selects the place in every stream.
+---@param node tvm.ImportCall
+---@param seed? integer
+---@return tvm.Value
+function computed.random_key(node, seed)
+  local key = node:call("random.key", {})
+  if not seed then return key end
+  return node:call("bitwise_xor", { key, node:cast(relay.const(seed, "int64"), "uint64") })
+end
+
 return computed

@@ -113,6 +113,8 @@ local function lstm(step, input, weight, peepholes, state, cell)
   local keep = step.attrs.input_forget and ops:subtract(1, admit) or gate(2, cell)
   local candidate = step:activate(2, step:gates(sums, 3))
   local new_cell = ops:add(ops:multiply(keep, cell), ops:multiply(admit, candidate))
+  local limit = step.attrs.cell_clip
+  if limit then new_cell = ops:call("clip", { new_cell }, { a_min = -limit, a_max = limit }) end
   return ops:multiply(gate(1, new_cell), step.functions[3](new_cell)), new_cell
 end
 

@@ -11,61 +11,13 @@ local composite = require("tvm.topi.composite")
 local dtypes = require("tvm.topi.dtypes")
 local errors = require("tvm.runtime.errors")
 local operator = require("tvm.topi.operator")
+local scan = require("tvm.topi.nn.scan")
 local shapes = require("tvm.topi.shapes")
-local te = require("tvm.te")
-local tir = require("tvm.tir")
 
 local function cell_attrs(attrs)
   attrs.activations, attrs.clip = operator.optional, operator.optional
   attrs.activation_alpha, attrs.activation_beta = operator.optional, operator.optional
   return attrs
-end
-
-local function scan(input, weight, own, initial, lengths, attrs)
-  local count, batch, hidden = input.shape[1], input.shape[2], weight.shape[2]
-  local function length(item)
-    return lengths and tir.min(tir.max(lengths(item):astype("int64"), 0), count) or count
-  end
-  -- From a step to its time, and back.
-  local function mirrored(place, item)
-    return attrs.reverse and length(item) - 1 - place or place
-  end
-  local function while_running(place, item, value, otherwise)
-    return lengths and tir.if_then_else(tir.lt(place, length(item)), value, otherwise) or value
-  end
-  -- Row 0 of a state is the initial one, and row t follows step t - 1.
-  local shape, states, inits, previous = { count + 1, batch, hidden }, {}, {}, {}
-  for number, start in ipairs(initial) do
-    states[number] = te.placeholder(shape, { name = "state", dtype = input.dtype })
-    inits[number] = te.compute({ 1, batch, hidden }, function(_, item, unit)
-      return start(item, unit)
-    end, { name = "initial" })
-    previous[number] = te.compute(shape, function(row, item, unit)
-      return states[number](row - 1, item, unit)
-    end, { name = "previous" })
-  end
-  local current = te.compute({ count + 1, batch, input.shape[3] }, function(row, item, unit)
-    local value = input(mirrored(row - 1, item), item, unit)
-    return tir.if_then_else(tir.all(row:ge(1), row:le(length(item))), value, 0)
-  end, { name = "current" })
-  local updates = cells.step(composite.tensors, attrs, current, weight, own, previous)
-  for number, value in ipairs(updates) do
-    updates[number] = te.compute(shape, function(row, item, unit)
-      return while_running(row - 1, item, value(row, item, unit), previous[number](row, item, unit))
-    end, { name = "update" })
-  end
-  local rows = { te.scan(inits, updates, states) }
-  local results = {
-    te.compute({ count, batch, hidden }, function(time, item, unit)
-      return while_running(time, item, rows[1](mirrored(time, item) + 1, item, unit), 0)
-    end, { name = "sequence" }),
-  }
-  for number, state in ipairs(rows) do
-    results[number + 1] = te.compute({ batch, hidden }, function(item, unit)
-      return state(count, item, unit)
-    end, { name = "last" })
-  end
-  return table.unpack(results)
 end
 
 -- The steps of one direction. The list holds the inputs' products, the recurrent weights, the
@@ -77,12 +29,15 @@ operator.define("nn.recurrence", {
     first_activation = 0,
     linear_before_reset = false,
     input_forget = false,
+    cell_clip = operator.optional,
   }),
   variadic = true,
   compute = function(inputs, attrs)
     local last = 2 + cells.kinds[attrs.cell].states
     local initial = shapes.slice(inputs, 3, last)
-    return scan(inputs[1], inputs[2], inputs[last + 1], initial, inputs[last + 2], attrs)
+    return scan(inputs[1], initial, function(current, previous)
+      return cells.step(composite.tensors, attrs, current, inputs[2], inputs[last + 1], previous)
+    end, inputs[last + 2], attrs.reverse)
   end,
 })
 
@@ -103,6 +58,7 @@ local function direction_attrs(cell, attrs, direction, directions)
     clip = attrs.clip,
     linear_before_reset = attrs.linear_before_reset,
     input_forget = attrs.input_forget,
+    cell_clip = attrs.cell_clip,
   }
 end
 
@@ -188,7 +144,7 @@ for cell, own_attrs in pairs({ rnn = {}, gru = { linear_before_reset = false } }
 end
 
 composite.define("nn.lstm", {
-  attrs = layer_attrs({ input_forget = false }),
+  attrs = layer_attrs({ input_forget = false, cell_clip = operator.optional }),
   optional_inputs = 2,
   expand = function(ops, x, w, r, bias, state, cell, peepholes, lengths, attrs)
     local layer = { x = x, w = w, r = r, bias = bias, states = { state, cell } }

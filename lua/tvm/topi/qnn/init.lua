@@ -5,7 +5,11 @@
 -- dtype of their zero point. This file converts between reals and integers.
 
 require("tvm.topi.qnn.arithmetic")
+require("tvm.topi.qnn.functions")
+require("tvm.topi.qnn.lstm")
 require("tvm.topi.qnn.products")
+require("tvm.topi.qnn.ranges")
+require("tvm.topi.qnn.softmax")
 require("tvm.topi.qnn.steps")
 local composite = require("tvm.topi.composite")
 local dtypes = require("tvm.topi.dtypes")

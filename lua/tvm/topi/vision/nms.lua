@@ -72,6 +72,33 @@ operator.define("vision.all_class_non_max_suppression", {
   end,
 })
 
+-- The choice alone, among boxes { count, 4 } of low and then high corners, for each row of scores.
+-- Gives the numbers of the kept ones as { rows, room }, followed by zeros, and how many they are.
+operator.define("vision.suppress", {
+  attrs = { room = operator.required, inclusive = false },
+  check = function(corners, scores, is_candidate, overlap)
+    dtypes.expect("float", corners, scores, overlap)
+    dtypes.expect("bool", is_candidate)
+    shapes.expect(corners, { false, 4 }, "the boxes")
+    shapes.expect(scores, { false, corners:dim(0) }, "the scores")
+    shapes.expect(is_candidate, scores.shape, "the candidates")
+  end,
+  compute = function(corners, scores, is_candidate, overlap, attrs)
+    local rows, boxes, room = scores:dim(0), scores:dim(1), shapes.dims(attrs.room, "room")[1]
+    local kept, counts = suppress({
+      corners = te.compute({ 1, boxes, 4 }, function(_, box, side) return corners(box, side) end),
+      scores = te.compute({ 1, rows, boxes }, function(_, row, box)
+        return candidate(is_candidate(row, box), scores(row, box))
+      end, { name = "candidates" }),
+      overlap = overlap,
+      is_inclusive = attrs.inclusive,
+      room = room,
+    })
+    return te.compute({ rows, room }, function(row, rank) return kept(0, row, rank) end),
+      te.compute({ rows }, function(row) return counts(0, row) end)
+  end,
+})
+
 local function check_detections(data)
   dtypes.expect("float", data)
   shapes.expect(data, { false, false, false }, "the detections")

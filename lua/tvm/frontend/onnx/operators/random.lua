@@ -1,16 +1,14 @@
 -- ONNX's random operators.
 
+local computed = require("tvm.frontend.common.computed")
 local relay = require("tvm.relay")
 
 ---@type table<string, tvm.OnnxTranslation>
 local operators = {}
 
--- A node's `seed` selects its stream; the model's seed selects the place in every stream.
 local function new_key(node)
-  local key, seed = node:call("random.key", {}), node.attributes.seed
-  if not seed then return key end
-  local bits = string.unpack("i8", string.pack("d", seed))
-  return node:call("bitwise_xor", { key, node:cast(relay.const(bits, "int64"), "uint64") })
+  local seed = node.attributes.seed
+  return computed.random_key(node, seed and string.unpack("i8", string.pack("d", seed)))
 end
 
 for name, row in pairs({

@@ -33,12 +33,7 @@ operators.Unsqueeze = {
 operators.Squeeze = {
   inputs = { 1, 2 },
   attributes = { axes = "ints" },
-  translate = function(node, x)
-    local axes = node:setting("axes", 2)
-    if axes and #axes > 0 then return node:call("squeeze", { x }, { axis = axes }) end
-    node.demands:on_units(x.shape)
-    return node:call("squeeze", { x })
-  end,
+  translate = function(node, x) return computed.squeeze(node, x, node:setting("axes", 2)) end,
 }
 
 operators.Transpose = {

@@ -1,0 +1,28 @@
+-- The TensorFlow Lite importer: a file becomes a relay module and its weights.
+
+local model_file = require("tvm.frontend.tflite.model_file")
+local sources = require("tvm.frontend.common.sources")
+local translations = require("tvm.frontend.tflite.translations")
+
+---@class tvm.TfliteOptions: tvm.ImportOptions
+---@field signature? string The one to compile, with its names. By default, the first subgraph.
+---@field variables? "keep"|"reset" Whether a run starts with what the last one left in them.
+
+---@class tvm.TfliteImporter: tvm.Importer
+local tflite = {
+  read = model_file.read,
+  translations = translations,
+  options = { signature = "string", variables = "string" },
+  Call = require("tvm.frontend.tflite.call"),
+}
+
+---Import a model. The variables of `main` are the inputs, then the weights that `params` binds.
+---@param path string
+---@param given? tvm.TfliteOptions
+---@return tvm.Module mod
+---@return table<string, tvm.NDArray> params
+function tflite.from_tflite(path, given)
+  return sources.module("from_tflite", tflite, path, given)
+end
+
+return tflite

@@ -1,0 +1,126 @@
+-- TensorFlow Lite's operators that combine tensors element by element.
+
+local relay = require("tvm.relay")
+
+---@type table<string, tvm.TfliteOperator>
+local operators = {}
+
+local function define(name, op, quantized)
+  operators[name] = {
+    inputs = { 2, 2 },
+    broadcasts = 0,
+    translate = function(node) return node:activate(node:call(op, node.inputs)) end,
+    quantized = quantized,
+  }
+end
+
+for name, op in pairs({
+  BITWISE_XOR = "bitwise_xor",
+  FLOOR_DIV = "floor_divide",
+  FLOOR_MOD = "floor_mod",
+  LOGICAL_AND = "logical_and",
+  LOGICAL_OR = "logical_or",
+  POW = "power",
+  RIGHT_SHIFT = "right_shift",
+}) do
+  define(name, op)
+end
+
+-- Their operands and results have one scale.
+define("MAXIMUM", "maximum", true)
+define("MINIMUM", "minimum", true)
+
+for name, ops in pairs({
+  ADD = { "add", "qnn.add" },
+  SUB = { "subtract", "qnn.subtract" },
+  MUL = { "multiply", "qnn.mul" },
+}) do
+  define(name, ops[1], function(node, a, b)
+    local args = { a, b }
+    for _, tensor in ipairs({ node:operand(1), node:operand(2), node:result() }) do
+      args[#args + 1] = relay.const(tensor.scale, "float64")
+      args[#args + 1] = relay.const(tensor.zero_point, tensor.dtype)
+    end
+    return node:activate(node:call(ops[2], args, { rounding = "twice" }))
+  end)
+end
+
+define("DIV", "divide", function(node)
+  local factor = node:operand(1).scale / (node:operand(2).scale * node:result().scale)
+  local args = { node:steps(1), node:steps(2), relay.const(factor, "float64") }
+  return node:activate(node:saturate(node:call("qnn.divide_steps", args)))
+end)
+
+---Both operands in steps of 2 ^ -headroom times `unit`.
+local function on_one_scale(node, headroom, unit)
+  local function finer(position)
+    local steps = node:composer():call("left_shift", { node:steps(position), headroom })
+    return node:scale_steps(steps, node:operand(position).scale / unit)
+  end
+  return { finer(1), finer(2) }
+end
+
+for _, name in ipairs({ "EQUAL", "NOT_EQUAL", "LESS", "LESS_EQUAL", "GREATER", "GREATER_EQUAL" }) do
+  define(name, name:lower(), function(node)
+    return node:call(name:lower(), on_one_scale(node, 8, 1))
+  end)
+end
+
+local function square(node, x) return node:call("multiply", { x, x }) end
+
+operators.SQUARED_DIFFERENCE = {
+  inputs = { 2, 2 },
+  broadcasts = 0,
+  translate = function(node) return square(node, node:call("subtract", node.inputs)) end,
+  quantized = function(node, a)
+    local headroom = a.dtype == "int16" and 0 or 7
+    local unit = 2 * math.max(node:operand(1).scale, node:operand(2).scale)
+    local steps = square(node, node:call("subtract", on_one_scale(node, headroom, unit)))
+    local factor = unit * unit / ((1 << 2 * headroom) * node:result().scale)
+    return node:saturate(node:scale_steps(steps, factor))
+  end,
+}
+
+operators.ATAN2 = {
+  inputs = { 2, 2 },
+  translate = function(node, y, x)
+    local ops, bits = node:composer(), x.dtype == "float64" and "int64" or "int32"
+    local function has_sign(value)
+      return ops:call("less", { ops:call("reinterpret", { value }, { dtype = bits }), 0 })
+    end
+    local rise, run = ops:call("abs", { y }), ops:call("abs", { x })
+    local slope = ops:call("where",
+      { ops:call("equal", { rise, run }), ops:call("sign", { rise }), ops:divide(rise, run) })
+    local angle = ops:call("atan", { slope })
+    angle = ops:call("where", { has_sign(x), ops:subtract(math.pi, angle), angle })
+    return ops:call("where", { has_sign(y), ops:call("negative", { angle }), angle })
+  end,
+}
+
+operators.ADD_N = {
+  inputs = { 1, math.huge },
+  translate = function(node) return node:call("elemwise_sum", node.inputs) end,
+}
+
+operators.SELECT_V2 = {
+  inputs = { 3, 3 },
+  data = 2,
+  broadcasts = 0,
+  quantized = true,
+  translate = function(node) return node:call("where", node.inputs) end,
+}
+
+-- A vector of conditions chooses whole rows.
+operators.SELECT = {
+  inputs = { 3, 3 },
+  data = 2,
+  quantized = true,
+  translate = function(node, condition, a, b)
+    if #condition.shape == 1 and #a.shape > 1 then
+      condition = node:composer():along(condition, 0, #a.shape)
+    end
+    return node:call("where", { condition, a, b })
+  end,
+}
+
+return operators

@@ -1,0 +1,116 @@
+-- TensorFlow Lite's reductions and normalisations.
+
+local errors = require("tvm.runtime.errors")
+local relay = require("tvm.relay")
+local shapes = require("tvm.topi.shapes")
+local tables = require("tvm.frontend.tflite.tables")
+
+---@type table<string, tvm.TfliteOperator>
+local operators = {}
+
+---The attributes of our reduction, and how many elements each result covers. An axis may repeat.
+local function reduction_of(node, x)
+  local axes, extents, is_listed = {}, {}, {}
+  for _, axis in ipairs(#x.shape > 0 and node:integers(2) or {}) do
+    local position = shapes.position(axis, #x.shape)
+    if not is_listed[position] then
+      axes[#axes + 1], extents[#extents + 1] = position - 1, x.shape[position]
+    end
+    is_listed[position] = true
+  end
+  return { axis = axes, keepdims = node.attributes.keep_dims }, shapes.product(extents)
+end
+
+local function define(name, op, quantized)
+  local function translate(node, x) return node:call(op, { x }, (reduction_of(node, x))) end
+  operators[name] = { inputs = { 2, 2 }, translate = translate, quantized = quantized }
+end
+
+define("REDUCE_ALL", "all")
+define("REDUCE_ANY", "any")
+define("REDUCE_PROD", "prod")
+define("REDUCE_MAX", "max", true)
+define("REDUCE_MIN", "min", true)
+
+local function ratio_of(node) return node:operand(1).scale / node:result().scale end
+
+define("SUM", "sum", function(node, x)
+  local total = node:call("sum", { node:steps(1) }, (reduction_of(node, x)))
+  return node:saturate(node:scale_steps(total, ratio_of(node)))
+end)
+
+define("MEAN", "mean", function(node, x)
+  local attrs, count = reduction_of(node, x)
+  local total = node:call("sum", { node:steps(1) }, attrs)
+  local args = { total, relay.dims({ count }, {}), relay.const(ratio_of(node), "float64") }
+  return node:saturate(node:call("qnn.average_steps", args))
+end)
+
+operators.CUMSUM = {
+  inputs = { 2, 2 },
+  translate = function(node, x)
+    local given = node.attributes
+    return node:call("cumsum", { x },
+      { axis = node:integer(2), exclusive = given.exclusive, reverse = given.reverse })
+  end,
+}
+
+local EXP_SPAN = 10
+local function code(scale, zero_point)
+  return { scale = tables.single(scale / 65535), zero_point = zero_point, dtype = "int16" }
+end
+
+operators.SOFTMAX = {
+  inputs = { 1, 1 },
+  translate = function(node, x)
+    local beta = node.attributes.beta
+    return node:call("nn.softmax", { beta == 1 and x or node:composer():multiply(x, beta) })
+  end,
+  quantized = function(node, x)
+    local scale = node:operand(1).scale * node.attributes.beta
+    if scale <= 0 or scale ~= scale then errors.raise("beta must be above zero") end
+    if x.dtype ~= "int16" then
+      return node:call("qnn.softmax", { x }, { scale = scale, out_dtype = node:result_dtype() })
+    end
+    local exponentials = tables.of(math.exp, code(EXP_SPAN, 32767), code(2, 0))
+    local reciprocals =
+      tables.of(function(value) return 1 / tables.single(1 + value) end, code(1, -32768),
+        code(2, 0))
+    return node:call("qnn.interpolated_softmax", { x, exponentials, reciprocals },
+      { factor = tables.single(scale) / (EXP_SPAN / 65535) })
+  end,
+}
+
+operators.LOG_SOFTMAX = {
+  inputs = { 1, 1 },
+  translate = function(node, x) return node:call("nn.log_softmax", { x }) end,
+  quantized = function(node)
+    local result = node:call("nn.log_softmax", { node:real(1) })
+    return node:call("qnn.quantize", { result, node.parameters(node:result()) },
+      { rounding = "away" })
+  end,
+}
+
+operators.L2_NORMALIZATION = {
+  inputs = { 1, 1 },
+  translate = function(node, x) return node:call("nn.l2_normalize", { x }, { axis = -1 }) end,
+  quantized = function(node)
+    local ops, steps = node:composer(), node:steps(1)
+    local total = ops:call("sum", { ops:multiply(steps, steps) }, { axis = -1, keepdims = true })
+    local is_signed = node:result_dtype() == "int8"
+    return node:saturate(ops:call("qnn.divide_by_root",
+      { is_signed and steps or ops:multiply(steps, 128), total }, { shift = is_signed and 7 or 0 }))
+  end,
+}
+
+operators.LOCAL_RESPONSE_NORMALIZATION = {
+  inputs = { 1, 1 },
+  translate = function(node, x)
+    local given = node.attributes
+    local size = 2 * given.radius + 1
+    return node:call("nn.lrn", { x },
+      { axis = -1, size = size, alpha = given.alpha * size, beta = given.beta, bias = given.bias })
+  end,
+}
+
+return operators

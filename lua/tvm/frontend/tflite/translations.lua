@@ -1,0 +1,90 @@
+-- The translation of each TensorFlow Lite operator.
+--
+-- A node takes one of up to three, by what the file declares of its tensors: `translate` for floats
+-- and plain integers, `quantized` if its data has a scale, and `hybrid` for floats that meet
+-- quantised weights.
+
+local errors = require("tvm.runtime.errors")
+local nodes = require("tvm.frontend.tflite.nodes")
+local schema = require("tvm.frontend.tflite.schema")
+
+---@alias tvm.TfliteTranslate fun(node: tvm.TfliteCall, ...: tvm.Value): tvm.Value?, ...
+
+---@class tvm.TfliteOperator
+---@field inputs integer[] The fewest and the most.
+---@field outputs? integer The most; 1 by default.
+---@field data? integer The input whose type decides; the first by default.
+---@field broadcasts? integer
+---@field attributes? table Of a custom operator.
+---@field is_internal? boolean Only our reader makes it.
+---@field translate tvm.TfliteTranslate
+---@field quantized? tvm.TfliteTranslate|true True if `translate` serves, as it only moves elements.
+---@field hybrid? tvm.TfliteTranslate
+
+local FAMILIES = { "activations", "arithmetic", "control", "detection", "indexing", "layers",
+  "recurrent", "reduce", "resize", "shape", "slice" }
+local IS_NARROW = { int8 = true, uint8 = true, int16 = true }
+
+local function is_quantized(tensor) return tensor and tensor.scales and IS_NARROW[tensor.dtype] end
+
+local function variant_for(operator, node)
+  local data = node.operands[operator.data or 1]
+  if is_quantized(data) then
+    return operator.quantized == true and operator.translate or operator.quantized
+  end
+  local is_hybrid = data and data.dtype == "float32" and is_quantized(node.operands[2])
+  return is_hybrid and operator.hybrid or operator.translate
+end
+
+local function problem_of(operator, node)
+  for _, tensors in ipairs({ node.operands, node.results }) do
+    for _, tensor in ipairs(tensors) do
+      if tensor and tensor.problem then
+        return ("tensor '%s': %s"):format(tensor.name, tensor.problem)
+      elseif tensor and not tensor.supported and tensor.dtype ~= "resource" then
+        return tensor.dtype .. " elements"
+      end
+    end
+  end
+  if variant_for(operator, node) then return nil end
+  return ("quantised %s data"):format(node.operands[operator.data or 1].dtype)
+end
+
+---The next operator's variant is chosen by the declared dtype, so that must be the real one.
+local function checked(node, ...)
+  for position, declared in ipairs(node.source.results) do
+    local value = select(position, ...)
+    if value and declared.supported and value.dtype ~= declared.dtype then
+      errors.raise("'%s' is declared as %s, but %s gives %s", declared.name, declared.dtype,
+        node.source.op, value.dtype)
+    end
+  end
+  return ...
+end
+
+---@return tvm.Translation
+local function translation_of(name, operator)
+  return {
+    operator = operator,
+    inputs = operator.inputs,
+    outputs = operator.outputs,
+    broadcasts = operator.broadcasts,
+    attributes = schema.OPTIONS[name] and nodes.declared_attributes(name) or operator.attributes,
+    refuse = function(_, _, node) return problem_of(operator, node) end,
+    translate = function(node, ...)
+      return checked(node, variant_for(operator, node.source)(node, ...))
+    end,
+  }
+end
+
+---@type table<string, tvm.Translation|{ operator: tvm.TfliteOperator }>
+local translations = {}
+
+for _, family in ipairs(FAMILIES) do
+  for name, operator in pairs(require("tvm.frontend.tflite.operators." .. family)) do
+    assert(not translations[name], name .. " has two translations")
+    translations[name] = translation_of(name, operator)
+  end
+end
+
+return translations

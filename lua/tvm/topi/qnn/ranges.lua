@@ -1,0 +1,40 @@
+-- Quantising to int8 by the data's own range, as TFLite's dynamic-range layers do on each run.
+
+local composite = require("tvm.topi.composite")
+local dtypes = require("tvm.topi.dtypes")
+local operator = require("tvm.topi.operator")
+
+local function unless_empty(ops, span, value, otherwise)
+  return ops:call("where", { ops:call("equal", { span, 0 }), otherwise, value })
+end
+
+local function nearest_code(ops, steps)
+  return ops:call("qnn.round", { steps, ops:full({}, 0, "int8") }, { rounding = "away" })
+end
+
+local function symmetric(ops, x, over)
+  local span = ops:call("max", { ops:call("abs", { x }) }, over)
+  local steps = ops:multiply(x, unless_empty(ops, span, ops:divide(127, span), 0))
+  return nearest_code(ops, steps), ops:divide(span, 127), ops:full(span.shape, 0, "int8")
+end
+
+local function asymmetric(ops, x, over)
+  local low = ops:cast(ops:call("minimum", { ops:call("min", { x }, over), 0 }), "float64")
+  local high = ops:cast(ops:call("maximum", { ops:call("max", { x }, over), 0 }), "float64")
+  local span = ops:subtract(high, low)
+  local exact_scale = unless_empty(ops, span, ops:divide(span, 255), 1)
+  local zero_point = nearest_code(ops, ops:subtract(-128, ops:divide(low, exact_scale)))
+  local scale = ops:cast(exact_scale, x.dtype)
+  local steps = ops:add(ops:multiply(x, ops:divide(1, scale)), ops:cast(zero_point, x.dtype))
+  return nearest_code(ops, steps), scale, zero_point
+end
+
+-- Gives the codes, and a scale and a zero point for each place on the axes other than `axis`.
+composite.define("qnn.quantize_by_range", {
+  attrs = { axis = operator.optional, symmetric = false },
+  check = function(x) dtypes.expect("float", x) end,
+  expand = function(ops, x, attrs)
+    return (attrs.symmetric and symmetric or asymmetric)(ops, x,
+      { axis = attrs.axis, keepdims = true })
+  end,
+})
