@@ -157,7 +157,14 @@ local function split_bands(plan)
   local rows, stage = plan.rows, plan.formula.stage
   local position = math.max(#rows - 1, 1)
   if Formula.count({ rows[position] }) < 2 * BAND_LINES then position = #rows end
-  local size = position < #rows and BAND_LINES or BAND_TILES
+  local size, count = BAND_TILES, Formula.count({ table.unpack(rows, 1, position) })
+  if position < #rows then
+    -- A few bands share badly between threads if there is an odd one.
+    local bands = math.ceil(count / BAND_LINES)
+    size = bands % 2 == 1 and bands < ENOUGH_TASKS and BAND_LINES // 2 or BAND_LINES
+  else
+    size = math.max(math.min(size, math.floor(count / ENOUGH_TASKS)), 1)
+  end
   local band, member = stage:split(rows[position], size)
   return lists.join({ table.unpack(rows, 1, position - 1) }, { band }),
     lists.join({ member }, { table.unpack(rows, position + 1) })
