@@ -101,10 +101,15 @@ static TvmExpr *narrow_factor(TvmExpr *factor) {
 
 static LLVMValueRef widened_in_place(TvmEmitter *emitter, LLVMValueRef words, LLVMTypeRef wide,
                                      bool is_odd) {
-    LLVMValueRef pairs = LLVMBuildBitCast(emitter->builder, words, wide, "");
+    LLVMBuilderRef builder = emitter->builder;
+    int lanes = (int)LLVMGetVectorSize(LLVMTypeOf(words)), *picks = TVM_ALLOCATE(int, lanes);
+    for (int lane = 0; lane < lanes; lane++)
+        picks[lane] = lane | 1;
+    if (is_odd) words = tvm_llvm_shuffle(emitter, words, words, picks, lanes);
+    /* LLVM knows pmuldq by these two shifts, even if they have left the loop. */
     LLVMValueRef half = tvm_llvm_integer(wide, 32);
-    if (!is_odd) pairs = LLVMBuildShl(emitter->builder, pairs, half, "");
-    return LLVMBuildAShr(emitter->builder, pairs, half, "");
+    LLVMValueRef raised = LLVMBuildShl(builder, LLVMBuildBitCast(builder, words, wide, ""), half, "");
+    return LLVMBuildAShr(builder, raised, half, "");
 }
 
 typedef struct HighProduct {
