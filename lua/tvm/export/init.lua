@@ -67,8 +67,7 @@ function export.write(compiled, path, given, notes)
     errors.raise("export: %s was loaded from an export; compile its source", compiled.summary.name)
   end
   notes.kind = recipe.kind
-  local chosen = variants.choose(settings.target or recipe.target) --[[@as tvm.PlannedVariant[] ]]
-  for _, variant in ipairs(chosen) do variant.parts = recipe.plan(variant.target) end
+  local chosen = variants.planned(variants.choose(settings.target or recipe.target), recipe.plan)
   local made = { extension = extension, recipe = recipe, notes = notes, variants = chosen }
   made.weights = settings.weights
   WRITERS[extension](made, path)

@@ -1,5 +1,6 @@
 -- The targets that one export holds code for, and what each needs of a processor.
 
+local ir = require("tvm.ir")
 local plugin = require("tvm.plugin")
 local target = require("tvm.target")
 
@@ -11,6 +12,9 @@ local X86_LEVELS = {
   { name = "avx2", mcpu = "x86-64-v3" },
   { name = "baseline", mcpu = "x86-64" },
 }
+
+---The feature that multiplies bytes four at a time, for the levels that may have it.
+local DOT_PRODUCTS = { avx512 = "avx512vnni", avx2 = "avxvnni" }
 
 ---@class tvm.Variant
 ---@field name string
@@ -36,6 +40,35 @@ function variants.choose(description)
     chosen[position] = { name = level.name, target = target.create(text) }
   end
   return chosen
+end
+
+local function has_dot_products(parts)
+  for _, kernel in ipairs(plugin["codegen.kernels"](parts)) do
+    for _, call in ipairs(ir.collect(kernel, "Call")) do
+      if call.intrinsic == "dot_u8_i8" then return true end
+    end
+  end
+  return false
+end
+
+---The variants with their programs. Where those multiply bytes, each level of x86-64 that may have
+---VNNI gets a second variant that uses it.
+---@param chosen tvm.Variant[]
+---@param plan fun(machine: tvm.Target): any[]
+---@return tvm.PlannedVariant[]
+function variants.planned(chosen, plan)
+  local planned = {}
+  for _, variant in ipairs(chosen) do
+    local machine, feature = variant.target, #chosen > 1 and DOT_PRODUCTS[variant.name]
+    local parts = plan(machine)
+    if feature and has_dot_products(parts) then
+      local faster = target.create(("%s -mtriple=%s -mcpu=%s -mattr=+%s")
+        :format(machine.kind, machine.triple, machine.cpu, feature))
+      planned[#planned + 1] = { name = feature, target = faster, parts = plan(faster) }
+    end
+    planned[#planned + 1] = { name = variant.name, target = machine, parts = parts }
+  end
+  return planned
 end
 
 ---@param machine tvm.Target

@@ -12,6 +12,9 @@ local tir = require("tvm.tir")
 
 local EACH_BYTE, TOP_BITS = 0x01010101, -0x7F7F7F80
 
+---For each intrinsic, the targets that have one instruction for it.
+local WHOLE_DOT = { dot_i8 = "sdot", dot_u8_i8 = "vnni" }
+
 local words = { BYTES = 4, JOIN = "integer.words", SUM = "integer.word_sums" }
 
 ---@param bytes tvm.Dim
@@ -89,8 +92,9 @@ end
 ---@return integer
 function words.operand_registers(term, target)
   local intrinsic = ir.kind(term) == "Call" and term.intrinsic
-  if intrinsic == "dot_i8" then return target.byte_dot == "sdot" and 1 or 2 end
-  return intrinsic == "dot_u8_i8" and target.byte_dot ~= "vnni" and 2 or 1
+  if not WHOLE_DOT[intrinsic] or WHOLE_DOT[intrinsic] == target.byte_dot then return 1 end
+  -- There the addresses are in the same registers.
+  return target.byte_dot == "smlad" and 3 or 2
 end
 
 -- A weight's bytes as words of int8, along an axis.
