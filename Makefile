@@ -63,6 +63,16 @@ install: all
 	install -D -t $(call destination,$(LIBDIR)/tvm) $(BUILD)/lib/tvm/*.so
 	install -D -t $(call destination,$(BINDIR)) rocks/bin/tvm
 
+# The runtime alone needs no LLVM; rocks/runtime/build.mk lists the variables.
+LUA ?= lua5.4
+MAKE_RUNTIME = $(subst csrc/,rocks/runtime/,$(MAKE_C)) LUA=$(LUA) OUT=$(BUILD)/runtime-$(LUA)
+
+runtime:
+	+@$(MAKE_RUNTIME)
+
+install-runtime:
+	+@$(MAKE_RUNTIME) install
+
 # A source rock of the last commit, and a rockspec that fetches from this clone.
 rock: setup-rock
 	@mkdir -p $(BUILD)/packed
@@ -88,4 +98,5 @@ setup-%:
 
 # Each target's prerequisites are steps, in order. The second make is the parallel one.
 .NOTPARALLEL:
+.PHONY: runtime install-runtime
 .PHONY: all run test test-all sanitized bench lint format docs env install rock clean setup

@@ -1,17 +1,20 @@
-/* csrc/lua/compat.h: Lua's headers, and each use of the API that differs between versions.
+/* csrc/lua/compat.h: Lua's headers, and each use of the API that differs between 5.4 and LuaJIT.
  *
- * Beyond this file the bridge needs only Lua 5.1's API, and lua_absindex, lua_rawgetp,
- * lua_rawsetp, lua_rawlen, luaL_setfuncs and luaL_tolstring. */
+ * Beyond this file the bridge needs only LuaJIT's API, and lua_absindex, lua_rawgetp, lua_rawsetp,
+ * lua_rawlen and luaL_tolstring. */
 #ifndef TVM_LUA_COMPAT_H
 #define TVM_LUA_COMPAT_H
 
 #include <lauxlib.h>
 #include <lua.h>
 #include <stdbool.h>
+#include <stdint.h>
 
-#if LUA_VERSION_NUM != 504
-#error "tvm needs Lua 5.4, and these headers are another version's (luarocks --lua-version 5.4)"
-#endif
+#if LUA_VERSION_NUM == 501 && defined(TVM_RUNTIME_ALONE) && __has_include(<luajit.h>)
+#include "lua/compat_luajit.h"
+#elif LUA_VERSION_NUM != 504
+#error "tvm needs Lua 5.4 (luarocks --lua-version 5.4); only the runtime alone also takes LuaJIT"
+#else
 
 static inline void *tvm_lua_new_userdata(lua_State *L, size_t size) {
     return lua_newuserdatauv(L, size, 0);
@@ -56,4 +59,5 @@ static inline bool tvm_lua_is_finalizing(lua_State *L) {
     return lua_gc(L, LUA_GCISRUNNING) < 0;
 }
 
+#endif
 #endif

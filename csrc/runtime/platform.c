@@ -1,6 +1,8 @@
 /* csrc/runtime/platform.c: threads, waits, the clock and shared libraries, on Linux. */
 #include "runtime/platform.h"
 
+#ifndef _WIN32
+
 #include <dlfcn.h>
 #include <limits.h>
 #include <linux/futex.h>
@@ -116,3 +118,5 @@ void *tvm_platform_find_symbol(void *library, const char *name) {
     if (!symbol) tvm_fail("the library has no symbol '%s'", name);
     return symbol;
 }
+
+#endif

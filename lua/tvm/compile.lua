@@ -60,7 +60,7 @@ local function check_options(given)
   end
   given = options.check("tvm.compile", given, OPTIONS)
   if given.realtime and (given.threads or 1) ~= 1 then
-    errors.raise("tvm.compile: a `realtime` model waits for no other thread, so `threads` must be 1")
+    errors.raise("tvm.compile: `realtime` waits for no other thread, so `threads` must be 1")
   end
   if given.realtime then given.threads = 1 end
   local names = given.outputs

@@ -255,6 +255,13 @@ typedef struct TvmTensorInfo {
     bool is_sized_by_run; /* its shape depends on data: this one is its bound, or 0 for none */
 } TvmTensorInfo;
 
+/* From what `export` wrote. It keeps its own copy, so the file or the bytes may then go. A path is
+ * UTF-8. A module is native code: load only one that you would run. */
+TVM_API TvmModel *tvm_model_load(const char *path);
+TVM_API TvmModel *tvm_model_load_bytes(const void *bytes, size_t size);
+/* An exported kernel, for tvm_function_call; release it with tvm_object_release. */
+TVM_API TvmFunction *tvm_kernel_load(const char *path);
+TVM_API TvmFunction *tvm_kernel_load_bytes(const void *bytes, size_t size);
 /* Shares the code and the weights. Its state is zeros, and its seed 0. */
 TVM_API TvmModel *tvm_model_clone(const TvmModel *model);
 /* Accepts NULL. The model lives on for as long as a job of its own does. */

@@ -59,12 +59,12 @@ end
 ---@param compiled tvm.Executable|tvm.Bytecode Nothing has been made from it yet.
 ---@param wanted tvm.Usage
 function usage.record(compiled, wanted)
-  local first, params, input_count = compiled, nil, nil
+  local first, params, input_count
   if native.type_of(compiled) == "Bytecode" then
     ---@cast compiled tvm.Bytecode
     first, params, input_count = compiled.tables[1], compiled.signature, compiled.input_count
   else
-    params = compiled.params
+    first, params = compiled, compiled.params
     input_count = #params - compiled.summary.output_count
   end
   plugin["codegen.set_usage"](first, wanted.realtime, feedbacks_of(params, input_count, wanted),

@@ -4,8 +4,10 @@ local native = require("tvm.native")
 
 local errors = {}
 
-local library = debug.getinfo(1, "S").source:match("^(.*)runtime[/\\]errors%.lua$")
-if library then native.set_library(library) end
+if not native.is_alone then
+  local library = debug.getinfo(1, "S").source:match("^(.*)runtime[/\\]errors%.lua$")
+  if library then native.set_library(library) end
+end
 
 ---Raise a message that starts with the position of the nearest caller outside the library.
 ---@param format string Taken as it is when no values follow.

@@ -110,9 +110,9 @@ end
 ---@param seed any
 ---@return integer
 function executable.checked_seed(seed)
-  local whole = type(seed) == "number" and math.tointeger(seed)
-  if not whole then errors.raise("a seed is an integer, not %s", errors.describe(seed)) end
-  return whole --[[@as integer]]
+  local is_whole = type(seed) == "number" and seed % 1 == 0 and seed >= -2 ^ 63 and seed < 2 ^ 63
+  if not is_whole then errors.raise("a seed is an integer, not %s", errors.describe(seed)) end
+  return math.floor(seed)
 end
 
 ---@class tvm.ModelState

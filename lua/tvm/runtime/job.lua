@@ -17,8 +17,8 @@ local Job = { __name = "Job" }
 Job.__index = Job
 
 local function native_of(self, name)
-  if getmetatable(self) ~= Job then errors.raise("%s is a method; write job:%s(...)", name, name) end
-  return self.native
+  if getmetatable(self) == Job then return self.native end
+  errors.raise("%s is a method; write job:%s(...)", name, name)
 end
 
 ---Whether it has succeeded, failed or been cancelled. It never waits.

@@ -11,6 +11,7 @@ local is_compiler_loaded = false
 ---Load the compiler's library if it is installed, and tell whether it is.
 ---@return boolean
 function registry.has_compiler()
+  if native.is_alone then return false end
   local path = not is_compiler_loaded and package.searchpath("tvm.compiler", package.cpath)
   if path then
     native.open_library(path)

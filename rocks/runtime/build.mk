@@ -1,0 +1,76 @@
+# Builds the runtime alone under $(OUT): a static library, and the Lua module. It needs a C compiler,
+# the DLPack header and Lua's headers. The Makefile runs this file from the top of the checkout.
+#
+#   LUA         pkg-config's name for the host's Lua: lua5.4, luajit, or none
+#   LUA_INCDIR  its headers, in place of asking pkg-config
+#   LUA_LIBS    on Windows, where a module links to the host's Lua: its DLL or import library
+
+LUA ?= lua5.4
+OUT ?= build/runtime-$(LUA)
+PREFIX ?= /usr/local
+CFLAGS ?= -O2
+
+IS_WINDOWS := $(findstring mingw,$(shell $(CC) -dumpmachine))
+HAS_LUA := $(filter-out none,$(LUA))
+LUA_FLAGS := $(if $(LUA_INCDIR),-I'$(LUA_INCDIR)',$(if $(HAS_LUA),$(shell pkg-config --cflags $(LUA))))
+SYSTEM_LIBS := $(if $(IS_WINDOWS),-lsynchronization,-pthread -ldl -lm)
+ELF_FLAGS := -fPIC -fvisibility=hidden -fno-plt -ffunction-sections
+COMPILE := $(CC) -std=c11 -D_GNU_SOURCE -DTVM_RUNTIME_ALONE -Wall -Wextra -Icsrc -Icsrc/include \
+	-I$(OUT) $(LUA_FLAGS) $(if $(IS_WINDOWS),,$(ELF_FLAGS)) $(CPPFLAGS) $(CFLAGS)
+# nodelete: lua_close unloads C modules while the pool's workers may still be in them.
+ELF_LINK_FLAGS := -Wl,-z,nodelete,-z,noseparate-code,--gc-sections
+MODULE_FLAGS := $(if $(IS_WINDOWS),-static-libgcc,$(ELF_LINK_FLAGS))
+
+SOURCES := $(sort $(shell find csrc/runtime $(if $(HAS_LUA),csrc/lua rocks/runtime) -name '*.c'))
+# What a call or a copy goes through is compiled for speed, and the rest for size.
+HOT := $(addprefix csrc/runtime/,arguments.c instance.c steps.c threads.c tensor_copy.c element.c \
+	model/run.c module/checksum.c) $(addprefix csrc/lua/,executable.c model_closures.c \
+	tensor_elements.c)
+FOR_SIZE := $(if $(filter -O2 -O3,$(CFLAGS)),-Os)
+OBJECTS := $(SOURCES:%.c=$(OUT)/%.o)
+LIBRARY := $(OUT)/libtvm_runtime.a
+MODULE := $(if $(HAS_LUA),$(OUT)/tvm/runtime.$(if $(IS_WINDOWS),dll,so))
+
+step = $(if $(V),,@printf '  %-7s%s\n' $(1);) mkdir -p $(@D);
+quote = '$(subst ','\'',$(1))'
+
+all: $(LIBRARY) $(MODULE)
+	@:
+
+# The file changes only when the commands or the list of files do, and then all is built again.
+$(OUT)/commands: export COMMANDS = $(COMPILE) $(LDFLAGS) $(LUA_LIBS) $(SOURCES)
+$(OUT)/commands: FORCE
+	@mkdir -p $(@D); echo "$$COMMANDS" | cmp -s - $@ || echo "$$COMMANDS" > $@
+
+$(OUT)/%.o: %.c $(OUT)/commands
+	$(call step,cc $<) $(COMPILE) $(if $(filter $(HOT),$<),,$(FOR_SIZE)) -MMD -MP -c $< -o $@
+
+$(OUT)/sources.inc: rocks/runtime/embed $(sort $(wildcard lua/tvm/runtime/*.lua))
+	$(call step,write $@) $^ > $@
+
+$(OUT)/rocks/runtime/open.o: $(OUT)/sources.inc
+
+$(LIBRARY): $(OBJECTS)
+	$(call step,ar $@) rm -f $@; $(AR) rcs $@ $^
+
+# The module takes from the library what Lua needs, and exports only its entry.
+$(MODULE): $(OUT)/rocks/runtime/open.o $(LIBRARY)
+	$(call step,link $@) $(CC) -shared -Wl,--exclude-libs,ALL $(MODULE_FLAGS) $(CFLAGS) $(LDFLAGS) \
+		$^ $(LUA_LIBS) $(SYSTEM_LIBS) -o $@
+
+LIBDIR ?= $(PREFIX)/lib/lua/$(if $(filter luajit,$(LUA)),5.1,5.4)
+
+install-module: $(MODULE)
+	install -D -t $(call quote,$(DESTDIR)$(LIBDIR)/tvm) $<
+
+install: export PREFIX := $(PREFIX)
+install: $(LIBRARY) $(if $(HAS_LUA),install-module)
+	install -D -m 644 -t $(call quote,$(DESTDIR)$(PREFIX)/include/tvm) csrc/include/tvm/*.h
+	install -D -m 644 -t $(call quote,$(DESTDIR)$(PREFIX)/lib) $(LIBRARY)
+	{ printf 'prefix=%s\n' "$$PREFIX" | sed 's/[ "'\'']/\\&/g'; \
+		sed 's/@LIBS@/$(SYSTEM_LIBS)/' rocks/runtime/tvm-runtime.pc.in; } > $(OUT)/tvm-runtime.pc
+	install -D -m 644 -t $(call quote,$(DESTDIR)$(PREFIX)/lib/pkgconfig) $(OUT)/tvm-runtime.pc
+
+-include $(OBJECTS:.o=.d)
+.DELETE_ON_ERROR:
+.PHONY: all install install-module FORCE
