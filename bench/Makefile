@@ -43,9 +43,9 @@ build/bench/litert.so: LIBRARIES = $(LITERT)/libLiteRt.so -Wl,-rpath,$(LITERT)
 build/bench/litert.so: $(LITERT)
 $(LITERT): PIN = ==$(LITERT_VERSION)
 
-build/bench/onnx: | $(CACHE)/onnx/package
+build/bench/onnx build/bench/ai_edge_litert: build/bench/%: | $(CACHE)/%/package
 	mkdir -p $(@D)
-	ln -sfn $(CACHE)/onnx $@
+	ln -sfn $(CACHE)/$* $@
 
 # A peer from PyPI has a virtual environment, and in it a link to the package's folder.
 $(CACHE)/%/package:

@@ -45,8 +45,6 @@ void LiteRtDestroyTensorBuffer(Handle buffer);
 void LiteRtDestroyCompiledModel(Handle compiled);
 void LiteRtDestroyOptions(Handle options);
 void LiteRtDestroyModel(Handle model);
-int LiteRtSetMinLoggerSeverity(Handle logger, int8_t severity);
-Handle LiteRtGetDefaultLogger(void);
 // NOLINTEND(readability-identifier-naming)
 
 /* Owns all that is being made, so that an error at any point leaks nothing. */
@@ -166,11 +164,9 @@ static int release(lua_State *L) {
 }
 
 int luaopen_litert(lua_State *L) {
-    enum { ERRORS_ONLY = 3 };
     static const luaL_Reg methods[] = {
         {"copy", copy}, {"run", run}, {"__gc", release}, {"__close", release}, {NULL, NULL}};
     static const luaL_Reg functions[] = {{"load", load}, {NULL, NULL}};
-    check(L, LiteRtSetMinLoggerSeverity(LiteRtGetDefaultLogger(), ERRORS_ONLY));
     check(L, LiteRtCreateEnvironment(0, NULL, &environment));
     luaL_newmetatable(L, SESSION);
     luaL_setfuncs(L, methods, 0);

@@ -10,6 +10,8 @@ local tvm = require("tvm")
 local INTEGER_MODELS = { "int8$", "hybrid$", "dynamic_range$" }
 -- XNNPACK rounds otherwise than the reference kernels, whose bits the specs hold us to.
 local MEAN_GAP_OF_INTEGERS = 0.1
+-- Below this, the C API is tried too, and the faster way into LiteRT is timed.
+local SHORT_SECONDS = 1e-3
 
 local suite = {
   title = "TensorFlow Lite models",
@@ -31,8 +33,8 @@ local function random_input(declared)
   return tvm.nd.random(shape, { seed = 1, low = low, high = high }):astype(declared.dtype)
 end
 
-local function has_integer_weights(path)
-  for _, weight in ipairs(require("tvm.frontend.tflite").read(path, {}).initializers) do
+local function has_integer_weights(file)
+  for _, weight in ipairs(file.initializers) do
     if weight.data and weight.data.dtype:find("int8") then return true end
   end
   return false
@@ -57,21 +59,45 @@ local function copy(session, role, tensors)
   end
 end
 
+---@return bench.Turn
+---@return tvm.Tensors outputs Of its first run.
+---@return number seconds
+local function through_python(path, threads, inputs)
+  local python, folder = peers.file("ai_edge_litert") .. "/bin/python", "build/bench"
+  local function turn(samples)
+    local line = peers.ask(python, "bench/peers/litert.py", path, tostring(threads), folder)
+    for seconds in line:gmatch("%S+") do samples[#samples + 1] = tonumber(seconds) end
+  end
+  tvm.nd.save(folder .. "/inputs.npz", inputs)
+  local samples = {}
+  turn(samples)
+  return turn, tvm.nd.load(folder .. "/outputs.npz"), math.min(table.unpack(samples))
+end
+
 local function prepare(settings, path)
-  local model, inputs = tvm.compile(path), {}
-  local check = has_integer_weights(path) and check_roughly or outputs.check
+  local model, inputs, file = tvm.compile(path), {}, require("tvm.frontend.tflite").read(path, {})
+  local check = has_integer_weights(file) and check_roughly or outputs.check
   for _, declared in ipairs(model.inputs) do inputs[declared.name] = random_input(declared) end
   return function(threads)
-    local session <close> = peers.module("litert").load(path, threads)
+    local peer, theirs, seconds = through_python(path, threads, inputs)
+    -- The C API refuses variable tensors, and outputs whose shapes a run sets.
+    local is_short = seconds < SHORT_SECONDS and not next(file.state or {})
+    local session <close> = is_short and peers.module("litert").load(path, threads)
+    local function direct(repeats) session:run(repeats) end
+    if session then copy(session, "input", inputs) end
+    local is_direct = session and turns.least(direct) < seconds
+    if is_direct then
+      copy(session, "output", theirs)
+      peer = turns.of(direct)
+    end
     model:reset()
-    local out, theirs = model:run(inputs), model:new_outputs(inputs)
-    copy(session, "input", inputs)
-    session:run(1)
-    copy(session, "output", theirs)
+    local out = model:run(inputs)
     for name, tensor in pairs(out) do check(name, tensor, outputs.elements(theirs[name])) end
-    return turns.measure(settings, function(repeats)
+    local result = turns.alternate(turns.rounds(settings), turns.of(function(repeats)
       for _ = 1, repeats do model:run(inputs, out) end
-    end, function(repeats) session:run(repeats) end)
+    end), peer)
+    result.remark = not is_direct and "LiteRT's Interpreter, less the time of an empty call" or nil
+    return result
   end
 end
 
