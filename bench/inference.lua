@@ -6,21 +6,22 @@ local limits = require("bench.limits")
 local onnx = require("tvm.frontend.onnx")
 local outputs = require("bench.outputs")
 local peers = require("bench.peers")
+local cost = require("tvm.schedule.cost")
+local grouping = require("tvm.schedule.grouping")
 local shapes = require("tvm.topi.shapes")
 local turns = require("bench.turns")
 local tvm = require("tvm")
-local winograd = require("tvm.schedule.winograd")
 
 local RUNS_TO_SEE_SAMPLING = 20
 
 local inference = {}
 
----The side of the tiles that an imported convolution will have, if it uses Winograd's method.
-local function winograd_tile(value)
-  local attrs, batch, channels, height, width = value.attrs, table.unpack(value.shape)
-  attrs.layout = "channels_last"
-  local weight = { shape = value.args[2].shape, dtype = "float32" }
-  return winograd.choose(weight, { shape = { batch, height, width, channels } }, attrs)
+---The products in each element of an imported convolution, if it will use Winograd's method.
+local function winograd_terms(value)
+  local shape = shapes.join({ value.shape[1] }, shapes.slice(value.shape, 3), { value.shape[2] })
+  local layer = cost.describe(value.args[2].shape, shape, value.attrs)
+  local plan = layer and select(2, grouping.choose(layer))
+  return plan and plan.multiply_adds
 end
 
 local function is_integer(value) return value.dtype == "int32" end
@@ -30,10 +31,9 @@ local function terms_of(value)
   local op = tvm.ir.kind(value) == "GraphCall" and value.op or ""
   if op == "matmul" then return value.args[1]:dim(-1) end
   if op ~= "nn.dense" and not op:find("^nn%.conv%dd$") then return 0 end
-  local weight, tile =
-    value.args[2], op == "nn.conv2d" and not is_integer(value) and winograd_tile(value)
-  if tile then return weight:dim(1) * ((tile + 2) / tile) ^ 2 end
-  return shapes.product(weight.shape) // weight:dim(0)
+  local weight = value.args[2]
+  return op ~= "nn.dense" and not is_integer(value) and winograd_terms(value)
+    or shapes.product(weight.shape) // weight:dim(0)
 end
 
 local function count_operations(path, inputs)

@@ -71,12 +71,23 @@ static void check_element(const TvmStageEdit *edit, const TvmExpr *element) {
     }
 }
 
+/* Whether the stage reads a tensor that is computed from `tensor`. */
+static bool reads_through(const TvmStageEdit *edit, const TvmNode *tensor) {
+    TvmVector *inputs = tvm_collect(edit->stage.body, TVM_NODE_TeTensor);
+    for (int64_t i = 0; i < inputs->count; i++) {
+        int64_t position = tvm_schedule_position(edit->schedule, inputs->items[i]);
+        if (tvm_stage_reads(tvm_schedule_stage(edit->schedule, position), tensor)) return true;
+    }
+    return false;
+}
+
 /* (schedule, tensor, a tensor or one of its elements, axis, offset) */
 TVM_REGISTER(prefetch, "te.prefetch") {
     TvmStageEdit edit = tvm_stage_edit(args);
     TvmNode *target = tvm_arg_any_node(args, 2);
     const TvmNode *tensor = fetched_tensor(target);
-    if (!TVM_IS(TeTensor, tensor) || !tvm_stage_reads(&edit.stage, tensor))
+    if (!TVM_IS(TeTensor, tensor) || !(tvm_stage_reads(&edit.stage, tensor) ||
+                                       (TVM_IS(Read, target) && reads_through(&edit, tensor))))
         tvm_stage_refuse(&edit, "name a tensor that it reads, or one element of such a tensor");
     if (TVM_IS(Read, target)) check_element(&edit, target);
     const TvmStageNode *producer =
@@ -180,7 +191,8 @@ static TvmNode *without_check(TvmNode *node, void *data) {
 static TvmStmt *add_prefetch(const TvmNest *nest, int64_t level, const TvmPrefetchHintNode *hint,
                              TvmStmt *body) {
     const TvmReadNode *element = TVM_AS(Read, hint->target);
-    if (!tvm_mentions(body, element ? element->tensor : hint->target)) return body;
+    const TvmNode *tensor = fetched_tensor(hint->target);
+    if (tvm_stage_reads(nest->storage->stage, tensor) && !tvm_mentions(body, tensor)) return body;
     for (int64_t outer = 0; outer <= level; outer++) {
         if (nest->loops[outer].plan->kind != TVM_LOOP_VECTORIZED) continue;
         tvm_raise("prefetch: stage '%s': choose a loop outside the vectorized loop '%s'",

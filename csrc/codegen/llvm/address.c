@@ -43,6 +43,28 @@ static TvmOffset emit_offset(TvmEmitter *emitter, TvmExpr *expr) {
     return (TvmOffset){tvm_emit_expr(emitter, expr), 0};
 }
 
+/* Adds `sign` times a vector to the access: what all its lanes share to `first`, the rest to
+ * `offsets`. */
+static void add_lanes(TvmEmitter *emitter, TvmAccess *access, TvmExpr *term, int sign) {
+    tvm_check_depth();
+    if (TVM_IS(Add, term) || TVM_IS(Sub, term)) {
+        add_lanes(emitter, access, tvm_as_binary(term)->a, sign);
+        add_lanes(emitter, access, tvm_as_binary(term)->b, TVM_IS(Sub, term) ? -sign : sign);
+        return;
+    }
+    const TvmRampNode *ramp = TVM_AS(Ramp, term);
+    if (ramp || TVM_IS(Broadcast, term)) {
+        TvmOffset shared = emit_offset(emitter, ramp ? ramp->base : TVM_CAST(Broadcast, term)->value);
+        access->first = add_offsets(emitter, access->first, scale_offset(emitter, shared, sign));
+        if (!ramp) return;
+    }
+    LLVMValueRef own =
+        ramp ? tvm_llvm_multiples(emitter, tvm_emit_expr(emitter, ramp->stride), term->dtype.lanes)
+             : tvm_emit_expr(emitter, term);
+    access->offsets =
+        LLVMBuildBinOp(emitter->builder, sign > 0 ? LLVMAdd : LLVMSub, access->offsets, own, "");
+}
+
 TvmAccess tvm_emit_access(TvmEmitter *emitter, const TvmNode *buffer, TvmExpr *offset,
                           TvmExpr *predicate) {
     int lanes = offset->dtype.lanes;
@@ -58,7 +80,8 @@ TvmAccess tvm_emit_access(TvmEmitter *emitter, const TvmNode *buffer, TvmExpr *o
     } else if (TVM_IS(Broadcast, offset)) {
         access.first = emit_offset(emitter, TVM_CAST(Broadcast, offset)->value);
     } else {
-        access.offsets = tvm_emit_expr(emitter, offset);
+        access.offsets = LLVMConstNull(tvm_llvm_type(emitter, offset->dtype));
+        add_lanes(emitter, &access, offset, 1);
     }
     return access;
 }
@@ -83,7 +106,7 @@ static LLVMValueRef advance(TvmEmitter *emitter, const TvmAccess *access, LLVMVa
 
 /* One part of an offset may lead outside the buffer, and so may a masked access's first lane. */
 static LLVMValueRef address_at(TvmEmitter *emitter, const TvmAccess *access, TvmOffset offset) {
-    bool stays_inside = !access->mask && (!offset.varying || offset.constant == 0);
+    bool stays_inside = !access->mask && !access->offsets && (!offset.varying || offset.constant == 0);
     LLVMValueRef address = access->base;
     if (offset.varying) address = advance(emitter, access, address, offset.varying, stays_inside);
     if (offset.constant == 0) return address;
@@ -102,12 +125,13 @@ LLVMValueRef tvm_access_lane_address(TvmEmitter *emitter, const TvmAccess *acces
 }
 
 LLVMValueRef tvm_access_addresses(TvmEmitter *emitter, const TvmAccess *access) {
-    if (access->offsets) return advance(emitter, access, access->base, access->offsets, false);
+    LLVMValueRef first = tvm_access_address(emitter, access, 0);
+    if (access->offsets) return advance(emitter, access, first, access->offsets, false);
     LLVMValueRef stride = tvm_llvm_int64(emitter, access->stride.constant);
     if (access->stride.varying)
         stride = LLVMBuildAdd(emitter->builder, access->stride.varying, stride, "");
     LLVMValueRef distances = tvm_llvm_multiples(emitter, stride, access->dtype.lanes);
-    return advance(emitter, access, tvm_access_address(emitter, access, 0), distances, false);
+    return advance(emitter, access, first, distances, false);
 }
 
 LLVMValueRef tvm_access_mask_or_all(TvmEmitter *emitter, const TvmAccess *access) {

@@ -5,6 +5,7 @@
  *   stride -1, 2..4   a few such loads, none past the outermost lanes, and shuffles
  *   stride 2^n        in a tile on the stack: n rounds of shuffles, which its columns share
  *   another stride    a load for each lane, which beats the gather instruction
+ *   constant places   a load for each cluster of lanes, and shuffles
  *   anything else     a gather */
 #include "codegen/llvm/address.h"
 
@@ -122,6 +123,8 @@ static LLVMValueRef load_vector(TvmEmitter *emitter, const TvmAccess *access) {
     for (int stride = 2; stride <= LARGEST_SHUFFLED_STRIDE; stride++)
         if (tvm_access_has_stride(access, stride)) return load_in_pieces(emitter, access, stride);
     if (!access->offsets && !access->mask) return load_each_lane(emitter, access);
+    const TvmLanePlace *places = tvm_access_pattern(access);
+    if (places) return tvm_load_pattern(emitter, access, places);
     return load_masked(emitter, "llvm.masked.gather", access->dtype,
                        tvm_access_addresses(emitter, access),
                        tvm_access_mask_or_all(emitter, access));

@@ -2,6 +2,7 @@
  *
  *   stride 1 or -1    one store, masked if there is a predicate
  *   another stride    a store for each lane: the elements between may be another thread's
+ *   constant places   the same
  *   anything else     a scatter */
 #include "codegen/llvm/address.h"
 
@@ -48,6 +49,15 @@ static void store_adjacent(TvmEmitter *emitter, const TvmAccess *access, LLVMVal
     }
 }
 
+static void store_unevenly(TvmEmitter *emitter, const TvmAccess *access, LLVMValueRef value) {
+    const TvmLanePlace *places = tvm_access_pattern(access);
+    if (places)
+        tvm_store_pattern(emitter, access, places, value);
+    else
+        store_masked(emitter, "llvm.masked.scatter", access, value,
+                     tvm_access_addresses(emitter, access));
+}
+
 void tvm_emit_store(TvmEmitter *emitter, const TvmStoreNode *store) {
     TvmExpr *offset = tvm_access_offset(store->buffer, store->indices);
     int lanes = offset->dtype.lanes;
@@ -67,8 +77,7 @@ void tvm_emit_store(TvmEmitter *emitter, const TvmStoreNode *store) {
             store_aligned(emitter, &access, tvm_llvm_lane(emitter, value, lane),
                           tvm_access_lane_address(emitter, &access, lane));
     } else {
-        store_masked(emitter, "llvm.masked.scatter", &access, value,
-                     tvm_access_addresses(emitter, &access));
+        store_unevenly(emitter, &access, value);
     }
 }
 

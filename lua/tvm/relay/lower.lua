@@ -92,7 +92,8 @@ end
 local function lower_or_raise(step, target)
   local ok, func = pcall(kernel.lower, step.group, target)
   if ok then return func end
-  errors.raise("cannot compile '%s': %s", step.name, errors.message(func))
+  local name = step.name ~= "" and step.name or select(3, kernel.formula(step.group))
+  errors.raise("cannot compile '%s': %s", name, errors.message(func))
 end
 
 ---The function that takes a step's buffers, and its arguments.

@@ -10,7 +10,10 @@ local ir = require("tvm.ir")
 local lists = require("tvm.runtime.lists")
 local te = require("tvm.te")
 
-local inline = {}
+local inline = {
+  ---The tag of a compute that a schedule counts on finding as a stage.
+  STORED = "stored",
+}
 
 local function is_view(expr)
   local kind = ir.kind(expr)
@@ -82,6 +85,7 @@ end
 
 local function should_inline(state, readers)
   local tensor, only = state.tensor, #readers == 1 and readers[1]
+  if tensor.op.tag == inline.STORED then return false end
   if #state.reduce_axis > 0 then return only and is_epilogue(only, tensor) end
   if only and is_used_once(only, tensor) then return true end
   if is_view(state.body) and ir.kind(state.body) ~= "Cast" then return true end

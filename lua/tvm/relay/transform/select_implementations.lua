@@ -1,33 +1,82 @@
--- Compute layers with constant weights in a faster way, where there is one.
+-- Compute convolutions with constant weights in a faster way, where there is one.
 --
---   before:  conv2d(x, w)                    with a 3x3 window
---   after:   winograd.conv2d(x, winograd.weights(pack(w)))
+--   before:  conv2d(x, w)
+--   after:   winograd.conv(x, winograd.weights(pack(w)))
+--   or:      crop(reshape(conv2d(x, grouping.weights(w))))       perhaps by Winograd's method too
 --
 -- The results agree only in real arithmetic.
 
+local Window = require("tvm.topi.nn.window")
+local arith = require("tvm.arith")
 local contraction = require("tvm.relay.contraction")
+local cost = require("tvm.schedule.cost")
 local graph = require("tvm.relay.graph")
+local grouping = require("tvm.schedule.grouping")
 local make = require("tvm.relay.make")
+local operator = require("tvm.topi.operator")
 local packing = require("tvm.schedule.packing")
-local signature = require("tvm.relay.signature")
+local shapes = require("tvm.topi.shapes")
 local winograd = require("tvm.schedule.winograd")
+
+---@param plan tvm.WinogradPlan
+local function by_winograd(layer, plan)
+  local attrs, data, weight = layer.attrs, table.unpack(layer.args)
+  local size, taps, strides = plan.size, shapes.slice(weight.shape, 3), attrs.strides
+  -- All the taps of an input channel lie together, since each point is made from all of them.
+  local weights = make.call(packing.PACK, { make.call("nn.batch_flatten", { weight }) })
+  if not plan.is_live then
+    local tiling = { size = size, taps = taps, strides = strides }
+    weights = make.call(winograd.WEIGHTS, { weights }, tiling)
+  end
+  return make.call(winograd.CONVOLVE, { data, weights }, {
+    size = size,
+    taps = taps,
+    strides = strides,
+    channels = weight.shape[1],
+    padding = attrs.padding,
+    dtype = layer.dtype,
+    is_live = plan.is_live,
+  }, layer.name)
+end
+
+---The layer with `count` results of a row as one, and padding for the last such group.
+local function group(layer, count)
+  local attrs, data, weight = layer.attrs, table.unpack(layer.args)
+  local window = operator.apply(layer.op, layer.args, attrs, function()
+    return Window.new(data, shapes.slice(weight.shape, 3), attrs)
+  end) --[[@as tvm.Window]]
+  local columns = window.axes[#window.axes]
+  local wide = make.call(grouping.WEIGHTS, { weight }, { count = count, stride = columns.stride })
+  columns.after = arith.simplify(columns.after + (count - 1) * columns.stride)
+  columns.stride = count * columns.stride
+  attrs.strides = window:map(function(axis) return axis.stride end)
+  attrs.padding = shapes.join(window:map(function(axis) return axis.before end),
+    window:map(function(axis) return axis.after end))
+  return make.call(layer.op, { data, wide }, attrs, layer.name)
+end
+
+local function ungroup(value, count, shape)
+  local axis, whole = #shape - 2, shapes.slice(shape, 1)
+  whole[axis + 1] = arith.simplify(value.shape[axis + 1] * count)
+  value = make.call("reshape", { value }, { newshape = whole, allowzero = true })
+  if arith.equal(whole[axis + 1], shape[axis + 1]) then return value end
+  return make.call(grouping.CROP, { value }, { size = shape[axis + 1] })
+end
+
+local function implement(layer)
+  local data, weight = table.unpack(layer.args)
+  local described = layer.attrs.layout == "channels_last" and data.dtype == "float32"
+    and weight.dtype == "float32" and cost.describe(weight.shape, layer.shape, layer.attrs)
+  if not described then return nil end
+  local count, plan = grouping.choose(described)
+  local result = count > 1 and group(layer, count) or layer
+  if plan then result = by_winograd(result, plan) end
+  return count > 1 and ungroup(result, count, layer.shape) or result
+end
 
 local function select_implementations(func)
   return graph.rewrite(func, function(value, args)
-    if not contraction.has_constant_weight(value) or signature.of(value).op ~= "nn.conv2d" then
-      return nil
-    end
-    local data, weight = table.unpack(args)
-    local size = data.dtype == weight.dtype and winograd.choose(weight, value, value.attrs)
-    if not size then return nil end
-    local packed = make.call(packing.PACK, { weight })
-    local weights = make.call(winograd.WEIGHTS, { packed }, { size = size })
-    return make.call(winograd.CONVOLVE, { data, weights }, {
-      size = size,
-      channels = weight.shape[1],
-      padding = value.attrs.padding,
-      dtype = value.dtype,
-    }, value.name)
+    return contraction.has_constant_weight(value) and implement(graph.with_args(value, args)) or nil
   end)
 end
 

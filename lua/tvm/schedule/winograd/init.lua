@@ -1,73 +1,27 @@
--- A 3x3 convolution by Winograd's method: when it pays, its weights, and its compute.
+-- A convolution by Winograd's method: its weights, and its compute.
 --
--- The image is cut into tiles of m by m results. Each tile's (m + 2)^2 inputs are transformed,
--- multiplied by transformed weights in as many small dense layers, and transformed back. With
--- m = 4 that is a quarter of the multiplications, for four times the weights.
+-- The image is cut into tiles of m by m results. With a window of r by r, each tile's
+-- (m + r - 1)^2 inputs are transformed, multiplied by transformed weights in as many small dense
+-- layers, and transformed back. With m = 4 and r = 3 that is a quarter of the multiplications, for
+-- four times the weights. Few tiles do not repay fetching those, so the kernel then makes them.
+--
+-- A stride of s is a stride of 1 over s *phases* of the image and of the window, as more channels.
 
 local Window = require("tvm.topi.nn.window")
 local arith = require("tvm.arith")
+local inline = require("tvm.schedule.inline")
 local matrices = require("tvm.schedule.winograd.matrices")
 local operator = require("tvm.topi.operator")
 local packing = require("tvm.schedule.packing")
 local pad = require("tvm.topi.nn.pad")
+local shapes = require("tvm.topi.shapes")
 local te = require("tvm.te")
 
 local BLOCK = packing.BLOCK
 
--- The cost model is in multiply-adds. It ignores the vector width, so that all the variants of a
--- model choose alike and share their weights.
----What fetching one weight from memory costs, and transforming one element of a tile.
-local WEIGHT_FETCH, TRANSFORM = 24, 64
----Weights this few stay in cache from one run to the next.
-local CACHED_WEIGHTS = 1 << 18
-local TYPICAL_OPEN_SIDE = 64
----Rounding grows with the tile, so a larger one must be clearly faster.
-local REQUIRED_GAIN = 1.15
-
-local winograd = { WEIGHTS = "winograd.weights", CONVOLVE = "winograd.conv2d", TAG = "winograd" }
+local winograd = { WEIGHTS = "winograd.weights", CONVOLVE = "winograd.conv", PREFIX = "winograd_" }
 
 packing.is_preparation[winograd.WEIGHTS] = true
-
-local function round_up(count, multiple) return (count + multiple - 1) // multiple * multiple end
-
-local function layer_cost(products, weights)
-  local fetching = weights > CACHED_WEIGHTS and weights * WEIGHT_FETCH or 0
-  return math.max(products, fetching) + math.min(products, fetching) / 2
-end
-
-local function is_one(attribute)
-  for _, value in ipairs(type(attribute) == "table" and attribute or { attribute }) do
-    if value ~= 1 then return false end
-  end
-  return true
-end
-
----The best tile for a channels-last `nn.conv2d`.
----@param weight { shape: tvm.Dim[], dtype: string }
----@param result { shape: tvm.Dim[] }
----@param attrs table
----@return integer? size Nil if the method does not apply, or is no faster.
-function winograd.choose(weight, result, attrs)
-  local outputs, inputs, rows, columns = table.unpack(weight.shape)
-  if weight.dtype ~= "float32" or attrs.layout ~= "channels_last" or attrs.groups ~= 1
-    or rows ~= 3 or columns ~= 3 or not (is_one(attrs.strides) and is_one(attrs.dilation)) then
-    return nil
-  end
-  local batch = te.constant_value(result.shape[1]) or 1
-  local height = te.constant_value(result.shape[2]) or TYPICAL_OPEN_SIDE
-  local width = te.constant_value(result.shape[3]) or TYPICAL_OPEN_SIDE
-  local pairs_of_channels = inputs * round_up(outputs, BLOCK)
-  local taps = 9 * pairs_of_channels
-  local best, best_cost = nil, layer_cost(batch * height * width * taps, taps)
-  for size = 2, 4, 2 do
-    local points = (size + 2) ^ 2
-    local elements = batch * round_up(height, size) * round_up(width, size) / size ^ 2 * points
-    local cost = layer_cost(elements * pairs_of_channels, points * pairs_of_channels)
-      + elements * TRANSFORM * (round_up(inputs, BLOCK) + round_up(outputs, BLOCK)) / 2
-    if cost * REQUIRED_GAIN < best_cost then best, best_cost = size, cost end
-  end
-  return best
-end
 
 local function list_of(count, element)
   local list = {}
@@ -75,81 +29,158 @@ local function list_of(count, element)
   return list
 end
 
----From packed weights { blocks, 3, 3, inputs, 16 } to { m + 2, m + 2, blocks, inputs, 16 }.
-operator.define(winograd.WEIGHTS, {
-  attrs = { size = operator.required },
-  compute = function(packed, attrs)
-    local size = attrs.size
-    local function transform(point, tap)
-      return matrices.pick(point, matrices.transform_filter(size, list_of(3, tap)))
-    end
-    local shape = { size + 2, size + 2, packed:dim(0), packed:dim(3), BLOCK }
-    return te.compute(shape, function(a, b, block, input, lane)
-      return transform(a, function(y)
-        return transform(b, function(x) return packed(block, y, x, input, lane) end)
-      end)
-    end, { name = "weights" })
-  end,
-})
-
----Pad as the layer does, and then on to whole tiles.
-local function pad_to_tiles(data, window, size, tiles)
-  local before, after = { 0, [4] = 0 }, { 0, [4] = 0 }
-  for position, axis in ipairs(window.axes) do
-    before[position + 1] = axis.before
-    after[position + 1] = arith.simplify(tiles[position] * size + 2 - axis.size - axis.before)
-  end
-  return pad.constant(data, before, after, te.const(0, data.dtype))
+local function stage(role, shape, formula)
+  return te.compute(shape, formula, { name = winograd.PREFIX .. role, tag = inline.STORED })
 end
 
----One stage of a tile's transform: along its rows, or along its columns.
-local function transform_stage(name, shape, transform, size, is_vertical, read)
-  return te.compute(shape, function(n, tile, a, b, channel)
-    local line = list_of(size + 2, function(step)
-      return read(n, tile, is_vertical and step or a, is_vertical and b or step, channel)
+---The rows and the columns. A convolution of one axis has a single row.
+local function axes_of(taps, attrs)
+  local strides = Window.per_axis(attrs.strides, #taps, "strides")
+  local axes = { { window = 1, taps = 1, stride = 1, size = 1, points = 1 } }
+  for number, window in ipairs(taps) do
+    local position, stride = number + 2 - #taps, strides[number]
+    local size, short = attrs.size[position], (window + stride - 1) // stride
+    axes[position] =
+      { window = window, taps = short, stride = stride, size = size, points = size + short - 1 }
+  end
+  return axes[1], axes[2]
+end
+
+---The place and the channel that a step and a channel of the phases stand for.
+local function unsort(rows, columns, channels, y, x, sorted)
+  local phase_y, phase_x, channel =
+    table.unpack(shapes.unravel(sorted, { rows.stride, columns.stride, channels }))
+  return y * rows.stride + phase_y, x * columns.stride + phase_x, channel
+end
+
+---What a tap is multiplied by at a point. A row of points is made at a time, by one piece of code.
+local function coefficient(axis, point, tap)
+  local unit = list_of(axis.taps, function(other) return other == tap and 1.0 or 0.0 end)
+  local values = matrices.transform_filter(axis.points, unit)
+  for position, value in ipairs(values) do values[position] = te.const(value, "float32") end
+  return matrices.pick(point, values)
+end
+
+---From packed weights { blocks, inputs * taps, 16 } to { points, points, blocks, inputs, 16 }.
+local function transform_weights(packed, attrs)
+  local rows, columns = axes_of(attrs.taps, attrs)
+  local channels = packed:dim(1) // (rows.window * columns.window)
+  local inputs = channels * rows.stride * columns.stride
+  local shape = { rows.points, columns.points, packed:dim(0), inputs, BLOCK }
+  return stage("weights", shape, function(a, b, block, input, lane)
+    local function weight(short_y, short_x)
+      local y, x, channel = unsort(rows, columns, channels, short_y, short_x, input)
+      local exists = te.all(te.lt(y, rows.window), te.lt(x, columns.window))
+      local value = packed(block, (channel * rows.window + y) * columns.window + x, lane)
+      return arith.prove(exists) and value or te.if_then_else(exists, value, 0)
+    end
+    local line = list_of(columns.taps, function(x)
+      local sum = weight(0, x) * coefficient(rows, a, 0)
+      for y = 1, rows.taps - 1 do sum = sum + weight(y, x) * coefficient(rows, a, y) end
+      return sum
     end)
-    return matrices.pick(is_vertical and a or b, transform(size, line))
-  end, { name = name, tag = winograd.TAG })
+    return matrices.pick(b, matrices.transform_filter(columns.points, line))
+  end)
+end
+
+operator.define(winograd.WEIGHTS, {
+  attrs = { size = operator.required, taps = operator.required, strides = 1 },
+  compute = transform_weights,
+})
+
+local function span_of(axis) return arith.simplify(axis.tiles * axis.size + axis.taps - 1) end
+
+---Pad as the layer does, and then on to whole tiles.
+local function pad_to_tiles(data, window, axes)
+  local before = window:map(function(axis) return axis.before end)
+  local after = window:map(function(axis, number)
+    local tiled = axes[number + 2 - #window.axes]
+    return arith.simplify(te.max(span_of(tiled) * tiled.stride - axis.size - axis.before, 0))
+  end)
+  return pad.constant(data, shapes.join({ 0 }, before, { 0 }), shapes.join({ 0 }, after, { 0 }),
+    te.const(0, data.dtype))
+end
+
+---@return fun(n, y, x, channel): tvm.Expr image
+---@return integer channels
+local function unstrided_image(data, window, rows, columns)
+  local padded, channels = pad_to_tiles(data, window, { rows, columns }), data:dim(-1)
+  local function image(n, y, x, channel)
+    return #window.axes == 1 and padded(n, x, channel) or padded(n, y, x, channel)
+  end
+  local inputs = channels * rows.stride * columns.stride
+  if inputs == channels then return image, inputs end
+  local shape = { data:dim(0), span_of(rows), span_of(columns), inputs }
+  return stage("phases", shape, function(n, y, x, sorted)
+    return image(n, unsort(rows, columns, channels, y, x, sorted))
+  end) --[[@as function]], inputs
+end
+
+local function transform_inputs(image, shape, rows, columns)
+  local across = columns.tiles
+  local halfway = stage("input_columns", shape, function(n, tile, a, b, channel)
+    local top, x = tile // across * rows.size, tile % across * columns.size + b
+    local line = list_of(rows.points, function(y) return image(n, top + y, x, channel) end)
+    return matrices.pick(a, matrices.transform_data(line))
+  end)
+  return stage("factors", shape, function(n, tile, a, b, channel)
+    local line = list_of(columns.points, function(x) return halfway(n, tile, a, x, channel) end)
+    return matrices.pick(b, matrices.transform_data(line))
+  end)
+end
+
+local function transform_outputs(products, shape, rows, columns, dtype)
+  local half_shape = shapes.with(products.shape, 3, rows.size)
+  local halfway = stage("output_columns", half_shape, function(n, tile, y, b, k)
+    local line = list_of(rows.points, function(a) return products(n, tile, a, b, k) end)
+    return matrices.pick(y, matrices.transform_products(rows.size, line))
+  end)
+  return shapes.compute("conv", shape, function(index)
+    local n, x, k = index[1], index[#index - 1], index[#index]
+    local y = #index == 4 and index[2] or 0
+    local tile = y // rows.size * columns.tiles + x // columns.size
+    local line = list_of(columns.points, function(b)
+      return halfway(n, tile, y % rows.size, b, k)
+    end)
+    local results = matrices.transform_products(columns.size, line)
+    return matrices.pick(x % columns.size, results):astype(dtype)
+  end)
 end
 
 local function convolve(data, weights, attrs)
-  local size, points, outputs = attrs.size, attrs.size + 2, attrs.channels
-  local window = Window.new(data, { 3, 3 },
-    { strides = 1, dilation = 1, padding = attrs.padding, layout = "channels_last" })
-  local tiles = window:map(function(axis)
-    return arith.simplify((axis.count + size - 1) // size)
-  end)
-  local across, padded = tiles[2], pad_to_tiles(data, window, size, tiles)
-  local batch, count, inputs = data:dim(0), arith.simplify(tiles[1] * across), data:dim(3)
+  local window = Window.new(data, attrs.taps,
+    { strides = attrs.strides, dilation = 1, padding = attrs.padding, layout = "channels_last" })
+  local rows, columns = axes_of(attrs.taps, attrs)
+  rows.tiles = 1
+  for number, axis in ipairs(window.axes) do
+    local tiled = number == #window.axes and columns or rows
+    tiled.tiles = arith.simplify((axis.count + tiled.size - 1) // tiled.size)
+  end
+  if attrs.is_live then weights = transform_weights(weights, attrs) end
 
-  local shape = { batch, count, points, points, inputs }
-  local columns = transform_stage("input_columns", shape, matrices.transform_data, size, true,
-    function(n, tile, y, x, channel)
-      return padded(n, tile // across * size + y, tile % across * size + x, channel)
-    end)
-  local factors =
-    transform_stage("input_tiles", shape, matrices.transform_data, size, false, columns)
+  local batch, count = data:dim(0), arith.simplify(rows.tiles * columns.tiles)
+  local image, inputs = unstrided_image(data, window, rows, columns)
+  local shape = { batch, count, rows.points, columns.points, inputs }
+  local factors = transform_inputs(image, shape, rows, columns)
   local input = te.reduce_axis({ 0, inputs }, { name = "rc" })
-  local products = te.compute({ batch, count, points, points, outputs }, function(n, tile, a, b, k)
+  shape = shapes.with(shape, 5, attrs.channels)
+  local products = stage("products", shape, function(n, tile, a, b, k)
     local weight = weights(a, b, k // BLOCK, input, k % BLOCK)
     return te.sum(factors(n, tile, a, b, input) * weight, { axis = input })
-  end, { name = "products", tag = winograd.TAG })
-  local rows = transform_stage("output_columns", { batch, count, size, points, outputs },
-    matrices.transform_products, size, true, products)
-
-  return te.compute(window:shape(batch, outputs), function(n, y, x, k)
-    local tile = y // size * across + x // size
-    local line = list_of(points, function(b) return rows(n, tile, y % size, b, k) end)
-    return matrices.pick(x % size, matrices.transform_products(size, line)):astype(attrs.dtype)
-  end, { name = "conv2d" })
+  end)
+  shape = window:shape(batch, attrs.channels)
+  return transform_outputs(products, shape, rows, columns, attrs.dtype)
 end
 
 operator.define(winograd.CONVOLVE, {
   attrs = {
     size = operator.required,
+    taps = operator.required,
+    strides = 1,
     channels = operator.required,
     padding = operator.required,
     dtype = operator.required,
+    is_live = false,
   },
   compute = convolve,
 })

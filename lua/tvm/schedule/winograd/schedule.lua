@@ -1,42 +1,47 @@
 -- The schedule of a Winograd convolution.
 --
 -- A large image goes a band of tiles at a time, so that the transformed tiles never leave the
--- cache. A small one has too few tiles for that, and its three phases each run across the threads.
+-- cache. A small one has too few tiles for that: its phases each run across the threads, or if its
+-- weights are transformed as it runs, each task takes some output channels of all tiles.
 
 local Formula = require("tvm.schedule.formula")
 local contraction = require("tvm.schedule.contraction")
+local inline = require("tvm.schedule.inline")
 local ir = require("tvm.ir")
 local lanes = require("tvm.schedule.lanes")
 local lists = require("tvm.runtime.lists")
+local live = require("tvm.schedule.winograd.live")
 local stream = require("tvm.schedule.stream")
+local window = require("tvm.schedule.window")
 local winograd = require("tvm.schedule.winograd")
 
 ---Each band reads all the weights, so it has more tiles when those come from beyond its own cache.
 local BAND_TILES, STREAMING_BAND_TILES = 12, 24
-local LEAST_BANDS = 4
+---The first band alone waits for such weights, so few bands are slower than none.
+local LEAST_STREAMING_BANDS = 4
 
 local schedule = {}
 
-local function tagged_input(body)
+---The method's stages behind a formula, by their roles.
+---@return table<string, tvm.Stage>
+local function find_stages(formula, body, stages)
   for _, tensor in ipairs(ir.collect(body, "TeTensor")) do
-    if ir.kind(tensor.op) == "ComputeOp" and tensor.op.tag == winograd.TAG then return tensor end
+    local role = ir.kind(tensor.op) == "ComputeOp" and tensor.op.tag == inline.STORED
+      and tensor.name:match("^" .. winograd.PREFIX .. "(.*)")
+    if role and role ~= "phases" then
+      stages[role] = formula.stage.schedule[tensor]
+      find_stages(formula, stages[role]:state().body, stages)
+    end
   end
-end
-
----The stages behind the result, nearest first, if it has their image's four axes.
-local function find_stages(formula)
-  local stages, tensor = {}, tagged_input(formula.body)
-  while tensor do
-    local stage = formula.stage.schedule[tensor]
-    stages[#stages + 1], tensor = stage, tagged_input(stage:state().body)
-  end
-  return #stages == 4 and formula.stage.tensor.ndim == 4 and not formula.reduce and stages or nil
+  return stages
 end
 
 ---Finish one vector of channels of one tile, with the first half of its transform just before.
-local function schedule_transform(stage, half, loops, width)
+local function schedule_transform(formula, stage, half, loops)
+  local width = formula:width_for(Formula.constant_extent(loops.channel))
   local vector, lane = stage:split(loops.channel, width, { tail = "peel" })
-  stage:reorder(table.unpack(lists.join(loops.outer, { vector, loops.row, loops.column, lane })))
+  local order = lists.join(loops.outer, { vector, loops.row }, { loops.column, lane })
+  stage:reorder(table.unpack(order))
   stage:unroll(loops.column):vectorize(lane)
   local _, _, row, column, channel = half:axes()
   local half_vector, half_lane = half:split(channel, width, { tail = "mask" })
@@ -44,52 +49,103 @@ local function schedule_transform(stage, half, loops, width)
   half:compute_at(stage, vector)
 end
 
+---Of the sizes near a given one, that whose bands compute the fewest tiles twice.
+local function evenest_size(tiles, near)
+  local best, least = near, math.huge
+  for size = near + near // 6, near - near // 6, -1 do
+    local computed = (tiles + size - 1) // size * (size + 0.5)
+    if computed < least then best, least = size, computed end
+  end
+  return best
+end
+
 local function band_size(formula, products)
-  local _, tiles, points, _, outputs = products:axes()
-  local weight_bytes = Formula.count({ points, points, outputs, (products:reduce_axes()) }) * 4
-  local size = stream.stays_cached(weight_bytes, formula.target) and BAND_TILES
-    or STREAMING_BAND_TILES
-  return Formula.count({ tiles }) >= LEAST_BANDS * size and size or nil
+  local _, tiles, a, b, outputs = products:axes()
+  local weight_bytes = Formula.count({ a, b, outputs, (products:reduce_axes()) }) * 4
+  local is_near = stream.stays_cached(weight_bytes, formula.target)
+  local size, count = is_near and BAND_TILES or STREAMING_BAND_TILES, Formula.constant_extent(tiles)
+  if not count then return size end
+  local least = is_near and 2 or LEAST_STREAMING_BANDS
+  return count >= least * size and evenest_size(count, size) or nil
 end
 
 local function schedule_products(formula, flow, products, band)
-  local _, tile = products:axes()
+  local _, tile, _, _, output = products:axes()
   local inner = band and { [tile] = select(2, products:split(tile, band, { tail = "shift" })) }
   local dense = Formula.new(products, formula.target, inner)
-  contraction.schedule(dense, lanes.along(dense, select(5, products:axes())), flow)
+  local choice = lanes.along(dense, output)
+  local method = choice.is_shared and contraction or window
+  method.schedule(dense, choice, flow)
+end
+
+---How many results a tile has along its rows: the last transform picks one of as many.
+local function tile_width(formula, column)
+  for _, remainder in ipairs(ir.collect(formula.body, "FloorMod")) do
+    if rawequal(remainder.a, column) then return remainder.b.value end
+  end
+  return 1
+end
+
+---@return tvm.Axis tile The loop over one image's tiles.
+---@return table loops Those within a tile.
+local function split_tiles(formula, height)
+  local stage, axes = formula.stage, { formula.stage:axes() }
+  local x, channel = axes[#axes - 1], axes[#axes]
+  if #axes == 3 then
+    local tile, column = stage:split(x, tile_width(formula, x))
+    return tile, { column = column, channel = channel }
+  end
+  local down, across, row, column = stage:tile(axes[2], x, height, tile_width(formula, x))
+  return stage:fuse(down, across), { row = row, column = column, channel = channel }
+end
+
+---@param band? integer The tiles of one task.
+---@param channels? integer Or else, its output channels.
+---@return tvm.Axis task
+local function schedule_results(formula, stages, band, channels)
+  local stage, image = formula.stage, formula.stage:axes()
+  local tile, loops = split_tiles(formula, stages.output_columns.tensor:dim(2))
+  local tasks = { image, tile }
+  loops.outer = {}
+  if band then tasks[2], loops.outer[1] = stage:split(tile, band, { tail = "shift" }) end
+  if channels then
+    tasks[2], loops.channel = stage:split(loops.channel, channels)
+    loops.outer[1] = tile
+    if Formula.constant_extent(image) then table.insert(loops.outer, 1, table.remove(tasks, 1)) end
+    formula:order(lists.join(tasks, loops.outer, { loops.row }, { loops.column, loops.channel }))
+  end
+  local task = formula:parallelize(tasks)
+  schedule_transform(formula, stage, stages.output_columns, loops)
+  return task --[[@as tvm.Axis]]
 end
 
 ---@param formula tvm.Formula
 ---@param flow tvm.StageFlow
 ---@return tvm.Stage[]? scheduled Nil unless the stage ends a Winograd convolution.
 function schedule.apply(formula, flow)
-  local stages = find_stages(formula)
-  if not stages then return nil end
-  local stage, output_columns, products, factors, input_columns =
-    formula.stage, table.unpack(stages)
+  local stages = find_stages(formula, formula.body, {})
+  local rank = formula.stage.tensor.ndim
+  if not stages.output_columns or formula.reduce or rank < 3 or rank > 4 then return nil end
+  local factors, products = stages.factors, stages.products
   flow.is_movable[factors.tensor] = false
-  local size, band = output_columns.tensor:dim(2), band_size(formula, products)
-
-  local n, y, x, k = stage:axes()
-  local down, across, row, column = stage:tile(y, x, size, size)
-  local tiles = { stage:fuse(down, across) }
-  if band then tiles = { stage:split(tiles[1], band, { tail = "shift" }) } end
-  local task = formula:parallelize({ n, table.remove(tiles, 1) })
-  schedule_transform(stage, output_columns,
-    { outer = tiles, row = row, column = column, channel = k },
-    formula:width_for(Formula.constant_extent(k)))
-
-  local image, tile, a, b, c = factors:axes()
-  schedule_transform(factors, input_columns, { outer = {}, row = a, column = b, channel = c },
-    formula:width_for(Formula.constant_extent(c)))
+  local band, channels
+  if stages.weights then
+    channels = live.schedule(Formula.new(products, formula.target), stages)
+  else
+    band = band_size(formula, products)
+    schedule_products(formula, flow, products, band)
+  end
+  local task = schedule_results(formula, stages, band, channels)
+  local image, tile, a, b, channel = factors:axes()
+  schedule_transform(formula, factors, stages.input_columns,
+    { outer = {}, row = a, column = b, channel = channel })
+  if band or channels then products:compute_at(formula.stage, task) end
   if band then
-    factors:compute_at(stage, task)
-    products:compute_at(stage, task)
+    factors:compute_at(formula.stage, task)
   else
     factors:parallel(factors:fuse(image, tile))
   end
-  schedule_products(formula, flow, products, band)
-  return stages
+  return { stages.output_columns, products, factors, stages.input_columns, stages.weights }
 end
 
 return schedule

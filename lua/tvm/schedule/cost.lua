@@ -1,0 +1,148 @@
+-- What a float32 convolution costs directly and with each of Winograd's tiles, and which is least.
+--
+-- Costs are in multiply-adds. They ignore the vector width, so that all the variants of a model
+-- choose alike and share their weights.
+
+local Window = require("tvm.topi.nn.window")
+local packing = require("tvm.schedule.packing")
+local te = require("tvm.te")
+
+---Fetching one weight from memory; making a row of transformed weights from the plain ones.
+local WEIGHT_FETCH, WEIGHT_TRANSFORM = 24, 22
+---Transforming one element of a tile; sorting one element of a strided image into phases.
+local INPUT_TRANSFORM, OUTPUT_TRANSFORM, SORTING = 12, 8, 16
+---With vectors along the sum: each term, and adding up the lanes of one result.
+local SUMMED_TERM, COMBINING_LANES = 2.5, 200
+---Weights this few stay in cache from one run to the next.
+local CACHED_WEIGHTS = 1 << 18
+---Up to so many tiles, their products stay in cache while the weights are transformed in blocks.
+local MOST_TILES_LIVE = 32
+local MOST_POINTS = 36
+local TYPICAL_OPEN_SIDE = 64
+
+---@class tvm.ConvolutionAxis
+---@field taps integer
+---@field stride integer
+---@field extent integer Of the result, with a guess if it is open.
+
+---@class tvm.ConvolutionLayer
+---@field batch integer
+---@field inputs integer
+---@field outputs integer
+---@field rows tvm.ConvolutionAxis A convolution of one axis has a single row.
+---@field columns tvm.ConvolutionAxis
+
+---@class tvm.WinogradPlan
+---@field size integer[] The rows and columns of results in a tile.
+---@field is_live boolean The weights are transformed in each run.
+---@field multiply_adds number For each output channel of each result.
+
+local cost = {
+  ---Rounding grows with the points, and a NaN spreads further, so a form must be clearly faster.
+  REQUIRED_GAIN = 1.15,
+  ---What one more step costs however small it is, its compile included.
+  STEP = 10000,
+}
+
+local function divide_up(count, size) return (count + size - 1) // size end
+local function in_blocks(channels) return divide_up(channels, packing.BLOCK) * packing.BLOCK end
+
+---Arithmetic and fetching overlap, but not fully.
+local function with_fetching(work, weights)
+  local fetching = weights > CACHED_WEIGHTS and weights * WEIGHT_FETCH or 0
+  return math.max(work, fetching) + math.min(work, fetching) / 2
+end
+
+---@param weight integer[] Its shape.
+---@param result tvm.Dim[] Its shape, with channels last.
+---@param attrs table
+---@return tvm.ConvolutionLayer? layer Nil with groups, dilation or three axes.
+function cost.describe(weight, result, attrs)
+  local count, axes = #weight - 2, {}
+  if attrs.groups ~= 1 or count > 2 then return nil end
+  local strides = Window.per_axis(attrs.strides, count, "strides")
+  for number, dilation in ipairs(Window.per_axis(attrs.dilation, count, "dilation")) do
+    if dilation ~= 1 or math.type(strides[number]) ~= "integer" then return nil end
+    local extent = te.constant_value(result[number + 1]) or TYPICAL_OPEN_SIDE
+    axes[number] = { taps = weight[number + 2], stride = strides[number], extent = extent }
+  end
+  return {
+    batch = te.constant_value(result[1]) or 1,
+    inputs = weight[2],
+    outputs = weight[1],
+    rows = axes[count - 1] or { taps = 1, stride = 1, extent = 1 },
+    columns = axes[count],
+  }
+end
+
+---@param layer tvm.ConvolutionLayer
+---@return integer
+function cost.count_weights(layer)
+  return layer.rows.taps * layer.columns.taps * layer.inputs * in_blocks(layer.outputs)
+end
+
+local function direct_cost(layer)
+  local rows, columns, weights = layer.rows, layer.columns, cost.count_weights(layer)
+  local each = weights
+  if packing.block_for({ layer.outputs, layer.inputs, rows.taps, columns.taps }) == 1 then
+    local terms = rows.taps * columns.taps * in_blocks(layer.inputs)
+    each = layer.outputs * (terms * SUMMED_TERM + COMBINING_LANES)
+  end
+  return with_fetching(1.0 * layer.batch * rows.extent * columns.extent * each, weights)
+end
+
+---Each way to tile one axis, the fewest points first.
+local function ways_along(axis)
+  local taps, ways = divide_up(axis.taps, axis.stride), {}
+  for _, points in ipairs(taps == 1 and { 1 } or { 4, 6, 8 }) do
+    local size = points + 1 - taps
+    if size > 1 or taps == 1 then
+      ways[#ways + 1] = { size = size, points = points, tiles = divide_up(axis.extent, size) }
+    end
+  end
+  return ways
+end
+
+---@return tvm.WinogradPlan plan
+---@return number cost
+local function evaluate(layer, rows, columns)
+  local phases = layer.rows.stride * layer.columns.stride
+  local inputs, outputs = layer.inputs * phases, in_blocks(layer.outputs)
+  local points, area = rows.points * columns.points, rows.size * columns.size
+  local tiles, weights = 1.0 * layer.batch * rows.tiles * columns.tiles, points * inputs * outputs
+  local stored = with_fetching(tiles * weights, weights)
+  local live = with_fetching((tiles + WEIGHT_TRANSFORM / columns.points) * weights,
+    cost.count_weights(layer))
+  local transforms = points * (in_blocks(inputs) * INPUT_TRANSFORM + outputs * OUTPUT_TRANSFORM)
+    + (phases > 1 and area * inputs * SORTING or 0)
+  local plan = {
+    size = { rows.size, columns.size },
+    is_live = phases == 1 and tiles <= MOST_TILES_LIVE and live < stored,
+    multiply_adds = points * inputs / area,
+  }
+  return plan, (plan.is_live and live or stored) + tiles * transforms + 2 * cost.STEP
+end
+
+local function is_square_or_line(rows, columns)
+  local points = rows.points * columns.points
+  return points > 1 and points <= MOST_POINTS
+    and (rows.points == columns.points or math.min(rows.points, columns.points) == 1)
+end
+
+---@param layer tvm.ConvolutionLayer
+---@return tvm.WinogradPlan? plan Nil if the direct method is best.
+---@return number cost
+function cost.choose(layer)
+  local best, least = nil, direct_cost(layer)
+  for _, rows in ipairs(ways_along(layer.rows)) do
+    for _, columns in ipairs(ways_along(layer.columns)) do
+      if is_square_or_line(rows, columns) then
+        local plan, found = evaluate(layer, rows, columns)
+        if found * cost.REQUIRED_GAIN < least then best, least = plan, found end
+      end
+    end
+  end
+  return best, least
+end
+
+return cost

@@ -1,0 +1,81 @@
+-- A convolution whose neighbouring results along a row are taken together, as more channels.
+--
+--   before:  a window of t taps by s, with c output channels
+--   after:   a window of t + (g - 1) * s taps by g * s, with g * c output channels
+--
+-- Each result's filter is moved along by its place in the group, between zeros. Few channels then
+-- fill a vector, and a long window has few enough taps in each phase for Winograd's method.
+
+local cost = require("tvm.schedule.cost")
+local operator = require("tvm.topi.operator")
+local packing = require("tvm.schedule.packing")
+local shapes = require("tvm.topi.shapes")
+local tir = require("tvm.tir")
+
+local LARGEST_GROUP = 32
+---Cropping the results, and any work that follows, is a pass of its own: multiply-adds for each.
+local UNGROUPING = 6
+---The weights grow with the square of the group.
+local MOST_WEIGHTS = 1 << 20
+
+local grouping = { WEIGHTS = "grouping.weights", CROP = "grouping.crop" }
+
+packing.is_preparation[grouping.WEIGHTS] = true
+
+operator.define(grouping.WEIGHTS, {
+  attrs = { count = operator.required, stride = 1 },
+  compute = function(weight, attrs)
+    local channels, taps, rank = weight:dim(0), weight:dim(-1), weight.ndim
+    local shape = shapes.with(weight.shape, 1, attrs.count * channels)
+    shape[rank] = taps + (attrs.count - 1) * attrs.stride
+    return shapes.compute("grouped", shape, function(index)
+      local tap = index[rank] - index[1] // channels * attrs.stride
+      local source = shapes.with(shapes.with(index, 1, index[1] % channels), rank, tap)
+      return tir.if_then_else(tir.all(tap:ge(0), tap:lt(taps)), shapes.read(weight, source), 0)
+    end)
+  end,
+})
+
+-- A slice would clamp an open size to the row's, and so give a size that others cannot match.
+operator.define(grouping.CROP, {
+  attrs = { size = operator.required },
+  compute = function(data, attrs)
+    local shape = shapes.with(data.shape, data.ndim - 1, attrs.size)
+    return shapes.compute("crop", shape, function(index) return shapes.read(data, index) end)
+  end,
+})
+
+---@param layer tvm.ConvolutionLayer
+local function grouped(layer, count)
+  local columns = layer.columns
+  return {
+    batch = layer.batch,
+    inputs = layer.inputs,
+    outputs = layer.outputs * count,
+    rows = layer.rows,
+    columns = {
+      taps = columns.taps + (count - 1) * columns.stride,
+      stride = columns.stride * count,
+      extent = (columns.extent + count - 1) // count,
+    },
+  }
+end
+
+---@param layer tvm.ConvolutionLayer
+---@return integer count How many results to take together; 1 if that is no faster.
+---@return tvm.WinogradPlan? plan For the layer that this gives.
+function grouping.choose(layer)
+  local best_plan, alone = cost.choose(layer)
+  local best, least = 1, alone / cost.REQUIRED_GAIN
+  local results = layer.batch * layer.rows.extent * layer.columns.extent * layer.outputs
+  for count = 2, layer.columns.taps > 1 and math.min(LARGEST_GROUP, layer.columns.extent) or 0 do
+    local wide = grouped(layer, count)
+    if cost.count_weights(wide) > MOST_WEIGHTS then break end
+    local plan, found = cost.choose(wide)
+    found = found + results * UNGROUPING + cost.STEP
+    if found < least then best, best_plan, least = count, plan, found end
+  end
+  return best, best_plan
+end
+
+return grouping
