@@ -144,9 +144,10 @@ static TvmStmt *prefetch_at(const TvmStorage *storage, const TvmArray *positions
                    .indices = tvm_storage_indices(storage, positions), .locality = locality);
 }
 
-/* One element at a time suits what is needed much later, so it stays out of the first cache. */
-static TvmStmt *prefetch_element(const TvmNest *nest, int64_t level, TvmExpr *element) {
-    element = tvm_nest_expand(nest, -1, tvm_substitute(element, nest->positions));
+/* An element of a later iteration is needed soon. Any other stays out of the first cache. */
+static TvmStmt *prefetch_element(const TvmNest *nest, int64_t level,
+                                 const TvmPrefetchHintNode *hint) {
+    TvmExpr *element = tvm_nest_expand(nest, -1, tvm_substitute(hint->target, nest->positions));
     for (int64_t inner = level + 1; inner < nest->loop_count; inner++) {
         element = tvm_substitute_one(element, nest->loops[inner].var, tvm_int(0));
     }
@@ -157,7 +158,8 @@ static TvmStmt *prefetch_element(const TvmNest *nest, int64_t level, TvmExpr *el
                   tvm_te_name(nest->storage->stage->tensor), tvm_te_axis_name(vars->items[i]));
     }
     const TvmReadNode *read = TVM_CAST(Read, element);
-    return prefetch_at(whole_storage(nest, read->tensor), read->indices, KEEP_BEYOND_FIRST_CACHE);
+    return prefetch_at(whole_storage(nest, read->tensor), read->indices,
+                       hint->offset > 0 ? KEEP_IN_EVERY_CACHE : KEEP_BEYOND_FIRST_CACHE);
 }
 
 static TvmStmt *prefetch_region(const TvmNest *nest, TvmNode *tensor, const TvmStmt *body) {
@@ -199,8 +201,8 @@ static TvmStmt *add_prefetch(const TvmNest *nest, int64_t level, const TvmPrefet
                   tvm_te_name(nest->storage->stage->tensor),
                   tvm_te_axis_name(nest->loops[outer].plan->axis));
     }
-    TvmStmt *fetch = element ? prefetch_element(nest, level, hint->target)
-                             : prefetch_region(nest, hint->target, body);
+    TvmStmt *fetch =
+        element ? prefetch_element(nest, level, hint) : prefetch_region(nest, hint->target, body);
     fetch = tvm_rewrite(tvm_nest_expand(nest, -1, fetch), without_check, NULL);
     TvmExpr *var = nest->loops[level].var;
     fetch = tvm_substitute_one(fetch, var, tvm_add(var, tvm_int(hint->offset)));

@@ -11,6 +11,7 @@
 local Formula = require("tvm.schedule.formula")
 local Operands = require("tvm.schedule.operands")
 local lists = require("tvm.runtime.lists")
+local packing = require("tvm.schedule.packing")
 local stream = require("tvm.schedule.stream")
 local tile = require("tvm.schedule.tile")
 local words = require("tvm.schedule.integer.words")
@@ -62,6 +63,19 @@ local function fuse_rows(formula, rows)
   return fused, run
 end
 
+---Weights that are already packed in blocks move evenly only within a vector.
+local function is_blocked(lanes, read) return not Formula.stride(read, lanes.axis) end
+
+---The columns in each block of the weights, if they are packed as one stream for a thin layer.
+---@param lanes tvm.Lanes
+---@return integer?
+local function wide_block_of(lanes)
+  local weights = #lanes.vectors == 1 and lanes.vectors[1]
+  local block = weights and is_blocked(lanes, weights) and weights.tensor:dim(-1)
+  return math.type(block) == "integer" and block > packing.BLOCK and block % lanes.width == 0
+    and #lanes.scattered == 0 and block or nil
+end
+
 ---@param formula tvm.Formula
 ---@param lanes tvm.Lanes
 ---@param flow tvm.StageFlow
@@ -76,7 +90,8 @@ local function make_tiles(formula, lanes, flow)
   local run
   rows, run = fuse_rows(formula, rows)
   local row = rows[#rows]
-  local row_count, column_count = Formula.constant_extent(row), Formula.constant_extent(lanes.axis)
+  local row_count = Formula.constant_extent(row)
+  local column_count = wide_block_of(lanes) or Formula.constant_extent(lanes.axis)
   local is_open_batch = not row_count and #rows == 1 and #run == 1
   local tile_rows, tile_vectors = tile.choose({
     rows = row_count,
@@ -110,22 +125,20 @@ end
 local function unroll_short_sum(plan)
   local sums = plan.formula.reduce_axes
   local last = sums[#sums]
+  local is_narrow = plan.tile_columns == plan.lanes.width
   if Formula.count({ last }) <= MOST_TERMS_UNROLLED and #sums > 1 and #plan.lanes.scalars > 0
-    and Formula.stride(plan.lanes.scalars[1], last) == 1
+    and (is_narrow or Formula.stride(plan.lanes.scalars[1], last) == 1)
     and Formula.count(sums) > Formula.count({ last }) * Formula.count({ sums[1] }) then
     plan.formula.stage:unroll(last)
   end
 end
-
----Weights that are already packed in blocks move evenly only within a vector.
-local function is_blocked(plan, read) return not Formula.stride(read, plan.lanes.axis) end
 
 ---The column operands' stages, after packing those that are scattered or `is_worth_packing`.
 local function pack_columns(plan, is_worth_packing)
   local stages = {}
   for _, read in ipairs(plan.lanes.vectors) do
     local is_scattered = Formula.stride(read, plan.lanes.axis) ~= 1
-    if not is_blocked(plan, read)
+    if not is_blocked(plan.lanes, read)
       and (is_scattered or is_worth_packing or plan.operands:is_private(read)) then
       stages[#stages + 1] = plan.operands:pack(read, plan.lanes.axis)
     end
@@ -144,7 +157,8 @@ end
 ---@param inside tvm.Axis[] The weights' axes within one panel.
 local function stream_weights(plan, inside, panel_elements, loops)
   local weights = plan.lanes.vectors[1]
-  if #plan.lanes.vectors ~= 1 or not is_blocked(plan, weights) then return end
+  if #plan.lanes.vectors ~= 1 or not is_blocked(plan.lanes, weights) then return end
+  if wide_block_of(plan.lanes) then return end
   stream.prefetch_next(plan.formula, stream.at_start(weights, inside), panel_elements, loops)
 end
 
@@ -235,6 +249,9 @@ function contraction.schedule(formula, lanes, flow)
     schedule_by_rows(plan)
   else
     schedule_by_columns(plan)
+  end
+  if wide_block_of(lanes) then
+    stream.prefetch_ahead(formula, lanes.vectors[1], plan.tile_columns, plan.column_bytes)
   end
   return plan.operands:formulas()
 end

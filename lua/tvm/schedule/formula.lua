@@ -19,6 +19,7 @@ local TYPICAL_OPEN_SIZE = 512
 ---@field reads tvm.Expr[] All of them, or with a reduction only those inside it.
 ---@field element_bytes integer Of the widest values that it computes with.
 ---@field lanes integer How many of those fill a vector register.
+---@field is_open table<tvm.Axis, boolean> For each of `axes`: it, or what it is a band of, is open.
 ---@field is_root boolean It is not inside another stage's loops, so it may use threads.
 local Formula = {
   ---A gather is a few instructions for each lane, so a wider one is only more code.
@@ -246,8 +247,13 @@ function Formula.new(stage, target, inner)
   local reduce = ir.collect(body, "Reduce")[1]
   local reads = ir.collect(reduce or body, "Read")
   local element_bytes = widest_bytes((reduce or body).dtype, reads)
+  local is_open = {}
+  for _, axis in ipairs(state.axis) do
+    is_open[inner and inner[axis] or axis] = not Formula.constant_extent(axis)
+  end
   return setmetatable({
     stage = stage,
+    is_open = is_open,
     target = target,
     body = body,
     reduce = reduce,

@@ -9,6 +9,9 @@ local lists = require("tvm.runtime.lists")
 
 -- Rough costs in cycles.
 local VECTOR_OPERATION, GATHERED_LANE, COMBINING_LANES = 0.5, 0.75, 6
+---What an open size is taken to be where a wrong guess would cost most if it is small.
+local SMALL_BATCH = 4
+local MOST_NARROW_COLUMNS = 8
 
 ---@class tvm.Lanes
 ---@field axis tvm.Axis
@@ -27,9 +30,15 @@ local function other_axes(formula, axis) return Formula.without(formula.axes, { 
 
 ---How many results use each element of a read.
 local function reuse_of(formula, axis, read)
-  return Formula.count((Formula.separate(other_axes(formula, axis), function(other)
+  local sharing = Formula.separate(other_axes(formula, axis), function(other)
     return not Formula.any_moves({ read }, other)
-  end)))
+  end)
+  -- Packing for a few columns gains little on a large batch, and costs much on a small one.
+  local is_narrow = Formula.count({ axis }) <= MOST_NARROW_COLUMNS
+  if is_narrow and #sharing == 1 and not Formula.constant_extent(sharing[1]) then
+    return SMALL_BATCH
+  end
+  return Formula.count(sharing)
 end
 
 local function is_any_reused(formula, axis, reads)
@@ -61,6 +70,8 @@ local function evaluate(formula, axis, width)
   end
   if choice.is_reduced then choice.is_shared = is_any_reused(formula, axis, choice.vectors) end
   local extent, terms = math.max(Formula.count({ axis }), 1), Formula.count(formula.reduce_axes)
+  -- A gather costs as much with its lanes empty.
+  if choice.is_gathered and formula.is_open[axis] then extent = math.min(extent, SMALL_BATCH) end
   choice.cost = terms * per_vector * math.ceil(extent / width) / extent
     + (choice.is_reduced and COMBINING_LANES or 0)
   return choice

@@ -5,7 +5,8 @@
 --   packed  { ceil(out / 16), taps..., in, 16 }      the last block is filled with zeros
 --
 -- A few outputs of many terms each would leave most lanes empty. Their blocks hold one channel, so
--- that vectors run along the sum instead.
+-- that vectors run along the sum instead. A thin layer, whose time goes to reading its weights, has
+-- blocks of up to 64, so that a whole tile reads them as one stream.
 --
 -- A layer takes `unpack(pack(weight))`. The pack is folded while compiling, and the unpack is only
 -- index arithmetic inside the layer's kernel, so the layer needs no second definition.
@@ -14,6 +15,10 @@ local arith = require("tvm.arith")
 local operator = require("tvm.topi.operator")
 local shapes = require("tvm.topi.shapes")
 local tir = require("tvm.tir")
+
+local MOST_THIN_ROWS, WIDE_BLOCK = 4, 64
+---What adding up the lanes of a vector takes.
+local COMBINING_CYCLES = 6
 
 local packing = {
   ---The same for every vector width, so that variants of a model can share their weights.
@@ -26,13 +31,37 @@ local packing = {
 ---@type table<string, boolean>
 packing.is_preparation = { [packing.PACK] = true }
 
+---Whether a layer has so few results for each channel that reading its weights is most of its time.
+---An open batch is often 1.
+---@param rows tvm.Dim[] Its result's shape, without the channels.
+local function is_thin(rows)
+  local fixed, open = 1, 0
+  for _, extent in ipairs(rows) do
+    if type(extent) == "number" then fixed = fixed * extent else open = open + 1 end
+  end
+  return open == 0 and fixed <= MOST_THIN_ROWS or open == 1 and fixed == 1
+end
+
+---With one or two vectors of results, each term waits for the one before. Along the sum there are
+---as many chains as outputs, but each ends by adding up its lanes.
+local function is_faster_along_sum(outputs, terms)
+  local cycles = outputs * (terms / (2 * packing.BLOCK) + COMBINING_CYCLES)
+  return outputs <= packing.BLOCK // 2 and cycles <= 1.5 * terms
+end
+
 ---@param shape integer[] A weight's.
+---@param rows? tvm.Dim[] The shape of the layer's result, without the channels.
 ---@return integer block
-function packing.block_for(shape)
+function packing.block_for(shape, rows)
   local outputs, inputs = shape[1], shape[2]
   local terms = shapes.product(shapes.slice(shape, 2))
   local is_few = outputs <= packing.BLOCK // 2 and terms >= packing.BLOCK * outputs ^ 1.5
-  return is_few and inputs >= packing.BLOCK and 1 or packing.BLOCK
+  local thin = rows and is_thin(rows)
+  if inputs >= packing.BLOCK and (is_few or thin and is_faster_along_sum(outputs, terms)) then
+    return 1
+  end
+  local block = math.min(WIDE_BLOCK, outputs + -outputs % packing.BLOCK)
+  return thin and outputs > 0 and -outputs % block <= outputs // 4 and block or packing.BLOCK
 end
 
 operator.define(packing.PACK, {

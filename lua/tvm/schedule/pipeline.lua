@@ -18,6 +18,8 @@ local BAND_PER_MARGIN = 16
 local MOST_MARGIN = 1024
 ---Reductions along rows want this many in flight.
 local LEAST_ROWS = 4
+---An open batch is often 1, and still steps through the tiles of a whole band.
+local MOST_OPEN_ROWS = 8
 
 ---How an axis follows one of the last stage: a band of n there is `scale * (n - 1) + 1 + margin`.
 ---@class tvm.Following
@@ -144,6 +146,9 @@ local function choose_bands(formula, members, leaders)
     local margin, bytes = measure(members, leader, sizes)
     local fitting = formula.target.l1_bytes // 2 // math.max(bytes, 1)
     local is_row = leader == formula.axes[#formula.axes]
+    if formula.is_open[leader] and position == 1 then
+      fitting = math.min(fitting, MOST_OPEN_ROWS)
+    end
     local next_leader = leaders[position + 1]
     local goes_on = next_leader and next_leader ~= formula.axes[#formula.axes]
     if margin == 0 and fitting < 1 and goes_on then

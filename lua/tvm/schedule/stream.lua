@@ -12,6 +12,8 @@ local tir = require("tvm.tir")
 local CACHE_LINE_BYTES = 64
 ---Weights up to this share of the second cache level stay there.
 local CACHED_SHARE = 0.6
+---Steps of a sum that cover the latency of the third cache level.
+local STEPS_AHEAD = 8
 
 local stream = {}
 
@@ -50,6 +52,24 @@ function stream.prefetch_next(formula, start, panel_elements, loops)
   local indices = start.indices
   indices[#indices] = indices[#indices] + math.tointeger(panel_elements) + step * stride
   formula.stage:prefetch(start.tensor(table.unpack(indices)), loops[#loops])
+end
+
+---For weights that are read once, in the order of memory: fetch a little way into the first cache.
+---Within the second level the processor does better alone.
+---@param formula tvm.Formula
+---@param weights tvm.Expr Their read.
+---@param columns integer How many each step of the sum takes.
+---@param bytes number Of all of them.
+function stream.prefetch_ahead(formula, weights, columns, bytes)
+  if bytes < formula.target.l2_bytes then return end
+  local sums = Formula.separate({ formula.stage:loops() }, function(loop)
+    return loop.role == "reduce" and Formula.is_long(loop)
+  end)
+  for column = 0, columns - 1, CACHE_LINE_BYTES // Formula.bytes_of(weights.dtype) do
+    local indices = weights.indices
+    indices[#indices] = indices[#indices] + column
+    formula.stage:prefetch(weights.tensor(table.unpack(indices)), sums[#sums], STEPS_AHEAD)
+  end
 end
 
 ---The read with some of its axes at 0.

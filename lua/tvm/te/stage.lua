@@ -220,7 +220,8 @@ function Stage:storage_align(axis, factor, offset)
 end
 
 ---In each iteration of a loop, start to fetch what the iteration `offset` later reads of a tensor.
----Or fetch one element, whose indices may use any of this stage's axes and loops.
+---Or fetch one element, whose indices may use any of this stage's axes and loops. Without an
+---`offset`, that one is taken to be needed much later, and stays out of the first cache level.
 ---@param target tvm.TeTensor|tvm.Expr
 ---@param axis tvm.Axis
 ---@param offset? integer
