@@ -27,6 +27,15 @@ static int open_module(lua_State *L) {
     return 1;
 }
 
+/* native.open_linked(pointer) */
+static int open_linked(lua_State *L) {
+    const TvmLinked *linked = lua_islightuserdata(L, 1) ? lua_touserdata(L, 1) : NULL;
+    if (!linked) TVM_LUA_FAIL(L, "load_linked: expected a light userdata of &NAME_module");
+    TvmSource source = tvm_linked_source(linked);
+    tvm_lua_push_new(L, tvm_module_open(&source));
+    return 1;
+}
+
 /* module:with_weights(path, bytes) */
 static int with_weights(lua_State *L) {
     TvmSource source = check_source(L, 2);
@@ -65,4 +74,6 @@ void tvm_lua_open_loading(lua_State *L) {
     tvm_lua_extend_class(L, "LoadedModule", methods, getters);
     lua_pushcfunction(L, open_module);
     lua_setfield(L, -2, "open_module");
+    lua_pushcfunction(L, open_linked);
+    lua_setfield(L, -2, "open_linked");
 }

@@ -40,7 +40,7 @@ local function summing_loops(target, shape, layer)
   end
   for _, loop in ipairs(loops) do
     assert.are.equal(count(loop, "\nfmla"), count(loop, MULTIPLY_ADD), loop)
-    assert.are.equal(0, count(loop, "\nfmul") + count(loop, "\nfadd") + count(loop, "\nfmadd"), loop)
+    assert.are.equal(0, count(loop, "\nfmul") + count(loop, "\nfm?add"), loop)
   end
   table.sort(loops, function(a, b) return count(a, MULTIPLY_ADD) > count(b, MULTIPLY_ADD) end)
   return loops
@@ -54,7 +54,7 @@ local CONTRACTIONS = {
   { "a dense layer", { 64, 256 }, function(x) return nn.dense(x, graphs.const({ 128, 256 })) end },
   { "a 1x1 convolution", { 1, 64, 28, 28 }, convolution({ 96, 64, 1, 1 }) },
   { "a 3x3 convolution", { 1, 64, 28, 28 }, convolution({ 64, 64, 3, 3 }, { padding = 1 }) },
-  { "a strided one", { 1, 32, 28, 28 }, convolution({ 64, 32, 3, 3 }, { padding = 1, strides = 2 }) },
+  { "a stride", { 1, 32, 28, 28 }, convolution({ 64, 32, 3, 3 }, { padding = 1, strides = 2 }) },
   { "a first layer", { 1, 3, 96, 96 }, convolution({ 32, 3, 3, 3 }, { padding = 1, strides = 2 }) },
 }
 

@@ -4,7 +4,7 @@
  * Each function names its own processor, so the variants can differ in theirs. */
 #include "codegen/codegen.h"
 #include "codegen/llvm/compile.h"
-#include "codegen/program/compiled.h"
+#include "codegen/program/bundle.h"
 #include "ir/error.h"
 #include "ir/register.h"
 
@@ -51,9 +51,9 @@ static void add_driver(LLVMModuleRef module, const char *text, TvmMachine machin
 }
 
 /* Only the driver will see the kernels. Their names end with ".POSITION". */
-static void add_variant(LLVMModuleRef module, const TvmExecutable *executable, int position) {
-    const TvmTargetNode *target = tvm_compiled_target(executable);
-    const char *text = tvm_llvm_source(tvm_compiled_kernels(executable), target, "ll");
+static void add_variant(LLVMModuleRef module, TvmBundle bundle, int position) {
+    const TvmTargetNode *target = bundle.target;
+    const char *text = tvm_llvm_source(bundle.kernels, target, "ll");
     LLVMModuleRef part = parse(module, text);
     /* On a bare ARM processor, unwind tables would bring the unwinder of C++ with them. */
     bool is_bare = tvm_machine_is_bare(tvm_machine_of(target));
@@ -100,18 +100,43 @@ static void define_data(LLVMModuleRef module, const TvmString *bytes) {
     LLVMDeleteGlobal(declared);
 }
 
-/* (the driver as LLVM IR, its data, executables...). The first one's target is the driver's. */
+static TvmBundle bundle_at(TvmArgs args, int index) {
+    return tvm_bundle(tvm_arg_object(args, index, TVM_TYPE_ARRAY));
+}
+
+/* (the driver as LLVM IR, its data, the parts of each variant...) */
 TVM_REGISTER(standalone_object, "codegen.standalone_object") {
-    enum { FIRST_EXECUTABLE = 2 };
-    const TvmExecutable *first = tvm_arg_object(args, FIRST_EXECUTABLE, tvm_executable_type());
-    TvmCompilation *compilation = tvm_llvm_begin(tvm_compiled_target(first));
+    enum { FIRST_VARIANT = 2 };
+    const TvmTargetNode *target = bundle_at(args, FIRST_VARIANT).target;
+    TvmCompilation *compilation = tvm_llvm_begin(target);
     LLVMModuleRef module = compilation->module;
-    add_driver(module, tvm_arg_string(args, 0), tvm_machine_of(tvm_compiled_target(first)));
+    add_driver(module, tvm_arg_string(args, 0), tvm_machine_of(target));
     const TvmTable *shown = public_functions(module);
-    for (int i = FIRST_EXECUTABLE; i < args.count; i++)
-        add_variant(module, tvm_arg_object(args, i, tvm_executable_type()), i - FIRST_EXECUTABLE);
+    for (int i = FIRST_VARIANT; i < args.count; i++) {
+        size_t mark = tvm_pool_mark();
+        add_variant(module, bundle_at(args, i), i - FIRST_VARIANT);
+        tvm_pool_drain(mark);
+    }
     hide_definitions(module, shown);
     tvm_llvm_run_passes(module, compilation->target_machine, "globaldce");
     define_data(module, tvm_arg_object(args, 1, TVM_TYPE_STRING));
     return tvm_value_object(tvm_llvm_finish(compilation, LLVMObjectFile));
+}
+
+/* (parts): the symbol of each kernel of each table. */
+TVM_REGISTER(bundle_symbols, "codegen.bundle_symbols") {
+    TvmVector *symbols = bundle_at(args, 0).symbols;
+    for (int64_t i = 0; i < symbols->count; i++)
+        symbols->items[i] = tvm_string(symbols->items[i]);
+    return tvm_value_object(tvm_vector_to_list(symbols));
+}
+
+/* (): "NAME WORD BIT REGISTERS" for each feature of x86-64 that code can need. */
+TVM_REGISTER(cpuid_bits, "codegen.cpuid_bits") {
+    TvmVector *rows = tvm_vector();
+#define HWCAP(architecture, name, word, bit)
+#define X86(name, word, bit, saved)                                                                \
+    tvm_vector_push(rows, tvm_string(name " " #word " " #bit " " #saved));
+#include "runtime/module/features.def"
+    return tvm_value_object(tvm_vector_to_list(rows));
 }

@@ -1,18 +1,18 @@
 /* csrc/codegen/standalone/source.c: the parts of an exported C file that are long: its kernels, and
  * its weights. */
-#include "codegen/program/compiled.h"
+#include "codegen/program/bundle.h"
 #include "codegen/source/dialect.h"
 #include "ir/register.h"
 
 #include <string.h>
 
-/* (executable). No symbol of the text is seen from another file. */
+/* (parts). No symbol of the text is seen from another file. */
 TVM_REGISTER(private_kernels, "codegen.private_kernels") {
-    const TvmExecutable *executable = tvm_arg_object(args, 0, tvm_executable_type());
+    TvmBundle bundle = tvm_bundle(tvm_arg_object(args, 0, TVM_TYPE_ARRAY));
     TvmDialect dialect = tvm_c_dialect;
     dialect.external = "static TVM_APART ";
-    return tvm_value_object(tvm_string(tvm_source_text(&dialect, tvm_compiled_kernels(executable),
-                                                       0, 1, tvm_compiled_target(executable))));
+    const char *text = tvm_source_text(&dialect, bundle.kernels, 0, 1, bundle.target);
+    return tvm_value_object(tvm_string(text));
 }
 
 /* (executable) */

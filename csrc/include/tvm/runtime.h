@@ -289,6 +289,16 @@ TVM_API TvmStatus tvm_model_get_state(TvmModel *model, void *buffer, size_t capa
 /* Bytes that are damaged, newer or another model's are a failure, which changes nothing. */
 TVM_API TvmStatus tvm_model_set_state(TvmModel *model, const void *bytes, size_t size);
 
+/* ---- Exports that are linked into the program ---- */
+
+/* What an exported .o or .c defines, as NAME_module, if it needs the runtime. */
+typedef struct TvmLinked TvmLinked;
+
+/* Both use the code and the weights where they are. NULL on failure. */
+TVM_API TvmModel *tvm_model_load_linked(const TvmLinked *linked);
+/* Of a kernel or script. Call it with tvm_function_call, and release it as an object. */
+TVM_API TvmFunction *tvm_kernel_load_linked(const TvmLinked *linked);
+
 /* ---- Jobs: runs that outlast a call ---- */
 
 /* One thread at a time may use it. One that fails or is cancelled leaves the state as it was. */

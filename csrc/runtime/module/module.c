@@ -16,13 +16,15 @@ typedef struct TvmModuleCode {
     TvmImage *image;
     TvmKernelEntry *kernels;
     uint8_t *parts;
+    const TvmKernelEntry *linked_kernels; /* of all variants, if the program was linked with them */
 } Code;
 
 /* All that a module's executables point into. */
 typedef struct Contents {
     TvmObject object;
     Code *code;
-    char *weights;
+    const char *weights;
+    char *own_weights; /* the same, unless they are part of the program */
     TvmExecutable *storage;
 } Contents;
 
@@ -52,7 +54,7 @@ static void delete_contents(void *self, __attribute__((unused)) int flags) {
     Contents *contents = self;
     tvm_object_release(contents->code);
     tvm_object_release(contents->storage);
-    tvm_free(contents->weights);
+    tvm_free(contents->own_weights);
     tvm_free(self);
 }
 
@@ -75,7 +77,7 @@ static TvmStatus pick_variant(Code *code) {
     const TvmManifest *manifest = &code->manifest;
     if (manifest->variant_count == 0)
         return tvm_fail("it holds only weights; give it to load_weights");
-    if (strcmp(manifest->machine, TVM_THIS_MACHINE) != 0)
+    if (!code->linked_kernels && strcmp(manifest->machine, TVM_THIS_MACHINE) != 0)
         return tvm_fail("it is for %s, but this machine is " TVM_THIS_MACHINE, manifest->machine);
     for (int32_t i = 0; i < manifest->variant_count; i++) {
         code->variant = &manifest->variants[i];
@@ -101,6 +103,13 @@ static TvmStatus load_kernels(Code *code, const TvmReader *reader) {
     code->kernels = tvm_memory_allocate(variant->symbol_count, sizeof(TvmKernelEntry));
     if (!code->kernels) return TVM_FAILED;
     if (variant->symbol_count == 0) return TVM_OK;
+    if (code->linked_kernels) {
+        const TvmKernelEntry *own = code->linked_kernels;
+        for (const TvmVariant *other = code->manifest.variants; other < variant; other++)
+            own += other->symbol_count;
+        memcpy(code->kernels, own, variant->symbol_count * sizeof(TvmKernelEntry));
+        return TVM_OK;
+    }
     void *library = tvm_reader_copy(reader, &variant->library);
     if (library) code->image = tvm_platform_open_image(library, (size_t)variant->library.size);
     tvm_free(library);
@@ -144,8 +153,13 @@ static TvmStatus fill_module(TvmModule *module, Contents *contents, const TvmRea
     module->missing_weights = weights ? NULL : code->manifest.weights_file;
     contents->code = tvm_object_retain(code);
     contents->storage = tvm_executable_new();
-    contents->weights = weights ? tvm_reader_copy(weights, &weights->manifest.weights)
-                                : tvm_memory_allocate_aligned(0);
+    if (weights && code->linked_kernels && !code->manifest.weights_file) {
+        contents->weights = weights->bytes + weights->start + weights->manifest.weights.offset;
+    } else {
+        contents->weights = contents->own_weights =
+            weights ? tvm_reader_copy(weights, &weights->manifest.weights)
+                    : tvm_memory_allocate_aligned(0);
+    }
     return contents->storage && contents->weights ? read_parts(module, contents) : TVM_FAILED;
 }
 
@@ -216,8 +230,10 @@ static TvmModule *join_with_neighbour(Code *code, const char *module_path) {
 
 /* ---- Loading ---- */
 
-static TvmModule *read_module(const TvmReader *reader, const char *path) {
+static TvmModule *read_module(const TvmReader *reader, const TvmSource *source) {
+    const char *path = source->path;
     Code *code = tvm_object_new(sizeof(Code), inner_type, delete_code);
+    if (code) code->linked_kernels = source->linked_kernels;
     TvmModule *module = NULL;
     if (code && load_code(code, reader) == TVM_OK) {
         bool is_apart = code->manifest.weights_file != NULL;
@@ -231,7 +247,7 @@ static TvmModule *read_module(const TvmReader *reader, const char *path) {
 TvmModule *tvm_module_open(const TvmSource *source) {
     TvmReader reader;
     TvmModule *module = NULL;
-    if (tvm_reader_open(&reader, source) == TVM_OK) module = read_module(&reader, source->path);
+    if (tvm_reader_open(&reader, source) == TVM_OK) module = read_module(&reader, source);
     tvm_reader_close(&reader);
     return module ? module : fail_source("", source);
 }

@@ -5,13 +5,22 @@
 #ifndef TVM_RUNTIME_MODULE_MODULE_H
 #define TVM_RUNTIME_MODULE_MODULE_H
 
+#include "runtime/kernel.h"
 #include "tvm/runtime.h"
+
+/* lua/tvm/standalone/linked.lua writes this layout. */
+struct TvmLinked {
+    uint64_t size;
+    const void *bytes;             /* a module whose variants have no libraries */
+    const TvmKernelEntry *kernels; /* one for each symbol of each variant in turn */
+};
 
 /* The file at `path`, unless `bytes` is set. With bytes, a path only says where they came from. */
 typedef struct TvmSource {
     const char *path;
     const void *bytes;
     size_t size;
+    const TvmKernelEntry *linked_kernels; /* if set, they and the bytes are part of the program */
 } TvmSource;
 
 typedef struct TvmModule {
@@ -25,6 +34,11 @@ typedef struct TvmModule {
     const char *missing_weights;
     struct TvmModuleCode *code;
 } TvmModule;
+
+static inline TvmSource tvm_linked_source(const TvmLinked *linked) {
+    return (TvmSource){
+        .bytes = linked->bytes, .size = (size_t)linked->size, .linked_kernels = linked->kernels};
+}
 
 TVM_API int32_t tvm_module_type(void);
 

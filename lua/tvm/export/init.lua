@@ -1,7 +1,6 @@
 -- `model:export` and `kernel:export`: lower again for each variant, and pick a writer by extension.
 
 local errors = require("tvm.runtime.errors")
-local native = require("tvm.native")
 local options = require("tvm.runtime.options")
 local recipes = require("tvm.export.recipes")
 local variants = require("tvm.export.variants")
@@ -11,6 +10,8 @@ local export = {}
 ---@class tvm.ExportOptions
 ---@field target? tvm.TargetLike By default the one that it was compiled for, if one was named.
 ---@field weights? string The path of a file for the weights, which the library then lacks.
+---@field name? string What the C names of a .o or .c start with. By default the file's name.
+---@field runtime? boolean Whether a .o or .c is linked with the runtime. By default, if need be.
 
 ---@class tvm.PlannedVariant: tvm.Variant
 ---@field parts tvm.Part[] A model's one; or a kernel's for compact tensors, and for padded rows.
@@ -22,21 +23,12 @@ local export = {}
 ---@field notes tvm.ModuleNotes
 ---@field variants tvm.PlannedVariant[] The fastest first. They have the same weights.
 ---@field weights? string
+---@field name? string
+---@field runtime? boolean
 
 local function write_library(made, path) require("tvm.export.library").write(made, path) end
 
-local function write_standalone(made, path)
-  local usage = made.recipe.usage or {}
-  local source = { executables = {}, links = usage.state or {}, shown = usage.shown or {} }
-  for position, variant in ipairs(made.variants) do
-    if native.type_of(variant.parts[1]) == "Bytecode" then
-      errors.raise("export: '%s' would need the runtime, as it has branches, loops or sizes that "
-        .. "depend on data; export to .so", path)
-    end
-    source.executables[position] = variant.parts[1]
-  end
-  require("tvm.standalone").write(source, path)
-end
+local function write_standalone(made, path) require("tvm.standalone").write(made, path) end
 
 local WRITERS = {
   so = write_library,
@@ -44,6 +36,7 @@ local WRITERS = {
   dylib = write_library,
   o = write_standalone,
   c = write_standalone,
+  wasm = write_standalone,
 }
 
 local function extension_of(path)
@@ -52,7 +45,7 @@ local function extension_of(path)
   end
   local extension = path:match("%.(%w+)$")
   if WRITERS[extension] then return extension end
-  errors.raise("export: '%s' must end with .so, .dll, .dylib, .o or .c", path)
+  errors.raise("export: '%s' must end with .so, .dll, .dylib, .o, .c or .wasm", path)
 end
 
 ---@param compiled tvm.Executable
@@ -61,15 +54,18 @@ end
 ---@param notes tvm.ModuleNotes
 function export.write(compiled, path, given, notes)
   local extension = extension_of(path)
-  local settings = options.check("export", given, { target = "any", weights = "string" })
+  local settings = options.check("export", given,
+    { target = "any", weights = "string", name = "string", runtime = "boolean" })
   local recipe = recipes.of(compiled)
   if not recipe then
     errors.raise("export: %s was loaded from an export; compile its source", compiled.summary.name)
   end
   notes.kind = recipe.kind
-  local chosen = variants.planned(variants.choose(settings.target or recipe.target), recipe.plan)
+  local chosen = variants.choose(settings.target or recipe.target)
+  if extension == "c" then chosen = { chosen[#chosen] } end -- it cannot pick, so needs the least
+  chosen = variants.planned(chosen, recipe.plan)
   local made = { extension = extension, recipe = recipe, notes = notes, variants = chosen }
-  made.weights = settings.weights
+  made.weights, made.name, made.runtime = settings.weights, settings.name, settings.runtime
   WRITERS[extension](made, path)
 end
 

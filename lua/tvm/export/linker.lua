@@ -179,6 +179,12 @@ function Linker:carrier(object, module, exports, output)
   self.system.carrier(self, self:file("o", object), module, exports, output)
 end
 
+---One that has only `file` and `run`.
+---@return tvm.Linker
+function Linker.workshop()
+  return setmetatable({ folder = plugin["codegen.private_folder"](), paths = {} }, Linker)
+end
+
 ---@param machine tvm.Target
 ---@param extension? string The one that the user chose, which must be the system's.
 ---@return tvm.Linker
@@ -190,9 +196,9 @@ function Linker.new(machine, extension)
     errors.raise("export: a library for %s ends with .%s, not .%s; for another system, name a "
       .. "target", machine.triple, system.extension, extension)
   end
-  local fields = { folder = plugin["codegen.private_folder"](), paths = {} }
-  fields.machine, fields.system = machine, system
-  return setmetatable(fields, Linker)
+  local self = Linker.workshop()
+  self.machine, self.system = machine, system
+  return self
 end
 
 return Linker

@@ -6,6 +6,7 @@ local lazy = require("tvm.runtime.lazy")
 ---@field get_threads fun(): integer
 ---@field load fun(path: string): tvm.Model
 ---@field load_bytes fun(bytes: string): tvm.Model
+---@field load_linked fun(pointer: lightuserdata): tvm.Model
 ---@field set_threads fun(count: integer)
 ---@field get_spin fun(): number
 ---@field set_spin fun(seconds: number) How long a worker looks for work before it sleeps.
@@ -15,6 +16,7 @@ local runtime = lazy.module({
   get_threads = { "tvm.native", "get_threads" },
   load = { "tvm.runtime.loading", "load" },
   load_bytes = { "tvm.runtime.loading", "load_bytes" },
+  load_linked = { "tvm.runtime.loading", "load_linked" },
   nd = { "tvm.runtime.nd" },
   register_func = { "tvm.runtime.registry", "register_func" },
   set_spin = { "tvm.native", "set_spin" },

@@ -83,13 +83,19 @@ $body    return status == $FAILEDINDEXCHECK ? $BADINDEX : (int)status;
 }
 ]]
 
+local CALL = [[/* '%s' */
+    %s
+    if (!status) status = tvm_run_tasks(&context, %s, b, s, %s);]]
+
 ---Defines `tvm_data`, a constant object with these bytes.
 ---@param bytes string
 ---@return string
 function c.data(bytes)
   local length = math.max(math.min(ROW_BYTES, #bytes), 1)
   local rows = #bytes // length
-  local function literals(part) return #part > 0 and plugin["codegen.c_rows"](part, length) or '""' end
+  local function literals(part)
+    return #part > 0 and plugin["codegen.c_rows"](part, length) or '""'
+  end
   return names.fill(DATA, {
     rows = math.max(rows, 1), length = length, rest = #bytes - rows * length + 1,
     text = literals(bytes:sub(1, rows * length)), last = literals(bytes:sub(rows * length + 1)),
@@ -116,8 +122,8 @@ local function call_text(self, action)
   for position, value in ipairs(action.scalars) do
     table.insert(settings, ("s[%d] = %s;"):format(position - 1, value_text(value)))
   end
-  return ("/* '%s' */\n    %s\n    if (!status) status = tvm_run_tasks(&context, %s, b, s, %s);"):format(
-    names.comment(action.name), table.concat(settings, " "), action.symbol, value_text(action.value))
+  return CALL:format(names.comment(action.name), table.concat(settings, " "), action.symbol,
+    value_text(action.value))
 end
 
 local function action_text(self, action)
@@ -130,7 +136,8 @@ local function action_text(self, action)
   if action.kind == "draw" then
     return ("if (!status && %s > 0) tvm_draw_key(memory, %s);"):format(value, first)
   end
-  return ("if (!status) memcpy(%s, %s, %s);"):format(first, place_text(self, action.buffers[2]), value)
+  local second = place_text(self, action.buffers[2])
+  return ("if (!status) memcpy(%s, %s, %s);"):format(first, second, value)
 end
 
 local function binding_text(argument)
@@ -138,7 +145,8 @@ local function binding_text(argument)
   local check = argument.most and ("if ((uint64_t)%s > UINT64_C(%d)) return %d;\n    "):format(name,
     argument.most, driver.STATUS.BAD_SIZE) or ""
   local word = argument.dtype:find("float") and "double" or "int64_t"
-  return ("%smemcpy(memory + %d, &(%s){(%s)%s}, 8);"):format(check, argument.offset, word, word, name)
+  return check
+    .. ("memcpy(memory + %d, &(%s){(%s)%s}, 8);"):format(argument.offset, word, word, name)
 end
 
 ---@param self tvm.Driver With one variant.
@@ -153,7 +161,7 @@ function c.write(self, weights)
   for _, action in ipairs(variant.actions) do
     table.insert(lines, "    " .. action_text(self, action) .. "\n")
   end
-  return plugin["codegen.private_kernels"](variant.executable) .. c.data(weights)
+  return plugin["codegen.private_kernels"]({ variant.executable }) .. c.data(weights)
     .. header.fill(DRIVER, self.prefix, {
       parameters = header.parameters(self), alignment = driver.ALIGNMENT, state = self.state_bytes,
       scratch = self.scratch_offset, buffers = variant.most_buffers, scalars = variant.most_scalars,

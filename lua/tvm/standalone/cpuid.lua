@@ -1,29 +1,21 @@
 -- The function with which an object file picks its variant, as LLVM IR. It asks an x86-64 processor
 -- itself, since the object can count on no library for that.
 
+local plugin = require("tvm.plugin")
 local target = require("tvm.target")
 
 local cpuid = {}
 
----The features that LLVM uses unasked, and those that our intrinsics need, by where CPUID has them.
-local FEATURES = {
-  { "%basic.ecx", { sse3 = 0, ssse3 = 9, fma = 12, ["sse4.1"] = 19, ["sse4.2"] = 20, movbe = 22,
-    popcnt = 23, avx = 28, f16c = 29 } },
-  { "%extended.ecx", { lzcnt = 5, sse4a = 6, xop = 11, fma4 = 16, tbm = 21 } },
-  { "%seventh.ebx", { bmi = 3, avx2 = 5, bmi2 = 8, avx512f = 16, avx512dq = 17, avx512ifma = 21,
-    avx512cd = 28, avx512bw = 30, avx512vl = 31 } },
-  { "%seventh.ecx", { avx512vbmi = 1, avx512vbmi2 = 6, gfni = 8, avx512vnni = 11, avx512bitalg = 12,
-    avx512vpopcntdq = 14 } },
-  { "%seventh.edx", { avx512fp16 = 23 } },
-  { "%later.eax", { avxvnni = 4, avx512bf16 = 5 } },
-  -- The system must also save the registers.
-  { "%saved", { avx = 2, avx512f = 7 } },
-}
+---The bits of XCR0 by which the system says that it saves these registers.
+local SAVED_BITS = { XMM = 0, YMM = 0x06, ZMM = 0xE6 }
+local WORDS = { "BASIC_ECX", "EXTENDED_ECX", "SEVENTH_EBX", "SEVENTH_ECX", "SEVENTH_EDX",
+  "SEVENTH_1_EAX", "SEVENTH_1_EDX", "SAVED" }
 
 ---A leaf past the processor's last gives another's values, so those count as zeros.
 local QUERIES = [[
 define internal i32 @tvm_cpuid(i32 %leaf, i32 %part, i32 %register) nounwind noinline {
-  %all = call { i32, i32, i32, i32 } asm "cpuid", "={ax},={bx},={cx},={dx},{ax},{cx}"(i32 %leaf, i32 %part)
+  %all = call { i32, i32, i32, i32 } asm "cpuid", "={ax},={bx},={cx},={dx},{ax},{cx}"(
+    i32 %leaf, i32 %part)
   %registers = alloca { i32, i32, i32, i32 }
   store { i32, i32, i32, i32 } %all, ptr %registers
   %place = getelementptr i32, ptr %registers, i32 %register
@@ -33,8 +25,8 @@ define internal i32 @tvm_cpuid(i32 %leaf, i32 %part, i32 %register) nounwind noi
 
 define internal i32 @tvm_choose_variant() nounwind {
 start:
-  %basic.ecx = call i32 @tvm_cpuid(i32 1, i32 0, i32 2)
-  %extended.ecx = call i32 @tvm_cpuid(i32 u0x80000001, i32 0, i32 2)
+  %BASIC_ECX = call i32 @tvm_cpuid(i32 1, i32 0, i32 2)
+  %EXTENDED_ECX = call i32 @tvm_cpuid(i32 u0x80000001, i32 0, i32 2)
   %last = call i32 @tvm_cpuid(i32 0, i32 0, i32 0)
   %has_seventh = icmp uge i32 %last, 7
   %mask = sext i1 %has_seventh to i32
@@ -42,11 +34,13 @@ start:
   %ecx = call i32 @tvm_cpuid(i32 7, i32 0, i32 2)
   %edx = call i32 @tvm_cpuid(i32 7, i32 0, i32 3)
   %eax = call i32 @tvm_cpuid(i32 7, i32 1, i32 0)
-  %seventh.ebx = and i32 %ebx, %mask
-  %seventh.ecx = and i32 %ecx, %mask
-  %seventh.edx = and i32 %edx, %mask
-  %later.eax = and i32 %eax, %mask
-  %osxsave = and i32 %basic.ecx, u0x8000000
+  %edx.1 = call i32 @tvm_cpuid(i32 7, i32 1, i32 3)
+  %SEVENTH_EBX = and i32 %ebx, %mask
+  %SEVENTH_ECX = and i32 %ecx, %mask
+  %SEVENTH_EDX = and i32 %edx, %mask
+  %SEVENTH_1_EAX = and i32 %eax, %mask
+  %SEVENTH_1_EDX = and i32 %edx.1, %mask
+  %osxsave = and i32 %BASIC_ECX, u0x8000000
   %can_ask = icmp ne i32 %osxsave, 0
   br i1 %can_ask, label %ask, label %choose
 ask:
@@ -54,15 +48,20 @@ ask:
   %asked = extractvalue { i32, i32 } %both, 0
   br label %choose
 choose:
-  %saved = phi i32 [0, %start], [%asked, %ask]
+  %SAVED = phi i32 [0, %start], [%asked, %ask]
 ]]
 
 local ONLY_VARIANT = "define internal i32 @tvm_choose_variant() nounwind {\n  ret i32 0\n}"
 
-local function needed_bits(machine, features)
-  local bits = 0
-  for feature, bit in pairs(features) do
-    if target.has(machine, feature) then bits = bits | 1 << bit end
+---By the names of WORDS.
+local function needed_bits(machine)
+  local bits = { SAVED = 0 }
+  for _, row in ipairs(plugin["codegen.cpuid_bits"]()) do
+    local feature, word, bit, registers = row:match("(%S+) (%S+) (%S+) (%S+)")
+    if target.has(machine, feature) then
+      bits[word] = (bits[word] or 0) | 1 << math.tointeger(bit)
+      bits.SAVED = bits.SAVED | SAVED_BITS[registers]
+    end
   end
   return bits
 end
@@ -78,10 +77,9 @@ function cpuid.chooser(machines)
     return "%t" .. #lines - 1
   end
   for position, machine in ipairs(machines) do
-    local missing = "0"
-    for _, word in ipairs(FEATURES) do
-      local absent = compute("and i32 %s, %d", compute("xor i32 %s, -1", word[1]),
-        needed_bits(machine, word[2]))
+    local missing, needed = "0", needed_bits(machine)
+    for _, word in ipairs(WORDS) do
+      local absent = compute("and i32 %s, %d", compute("xor i32 %%%s, -1", word), needed[word] or 0)
       missing = compute("or i32 %s, %s", missing, absent)
     end
     choice = compute("select i1 %s, i32 %d, i32 %s", compute("icmp eq i32 %s, 0", missing),

@@ -21,7 +21,7 @@ driver.FAILED_INDEX_CHECK = 4
 
 local RANDOM_KEY = "runtime.random_key"
 local WORD_BYTES = 8
----The largest extent that kernels are compiled for, and the largest array, by the size of a pointer.
+---The largest extent, and the largest arena, by the size of a pointer.
 local MOST = { [4] = (1 << 31) - 1, [8] = 1 << 48 }
 
 ---@alias tvm.DriverPlace { base: "arena"|"weights"|integer, offset: integer } Or in that argument.
@@ -138,8 +138,8 @@ local function find_feedbacks(source)
   for position = 1, input_count do
     local output = outputs[source.links[params[position].name]]
     if output then
-      table.insert(feedbacks, { input = position, output = output, bytes = bytes_of(params[position]),
-        is_shown = source.shown[params[output].name] })
+      table.insert(feedbacks, { input = position, output = output,
+        bytes = bytes_of(params[position]), is_shown = source.shown[params[output].name] })
     end
   end
   return feedbacks
@@ -171,7 +171,8 @@ local function list_arguments(executable, plan, places, values_offset)
     end
   end
   for slot, binding in ipairs(plan.bindings) do
-    if binding.is_extent then add("dim", { name = binding.name, dtype = "int64" }, slot - 1, true) end
+    local extent = { name = binding.name, dtype = "int64" }
+    if binding.is_extent then add("dim", extent, slot - 1, true) end
   end
   return arguments
 end
@@ -183,7 +184,8 @@ local function list_actions(plan, layout)
   local function place(number)
     local buffer = plan.buffers[number + 1]
     if buffer.weight then return { base = "weights", offset = buffer.weight } end
-    return buffer.param and layout.places[buffer.param + 1] or in_arena(layout.tensors + buffer.arena)
+    if buffer.param then return layout.places[buffer.param + 1] end
+    return in_arena(layout.tensors + buffer.arena)
   end
   local function each(list, convert)
     local converted = {}
@@ -195,8 +197,8 @@ local function list_actions(plan, layout)
   if plan.plan_kernel >= 0 then
     local bound = {}
     for slot = 1, #plan.bindings do bound[slot] = value(slot - 1) end
-    actions[1] = { kind = "call", name = "sizes", symbol = plan.kernels[plan.plan_kernel + 1].symbol,
-      buffers = { in_arena(layout.values) }, scalars = bound, value = 1 }
+    actions[1] = { kind = "call", name = "sizes", value = 1, scalars = bound,
+      symbol = plan.kernels[plan.plan_kernel + 1].symbol, buffers = { in_arena(layout.values) } }
   end
   for _, requirement in ipairs(plan.requirements) do
     table.insert(actions, { kind = "require", value = value(requirement.slot) })

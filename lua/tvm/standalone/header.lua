@@ -68,7 +68,8 @@ end
 function header.parameters(self)
   local parameters = { "void *arena" }
   for _, argument in ipairs(self.arguments) do
-    local form = not argument.shape and "%s %s" or argument.role == "in" and "const %s *%s" or "%s *%s"
+    local pointer = argument.role == "in" and "const %s *%s" or "%s *%s"
+    local form = argument.shape and pointer or "%s %s"
     table.insert(parameters, form:format(header.c_type(argument), argument.identifier))
   end
   return table.concat(parameters, ",\n    ")
@@ -113,8 +114,8 @@ local function define_counts(self)
   for _, argument in ipairs(self.arguments) do
     local count = argument.shape and driver.element_count(argument)
     if count then
-      table.insert(lines,
-        ("#define %s_%s_COUNT %d\n"):format(self.prefix:upper(), argument.identifier:upper(), count))
+      local name = ("%s_%s_COUNT"):format(self.prefix, argument.identifier):upper()
+      table.insert(lines, ("#define %s %d\n"):format(name, count))
     end
   end
   return #lines == 0 and "" or "\n/* The elements of each tensor. */\n" .. table.concat(lines)

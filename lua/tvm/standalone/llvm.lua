@@ -162,7 +162,8 @@ function Body:bind(argument, position)
   if from == "float" then
     word = self:compute("fpext float %s to double", word)
   elseif from ~= "double" and from ~= "i64" then
-    word = self:compute("%s %s %s to i64", argument.dtype:find("^int") and "sext" or "zext", from, word)
+    local extension = argument.dtype:find("^int") and "sext" or "zext"
+    word = self:compute("%s %s %s to i64", extension, from, word)
   end
   if argument.most then
     self:go_on_if(self:compute("icmp ule i64 %s, %d", word, argument.most), "bad_size")
@@ -185,7 +186,8 @@ function Body:call(action, suffix)
     self.is_declared[symbol] = true
     table.insert(self.declarations, ("declare i32 @%s(ptr, ptr, ptr, i64, i64)"):format(symbol))
   end
-  local status = self:compute("call i32 @tvm_run_tasks(ptr %%context, ptr @%s, ptr %%b, ptr %%s, i64 %s)",
+  local status = self:compute(
+    "call i32 @tvm_run_tasks(ptr %%context, ptr @%s, ptr %%b, ptr %%s, i64 %s)",
     symbol, self:value(action.value))
   table.insert(self.failures, ("[%s, %%%s]"):format(status, self.block))
   self:go_on_if(self:compute("icmp eq i32 %s, 0", status), "stopped")
@@ -225,7 +227,8 @@ local function driver_text(self)
     body:add_variant(variant, position - 1)
     cases[position] = names.fill("i32 $n, label %variant$n", { n = position - 1 })
     targets[position] = variant.target
-    buffers, scalars = math.max(buffers, variant.most_buffers), math.max(scalars, variant.most_scalars)
+    buffers = math.max(buffers, variant.most_buffers)
+    scalars = math.max(scalars, variant.most_scalars)
   end
   local status = driver.STATUS
   return header.fill(DRIVER, self.prefix, {
@@ -243,9 +246,9 @@ end
 ---@param weights string
 ---@return string object
 function llvm.write(self, weights)
-  local executables = {}
-  for position, variant in ipairs(self.variants) do executables[position] = variant.executable end
-  return plugin["codegen.standalone_object"](driver_text(self), weights, table.unpack(executables))
+  local parts = {}
+  for position, variant in ipairs(self.variants) do parts[position] = { variant.executable } end
+  return plugin["codegen.standalone_object"](driver_text(self), weights, table.unpack(parts))
 end
 
 return llvm
