@@ -221,12 +221,10 @@ static int empty(lua_State *L) {
 }
 
 int luaopen_probes(lua_State *L) {
-    static const luaL_Reg functions[] = {{"peak", peak},
-                                         {"integer_peak", integer_peak},
-                                         {"bandwidth", bandwidth},
-                                         {"wait_for_quiet", wait_for_quiet},
-                                         {"empty", empty},
-                                         {NULL, NULL}};
+    static const luaL_Reg functions[] = {
+        {"peak", peak},           {"integer_peak", integer_peak},
+        {"bandwidth", bandwidth}, {"wait_for_quiet", wait_for_quiet},
+        {"empty", empty},         {NULL, NULL}};
     luaL_newlib(L, functions);
     return 1;
 }

@@ -122,7 +122,7 @@ cases.ALL = {
   { name = "takes three channels", dtypes = UNSIGNED, x = { 1, 8, 39, 3 }, weight = { 8, 3, 3, 3 },
     strides = 2, padding = 1, is_asymmetric = true, rounding = "once", kernel = "scale" },
   { name = "takes one channel", dtypes = SIGNED, x = { 1, 12, 21, 1 }, weight = { 8, 1, 4, 5 },
-    strides = 2, padding = 2, rounding = "twice", kernel = WORDS },
+    strides = 2, padding = 2, rounding = "twice", kernel = "right_shift.* scale" },
   { name = "takes one channel and one tap", dtypes = MIXED, x = { 1, 5, 9, 1 },
     weight = { 3, 1, 1, 1 },
     strides = 2, padding = 1, kernel = WORDS },

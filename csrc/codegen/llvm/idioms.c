@@ -108,7 +108,8 @@ static LLVMValueRef widened_in_place(TvmEmitter *emitter, LLVMValueRef words, LL
     if (is_odd) words = tvm_llvm_shuffle(emitter, words, words, picks, lanes);
     /* LLVM knows pmuldq by these two shifts, even if they have left the loop. */
     LLVMValueRef half = tvm_llvm_integer(wide, 32);
-    LLVMValueRef raised = LLVMBuildShl(builder, LLVMBuildBitCast(builder, words, wide, ""), half, "");
+    LLVMValueRef raised =
+        LLVMBuildShl(builder, LLVMBuildBitCast(builder, words, wide, ""), half, "");
     return LLVMBuildAShr(builder, raised, half, "");
 }
 
@@ -141,16 +142,18 @@ static LLVMValueRef multiply_high(TvmEmitter *emitter, const TvmCastNode *cast) 
     LLVMTypeRef wide = tvm_llvm_type(emitter, tvm_with_lanes(TVM_INDEX, lanes / 2));
     LLVMValueRef a = tvm_emit_expr(emitter, product.a), b = tvm_emit_expr(emitter, product.b);
     LLVMValueRef results[2];
+    bool is_upper = product.shift == 32;
     for (int is_odd = 0; is_odd < 2; is_odd++) {
         LLVMValueRef whole = LLVMBuildMul(builder, widened_in_place(emitter, a, wide, is_odd),
                                           widened_in_place(emitter, b, wide, is_odd), "");
         whole = LLVMBuildAdd(builder, whole, tvm_llvm_integer(wide, product.addend), "");
-        whole = LLVMBuildShl(builder, whole, tvm_llvm_integer(wide, 32 - product.shift), "");
+        if (!is_upper)
+            whole = LLVMBuildLShr(builder, whole, tvm_llvm_integer(wide, product.shift), "");
         results[is_odd] = LLVMBuildBitCast(builder, whole, LLVMTypeOf(a), "");
     }
     int *picks = TVM_ALLOCATE(int, lanes);
     for (int lane = 0; lane < lanes; lane++)
-        picks[lane] = lane % 2 ? lanes + lane : lane + 1;
+        picks[lane] = lane % 2 * lanes + (lane & ~1) + is_upper;
     return tvm_llvm_shuffle(emitter, results[0], results[1], picks, lanes);
 }
 

@@ -43,7 +43,7 @@ end
 ---The anchor and what follows it, as far as the last operator that everything before leads to.
 local function epilogue_of(anchor, flow, positions, groups, limit)
   local members, count, waiting = { anchor }, 1, {}
-  local last = anchor
+  local last, bytes_count = anchor, nil
   while #members < limit and not flow.is_output[last] do
     if #flow.users[last] > limit then break end
     for _, user in ipairs(flow.users[last]) do
@@ -54,9 +54,13 @@ local function epilogue_of(anchor, flow, positions, groups, limit)
       earliest = math.min(earliest, position)
     end
     last, waiting[earliest] = flow.order[earliest], nil
+    -- Bytes are cheaper to hand to another group than what they widen to.
+    if groups[last] and not groups[last].is_closed then count = bytes_count or count end
     if groups[last] or not can_follow(last, anchor) then break end
     members[#members + 1] = last
-    if not next(waiting) then count = #members end
+    if not next(waiting) then
+      count, bytes_count = #members, last.dtype:find("int8") and #members or bytes_count
+    end
   end
   return table.move(members, 1, count, 1, {})
 end

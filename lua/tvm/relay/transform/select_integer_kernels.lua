@@ -102,10 +102,7 @@ end
 
 local function window_sums(layer)
   local sums, taps = row_sums(layer), shapes.slice(layer.weight.stored.shape, 3)
-  local is_one_place = shapes.product(taps) == 1
-    and extents.same_shape(shapes.with(layer.call.shape, #sums.shape, 1), sums.shape)
-    and layer.call.attrs.padding == 0
-  if is_one_place then return sums end
+  if integer.is_pointwise(taps, layer.call.attrs) then return sums end
   local ones =
     make.call("full", {}, { shape = shapes.join({ 1, 1 }, taps), value = 1, dtype = "int32" })
   return call_of(layer, integer.WIDENED, { sums, ones, make.const(0, "int32") },

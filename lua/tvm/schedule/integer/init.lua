@@ -17,6 +17,9 @@ local te = require("tvm.te")
 local tir = require("tvm.tir")
 local words = require("tvm.schedule.integer.words")
 
+---Picking shorter runs out of a row costs more than copying all of it.
+local LEAST_BYTES_SKIPPED = 64
+
 local integer = {
   CONVOLVE = "integer.conv",
   DENSE = "integer.dense",
@@ -49,9 +52,11 @@ end
 ---@field skip integer How many places of the data one staged place is.
 ---@field extent tvm.Dim
 
-local function staged_axes(window)
-  return window:map(function(axis)
-    axis.skip = shapes.is(axis.taps, 1) and axis.stride or 1
+local function staged_axes(window, channels)
+  local is_narrow = math.type(channels) == "integer" and channels < LEAST_BYTES_SKIPPED
+  return window:map(function(axis, number)
+    local may_skip = shapes.is(axis.taps, 1) and not (is_narrow and number == #window.axes)
+    axis.skip = may_skip and axis.stride or 1
     axis.stride = axis.stride // axis.skip
     axis.extent =
       arith.simplify((axis.count - 1) * axis.stride + (axis.taps - 1) * axis.dilation + 1)
@@ -137,6 +142,35 @@ local function stage_rows(data, axes, zero, attrs)
   end
 end
 
+---The same where each result reads only its own place. The places are then one axis, so that a
+---band may start anywhere in a row.
+---@return tvm.WordReader
+local function stage_places(data, _, _, attrs)
+  local rank = #data.shape
+  local sizes = shapes.slice(data.shape, 2, rank - 1)
+  local shape = { data.shape[1], shapes.product(sizes), words.count(data.shape[rank]) }
+  local staged = shapes.compute("words", shape, function(index)
+    local source = shapes.join({ index[1] }, shapes.unravel(index[2], sizes), { index[3] })
+    return words.read(data, source, rank, attrs.byte_dtype)
+  end)
+  return function(batch, places, word) return staged(batch, shapes.ravel(places, sizes), word) end
+end
+
+---Whether each result of a window reads the data's place of the same index, and no other.
+---@param taps tvm.Dim[]
+---@param attrs table
+---@return boolean
+function integer.is_pointwise(taps, attrs)
+  local function are_all(given, wanted)
+    for _, value in ipairs(shapes.dims(given, "a window")) do
+      if not shapes.is(value, wanted) then return false end
+    end
+    return true
+  end
+  return are_all(taps, 1) and are_all(attrs.strides, 1)
+    and (type(attrs.padding) == "string" or are_all(attrs.padding, 0))
+end
+
 ---At each place of a lone channel, the word of that place and the next three.
 ---@return tvm.WordReader
 local function stage_taps(data, axes, zero, attrs)
@@ -159,11 +193,15 @@ local function stage_taps(data, axes, zero, attrs)
 end
 
 local function staging_for(data, axes, attrs)
-  local channels, last = data.shape[#data.shape], axes[#axes]
+  local channels = data.shape[#data.shape]
+  local area = shapes.product(shapes.slice(data.shape, 2, #axes + 1))
   if integer.joins_taps(channels, attrs) then return stage_taps end
+  if attrs.groups == 1 and math.type(area) == "integer"
+    and integer.is_pointwise(attrs.taps, attrs) then
+    return stage_places
+  end
   local is_whole = math.type(channels) == "integer" and channels % (words.BYTES * attrs.groups) == 0
-  local is_padded = #note_inside({}, last, 0, 1) > 0
-  return is_whole and is_padded and last.skip == 1 and stage_rows or stage_channels
+  return is_whole and axes[#axes].skip == 1 and stage_rows or stage_channels
 end
 
 local WINDOW = { strides = 1, padding = 0, dilation = 1, groups = 1, layout = "channels_last" }
@@ -180,7 +218,7 @@ operator.define(integer.CONVOLVE, {
   compute = function(data, weight, zero, attrs)
     local window = Window.new(data, attrs.taps, attrs)
     local outputs, depth = table.unpack(weight.shape)
-    local axes = staged_axes(window)
+    local axes = staged_axes(window, data.shape[#data.shape])
     local read = staging_for(data, axes, attrs)(data, axes, scalar_of(zero), attrs)
     local taps, member = window:reduce_axes(), te.reduce_axis({ 0, depth }, { name = "rc" })
     return shapes.compute("conv", window:shape(data.shape[1], outputs), function(index)

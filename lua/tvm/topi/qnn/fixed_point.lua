@@ -37,7 +37,7 @@ function fixed_point.high_product(a, b)
   local half = 1 << MULTIPLIER_BITS - 1
   if tir.constant_value(b) == half then return (a >> 1) + (a & 1) end
   -- Unsigned arithmetic gives the same bits, and is not multiplied out as an index would be.
-  local product = a:astype("uint64") * int64(b):astype("uint64")
+  local product = a:astype("uint64") * tir.convert(b):astype("uint64")
   return (product + half >> MULTIPLIER_BITS):astype("int32")
 end
 
