@@ -151,6 +151,14 @@ describe("a standalone object", function()
     assert.are.same({ "0", "0" }, { data, zeroed })
   end)
 
+  it("for a microcontroller needs no library of atomics", function()
+    local script = tvm.script(
+      "function(t) for i in parallel(#t) do atomic_add(t, i // 2, 1) end end",
+      { target = "cortex-m0" })
+    script:specialize(nd.zeros({ 1 }, { dtype = "int64" })):export(sandbox:path("count.o"))
+    assert.not_matches("__atomic", files.read(sandbox:path("count.o")))
+  end)
+
   it("takes its C names from the option `name`", function()
     scaling(2):export(sandbox:path("sem.o"), { name = "mine" })
     assert.matches("int mine_init%(", files.read(sandbox:path("sem.h")))

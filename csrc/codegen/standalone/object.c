@@ -119,6 +119,9 @@ TVM_REGISTER(standalone_object, "codegen.standalone_object") {
     }
     hide_definitions(module, shown);
     tvm_llvm_run_passes(module, compilation->target_machine, "globaldce");
+    /* There it runs on one thread, and no library does the atomics that the processor lacks. */
+    if (tvm_machine_is_bare(tvm_machine_of(target)))
+        tvm_llvm_run_passes(module, compilation->target_machine, "function(lower-atomic)");
     define_data(module, tvm_arg_object(args, 1, TVM_TYPE_STRING));
     return tvm_value_object(tvm_llvm_finish(compilation, LLVMObjectFile));
 }

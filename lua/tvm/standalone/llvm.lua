@@ -113,7 +113,7 @@ local SCALAR_TYPES = { float = "float", double = "double", bool = "i8" }
 
 local function type_of(argument)
   if argument.shape then return "ptr" end
-  return SCALAR_TYPES[header.c_type(argument)] or "i" .. argument.dtype:match("%d+")
+  return SCALAR_TYPES[header.c_type(argument)] or ("i" .. argument.dtype:match("%d+"))
 end
 
 ---Collects the instructions of `run`.
