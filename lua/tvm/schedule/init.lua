@@ -8,8 +8,10 @@ local dot = require("tvm.schedule.dot")
 local elementwise = require("tvm.schedule.elementwise")
 local inline = require("tvm.schedule.inline")
 local lanes = require("tvm.schedule.lanes")
+local lists = require("tvm.runtime.lists")
 local pipeline = require("tvm.schedule.pipeline")
 local plugin = require("tvm.plugin")
+local stack = require("tvm.schedule.stack")
 local te = require("tvm.te")
 local transpose = require("tvm.schedule.transpose")
 local window = require("tvm.schedule.window")
@@ -35,18 +37,37 @@ local function schedule_cell(stage, target)
   schedule_loops(Formula.new(stage, target, { [time] = select(2, stage:split(time, 1)) }))
 end
 
+---@param formula tvm.Formula
+---@param flow tvm.StageFlow
+---@return tvm.Formula[]? operands Left to schedule; nil unless the stage is a contraction.
+local function schedule_contraction(formula, flow)
+  local choice = #formula.reduce_axes > 0 and lanes.choose(formula)
+  if not (choice and choice.is_shared) then return nil end
+  return (choice.is_reduced and dot or contraction).schedule(formula, choice, flow)
+end
+
+---@return tvm.Formula[]? formulas Left to schedule; nil unless the stage ends a stack of layers.
+---@return tvm.Stage[]? scheduled
+local function schedule_stack(formula, flow)
+  local bands, left, scheduled = stack.fuse(formula, flow), {}, {}
+  if not bands then return nil end
+  for position, band in ipairs(bands) do
+    scheduled[position] = band.stage
+    left = lists.join(left, schedule_contraction(band, flow) or { band })
+  end
+  return left, scheduled
+end
+
 ---Schedule a stage that is computed whole, and the producers that it takes into its loops.
 ---@param formula tvm.Formula
 ---@param flow tvm.StageFlow
 ---@return tvm.Stage[] scheduled
 local function schedule_root(formula, flow)
-  local choice = #formula.reduce_axes > 0 and lanes.choose(formula)
   local formulas, scheduled = attention.schedule(formula, flow)
-  if not formulas and choice and choice.is_shared then
-    formulas = (choice.is_reduced and dot or contraction).schedule(formula, choice, flow)
-  end
+  if not formulas then formulas, scheduled = schedule_stack(formula, flow) end
   scheduled = scheduled or {}
-  for _, part in ipairs(formulas or pipeline.fuse(formula, flow)) do
+  formulas = formulas or schedule_contraction(formula, flow) or pipeline.fuse(formula, flow)
+  for _, part in ipairs(formulas) do
     schedule_loops(part)
     scheduled[#scheduled + 1] = part.stage
   end

@@ -80,13 +80,32 @@ local function is_contraction(stage, target)
   return choice and choice.is_shared
 end
 
----Make a member of a stage whose readers are all members, and narrow `leaders` to what it follows.
-local function try_join(stage, readers, leaders, target)
-  local state, follows, followed = stage:state(), {}, {}
+---@param stage tvm.Stage
+---@param readers tvm.PipelineMember[] All of the stage's.
+---@return tvm.PipelineMember
+function pipeline.member(stage, readers)
+  local state, follows = stage:state(), {}
   for position, axis in ipairs(state.axis) do
     follows[axis] = find_following(state.tensor, position, readers)
-    if follows[axis] then followed[follows[axis].leader] = true end
   end
+  return { stage = stage, state = state, follows = follows }
+end
+
+---@param formula tvm.Formula
+---@return tvm.PipelineMember
+function pipeline.last_member(formula)
+  local last = { stage = formula.stage, state = formula.stage:state(), follows = {} }
+  for _, axis in ipairs(formula.axes) do
+    last.follows[axis] = { leader = axis, scale = 1, margin = 0 }
+  end
+  return last
+end
+
+---Make a member of a stage whose readers are all members, and narrow `leaders` to what it follows.
+local function try_join(stage, readers, leaders, target)
+  local member, followed = pipeline.member(stage, readers), {}
+  local state = member.state
+  for _, following in pairs(member.follows) do followed[following.leader] = true end
   local kept = Formula.separate(leaders, function(axis) return followed[axis] end)
   -- A stage as small as a table of scales is not worth giving up the outermost leader for.
   local is_small = Formula.count(lists.join(state.axis, state.reduce_axis))
@@ -94,7 +113,7 @@ local function try_join(stage, readers, leaders, target)
   if #kept == 0 or kept[1] ~= leaders[1] and is_small or is_contraction(stage, target) then
     return nil, leaders
   end
-  return { stage = stage, state = state, follows = follows }, kept
+  return member, kept
 end
 
 ---@param formula tvm.Formula
@@ -102,10 +121,7 @@ end
 ---@return tvm.PipelineMember[] members The last stage first.
 ---@return tvm.Axis[] leaders
 local function gather(formula, flow)
-  local last = { stage = formula.stage, state = formula.stage:state(), follows = {} }
-  for _, axis in ipairs(formula.axes) do
-    last.follows[axis] = { leader = axis, scale = 1, margin = 0 }
-  end
+  local last = pipeline.last_member(formula)
   local members, leaders = { last }, formula.axes
   local by_tensor = { [formula.stage.tensor] = last }
   for _, member in ipairs(members) do
@@ -122,14 +138,19 @@ local function gather(formula, flow)
 end
 
 ---The widest margin around a leader, and the bytes that one step of it takes in all members.
-local function measure(members, leader, outside)
+---@param members tvm.PipelineMember[]
+---@param leader tvm.Axis
+---@param outside table<tvm.Axis, any> The leaders that go a step at a time.
+---@return number margin
+---@return number bytes
+function pipeline.measure(members, leader, outside)
   local margin, bytes = 0, 0
   for _, member in ipairs(members) do
     local size = Formula.bytes_of(member.state.tensor.dtype)
     for _, axis in ipairs(member.state.axis) do
       local following = member.follows[axis]
       if following and following.leader == leader then
-        margin = math.max(margin, following.margin // following.scale)
+        margin = math.max(margin, following.margin / following.scale)
       elseif not (following and outside[following.leader]) then
         size = size * Formula.count({ axis })
       end
@@ -143,7 +164,7 @@ end
 local function choose_bands(formula, members, leaders)
   local sizes = {}
   for position, leader in ipairs(leaders) do
-    local margin, bytes = measure(members, leader, sizes)
+    local margin, bytes = pipeline.measure(members, leader, sizes)
     local fitting = formula.target.l1_bytes // 2 // math.max(bytes, 1)
     local is_row = leader == formula.axes[#formula.axes]
     if formula.is_open[leader] and position == 1 then
@@ -151,12 +172,12 @@ local function choose_bands(formula, members, leaders)
     end
     local next_leader = leaders[position + 1]
     local goes_on = next_leader and next_leader ~= formula.axes[#formula.axes]
-    if margin == 0 and fitting < 1 and goes_on then
+    if margin < 1 and fitting < 1 and goes_on then
       sizes[leader] = 1
     else
       local least = is_row and LEAST_ROWS * formula.lanes
         or bytes * LEAST_ROWS > formula.target.l2_bytes / 2 and 1 or LEAST_ROWS
-      local size = math.max(least, BAND_PER_MARGIN * margin, fitting // least * least)
+      local size = math.max(least, BAND_PER_MARGIN * math.floor(margin), fitting // least * least)
       if size > formula.lanes then size = size // formula.lanes * formula.lanes end
       sizes[leader] = math.floor(math.max(math.min(size, Formula.count({ leader })), 1))
       break
@@ -188,14 +209,12 @@ function pipeline.align_rows(formula)
   end
 end
 
----Put the stage's private producers into its loops.
+---Compute the members inside the last one's loop over bands.
 ---@param formula tvm.Formula
----@param flow tvm.StageFlow
----@return tvm.Formula[] formulas What is left to schedule of it, and of each of them.
-function pipeline.fuse(formula, flow)
-  local members, leaders = gather(formula, flow)
-  if #members == 1 then return { formula } end
-  local sizes = choose_bands(formula, members, leaders)
+---@param members tvm.PipelineMember[]
+---@param sizes table<tvm.Axis, integer> A band's, along each leader that is cut.
+---@return tvm.Formula[] formulas What is left to schedule of each member.
+function pipeline.cut(formula, members, sizes)
   local inner, tasks = narrow(members[1], sizes, "shift")
   formula:order(lists.join(tasks, Formula.without({ formula.stage:loops() }, tasks)))
   local task = formula:parallelize(tasks)
@@ -207,6 +226,16 @@ function pipeline.fuse(formula, flow)
     pipeline.align_rows(formulas[position])
   end
   return formulas
+end
+
+---Put the stage's private producers into its loops.
+---@param formula tvm.Formula
+---@param flow tvm.StageFlow
+---@return tvm.Formula[] formulas What is left to schedule of it, and of each of them.
+function pipeline.fuse(formula, flow)
+  local members, leaders = gather(formula, flow)
+  if #members == 1 then return { formula } end
+  return pipeline.cut(formula, members, choose_bands(formula, members, leaders))
 end
 
 return pipeline

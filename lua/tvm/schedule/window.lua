@@ -5,7 +5,8 @@
 local Formula = require("tvm.schedule.formula")
 local lists = require("tvm.runtime.lists")
 
-local MOST_TAPS_UNROLLED = 7
+local MOST_TAPS_UNROLLED, MOST_WINDOW_UNROLLED = 7, 9
+local LINES_TOGETHER = 4
 
 ---Down the columns of a wide table, this many rows are added at a time, across this many tiles,
 ---since memory is fetched ahead only along rows, and only along a few.
@@ -31,6 +32,32 @@ local function schedule_in_blocks(formula, outer, tile, inner)
   formula:parallelize(lists.join(outer, { task }))
 end
 
+---Within a band, a partial turn would make the band's producers compute lines that nothing reads.
+local function lines_in_turn(formula, line)
+  local count = Formula.count({ line })
+  local lines = math.min(LINES_TOGETHER, count)
+  while not formula.is_root and count % lines > 0 do lines = lines - 1 end
+  return lines
+end
+
+---Windows on neighbouring lines overlap. A large window's pair of lines shares its weights in
+---registers. With a small one, lines too long for the first cache level go a tile of each in turn.
+local function take_lines_together(formula, outer, inner, members)
+  local stage, sums, line = formula.stage, formula.reduce_axes, outer[#outer]
+  if #sums ~= 2 or not line or Formula.count({ line }) < 2 then return end
+  local line_bytes = Formula.count({ table.unpack(formula.axes, #formula.axes - 1) })
+    * formula.element_bytes
+  if Formula.count(sums) > MOST_WINDOW_UNROLLED and formula.target.vector_registers >= 32 then
+    outer[#outer], line = stage:split(line, 2, { tail = "shift" })
+    table.insert(members, 1, line)
+    stage:unroll(line)
+  elseif line_bytes * (Formula.count({ sums[1] }) + 1) > formula.target.l1_bytes then
+    outer[#outer], line = stage:split(line, lines_in_turn(formula, line))
+    table.insert(inner, 2, line)
+    if Formula.count(sums) <= MOST_WINDOW_UNROLLED then stage:unroll(sums[1]) end
+  end
+end
+
 ---@param formula tvm.Formula
 ---@param lanes tvm.Lanes
 function window.schedule(formula, lanes)
@@ -52,7 +79,9 @@ function window.schedule(formula, lanes)
     return schedule_in_blocks(formula, outer, tile, { member, lane })
   end
   local inner = { tile, is_along_row and vector or nil }
-  formula:order(lists.join(outer, inner, sums, { member, lane }))
+  local members = { member }
+  if is_along_row and not is_long_code then take_lines_together(formula, outer, inner, members) end
+  formula:order(lists.join(outer, inner, sums, members, { lane }))
   if Formula.count({ sums[#sums] }) <= MOST_TAPS_UNROLLED and not is_long_code then
     stage:unroll(sums[#sums])
   end

@@ -7,6 +7,7 @@
 -- that reduces. First each anchor takes the aligned operators after it; then every other operator
 -- joins its users, if they are all in one group. Reshapes stay outside, where they cost nothing,
 -- unless they only change unit axes between two operators that can then fuse.
+-- Some groups then join the only group that reads them, as relay/stacks.lua says.
 -- An opaque operator, which is any with several results, is a group by itself.
 
 local access = require("tvm.relay.access")
@@ -19,6 +20,7 @@ local options = require("tvm.runtime.options")
 local packing = require("tvm.schedule.packing")
 local parts = require("tvm.relay.memory.parts")
 local signature = require("tvm.relay.signature")
+local stacks = require("tvm.relay.stacks")
 
 ---Compile time and the depth of inlined expressions both grow with a group.
 local MOST_MEMBERS = 48
@@ -28,6 +30,7 @@ local MOST_ELEMENTS_SEARCHED = 1024
 ---@class tvm.Group
 ---@field root tvm.Value The member that gives the result.
 ---@field members tvm.Value[]
+---@field anchor? tvm.Value
 ---@field is_closed? boolean It takes no producers.
 
 local function needs_kernel(value)
@@ -100,7 +103,7 @@ local function group_anchors(flow, positions, limit)
       if not members or #members > limit then
         members = epilogue_of(value, flow, positions, groups, limit)
       end
-      local group = { root = members[#members], members = members }
+      local group = { root = members[#members], members = members, anchor = value }
       for _, member in ipairs(members) do
         groups[member] = group
       end
@@ -139,6 +142,23 @@ local function group_producers(flow, groups, limit)
       end
       groups[value] = group
       table.insert(group.members, value)
+    end
+  end
+end
+
+local function stack_groups(flow, groups, limit)
+  for position = #flow.order, 1, -1 do
+    local value = flow.order[position]
+    local lower = groups[value]
+    local upper = lower and lower.anchor and rawequal(lower.root, value)
+      and group_of_users(value, flow, groups)
+    local reader = upper and upper.anchor and flow:has_one_user(value) and flow.users[value][1]
+    if reader and #lower.members + #upper.members <= limit
+      and rawequal(flow.args[reader][1], value) and stacks(lower.anchor, reader) then
+      for _, member in ipairs(lower.members) do
+        groups[member] = upper
+        table.insert(upper.members, member)
+      end
     end
   end
 end
@@ -192,6 +212,7 @@ local function fuse(func, limit)
   end
   local groups = group_anchors(flow, positions, limit)
   group_producers(flow, groups, limit)
+  stack_groups(flow, groups, limit)
   local fused = {}
   for _, value in ipairs(flow.order) do
     local group = groups[value]
