@@ -8,9 +8,13 @@ local rewrites = transform.Sequential({
   transform.SimplifyExpr(),
   transform.SimplifyInference(),
   transform.FoldScaleAxis(),
+  transform.ForwardFoldScaleAxis(),
+  transform.PoolBeforeLayers(),
   transform.ConvertLayout(),
+  transform.FoldShuffles(),
   transform.SinkReshapes(),
   transform.EliminateCommonSubexpr(),
+  transform.CombineParallelLayers(),
 })
 
 local function check_rewrites(first, last)

@@ -42,10 +42,15 @@ local function optimizations(given)
   add(transform.SimplifyExpr(), transform.SimplifyScatter())
   add(transform.EliminateCommonSubexpr())
   if not given.exact then
-    add(transform.RecognizeLogSoftmax(), transform.SimplifyInference(), transform.FoldScaleAxis())
+    add(transform.RecognizeLogSoftmax(), transform.RecognizeLayerNorm())
+    add(transform.SimplifyInference(), transform.FoldScaleAxis())
+    add(transform.ForwardFoldScaleAxis(), transform.PoolBeforeLayers())
   end
   add(transform.ConvertLayout(), transform.FoldShuffles(), transform.WidenLayers())
   add(transform.SeparateGroups(), transform.SinkReshapes(), transform.EliminateCommonSubexpr())
+  -- With the transposes and reshapes out of the way, more scales follow their layers directly.
+  if not given.exact then add(transform.FoldScaleAxis()) end
+  add(transform.CombineParallelLayers())
   add(transform.SelectIntegerKernels({ target = given.target }), transform.SimplifyRequantize())
   -- Winograd's weights are up to four times as large, and a microcontroller's flash is small.
   local is_bare = given.target and targets.is_bare(targets.create(given.target))
