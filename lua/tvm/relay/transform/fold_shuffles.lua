@@ -13,7 +13,7 @@ local make = require("tvm.relay.make")
 local shuffle = require("tvm.relay.shuffle")
 
 local function unshuffled(constant, groups, position)
-  local extent = constant.shape[position]
+  local extent = position > 0 and constant.shape[position]
   if not extent or extent == 1 then return constant end
   return shuffle.apply(constant, extent // groups, position)
 end
