@@ -181,6 +181,7 @@ end
 ---@param given? tvm.CompileOptions
 ---@return tvm.Model
 return function(path, given)
+  if type(path) == "table" and require("tvm.jit").is_callable(path) then path = path.func end
   local importer = type(path) ~= "function" and importers.for_file("tvm.compile", path) or nil
   given = check_options(given)
   target.create(given.target)

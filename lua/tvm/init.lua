@@ -9,12 +9,15 @@ local tvm = lazy.module({
   compile = { "tvm.compile" },
   contrib = { "tvm.contrib" },
   get_global_func = { "tvm.runtime.registry", "get_global_func" },
+  grad = { "tvm.jit.grad", "grad" },
   import = { "tvm.frontend.apply" },
   interpret = { "tvm.build", "interpret" },
   ir = { "tvm.ir" },
+  jit = { "tvm.jit", "new" },
   lower = { "tvm.te", "lower" },
   nd = { "tvm.runtime.nd" },
   operator = { "tvm.operator" },
+  optim = { "tvm.optim" },
   register_func = { "tvm.runtime.registry", "register_func" },
   relay = { "tvm.relay" },
   runtime = { "tvm.runtime" },
@@ -24,6 +27,7 @@ local tvm = lazy.module({
   tir = { "tvm.tir" },
   topi = { "tvm.topi" },
   transform = { "tvm.transform" },
+  value_and_grad = { "tvm.jit.grad", "value_and_grad" },
   version = { "tvm.version" },
 })
 

@@ -7,7 +7,13 @@ local operators = require("tvm.relay.operators")
 local options = require("tvm.runtime.options")
 local topi = require("tvm.topi")
 
-local FIELDS = { attrs = "table", variadic = "boolean", check = "function", compute = "function" }
+local FIELDS = {
+  attrs = "table",
+  variadic = "boolean",
+  check = "function",
+  compute = "function",
+  gradient = "function|boolean",
+}
 
 ---`beta = 1` does not mean that beta must be whole.
 local function any_number(value, key)
@@ -35,6 +41,7 @@ return function(name, given)
       and operator.attribute({ default = default, parse = any_number }) or default
   end
   definition.attrs = attrs
+  if definition.gradient == true then definition.gradient = nil end
   operator.define(name, definition)
   local on_tensors, on_values = topi.derive(name), operators.caller(name)
   return function(...)

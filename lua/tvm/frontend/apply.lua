@@ -8,6 +8,7 @@ local graph = require("tvm.frontend.common.graph")
 local importers = require("tvm.frontend.importers")
 local inputs = require("tvm.frontend.common.inputs")
 local make = require("tvm.relay.make")
+local mistakes = require("tvm.te.mistakes")
 local native = require("tvm.native")
 local shapes = require("tvm.topi.shapes")
 local sources = require("tvm.frontend.common.sources")
@@ -65,6 +66,7 @@ return function(path, given)
     if select("#", ...) > count then
       errors.raise("%s: takes %d inputs, got %d", path, count, select("#", ...))
     end
-    return table.unpack(translate(model, values, given.outputs or names, Demands.new()))
+    local wanted = given.outputs or names
+    return table.unpack(mistakes.unwatched(translate, model, values, wanted, Demands.new()))
   end
 end

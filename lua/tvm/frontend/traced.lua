@@ -9,6 +9,7 @@ local nd = require("tvm.runtime.nd")
 local options = require("tvm.runtime.options")
 local relay = require("tvm.relay")
 local shapes = require("tvm.topi.shapes")
+local trace = require("tvm.jit.trace")
 
 local INPUT = { name = "string", shape = "table", dtype = "string" }
 
@@ -63,7 +64,7 @@ return function(func, given)
   local model = { inputs = declare(given.inputs), initializers = {} }
   local scope, args = inputs.bind(model, given, Demands.new()), {}
   for position, input in ipairs(model.inputs) do args[position] = scope.values[input.name] end
-  local names, values = name_results(table.pack(func(table.unpack(args))))
+  local names, values = name_results(table.pack(trace.within(func, table.unpack(args))))
   local source = { inputs = inputs.describe(model, given), outputs = {} }
   for position, name in ipairs(names) do source.outputs[position] = { name = name } end
   function source.import(_, wanted)

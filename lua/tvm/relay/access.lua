@@ -86,7 +86,9 @@ end
 -- A slice or a tile can happen to be aligned, but its attributes are tied to these very axes.
 local function names_axes(attrs)
   for name, value in pairs(attrs) do
-    if name == "axis" or name == "layout" or type(value) == "table" then return true end
+    -- A derivative holds the attributes of its operator.
+    local is_list = type(value) == "table" and (name ~= "attrs" or names_axes(value))
+    if name == "axis" or name == "layout" or is_list then return true end
   end
   return false
 end

@@ -8,6 +8,7 @@ local forms = require("tvm.relay.forms")
 local ir = require("tvm.ir")
 local known_values = require("tvm.relay.known_values")
 local make = require("tvm.relay.make")
+local nd = require("tvm.runtime.nd")
 local scope = require("tvm.relay.scope")
 local shapes = require("tvm.topi.shapes")
 
@@ -16,6 +17,7 @@ local control = {}
 ---A bool of rank 0.
 local function as_condition(caller, condition)
   if type(condition) == "boolean" then return make.const(condition) end
+  if nd.is_tensor(condition) then condition = make.const(condition) end
   if not (make.is_tensor(condition) and condition.dtype == "bool") then
     local found = make.is_tensor(condition) and condition.dtype or errors.describe(condition)
     errors.raise("%s: the condition must be a bool tensor, not %s", caller, found)
@@ -142,7 +144,8 @@ end
 ---@return tvm.Value ... The last state, and then each row stacked along a new first axis.
 function control.loop(condition, initial, body, name)
   name = name or "loop"
-  local args = shapes.join({ as_condition(name, condition) }, make.checked(name, initial))
+  initial = make.checked(name, initial)
+  local args = shapes.join({ as_condition(name, condition) }, initial)
   local result_forms, is_outer = {}, scope.open()
   for position, value in ipairs(initial) do
     result_forms[position] = forms.of(value)

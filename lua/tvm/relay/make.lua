@@ -89,11 +89,20 @@ local function check_values(what, values, fits)
   return values
 end
 
----Raise unless all are tensors, sequences or optionals.
+---Raise unless all are tensors, sequences or optionals. An `nd` tensor becomes a constant.
 ---@param what string
 ---@param values any
 ---@return tvm.Value[] values
-function make.checked(what, values) return check_values(what, values, is_single) end
+function make.checked(what, values)
+  local converted = values
+  for position = 1, type(values) == "table" and #values or 0 do
+    if nd.is_tensor(values[position]) then
+      if rawequal(converted, values) then converted = table.move(values, 1, #values, 1, {}) end
+      converted[position] = make.const(values[position])
+    end
+  end
+  return check_values(what, converted, is_single)
+end
 
 ---@param name string
 ---@param tensor_type tvm.TensorType|tvm.Node Or an OpenType.
@@ -167,6 +176,13 @@ function make.call(op, args, attrs, name)
   return call
 end
 
+---The same tensor as a value of its own, which is never taken for a constant.
+---@param value tvm.Value
+---@return tvm.Value
+function make.distinct(value)
+  return make.call("identity", { value }):with({ is_constant = false })
+end
+
 ---@param tuple tvm.Value
 ---@param index integer From 0.
 ---@return tvm.Value
@@ -199,7 +215,7 @@ end
 ---@param fields tvm.Value[]
 ---@return tvm.Value
 function make.tuple(fields)
-  make.checked("relay.tuple", fields)
+  fields = make.checked("relay.tuple", fields)
   local types = {}
   for position, field in ipairs(fields) do
     types[position] = field.type
@@ -224,6 +240,7 @@ function make.func(params, body, given)
     end
     seen[param.name] = true
   end
+  if nd.is_tensor(body) then body = make.const(body) end
   local is_tuple = make.is_tuple(body)
   if is_tuple and ir.kind(body) ~= "Tuple" then body = make.tuple(make.items(body)) end
   if not is_tuple and not is_single(body) then

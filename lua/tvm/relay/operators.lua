@@ -5,7 +5,9 @@ local dims = require("tvm.relay.dims")
 local dtypes = require("tvm.topi.dtypes")
 local errors = require("tvm.runtime.errors")
 local make = require("tvm.relay.make")
+local mistakes = require("tvm.te.mistakes")
 local native = require("tvm.native")
+local numbers = require("tvm.relay.numbers")
 local operator = require("tvm.topi.operator")
 local sizes = require("tvm.relay.sizes")
 local tir = require("tvm.tir")
@@ -15,11 +17,12 @@ local function cast(value, dtype)
 end
 
 ---Tensors become constants. Numbers and sizes take the dtype of the other operands.
-local function as_values(op, operands)
-  local values, dtype = {}, nil
+local function as_values(op, operands, dtype)
+  local values = {}
   for position, operand in ipairs(operands) do
     values[position] = native.type_of(operand) == "Tensor" and make.const(operand) or operand
-    if make.is_tensor(values[position]) and (dtype == nil or dtype == "bool") then
+    local has_dtype = make.is_tensor(values[position]) and not numbers.is(operand)
+    if has_dtype and (dtype == nil or dtype == "bool") then
       dtype = values[position].dtype
     end
   end
@@ -30,6 +33,8 @@ local function as_values(op, operands)
         errors.raise("%s: %s is no %s; convert the tensor with :astype", op, value, dtype)
       end
       values[position] = make.const(value, dtype)
+    elseif numbers.is(value) then
+      values[position] = numbers.convert(op, value, dtype or "float32")
     elseif type(value) == "boolean" then
       values[position] = make.const(value)
     elseif tir.is_expr(value) then
@@ -37,10 +42,6 @@ local function as_values(op, operands)
     end
   end
   return values
-end
-
-local function apply(op, ...)
-  return make.call(op, as_values(op, { ... }))
 end
 
 ---The results of an operator whose last one counts how much of the others is valid.
@@ -75,6 +76,45 @@ function operators.call(op, args, attrs, name)
   return table.unpack(trim and trimmed(results, trim(call.attrs), name or op) or results)
 end
 
+local function call_with(op, operands, attrs)
+  local shared = numbers.shared_dtype(op, operands)
+  local results = { operators.call(op, as_values(op, operands, shared), attrs) }
+  local is_number = shared and results[1].dtype == shared and #results[1].shape == 0
+  if is_number and op ~= "cast" then numbers.mark(results[1]) end
+  return table.unpack(results)
+end
+
+---Call an operator on graph values, tensors, numbers and sizes.
+---@param op string
+---@param operands any[]
+---@param attrs? table
+---@return tvm.Value ...
+function operators.call_with(op, operands, attrs)
+  return mistakes.unwatched(call_with, op, operands, attrs)
+end
+
+local function apply(op, ...) return operators.call_with(op, { ... }) end
+
+---The tensor that gives numbers their dtype, if there is one and nothing is symbolic.
+local function leading_tensor(operands)
+  local leader
+  for _, operand in ipairs(operands) do
+    if native.type_of(operand) == "Tensor" then
+      if not leader or leader.dtype == "bool" then leader = operand end
+    elseif type(operand) ~= "number" and type(operand) ~= "boolean" then
+      return nil
+    end
+  end
+  return leader
+end
+
+---On tensors alone it computes at once.
+local function call_or_compute(op, operands, attrs)
+  local tensor = leading_tensor(operands)
+  if not tensor then return operators.call_with(op, operands, attrs) end
+  return mistakes.unwatched(require("tvm.jit.eager").call, op, operands, attrs, tensor)
+end
+
 ---The function that calls an operator: `(input, ..., attrs?)`, or `(inputs, attrs?)` if variadic.
 ---@param op string
 ---@return fun(...): tvm.Value
@@ -82,21 +122,43 @@ function operators.caller(op)
   if operator.get(op).variadic then
     return function(inputs, attrs)
       if type(inputs) ~= "table" then errors.raise("%s: expected a list of graph values", op) end
-      return operators.call(op, as_values(op, inputs), attrs)
+      return call_or_compute(op, inputs, attrs)
     end
   end
   return function(...)
     local operands = { ... }
     local attrs = type(operands[#operands]) == "table" and table.remove(operands) or nil
-    return operators.call(op, as_values(op, operands), attrs)
+    return call_or_compute(op, operands, attrs)
   end
 end
 
 local Value = native.class("GraphValue")
 
-require("tvm.te.arithmetic")(Value, make.is_tensor, apply)
+local function has_dtype(operand) return make.is_tensor(operand) and not numbers.is(operand) end
 
-Value.astype = cast
+require("tvm.te.arithmetic")(Value, has_dtype, apply)
+
+function Value:astype(dtype)
+  return numbers.is(self) and make.call("cast", { self }, { dtype = dtype }) or cast(self, dtype)
+end
+
+local function refuse_comparison()
+  errors.raise("Lua's < and > cannot compare graph values, which are known only when they run: "
+    .. "write a:lt(b), :le, :gt or :ge, and choose with relay.where or relay.branch")
+end
+
+Value.__lt, Value.__le = refuse_comparison, refuse_comparison
+
+for _, method in ipairs({ "get", "item", "tobytes", "totable" }) do
+  Value[method] = function()
+    errors.raise("%s: a graph value has no elements until it runs; return it from the traced "
+      .. "function, which gives a tensor", method)
+  end
+end
+
+function Value:reshape(shape)
+  return operators.call_with("reshape", { self }, { newshape = shape, allowzero = true })
+end
 
 local COMPARISONS = {
   lt = "less",
@@ -120,5 +182,6 @@ end
 
 Value.getters = Value.getters or {}
 function Value.getters.shape(value) return value.type.shape end
+function Value.getters.ndim(value) return #value.type.shape end
 
 return operators

@@ -4,6 +4,7 @@ local errors = require("tvm.runtime.errors")
 local files = require("tvm.runtime.files")
 local native = require("tvm.native")
 local options = require("tvm.runtime.options")
+local tree = require("tvm.runtime.tree")
 
 local formats = {}
 
@@ -41,11 +42,7 @@ local function results_or_raise(action, path, succeeded, result, ...)
   errors.raise("cannot %s '%s': %s", action, path, errors.message(result))
 end
 
----@param path string
----@return any
----@return integer? rate
-function formats.load(path)
-  local format = format_of("nd.load", path)
+local function decode(format, path)
   if format.load then return (format.load(path)) end
   return results_or_raise("load", path, pcall(format.decode, files.read(path)))
 end
@@ -58,22 +55,53 @@ function formats.holds_many(path)
   return module and require(module).holds_many or false
 end
 
-local function check_tensor(value, name)
+local function check_tensor(caller, value, name)
   if native.type_of(value) == "Tensor" then return end
-  errors.raise("nd.save: expected a tensor%s, not %s", name and (" for '%s'"):format(name) or "",
+  errors.raise("%s: expected a tensor%s, not %s", caller, name and (" for '%s'"):format(name) or "",
     errors.describe(value))
 end
 
-local function check_tensors(tensors)
+---The tensors of nested tables, by their paths.
+local function by_name(caller, tensors)
   if type(tensors) ~= "table" then
-    errors.raise("nd.save: expected a table of tensors by name, not %s", errors.describe(tensors))
+    errors.raise("%s: expected a table of tensors by name, not %s", caller,
+      errors.describe(tensors))
   end
-  for name, tensor in pairs(tensors) do
-    if type(name) ~= "string" then
-      errors.raise("nd.save: a tensor's name must be a string, not %s", errors.describe(name))
+  local named = tree.flatten(caller, tensors)
+  for name, tensor in pairs(named) do check_tensor(caller, tensor, name) end
+  return named
+end
+
+local function layout_of(tensor)
+  return tensor and tensor.dtype .. " " .. tostring(tensor.shape) or "missing"
+end
+
+---All or none of the tensors are filled.
+local function fill(path, into, loaded)
+  local targets = by_name("nd.load", into)
+  for _, names in ipairs({ targets, loaded }) do
+    for name in pairs(names) do
+      if layout_of(loaded[name]) ~= layout_of(targets[name]) then
+        errors.raise("cannot load '%s': '%s' is %s in the file, and %s in `into`", path, name,
+          layout_of(loaded[name]), layout_of(targets[name]))
+      end
     end
-    check_tensor(tensor, name)
   end
+  for name, target in pairs(targets) do target:copyfrom(loaded[name]) end
+  return into
+end
+
+---@param path string
+---@param given? { nested: boolean?, into: table? }
+---@return any
+---@return integer? rate
+function formats.load(path, given)
+  local format = format_of("nd.load", path)
+  given = options.check("nd.load", given,
+    format.holds_many and { nested = "boolean", into = "table" } or {})
+  if given.into then return fill(path, given.into, (decode(format, path))) end
+  if given.nested then return tree.unflatten("nd.load", (decode(format, path))) end
+  return decode(format, path)
 end
 
 ---@param path string
@@ -81,7 +109,11 @@ end
 ---@param given? table
 function formats.save(path, value, given)
   local format = format_of("nd.save", path)
-  if format.holds_many then check_tensors(value) else check_tensor(value) end
+  if format.holds_many then
+    value = by_name("nd.save", value)
+  else
+    check_tensor("nd.save", value)
+  end
   given = options.check("nd.save", given, format.options or {})
   given.extension = extension_of(path)
   files.write(path, (results_or_raise("save", path, pcall(format.encode, value, given))))

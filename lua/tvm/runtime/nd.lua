@@ -27,12 +27,27 @@ local options = require("tvm.runtime.options")
 ---@field reshape fun(self: tvm.NDArray, shape: integer[]): tvm.NDArray
 ---@field data fun(self: tvm.NDArray): lightuserdata
 ---@field free fun(self: tvm.NDArray)
+---@operator add(tvm.NDArray|number): tvm.NDArray
+---@operator sub(tvm.NDArray|number): tvm.NDArray
+---@operator mul(tvm.NDArray|number): tvm.NDArray
+---@operator div(tvm.NDArray|number): tvm.NDArray
+---@operator unm: tvm.NDArray
 
 local nd = {}
 
 local DEFAULT_DTYPE = "float32"
 local MAX_RANK = 16
 local DTYPE_OPTION = { dtype = "string" }
+
+-- Arithmetic needs the compiler, so each operator loads on first use.
+local ARITHMETIC = "__add __sub __mul __div __idiv __mod __pow __unm lt le gt ge eq ne"
+for name in ARITHMETIC:gmatch("%S+") do
+  local method
+  native.class("Tensor")[name] = function(a, b)
+    method = method or require("tvm.jit.eager").method(name)
+    return method(a, b)
+  end
+end
 
 ---@return tvm.NDArray
 local function allocate(caller, shape, given)
@@ -151,7 +166,7 @@ end
 
 ---Write a tensor in the format that the path's extension names: whole, or not at all.
 ---@param path string
----@param value tvm.NDArray|tvm.Tensors A table, for .npz and .safetensors.
+---@param value tvm.NDArray|tvm.Tensors A table, which may be nested, for .npz and .safetensors.
 ---@param given? { rate: integer } For .wav.
 function nd.save(path, value, given)
   require("tvm.runtime.formats").save(path, value, given)
@@ -159,10 +174,11 @@ end
 
 ---Read a tensor in the format that the path's extension names.
 ---@param path string
+---@param given? { nested: boolean?, into: table? } Split names at dots; or fill these tensors.
 ---@return any value A tensor, or from .npz and .safetensors a table of them.
 ---@return integer? rate The frames a second of a .wav file.
-function nd.load(path)
-  return require("tvm.runtime.formats").load(path)
+function nd.load(path, given)
+  return require("tvm.runtime.formats").load(path, given)
 end
 
 return nd

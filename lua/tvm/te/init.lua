@@ -1,5 +1,6 @@
 -- Tensor expressions: formulas for tensors, and the schedules that say how to compute them.
 
+local gradient = require("tvm.te.gradient")
 local intrinsic = require("tvm.te.intrinsic")
 local reducer = require("tvm.te.reducer")
 local schedule = require("tvm.te.schedule")
@@ -14,6 +15,7 @@ local te = {
   extern = tensor.extern,
   kernel = tensor.kernel,
   scan = tensor.scan,
+  gradient = gradient.of,
   reduce_axis = reducer.reduce_axis,
   comm_reducer = reducer.comm_reducer,
   sum = reducer.sum,

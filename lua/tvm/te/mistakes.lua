@@ -25,7 +25,11 @@ for name in ("abs acos asin atan ceil cos exp floor fmod log max min sin sqrt ta
   MATHS[math[name]] = name
 end
 
+---What to do with the operands of the user's `==`, `if`, `for` and indexing.
+---@alias tvm.LuaChecks { equality: function, test: function?, loop: function, indexing: function? }
+
 ---@class tvm.Watch
+---@field checks tvm.LuaChecks
 ---@field frames tvm.WatchedFrame[] The calls in progress, innermost last.
 ---@field conditions tvm.Expr[] Those that the user's code built or tested.
 ---@field first_test? tvm.Expr
@@ -150,12 +154,16 @@ local function step(watch)
   local built = previous and previous.name == "CALL" and frame.called_builder
     and register(previous.a)
   if is_condition(built) then table.insert(watch.conditions, built) end
-  if EQUALITIES[instruction.name] then check_equality(cursor:operands(instruction, register)) end
-  if instruction.name == "GETTABLE" then check_indexing(cursor:operands(instruction, register)) end
+  local checks = watch.checks
+  if EQUALITIES[instruction.name] then checks.equality(cursor:operands(instruction, register)) end
+  if instruction.name == "GETTABLE" and checks.indexing then
+    checks.indexing(cursor:operands(instruction, register))
+  end
   if instruction.name == "FORPREP" then
-    check_loop(register(instruction.a), (register(instruction.a + 1)))
+    checks.loop(register(instruction.a), (register(instruction.a + 1)))
   end
   local tested = TESTS[instruction.name] and cursor:operands(instruction, register)
+  if tested and checks.test then return checks.test(tested) end
   if not is_condition(tested) then return end
   -- The middle of `flag and this or that` is tested, though the choice is not about it.
   local has_other_way = instruction.is_target
@@ -195,13 +203,44 @@ local function values_of(first, ...)
   return type(first) == "table" and first or { first, ... }
 end
 
+local FORMULA_CHECKS = { equality = check_equality, loop = check_loop, indexing = check_indexing }
+
+local is_our_hook = setmetatable({}, { __mode = "k" })
+
+local function new_watch(checks)
+  return { checks = checks, frames = {}, conditions = {}, tested_at = {}, is_used = {} }
+end
+
+-- A debugger's hook that was set from C could not be put back.
+local function has_foreign_hook() return type((debug.gethook())) == "string" end
+
 local function run_hooked(hook, formula, ...)
   local outer, mask, count = debug.gethook()
   local _ <close> = setmetatable({}, {
     __close = function() debug.sethook(outer, mask or "", count) end,
   })
+  if hook then is_our_hook[hook] = true end
   debug.sethook(hook, "cr", 1)
-  return values_of(formula(...))
+  return formula(...)
+end
+
+---Call a function, with checks of one's own on the user's code that runs.
+---@param checks tvm.LuaChecks
+---@param func function
+---@param ... any
+---@return any ...
+function mistakes.inspect(checks, func, ...)
+  if has_foreign_hook() then return func(...) end
+  return run_hooked(hook_for(new_watch(checks)), func, ...)
+end
+
+---Call the library at full speed, even from code that is watched.
+---@param func function
+---@param ... any
+---@return any ...
+function mistakes.unwatched(func, ...)
+  if not is_our_hook[debug.gethook() or false] then return func(...) end
+  return run_hooked(nil, func, ...)
 end
 
 ---Call a formula, and raise if it treats an expression as a Lua value.
@@ -209,13 +248,11 @@ end
 ---@param ... tvm.Expr
 ---@return any[] results It may return them one by one, or as a list.
 function mistakes.watch(formula, ...)
-  -- A debugger's hook that was set from C could not be put back.
-  local has_foreign_hook = type((debug.gethook())) == "string"
-  if has_foreign_hook or not is_users(debug.getinfo(formula, "S")) then
+  if has_foreign_hook() or not is_users(debug.getinfo(formula, "S")) then
     return values_of(formula(...))
   end
-  local watch = { frames = {}, conditions = {}, tested_at = {}, is_used = {} }
-  local results = run_hooked(hook_for(watch), formula, ...)
+  local watch = new_watch(FORMULA_CHECKS)
+  local results = values_of(run_hooked(hook_for(watch), formula, ...))
   check_conditions_used(watch, results)
   return results
 end

@@ -23,6 +23,8 @@ local operator = {}
 ---@field impure? boolean Each call gives a new value, so it is never folded or merged.
 ---@field check? function Takes the inputs and then the attributes; raises if they do not fit.
 ---@field compute? function Takes the same, and returns one te tensor or several.
+---@field gradient? function|false Of `(dy, inputs..., attrs, y)` in a graph, gives each input's
+---gradient. By default that is derived from the compute; with false, none passes.
 ---@field expand? function Of a composite operator: see `tvm.topi.composite`.
 ---@field inputs_in_layout? integer How many of the first inputs follow `layout`; 1 by default.
 ---@field optional_inputs? integer How many of the last inputs may be left out.

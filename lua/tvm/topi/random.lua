@@ -2,6 +2,7 @@
 -- running instance owns. An element is a hash of a key and its own position, so it is the same
 -- under any schedule and any number of threads.
 
+local composite = require("tvm.topi.composite")
 local dtypes = require("tvm.topi.dtypes")
 local errors = require("tvm.runtime.errors")
 local operator = require("tvm.topi.operator")
@@ -118,5 +119,19 @@ operator.define("random.multinomial", {
     local draws = operator.apply("random.uniform", { key }, { shape = shape, dtype = "float64" })
     return te.kernel(shape, { logits, draws }, CHOOSE,
       { name = "multinomial", dtype = attrs.dtype })
+  end,
+})
+
+-- For training: zeros in place of a share of the elements, and the rest scaled to keep the mean.
+composite.define("random.dropout", {
+  attrs = { rate = 0.5 },
+  check = function(_, x, attrs)
+    dtypes.expect("float", x)
+    if not (attrs.rate >= 0 and attrs.rate < 1) then errors.raise("rate must be from 0 up to 1") end
+  end,
+  expand = function(ops, key, x, attrs)
+    local draws = ops:call("random.uniform", { key }, { shape = x.shape })
+    local is_dropped = ops:call("less", { draws, attrs.rate })
+    return ops:call("where", { is_dropped, 0, ops:multiply(x, 1 / (1 - attrs.rate)) })
   end,
 })

@@ -29,4 +29,5 @@ return {
   WidenLayers = require("tvm.relay.transform.widen_layers"),
   Sequential = infrastructure.Sequential,
   function_pass = infrastructure.function_pass,
+  gradient = require("tvm.relay.transform.gradient"),
 }

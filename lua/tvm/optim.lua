@@ -1,0 +1,215 @@
+-- tvm.optim: optimizers that change a table of weights in place, each tensor in one pass.
+
+local errors = require("tvm.runtime.errors")
+local lists = require("tvm.runtime.lists")
+local nd = require("tvm.runtime.nd")
+local options = require("tvm.runtime.options")
+local script = require("tvm.script")
+local tree = require("tvm.runtime.tree")
+
+local optim = {}
+
+local DESCENT = script.new([[
+  function(weights, gradient, rate, decay)
+    for i in parallel(#weights) do
+      weights[i] = weights[i] - rate * (gradient[i] + decay * weights[i])
+    end
+  end
+]])
+
+-- Nesterov's step is `gradient + momentum * velocity`, and the plain one is the velocity.
+local MOMENTUM = script.new([[
+  function(weights, gradient, velocity, rate, decay, momentum, of_gradient, of_velocity)
+    for i in parallel(#weights) do
+      local push = gradient[i] + decay * weights[i]
+      local moved = momentum * velocity[i] + push
+      velocity[i] = moved
+      weights[i] = weights[i] - rate * (of_gradient * push + of_velocity * moved)
+    end
+  end
+]])
+
+local ADAM = script.new([[
+  function(weights, gradient, mean, square, rate, kept, beta1, gain1, beta2, gain2, epsilon)
+    for i in parallel(#weights) do
+      local first = beta1 * mean[i] + gain1 * gradient[i]
+      local second = beta2 * square[i] + gain2 * gradient[i] * gradient[i]
+      mean[i], square[i] = first, second
+      weights[i] = kept * weights[i] - rate * first / (math.sqrt(second) + epsilon)
+    end
+  end
+]])
+
+---@class tvm.OptimizerSlot
+---@field path string
+---@field keys any[] From the root of the weights.
+---@field weight tvm.NDArray
+---@field flat tvm.NDArray[] Views of the weight and then of its moments.
+
+---@class tvm.Optimizer
+---@field rate number It may be changed between steps.
+---@field state table All that it remembers, as tensors: `steps`, and moments nested as the weights.
+---@field package weights table
+---@field package name string
+---@field package slots tvm.OptimizerSlot[]
+---@field package update fun(self: tvm.Optimizer, gradient: tvm.NDArray, ...: tvm.NDArray)
+local Optimizer = {}
+Optimizer.__index = Optimizer
+
+local FLAT = { -1 }
+
+local function flat_view(tensor)
+  local is_compact, view = pcall(tensor.reshape, tensor, FLAT)
+  return is_compact and view or nil
+end
+
+local function same_layout(a, b)
+  local rank = a.ndim
+  if a.dtype ~= b.dtype or rank ~= b.ndim then return false end
+  for axis = 0, rank - 1 do
+    if a:dim(axis) ~= b:dim(axis) then return false end
+  end
+  return true
+end
+
+local function look_up(root, keys)
+  for _, key in ipairs(keys) do root = type(root) == "table" and root[key] or nil end
+  return root
+end
+
+local function layout_text(value)
+  return nd.is_tensor(value) and ("%s %s"):format(value.dtype, value.shape)
+    or errors.describe(value)
+end
+
+---Move the weights. If a gradient does not fit, none of them changes.
+---@param gradients table|tvm.NDArray With the keys and shapes of the weights.
+function Optimizer:step(gradients)
+  if getmetatable(self) ~= Optimizer then
+    errors.raise("step is a method; write optimizer:step(gradients)")
+  elseif type(self.rate) ~= "number" or not (self.rate >= 0 and self.rate < math.huge) then
+    errors.raise("%s: the rate must be a number of at least 0, not %s", self.name,
+      errors.describe(self.rate))
+  end
+  local found = {}
+  for position, slot in ipairs(self.slots) do
+    local gradient = look_up(gradients, slot.keys)
+    if not (nd.is_tensor(gradient) and same_layout(gradient, slot.weight)) then
+      errors.raise("%s: '%s' is %s, but its gradient is %s", self.name, slot.path,
+        layout_text(slot.weight), layout_text(gradient))
+    end
+    found[position] = flat_view(gradient) or flat_view(gradient:copy())
+  end
+  local steps = self.state.steps
+  steps:set(steps:get() + 1)
+  for position, slot in ipairs(self.slots) do
+    self:update(found[position], table.unpack(slot.flat))
+    found[position]:free()
+  end
+end
+
+---A function of the loss's other arguments that takes one step, and returns what the loss did.
+---The gradients' memory is used again at once, while it is still in cache.
+---@param loss function Takes the weights first.
+---@return fun(...: any): tvm.NDArray, ...: any
+function Optimizer:minimizer(loss)
+  local gradient = require("tvm.jit.grad").value_and_grad(loss)
+  local function descend(value, gradients, ...)
+    self:step(gradients)
+    for _, slot in ipairs(self.slots) do look_up(gradients, slot.keys):free() end
+    return value, ...
+  end
+  return function(...) return descend(gradient(self.weights, ...)) end
+end
+
+local function slots_of(name, weights)
+  local slots, paths = {}, {}
+  tree.map(name, weights, "weights", function(weight, path, keys)
+    if not (nd.is_tensor(weight) and (weight.dtype == "float32" or weight.dtype == "float64")) then
+      errors.raise("%s: '%s' must be a tensor of float32 or float64, not %s", name, path,
+        layout_text(weight))
+    elseif paths[weight] then
+      errors.raise("%s: '%s' and '%s' are one tensor; list it once", name, paths[weight], path)
+    end
+    local flat = flat_view(weight) or errors.raise("%s: '%s' is a strided view", name, path)
+    slots[#slots + 1] = { path = path, keys = lists.join(keys), weight = weight, flat = { flat } }
+    paths[weight] = path
+  end)
+  return slots
+end
+
+local function new(name, weights, rate, moments, update)
+  local self = { name = name, rate = rate, update = update, slots = slots_of(name, weights) }
+  self.weights, self.state = weights, { steps = nd.zeros({}, { dtype = "int64" }) }
+  for _, moment in ipairs(moments) do
+    self.state[moment] = tree.map(name, weights, "", function(weight)
+      return nd.zeros(weight.shape, { dtype = weight.dtype })
+    end)
+    for _, slot in ipairs(self.slots) do
+      table.insert(slot.flat, flat_view(look_up(self.state[moment], slot.keys)))
+    end
+  end
+  return setmetatable(self, Optimizer)
+end
+
+local IS_FRACTION = { momentum = true, beta1 = true, beta2 = true }
+
+local function settings_of(name, given, defaults)
+  local types = {}
+  for key, default in pairs(defaults) do types[key] = type(default) end
+  local settings = options.check(name, given, types)
+  for key, default in pairs(defaults) do
+    local value, limit = settings[key], IS_FRACTION[key] and 1 or math.huge
+    if type(value) == "number" and not (value >= 0 and value < limit) then
+      errors.raise("%s: %s must be at least 0%s, not %s", name, key,
+        IS_FRACTION[key] and " and less than 1" or "", value)
+    end
+    if value == nil then value = default end
+    settings[key] = type(value) == "number" and value + 0.0 or value
+  end
+  return settings
+end
+
+---Gradient descent, as PyTorch's SGD. The decay is added to the gradient.
+---@param weights table|tvm.NDArray
+---@param given? { rate: number?, momentum: number?, nesterov: boolean?, weight_decay: number? }
+---@return tvm.Optimizer
+function optim.sgd(weights, given)
+  local name = "optim.sgd"
+  local settings =
+    settings_of(name, given, { rate = 0.01, momentum = 0, nesterov = false, weight_decay = 0 })
+  local decay, momentum = settings.weight_decay, settings.momentum
+  if momentum == 0 then
+    return new(name, weights, settings.rate, {}, function(self, gradient, weight)
+      DESCENT(weight, gradient, self.rate + 0.0, decay)
+    end)
+  end
+  local of_gradient, of_velocity = 0.0, 1.0
+  if settings.nesterov then of_gradient, of_velocity = 1.0, momentum end
+  local function update(self, gradient, weight, velocity)
+    MOMENTUM(weight, gradient, velocity, self.rate + 0.0, decay, momentum, of_gradient, of_velocity)
+  end
+  return new(name, weights, settings.rate, { "velocity" }, update)
+end
+
+---Adam. The decay shrinks the weights directly, as in PyTorch's AdamW.
+---@param weights table|tvm.NDArray
+---@param given? table<"rate"|"beta1"|"beta2"|"epsilon"|"weight_decay", number>
+---@return tvm.Optimizer
+function optim.adam(weights, given)
+  local name = "optim.adam"
+  local settings = settings_of(name, given,
+    { rate = 0.001, beta1 = 0.9, beta2 = 0.999, epsilon = 1e-8, weight_decay = 0 })
+  local beta1, beta2 = settings.beta1, settings.beta2
+  local function update(self, gradient, weight, mean, square)
+    -- The moments start at zero. Their corrections go into the rate and epsilon, outside the loop.
+    local steps = self.state.steps:get()
+    local root = math.sqrt(1 - beta2 ^ steps)
+    ADAM(weight, gradient, mean, square, self.rate * root / (1 - beta1 ^ steps),
+      1 - self.rate * settings.weight_decay, beta1, 1 - beta1, beta2, 1 - beta2,
+      settings.epsilon * root)
+  end
+  return new(name, weights, settings.rate, { "mean", "square" }, update)
+end
+
+return optim
