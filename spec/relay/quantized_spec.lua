@@ -105,6 +105,25 @@ describe("FakeQuantizationToInteger", function()
     kernels_of(x, reversed)
   end)
 
+  it("looks up a costly activation in the layer's own kernel", function()
+    for _, channels in ipairs({ 5, 16, 43 }) do
+      local x = graphs.var("x", { 37, 16 })
+      local sums = relay.nn.dense(pair(x, 2 ^ -7, 131), weights({ channels, 16 }, 0))
+      local inner = pair(sums, 2 ^ -5, -7, "int8")
+      local outline = kernels_of(x, pair(inner * pair(relay.sigmoid(inner), 2 ^ -8, 0), 2 ^ -5, 9))
+      assert.is_truthy(outline:find("dense [%a ]*round lookup center"), outline)
+      assert.are.equal(0, count(outline, "sigmoid"), outline)
+    end
+  end)
+
+  it("hands bytes, not floats, to several kernels", function()
+    local x = graphs.var("x", { 1, 7, 6, 20 })
+    local input = pair(x, 2 ^ -7, 131)
+    local gate = pair(relay.mean(input, { axis = { 1, 2 }, keepdims = true }), 2 ^ -9, 128)
+    local outline = kernels_of(x, pair(input * gate, 2 ^ -9, 128))
+    assert.is_truthy(outline:find("^%(divide round%) %(center cast multiply mean"), outline)
+  end)
+
   it("is left out by `exact`", function()
     local x = graphs.var("x", { 3, 16 })
     local module = graphs.module({ x }, relay.nn.dense(pair(x, 0.01, 131), weights({ 6, 16 }, 0)))

@@ -1,8 +1,11 @@
--- Integer layers on each instruction set that this machine runs, against plain loops.
+-- Integer layers on each instruction set that this machine runs or emulates, against plain loops.
 
+local Sandbox = require("spec.support.sandbox")
 local arrays = require("spec.support.arrays")
 local cases = require("spec.support.integer_layers")
+local devices = require("spec.support.devices")
 local graphs = require("spec.support.graphs")
+local lists = require("tvm.runtime.lists")
 local tvm = require("tvm")
 
 local relay = tvm.relay
@@ -15,6 +18,14 @@ local TARGETS = {
   ["llvm -mcpu=x86-64-v3 -mattr=+avxvnni"] = "vnni",
   ["llvm -mcpu=x86-64-v4"] = "avx512",
   ["c"] = false,
+}
+
+local INSTRUCTIONS = {
+  aarch64 = "sadalp",
+  ["aarch64-dotprod"] = "sdot",
+  armv7 = "vpadal",
+  ["cortex-m4"] = "smlad",
+  wasm = "dot_i16x8_s",
 }
 
 local function can_run(target)
@@ -41,5 +52,31 @@ for target, instructions in pairs(TARGETS) do
     for _, case in ipairs(cases.ALL) do
       it(case.name, function() check(case, target) end)
     end
+  end)
+end
+
+for name, device in pairs(devices.all) do
+  describe("#heavy integer layers on " .. name, function()
+    local missing = devices.missing_tool(name)
+    if name == "here" or missing then return missing and pending(missing .. " is not installed") end
+    it("give what plain loops do", function()
+      local sandbox = Sandbox.new()
+      finally(function() sandbox:remove() end)
+      local params, results, inputs, expected = {}, {}, {}, {}
+      for _, case in ipairs(cases.ALL) do
+        if not case.open then
+          local module, own_inputs, array = cases.make(case)
+          local main = module.functions.main
+          params, inputs = lists.join(params, main.params), lists.join(inputs, own_inputs)
+          results[#results + 1], expected[#expected + 1] = main.body, array
+        end
+      end
+      local model =
+        relay.build(graphs.module(params, table.unpack(results)), { target = device.target })
+      assert.is_truthy(model:get_source("asm"):find(INSTRUCTIONS[name] or ""), INSTRUCTIONS[name])
+      for position, output in ipairs(devices.run(name, sandbox, model, inputs)) do
+        arrays.assert_equal(expected[position], output)
+      end
+    end)
   end)
 end

@@ -77,7 +77,7 @@ function cases.make(case)
   local params, inputs = {}, {}
   local function operand(array, is_input, shape)
     if not is_input then return constant(array) end
-    params[#params + 1] = graphs.var("x" .. #params, shape or array.shape, array.dtype)
+    params[#params + 1] = graphs.var(case.name .. #params, shape or array.shape, array.dtype)
     inputs[#params] = arrays.to_tensor(array)
     return params[#params]
   end

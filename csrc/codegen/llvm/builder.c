@@ -82,6 +82,29 @@ LLVMValueRef tvm_llvm_shuffle(TvmEmitter *emitter, LLVMValueRef a, LLVMValueRef 
                                   LLVMConstVector(elements, (unsigned)lanes), "");
 }
 
+LLVMValueRef tvm_llvm_part(TvmEmitter *emitter, LLVMValueRef value, int lanes, int first,
+                           int count) {
+    if (count == 1) return tvm_llvm_lane(emitter, value, first);
+    if (lanes == 1) return tvm_llvm_splat(emitter, value, count);
+    if (count == lanes) return value;
+    int *picks = TVM_ALLOCATE(int, count);
+    for (int lane = 0; lane < count; lane++)
+        picks[lane] = first + lane < lanes ? first + lane : lanes - 1;
+    return tvm_llvm_shuffle(emitter, value, value, picks, count);
+}
+
+LLVMValueRef tvm_llvm_with_part(TvmEmitter *emitter, LLVMValueRef whole, int lanes, int first,
+                                LLVMValueRef part, int count) {
+    if (lanes == 1 || count == 1)
+        return tvm_llvm_with_lane(emitter, whole, first, tvm_llvm_lane(emitter, part, 0));
+    if (count == lanes) return part;
+    int *picks = TVM_ALLOCATE(int, lanes);
+    for (int lane = 0; lane < lanes; lane++)
+        picks[lane] = lane >= first && lane < first + count ? lanes + lane - first : lane;
+    return tvm_llvm_shuffle(emitter, whole, tvm_llvm_part(emitter, part, count, 0, lanes), picks,
+                            lanes);
+}
+
 LLVMValueRef tvm_llvm_any_lane(TvmEmitter *emitter, LLVMValueRef mask) {
     if (!is_vector(LLVMTypeOf(mask))) return mask;
     return tvm_llvm_operation(emitter, "llvm.vector.reduce.or", TVM_VALUES(mask));

@@ -80,17 +80,21 @@ static LLVMValueRef half_of_words(TvmEmitter *emitter, LLVMValueRef words, bool 
                              "");
 }
 
+static LLVMValueRef add_pairs(TvmEmitter *emitter, LLVMValueRef sum, LLVMValueRef products) {
+    LLVMTypeRef *types = TVM_TYPES(LLVMTypeOf(sum), LLVMTypeOf(products));
+    if (tvm_machine_is_of_family(tvm_machine_of(emitter->target), "arm"))
+        return tvm_llvm_intrinsic(emitter, "llvm.arm.neon.vpadals", types,
+                                  TVM_VALUES(sum, products));
+    LLVMValueRef pairs =
+        tvm_llvm_intrinsic(emitter, "llvm.aarch64.neon.saddlp", types, TVM_VALUES(products));
+    return LLVMBuildAdd(emitter->builder, sum, pairs, "");
+}
+
 static LLVMValueRef with_neon(TvmEmitter *emitter, Piece piece) {
-    bool is_64_bit = tvm_machine_is_of_family(tvm_machine_of(emitter->target), "aarch64");
-    const char *add_pairs = is_64_bit ? "llvm.aarch64.neon.saddlp" : "llvm.arm.neon.vpaddls";
     for (int is_upper = 0; is_upper < 2; is_upper++) {
         LLVMValueRef a = half_of_words(emitter, piece.a, is_upper, piece.is_unsigned);
         LLVMValueRef b = half_of_words(emitter, piece.b, is_upper, false);
-        LLVMValueRef products = LLVMBuildMul(emitter->builder, a, b, "");
-        LLVMValueRef pairs = tvm_llvm_intrinsic(
-            emitter, add_pairs, TVM_TYPES(LLVMTypeOf(piece.sum), LLVMTypeOf(products)),
-            TVM_VALUES(products));
-        piece.sum = LLVMBuildAdd(emitter->builder, piece.sum, pairs, "");
+        piece.sum = add_pairs(emitter, piece.sum, LLVMBuildMul(emitter->builder, a, b, ""));
     }
     return piece.sum;
 }
@@ -131,29 +135,6 @@ static const Method methods[] = {
     [TVM_DOT_SMLAD] = {with_smlad, 1, 1}, [TVM_DOT_WASM] = {by_pairs, 4, 4},
 };
 
-/* `count` lanes from `first` on. Any past the end repeat the last. */
-static LLVMValueRef part_of(TvmEmitter *emitter, LLVMValueRef value, int lanes, int first,
-                            int count) {
-    if (count == 1) return tvm_llvm_lane(emitter, value, first);
-    if (lanes == 1) return tvm_llvm_splat(emitter, value, count);
-    if (count == lanes) return value;
-    int *picks = TVM_ALLOCATE(int, count);
-    for (int lane = 0; lane < count; lane++)
-        picks[lane] = first + lane < lanes ? first + lane : lanes - 1;
-    return tvm_llvm_shuffle(emitter, value, value, picks, count);
-}
-
-static LLVMValueRef with_part(TvmEmitter *emitter, LLVMValueRef whole, int lanes, int first,
-                              LLVMValueRef part, int count) {
-    if (lanes == 1 || count == 1)
-        return tvm_llvm_with_lane(emitter, whole, first, tvm_llvm_lane(emitter, part, 0));
-    if (count == lanes) return part;
-    int *picks = TVM_ALLOCATE(int, lanes);
-    for (int lane = 0; lane < lanes; lane++)
-        picks[lane] = lane >= first && lane < first + count ? lanes + lane - first : lane;
-    return tvm_llvm_shuffle(emitter, whole, part_of(emitter, part, count, 0, lanes), picks, lanes);
-}
-
 /* `whole` has all the lanes. */
 static LLVMValueRef in_pieces(TvmEmitter *emitter, Method method, Piece whole) {
     int lanes = whole.lanes, count = method.fewest_lanes;
@@ -162,12 +143,13 @@ static LLVMValueRef in_pieces(TvmEmitter *emitter, Method method, Piece whole) {
         count *= 2;
     LLVMValueRef result = LLVMGetPoison(LLVMTypeOf(whole.sum));
     for (int first = 0; first < lanes; first += count) {
-        Piece piece = {.sum = part_of(emitter, whole.sum, lanes, first, count),
-                       .a = part_of(emitter, whole.a, lanes, first, count),
-                       .b = part_of(emitter, whole.b, lanes, first, count),
+        Piece piece = {.sum = tvm_llvm_part(emitter, whole.sum, lanes, first, count),
+                       .a = tvm_llvm_part(emitter, whole.a, lanes, first, count),
+                       .b = tvm_llvm_part(emitter, whole.b, lanes, first, count),
                        .lanes = count,
                        .is_unsigned = whole.is_unsigned};
-        result = with_part(emitter, result, lanes, first, method.emit(emitter, piece), count);
+        result =
+            tvm_llvm_with_part(emitter, result, lanes, first, method.emit(emitter, piece), count);
     }
     emitter->multiply_adds++;
     return result;

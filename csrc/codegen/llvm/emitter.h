@@ -57,6 +57,12 @@ LLVMValueRef tvm_llvm_any_lane(TvmEmitter *emitter, LLVMValueRef mask);
 /* Lane i of the result is lane picks[i] of `a` followed by `b`. */
 LLVMValueRef tvm_llvm_shuffle(TvmEmitter *emitter, LLVMValueRef a, LLVMValueRef b, const int *picks,
                               int lanes);
+/* `count` of a value's `lanes`, from `first` on; any past the end repeat the last. And the value
+ * with those replaced. */
+LLVMValueRef tvm_llvm_part(TvmEmitter *emitter, LLVMValueRef value, int lanes, int first,
+                           int count);
+LLVMValueRef tvm_llvm_with_part(TvmEmitter *emitter, LLVMValueRef whole, int lanes, int first,
+                                LLVMValueRef part, int count);
 LLVMValueRef tvm_llvm_reverse(TvmEmitter *emitter, LLVMValueRef vector);
 /* The vector 0, step, 2 * step, ... */
 LLVMValueRef tvm_llvm_multiples(TvmEmitter *emitter, LLVMValueRef step, int lanes);

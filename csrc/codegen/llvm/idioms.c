@@ -2,13 +2,15 @@
  *
  *   A[i] | A[i + 1] << 8 | A[i + 2] << 16 | A[i + 3] << 24     of bytes: one load of a word
  *   int32((int64(a) * int64(b) + c) >> n)                      on x86: the even lanes and the odd
- *                                                              ones, each multiplied in place */
+ *                                                              ones, each multiplied in place
+ *   T[indices]                                                 of 256 bytes, with AVX-512: two
+ *                                                              permutes of the table's words */
 #include "codegen/llvm/address.h"
 
 #include "arith/analyzer.h"
 #include "ir/scalar.h"
 
-enum { WORD_BYTES = 4 };
+enum { WORD_BYTES = 4, TABLE_BYTES = 256, WIDEST_LANES = 16 };
 
 static bool is_constant(const TvmExpr *expr, int64_t *value) {
     return tvm_int_value(TVM_IS(Broadcast, expr) ? TVM_CAST(Broadcast, expr)->value : expr, value);
@@ -157,7 +159,63 @@ static LLVMValueRef multiply_high(TvmEmitter *emitter, const TvmCastNode *cast) 
     return tvm_llvm_shuffle(emitter, results[0], results[1], picks, lanes);
 }
 
+/* Each lane's entry of the 32 words from `first` on. */
+static LLVMValueRef permute_words(TvmEmitter *emitter, LLVMValueRef table, int first,
+                                  LLVMValueRef places) {
+    LLVMValueRef halves[2];
+    for (int half = 0; half < 2; half++) {
+        LLVMValueRef offset = tvm_llvm_int64(emitter, first + half * WIDEST_LANES);
+        LLVMValueRef address = LLVMBuildInBoundsGEP2(
+            emitter->builder, tvm_llvm_type(emitter, TVM_INT32), table, &offset, 1, "");
+        halves[half] = LLVMBuildLoad2(emitter->builder, LLVMTypeOf(places), address, "");
+        LLVMSetAlignment(halves[half], 1);
+    }
+    return tvm_llvm_intrinsic(emitter, "llvm.x86.avx512.vpermi2var.d.512", (LLVMTypeRef[]){NULL},
+                              TVM_VALUES(halves[0], places, halves[1]));
+}
+
+static bool is_table_of_bytes(const TvmEmitter *emitter, const TvmLoadNode *load) {
+    const TvmBufferNode *buffer = TVM_CAST(Buffer, load->buffer);
+    const TvmExpr *offset = tvm_access_offset(load->buffer, load->indices);
+    return emitter->target->vector_bytes == WIDEST_LANES * (int64_t)WORD_BYTES &&
+           tvm_machine_is_of_family(tvm_machine_of(emitter->target), "x86_64") &&
+           load->header.dtype.bits == 8 && load->header.dtype.lanes >= 4 && !TVM_IS(Ramp, offset) &&
+           !TVM_IS(Broadcast, offset) && buffer->strides->count == 0 &&
+           tvm_is_int(tvm_product(buffer->shape), TABLE_BYTES);
+}
+
+/* The whole table may be read, so a lane that is masked off needs no mask but on its result. */
+static LLVMValueRef look_up(TvmEmitter *emitter, const TvmLoadNode *load) {
+    LLVMBuilderRef builder = emitter->builder;
+    int lanes = load->header.dtype.lanes;
+    LLVMValueRef table = tvm_binding(emitter, load->buffer);
+    LLVMValueRef offsets = tvm_emit_expr(emitter, tvm_access_offset(load->buffer, load->indices));
+    LLVMValueRef all = LLVMBuildTrunc(builder, offsets,
+                                      tvm_llvm_type(emitter, tvm_with_lanes(TVM_INT32, lanes)), "");
+    LLVMValueRef found = LLVMGetPoison(LLVMTypeOf(all));
+    for (int first = 0; first < lanes; first += WIDEST_LANES) {
+        LLVMValueRef places = tvm_llvm_part(emitter, all, lanes, first, WIDEST_LANES);
+        LLVMTypeRef type = LLVMTypeOf(places);
+        LLVMValueRef words = LLVMBuildLShr(builder, places, tvm_llvm_integer(type, 2), "");
+        LLVMValueRef is_low =
+            LLVMBuildICmp(builder, LLVMIntSLT, places, tvm_llvm_integer(type, TABLE_BYTES / 2), "");
+        LLVMValueRef word =
+            LLVMBuildSelect(builder, is_low, permute_words(emitter, table, 0, words),
+                            permute_words(emitter, table, 2 * WIDEST_LANES, words), "");
+        LLVMValueRef bits = LLVMBuildShl(builder, places, tvm_llvm_integer(type, 3), "");
+        word = tvm_llvm_operation(emitter, "llvm.fshr", TVM_VALUES(word, word, bits));
+        found = tvm_llvm_with_part(emitter, found, lanes, first, word, WIDEST_LANES);
+    }
+    found = LLVMBuildTrunc(builder, found, tvm_llvm_type(emitter, load->header.dtype), "");
+    if (!load->predicate) return found;
+    return LLVMBuildSelect(builder, tvm_emit_expr(emitter, load->predicate), found,
+                           LLVMConstNull(LLVMTypeOf(found)), "");
+}
+
 LLVMValueRef tvm_emit_idiom(TvmEmitter *emitter, TvmExpr *expr) {
+    const TvmLoadNode *load = TVM_AS(Load, expr);
+    if (load && tvm_is_integer(expr->dtype) && is_table_of_bytes(emitter, load))
+        return look_up(emitter, load);
     if (!tvm_is_integer(expr->dtype) || expr->dtype.bits != 32) return NULL;
     if (TVM_IS(Cast, expr)) return multiply_high(emitter, TVM_CAST(Cast, expr));
     const TvmAddNode *sum = TVM_AS(Add, expr);

@@ -52,6 +52,7 @@ local function optimizations(given)
   if not given.exact then add(transform.FoldScaleAxis()) end
   add(transform.CombineParallelLayers())
   add(transform.SelectIntegerKernels({ target = given.target }), transform.SimplifyRequantize())
+  add(transform.TabulateActivations(), transform.InlineDequantize())
   -- Winograd's weights are up to four times as large, and a microcontroller's flash is small.
   local is_bare = given.target and targets.is_bare(targets.create(given.target))
   if not (given.exact or is_bare) then add(transform.SelectImplementations()) end

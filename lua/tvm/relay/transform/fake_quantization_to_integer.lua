@@ -127,6 +127,9 @@ local function divided(real, scale, depth)
   if source then
     return real_of(source.steps, make.call("divide", { source.scale, scale }), real.name)
   end
+  if op == "multiply" and scaled_of(real.args[2]) then
+    return graph.with_args(real, { real.args[1], divided(real.args[2], scale, 0) })
+  end
   if depth == 0 or not (op == "add" or op == "subtract" or op == "nn.relu" or op == "clip") then
     return nil
   end

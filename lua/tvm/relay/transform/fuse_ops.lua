@@ -38,7 +38,7 @@ local function needs_kernel(value)
 end
 
 local function can_follow(user, anchor)
-  return access.of(user).is_aligned
+  return (access.of(user).is_aligned or user.op == "qnn.lookup" and make.is_constant(user.args[2]))
     and needs_kernel(user)
     and extents.same_shape(user.shape, anchor.shape)
 end

@@ -55,7 +55,22 @@ operator.define("qnn.round", {
   end,
 })
 
--- The same for a whole number of steps.
+-- What `qnn.round` gives, less the zero point again, as a float.
+operator.define("qnn.whole_steps", {
+  check = function(steps, zero_point)
+    dtypes.expect("integer", zero_point)
+    if steps.dtype ~= "float32" or dtypes.bits(zero_point.dtype) > 16 then
+      errors.raise("needs float32 steps, and a zero point of 8 or 16 bits")
+    end
+  end,
+  compute = function(steps, zero_point)
+    return combine("whole_steps", { steps, zero_point }, function(value, zero)
+      return clamped(value, zero) + ROUNDER - ROUNDER
+    end)
+  end,
+})
+
+-- A whole number of steps plus the zero point, within that one's dtype.
 operator.define("qnn.saturate", {
   check = function(steps, zero_point)
     if steps.dtype ~= "int32" then errors.raise("the steps must be int32, not %s", steps.dtype) end

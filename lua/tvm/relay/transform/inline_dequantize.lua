@@ -1,0 +1,62 @@
+-- Dequantise in each kernel that needs the reals, so that only bytes pass between kernels.
+--
+--   before:  r = float(center(x, z)) * s;  mean(r), r * y
+--   after:   mean(float(center(x, z)) * s), float(center(x, z)) * s * y
+--
+-- Bytes that are made only to be dequantised again stay floats: `float(center(round(v, z), z))`
+-- becomes `whole_steps(v, z)`. No result changes.
+
+local constants = require("tvm.relay.constants")
+local graph = require("tvm.relay.graph")
+local make = require("tvm.relay.make")
+local quantized = require("tvm.relay.quantized")
+
+local op_of = quantized.op_of
+
+---The cast and the centring of a dequantised value, if it is one.
+local function parts_of(value)
+  if op_of(value) ~= "multiply" or value.is_constant or value.dtype ~= "float32" then return nil end
+  local real = value.args[1]
+  local center = op_of(real) == "cast" and real.args[1]
+  if center and op_of(center) == "qnn.center" and center.args[1].dtype:find("int8") then
+    return real, center
+  end
+end
+
+local function is_round_trip(value, flow)
+  local real, center = parts_of(value)
+  local bytes, zero = table.unpack(center.args)
+  for _, part in ipairs({ value, real, center, bytes }) do
+    if not flow:has_one_user(part) then return false end
+  end
+  if op_of(bytes) ~= "qnn.round" or bytes.attrs.rounding ~= "even" then return false end
+  local element = #zero.shape == 0 and constants.uniform(zero)
+  return bytes.args[1].dtype == "float32" and element
+    and element == constants.uniform(bytes.args[2])
+end
+
+local function own_copy(value, is_made_here)
+  local real, center = parts_of(value)
+  local function copy(call, first)
+    return make.call(call.op, { first, call.args[2] }, call.attrs, call.name)
+  end
+  local bytes = center.args[1]
+  local steps = is_made_here and make.call("qnn.whole_steps", bytes.args, {}, bytes.name)
+    or copy(real, copy(center, bytes))
+  return copy(value, steps)
+end
+
+local function inline(value, args, flow)
+  local is_changed = false
+  for position, source in ipairs(op_of(value) and flow.args[value] or {}) do
+    if parts_of(source) and parts_of(args[position]) then
+      args[position], is_changed = own_copy(args[position], is_round_trip(source, flow)), true
+    end
+  end
+  return is_changed and graph.with_args(value, args) or nil
+end
+
+---@return tvm.Pass
+return function()
+  return graph.pass("InlineDequantize", function(func) return graph.rewrite(func, inline) end)
+end
