@@ -87,6 +87,14 @@ describe("CombineParallelLayers", function()
   end)
 end)
 
+describe("ConvertLayout", function()
+  it("lets a dense layer take its rows in their stored order", function()
+    local swapped = { axes = { 2, 1, 0, 3 } }
+    local y = nn.dense(relay.transpose(x, swapped), graphs.const({ 5, 6 }))
+    assert.are.equal("dense", after(transform.ConvertLayout, { x }, relay.transpose(y, swapped)))
+  end)
+end)
+
 describe("RecognizeLayerNorm", function()
   local function spelled(mean_axis, variance_axis)
     local deviation = x - relay.mean(x, { axis = mean_axis, keepdims = true })

@@ -167,7 +167,7 @@ local function place(stages, host, axis)
 end
 
 ---Split the rows into bands, each of which stages its own part of the row operand.
-local function split_bands(plan)
+local function split_bands(plan, least_bands)
   local rows, stage = plan.rows, plan.formula.stage
   local position = math.max(#rows - 1, 1)
   if Formula.count({ rows[position] }) < 2 * BAND_LINES then position = #rows end
@@ -177,7 +177,7 @@ local function split_bands(plan)
     local bands = math.ceil(count / BAND_LINES)
     size = bands % 2 == 1 and bands < ENOUGH_TASKS and BAND_LINES // 2 or BAND_LINES
   else
-    size = math.max(math.min(size, math.floor(count / ENOUGH_TASKS)), 1)
+    size = math.max(math.min(size, math.floor(count / least_bands)), 1)
   end
   local band, member = stage:split(rows[position], size)
   return lists.join({ table.unpack(rows, 1, position - 1) }, { band }),
@@ -190,11 +190,17 @@ local function schedule_by_rows(plan)
   local formula, columns = plan.formula, plan.columns
   local batch, column_tile = { table.unpack(columns, 1, #columns - 1) }, columns[#columns]
   local outer, inner = plan.rows, {}
-  if #row_stages > 0 or #plan.rows > 1 then outer, inner = split_bands(plan) end
+  local weight_bytes = Formula.count(batch) * plan.column_bytes
+  -- Groups that share a row of the result share its cache lines, so one task takes them all.
+  local has_groups = #batch == 1 and batch[1] == formula.axes[#formula.axes - 1]
+    and stream.stays_cached(weight_bytes, formula.target)
+  if has_groups or #row_stages > 0 or #plan.rows > 1 then
+    outer, inner = split_bands(plan, has_groups and ENOUGH_TASKS // 4 or ENOUGH_TASKS)
+  end
+  if has_groups then batch, inner = {}, lists.join(batch, inner) end
   formula:order(lists.join(batch, outer, inner, { column_tile }, formula.reduce_axes, plan.tile))
   unroll_short_sum(plan)
   pack_columns(plan, false)
-  local weight_bytes = Formula.count(batch) * plan.column_bytes
   if #batch > 0 and not stream.stays_cached(weight_bytes, formula.target) then
     stream_weights(plan, lists.join({ plan.lanes.axis }, formula.reduce_axes),
       plan.column_bytes // formula.element_bytes,

@@ -163,7 +163,11 @@ local function convert_flattened_dense(call, source, weight)
 end
 
 local function convert_dense(call, operands, deferred)
-  local data = call.args[1]
+  local data, permutation = call.args[1], operands[1].permutation
+  -- Rows in their stored order make one run, and so whole tiles.
+  if operands[1]:is_pending() and permutation[#permutation] == #permutation then
+    return operands[1]:like(on_stored(call, operands, {}))
+  end
   local source = access.of(data).is_reshape and deferred[data.args[1]]
   if not (source and source:is_pending() and contraction.has_constant_weight(call)) then
     return nil
