@@ -16,7 +16,8 @@ LLVM_LIBS = -Wl,-rpath,$(shell $(LLVM_CONFIG) --libdir) \
 
 SOURCES := $(sort $(shell find csrc -name '*.c'))
 RUNTIME_SOURCES := $(filter csrc/runtime/% csrc/lua/%,$(SOURCES))
-COMPILER_SOURCES := $(filter-out $(RUNTIME_SOURCES),$(SOURCES))
+CACHE_SOURCES := $(filter csrc/cache/%,$(SOURCES))
+COMPILER_SOURCES := $(filter-out $(RUNTIME_SOURCES) $(CACHE_SOURCES) csrc/ffi/%,$(SOURCES))
 # What specs and benchmarks compile for themselves. bench/peers needs the peers' own headers.
 # These examples need the header of an export.
 FOR_EXPORTS := plain-c microcontroller
@@ -28,11 +29,12 @@ objects = $(1:%.c=$(BUILD)/%.o)
 OBJECTS := $(call objects,$(SOURCES) $(OTHER_SOURCES))
 RUNTIME := $(BUILD)/lib/tvm/native.so
 COMPILER := $(BUILD)/lib/tvm/compiler.so
+CACHE_KEYS := $(BUILD)/lib/tvm/cache_keys.so
 
 # Starts a recipe's line: makes the target's folder, and prints $(1) in place of the command.
 step = $(if $(V),,@printf '  %-7s%s\n' $(1);) mkdir -p $(@D);
 
-libraries: $(RUNTIME) $(COMPILER) $(if $(SANITIZE),$(BUILD)/bin/lua5.4)
+libraries: $(RUNTIME) $(COMPILER) $(CACHE_KEYS) $(if $(SANITIZE),$(BUILD)/bin/lua5.4)
 	@:
 
 # The file changes only when the commands do, and then everything is built again.
@@ -58,6 +60,18 @@ $(RUNTIME): $(call objects,$(RUNTIME_SOURCES))
 $(COMPILER): $(call objects,$(COMPILER_SOURCES)) $(SCHEMAS:=.o) $(RUNTIME)
 	$(call step,link $@) $(LINK) -Wl,-z,defs $^ $(LLVM_LIBS) -lprotobuf-c -ljansson -lstb -lturbojpeg -lzip \
 		-lm -o $@
+
+$(CACHE_KEYS): $(call objects,$(CACHE_SOURCES)) $(RUNTIME)
+	$(call step,link $@) $(LINK) -Wl,-z,defs $^ -o $@
+
+# The compiler holds this object, and links it into exports for tvm-ffi. Its source has the object's
+# checksum on its command line, because a compiler cache does not see what the assembler reads.
+$(BUILD)/ffi.o: $(call objects,$(filter csrc/runtime/% csrc/ffi/%,$(SOURCES)))
+	$(call step,link $@) $(CC) -r -nostdlib -Wl,-S $^ -o $@
+
+$(BUILD)/csrc/codegen/export/ffi_object.o: csrc/codegen/export/ffi_object.c $(BUILD)/ffi.o
+	$(call step,cc $<) $(COMPILE) -Wa,-I,$(BUILD) -frandom-seed="$$(cksum <$(BUILD)/ffi.o)" \
+		-MMD -MP -c $< -o $@
 
 $(BUILD)/bin/lua5.4: spec/support/sanitized_lua.in spec/support/drop_preload.c
 	$(call step,write $@) $(CC) -shared -fPIC $(filter %.c,$^) -o $(@D)/drop_preload.so

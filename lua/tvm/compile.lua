@@ -6,6 +6,7 @@ local importers = require("tvm.frontend.importers")
 local inputs = require("tvm.frontend.common.inputs")
 local native = require("tvm.native")
 local options = require("tvm.runtime.options")
+local recipes = require("tvm.export.recipes")
 local relay = require("tvm.relay")
 local specialize = require("tvm.specialize")
 local stretching = require("tvm.stretching")
@@ -148,15 +149,18 @@ local function compile(source, name, given)
       progress = progress,
       usage = usage,
     })
+    local recipe = recipes.of(built.executable) --[[@as tvm.Recipe]]
+    recipe.files = source.files
     if next(assumes or {}) and not given.realtime then
-      stretching(built, function(broken)
+      function recipe.without(broken)
         -- A state takes its sizes from the names, so a run may not part them.
         local is_binding = broken == "names" and next(given.state or {})
         if is_binding or not assumes[broken] then return nil end
         local more = set_of({ broken, broken == "names" and "broadcast" or nil })
         for assumption in pairs(dropped or {}) do more[assumption] = true end
         return (build(facts, nil, more))
-      end)
+      end
+      stretching(built, recipe.without)
     end
     return built
   end

@@ -36,7 +36,7 @@ end
 function Sandbox:lua(script, ...)
   local words = { quote(script:find("^/") and script or ROOT .. "/" .. script) }
   for _, word in ipairs({ ... }) do words[#words + 1] = quote(word) end
-  local command = "cd %s && BUILD=. lua5.4 %s >.stdout 2>.stderr"
+  local command = "cd %s && BUILD=. TVM_CACHE_MB=0 lua5.4 %s >.stdout 2>.stderr"
   local _, _, status = os.execute(command:format(quote(self.folder), table.concat(words, " ")))
   -- A busy machine makes anything slow enough to report its progress.
   local remarks = files.read(self:path(".stderr")):gsub("[^\n]* s so far%)\n", "")

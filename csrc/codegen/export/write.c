@@ -39,9 +39,14 @@ static TvmSection append_section(Writer *writer, const void *bytes, size_t size)
     return section;
 }
 
-static TvmSection append_coded(Writer *writer, TvmCodec *codec) {
+/* The pool takes the bytes over. */
+static void check_coded(const TvmCodec *codec) {
     tvm_pool_defer(tvm_free, codec->bytes);
     if (codec->status) tvm_raise("the module cannot be described: %s", tvm_error_message());
+}
+
+static TvmSection append_coded(Writer *writer, const TvmCodec *codec) {
+    check_coded(codec);
     return append_section(writer, codec->bytes, codec->at);
 }
 
@@ -212,12 +217,21 @@ TVM_REGISTER(seal_carrier, "codegen.seal_carrier") {
     tvm_raise("%s: the linker has lost the module", path);
 }
 
-/* (texts): a short name for all of them. */
+/* ---- Comparing ---- */
+
+/* (parts): their tables without the names of layers, as a string. */
+TVM_REGISTER(outline, "codegen.outline") {
+    TvmArray *parts = tvm_arg_object(args, 0, TVM_TYPE_ARRAY);
+    TvmCodec codec = {.omits_labels = true};
+    tvm_tables_of(parts);
+    tvm_code_parts(&codec, &parts, NULL);
+    check_coded(&codec);
+    return tvm_value_object(tvm_pool_adopt(tvm_string_new((const char *)codec.bytes, codec.at)));
+}
+
+/* (text): a short name for it. */
 TVM_REGISTER(digest, "codegen.digest") {
-    uint64_t sum = 0;
-    for (int i = 0; i < args.count; i++) {
-        const TvmString *text = tvm_arg_object(args, i, TVM_TYPE_STRING);
-        sum = tvm_checksum(sum, text->data, text->size + 1);
-    }
+    const TvmString *text = tvm_arg_object(args, 0, TVM_TYPE_STRING);
+    uint64_t sum = tvm_checksum(0, text->data, text->size);
     return tvm_value_object(tvm_string(tvm_format("%016" PRIx64, sum)));
 }

@@ -8,6 +8,7 @@
 #include "codegen/program/builder.h"
 #include "ir/error.h"
 #include "ir/register.h"
+#include "runtime/random.h"
 #include "runtime/vm/bytecode.h"
 
 #include <string.h>
@@ -94,4 +95,26 @@ TVM_REGISTER(objects, "codegen.objects") {
 /* (parts): the kernels that `codegen.objects` compiles. */
 TVM_REGISTER(kernels, "codegen.kernels") {
     return tvm_value_object(tvm_bundle(tvm_arg_object(args, 0, TVM_TYPE_ARRAY)).kernels);
+}
+
+/* (parts): the names of the registered functions that they call. */
+TVM_REGISTER(callees, "codegen.callees") {
+    TvmBundle bundle = tvm_bundle(tvm_arg_object(args, 0, TVM_TYPE_ARRAY));
+    TvmVector *names = tvm_vector(), *strings = tvm_vector();
+    TvmTable *known = tvm_table_of_texts();
+    for (int64_t i = 0; i < bundle.kernels->count; i++) {
+        const TvmVector *own = tvm_callees(tvm_at(bundle.kernels, i), TVM_LINK_PACKED);
+        for (int64_t k = 0; k < own->count; k++)
+            tvm_intern(names, known, own->items[k]);
+    }
+    for (int64_t i = 0; i < bundle.tables->count; i++) {
+        const TvmProgram *program = &((const TvmExecutable *)bundle.tables->items[i])->program;
+        for (int32_t k = 0; k < program->step_count; k++) {
+            const char *callee = program->steps[k].callee;
+            if (callee && strcmp(callee, TVM_RANDOM_KEY) != 0) tvm_intern(names, known, callee);
+        }
+    }
+    for (int64_t i = 0; i < names->count; i++)
+        tvm_vector_push(strings, tvm_string(names->items[i]));
+    return tvm_value_object(tvm_vector_to_list(strings));
 }

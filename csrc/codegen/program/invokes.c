@@ -116,9 +116,9 @@ static void allow_aliases(const Application *application) {
     for (int64_t i = 0; i < pair_count; i++) {
         TvmNode *input, *output;
         if (!in_place_arguments(application, i, &input, &output)) continue;
-        aliases[builder->program->alias_count++] =
-            (TvmAlias){(int32_t)position_in(builder->source->params, input, 0),
-                       (int32_t)position_in(builder->source->params, output, 0)};
+        TvmAlias alias = {(int32_t)position_in(builder->source->params, input, 0),
+                          (int32_t)position_in(builder->source->params, output, 0)};
+        if (alias.input >= 0 && alias.output >= 0) aliases[builder->program->alias_count++] = alias;
     }
     builder->program->aliases = aliases;
 }

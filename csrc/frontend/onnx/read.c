@@ -2,6 +2,7 @@
  *
  * A repeated field is an array, and an absent field has no key. A tensor is a map with its `name`
  * and either its `data` or the `problem` with it, so that a damaged model can still be described.
+ * A model also lists its `external_files`.
  */
 #include "frontend/onnx/file.h"
 #include "frontend/onnx/tensor.h"
@@ -9,12 +10,15 @@
 #include "ir/pool.h"
 #include "ir/register.h"
 
+#include <string.h>
+
 /* Each level of subgraphs is five of maps and arrays, of which a host takes only so many. */
 enum { MOST_NESTED_GRAPHS = 16 };
 
 typedef struct Place {
     const char *path;
-    int depth; /* how many subgraphs it is in */
+    int depth;           /* how many subgraphs it is in */
+    TvmVector *externals; /* of the names of the files that tensors lie in, which it owns */
 } Place;
 
 static TvmValue convert_message(ProtobufCMessage *message, Place place);
@@ -35,8 +39,22 @@ static void decode(void *data) {
     decoding->tensor = tvm_object_retain(tvm_onnx_tensor_decode(decoding->message, decoding->path));
 }
 
-static TvmValue convert_tensor(TvmOnnx__Tensor *message, const char *path) {
-    Decoding decoding = {message, path, NULL};
+static void note_external(TvmVector *externals, const char *location) {
+    for (int64_t i = externals->count - 1; i >= 0; i--)
+        if (strcmp(((const TvmString *)externals->items[i])->data, location) == 0) return;
+    tvm_vector_push(externals, tvm_object_retain(tvm_string(location)));
+}
+
+static void release_externals(void *data) {
+    const TvmVector *externals = data;
+    for (int64_t i = 0; i < externals->count; i++)
+        tvm_object_release(externals->items[i]);
+}
+
+static TvmValue convert_tensor(TvmOnnx__Tensor *message, Place place) {
+    const char *location = tvm_onnx_tensor_location(message);
+    if (location) note_external(place.externals, location);
+    Decoding decoding = {message, place.path, NULL};
     bool decoded = tvm_protect(decode, &decoding) == TVM_OK;
     const void *outcome =
         decoded ? tvm_pool_adopt(decoding.tensor) : tvm_string(tvm_error_message());
@@ -98,15 +116,19 @@ static TvmValue convert_field(const ProtobufCMessage *message,
 static TvmValue convert_message(ProtobufCMessage *message, Place place) {
     const ProtobufCMessageDescriptor *descriptor = message->descriptor;
     if (descriptor == &tvm_onnx__tensor__descriptor) {
-        return convert_tensor((TvmOnnx__Tensor *)message, place.path);
+        return convert_tensor((TvmOnnx__Tensor *)message, place);
     }
-    TvmString **keys = TVM_ALLOCATE(TvmString *, descriptor->n_fields);
-    TvmValue *values = TVM_ALLOCATE(TvmValue, descriptor->n_fields);
+    TvmString **keys = TVM_ALLOCATE(TvmString *, descriptor->n_fields + 1);
+    TvmValue *values = TVM_ALLOCATE(TvmValue, descriptor->n_fields + 1);
     int64_t count = 0;
     for (unsigned index = 0; index < descriptor->n_fields; index++) {
         const ProtobufCFieldDescriptor *field = &descriptor->fields[index];
         values[count] = convert_field(message, field, place);
         if (values[count].type != TVM_TYPE_NONE) keys[count++] = tvm_string(field->name);
+    }
+    if (descriptor == &tvm_onnx__model__descriptor) {
+        values[count] = tvm_value_object(tvm_vector_to_list(place.externals));
+        keys[count++] = tvm_string("external_files");
     }
     return tvm_value_object(tvm_pool_adopt(tvm_map_new(keys, values, count)));
 }
@@ -114,7 +136,9 @@ static TvmValue convert_message(ProtobufCMessage *message, Place place) {
 static TvmValue read_file(TvmArgs args, const ProtobufCMessageDescriptor *descriptor,
                           const char *what) {
     const char *path = tvm_arg_string(args, 0);
-    return convert_message(tvm_onnx_file_unpack(path, descriptor, what), (Place){path, 0});
+    Place place = {path, 0, tvm_vector()};
+    tvm_pool_defer(release_externals, place.externals);
+    return convert_message(tvm_onnx_file_unpack(path, descriptor, what), place);
 }
 
 TVM_REGISTER(onnx_read_model, "onnx.read_model") {

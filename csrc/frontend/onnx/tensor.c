@@ -141,6 +141,10 @@ static TvmTensor *from_external_file(const TvmOnnx__Tensor *message, DLDataType 
     return tensor;
 }
 
+const char *tvm_onnx_tensor_location(const TvmOnnx__Tensor *message) {
+    return message->data_location == LOCATION_EXTERNAL ? external_entry(message, "location") : NULL;
+}
+
 TvmTensor *tvm_onnx_tensor_decode(TvmOnnx__Tensor *message, const char *model_path) {
     DLDataType dtype = element_dtype(message->data_type);
     int64_t bytes = byte_count(message, dtype.bits / 8);

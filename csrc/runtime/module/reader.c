@@ -99,7 +99,7 @@ static bool was_rewritten(const TvmReader *reader) {
 
 static TvmStatus check_carrier(const TvmReader *reader, uint64_t sum) {
     const TvmModuleHeader *header = &reader->header;
-    if (header->carrier_size == 0) return TVM_OK;
+    if (header->carrier_size == 0 || reader->start == 0) return TVM_OK; /* it has none here */
     if (header->carrier_size != (uint64_t)reader->size) {
         return was_rewritten(reader) ? TVM_OK
                                      : tvm_fail("it is damaged: it is cut short, or too long");

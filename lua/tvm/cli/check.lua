@@ -33,6 +33,8 @@ function check.declare(parser)
   add_tolerance(parser, "--atol", "A", ("Also allow A. By default %g."):format(compare.ATOL))
   add_tolerance(parser, "--scaled", "S",
     "Also allow S times the tensor's largest expected magnitude.")
+  parser:option("--module", "Check this export, in place of each folder's model.")
+    :argname("PATH")
   compiler.declare(parser)
 end
 
@@ -112,18 +114,53 @@ local function compare_results(results, set, declared, tolerance)
     node and ("; the first layer to depart is '%s' (%s)"):format(node.name, node.op) or "")
 end
 
----Raise, or give the number of tensors compared.
-local function check_folder(folder, options, tolerance)
-  local path, sets = test_folder.read(folder)
-  local declared = require("tvm.frontend.onnx").describe(path, options.operators)
+local function names_of(params)
+  local names = {}
+  for _, param in ipairs(params) do names[param.name] = true end
+  return names
+end
+
+---An export's files are numbered as its source's inputs and outputs, if that is there. It has no
+---taps, and does not take the inputs that were bound when it was compiled.
+local function prepare_export(model, source, sets)
+  local declared = source or { inputs = model.inputs, outputs = model.outputs, nodes = {} }
+  local is_input, is_output, bound = names_of(model.inputs), names_of(model.outputs), {}
+  for _, input in ipairs(declared.inputs) do bound[input.name] = not is_input[input.name] or nil end
+  for _, set in ipairs(sets) do
+    local kept = {}
+    for _, file in ipairs(set.outputs) do
+      local output = declared.outputs[file.number + 1]
+      kept[#kept + 1] = (not output or is_output[output.name]) and file or nil
+    end
+    set.outputs, set.taps = kept, {}
+  end
+  return model, declared, bound
+end
+
+---@return tvm.Model model
+---@return table declared
+---@return table constants The inputs that it does not take, by name.
+local function prepare(path, module, sets, options)
+  local is_export = compiler.is_export(path)
+  local declared = not is_export and require("tvm.frontend.onnx").describe(path, options.operators)
+  if module or is_export then
+    options.outputs = nil
+    return prepare_export(compiler.compile(module or path, options), declared, sets)
+  end
   options.outputs = outputs_with_taps(declared, sets)
-  local model = compiler.compile(path, options)
+  return compiler.compile(path, options), declared --[[@as table]], options.constants
+end
+
+---Raise, or give the number of tensors compared.
+local function check_folder(folder, module, options, tolerance)
+  local path, sets = test_folder.read(folder, module)
+  local model, declared, constants = prepare(path, module, sets, options)
   local meter <close> = progress.start(folder)
   local compared = 0
   for position, set in ipairs(sets) do
     meter("checking", (position - 1) / #sets)
     local ok, failure = console.try(function()
-      local results = model:run(load_inputs(set, declared, options.constants))
+      local results = model:run(load_inputs(set, declared, constants))
       compared = compared + compare_results(results, set, declared, tolerance)
     end)
     if not ok then errors.raise("%s: %s", set.name, failure) end
@@ -137,7 +174,7 @@ function check.execute(args)
   local tolerance = { rtol = args.rtol, atol = args.atol, scaled = args.scaled }
   local failed = 0
   for _, folder in ipairs(args.folders) do
-    local ok, result = console.try(check_folder, folder, options, tolerance)
+    local ok, result = console.try(check_folder, folder, args.module, options, tolerance)
     local line = ok and ("PASS %s (%s)"):format(folder, console.count(result, "tensor"))
     console.print(console.escape(line or ("FAIL %s: %s"):format(folder, result)))
     if not ok then failed = failed + 1 end

@@ -70,7 +70,7 @@ end
 ---Add the arguments of a command that works on one model.
 ---@param parser table An argparse command.
 function compiler.declare_model(parser)
-  parser:argument("MODEL", "An ONNX or TensorFlow Lite file."):target("model")
+  parser:argument("MODEL", "An ONNX or TensorFlow Lite file, or an exported .so."):target("model")
   parser:option("--output-name", "Compute only this tensor, which may be any named one in the "
     .. "model. Repeat it for several."):argname("NAME"):count("*"):target("output_names")
   parser:option("--state", "Feed an output back as an input, which starts as zeros.")
@@ -147,17 +147,38 @@ function compiler.options(args)
   }
 end
 
----tvm.compile, with progress shown.
+---@param path string
+---@return boolean
+function compiler.is_export(path)
+  local extension = path:match("%.(%a+)$")
+  return extension == "so" or extension == "dll" or extension == "dylib"
+end
+
+local function load_export(path, options)
+  for name, value in pairs(options) do
+    if name ~= "threads" and (type(value) ~= "table" or next(value)) then
+      errors.raise("'%s' is compiled already, so `%s` cannot be changed", path, name)
+    end
+  end
+  if options.threads then native.set_threads(options.threads) end
+  local model = require("tvm.runtime.loading").load(path)
+  if not model.inputs then errors.raise("'%s' holds a kernel, not a model: %s", path, model) end
+  return model
+end
+
+---tvm.compile, with progress shown; or runtime.load, for an export.
 ---@param path string
 ---@param options tvm.CompileOptions
+---@param compile? function In place of tvm.compile.
 ---@return tvm.Model model
 ---@return number seconds How long it took, with the loading of the compiler itself.
-function compiler.compile(path, options)
+function compiler.compile(path, options, compile)
   local meter <close> = progress.start(path)
   local settings = { progress = function(stage, fraction) meter(stage, fraction) end }
   for key, value in pairs(options) do settings[key] = value end
   local started = native.seconds()
-  local model = require("tvm.compile")(path, settings)
+  local model = compiler.is_export(path) and load_export(path, options)
+    or (compile or require("tvm.cache"))(path, settings)
   return model, native.seconds() - started
 end
 

@@ -1,6 +1,6 @@
 -- Finding the files of a folder that is laid out as in ONNX's test suite.
 --
---   model.onnx
+--   model.onnx, or else an exported model.so
 --   test_data_set_0/input_0.pb, output_0.pb, ...
 --   test_data_set_0/taps/*.pb     or .npz or .safetensors
 --   taps/*.pb                     these belong to the first data set
@@ -49,14 +49,18 @@ local function list_taps(folder)
 end
 
 ---@param folder string
+---@param module? string The path of an export, for a folder that has no model.
 ---@return string model_path
 ---@return tvm.DataSet[] data_sets At least one.
-function test_folder.read(folder)
+function test_folder.read(folder, module)
   local mode = lfs.attributes(folder, "mode")
   if mode ~= "directory" then errors.raise(mode and "it is not a folder" or "no such folder") end
   folder = folder:gsub("/$", "")
   local model_path = folder .. "/model.onnx"
-  if not lfs.attributes(model_path) then errors.raise("it has no model.onnx") end
+  if not lfs.attributes(model_path) then
+    model_path = module or folder .. "/model.so"
+    if not (module or lfs.attributes(model_path)) then errors.raise("it has no model.onnx") end
+  end
 
   local sets = {}
   for position, entry in ipairs(list(folder, "^test_data_set_(.*)$")) do

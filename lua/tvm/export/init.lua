@@ -10,7 +10,8 @@ local export = {}
 ---@class tvm.ExportOptions
 ---@field target? tvm.TargetLike By default the one that it was compiled for, if one was named.
 ---@field weights? string The path of a file for the weights, which the library then lacks.
----@field name? string What the C names of a .o or .c start with. By default the file's name.
+---@field name? string What the C names of a .o or .c start with; by default the file's name.
+---Of a .so, the name of its function for tvm-ffi; by default the model's or the kernel's.
 ---@field runtime? boolean Whether a .o or .c is linked with the runtime. By default, if need be.
 
 ---@class tvm.PlannedVariant: tvm.Variant
@@ -48,22 +49,40 @@ local function extension_of(path)
   errors.raise("export: '%s' must end with .so, .dll, .dylib, .o, .c or .wasm", path)
 end
 
+---Raise unless there can be such an export.
+---@param path string
+---@param given? tvm.ExportOptions
+---@return string extension
+---@return tvm.ExportOptions settings
+function export.check(path, given)
+  local extension = extension_of(path)
+  local settings = options.check("export", given,
+    { target = "any", weights = "string", name = "string", runtime = "boolean" })
+  if settings.weights and WRITERS[extension] ~= write_library then
+    errors.raise("export: only the runtime can load `weights`; export to .so, .dll or .dylib")
+  elseif settings.weights and settings.weights:match("[^/]*$") == path:match("[^/]*$") then
+    errors.raise("export: `weights` must have a name of its own, not '%s'", settings.weights)
+  end
+  return extension, settings
+end
+
 ---@param compiled tvm.Executable
 ---@param path string
 ---@param given? tvm.ExportOptions
 ---@param notes tvm.ModuleNotes
 function export.write(compiled, path, given, notes)
-  local extension = extension_of(path)
-  local settings = options.check("export", given,
-    { target = "any", weights = "string", name = "string", runtime = "boolean" })
+  local extension, settings = export.check(path, given)
   local recipe = recipes.of(compiled)
   if not recipe then
     errors.raise("export: %s was loaded from an export; compile its source", compiled.summary.name)
+  elseif settings.weights and recipe.kind == "kernel" then
+    errors.raise("export: a kernel has no `weights`")
   end
   notes.kind = recipe.kind
   local chosen = variants.choose(settings.target or recipe.target)
   if extension == "c" then chosen = { chosen[#chosen] } end -- it cannot pick, so needs the least
-  chosen = variants.planned(chosen, recipe.plan)
+  chosen = variants.planned(chosen,
+    function(machine) return recipe.plan(machine, settings.weights ~= nil) end)
   local made = { extension = extension, recipe = recipe, notes = notes, variants = chosen }
   made.weights, made.name, made.runtime = settings.weights, settings.name, settings.runtime
   WRITERS[extension](made, path)

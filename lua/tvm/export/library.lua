@@ -1,11 +1,38 @@
 -- Exports that the runtime loads: a module, inside a shared library of the target's system.
 
 local Linker = require("tvm.export.linker")
+local errors = require("tvm.runtime.errors")
 local files = require("tvm.runtime.files")
+local native = require("tvm.native")
 local plugin = require("tvm.plugin")
+local target = require("tvm.target")
 local variants = require("tvm.export.variants")
 
 local library = {}
+
+local function machine_name(machine) return table.concat({ variants.platform(machine) }, "-") end
+
+---The library's own code, and the names by which tvm-ffi finds it. Only this machine's runtime is
+---at hand, so a library for another has no such names.
+local function entry_for(machine, name)
+  if machine_name(machine) ~= machine_name(target.create()) then
+    return plugin["codegen.empty_object"](machine)
+  end
+  local is_alias = name:find("^[%w_]+$") and name ~= "main" and name ~= "reset"
+  return plugin["codegen.ffi_object"](), is_alias and name or nil
+end
+
+---Weights fit a module if they came with the very same code, and were laid out for it.
+local function network_of(export)
+  local texts = {}
+  for _, variant in ipairs(export.variants) do
+    texts[#texts + 1] = plugin["codegen.outline"](variant.parts)
+    for _, kernel in ipairs(plugin["codegen.kernels"](variant.parts)) do
+      texts[#texts + 1] = tostring(kernel)
+    end
+  end
+  return plugin["codegen.digest"](table.concat(texts, "\n"))
+end
 
 ---@param export tvm.Export
 ---@param path string
@@ -17,11 +44,38 @@ function library.write(export, path)
     local code = linker:kernels(plugin["codegen.objects"](variant.parts))
     linked[position] = { variant.name, variants.features(variant.target), code, variant.parts }
   end
-  local module = linker:file("module")
-  local machine = table.concat({ variants.platform(first.target) }, "-")
-  plugin["codegen.write_module"](module, machine, export.notes, first.parts, linked)
+  local module, machine = linker:file("module"), machine_name(first.target)
+  local network = export.weights and network_of(export)
+  local notes = export.notes
+  notes.calls = plugin["codegen.callees"](first.parts)
+  plugin["codegen.write_module"](module, machine, notes, first.parts, linked, network,
+    export.weights and export.weights:match("[^/]*$"))
+  local part = first.parts[1]
+  if native.type_of(part) == "Bytecode" then part = part.tables[1] end
   files.replace(path, function(temporary)
-    linker:carrier(plugin["codegen.empty_object"](first.target), module, {}, temporary)
+    local object, alias = entry_for(first.target, export.name or part.summary.name)
+    linker:carrier(object, alias, module, temporary)
+    if not export.weights then return end
+    files.replace(export.weights, function(weights)
+      plugin["codegen.write_module"](weights, "", { kind = "weights" }, first.parts, {}, network)
+    end)
+  end)
+end
+
+---Write a module, with no library around it, of the code that a model runs here.
+---@param recipe tvm.Recipe
+---@param notes table
+---@param path string
+function library.write_bare(recipe, notes, path)
+  if plugin["codegen.callees"](recipe.parts)[1] then
+    errors.raise("it calls functions that another process may lack")
+  end
+  local machine = target.create(recipe.target)
+  local linker <close> = Linker.new(machine)
+  local variant = { machine.cpu, {}, linker:kernels(recipe.objects), recipe.parts }
+  files.replace(path, function(temporary)
+    plugin["codegen.write_module"](temporary, machine_name(machine), notes, recipe.parts,
+      { variant })
   end)
 end
 

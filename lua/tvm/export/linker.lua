@@ -85,10 +85,13 @@ SECTIONS {
 } INSERT AFTER .dynsym;
 ]]
 
-function elf.carrier(self, object, module, exports, output)
-  local script = CARRIED:format(ALIGNMENT)
-  self:run(ELF, { "--gc-sections", "-T", self:file("lds", script), object, "-b", "binary", module,
-    "-o", output }, exports)
+local EXPORTED = "{ global: __tvm_ffi_*; __TVMFFI*; local: *; };"
+
+---It stays loaded, since the workers that it starts for tvm-ffi do.
+function elf.carrier(self, object, alias, module, output)
+  self:run(ELF, alias and { ("--defsym=__tvm_ffi_%s=__tvm_ffi_main"):format(alias) } or {},
+    { "--gc-sections", "-z", "nodelete", "--version-script", self:file("map", EXPORTED), "-T",
+      self:file("lds", CARRIED:format(ALIGNMENT)), object, "-b", "binary", module, "-o", output })
   plugin["codegen.seal_carrier"](output)
 end
 
@@ -130,7 +133,7 @@ function windows.kernels(self, paths, imports, output)
 end
 
 ---Windows leaves what follows a library's sections alone, and so does signing.
-function windows.carrier(self, object, module, _, output)
+function windows.carrier(self, object, _, module, output)
   local library = self:file("dll")
   link_dll(self, { object }, {}, library)
   local start = files.read(library)
@@ -153,7 +156,7 @@ end
 
 function darwin.kernels(self, paths, _, output) link_dylib(self, paths, {}, output) end
 
-function darwin.carrier(self, object, module, _, output)
+function darwin.carrier(self, object, _, module, output)
   link_dylib(self, { object }, { "-sectcreate", "__TEXT", "__tvm", module, "-sectalign", "__TEXT",
     "__tvm", ("%x"):format(ALIGNMENT) }, output)
 end
@@ -172,11 +175,11 @@ end
 
 ---Write a library that holds a module.
 ---@param object string The library's own code.
+---@param alias? string A second name for its entry for tvm-ffi.
 ---@param module string The path of a file from `linker:file("module")`.
----@param exports string[] Words for an ELF linker.
 ---@param output string
-function Linker:carrier(object, module, exports, output)
-  self.system.carrier(self, self:file("o", object), module, exports, output)
+function Linker:carrier(object, alias, module, output)
+  self.system.carrier(self, self:file("o", object), alias, module, output)
 end
 
 ---One that has only `file` and `run`.

@@ -9,12 +9,15 @@ local recipes = {}
 ---@class tvm.Recipe
 ---@field kind "model"|"kernel"
 ---@field target? tvm.TargetLike As the user named it.
----@field plan fun(machine: tvm.Target): tvm.Part[] Lowers it again. The parts have no code yet.
+---@field plan fun(machine: tvm.Target, is_replaceable?: boolean): tvm.Part[] Lowers it again, to
+---parts that have no code yet. The flag asks for code that other weights fit too.
 ---@field usage? tvm.Usage
 ---@field parts? tvm.Part[] Those that run here.
 ---@field objects? string[] Their code.
+---@field files? string[] Those that were read besides the model's own.
+---@field without? fun(broken: tvm.Assumption): tvm.Model? See stretching.lua.
 
----@type table<tvm.Executable, tvm.Recipe|fun(): tvm.Recipe>
+---@type table<tvm.Executable, tvm.Recipe>
 local kept = setmetatable({}, { __mode = "k" })
 
 ---The recipe will plan under the pass context of this moment.
@@ -22,7 +25,7 @@ local kept = setmetatable({}, { __mode = "k" })
 ---@param recipe tvm.Recipe
 function recipes.keep(compiled, recipe)
   local plan, current = recipe.plan, context.current()
-  function recipe.plan(machine) return current:run(plan, machine) end
+  function recipe.plan(...) return current:run(plan, ...) end
   kept[compiled] = recipe
 end
 

@@ -65,7 +65,10 @@ local function recipe_for(main, given, tables, views)
     kind = "model",
     target = given.target,
     usage = given.usage,
-    plan = function(machine) return { (plan(kept, machine, settings, tables)) } end,
+    plan = function(machine, is_replaceable)
+      local func = is_replaceable and require("tvm.relay.replaceable")(kept) or kept
+      return { (plan(func, machine, settings, tables)) }
+    end,
   }
 end
 

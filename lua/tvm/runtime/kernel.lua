@@ -8,6 +8,8 @@ local kernel = {}
 ---@class tvm.Kernel
 ---@field name string
 ---@field params tvm.Param[]
+---@field variant? string Which of an export's it runs, as in "avx2".
+---@field results? tvm.Results Of a script that returns numbers.
 ---@field package executable tvm.Executable
 ---@overload fun(...: tvm.NDArray|number|boolean)
 local Kernel = {}

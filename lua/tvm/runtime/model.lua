@@ -40,6 +40,8 @@ local model = {}
 ---@field memory { weights: integer, arena: integer? } Bytes; the arena is for the latest shapes.
 ---@field run fun(self: tvm.Model, inputs: tvm.Tensors, out?: tvm.Tensors): tvm.Tensors
 ---@field on_clone? fun(clone: tvm.Model) Gives a clone what was added to this model.
+---@field variant? string Which of an export's it runs, as in "avx2".
+---@field module? tvm.LoadedModule That export.
 ---@field executable tvm.Executable
 ---@field instance tvm.ModelInstance
 ---@field package is_on_vm boolean
@@ -253,6 +255,18 @@ end
 function Model:export(path, given)
   check_method(self, "export")
   executable.export(self.executable, path, given, {})
+end
+
+---Take the weights of another export of the same network. The state stays, and clones keep theirs.
+---@param path string
+function Model:load_weights(path)
+  require("tvm.runtime.loading").replace_weights(self, "load_weights", path, true)
+end
+
+---The same, from the contents of such a file.
+---@param bytes string
+function Model:load_weights_bytes(bytes)
+  require("tvm.runtime.loading").replace_weights(self, "load_weights_bytes", bytes, false)
 end
 
 local function index(self, key)

@@ -6,6 +6,12 @@ local options = require("tvm.runtime.options")
 
 local registry = {}
 
+---The names that this Lua state has registered.
+---@type table<string, boolean>
+registry.own_names = {}
+---No part of the compiler ran before this second.
+registry.loaded_at = os.time()
+
 local is_compiler_loaded = false
 
 ---Load the compiler's library if it is installed, and tell whether it is.
@@ -46,6 +52,7 @@ function registry.register_func(name, fn, given)
     errors.raise("register_func: '%s' is already registered; use { override = true }", name)
   end
   native.register_function(name, fn)
+  registry.own_names[name] = true
 end
 
 ---@param name string

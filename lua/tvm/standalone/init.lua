@@ -74,11 +74,6 @@ local function without_runtime(export, made, weights, path, machine)
 end
 
 local function check_fits(export, path, machine)
-  if export.weights then
-    errors.raise("export: '%s' holds its own weights; `weights` is for shared libraries", path)
-  elseif export.extension == "wasm" and target.family(machine) ~= "wasm" then
-    errors.raise("export: for '%s', compile it with the target 'wasm'", path)
-  end
 end
 
 ---Write `path`, and beside it a header or a loader.

@@ -45,6 +45,7 @@ local file = {}
 
 ---@class tvm.ModelFile: tvm.FileGraph
 ---@field format string Its name and version, for people.
+---@field files? string[] The others that it was read from, by their paths from its folder.
 ---@field producer string
 ---@field importer tvm.Importer
 ---@field state? table<string, string> Inputs that the format keeps between runs, and their outputs.

@@ -148,6 +148,7 @@ function model_file.read(path)
   local model = graph(stored.graph) --[[@as tvm.OnnxModel]]
   model.ir_version, model.opset = stored.ir_version, default_opset(stored)
   model.format = ("ONNX, opset %s"):format(model.opset or "missing")
+  model.files = stored.external_files
   model.producer = producer:match("^ ?(.-) ?$")
   if #stored.functions > 0 then
     model.nodes = expand_functions(model, functions_by_name(stored.functions))

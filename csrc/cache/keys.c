@@ -1,0 +1,174 @@
+/* csrc/cache/keys.c: what the disk cache must ask the system, without the cost of loading LLVM.
+ *
+ * It is a plug-in of its own, so that a shipped runtime does not carry it. */
+#include "runtime/module/checksum.h"
+#include "runtime/module/processor.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+#if defined(__x86_64__)
+#include <cpuid.h>
+#endif
+
+enum { DEEPEST_FOLDER = 16, TEXT_SIZE = 64 };
+
+static const TvmString *string_of(const TvmValue *args, int32_t count) {
+    if (count == 1 && args[0].type == TVM_TYPE_STRING) return args[0].as_pointer;
+    tvm_fail("expected one string");
+    return NULL;
+}
+
+static TvmStatus give_digest(uint64_t sum, int64_t size, TvmValue *result) {
+    char text[TEXT_SIZE];
+    int length = snprintf(text, sizeof text, "%016" PRIx64 "-%" PRIx64, sum, size);
+    *result = tvm_value_object(tvm_string_new(text, (size_t)length));
+    return result->as_object ? TVM_OK : TVM_FAILED;
+}
+
+/* (text) */
+static TvmStatus digest(void *handle, const TvmValue *args, int32_t count, TvmValue *result) {
+    (void)handle;
+    const TvmString *text = string_of(args, count);
+    if (!text) return TVM_FAILED;
+    return give_digest(tvm_checksum(0, text->data, text->size), (int64_t)text->size, result);
+}
+
+/* (path): of its content; none unless it is a regular file that can be read. */
+static TvmStatus digest_file(void *handle, const TvmValue *args, int32_t count, TvmValue *result) {
+    (void)handle;
+    const TvmString *path = string_of(args, count);
+    struct stat facts;
+    if (!path) return TVM_FAILED;
+    if (stat(path->data, &facts) != 0 || !S_ISREG(facts.st_mode)) return TVM_OK;
+    int file = open(path->data, O_RDONLY | O_CLOEXEC);
+    if (file < 0) return TVM_OK;
+    char block[2 * TVM_CHECKSUM_BLOCK];
+    uint64_t sum = 0;
+    ssize_t length = 0;
+    while ((length = read(file, block, sizeof block)) > 0)
+        sum = tvm_checksum(sum, block, (size_t)length);
+    close(file);
+    return length < 0 ? TVM_OK : give_digest(sum, facts.st_size, result);
+}
+
+/* ---- Stamps ---- */
+
+typedef struct Stamp {
+    uint64_t sum; /* of a term for each file, so that their order does not matter */
+    double latest;
+} Stamp;
+
+static double seconds_of(struct timespec time) {
+    return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
+}
+
+/* No program can set the time of a change of status, as it can that of the content. */
+static void add_to_stamp(Stamp *stamp, int parent, const char *name, int depth) {
+    struct stat facts;
+    if (fstatat(parent, name, &facts, 0) != 0) return;
+    if (!S_ISDIR(facts.st_mode)) {
+        int64_t words[] = {facts.st_size, (int64_t)facts.st_ino, facts.st_ctim.tv_sec,
+                           facts.st_ctim.tv_nsec};
+        double changed = seconds_of(facts.st_ctim);
+        stamp->sum += tvm_checksum(0, words, sizeof words);
+        if (changed > stamp->latest) stamp->latest = changed;
+        return;
+    }
+    int descriptor = depth < DEEPEST_FOLDER ? openat(parent, name, O_RDONLY | O_CLOEXEC) : -1;
+    DIR *folder = descriptor < 0 ? NULL : fdopendir(descriptor);
+    if (!folder && descriptor >= 0) close(descriptor);
+    for (const struct dirent *entry = NULL; folder && (entry = readdir(folder));)
+        if (entry->d_name[0] != '.') add_to_stamp(stamp, descriptor, entry->d_name, depth + 1);
+    if (folder) closedir(folder);
+}
+
+/* (path): a number that changes with any file at or below it, and the time of the latest change. */
+static TvmStatus stamp(void *handle, const TvmValue *args, int32_t count, TvmValue *result) {
+    (void)handle;
+    const TvmString *path = string_of(args, count);
+    if (!path) return TVM_FAILED;
+    Stamp all = {0};
+    add_to_stamp(&all, AT_FDCWD, path->data, 0);
+    TvmValue both[] = {tvm_value_int((int64_t)all.sum), tvm_value_float(all.latest)};
+    *result = tvm_value_object(tvm_array_new(both, 2));
+    return result->as_object ? TVM_OK : TVM_FAILED;
+}
+
+/* (): the time that a file would get if it changed now. */
+static TvmStatus now(void *handle, const TvmValue *args, int32_t count, TvmValue *result) {
+    (void)handle, (void)args, (void)count;
+    struct timespec time;
+    clock_gettime(CLOCK_REALTIME_COARSE, &time);
+    *result = tvm_value_float(seconds_of(time));
+    return TVM_OK;
+}
+
+/* (): all that the target "llvm" depends on. */
+static TvmStatus processor(void *handle, const TvmValue *args, int32_t count, TvmValue *result) {
+    (void)handle, (void)args, (void)count;
+    int64_t words[] = {sysconf(_SC_LEVEL1_DCACHE_SIZE), sysconf(_SC_LEVEL2_CACHE_SIZE), 0, 0};
+#define X86(name, ...) words[2] = words[2] << 1 | tvm_processor_has(name);
+#define HWCAP(architecture, name, ...) X86(name, 0)
+#include "runtime/module/features.def"
+#if defined(__x86_64__)
+    unsigned model = 0, other = 0;
+    __cpuid(1, model, other, other, other);
+    words[3] = model;
+#endif
+    return give_digest(tvm_checksum(0, words, sizeof words), 0, result);
+}
+
+/* ---- The folder ---- */
+
+/* (parent): makes this user's folder in it. Gives a descriptor of that, so that it cannot be
+ * swapped afterwards; or none if anyone else could use it. */
+static TvmStatus open_folder(void *handle, const TvmValue *args, int32_t count, TvmValue *result) {
+    (void)handle;
+    const TvmString *path = string_of(args, count);
+    if (!path) return TVM_FAILED;
+    int parent = open(path->data, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (parent < 0) return TVM_OK;
+    char name[TEXT_SIZE];
+    (void)snprintf(name, sizeof name, "compiled-%u", (unsigned)geteuid());
+    mkdirat(parent, name, S_IRWXU);
+    int folder = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    close(parent);
+    struct stat facts;
+    if (folder < 0) return TVM_OK;
+    if (fstat(folder, &facts) == 0 && facts.st_uid == geteuid() &&
+        (facts.st_mode & (S_IRWXG | S_IRWXO)) == 0)
+        *result = tvm_value_int(folder);
+    else
+        close(folder);
+    return TVM_OK;
+}
+
+/* (descriptor) */
+static TvmStatus close_folder(void *handle, const TvmValue *args, int32_t count, TvmValue *result) {
+    (void)handle, (void)result;
+    if (count != 1 || args[0].type != TVM_TYPE_INT) return tvm_fail("expected a descriptor");
+    close((int)args[0].as_int);
+    return TVM_OK;
+}
+
+static void offer(const char *name, TvmPackedCall call) {
+    TvmFunction *function = tvm_function_new(call, NULL, NULL);
+    if (function) tvm_function_register(name, function);
+    tvm_object_release(function);
+}
+
+__attribute__((constructor)) static void register_functions(void) {
+    offer("cache.digest", digest);
+    offer("cache.digest_file", digest_file);
+    offer("cache.stamp", stamp);
+    offer("cache.now", now);
+    offer("cache.processor", processor);
+    offer("cache.open_folder", open_folder);
+    offer("cache.close_folder", close_folder);
+}

@@ -1,0 +1,111 @@
+-- All that a compile's result depends on, as text; or nothing, if some of it has no such form.
+
+local native = require("tvm.native")
+local registry = require("tvm.runtime.registry")
+local system = require("tvm.cache.system")
+
+local key = {}
+
+---The options that are only data. Any other, such as one that names a user's function, is not.
+local KEYED = {
+  shapes = true,
+  constants = true,
+  outputs = true,
+  dims = true,
+  state = true,
+  operators = true,
+  signature = true,
+  variables = true,
+  target = true,
+  threads = true,
+  exact = true,
+  realtime = true,
+}
+
+local DEEPEST_OPTION = 24
+
+---A value's text, and a copy that later changes to it do not reach; nil if it is not plain data.
+---@return string? text
+---@return any copy
+local function freeze(value, depth)
+  local kind = native.type_of(value) or type(value)
+  if kind == "string" or kind == "number" or kind == "boolean" then
+    return ("%q"):format(value), value
+  elseif kind == "Tensor" then
+    local text = ("%s%s%s"):format(value.dtype, value.shape, system.digest(value:tobytes()))
+    return text, value:copy()
+  elseif kind ~= "table" or depth > DEEPEST_OPTION then
+    return nil
+  end
+  local fields, copy = {}, {}
+  for name, item in pairs(value) do
+    local name_text = type(name) ~= "table" and freeze(name, depth)
+    local item_text, item_copy = freeze(item, depth + 1)
+    if not (name_text and item_text) then return nil end
+    fields[#fields + 1], copy[name] = name_text .. "=" .. item_text, item_copy
+  end
+  table.sort(fields)
+  return "{" .. table.concat(fields, ",") .. "}", copy
+end
+
+local function freeze_options(given)
+  local keyed = {}
+  for name, value in pairs(given) do
+    if KEYED[name] then
+      keyed[name] = value
+    elseif not (name == "progress" and type(value) == "function") then
+      return nil
+    end
+  end
+  return freeze(keyed, 0)
+end
+
+---@return string text It changes with any of the compiler's files.
+---@return number changed When the latest of them did.
+function key.build()
+  local sources = debug.getinfo(1, "S").source:match("^@(.*)cache[/\\]key%.lua$")
+  local sums, changed = {}, 0
+  for position, path in ipairs({ sources or "", package.searchpath("tvm.native", package.cpath),
+    (package.searchpath("tvm.compiler", package.cpath)) }) do
+    local stamp = system.stamp(path)
+    -- Files that cannot be found may change at any time.
+    sums[position], changed = stamp[1], math.max(changed, stamp[2] > 0 and stamp[2] or math.huge)
+  end
+  return table.concat(sums, " "), changed
+end
+
+---Whoever watches the passes, or the code, wants them to be made here.
+local function is_observed()
+  local context = package.loaded["tvm.transform.context"]
+  if context and context.current() ~= context.default then return true end
+  for _, variable in ipairs({ "TVM_PERF", "TVM_LINE_TABLES" }) do
+    local value = os.getenv(variable) or ""
+    if value ~= "" and value ~= "0" then return true end
+  end
+  return false
+end
+
+local machine_and_build
+
+---@class tvm.CacheKey
+---@field text string
+---@field build string
+---@field content string The digest of the model's file.
+---@field options tvm.CompileOptions A copy of those that count.
+
+---@param path string
+---@param given tvm.CompileOptions
+---@return tvm.CacheKey?
+function key.of(path, given)
+  if is_observed() or path:find("\0", 1, true) then return nil end
+  local options_text, options = freeze_options(given)
+  local content = options_text and system.digest_file(path)
+  if not content then return nil end
+  machine_and_build = machine_and_build or { system.processor(), (key.build()) }
+  -- One of a user's functions may stand in for the compiler's. See `is_faithful` in init.lua.
+  local text = table.concat({ path:match("[^/]*$"), content, options_text,
+    table.concat(machine_and_build, " "), (freeze(registry.own_names, 0)) }, "\n")
+  return { text = text, build = machine_and_build[2], content = content, options = options }
+end
+
+return key

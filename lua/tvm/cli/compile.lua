@@ -1,0 +1,38 @@
+-- tvm compile: from a model's file to an export.
+
+local compiler = require("tvm.cli.compiler")
+local console = require("tvm.cli.console")
+local errors = require("tvm.runtime.errors")
+local lfs = require("lfs")
+local progress = require("tvm.cli.progress")
+
+---@class tvm.CompileCommand: tvm.Command
+local compile = {
+  summary = "Compile a model to a library, an object file or C source.",
+  description = "Compile a model, and export it. With no --target, it runs on every processor of "
+    .. "this machine's architecture.",
+}
+
+function compile.declare(parser)
+  parser:option("-o --output", "A .so, .dll or .dylib for the runtime; or a .o or .c, with a "
+    .. "header beside it."):argname("PATH"):count(1)
+  parser:option("--weights", "Keep the weights apart, in this file."):argname("PATH")
+  compiler.declare_model(parser)
+end
+
+function compile.execute(args)
+  if compiler.is_export(args.model) then
+    errors.raise("'%s' is compiled already; name its source", args.model)
+  end
+  require("tvm.export").check(args.output, { weights = args.weights })
+  local model = compiler.compile(args.model, compiler.options(args), require("tvm.compile"))
+  progress.during(args.model, "exporting", model.export, model, args.output,
+    { weights = args.weights })
+  for _, path in ipairs({ args.output, args.weights }) do
+    console.print(("wrote %s (%s)"):format(console.escape(path),
+      console.bytes(lfs.attributes(path, "size"))))
+  end
+  return true
+end
+
+return compile

@@ -1,0 +1,182 @@
+local Perceptron = require("spec.support.perceptron")
+local Sandbox = require("spec.support.sandbox")
+local fails = require("spec.support.fails")
+local files = require("tvm.runtime.files")
+local shell = require("spec.support.shell")
+local tvm = require("tvm")
+
+local nd, runtime, ROWS = tvm.nd, tvm.runtime, Perceptron.ROWS
+
+local MAGIC = "\x89TVM module\r\n\x1a\n\0"
+local HEADER = "<c16I4I4i8i8i8i8i8"
+
+-- XXH64, from its specification.
+local P1, P2, P3, P4, P5 = 0x9e3779b185ebca87, 0xc2b2ae3d27d4eb4f, 0x165667b19e3779f9,
+  0x85ebca77c2b2ae63, 0x27d4eb2f165667c5
+
+local function rotate(word, bits) return word << bits | word >> 64 - bits end
+
+local function round(lane, word) return rotate(lane + word * P2, 31) * P1 end
+
+local function xxh64(bytes, seed)
+  local hash, at = seed + P5, 1
+  local function take(format)
+    local word
+    word, at = format:unpack(bytes, at)
+    return word
+  end
+  if #bytes >= 32 then
+    local lanes = { seed + P1 + P2, seed + P2, seed, seed - P1 }
+    for i = 0, #bytes // 32 * 4 - 1 do lanes[i % 4 + 1] = round(lanes[i % 4 + 1], take("<i8")) end
+    hash = rotate(lanes[1], 1) + rotate(lanes[2], 7) + rotate(lanes[3], 12) + rotate(lanes[4], 18)
+    for _, lane in ipairs(lanes) do hash = (hash ~ round(0, lane)) * P1 + P4 end
+  end
+  hash = hash + #bytes
+  while at + 7 <= #bytes do hash = rotate(hash ~ round(0, take("<i8")), 27) * P1 + P4 end
+  if at + 3 <= #bytes then hash = rotate(hash ~ take("<I4") * P1, 23) * P2 + P3 end
+  while at <= #bytes do hash = rotate(hash ~ take("B") * P5, 11) * P1 end
+  hash = (hash ~ hash >> 33) * P2
+  hash = (hash ~ hash >> 29) * P3
+  return hash ~ hash >> 32
+end
+
+local function bare(library)
+  local start = -63
+  repeat
+    start = library:find(MAGIC, start + 64, true)
+  until select(8, HEADER:unpack(library, start)) == xxh64(library:sub(start, start + 55), 0)
+  return library:sub(start, start + select(4, HEADER:unpack(library, start)) - 1)
+end
+
+---A module with valid checksums, and another version or manifest.
+local function rewritten(module, version, change)
+  local _, _, manifest_size = HEADER:unpack(module)
+  local body, manifest = module:sub(65, -manifest_size - 1), change(module:sub(-manifest_size))
+  local header = HEADER:pack(MAGIC, version, #manifest, 64 + #body + #manifest, xxh64(manifest, 0),
+    0, 0, 0):sub(1, 56)
+  return header .. ("<i8"):pack(xxh64(header, 0)) .. body .. manifest
+end
+
+local function same(manifest) return manifest end
+
+local sandbox, library, module
+local network = Perceptron.new(1)
+local is_x86 = tvm.target.family(tvm.target.create()) == "x86_64"
+
+setup(function()
+  sandbox = Sandbox.new()
+  sandbox:write_model("it.onnx", network:model())
+  tvm.compile(sandbox:path("it.onnx")):export(sandbox:path("it.so"))
+  library = files.read(sandbox:path("it.so"))
+  module = bare(library)
+end)
+
+teardown(function() sandbox:remove() end)
+
+local function check_runs(model)
+  assert.are.same(network:apply(ROWS), model(nd.array(ROWS)):totable())
+end
+
+describe("a module", function()
+  it("of version 1 still loads", function()
+    if not is_x86 then return pending("the sample is for x86-64") end
+    -- The perceptron above, with NonZero of its input, and a count that is state.
+    -- The file stands for exports that users have shipped, so it is never made again.
+    local model = runtime.load("spec/export/version1.tvm")
+    for run = 1, 2 do
+      local out = model:run({ x = nd.array(ROWS) })
+      assert.are.same(network:apply(ROWS), out.y:totable())
+      assert.are.same({ { 0, 0, 0, 0, 1, 1, 1, 1, 2, 2, 2, 2 },
+        { 0, 1, 2, 4, 0, 2, 3, 4, 1, 2, 3, 4 } }, out.places:totable())
+      assert.are.same({ -run }, out.count:totable())
+    end
+  end)
+
+  it("is laid out as documented", function()
+    assert.are.equal(0xef46db3751d8e999, xxh64("", 0))
+    check_runs(runtime.load_bytes(rewritten(module, 1, same)))
+  end)
+
+  it("is refused if any byte of its file has changed, or any is missing", function()
+    local path = sandbox:path("damaged.so")
+    math.randomseed(6)
+    for case = 1, 300 do
+      local at = case == 1 and #library or math.random(#library)
+      local changed = string.char(library:byte(at) ~ 1 << math.random(0, 7))
+      fails("damaged", runtime.load_bytes, library:sub(1, at - 1) .. changed .. library:sub(at + 1))
+      files.write(path, library:sub(1, at - 1))
+      fails("damaged", runtime.load, path)
+    end
+    fails("damaged", runtime.load_bytes, library .. "\0")
+  end)
+
+  it("survives the stripping of its library", function()
+    shell.run("strip -o %s %s", sandbox:path("stripped.so"), sandbox:path("it.so"))
+    check_runs(runtime.load(sandbox:path("stripped.so")))
+  end)
+
+  it("is refused if it is newer, in its version or by a field", function()
+    fails("its format is version 2", runtime.load_bytes, rewritten(module, 2, same))
+    local function with_field(byte)
+      return rewritten(module, 1, function(manifest)
+        return ("<s4"):pack(manifest:sub(5) .. byte)
+      end)
+    end
+    check_runs(runtime.load_bytes(with_field("\0")))
+    fails("needs a newer runtime", runtime.load_bytes, with_field("\2"))
+  end)
+
+  it("is refused if it is not ours, or not a file", function()
+    fails("not a tvm module", runtime.load, package.searchpath("lfs", package.cpath))
+    fails("not a tvm module", runtime.load, sandbox:path("it.onnx"))
+    fails("not a tvm module", runtime.load_bytes, "")
+    fails("not a regular file", runtime.load, sandbox.folder)
+    fails("No such file", runtime.load, sandbox:path("absent.so"))
+    fails("zero byte", runtime.load, sandbox:path("it.so") .. "\0")
+    fails("must be a string", runtime.load, nil)
+  end)
+
+  it("passes over the variants that need what the processor lacks", function()
+    if not is_x86 then return pending("only x86-64 has variants") end
+    local model = runtime.load_bytes(rewritten(module, 1, function(manifest)
+      return (manifest:gsub("popcnt", "absent"))
+    end))
+    assert.are.equal("baseline", model.variant)
+    check_runs(model)
+    -- No processor has both of these.
+    tvm.compile(sandbox:path("it.onnx"), { target = "llvm -mcpu=x86-64 -mattr=+xop,+avx512f" })
+      :export(sandbox:path("odd.so"))
+    fails("this processor lacks", runtime.load, sandbox:path("odd.so"))
+  end)
+
+  it("is refused or loaded, whatever its manifest says", function()
+    math.randomseed(7)
+    local refused = 0
+    for _ = 1, 300 do
+      local changed = rewritten(module, 1, function(manifest)
+        local at = math.random(#manifest)
+        return manifest:sub(1, at - 1) .. string.char(math.random(0, 255)) .. manifest:sub(at + 1)
+      end)
+      local is_loaded, failure = pcall(runtime.load_bytes, changed)
+      if not is_loaded then assert.matches("cannot load the bytes", failure) end
+      refused = refused + (is_loaded and 0 or 1)
+    end
+    assert.is_true(refused > 30)
+  end)
+
+  it("runs on processors with only SSE2, and with AVX2 #heavy", function()
+    if not is_x86 or select(2, shell.try("command -v qemu-x86_64")) ~= 0 then
+      return pending("it needs qemu-user on x86-64")
+    end
+    sandbox:write("run.lua", [[
+      local runtime = require("tvm.runtime")
+      local model = runtime.load(arg[1])
+      io.write(model.variant, " ", model(runtime.nd.array({ { 1, -2, 3, 0, 1 } })):item())]])
+    local variants = { qemu64 = "baseline", SandyBridge = "baseline", Haswell = "avx2" }
+    for cpu, variant in pairs(variants) do
+      assert.are.equal(variant .. " " .. network:apply(ROWS)[1][1],
+        shell.run("qemu-x86_64 -cpu %s $(command -v lua5.4) %s %s 2>/dev/null", cpu,
+          sandbox:path("run.lua"), sandbox:path("it.so")))
+    end
+  end)
+end)
