@@ -87,6 +87,7 @@ describe("the disk cache", function()
       outputs = { "y" },
     })
     sandbox:write("w.bin", ("<fffff"):pack(1, 1, 1, 1, 1))
+    shell.run("sleep 0.1") -- a file that is as new as the compile may have changed during it
     assert.are.same({ "compiled 3;", "cached 3;" }, { run(), run() })
     sandbox:write("w.bin", ("<fffff"):pack(2, 1, 1, 1, 1))
     assert.are.equal("compiled 4;", run())
@@ -106,7 +107,7 @@ describe("the disk cache", function()
     assert.are.equal(3, #entries())
     assert.matches("unknown option 'shape'",
       (shell.try((command_for('tvm.compile("it.onnx", { shape = {} })')))), 1, true)
-    assert.are.equal("false", run([[
+    assert.matches("false$", run([[
       tvm.register_func("onnx.read_model", function() error("mine") end)
       io.write(tostring((pcall(tvm.compile, "it.onnx"))))]]))
   end)

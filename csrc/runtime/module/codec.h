@@ -29,7 +29,12 @@ typedef struct TvmCodec {
 } TvmCodec;
 
 static inline bool tvm_codec_is_reading(const TvmCodec *codec) {
+#ifdef TVM_RUNTIME_ALONE /* only the compiler writes */
+    (void)codec;
+    return true;
+#else
     return codec->owner != NULL;
+#endif
 }
 
 /* Fails the codec unless the condition holds. Returns whether it is still sound. */
