@@ -55,28 +55,56 @@ for target, instructions in pairs(TARGETS) do
   end)
 end
 
-for name, device in pairs(devices.all) do
+-- One model holds every case of a fixed shape.
+local function check_on(name, sandbox, compiled_for)
+  local params, results, inputs, expected = {}, {}, {}, {}
+  for _, case in ipairs(cases.ALL) do
+    if not case.open then
+      local module, own_inputs, array = cases.make(case)
+      local main = module.functions.main
+      params, inputs = lists.join(params, main.params), lists.join(inputs, own_inputs)
+      results[#results + 1], expected[#expected + 1] = main.body, array
+    end
+  end
+  local module = graphs.module(params, table.unpack(results))
+  if compiled_for then
+    module = relay.transform.SelectIntegerKernels({ target = compiled_for })(module)
+  end
+  local model = relay.build(module, { target = devices.all[name].target })
+  assert.is_truthy(model:get_source("asm"):find(INSTRUCTIONS[name] or ""), INSTRUCTIONS[name])
+  for position, output in ipairs(devices.run(name, sandbox, model, inputs)) do
+    arrays.assert_equal(expected[position], output)
+  end
+end
+
+for name in pairs(devices.all) do
   describe("#heavy integer layers on " .. name, function()
-    local missing = devices.missing_tool(name)
+    local missing, sandbox = devices.missing_tool(name), nil
     if name == "here" or missing then return missing and pending(missing .. " is not installed") end
-    it("give what plain loops do", function()
-      local sandbox = Sandbox.new()
-      finally(function() sandbox:remove() end)
-      local params, results, inputs, expected = {}, {}, {}, {}
-      for _, case in ipairs(cases.ALL) do
-        if not case.open then
-          local module, own_inputs, array = cases.make(case)
-          local main = module.functions.main
-          params, inputs = lists.join(params, main.params), lists.join(inputs, own_inputs)
-          results[#results + 1], expected[#expected + 1] = main.body, array
-        end
-      end
-      local model =
-        relay.build(graphs.module(params, table.unpack(results)), { target = device.target })
-      assert.is_truthy(model:get_source("asm"):find(INSTRUCTIONS[name] or ""), INSTRUCTIONS[name])
-      for position, output in ipairs(devices.run(name, sandbox, model, inputs)) do
-        arrays.assert_equal(expected[position], output)
-      end
-    end)
+    setup(function() sandbox = Sandbox.new() end)
+    teardown(function() sandbox:remove() end)
+    it("give what plain loops do", function() check_on(name, sandbox) end)
+    if name == "aarch64-dotprod" or name == "cortex-m4" then
+      it("do so with the unsigned data of a model that was compiled for x86", function()
+        check_on(name, sandbox, "linux-x86-64")
+      end)
+    end
   end)
 end
+
+describe("an export for every x86-64 processor #heavy", function()
+  if tvm.target.create().byte_dot ~= "vnni" then return pending("this machine has no VNNI") end
+  it("has a variant for VNNI if it multiplies bytes", function()
+    local sandbox = Sandbox.new()
+    finally(function() sandbox:remove() end)
+    local function exported(module, name)
+      relay.build(module):export(sandbox:path(name))
+      return tvm.runtime.load(sandbox:path(name))
+    end
+    local module, inputs, expected = cases.make(cases.ALL[5])
+    local model, x = exported(module, "bytes.so"), graphs.var("x", { 4 })
+    assert.matches("vnni", model.variant)
+    arrays.assert_equal(expected, model(table.unpack(inputs)))
+    assert.is_nil(exported(graphs.module({ x }, x + 1), "floats.so").variant:find("vnni"))
+  end)
+end)

@@ -99,12 +99,21 @@ static LLVMValueRef with_neon(TvmEmitter *emitter, Piece piece) {
     return piece.sum;
 }
 
-static LLVMValueRef with_sdot(TvmEmitter *emitter, Piece piece) {
-    if (piece.is_unsigned) return with_neon(emitter, piece);
-    LLVMValueRef a = viewed(emitter, piece.a, 8, 16), b = viewed(emitter, piece.b, 8, 16);
+static LLVMValueRef sdot(TvmEmitter *emitter, LLVMValueRef sum, LLVMValueRef a, LLVMValueRef b) {
+    a = viewed(emitter, a, 8, 16);
     return tvm_llvm_intrinsic(emitter, "llvm.aarch64.neon.sdot",
-                              TVM_TYPES(LLVMTypeOf(piece.sum), LLVMTypeOf(a)),
-                              TVM_VALUES(piece.sum, b, a));
+                              TVM_TYPES(LLVMTypeOf(sum), LLVMTypeOf(a)),
+                              TVM_VALUES(sum, viewed(emitter, b, 8, 16), a));
+}
+
+/* An unsigned byte is the signed one with its top bit flipped, less -128. */
+static LLVMValueRef with_sdot(TvmEmitter *emitter, Piece piece) {
+    if (!piece.is_unsigned) return sdot(emitter, piece.sum, piece.a, piece.b);
+    LLVMTypeRef type = LLVMTypeOf(piece.sum);
+    LLVMValueRef top_bits = tvm_llvm_integer(type, 0x80808080);
+    LLVMValueRef flipped = LLVMBuildXor(emitter->builder, piece.a, top_bits, "");
+    return LLVMBuildSub(emitter->builder, sdot(emitter, piece.sum, flipped, piece.b),
+                        sdot(emitter, LLVMConstNull(type), top_bits, piece.b), "");
 }
 
 static LLVMValueRef widened_pair(TvmEmitter *emitter, LLVMValueRef word, bool is_upper,

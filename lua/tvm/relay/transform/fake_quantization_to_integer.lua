@@ -62,14 +62,14 @@ end
 
 local function through_layer(call, args)
   local data, weight = scaled_of(args[1]), scaled_of(args[2])
-  if not (data and weight and terms_of(call) * reach_of(data) * reach_of(weight) < LARGEST_SUM) then
-    return nil
-  end
+  if not (data and weight) then return nil end
   local attrs, rank, is_matmul = call.attrs, #args[2].shape, op_of(call) == "matmul"
   local scale = quantized.along(weight.scale, rank, is_matmul and rank or 1)
   if attrs.out_dtype or rank < 2 or not (scale and quantized.is_single(data.scale)) then
     return nil
   end
+  local largest = terms_of(call) * reach_of(data) * reach_of(weight)
+  if largest >= LARGEST_SUM or terms_of(call) == 0 then return nil end
   scale = make.call("multiply", { rearrange.reshape(data.scale, {}), scale })
   if #scale.shape > 0 then
     local trailing = extents.padded({}, #call.shape - contraction.channel_position(call))
