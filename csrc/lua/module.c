@@ -9,6 +9,13 @@ static int open_library(lua_State *L) {
     return 0;
 }
 
+/* native.replace_file(from, to): why it failed, or nil. On Windows os.rename replaces nothing. */
+static int replace_file(lua_State *L) {
+    TvmStatus status = tvm_platform_replace_file(luaL_checkstring(L, 1), luaL_checkstring(L, 2));
+    lua_pushstring(L, status == TVM_OK ? NULL : tvm_error_message());
+    return 1;
+}
+
 TVM_API int luaopen_tvm_native(lua_State *L) {
     tvm_lua_open_state(L);
     lua_newtable(L);
@@ -29,5 +36,7 @@ TVM_API int luaopen_tvm_native(lua_State *L) {
     tvm_lua_open_tensor_printing(L);
     lua_pushcfunction(L, open_library);
     lua_setfield(L, -2, "open_library");
+    lua_pushcfunction(L, replace_file);
+    lua_setfield(L, -2, "replace_file");
     return 1;
 }

@@ -92,6 +92,7 @@ static TvmStatus bind_dimension(TvmInstance *instance, TvmSlot slot, const TvmVa
                                 int32_t count) {
     const TvmProgram *program = instance->program;
     const TvmBinding *binding = &program->bindings[slot];
+    if (binding->param >= count && binding->kind == TVM_BIND_STRIDE) return TVM_OK;
     if (binding->param >= count) {
         return tvm_fail_param(program, binding->param, "is needed, to know the value of '%s'",
                               program->value_names[slot]);

@@ -93,6 +93,8 @@ TvmFile *tvm_platform_open_file(const char *path, int64_t *size);
 /* Fails unless all of `size` is there. */
 TvmStatus tvm_platform_read_file(TvmFile *file, int64_t offset, void *into, size_t size);
 void tvm_platform_close_file(TvmFile *file);
+/* Renames a file over any that is there. The paths are as the C library takes them. */
+TvmStatus tvm_platform_replace_file(const char *from, const char *to);
 
 /* ---- Shared libraries from memory ---- */
 

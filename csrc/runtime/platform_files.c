@@ -52,6 +52,10 @@ void tvm_platform_close_file(TvmFile *file) {
     tvm_free(file);
 }
 
+TvmStatus tvm_platform_replace_file(const char *from, const char *to) {
+    return rename(from, to) == 0 ? TVM_OK : fail_system();
+}
+
 /* ---- Images ---- */
 
 enum { PATH_SIZE = 256 };

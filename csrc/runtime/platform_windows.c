@@ -6,6 +6,7 @@
 #ifdef _WIN32
 
 #include <process.h>
+#include <stdlib.h>
 #include <windows.h>
 
 static TvmStatus fail_system(const char *action) {
@@ -47,21 +48,24 @@ static void keep_this_library_loaded(void) {
 }
 
 TvmThread *tvm_platform_start_thread(void (*body)(void *data), void *data) {
-    TvmThread *thread = tvm_memory_allocate(1, sizeof *thread);
-    if (!thread) return NULL;
+    TvmThread *thread = malloc(sizeof *thread); /* a pool's worker outlives any allocator */
+    if (!thread) {
+        tvm_fail("cannot start a thread: out of memory");
+        return NULL;
+    }
     keep_this_library_loaded();
     *thread = (TvmThread){.body = body, .data = data};
     thread->handle = (HANDLE)_beginthreadex(NULL, 0, run_thread, thread, 0, NULL);
     if (thread->handle) return thread;
     fail_system("cannot start a thread: ");
-    tvm_free(thread);
+    free(thread);
     return NULL;
 }
 
 void tvm_platform_join_thread(TvmThread *thread) {
     WaitForSingleObject(thread->handle, INFINITE);
     CloseHandle(thread->handle);
-    tvm_free(thread);
+    free(thread);
 }
 
 void tvm_platform_detach_thread(TvmThread *thread) {
@@ -142,6 +146,10 @@ TvmStatus tvm_platform_read_file(TvmFile *file, int64_t offset, void *into, size
 
 void tvm_platform_close_file(TvmFile *file) {
     CloseHandle(file);
+}
+
+TvmStatus tvm_platform_replace_file(const char *from, const char *to) {
+    return MoveFileExA(from, to, MOVEFILE_REPLACE_EXISTING) ? TVM_OK : fail_system("");
 }
 
 /* ---- Libraries ---- */

@@ -191,18 +191,22 @@ static TvmStatus run_packed(TvmInstance *instance, const TvmStep *step) {
     return TVM_OK;
 }
 
-/* 0, with an error, if the runtime's setting is not valid. */
-static int count_threads(const TvmInstance *instance) {
-    if (instance->useful_threads == 1) return 1;
-    int allowed = instance->program->threads ? instance->program->threads : tvm_threads_get_count();
-    if (allowed > 1 && instance->is_brief && !tvm_threads_are_in_demand()) return 1;
-    return allowed < instance->useful_threads ? allowed : instance->useful_threads;
+/* How many threads this run uses; 0 is a failure. There are contexts for all that a later one may.
+ */
+static int prepare_threads(TvmInstance *instance, bool is_alone) {
+    int threads = is_alone ? 1 : instance->useful_threads;
+    if (threads > 1) {
+        int own = instance->program->threads, allowed = own ? own : tvm_threads_get_count();
+        if (allowed < threads) threads = allowed;
+    }
+    if (!threads || reserve_contexts(instance, threads)) return 0;
+    return threads > 1 && instance->is_brief && !tvm_threads_are_in_demand() ? 1 : threads;
 }
 
 __attribute__((noinline)) static TvmStatus run_all(TvmInstance *instance, double *seconds) {
     const TvmProgram *program = instance->program;
-    int threads = count_threads(instance);
-    if (!threads || reserve_contexts(instance, threads)) return TVM_FAILED;
+    int threads = prepare_threads(instance, false);
+    if (!threads) return TVM_FAILED;
     for (int32_t i = 0; i < program->step_count; i++) {
         const TvmStep *step = &program->steps[i];
         if (seconds) seconds[i] = -1;
@@ -254,8 +258,8 @@ static TvmStatus run_next(TvmInstance *instance, const TvmPace *pace, int thread
 }
 
 TvmStatus tvm_steps_resume(TvmInstance *instance, TvmPace *pace) {
-    int threads = pace->is_sliced ? 1 : count_threads(instance);
-    if (!threads || reserve_contexts(instance, threads)) return TVM_FAILED;
+    int threads = prepare_threads(instance, pace->is_sliced);
+    if (!threads) return TVM_FAILED;
     int32_t count = instance->program->step_count;
     while (instance->next_step < count) {
         if (run_next(instance, pace, threads)) return TVM_FAILED;

@@ -111,6 +111,7 @@ double tvm_get_spin(void) {
 
 bool tvm_threads_are_in_demand(void) {
     static _Atomic double latest_call;
+    if (atomic_load_explicit(&host_parallel, memory_order_relaxed)) return true;
     double now = tvm_platform_seconds();
     double before = atomic_load_explicit(&latest_call, memory_order_relaxed);
     atomic_store_explicit(&latest_call, now, memory_order_relaxed);

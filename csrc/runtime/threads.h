@@ -15,7 +15,7 @@ TVM_API TvmStatus tvm_threads_set_count(int64_t count);
 TVM_API TvmStatus tvm_threads_check_count(const char *what, int64_t count);
 
 /* Notes a call that could use workers, and tells whether they would have been spinning still had
- * the one before used them. */
+ * the one before used them. A host's own job system always counts as ready. */
 bool tvm_threads_are_in_demand(void);
 
 /* Runs tasks [begin, end). `thread` is 0 for the caller, and no two bodies that run at the same

@@ -4,6 +4,7 @@ local bounds = require("tvm.relay.bounds")
 local errors = require("tvm.runtime.errors")
 local importers = require("tvm.frontend.importers")
 local inputs = require("tvm.frontend.common.inputs")
+local lists = require("tvm.runtime.lists")
 local native = require("tvm.native")
 local options = require("tvm.runtime.options")
 local recipes = require("tvm.export.recipes")
@@ -25,6 +26,7 @@ local target = require("tvm.target")
 ---@field target? string|table|tvm.Target
 ---@field threads? integer
 ---@field exact? boolean Use no identity that holds only in real arithmetic.
+---@field padded? string[] Inputs and outputs whose rows may have padding, with no copy.
 ---@field realtime? boolean Fail unless no run can allocate or lock, and flush denormals.
 ---@field progress? tvm.Progress
 
@@ -42,6 +44,7 @@ local OPTIONS = {
   threads = "integer",
   exact = "boolean",
   realtime = "boolean",
+  padded = "table",
   progress = "function",
 }
 
@@ -130,12 +133,24 @@ local function outputs_to_compute(source, given)
   return names, outputs
 end
 
+local function padded_set(wanted, source, output_names)
+  local ports = lists.join(lists.map(source.inputs, function(input) return input.name end),
+    output_names)
+  for key, name in pairs(wanted) do
+    if type(key) ~= "number" or not set_of(ports)[name] then
+      errors.raise("padded: expected a list of names from %s, not %s", table.concat(ports, ", "),
+        errors.describe(name))
+    end
+  end
+  return set_of(wanted)
+end
+
 local function compile(source, name, given)
   local machine, threads, exact = given.target, given.threads, given.exact
   local most = next(given.dims or {}) and bounds.read(given.dims, open_dims(source))
   local names, outputs = outputs_to_compute(source, given)
   local usage = { state = {}, shown = set_of(given.outputs or {}), limits = most or nil }
-  usage.realtime = given.realtime
+  usage.realtime, usage.padded = given.realtime, padded_set(given.padded or {}, source, names)
   for input, output in pairs(given.state or {}) do usage.state[input] = output end
   local function build(facts, progress, dropped)
     local module, params, assumes = source.import(facts, names, dropped)

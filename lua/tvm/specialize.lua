@@ -1,11 +1,10 @@
 -- A model whose ranks or axes depend on its inputs. It is compiled on first use, for the facts
 -- about them that its importer asks for, and each call looks its code up by those facts.
 
+local carried = require("tvm.specialized_state")
 local errors = require("tvm.runtime.errors")
 local executable = require("tvm.runtime.executable")
-local native = require("tvm.native")
 local nd = require("tvm.runtime.nd")
-local usage = require("tvm.relay.usage")
 
 local MOST_KEPT = 16
 local MOST_ELEMENTS = 1024
@@ -58,22 +57,27 @@ local function key_for(family, demand, inputs)
   return extent
 end
 
-local function fits(family, entry, inputs)
+local function fits(self, entry, inputs)
+  local family = self.family
   for position, demand in ipairs(family.demands) do
     local key = entry.keys[position]
     if key == nil then return true end
-    if key ~= key_for(family, demand, inputs) then return false end
+    if key ~= key_for(family, demand, carried.tensors_for(self, inputs, demand)) then
+      return false
+    end
   end
   return true
 end
 
-local function compile_for(family, inputs)
+local function compile_for(self, inputs)
+  local family = self.family
   while true do
     local facts, keys = {}, {}
     for position, demand in ipairs(family.demands) do
-      keys[position] = key_for(family, demand, inputs)
+      local tensors = carried.tensors_for(self, inputs, demand)
+      keys[position] = key_for(family, demand, tensors)
       local answer = keys[position]
-      if demand.kind == "value" then answer = inputs[demand.input]:copy() end
+      if demand.kind == "value" then answer = tensors[demand.input]:copy() end
       facts[position] =
         { kind = demand.kind, input = demand.input, axis = demand.axis, answer = answer }
     end
@@ -84,14 +88,15 @@ local function compile_for(family, inputs)
 end
 
 ---The code for these inputs, which becomes the most recently used.
-local function entry_for(family, inputs)
+local function entry_for(self, inputs)
+  local family = self.family
   if type(inputs) ~= "table" then
     errors.raise("%s: the inputs must be a table of tensors by name, not %s", family.name,
       errors.describe(inputs))
   end
   local kept, position = family.kept, 1
-  while kept[position] and not fits(family, kept[position], inputs) do position = position + 1 end
-  local entry = kept[position] and table.remove(kept, position) or compile_for(family, inputs)
+  while kept[position] and not fits(self, kept[position], inputs) do position = position + 1 end
+  local entry = kept[position] and table.remove(kept, position) or compile_for(self, inputs)
   table.insert(kept, 1, entry)
   kept[MOST_KEPT + 1] = nil
   return entry
@@ -104,6 +109,7 @@ end
 ---@field specializations integer How many are kept now.
 ---@field package latest? tvm.Model It holds the state, unless that is `pending`.
 ---@field package pending? tvm.Tensors
+---@field package with_state tvm.Tensors Copies of the state that have answered demands.
 ---@field package growing_axes table<string, integer> Of each input that is state.
 local Model = {}
 
@@ -111,51 +117,15 @@ local function check_method(self, name) executable.check_method(self, Model, nam
 
 local NO_INPUTS = {}
 
----@return tvm.Tensors
-local function state_tensors(self)
-  return self.pending or self.latest:get_state().tensors --[[@as tvm.Tensors]]
-end
-
----What a state starts as, by the rule that the runtime follows.
-local function zeros_for(self, state, inputs)
-  local extents, shape = {}, {}
-  for _, input in ipairs(self.inputs) do
-    local tensor = inputs[input.name]
-    for position, dim in ipairs(nd.is_tensor(tensor) and input.shape or {}) do
-      extents[dim] = dim ~= "?" and tensor.shape[position] or nil
-    end
-  end
-  for position, dim in ipairs(state.shape) do
-    local grows = self.growing_axes[state.name] >> position - 1 & 1 == 1
-    shape[position] = type(dim) == "number" and dim or extents[dim] or grows and 0 or 1
-  end
-  return nd.zeros(shape, { dtype = state.dtype })
-end
-
----The inputs and the state, for facts to be read from.
-local function with_state(self, inputs)
-  if #self.state == 0 or type(inputs) ~= "table" then return inputs end
-  local tensors
-  return setmetatable({}, {
-    __index = function(_, name)
-      if not self.growing_axes[name] then return inputs[name] end
-      tensors = tensors or state_tensors(self)
-      for _, state in ipairs(self.state) do
-        if state.name == name then return tensors[name] or zeros_for(self, state, inputs) end
-      end
-    end,
-  })
-end
-
 local function model_for(self, inputs)
-  local entry = entry_for(self.family, with_state(self, inputs == nil and NO_INPUTS or inputs))
+  local entry = entry_for(self, inputs == nil and NO_INPUTS or inputs)
   if not self.own[entry] then
     self.own[entry] = entry.model:clone()
     self.own[entry]:set_state({ seed = self.latest_seed })
   end
   local model = self.own[entry]
   if model ~= self.latest or self.pending then
-    model:set_state({ seed = model.instance:get_seed(), tensors = state_tensors(self) })
+    model:set_state({ seed = model.instance:get_seed(), tensors = carried.tensors(self) })
   end
   self.latest, self.pending, self.outputs = model, nil, model.outputs
   return model
@@ -182,49 +152,11 @@ function Model:seed(seed)
   for _, model in pairs(self.own) do model:seed(seed) end
 end
 
-function Model:reset()
-  check_method(self, "reset")
-  self.pending = {}
-end
-
-local function latest_for_bytes(self)
-  if not self.latest then
-    errors.raise("%s compiles on first use, and has no state as bytes until then", self.name)
+for _, name in ipairs({ "reset", "get_state", "set_state" }) do
+  Model[name] = function(self, argument)
+    check_method(self, name)
+    return carried[name](self, argument)
   end
-  if self.pending then
-    self.latest:set_state({ seed = self.latest.instance:get_seed(), tensors = self.pending })
-  end
-  self.pending = nil
-  return self.latest
-end
-
-local function copies_of(tensors)
-  local copies = {}
-  for name, tensor in pairs(tensors) do
-    if not nd.is_tensor(tensor) then
-      errors.raise("a state must be a Tensor, not %s", errors.describe(tensor))
-    end
-    copies[name] = tensor:copy()
-  end
-  return copies
-end
-
----The seed is that of the specialisation that ran last.
-function Model:get_state(format)
-  check_method(self, "get_state")
-  if format ~= nil then return latest_for_bytes(self):get_state(format) end
-  local seed = self.latest and self.latest.instance:get_seed() or self.latest_seed
-  return { seed = seed, tensors = copies_of(state_tensors(self)) }
-end
-
----The tensors are checked by the specialisation that next runs.
-function Model:set_state(state)
-  check_method(self, "set_state")
-  if type(state) == "string" then return latest_for_bytes(self):set_state(state) end
-  local seed, tensors = executable.split_state(self.name, self.state, state)
-  tensors = copies_of(tensors)
-  self:seed(seed)
-  self.pending = tensors
 end
 
 function Model:get_source(format)
@@ -249,30 +181,12 @@ local function index(self, key)
   return Model[key]
 end
 
----Sort the declared inputs and outputs into those that a caller sees, and the state.
-local function sort_params(self, family)
-  local wanted, outputs, is_fed = family.usage or {}, {}, {}
-  for _, output in ipairs(family.outputs) do outputs[output.name] = output end
-  for _, input in ipairs(family.inputs) do
-    local name = (wanted.state or {})[input.name]
-    table.insert(name and self.state or self.inputs, input)
-    if name then
-      self.growing_axes[input.name] = usage.growing_axes(input, outputs[name])
-      is_fed[name] = not wanted.shown[name]
-    end
-  end
-  for _, output in ipairs(family.outputs) do
-    if not is_fed[output.name] then table.insert(self.outputs, output) end
-  end
-end
-
 ---@param family tvm.Family
 ---@return tvm.Model
 local function new(family)
   family.kept = family.kept or {}
-  local self = { name = family.name, pending = {}, growing_axes = {} }
-  self.inputs, self.outputs, self.state = native.list({}), native.list({}), native.list({})
-  sort_params(self, family)
+  local self = { name = family.name }
+  carried.set_up(self, family)
   self.family, self.own, self.latest_seed = family, setmetatable({}, { __mode = "k" }), 0
   return setmetatable(self, { __index = index, __call = call, __tostring = executable.describe })
 end

@@ -67,7 +67,7 @@ install: export PREFIX := $(PREFIX)
 install: $(LIBRARY) $(if $(HAS_LUA),install-module)
 	install -D -m 644 -t $(call quote,$(DESTDIR)$(PREFIX)/include/tvm) csrc/include/tvm/*.h
 	install -D -m 644 -t $(call quote,$(DESTDIR)$(PREFIX)/lib) $(LIBRARY)
-	{ printf 'prefix=%s\n' "$$PREFIX" | sed 's/[ "'\'']/\\&/g'; \
+	@{ printf 'prefix=%s\n' "$$PREFIX" | sed 's/[ "'\'']/\\&/g'; \
 		sed 's/@LIBS@/$(SYSTEM_LIBS)/' rocks/runtime/tvm-runtime.pc.in; } > $(OUT)/tvm-runtime.pc
 	install -D -m 644 -t $(call quote,$(DESTDIR)$(PREFIX)/lib/pkgconfig) $(OUT)/tvm-runtime.pc
 

@@ -52,6 +52,15 @@ static void bind_scalars(Application *application) {
     }
 }
 
+/* The strides that matter: those of axes whose extent is not 1. */
+static TvmArray *long_strides(const TvmArray *shape, const TvmArray *strides) {
+    TvmVector *kept = tvm_vector();
+    for (int64_t axis = 0; axis < strides->count; axis++) {
+        if (!tvm_is_int(tvm_at(shape, axis), 1)) tvm_vector_push(kept, tvm_at(strides, axis));
+    }
+    return tvm_vector_to_list(kept);
+}
+
 static void check_buffer(Application *application, int64_t index) {
     const TvmBufferNode *param = TVM_AS(Buffer, tvm_at(application->routine->func->params, index));
     if (!param) return;
@@ -59,7 +68,7 @@ static void check_buffer(Application *application, int64_t index) {
     TvmArray *shape = tvm_mutate_list(param->shape, apply, application);
     TvmArray *strides = tvm_mutate_list(param->strides, apply, application);
     if (!tvm_dtype_equal(param->header.dtype, arg->header.dtype) ||
-        !lists_equal(strides, arg->strides)) {
+        !lists_equal(long_strides(shape, strides), long_strides(arg->shape, arg->strides))) {
         tvm_raise("%s", misfit(application, index));
     }
     if (lists_equal(shape, arg->shape)) return;

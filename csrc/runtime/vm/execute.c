@@ -47,7 +47,8 @@ static TvmStatus update(TvmVm *vm, TvmOpcode opcode, const int32_t *operands) {
         TvmRegister held = *target;
         *target = registers[operands[1]];
         registers[operands[1]] = held;
-        return TVM_OK;
+        /* Whatever fills that register in the next run then finds its room again. */
+        return tvm_item_match_room(held.items[0], target->items[0]);
     }
     case TVM_OP_append: return tvm_item_append(target->items[0], tvm_vm_tensor(vm, operands[1]));
     case TVM_OP_clear: return tvm_register_resize(target, 0);

@@ -25,6 +25,20 @@ static TvmStatus reserve(TvmItem *item, int64_t bytes, int64_t kept) {
     return TVM_OK;
 }
 
+TvmStatus tvm_item_match_room(TvmItem *item, const TvmItem *other) {
+    if (!other->storage || (item->storage && item->capacity >= other->capacity)) return TVM_OK;
+    char *storage = tvm_memory_allocate_aligned((size_t)other->capacity);
+    if (!storage) return TVM_FAILED;
+    if (item->storage && item->tensor.header.dl.data == item->storage) {
+        item->tensor.header.dl.data = memcpy(storage, item->storage, (size_t)item->bytes);
+        tvm_tensor_renumber(&item->tensor);
+    }
+    tvm_free(item->storage);
+    item->storage = storage;
+    item->capacity = other->capacity;
+    return TVM_OK;
+}
+
 static void describe(TvmItem *item, const DLTensor *layout) {
     DLTensor *dl = &item->tensor.header.dl;
     dl->dtype = layout->dtype;

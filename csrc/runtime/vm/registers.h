@@ -27,6 +27,8 @@ TvmStatus tvm_item_prepare(TvmItem *item, DLDataType dtype, int32_t rank, const 
 TvmStatus tvm_item_copy(TvmItem *item, const DLTensor *source);
 /* Shares the elements of a compact tensor, and copies those of any other. */
 TvmStatus tvm_item_borrow(TvmItem *item, const DLTensor *source);
+/* Gives the item as much storage as the other has, and keeps its elements. */
+TvmStatus tvm_item_match_room(TvmItem *item, const TvmItem *other);
 TvmStatus tvm_item_append(TvmItem *item, const TvmItem *row);
 /* A new tensor with its elements. */
 TvmTensor *tvm_item_to_tensor(const TvmItem *item);

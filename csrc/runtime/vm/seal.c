@@ -53,12 +53,10 @@ static TvmStatus seal_ports(TvmVm *vm) {
 }
 
 static TvmStatus match_room(TvmItem *item, const TvmItem *other, bool *has_grown) {
-    if (!other->storage || (item->storage && item->capacity >= other->capacity)) return TVM_OK;
-    *has_grown = true;
-    tvm_free(item->storage);
-    item->storage = NULL;
-    item->capacity = 0; /* so that it gets exactly as much, and two that swap come to rest */
-    return tvm_item_prepare(item, (DLDataType){kDLUInt, 8, 1}, 1, &other->capacity);
+    const char *before = item->storage;
+    TvmStatus status = tvm_item_match_room(item, other);
+    *has_grown |= item->storage != before;
+    return status;
 }
 
 static TvmStatus spread_room(TvmVm *vm, bool *has_grown) {

@@ -63,7 +63,8 @@ end
 local function operands_of(node)
   local kind = ir.kind(node)
   if kind == "Read" or kind == "Var" or kind == "IntImm" or kind == "FloatImm" then return {} end
-  if kind == "Call" then return node.args end
+  if kind == "Text" then return {} end
+  if kind == "Call" or kind == "Foreign" then return node.args end
   if kind == "Select" then return { node.condition, node.if_true, node.if_false } end
   if kind == "Bind" then return { node.value, node.body } end
   if kind == "Cast" then return { node.value } end

@@ -2,6 +2,7 @@
 
 local build = require("tvm.build")
 local bytecode = require("tvm.relay.bytecode")
+local errors = require("tvm.runtime.errors")
 local graph = require("tvm.relay.graph")
 local ir = require("tvm.ir")
 local lower = require("tvm.relay.lower")
@@ -15,9 +16,14 @@ local MOST_BYTES_UNCOLLECTED = 4 << 20
 
 local function ignore(_, _) end
 
-local function lower_main(main, machine, progress)
-  if bytecode.is_needed(main) then return bytecode.lower(main, machine, progress) end
-  return { lower(main, machine, progress) }, function(tables) return tables[1] end
+local function lower_main(main, machine, is_padded, progress)
+  if not bytecode.is_needed(main) then
+    return { lower(main, machine, progress, is_padded) }, function(tables) return tables[1] end
+  elseif next(is_padded or {}) then
+    errors.raise("padded: a model with branches, loops or sizes that depend on data copies padded "
+      .. "rows; leave the option out")
+  end
+  return bytecode.lower(main, machine, progress)
 end
 
 ---@param lenders tvm.Executable[] The tables of an earlier plan, whose weights these may share.
@@ -26,7 +32,8 @@ end
 ---@return table<tvm.NDArray, tvm.NDArray> views For each weight, its copy in a table's blob.
 local function plan(main, machine, given, lenders)
   local progress = given.progress or ignore
-  local programs, link = lower_main(main, machine, function(done) progress("scheduling", done) end)
+  local programs, link = lower_main(main, machine, given.usage and given.usage.padded,
+    function(done) progress("scheduling", done) end)
   local tables, views, bytes = {}, {}, 0
   for _, program in ipairs(lenders[1] and {} or programs) do
     for _, weight in ipairs(program.weights) do bytes = bytes + weight.data.size * 4 end

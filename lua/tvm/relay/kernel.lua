@@ -55,9 +55,13 @@ end
 
 ---@param group tvm.Function
 ---@param target tvm.Target
+---@param note? fun(position: integer, tensor: tvm.TeTensor) Sees each of those before scheduling.
 ---@return tvm.Node func A PrimFunc of the group's parameters, and then its results.
-function kernel.lower(group, target)
+function kernel.lower(group, target, note)
   local inputs, outputs, name = kernel.formula(group)
+  for position, tensor in ipairs(note and shapes.join(inputs, outputs) or {}) do
+    note(position, tensor)
+  end
   local schedule = require("tvm.schedule").automatic(outputs, target)
   return te.lower(schedule, shapes.join(inputs, outputs), { name = name })
 end

@@ -14,12 +14,18 @@ local ir = require("tvm.ir")
 local kernel = require("tvm.relay.kernel")
 local key = require("tvm.relay.key")
 local make = require("tvm.relay.make")
+local padded = require("tvm.relay.padded")
 local shapes = require("tvm.topi.shapes")
 local tir = require("tvm.tir")
 local view = require("tvm.relay.memory.view")
 
 local function buffer_for(value, name)
   return ir.make("Buffer", { name = name, dtype = value.dtype, shape = value.shape })
+end
+
+local function port_for(value, name, is_padded)
+  local buffer = buffer_for(value, name)
+  return is_padded and is_padded[name] and padded.buffer(buffer) or buffer
 end
 
 local function copying_group(value)
@@ -34,11 +40,12 @@ end
 ---@field homes tvm.Home[] Of its arguments, and then of its results.
 
 ---Gives the outputs' buffers to the groups that compute them. The rest need a copy.
-local function place_outputs(func, flow, plan, buffers)
+local function place_outputs(func, flow, plan, buffers, is_padded)
   local names, outputs, copied = func.attrs.output_names or {}, {}, {}
   for position, value in ipairs(flow.outputs) do
     local owner = plan:home_of(value).owner
-    outputs[position] = buffer_for(value, names[position] or ("output%d"):format(position - 1))
+    local name = names[position] or ("output%d"):format(position - 1)
+    outputs[position] = port_for(value, name, is_padded)
     local kind = ir.kind(owner)
     if (kind == "GraphCall" or kind == "Item") and not buffers[owner] then
       buffers[owner] = outputs[position]
@@ -126,7 +133,9 @@ local function lower_steps(steps, buffers, target, progress)
     for group, lowered in pairs(lowered_by_hash[hash]) do
       if ir.structural_equal(group, step.group) then func = lowered end
     end
-    if not func then
+    if padded.is_used(step, buffers) then
+      func = padded.lower(step, buffers, target)
+    elseif not func then
       func = lower_or_raise(step, target)
       lowered_by_hash[hash][step.group] = func
     end
@@ -141,14 +150,15 @@ end
 ---@param func tvm.Function It has been through FuseOps.
 ---@param target tvm.Target
 ---@param progress fun(fraction: number)
+---@param is_padded? table<string, boolean> By the names of inputs and outputs.
 ---@return tvm.Node program
-return function(func, target, progress)
+return function(func, target, progress, is_padded)
   local flow, buffers = graph.dataflow(func), {}
   for _, param in ipairs(func.params) do
-    buffers[param] = buffer_for(param, param.name)
+    buffers[param] = port_for(param, param.name, is_padded)
   end
   local plan = Plan.new(flow)
-  local outputs, copied = place_outputs(func, flow, plan, buffers)
+  local outputs, copied = place_outputs(func, flow, plan, buffers, is_padded)
   local weights, steps = place_values(flow, plan, buffers)
   for _, position in ipairs(copied) do
     local output = outputs[position]

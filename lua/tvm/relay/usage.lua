@@ -12,6 +12,7 @@ local usage = {}
 ---@field state? table<string, string> For each input that is state, the output that feeds it.
 ---@field shown? table<string, boolean> The outputs among those that the caller also gets.
 ---@field limits? tvm.Bounds
+---@field padded? table<string, boolean> The inputs and outputs whose rows may have padding.
 ---@field realtime? boolean
 
 ---Check that the output can feed the input.

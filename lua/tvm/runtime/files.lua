@@ -1,6 +1,7 @@
 -- Reading and writing whole files.
 
 local errors = require("tvm.runtime.errors")
+local native = require("tvm.native")
 
 local files = {}
 
@@ -35,7 +36,7 @@ function files.replace(path, fill)
   local temporary = ("%s.%p.tmp"):format(path, token)
   open("write", path, temporary, "wb"):close()
   local is_filled, failure = pcall(fill, temporary)
-  if is_filled then failure = select(2, os.rename(temporary, path)) end
+  if is_filled then failure = native.replace_file(temporary, path) end
   if not failure then return end
   os.remove(temporary)
   if is_filled or tostring(failure):find(temporary, 1, true) then raise("write", path, failure) end

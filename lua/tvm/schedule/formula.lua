@@ -3,6 +3,7 @@
 local arith = require("tvm.arith")
 local ir = require("tvm.ir")
 local lists = require("tvm.runtime.lists")
+local rows = require("tvm.schedule.rows")
 local te = require("tvm.te")
 
 ---What an open size is taken to be when two plans are compared.
@@ -101,7 +102,7 @@ local function interior(index)
 end
 
 local function offset_of(read)
-  local offset, shape = te.const(0), read.tensor.shape
+  local offset, shape = te.const(0), rows.stored_shape(read.tensor)
   for position, index in ipairs(read.indices) do
     offset = offset * shape[position] + interior(index)
   end
@@ -187,6 +188,7 @@ function Formula:seamless_tail(axes)
   local reads, tail = ir.collect(self.body, "Read"), { axes[#axes] }
   for position = #axes - 1, 1, -1 do
     local outer, inner = axes[position], tail[1]
+    if rows.is_stepped_by(self.stage.tensor, outer) then break end
     if self:tests(outer) or self:tests(inner) or not Formula.is_seamless(reads, outer, inner) then
       break
     end

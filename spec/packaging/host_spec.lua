@@ -1,0 +1,64 @@
+-- The C API, from a host with its own allocator: in C, in C++, and under ThreadSanitizer.
+
+local shell = require("spec.support.shell")
+local shipping = require("spec.support.shipping")
+
+local BOUNDS = { n = { max = 64 } }
+local CHECKS = { "signature", "steady", "state", "jobs", "parallel" }
+
+describe("a C host #heavy", function()
+  local folder
+
+  local function check(program, name, module)
+    shell.run("cd %s && LD_PRELOAD= " .. program .. " %s %s", folder, name, module)
+  end
+
+  lazy_setup(function()
+    folder = shell.new_folder()
+    shipping.build("none", "LUA=none install PREFIX=" .. shell.quote(folder .. "/a prefix"))
+    local flags = shell.run("PKG_CONFIG_PATH=%s pkg-config --cflags --libs tvm-runtime",
+      folder .. "/a prefix/lib/pkgconfig"):gsub("\n", "")
+    for name, compiler in pairs({ c = "cc -std=c11", cpp = "c++ -std=c++11 -x c++" }) do
+      shell.run(compiler .. " -Wall -Wextra -Werror -pedantic spec/support/host_check.c -o %s "
+        .. flags, folder .. "/" .. name)
+    end
+    for kind, is_on_vm in pairs({ table = false, vm = true }) do
+      local function export(name, options)
+        shipping.total(options, is_on_vm):export(("%s/%s%s.so"):format(folder, kind, name))
+      end
+      export("", {})
+      export("-realtime", { realtime = true, dims = BOUNDS })
+    end
+    shipping.total({ padded = { "x", "y" }, realtime = true, dims = BOUNDS })
+      :export(folder .. "/padded-realtime.so")
+  end)
+
+  lazy_teardown(function() shell.remove(folder) end)
+
+  for _, kind in ipairs({ "table", "vm" }) do
+    for _, name in ipairs(CHECKS) do
+      it(("passes the check of %s, for a %s"):format(name, kind), function()
+        check("./c", name, kind .. ".so")
+      end)
+    end
+  end
+
+  for _, kind in ipairs({ "table", "vm", "padded" }) do
+    it("allocates in no run of a realtime " .. kind .. " model", function()
+      check("./c", "realtime", kind .. "-realtime.so")
+    end)
+  end
+
+  it("may be C++", function() check("./cpp", "state", "table.so") end)
+
+  it("has no data race", function()
+    local flags = "-O1 -g -fsanitize=thread"
+    local build = shipping.build("threads", "LUA=none CFLAGS=" .. shell.quote(flags))
+    shell.run("cc " .. flags .. " -Icsrc/include spec/support/host_check.c %s -lm -o %s",
+      build .. "/libtvm_runtime.a", folder .. "/watched")
+    for _, module in ipairs({ "table.so", "vm.so" }) do
+      -- The sanitizer cannot work with every layout of addresses that the system may choose.
+      check("TVM_NUM_THREADS=3 setarch -R ./watched", "jobs", module)
+    end
+  end)
+end)

@@ -1,0 +1,181 @@
+/* A C host of the runtime, with its own allocator and job system, for spec/packaging/host_spec.lua.
+ * It is C++ too.   host_check CHECK MODULE   exits with 0 if the check holds. */
+#include <tvm/lua.h>
+#include <tvm/runtime.h>
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define REQUIRE(condition)                                                                         \
+    if (!(condition)) {                                                                            \
+        printf("line %d: %s; %s\n", __LINE__, #condition, tvm_error_message());                    \
+        exit(1);                                                                                   \
+    }
+
+enum { ROWS = 64, COLUMNS = 256, PITCH = COLUMNS + 7 };
+
+static long allocations, live_blocks, parallel_calls;
+static float inputs[ROWS * PITCH], outputs[ROWS * PITCH];
+
+static void *count_allocation(void *user, size_t size) {
+    (void)user;
+    __atomic_add_fetch(&allocations, 1, __ATOMIC_RELAXED);
+    __atomic_add_fetch(&live_blocks, 1, __ATOMIC_RELAXED);
+    return malloc(size);
+}
+
+static void count_free(void *user, void *memory) {
+    (void)user;
+    __atomic_sub_fetch(&live_blocks, 1, __ATOMIC_RELAXED);
+    free(memory);
+}
+
+static void run_backwards(void *user, void (*body)(void *, int32_t), void *data, int32_t count) {
+    (void)user;
+    parallel_calls++;
+    while (count-- > 0) {
+        body(data, count);
+    }
+}
+
+/* Rows of floats, `pitch` apart. */
+typedef struct Matrix {
+    DLTensor dl;
+    int64_t shape[2], strides[2];
+} Matrix;
+
+static DLTensor *describe(Matrix *matrix, float *data, int64_t rows, int64_t pitch) {
+    memset(matrix, 0, sizeof *matrix);
+    matrix->shape[0] = rows, matrix->shape[1] = COLUMNS;
+    matrix->strides[0] = pitch, matrix->strides[1] = 1;
+    matrix->dl.data = data;
+    matrix->dl.device.device_type = kDLCPU;
+    matrix->dl.ndim = 2;
+    matrix->dl.shape = matrix->shape;
+    matrix->dl.strides = matrix->strides;
+    REQUIRE(tvm_dtype_parse("float32", &matrix->dl.dtype) == TVM_OK);
+    return &matrix->dl;
+}
+
+static void require_multiple(int64_t rows, int64_t pitch, float times) {
+    for (int64_t i = 0; i < rows * COLUMNS; i++) {
+        int64_t at = i / COLUMNS * pitch + i % COLUMNS;
+        REQUIRE(outputs[at] == times * inputs[at]);
+    }
+}
+
+/* The model gives the sum of its inputs so far. */
+static void run_once(TvmModel *model, int64_t rows, int64_t pitch, float times) {
+    Matrix x, y;
+    REQUIRE(tvm_model_run(model, describe(&x, inputs, rows, pitch),
+                          describe(&y, outputs, rows, pitch)) == TVM_OK);
+    require_multiple(rows, pitch, times);
+}
+
+static void check_signature(TvmModel *model) {
+    TvmTensorInfo info;
+    Matrix x, y;
+    REQUIRE(tvm_model_get_input_count(model) == 1 && tvm_model_get_output_count(model) == 1);
+    REQUIRE(tvm_model_get_input(model, 0, &info) == TVM_OK && strcmp(info.name, "x") == 0);
+    REQUIRE(info.shape[0] == -1 && info.shape[1] == COLUMNS && !strcmp(info.dimensions[0], "n"));
+    REQUIRE(tvm_model_get_output(model, 1, &info) == TVM_FAILED);
+    REQUIRE(tvm_model_plan(model, describe(&x, inputs, 5, PITCH), &info) == TVM_OK);
+    REQUIRE(info.rank == 2 && info.shape[0] == 5);
+    REQUIRE(tvm_model_run(model, &x.dl, describe(&y, outputs, 4, PITCH)) == TVM_FAILED);
+    REQUIRE(strstr(tvm_error_message(), "must have shape"));
+    REQUIRE(tvm_model_run(model, describe(&x, NULL, 4, PITCH), &y.dl) == TVM_FAILED);
+    REQUIRE(strstr(tvm_error_message(), "input 'x' is not valid"));
+    REQUIRE(!tvm_model_load("absent.so") && !tvm_model_load_bytes("junk", 4));
+}
+
+static void check_steady(TvmModel *model) {
+    run_once(model, ROWS, PITCH, 1);
+    run_once(model, ROWS, PITCH, 2);
+    long before = allocations;
+    for (int times = 3; times < 20; times++) {
+        run_once(model, ROWS, PITCH, (float)times);
+    }
+    REQUIRE(allocations == before);
+}
+
+/* Not even the first run allocates, at any size or pitch. */
+static void check_realtime(TvmModel *model) {
+    long before = allocations;
+    for (int rows = 1; rows <= ROWS; rows += 9) {
+        REQUIRE(tvm_model_reset(model) == TVM_OK);
+        for (int times = 1; times <= 3; times++) {
+            run_once(model, rows, rows % 2 ? PITCH : COLUMNS, (float)times);
+        }
+    }
+    REQUIRE(allocations == before);
+}
+
+static void check_state(TvmModel *model) {
+    static char saved[2 * sizeof inputs];
+    size_t size;
+    run_once(model, ROWS, PITCH, 1);
+    REQUIRE(tvm_model_get_state(model, saved, 10, &size) == TVM_FAILED);
+    REQUIRE(tvm_model_get_state(model, saved, sizeof saved, &size) == TVM_OK);
+    run_once(model, ROWS, PITCH, 2);
+    TvmModel *clone = tvm_model_clone(model);
+    REQUIRE(tvm_model_set_state(clone, saved, size - 1) == TVM_FAILED);
+    REQUIRE(tvm_model_set_state(clone, saved, size) == TVM_OK);
+    run_once(clone, ROWS, PITCH, 2);
+    run_once(model, ROWS, PITCH, 3);
+    tvm_model_free(clone);
+}
+
+static void check_jobs(TvmModel *original) {
+    TvmModel *model = tvm_model_clone(original);
+    Matrix x, y;
+    describe(&x, inputs, ROWS, PITCH), describe(&y, outputs, ROWS, PITCH);
+    float times = 0;
+    for (int round = 0; round < 200; round++) {
+        TvmJob *job = (round % 2 ? tvm_model_start : tvm_model_steps)(model, &x.dl, &y.dl);
+        REQUIRE(job);
+        if (round % 2 == 0) REQUIRE(tvm_job_advance(job, 0) == TVM_OK);
+        if (round % 3 == 0) tvm_job_cancel(job);
+        if (tvm_job_wait(job) == TVM_OK) require_multiple(ROWS, PITCH, ++times);
+        REQUIRE(tvm_job_done(job));
+        tvm_job_free(job);
+    }
+    REQUIRE(times >= 133);
+    TvmJob *last = tvm_model_start(model, &x.dl, &y.dl);
+    tvm_model_free(model);
+    tvm_job_free(last);
+}
+
+static void check_parallel(TvmModel *model) {
+    static const TvmParallel parallel = {run_backwards, NULL};
+    tvm_set_parallel(&parallel);
+    REQUIRE(tvm_set_threads(3) == TVM_OK);
+    check_steady(model);
+    REQUIRE(parallel_calls > 0);
+}
+
+static const struct {
+    const char *name;
+    void (*check)(TvmModel *model);
+} checks[] = {{"signature", check_signature}, {"steady", check_steady},
+              {"realtime", check_realtime},   {"state", check_state},
+              {"jobs", check_jobs},           {"parallel", check_parallel}};
+
+int main(int count, char **words) {
+    static const TvmAllocator allocator = {count_allocation, count_free, NULL};
+    REQUIRE(count == 3);
+    tvm_set_allocator(&allocator);
+    for (int i = 0; i < ROWS * PITCH; i++) {
+        inputs[i] = (float)(i % 97 + 1);
+    }
+    for (size_t i = 0; i < sizeof checks / sizeof *checks; i++) {
+        if (strcmp(checks[i].name, words[1]) != 0) continue;
+        TvmModel *model = tvm_model_load(words[2]);
+        REQUIRE(model);
+        checks[i].check(model);
+        tvm_model_free(model);
+        REQUIRE(allocations > 0 && live_blocks == 0);
+        return 0;
+    }
+    return 2;
+}
