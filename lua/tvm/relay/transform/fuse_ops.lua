@@ -38,8 +38,8 @@ local function needs_kernel(value)
 end
 
 local function can_follow(user, anchor)
-  return (access.of(user).is_aligned or user.op == "qnn.lookup" and make.is_constant(user.args[2]))
-    and needs_kernel(user)
+  return needs_kernel(user)
+    and (access.of(user).is_aligned or user.op == "qnn.lookup" and make.is_constant(user.args[2]))
     and extents.same_shape(user.shape, anchor.shape)
 end
 
