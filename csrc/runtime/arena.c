@@ -2,14 +2,19 @@
  *
  * Blocks tile the arena in address order, and free neighbours merge. Free blocks are listed by the
  * power of two of their size, most recently freed first, since those are still in the cache. A
- * tensor takes the best fit among the first few of the first list that has one. */
+ * tensor takes the best fit among the first few of the first list that has one.
+ *
+ * Each thread tends to get the same part of every tensor. Were a block cut up anew, a thread would
+ * write lines that another's cache holds, at several times the cost. So for threads, blocks of a
+ * size that caches hold are kept whole, for later tensors of that very size. */
 #include "runtime/arena.h"
 
 enum { SIZE_CLASSES = 64, CANDIDATES = 8 };
+enum { SMALLEST_KEPT = 32 << 10, LARGEST_KEPT = 4 << 20, MOST_BYTES_KEPT = 16 << 20 };
 
 typedef struct TvmArenaBlock {
     int64_t offset, size;
-    bool is_free;
+    bool is_free, is_kept;
     struct TvmArenaBlock *below, *above; /* by address */
     struct TvmArenaBlock *newer, *older; /* among the free blocks of its class */
 } Block;
@@ -18,6 +23,8 @@ typedef struct Planner {
     Block *unused; /* placing a tensor takes at most one */
     Block *top;
     Block *newest[SIZE_CLASSES];
+    Block *idle;          /* kept blocks that hold no tensor, through `older` */
+    int64_t room_to_keep; /* which also bounds that list */
 } Planner;
 
 static int class_of(int64_t size) {
@@ -82,12 +89,30 @@ static Block *take(Planner *planner, int64_t size) {
     return block;
 }
 
+static Block *take_kept(Planner *planner, int64_t size) {
+    for (Block **link = &planner->idle; *link; link = &(*link)->older) {
+        Block *block = *link;
+        if (block->size != size) continue;
+        *link = block->older;
+        return block;
+    }
+    Block *block = take(planner, size);
+    block->is_kept = size >= SMALLEST_KEPT && size <= LARGEST_KEPT && size <= planner->room_to_keep;
+    if (block->is_kept) planner->room_to_keep -= size;
+    return block;
+}
+
 static void absorb_above(Planner *planner, Block *block) {
     block->size += block->above->size;
     link_above(planner, block, block->above->above);
 }
 
 static void release(Planner *planner, Block *block) {
+    if (block->is_kept) {
+        block->older = planner->idle;
+        planner->idle = block;
+        return;
+    }
     if (block->above && block->above->is_free) {
         unlist(planner, block->above);
         absorb_above(planner, block);
@@ -104,8 +129,9 @@ size_t tvm_arena_workspace_bytes(const TvmProgram *program) {
     return (size_t)program->tensor_count * sizeof(Block);
 }
 
-int64_t tvm_arena_plan(const TvmProgram *program, TvmArenaRegion *regions, void *workspace) {
-    Planner planner = {.unused = workspace};
+int64_t tvm_arena_plan(const TvmProgram *program, TvmArenaRegion *regions, void *workspace,
+                       bool has_threads) {
+    Planner planner = {.unused = workspace, .room_to_keep = has_threads ? MOST_BYTES_KEPT : 0};
     const int32_t *dying = program->release_order;
     for (int32_t i = 0; i < program->tensor_count; i++) {
         /* This stops at tensor i at the latest, as none dies before it is born. */
@@ -113,7 +139,7 @@ int64_t tvm_arena_plan(const TvmProgram *program, TvmArenaRegion *regions, void 
             if (regions[*dying].block) release(&planner, regions[*dying].block);
         }
         TvmArenaRegion *region = &regions[i];
-        region->block = region->size ? take(&planner, region->size) : NULL;
+        region->block = region->size ? take_kept(&planner, region->size) : NULL;
         region->offset = region->block ? region->block->offset : 0;
     }
     return planner.top ? planner.top->offset + planner.top->size : 0;

@@ -15,7 +15,9 @@ typedef struct TvmArenaRegion {
 TVM_API size_t tvm_arena_workspace_bytes(const TvmProgram *program);
 
 /* Places each of the program's tensors, so that two whose steps overlap share no byte, and returns
- * the arena's size. The sum of the sizes must fit an int64. Takes linear time. */
-TVM_API int64_t tvm_arena_plan(const TvmProgram *program, TvmArenaRegion *regions, void *workspace);
+ * the arena's size. The sum of the sizes must fit an int64. Takes linear time. With
+ * `has_threads` it may use up to 16 MB more, so that they contend less. */
+TVM_API int64_t tvm_arena_plan(const TvmProgram *program, TvmArenaRegion *regions, void *workspace,
+                               bool has_threads);
 
 #endif

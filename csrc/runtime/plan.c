@@ -85,8 +85,9 @@ static TvmStatus lay_out_arena(TvmInstance *instance) {
         room -= instance->regions[i].size;
     }
     if (!instance->is_laid_out) {
+        int threads = program->threads ? program->threads : tvm_threads_get_count();
         instance->arena_bytes =
-            tvm_arena_plan(program, instance->regions, instance->planner_workspace);
+            tvm_arena_plan(program, instance->regions, instance->planner_workspace, threads > 1);
         instance->is_laid_out = true;
         instance->placed_in = NULL;
     }

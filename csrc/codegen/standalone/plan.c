@@ -84,7 +84,7 @@ static TvmValue plan_arena(Plan *plan) {
         if (plan->regions[i].size < 0) return tvm_value_bool(false);
     }
     void *workspace = TVM_ALLOCATE(char, tvm_arena_workspace_bytes(program));
-    return tvm_value_int(tvm_arena_plan(program, plan->regions, workspace));
+    return tvm_value_int(tvm_arena_plan(program, plan->regions, workspace, false));
 }
 
 static TvmValue describe_value(const Plan *plan, TvmSlot slot) {
