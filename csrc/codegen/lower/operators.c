@@ -27,14 +27,16 @@ static bool is_never_nan(const TvmExpr *expr) {
 }
 
 /* `first beats second ? first : second` is one instruction on x86, and keeps a NaN in `second`.
- * Only a NaN in `first` needs more. */
+ * Only a NaN in `first` needs more. Were it to give `first` again, LLVM would merge the two
+ * choices into one of twice the instructions. */
 static TvmExpr *float_extreme(TvmFormula *formula, const TvmBinaryNode *binary) {
     TvmExpr *a = tvm_operand(formula, "a", binary->a);
     TvmExpr *b = tvm_operand(formula, "b", binary->b);
     TvmExpr *first = is_never_nan(b) ? b : a, *second = is_never_nan(b) ? a : b;
     TvmExpr *wins = TVM_IS(Min, &binary->header) ? tvm_lt(first, second) : tvm_lt(second, first);
     TvmExpr *extreme = tvm_select(wins, first, second);
-    return is_never_nan(first) ? extreme : tvm_select(tvm_ne(first, first), first, extreme);
+    if (is_never_nan(first)) return extreme;
+    return tvm_select(tvm_ne(first, first), tvm_real_like(first, NAN), extreme);
 }
 
 static TvmExpr *float_floor_mod(TvmFormula *formula, const TvmBinaryNode *binary) {

@@ -36,6 +36,7 @@ local MOST_TERMS_UNROLLED = 4
 ---@field tile tvm.Axis[] The loops inside the sum.
 ---@field tile_columns integer
 ---@field row_tiles number
+---@field sliding? tvm.Axis A reduce axis along which a tile's rows read each other's scalars.
 ---@field column_bytes number The size of the vector operands for one value of the batch axes.
 
 local contraction = {}
@@ -74,6 +75,20 @@ local function wide_block_of(lanes)
   local block = weights and is_blocked(lanes, weights) and weights.tensor:dim(-1)
   return math.type(block) == "integer" and block > packing.BLOCK and block % lanes.width == 0
     and #lanes.scattered == 0 and block or nil
+end
+
+---The taps along a row of a convolution, if the registers can hold all their weights and scalars.
+local function sliding_tap(formula, lanes, row, tile_rows)
+  local read = #lanes.scalars == 1 and #formula.reduce_axes > 1 and lanes.scalars[1]
+  local row_stride = read and Formula.stride(read, row)
+  for _, tap in ipairs(math.type(row_stride) == "integer" and formula.reduce_axes or {}) do
+    local taps, stride = Formula.count({ tap }), Formula.stride(read, tap)
+    local rows_spanned = math.type(stride) == "integer" and stride * (taps - 1) / row_stride or 0
+    if rows_spanned >= 1 and rows_spanned < tile_rows
+      and tile_rows + taps + rows_spanned < formula.target.vector_registers then
+      return tap
+    end
+  end
 end
 
 ---@param formula tvm.Formula
@@ -117,11 +132,22 @@ local function make_tiles(formula, lanes, flow)
     tile = { tile_row, vector, lane },
     tile_columns = tile_vectors * lanes.width,
     row_tiles = Formula.count(rows),
+    sliding = tile_vectors == 1 and sliding_tap(formula, lanes, run[#run], tile_rows) or nil,
     column_bytes = Formula.count(lists.join({ lanes.axis }, formula.reduce_axes))
       * formula.element_bytes,
   }
 end
 
+---A narrow tile loads a scalar for each multiply-add. With the taps inside its rows, and unrolled,
+---one load serves every row whose window holds it.
+local function slide_along_rows(plan)
+  local row, vector, lane = table.unpack(plan.tile)
+  local sums = Formula.without(plan.formula.reduce_axes, { plan.sliding })
+  plan.formula.stage:reorder(table.unpack(lists.join(sums, { row, plan.sliding, vector, lane })))
+  plan.formula.stage:unroll(plan.sliding)
+end
+
+---A first layer's few channels, under a window, are too short a loop.
 local function unroll_short_sum(plan)
   local sums = plan.formula.reduce_axes
   local last = sums[#sums]
@@ -199,7 +225,7 @@ local function schedule_by_rows(plan)
   end
   if has_groups then batch, inner = {}, lists.join(batch, inner) end
   formula:order(lists.join(batch, outer, inner, { column_tile }, formula.reduce_axes, plan.tile))
-  unroll_short_sum(plan)
+  if plan.sliding then slide_along_rows(plan) else unroll_short_sum(plan) end
   pack_columns(plan, false)
   if #batch > 0 and not stream.stays_cached(weight_bytes, formula.target) then
     stream_weights(plan, lists.join({ plan.lanes.axis }, formula.reduce_axes),

@@ -10,7 +10,7 @@ local te = require("tvm.te")
 ---Fetching one weight from memory; making a row of transformed weights from the plain ones.
 local WEIGHT_FETCH, WEIGHT_TRANSFORM = 24, 22
 ---Transforming one element of a tile; sorting one element of a strided image into phases.
-local INPUT_TRANSFORM, OUTPUT_TRANSFORM, SORTING = 12, 8, 16
+local INPUT_TRANSFORM, OUTPUT_TRANSFORM, SORTING = 10, 6, 16
 ---With vectors along the sum: each term, and adding up the lanes of one result.
 local SUMMED_TERM, COMBINING_LANES = 2.5, 200
 ---Weights this few stay in cache from one run to the next.

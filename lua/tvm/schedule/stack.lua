@@ -6,6 +6,7 @@
 local Formula = require("tvm.schedule.formula")
 local ir = require("tvm.ir")
 local pipeline = require("tvm.schedule.pipeline")
+local window = require("tvm.schedule.window")
 
 local ENOUGH_TASKS = 8
 ---What starting a band costs, as a part of one line's work.
@@ -43,6 +44,7 @@ local function choose_lines(members, line, target)
   if not count then return math.max(LINES_IF_OPEN, math.ceil(margin * LINES_PER_MARGIN_IF_OPEN)) end
   local most = math.min(target.l2_bytes / 4 // bytes, count // ENOUGH_TASKS)
   local best, least = 1, math.huge
+  if margin == 0 then most = math.min(most, window.LINES_TOGETHER) end
   for lines = 1, math.max(most, 1) do
     local cost = math.ceil(count / lines / 2) * (lines + margin + BAND_OVERHEAD)
     if cost < least then best, least = lines, cost end

@@ -6,13 +6,12 @@ local Formula = require("tvm.schedule.formula")
 local lists = require("tvm.runtime.lists")
 
 local MOST_TAPS_UNROLLED, MOST_WINDOW_UNROLLED = 7, 9
-local LINES_TOGETHER = 4
 
 ---Down the columns of a wide table, this many rows are added at a time, across this many tiles,
 ---since memory is fetched ahead only along rows, and only along a few.
 local ROWS_PER_BLOCK, TILES_PER_TASK = 8, 8
 
-local window = {}
+local window = { LINES_TOGETHER = 4 }
 
 local function is_far_apart(formula, lanes, axis)
   local stride = lanes.vectors[1] and Formula.stride(lanes.vectors[1], axis)
@@ -35,7 +34,7 @@ end
 ---Within a band, a partial turn would make the band's producers compute lines that nothing reads.
 local function lines_in_turn(formula, line)
   local count = Formula.count({ line })
-  local lines = math.min(LINES_TOGETHER, count)
+  local lines = math.min(window.LINES_TOGETHER, count)
   while not formula.is_root and count % lines > 0 do lines = lines - 1 end
   return lines
 end
