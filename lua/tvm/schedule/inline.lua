@@ -83,11 +83,29 @@ local function is_epilogue(reader, tensor)
   return true
 end
 
-local function should_inline(state, readers)
+---Whether a stage is the last of a chain of elementwise ones after a reduction, and so is best
+---computed on that reduction's tile.
+local function ends_epilogue(schedule, state)
+  for _ = 1, Flow.MOST_STAGES_MERGED do
+    local source
+    for _, input in ipairs(ir.collect(state.body, "TeTensor")) do
+      source = ir.kind(input.op) == "ComputeOp" and is_epilogue(state, input) and input or source
+    end
+    if not source then return false end
+    state = schedule[source]:state()
+    if #state.reduce_axis > 0 then return true end
+  end
+  return false
+end
+
+local function should_inline(schedule, state, readers)
   local tensor, only = state.tensor, #readers == 1 and readers[1]
   if tensor.op.tag == inline.STORED then return false end
   if #state.reduce_axis > 0 then return only and is_epilogue(only, tensor) end
-  if only and is_used_once(only, tensor) then return true end
+  if only and is_used_once(only, tensor) then
+    return #only.reduce_axis == 0 or not ir.mentions(ir.collect(only.body, "Reduce")[1], tensor)
+      or not ends_epilogue(schedule, state)
+  end
   if is_view(state.body) and ir.kind(state.body) ~= "Cast" then return true end
   for _, reader in ipairs(readers) do
     if is_contracted(reader, tensor) then return false end
@@ -117,7 +135,7 @@ function inline.all(schedule)
     for _, host in ipairs(host_states) do
       may_go = may_go and (host.host == state.host or is_view(state.body))
     end
-    if may_go and has_room and should_inline(state, host_states) then
+    if may_go and has_room and should_inline(schedule, state, host_states) then
       schedule[tensor]:compute_inline()
     else
       hosts, merged[tensor] = { tensor }, 0
