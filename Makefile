@@ -46,8 +46,9 @@ format: setup-format
 	@git ls-files -z --cached --others --exclude-standard '*.[ch]' | xargs -0 clang-format -i
 
 docs: setup-run all
-	@$(ENV) lua5.4 docs/operator_tables.lua docs/operators.md > $(BUILD)/operators.md
-	@cp $(BUILD)/operators.md docs/operators.md
+	@$(ENV) for page in operators.md tflite.md; do \
+		lua5.4 docs/operator_tables.lua docs/$$page > $(BUILD)/$$page \
+			&& cp $(BUILD)/$$page docs/$$page || exit; done
 
 env:
 	@printf '%s\n' $(call quote,$(ENV))

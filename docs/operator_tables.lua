@@ -1,4 +1,4 @@
--- Prints operators.md with its generated tables made afresh. `make docs` runs it.
+-- Prints a page with its generated tables made afresh. `make docs` runs it.
 
 local files = require("tvm.runtime.files")
 local operator = require("tvm.topi").operator
@@ -73,7 +73,22 @@ local function onnx_rows()
   end, "")
 end
 
-local TABLES = { operators = operator_rows, onnx = onnx_rows }
+---Operators that have the same arithmetics share a row.
+local function tflite_rows()
+  local all, names = require("tvm.frontend.tflite.translations"), { {}, {}, {}, {} }
+  for _, name in ipairs(lists.sorted_keys(all)) do
+    local own = all[name].operator
+    local row = own.quantized and (own.hybrid and 1 or 2) or own.hybrid and 3 or 4
+    if not own.is_internal then table.insert(names[row], name) end
+  end
+  local rows = { "| Quantised | Dynamic range | Operators |", "|---|---|---|" }
+  for row, cells in ipairs({ "yes | yes", "yes |", "| yes", "|" }) do
+    rows[#rows + 1] = ("| %s | %s |"):format(cells, table.concat(names[row], ", "))
+  end
+  return table.concat(rows, "\n") .. "\n"
+end
+
+local TABLES = { operators = operator_rows, onnx = onnx_rows, tflite = tflite_rows }
 
 io.write((files.read(arg[1]):gsub("(<!%-%- make docs: (%a+) %-%->\n).-(<!%-%- end %-%->)",
   function(opening, name, closing)

@@ -68,7 +68,9 @@ static Session *check_session(lua_State *L) {
     return self;
 }
 
-static void keep(void *payload) { (void)payload; }
+static void keep(void *payload) {
+    (void)payload;
+}
 
 /* An open extent is 1. */
 static void make_buffers(lua_State *L, Session *self, int role) {
@@ -143,8 +145,9 @@ static int copy(lua_State *L) {
 static int run(lua_State *L) {
     Session *self = check_session(L);
     for (lua_Integer repeats = luaL_checkinteger(L, 2); repeats > 0; repeats--) {
-        check(L, LiteRtRunCompiledModel(self->compiled, 0, self->counts[INPUT], self->buffers[INPUT],
-                                        self->counts[OUTPUT], self->buffers[OUTPUT]));
+        check(L,
+              LiteRtRunCompiledModel(self->compiled, 0, self->counts[INPUT], self->buffers[INPUT],
+                                     self->counts[OUTPUT], self->buffers[OUTPUT]));
     }
     return 0;
 }

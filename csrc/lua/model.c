@@ -240,6 +240,21 @@ static int get_ports(lua_State *L) {
     return 1;
 }
 
+/* model.scales: { scale, zero_point } by the name of each input or output that has them. */
+static int get_scales(lua_State *L) {
+    const TvmUsage *usage = &tvm_model_get_face(tvm_lua_check_model(L))->program->usage;
+    lua_newtable(L);
+    for (int32_t i = 0; i < usage->scale_count; i++) {
+        lua_newtable(L);
+        lua_pushnumber(L, usage->scales[i].scale);
+        lua_setfield(L, -2, "scale");
+        tvm_lua_push(L, tvm_value_int(usage->scales[i].zero_point));
+        lua_setfield(L, -2, "zero_point");
+        lua_setfield(L, -2, usage->scales[i].name);
+    }
+    return 1;
+}
+
 /* model.arena_bytes: nil until the shapes are known. */
 static int get_arena_bytes(lua_State *L) {
     int64_t bytes = tvm_model_get_arena_bytes(check_idle_model(L));
@@ -263,8 +278,10 @@ void tvm_lua_open_models(lua_State *L) {
         {"restore_state", restore_state},
         {NULL, NULL},
     };
-    static const luaL_Reg getters[] = {
-        {"ports", get_ports}, {"arena_bytes", get_arena_bytes}, {NULL, NULL}};
+    static const luaL_Reg getters[] = {{"ports", get_ports},
+                                       {"scales", get_scales},
+                                       {"arena_bytes", get_arena_bytes},
+                                       {NULL, NULL}};
     tvm_lua_extend_class(L, "Model", methods, getters);
     tvm_lua_open_model_closures(L);
     tvm_lua_open_jobs(L);

@@ -92,6 +92,13 @@ typedef struct TvmFeedback {
     int32_t is_shown;     /* the caller gets the output too */
 } TvmFeedback;
 
+/* The integer q of the input or output of this name stands for (q - zero_point) * scale. */
+typedef struct TvmScale {
+    const char *name;
+    double scale;
+    int64_t zero_point;
+} TvmScale;
+
 /* What the options `state`, `dims` and `realtime` ask of a model. A VM's is its entry table's. */
 typedef struct TvmUsage {
     int32_t is_realtime;
@@ -99,6 +106,8 @@ typedef struct TvmUsage {
     int32_t limit_count; /* 0, or the program's bound_count */
     const TvmFeedback *feedbacks;
     const int64_t *limits; /* the most that each bound value may be; 0 if it has no limit */
+    int32_t scale_count;
+    const TvmScale *scales;
 } TvmUsage;
 
 typedef struct TvmProgram {

@@ -151,6 +151,7 @@ local function compile(source, name, given)
   local names, outputs = outputs_to_compute(source, given)
   local usage = { state = {}, shown = set_of(given.outputs or {}), limits = most or nil }
   usage.realtime, usage.padded = given.realtime, padded_set(given.padded or {}, source, names)
+  usage.scales = source.scales
   for input, output in pairs(given.state or {}) do usage.state[input] = output end
   local function build(facts, progress, dropped)
     local module, params, assumes = source.import(facts, names, dropped)

@@ -2,6 +2,8 @@
 #include "codegen/program/builder.h"
 #include "ir/register.h"
 
+#include <string.h>
+
 static void add_feedbacks(TvmBuilder *memory, TvmUsage *usage, const TvmArray *given) {
     TvmFeedback *feedbacks = TVM_KEEP(memory, TvmFeedback, given->count);
     TvmArgs rows = {"state", given->items, (int32_t)given->count};
@@ -25,7 +27,22 @@ static void add_limits(TvmBuilder *memory, TvmProgram *program, const TvmMap *by
     program->usage.limits = limits;
 }
 
-/* (executable, is_realtime, a list of { input, output, growing axes, is_shown }, limits or none)
+static void add_scales(TvmBuilder *memory, TvmUsage *usage, TvmArgs rows) {
+    TvmScale *scales = TVM_KEEP(memory, TvmScale, rows.count);
+    for (int32_t i = 0; i < rows.count; i++) {
+        TvmArgs fields = tvm_arg_items(rows, i);
+        const char *name = tvm_arg_string(fields, 0);
+        size_t size = strlen(name) + 1;
+        scales[i].name = memcpy(TVM_KEEP(memory, char, size), name, size);
+        scales[i].scale = tvm_arg(fields, 1).as_float;
+        scales[i].zero_point = tvm_arg_int(fields, 2);
+    }
+    usage->scale_count = rows.count;
+    usage->scales = scales;
+}
+
+/* (executable, is_realtime, a list of { input, output, growing axes, is_shown }, limits or none,
+ * a list of { name, scale as a float, zero point })
  * Nothing may have been made from the executable yet. */
 TVM_REGISTER(set_usage, "codegen.set_usage") {
     TvmBuilder memory = {.executable = tvm_arg_object(args, 0, tvm_executable_type())};
@@ -35,5 +52,6 @@ TVM_REGISTER(set_usage, "codegen.set_usage") {
     if (tvm_arg(args, 3).type != TVM_TYPE_NONE) {
         add_limits(&memory, program, tvm_arg_object(args, 3, TVM_TYPE_MAP));
     }
+    add_scales(&memory, &program->usage, tvm_arg_items(args, 4));
     return tvm_value_none();
 }

@@ -253,6 +253,8 @@ typedef struct TvmTensorInfo {
     int64_t shape[TVM_MAX_RANK];          /* -1 where it is open */
     const char *dimensions[TVM_MAX_RANK]; /* the name or formula of an open extent, or NULL */
     bool is_sized_by_run; /* its shape depends on data: this one is its bound, or 0 for none */
+    double scale;         /* 0, or an integer q stands for (q - zero_point) * scale */
+    int64_t zero_point;
 } TvmTensorInfo;
 
 /* From what `export` wrote. It keeps its own copy, so the file or the bytes may then go. A path is

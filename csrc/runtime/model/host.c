@@ -52,6 +52,12 @@ static TvmStatus describe(const TvmModel *model, int32_t argument, const int64_t
         int64_t declared = program->value_names[slot] ? -1 : program->values[slot];
         info->shape[axis] = values ? values[slot] : declared;
     }
+    for (int32_t i = 0; i < program->usage.scale_count; i++) {
+        const TvmScale *entry = &program->usage.scales[i];
+        if (strcmp(entry->name, info->name) != 0) continue;
+        info->scale = entry->scale;
+        info->zero_point = entry->zero_point;
+    }
     return TVM_OK;
 }
 

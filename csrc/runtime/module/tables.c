@@ -127,6 +127,13 @@ static void code_feedback(TvmCodec *codec, const TvmFeedback *feedback, const Tv
     tvm_code_int(codec, &feedback->is_shown, 0, 2);
 }
 
+static void code_scale(TvmCodec *codec, const TvmScale *scale, const TvmProgram *program) {
+    (void)program;
+    tvm_code_text(codec, &scale->name);
+    tvm_code_bits(codec, &scale->scale);
+    tvm_code_bits(codec, &scale->zero_point);
+}
+
 static void code_usage(TvmCodec *codec, const TvmUsage *usage, const TvmProgram *program) {
     tvm_code_int(codec, &usage->is_realtime, 0, 2);
     tvm_code_count(codec, &usage->feedback_count);
@@ -137,6 +144,8 @@ static void code_usage(TvmCodec *codec, const TvmUsage *usage, const TvmProgram 
         tvm_code_array(codec, &usage->limits, usage->limit_count, sizeof *limits);
     for (int32_t i = 0; limits && i < usage->limit_count; i++)
         tvm_code_bits(codec, &limits[i]);
+    tvm_code_count(codec, &usage->scale_count);
+    TVM_CODE_RECORDS(codec, usage->scales, usage->scale_count, code_scale, program)
 }
 
 static void code_program(TvmCodec *codec, const TvmProgram *program) {

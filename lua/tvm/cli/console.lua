@@ -78,6 +78,9 @@ function console.signature(name, typed)
   local declared = type(typed) == "table" and typed or {} ---@type table
   local kind = (declared.is_optional and "optional " or "")
     .. (declared.is_sequence and "sequence of " or "")
+  if declared.scale then
+    shape = ("%s, scale %.9g, zero point %d"):format(shape, declared.scale, declared.zero_point)
+  end
   return console.escape(("%s: %s%s%s"):format(name, kind, typed.dtype or "?", shape))
 end
 

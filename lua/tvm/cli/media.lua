@@ -93,6 +93,12 @@ local function converted(relay, value, shape, dtype)
     :astype(dtype)
 end
 
+local function quantized(relay, value, shape, input, steps)
+  steps[#steps + 1] = "quantised"
+  return relay.qnn.quantize(relay.reshape(value, { newshape = shape }), relay.const(input.scale),
+    relay.const(input.zero_point, input.dtype))
+end
+
 local function trace_image(relay, pixels, input, args, steps)
   local shape, sizes, is_last = place_image(input, pixels, args.layout)
   local height, width, channels = table.unpack(sizes)
@@ -106,9 +112,14 @@ local function trace_image(relay, pixels, input, args, steps)
   pixels, steps[#steps + 1] = recolored(relay, pixels, channels, args.bgr)
   steps[#steps + 1] = is_last and "channels last" or "channels first"
   local formula
-  pixels, formula = normalized(pixels, channels, args, input.dtype:find("float") and 255 or 1)
+  -- With no formula, pixels are the codes of a quantised input, from its lowest up.
+  local is_real = input.scale and (args.mean or args.std or input.dtype == "int16")
+  if input.scale and input.dtype == "int8" and not is_real then args = { mean = { 128 } } end
+  pixels, formula =
+    normalized(pixels, channels, args, (is_real or input.dtype:find("float")) and 255 or 1)
   steps[#steps + 1] = "pixels from 0 to 255 as " .. formula
   if not is_last then pixels = relay.transpose(pixels, { axes = { 2, 0, 1 } }) end
+  if is_real then return quantized(relay, pixels, shape, input, steps) end
   return converted(relay, pixels, shape, input.dtype)
 end
 
@@ -137,8 +148,10 @@ local function trace_sound(relay, samples, input, args, steps)
     samples = relay.strided_slice(samples, { begin = { 0 }, stop = { length } })
   end
   local formula
-  samples, formula = normalized(samples, 1, args, input.dtype == "int16" and 2 ^ -15 or 1)
+  local is_raw = input.dtype == "int16" and not input.scale
+  samples, formula = normalized(samples, 1, args, is_raw and 2 ^ -15 or 1)
   steps[#steps + 1] = "samples from -1 to 1 as " .. formula
+  if input.scale then return quantized(relay, samples, shape, input, steps) end
   return converted(relay, samples, shape, input.dtype)
 end
 

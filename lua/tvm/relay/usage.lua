@@ -14,6 +14,7 @@ local usage = {}
 ---@field limits? tvm.Bounds
 ---@field padded? table<string, boolean> The inputs and outputs whose rows may have padding.
 ---@field realtime? boolean
+---@field scales? table<string, tvm.Scale> By name; those of inputs and outputs are recorded.
 
 ---Check that the output can feed the input.
 ---@param input tvm.Param
@@ -57,6 +58,15 @@ local function feedbacks_of(params, input_count, wanted)
   return feedbacks
 end
 
+local function scales_of(params, wanted)
+  local rows = {}
+  for _, param in ipairs(params) do
+    local own = (wanted.scales or {})[param.name]
+    rows[#rows + 1] = own and { param.name, own.scale + 0.0, own.zero_point }
+  end
+  return rows
+end
+
 ---@param compiled tvm.Executable|tvm.Bytecode Nothing has been made from it yet.
 ---@param wanted tvm.Usage
 function usage.record(compiled, wanted)
@@ -69,7 +79,7 @@ function usage.record(compiled, wanted)
     input_count = #params - compiled.summary.output_count
   end
   plugin["codegen.set_usage"](first, wanted.realtime, feedbacks_of(params, input_count, wanted),
-    wanted.limits)
+    wanted.limits, scales_of(params, wanted))
 end
 
 ---Raise if a kernel calls code that is not its own, of which nothing is known.

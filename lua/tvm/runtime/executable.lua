@@ -4,7 +4,12 @@ local errors = require("tvm.runtime.errors")
 
 local executable = {}
 
+---An integer q stands for (q - zero_point) * scale.
+---@alias tvm.Scale { scale: number, zero_point: integer }
+
 ---@class tvm.Param
+---@field scale? number Of a quantised tensor; see tvm.Scale.
+---@field zero_point? integer
 ---@field name string
 ---@field dtype string
 ---@field shape? (integer|string)[] An open dimension is its name or formula. A scalar has none.

@@ -13,6 +13,7 @@ local model = {}
 ---outputs, and get the outputs that a call makes.
 ---@class tvm.ModelInstance
 ---@field ports { inputs: integer[], outputs: integer[], state: integer[] } Among the params.
+---@field scales table<string, tvm.Scale>
 ---@field arena_bytes? integer
 ---@field call fun(self: tvm.ModelInstance, args: any[])
 ---@field allocate fun(self: tvm.ModelInstance, args: any[], has_inputs: boolean)
@@ -301,6 +302,11 @@ function model.of(compiled)
     is_on_vm = is_on_vm,
     args = {},
   }
+  local scales = instance.scales
+  for _, param in ipairs(params) do
+    local own = scales[param.name]
+    if own then param.scale, param.zero_point = own.scale, own.zero_point end
+  end
   for role, positions in pairs(instance.ports) do
     self[role] = native.list({})
     for i, position in ipairs(positions) do self[role][i] = params[position] end

@@ -89,11 +89,13 @@ function cases.define(ops, kinds, build, label, steps)
       local dtype = KINDS[kind] or "float32"
       local name = ("%s on %s%s"):format(op, kind == "h" and "int8 weights" or dtype, label and ", "
         .. label or "")
-      local function make()
+      local function make(alter)
         math.randomseed(#name, op:byte(-1))
         local case = { graph = builder.new(), dtype = dtype, is_hybrid = kind == "h", runs = {} }
         for run = 1, RUNS do case.runs[run] = {} end
-        return case.graph:bytes({ build(setmetatable(case, Case), op) }), case.runs
+        local outputs = { build(setmetatable(case, Case), op) }
+        if alter then alter(case.graph) end
+        return case.graph:bytes(outputs), case.runs
       end
       table.insert(cases.all, { name = name, op = op, kind = kind, make = make,
         steps = (steps or {})[kind] })

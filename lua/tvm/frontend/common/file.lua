@@ -49,6 +49,7 @@ local file = {}
 ---@field producer string
 ---@field importer tvm.Importer
 ---@field state? table<string, string> Inputs that the format keeps between runs, and their outputs.
+---@field scales? table<string, tvm.Scale> Of its quantised tensors, by name.
 
 ---What a format gives to the shared code.
 ---@class tvm.Importer

@@ -170,6 +170,8 @@ function inputs.as_param(info, shape)
     name = info.name,
     dtype = info.dtype,
     shape = shape and native.list(shapes.slice(shape, 1)) or info.shape,
+    scale = info.scale,
+    zero_point = info.zero_point,
     is_sequence = info.is_sequence,
     is_optional = info.is_optional,
   }

@@ -96,6 +96,7 @@ end
 ---@field outputs tvm.Param[] As declared, which may be wrong.
 ---@field state? table<string, string> What the format itself keeps between runs.
 ---@field files? string[] The others that it was read from, by their paths from its folder.
+---@field scales? table<string, tvm.Scale> Of its quantised tensors.
 ---@field import fun(facts: tvm.Fact[], outputs: string[]?, dropped: table?): tvm.Module?, ...
 ---A module that makes no `dropped` tvm.Assumption, its weights, and the set of those that it makes;
 ---or nil, what else it must know, and the message that says so.
@@ -107,7 +108,7 @@ end
 function sources.open(importer, path, given)
   local model = sources.read(importer, path, given)
   local source = { inputs = inputs.describe(model, given), outputs = native.list({}) }
-  source.state, source.files = model.state, model.files
+  source.state, source.files, source.scales = model.state, model.files, model.scales
   local names, declared = {}, {}
   for position, output in ipairs(model.outputs) do
     names[position], declared[output.name] = output.name, output

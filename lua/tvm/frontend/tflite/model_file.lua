@@ -238,6 +238,11 @@ function model_file.read(path, given)
   self:survey(main, signature and self:apply_signature(signature) or {}, 0)
   local model = self:graph(main, {}, 0) --[[@as tvm.ModelFile]]
   self:add_state(model, policy == "keep")
+  model.scales = {}
+  for _, tensor in ipairs(self.tables[main]) do
+    model.scales[tensor.name] =
+      tensor.scale and { scale = tensor.scale, zero_point = tensor.zero_point }
+  end
   local keys = lists.map(self.stored.signatures or {}, function(entry) return entry.key or "" end)
   model.format = "TensorFlow Lite"
     .. (#keys > 0 and (" (signatures: %s)"):format(table.concat(keys, ", ")) or "")
