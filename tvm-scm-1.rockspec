@@ -7,7 +7,7 @@ version = "scm-1"
 source = { url = "git+file://." }
 
 description = {
-  summary = "A tensor compiler: kernels and ONNX models become native code, from Lua",
+  summary = "A tensor compiler: kernels and models become native code, from Lua",
   detailed = [[
 An independent implementation of the ideas of Apache TVM, in C and Lua; it is not the Apache
 project's. Building it needs LLVM 18 or later, protobuf-c, jansson, libzip, stb, TurboJPEG and

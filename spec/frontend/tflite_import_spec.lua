@@ -55,7 +55,8 @@ describe("a TFLite file", function()
 
   it("composes with functions, and becomes a module", function()
     local net = tvm.import(saved(shifted))
-    local twice = tvm.compile(function(v) return net(net(v)) end, { inputs = { { shape = { 2, 2 } } } })
+    local twice = tvm.compile(function(v) return net(net(v)) end,
+      { inputs = { { shape = { 2, 2 } } } })
     assert.are.same({ 3, 0, 5, 0 }, flat(twice(x)))
     local module, params = relay.frontend.from_tflite(saved(shifted))
     assert.are.same({ 2, 0, 4, 2 }, flat(relay.build(module, { params = params })(x)))
@@ -65,7 +66,8 @@ describe("a TFLite file", function()
     local path = saved(function(g)
       local second = g:subgraph(function(h) return h:op("NEG", { h:input({ 2 }) }, PAIR) end)
       g.model.signatures = { { key = "negate", subgraph = second,
-        inputs = { { name = "value", tensor = 0 } }, outputs = { { name = "opposite", tensor = 1 } } } }
+        inputs =
+          { { name = "value", tensor = 0 } }, outputs = { { name = "opposite", tensor = 1 } } } }
       return shifted(g)
     end)
     local out = tvm.compile(path, { signature = "negate" }):run({ value = nd.array({ 1, 2 }) })
@@ -84,7 +86,8 @@ describe("a TFLite file", function()
 
   it("holds weights of float16 and int4", function()
     local model = tvm.compile(saved(function(g)
-      local halves = g:op("DEQUANTIZE", { g:constant(nd.array({ 0.5, 1, 2 }):astype("float16")) }, ANY)
+      local halves =
+        g:op("DEQUANTIZE", { g:constant(nd.array({ 0.5, 1, 2 }):astype("float16")) }, ANY)
       local nibbles = g:tensor({ shape = { 3 }, dtype = "int4", bytes = "\x7F\x08", scale = 2 })
       return g:op("MUL", { halves, g:op("DEQUANTIZE", { nibbles }, ANY) }, ANY)
     end))
@@ -108,9 +111,11 @@ end)
 describe("TensorFlow's conventions", function()
   it("put GATHER_ND's coordinates on the last axis", function()
     local model = tvm.compile(saved(function(g)
-      return g:op("GATHER_ND", { g:input({ 2, 2, 2 }), g:constant(ints({ { 1, 0, 0 }, { 0, 1, 1 } })) }, ANY)
+      return g:op("GATHER_ND", { g:input({ 2, 2, 2 }),
+        g:constant(ints({ { 1, 0, 0 }, { 0, 1, 1 } })) }, ANY)
     end))
-    assert.are.same({ 4, 3 }, flat(model(nd.array({ 0, 1, 2, 3, 4, 5, 6, 7 }):reshape({ 2, 2, 2 }))))
+    assert.are.same({ 4, 3 },
+      flat(model(nd.array({ 0, 1, 2, 3, 4, 5, 6, 7 }):reshape({ 2, 2, 2 }))))
   end)
 
   it("give a depthwise channel its multiples side by side", function()
@@ -137,14 +142,16 @@ describe("a quantised TFLite model", function()
   end
 
   local function rescaling(g)
-    return g:op("QUANTIZE", { g:input({ 1, 16, 16, 1 }, codes("x", 0.25, -3)) }, codes("y", 0.375, 9))
+    return g:op("QUANTIZE", { g:input({ 1, 16, 16, 1 }, codes("x", 0.25, -3)) },
+      codes("y", 0.375, 9))
   end
 
   it("rounds as TFLite does", function()
     local values, expected = {}, {}
     for code = -128, 127 do
       table.insert(values, code)
-      table.insert(expected, fixed_point.saturate(fixed_point.twice(code + 3, 0.25 / 0.375) + 9, "int8"))
+      table.insert(expected, fixed_point.saturate(fixed_point.twice(code + 3, 0.25 / 0.375) + 9,
+        "int8"))
     end
     local model = tvm.compile(saved(rescaling))
     assert.are.same(expected, flat(model(ints(values, "int8"):reshape({ 1, 16, 16, 1 }))))
@@ -153,7 +160,8 @@ describe("a quantised TFLite model", function()
   it("has a softmax within a step of the real one", function()
     local values, total = { -100, 3, 40, 47, 50 }, 0
     local model = tvm.compile(saved(function(g)
-      return g:op("SOFTMAX", { g:input({ 1, 5 }, codes("x", 0.125, 7)) }, codes("y", 1 / 256, -128), { beta = 1 })
+      return g:op("SOFTMAX", { g:input({ 1, 5 }, codes("x", 0.125, 7)) }, codes("y", 1 / 256, -128),
+        { beta = 1 })
     end))
     for _, value in ipairs(values) do total = total + math.exp(value / 8) end
     for position, code in ipairs(flat(model(ints({ values }, "int8")))) do
@@ -166,8 +174,12 @@ describe("a quantised TFLite model", function()
     model:export(sandbox:path("model.so"))
     for _, each in ipairs({ model, model:clone(), tvm.runtime.load(sandbox:path("model.so")) }) do
       local input, output = each.inputs[1], each.outputs[1]
-      assert.are.same({ 0.25, -3, 0.375, 9 }, { input.scale, input.zero_point, output.scale, output.zero_point })
+      assert.are.same({ 0.25, -3, 0.375, 9 },
+        { input.scale, input.zero_point, output.scale, output.zero_point })
     end
+    model:export(sandbox:path("model.c"))
+    assert.matches("MODEL_IN_X_SCALE 2.50000000e-01F\n#define MODEL_IN_X_ZERO_POINT (-3)",
+      require("tvm.runtime.files").read(sandbox:path("model.h")), 1, true)
     assert.is_nil(tvm.compile(saved(shifted)).inputs[1].scale)
   end)
 
@@ -175,7 +187,8 @@ describe("a quantised TFLite model", function()
     saved(rescaling)
     nd.save(sandbox:path("grey.png"), nd.full({ 16, 16, 1 }, 140, { dtype = "uint8" }))
     local function first_code(...)
-      assert.are.equal(0, (sandbox:tvm("run", "model.tflite", "-i", "grey.png", "-o", "y.npy", ...)))
+      assert.are.equal(0, (sandbox:tvm("run", "model.tflite", "-i", "grey.png", "-o", "y.npy",
+        ...)))
       return flat(nd.load(sandbox:path("y.npy")))[1]
     end
     assert.are.equal((140 - 128 + 3) * 0.25 / 0.375 + 9, first_code())
@@ -230,7 +243,8 @@ end)
 
 describe("what the TFLite importer lacks", function()
   local function custom(g)
-    return g:op("Scale", { g:input({ 2 }) }, { shape = {}, name = "y" }, { factor = 2.5, negate = true })
+    return g:op("Scale", { g:input({ 2 }) }, { shape = {}, name = "y" },
+      { factor = 2.5, negate = true })
   end
 
   it("can be supplied, and gets its options", function()

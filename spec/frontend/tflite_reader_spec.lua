@@ -3,7 +3,6 @@
 local Sandbox = require("spec.support.sandbox")
 local cases = require("spec.support.tflite.cases").all
 local fails = require("spec.support.fails")
-local files = require("tvm.runtime.files")
 local flatbuffer = require("tvm.frontend.tflite.flatbuffer")
 local from_tflite = require("tvm.frontend.tflite").from_tflite
 local lists = require("tvm.runtime.lists")
@@ -15,14 +14,14 @@ end
 
 local SEEDS = tonumber(os.getenv("TVM_FUZZ_SEEDS")) or 150
 local MUTATIONS_A_SEED = 8
-local LUA_S_OWN = { "attempt to", "bad argument", "invalid ", "overflow", "no integer rep", "memory" }
+local LUA_S_OWN =
+  { "attempt to", "bad argument", "invalid ", "overflow", "no integer rep", "memory" }
 
 local sandbox
 setup(function() sandbox = Sandbox.new() end)
 teardown(function() sandbox:remove() end)
 
 local function import(bytes)
-  os.remove(sandbox:path("model.tflite"))
   shell.write(sandbox:path("model.tflite"), bytes)
   return from_tflite(sandbox:path("model.tflite"))
 end
@@ -74,14 +73,17 @@ describe("the TFLite reader", function()
 
   it("refuses a file that is cut anywhere", function()
     local whole = cases[1].make()
-    for length = 8, #whole - 9, 7 do fails("is truncated or damaged", import, whole:sub(1, length)) end
+    for length = 8, #whole - 9, 7 do
+      fails("is truncated or damaged", import, whole:sub(1, length))
+    end
   end)
 
   it("refuses lists that share their parts without end", function()
     local count, layout = 1000, { list = { list = "int32" } }
     local parts = { ("<I4I4"):pack(4, count) }
     for entry = count, 1, -1 do parts[#parts + 1] = ("<I4"):pack(4 * entry) end
-    local reader = flatbuffer.reader(table.concat(parts) .. ("<I4"):pack(count) .. ("\0"):rep(4 * count), "it")
+    local reader =
+      flatbuffer.reader(table.concat(parts) .. ("<I4"):pack(count) .. ("\0"):rep(4 * count), "it")
     fails("its parts overlap", reader.root, reader, layout)
   end)
 
@@ -101,17 +103,16 @@ describe("the TFLite reader", function()
       math.randomseed(seed)
       local case = any(cases)
       local whole = case.make()
-      math.randomseed(seed)
       for trial = 1, MUTATIONS_A_SEED do
         local bytes = trial > 2 and mutated(whole) or senseless(case, 2 * seed + trial)
         local ok, failure = pcall(import, bytes)
         refused = refused + (ok and 0 or 1)
         for _, words in ipairs(ok and {} or LUA_S_OWN) do
-          unclear[#unclear + 1] = failure:find(words, 1, true) and case.name .. ": " .. failure or nil
+          unclear[#unclear + 1] = failure:find(words, 1, true) and case.name .. ": " .. failure
+            or nil
         end
       end
     end
-    if os.getenv("DUMP") then files.write(os.getenv("DUMP"), table.concat(unclear, "\n")) end
     assert.are.same({}, unclear)
     assert.is_true(refused > SEEDS)
   end)

@@ -53,6 +53,7 @@ local MOST = { [4] = (1 << 31) - 1, [8] = 1 << 48 }
 ---@field arguments tvm.DriverArgument[]
 ---@field variants tvm.DriverVariant[] From the one that needs least.
 ---@field requirements string[]
+---@field scales table<string, tvm.Scale> By name.
 ---@field state_bytes integer
 ---@field variant_offset integer
 ---@field scratch_offset integer
@@ -61,6 +62,7 @@ local MOST = { [4] = (1 << 31) - 1, [8] = 1 << 48 }
 ---@class tvm.DriverSource
 ---@field executables tvm.Executable[] The variants, which have the same weights.
 ---@field links table<string, string> For each input that is state, the output that feeds it.
+---@field scales table<string, tvm.Scale> By name.
 ---@field shown table<string, boolean> The outputs among those that the caller also gets.
 
 local function aligned(bytes) return -(-bytes // driver.ALIGNMENT) * driver.ALIGNMENT end
@@ -251,7 +253,7 @@ function driver.new(source, prefix)
     plans[position] = plugin["codegen.standalone_plan"](executable)
   end
   local layout = { feedbacks = find_feedbacks(source), places = {} }
-  local self = { prefix = prefix, variants = {}, requirements = {} }
+  local self = { prefix = prefix, variants = {}, requirements = {}, scales = source.scales }
   carve(WORD_BYTES) -- the seed
   for _, feedback in ipairs(layout.feedbacks) do
     layout.places[feedback.input] = in_arena(carve(feedback.bytes))

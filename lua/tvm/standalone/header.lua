@@ -121,13 +121,25 @@ local function define_counts(self)
   return #lines == 0 and "" or "\n/* The elements of each tensor. */\n" .. table.concat(lines)
 end
 
+local function define_scales(self)
+  local lines = {}
+  for _, argument in ipairs(self.arguments) do
+    local own = self.scales[argument.name]
+    local name = (self.prefix .. "_" .. argument.identifier):upper()
+    local form = "#define %s_SCALE %.8eF\n#define %s_ZERO_POINT (%d)\n"
+    lines[#lines + 1] = own and form:format(name, own.scale, name, own.zero_point)
+  end
+  return #lines == 0 and ""
+    or "\n/* An integer q stands for (q - ZERO_POINT) * SCALE. */\n" .. table.concat(lines)
+end
+
 ---@param self tvm.Driver
 ---@param machine string What the code is for.
 ---@return string
 function header.write(self, machine)
   local body = header.fill(BODY, self.prefix, {
     alignment = driver.ALIGNMENT, arena = self.arena_bytes, state = self.state_bytes,
-    counts = define_counts(self), arguments = describe_arguments(self),
+    counts = define_counts(self) .. define_scales(self), arguments = describe_arguments(self),
     parameters = header.parameters(self),
   })
   return header.frame(self.prefix, machine, "#include <stdbool.h>\n#include <stdint.h>", body)

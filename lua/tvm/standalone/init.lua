@@ -26,6 +26,7 @@ end
 local function source_of(export)
   local usage = export.recipe.usage or {}
   local source = { executables = {}, links = usage.state or {}, shown = usage.shown or {} }
+  source.scales = usage.scales or {}
   for _, variant in ipairs(export.variants) do
     table.insert(source.executables, 1, variant.parts[1])
   end

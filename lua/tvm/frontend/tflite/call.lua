@@ -1,6 +1,7 @@
 -- What a TensorFlow Lite translation may ask of its node, beyond what every format's may.
 
 local errors = require("tvm.runtime.errors")
+local parts = require("tvm.topi.qnn.parts")
 local relay = require("tvm.relay")
 local shapes = require("tvm.topi.shapes")
 local tables = require("tvm.frontend.tflite.tables")
@@ -65,6 +66,16 @@ function Call:integer(position)
   return elements[1]
 end
 
+---An input that gives one size, which a run may read.
+---@param position integer
+---@param given? tvm.SizeOptions
+---@return tvm.Dim
+function Call:size(position, given)
+  local sizes = self:sizes(position, given) or {}
+  if #sizes ~= 1 then errors.raise("'%s' must have one element", self.input_names[position]) end
+  return sizes[1]
+end
+
 ---@param tensor tvm.TfliteTensor
 ---@return tvm.Value scale One, or a vector.
 ---@return tvm.Value zero_point
@@ -89,7 +100,6 @@ end
 ---@param factor number
 ---@return tvm.Value
 function Call:scale_steps(steps, factor)
-  local parts = require("tvm.topi.qnn.parts")
   return parts.fixed_product(self:composer(), steps, relay.const(factor, "float64"), "twice")
 end
 

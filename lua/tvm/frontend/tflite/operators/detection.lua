@@ -131,7 +131,7 @@ operators.TFLite_Detection_PostProcess = {
 ---The numbers of the kept boxes, their scores, and their count. Zeros follow them.
 local function keep_best(node, boxes, scores, _, overlap, least)
   shapes.expect(boxes, { false, 4 }, "the boxes")
-  local ops, room = node:composer(), node:sizes(3)[1]
+  local ops, room = node:composer(), node:size(3)
   local first, second = ops:slice(boxes, 1, 0, 2), ops:slice(boxes, 1, 2, 4)
   local corners =
     ops:join({ ops:call("minimum", { first, second }), ops:call("maximum", { first, second }) }, 1)

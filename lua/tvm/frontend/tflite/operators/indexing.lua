@@ -84,7 +84,7 @@ for name, reduction in pairs({ SUM = "add", PROD = "mul", MAX = "max", MIN = "mi
   operators["UNSORTED_SEGMENT_" .. name] = {
     inputs = { 3, 3 },
     translate = function(node, x, segments)
-      local ops, count = node:composer(), node:sizes(3)[1]
+      local ops, count = node:composer(), node:size(3)
       local most = LARGEST[x.dtype] or errors.raise("needs float32 or int32, not %s", x.dtype)
       local fills =
         { add = 0, mul = 1, min = most, max = x.dtype == "int32" and -most - 1 or -most }
@@ -97,7 +97,7 @@ for name, reduction in pairs({ SUM = "add", PROD = "mul", MAX = "max", MIN = "mi
 end
 
 define("ONE_HOT", 4, function(node, indices, _, on_value, off_value)
-  local ops, depth = node:composer(), node:sizes(2)[1]
+  local ops, depth = node:composer(), node:size(2)
   -- Ours would count a negative index from the end.
   local beyond = ops:cast(relay.dims({ depth }, {}), indices.dtype)
   local places = ops:call("where", { ops:call("less", { indices, 0 }), beyond, indices })
@@ -108,7 +108,7 @@ end, 3)
 define("WHERE", 1, function(node, x) return node:call("argwhere", { x }) end)
 
 define("TOPK_V2", 2, function(node, x)
-  local k = node:sizes(2, { max = x:dim(-1) })[1]
+  local k = node:size(2, { max = x:dim(-1) })
   local values, places = node:call("topk", { x }, { k = k })
   return values, node:cast(places, node:result_dtype(2))
 end)

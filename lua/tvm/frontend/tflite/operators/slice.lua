@@ -2,6 +2,8 @@
 
 local computed = require("tvm.frontend.common.computed")
 local errors = require("tvm.runtime.errors")
+local extents = require("tvm.relay.extents")
+local is_tensor = require("tvm.relay.make").is_tensor
 local known_values = require("tvm.relay.known_values")
 local relay = require("tvm.relay")
 local shapes = require("tvm.topi.shapes")
@@ -27,8 +29,6 @@ local function entries_of(node, position, count)
   end
   return entries
 end
-
-local is_tensor = require("tvm.relay.make").is_tensor
 
 local function as_tensor(entry) return is_tensor(entry) and entry or relay.dims({ entry }, {}) end
 
@@ -105,7 +105,7 @@ define("DYNAMIC_UPDATE_SLICE", 3, function(node, x, update)
   local ops, rank, is_inside = node:composer(), #x.shape, nil
   for position, start in ipairs(entries_of(node, 3, rank)) do
     local axis, extent, length = position - 1, x.shape[position], update:dim(position - 1)
-    if not require("tvm.relay.extents").equal(extent, length) then
+    if not extents.equal(extent, length) then
       local first = relay.maximum(relay.minimum(as_tensor(start), extent - length), 0)
       local places = positions(node, extent) - first
       local clamped = relay.maximum(relay.minimum(places, length - 1), 0)
