@@ -1,6 +1,8 @@
 -- tvm.optim: optimizers that change a table of weights in place, each tensor in one pass.
 
 local errors = require("tvm.runtime.errors")
+local grad = require("tvm.jit.grad")
+local jit = require("tvm.jit")
 local lists = require("tvm.runtime.lists")
 local nd = require("tvm.runtime.nd")
 local options = require("tvm.runtime.options")
@@ -10,7 +12,7 @@ local tree = require("tvm.runtime.tree")
 local optim = {}
 
 local DESCENT = script.new([[
-  function(weights, gradient, rate, decay)
+  function(gradient, weights, rate, decay)
     for i in parallel(#weights) do
       weights[i] = weights[i] - rate * (gradient[i] + decay * weights[i])
     end
@@ -19,7 +21,7 @@ local DESCENT = script.new([[
 
 -- Nesterov's step is `gradient + momentum * velocity`, and the plain one is the velocity.
 local MOMENTUM = script.new([[
-  function(weights, gradient, velocity, rate, decay, momentum, of_gradient, of_velocity)
+  function(gradient, weights, velocity, rate, decay, momentum, of_gradient, of_velocity)
     for i in parallel(#weights) do
       local push = gradient[i] + decay * weights[i]
       local moved = momentum * velocity[i] + push
@@ -30,7 +32,7 @@ local MOMENTUM = script.new([[
 ]])
 
 local ADAM = script.new([[
-  function(weights, gradient, mean, square, rate, kept, beta1, gain1, beta2, gain2, epsilon)
+  function(gradient, weights, mean, square, rate, kept, beta1, gain1, beta2, gain2, epsilon)
     for i in parallel(#weights) do
       local first = beta1 * mean[i] + gain1 * gradient[i]
       local second = beta2 * square[i] + gain2 * gradient[i] * gradient[i]
@@ -44,7 +46,13 @@ local ADAM = script.new([[
 ---@field path string
 ---@field keys any[] From the root of the weights.
 ---@field weight tvm.NDArray
----@field flat tvm.NDArray[] Views of the weight and then of its moments.
+---@field args any[] Flat views of the weight and of its moments, and then the method's scalars.
+---@field kernel? tvm.Kernel
+
+---@class tvm.OptimizerMethod
+---@field script tvm.Script
+---@field moments string[]
+---@field scalars fun(rate: number, steps: integer): number[]
 
 ---@class tvm.Optimizer
 ---@field rate number It may be changed between steps.
@@ -52,7 +60,7 @@ local ADAM = script.new([[
 ---@field package weights table
 ---@field package name string
 ---@field package slots tvm.OptimizerSlot[]
----@field package update fun(self: tvm.Optimizer, gradient: tvm.NDArray, ...: tvm.NDArray)
+---@field package method tvm.OptimizerMethod
 local Optimizer = {}
 Optimizer.__index = Optimizer
 
@@ -82,30 +90,45 @@ local function layout_text(value)
     or errors.describe(value)
 end
 
+---@param self tvm.Optimizer
+---@param gradients tvm.NDArray[] Flat, one for each slot. They are freed.
+local function update(self, gradients)
+  local rate, counter = self.rate, self.state.steps
+  if type(rate) ~= "number" or not (rate >= 0 and rate < math.huge) then
+    errors.raise("%s: the rate must be a number of at least 0, not %s", self.name,
+      errors.describe(rate))
+  end
+  local steps = counter:get() + 1
+  local scalars = self.method.scalars(rate + 0.0, steps)
+  for position, slot in ipairs(self.slots) do
+    local gradient, args = gradients[position], slot.args
+    table.move(scalars, 1, #scalars, #self.method.moments + 2, args)
+    slot.kernel = slot.kernel or self.method.script:specialize(gradient, table.unpack(args))
+    slot.kernel(gradient, table.unpack(args))
+    gradient:free()
+  end
+  counter:set(steps)
+end
+
+local function check_method(self, name)
+  if getmetatable(self) == Optimizer then return end
+  errors.raise("%s is a method; write optimizer:%s(...)", name, name)
+end
+
 ---Move the weights. If a gradient does not fit, none of them changes.
 ---@param gradients table|tvm.NDArray With the keys and shapes of the weights.
 function Optimizer:step(gradients)
-  if getmetatable(self) ~= Optimizer then
-    errors.raise("step is a method; write optimizer:step(gradients)")
-  elseif type(self.rate) ~= "number" or not (self.rate >= 0 and self.rate < math.huge) then
-    errors.raise("%s: the rate must be a number of at least 0, not %s", self.name,
-      errors.describe(self.rate))
-  end
-  local found = {}
+  check_method(self, "step")
+  local views = {}
   for position, slot in ipairs(self.slots) do
     local gradient = look_up(gradients, slot.keys)
     if not (nd.is_tensor(gradient) and same_layout(gradient, slot.weight)) then
       errors.raise("%s: '%s' is %s, but its gradient is %s", self.name, slot.path,
         layout_text(slot.weight), layout_text(gradient))
     end
-    found[position] = flat_view(gradient) or flat_view(gradient:copy())
+    views[position] = flat_view(gradient) or flat_view(gradient:copy())
   end
-  local steps = self.state.steps
-  steps:set(steps:get() + 1)
-  for position, slot in ipairs(self.slots) do
-    self:update(found[position], table.unpack(slot.flat))
-    found[position]:free()
-  end
+  update(self, views)
 end
 
 ---A function of the loss's other arguments that takes one step, and returns what the loss did.
@@ -113,13 +136,23 @@ end
 ---@param loss function Takes the weights first.
 ---@return fun(...: any): tvm.NDArray, ...: any
 function Optimizer:minimizer(loss)
-  local gradient = require("tvm.jit.grad").value_and_grad(loss)
-  local function descend(value, gradients, ...)
-    self:step(gradients)
-    for _, slot in ipairs(self.slots) do look_up(gradients, slot.keys):free() end
-    return value, ...
+  check_method(self, "minimizer")
+  local differentiated = grad.value_and_grad(loss)
+  local function flattened(value, gradients, ...)
+    return lists.map(self.slots, function(slot)
+      return look_up(gradients, slot.keys):reshape(FLAT)
+    end), value, ...
   end
-  return function(...) return descend(gradient(self.weights, ...)) end
+  local compute = jit.wrap(function(...) return flattened(differentiated(...)) end, {}, loss)
+  local function descend(gradients, ...)
+    if not nd.is_tensor((...)) then
+      errors.raise("%s: a step changes tensors, so it cannot be traced; call it directly",
+        self.name)
+    end
+    update(self, gradients)
+    return ...
+  end
+  return function(...) return descend(compute(self.weights, ...)) end
 end
 
 local function slots_of(name, weights)
@@ -132,21 +165,22 @@ local function slots_of(name, weights)
       errors.raise("%s: '%s' and '%s' are one tensor; list it once", name, paths[weight], path)
     end
     local flat = flat_view(weight) or errors.raise("%s: '%s' is a strided view", name, path)
-    slots[#slots + 1] = { path = path, keys = lists.join(keys), weight = weight, flat = { flat } }
+    slots[#slots + 1] = { path = path, keys = lists.join(keys), weight = weight, args = { flat } }
     paths[weight] = path
   end)
   return slots
 end
 
-local function new(name, weights, rate, moments, update)
-  local self = { name = name, rate = rate, update = update, slots = slots_of(name, weights) }
+---@param method tvm.OptimizerMethod
+local function new(name, weights, rate, method)
+  local self = { name = name, rate = rate, method = method, slots = slots_of(name, weights) }
   self.weights, self.state = weights, { steps = nd.zeros({}, { dtype = "int64" }) }
-  for _, moment in ipairs(moments) do
+  for _, moment in ipairs(method.moments) do
     self.state[moment] = tree.map(name, weights, "", function(weight)
       return nd.zeros(weight.shape, { dtype = weight.dtype })
     end)
     for _, slot in ipairs(self.slots) do
-      table.insert(slot.flat, flat_view(look_up(self.state[moment], slot.keys)))
+      table.insert(slot.args, flat_view(look_up(self.state[moment], slot.keys)))
     end
   end
   return setmetatable(self, Optimizer)
@@ -180,16 +214,14 @@ function optim.sgd(weights, given)
     settings_of(name, given, { rate = 0.01, momentum = 0, nesterov = false, weight_decay = 0 })
   local decay, momentum = settings.weight_decay, settings.momentum
   if momentum == 0 then
-    return new(name, weights, settings.rate, {}, function(self, gradient, weight)
-      DESCENT(weight, gradient, self.rate + 0.0, decay)
-    end)
+    return new(name, weights, settings.rate,
+      { script = DESCENT, moments = {}, scalars = function(rate) return { rate, decay } end })
   end
   local of_gradient, of_velocity = 0.0, 1.0
   if settings.nesterov then of_gradient, of_velocity = 1.0, momentum end
-  local function update(self, gradient, weight, velocity)
-    MOMENTUM(weight, gradient, velocity, self.rate + 0.0, decay, momentum, of_gradient, of_velocity)
-  end
-  return new(name, weights, settings.rate, { "velocity" }, update)
+  local function scalars(rate) return { rate, decay, momentum, of_gradient, of_velocity } end
+  return new(name, weights, settings.rate,
+    { script = MOMENTUM, moments = { "velocity" }, scalars = scalars })
 end
 
 ---Adam. The decay shrinks the weights directly, as in PyTorch's AdamW.
@@ -201,15 +233,14 @@ function optim.adam(weights, given)
   local settings = settings_of(name, given,
     { rate = 0.001, beta1 = 0.9, beta2 = 0.999, epsilon = 1e-8, weight_decay = 0 })
   local beta1, beta2 = settings.beta1, settings.beta2
-  local function update(self, gradient, weight, mean, square)
-    -- The moments start at zero. Their corrections go into the rate and epsilon, outside the loop.
-    local steps = self.state.steps:get()
+  -- The moments start at zero. Their corrections go into the rate and epsilon, outside the loop.
+  local function scalars(rate, steps)
     local root = math.sqrt(1 - beta2 ^ steps)
-    ADAM(weight, gradient, mean, square, self.rate * root / (1 - beta1 ^ steps),
-      1 - self.rate * settings.weight_decay, beta1, 1 - beta1, beta2, 1 - beta2,
-      settings.epsilon * root)
+    return { rate * root / (1 - beta1 ^ steps), 1 - rate * settings.weight_decay,
+      beta1, 1 - beta1, beta2, 1 - beta2, settings.epsilon * root }
   end
-  return new(name, weights, settings.rate, { "mean", "square" }, update)
+  return new(name, weights, settings.rate,
+    { script = ADAM, moments = { "mean", "square" }, scalars = scalars })
 end
 
 return optim

@@ -79,6 +79,8 @@ add("sequence_mask", { T, ints({ 1, 0, 2 }) })
 for reduction in ("none add mul max min mean"):gmatch("%a+") do
   add("scatter", { M, ints({ { 1, 1 }, { 0, -1 } }), { 2, 2 }, axis = 1, reduction = reduction })
 end
+add("scatter", { nd.array({ 0, 2 }, { dtype = "float64" }), ints({ 0, 1, 1 }),
+  nd.array({ 3, 0, 0.5 }, { dtype = "float64" }), reduction = "mul" })
 add("scatter_nd", { M, ints({ { 2 }, { 0 }, { 2 } }), M, coordinates = "last" })
 add("sparse_to_dense", { ints({ 3, 0 }), { 2 }, output_shape = { 5 } })
 add("tensor_scatter", { { 2, 4, 2 }, { 2, 2, 2 }, ints({ 1, 3 }), mode = "circular" })

@@ -48,8 +48,15 @@ function BY_REDUCTION.mul(at, dy, _, x, updates)
   local function nonzero(factor) return relay.where(factor:eq(0), 1, factor) end
   local zeros = at.scatter(is_zero(x), is_zero(updates), "add")
   local pull = dy * at.scatter(nonzero(x), nonzero(updates), "mul")
-  return relay.where(zeros:eq(is_zero(x)), pull / nonzero(x), 0),
-    relay.where(at.gather(zeros):eq(is_zero(updates)), at.gather(pull) / nonzero(updates), 0)
+  -- These sums are 0, but have the derivative of a lone zero, which a second order needs.
+  local function if_zero(factor) return relay.where(factor:eq(0), factor, 0) end
+  local zero_sums = at.scatter(if_zero(x), if_zero(updates), "add")
+  local function share(factor, seen)
+    local others = seen(zeros) - is_zero(factor)
+    local lone = relay.where(others:eq(1), seen(zero_sums) - if_zero(factor), 0)
+    return seen(pull) / nonzero(factor) * relay.where(others:eq(0), 1, lone)
+  end
+  return share(x, function(whole) return whole end), share(updates, at.gather)
 end
 
 for op, gather in pairs({ scatter = "gather", scatter_nd = "gather_nd" }) do
