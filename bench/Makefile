@@ -47,6 +47,11 @@ build/bench/onnx build/bench/ai_edge_litert: build/bench/%: | $(CACHE)/%/package
 	mkdir -p $(@D)
 	ln -sfn $(CACHE)/$* $@
 
+build/bench/torch: | $(CACHE)/torch/package
+	mkdir -p $(@D)
+	$(CACHE)/torch/bin/pip install -q numpy
+	ln -sfn $(CACHE)/torch $@
+
 # A peer from PyPI has a virtual environment, and in it a link to the package's folder.
 $(CACHE)/%/package:
 	echo "Installing PyPI's $* in $(@D), with pip"

@@ -3,7 +3,7 @@
 local SUITES = {
   "matmul", "conv", "avx2", "halide", "script",
   "models", "policies", "resnet", "networks", "transformers", "quantized", "tflite",
-  "compile", "call", "slices",
+  "training", "compile", "call", "jit", "slices",
 }
 local MODELS = "../shared/models/onnx"
 

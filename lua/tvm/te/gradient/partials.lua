@@ -74,7 +74,7 @@ local RULES = {
 RULES.FloorMod, RULES.libm_exp, RULES.libm_log = RULES.Mod, RULES.exp, RULES.log
 
 local IS_FLAT = {}
-for name in ("Var FloatImm FloorDiv floor ceil trunc round nearbyint reinterpret"):gmatch("%w+") do
+for name in ("Var FloatImm FloorDiv floor ceil trunc round nearbyint"):gmatch("%w+") do
   IS_FLAT[name] = true
 end
 
@@ -90,8 +90,8 @@ local function operands_of(node)
   if kind == "Call" or kind == "Foreign" then return node.args end
   if kind == "Select" then return { node.if_true, node.if_false } end
   if kind == "Reduce" then return { node.source } end
-  if kind == "Group" then return node.values end
-  return (kind == "Cast" or kind == "Component") and { node.value } or { node.a, node.b }
+  if kind == "Component" then return node.value.source.values end
+  return kind == "Cast" and { node.value } or { node.a, node.b }
 end
 
 local partials = {}
@@ -106,7 +106,10 @@ function partials.dependence(is_active)
     local kind, found = ir.kind(node), false
     if kind == "Address" then return depends(node.element) end
     if kind == "Read" then return is_active[node.tensor] or false end
-    for _, operand in ipairs(tir.is_expr(node) and operands_of(node) or {}) do
+    -- A float that is made of another's bits is no constant, though integers lie between them.
+    local is_from_bits = name_of(node) == "reinterpret" and node.dtype:find("float")
+    local operands = tir.is_expr(node) and operands_of(node) or {}
+    for _, operand in ipairs(is_from_bits and ir.collect(node, "Read") or operands) do
       found = found or depends(operand)
     end
     known[node] = found
