@@ -14,9 +14,11 @@ local compile = {
 }
 
 function compile.declare(parser)
-  parser:option("-o --output", "A .so, .dll or .dylib for the runtime; or a .o or .c, with a "
-    .. "header beside it."):argname("PATH"):count(1)
+  parser:option("-o --output", "A .so, .dll or .dylib for the runtime; a .o or .c, with a "
+    .. "header beside it; or a .wasm, with its loader."):argname("PATH"):count(1)
   parser:option("--weights", "Keep the weights apart, in this file."):argname("PATH")
+  parser:option("--name", "What the C names of a .o or .c start with."):argname("PREFIX")
+  parser:flag("--runtime", "Make a .o or .c for the runtime, though it could do without.")
   compiler.declare_model(parser)
 end
 
@@ -24,10 +26,10 @@ function compile.execute(args)
   if compiler.is_export(args.model) then
     errors.raise("'%s' is compiled already; name its source", args.model)
   end
-  require("tvm.export").check(args.output, { weights = args.weights })
+  local settings = { weights = args.weights, name = args.name, runtime = args.runtime }
+  require("tvm.export").check(args.output, settings)
   local model = compiler.compile(args.model, compiler.options(args), require("tvm.compile"))
-  progress.during(args.model, "exporting", model.export, model, args.output,
-    { weights = args.weights })
+  progress.during(args.model, "exporting", model.export, model, args.output, settings)
   for _, path in ipairs({ args.output, args.weights }) do
     console.print(("wrote %s (%s)"):format(console.escape(path),
       console.bytes(lfs.attributes(path, "size"))))

@@ -74,15 +74,14 @@ local function without_runtime(export, made, weights, path, machine)
   return wasm.link(made, code), wasm.loader(made, path:match("[^/]*$"))
 end
 
-local function check_fits(export, path, machine)
-end
-
 ---Write `path`, and beside it a header or a loader.
 ---@param export tvm.Export
 ---@param path string
 function standalone.write(export, path)
   local stem, machine = path:match("^(.*)%."), export.variants[1].target
-  check_fits(export, path, machine)
+  if export.extension == "wasm" and target.family(machine) ~= "wasm" then
+    errors.raise("export: for '%s', compile it with the target 'wasm'", path)
+  end
   local prefix, source = prefix_for(stem, export.name), source_of(export)
   local may_have_runtime =
     export.runtime ~= false and not target.is_bare(machine) and target.family(machine) ~= "wasm"

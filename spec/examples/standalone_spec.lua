@@ -1,0 +1,49 @@
+-- The examples of standalone exports, each by the commands of its README.
+
+local Sandbox = require("spec.support.sandbox")
+local devices = require("spec.support.devices")
+local files = require("tvm.runtime.files")
+local shell = require("spec.support.shell")
+
+local ROOT = require("lfs").currentdir()
+
+local sandbox
+before_each(function()
+  sandbox = Sandbox.new()
+  shell.run("cd %s && mkdir build && ln -s %s examples", sandbox.folder, ROOT .. "/examples")
+end)
+after_each(function() sandbox:remove() end)
+
+local function follow(example)
+  local readme = files.read(("examples/%s/README.md"):format(example))
+  local printed = {}
+  for commands in readme:gmatch("```sh\n(.-)```") do
+    table.insert(printed, shell.run('cd %s && PATH=%s:"$PATH" timeout 600 sh -ec %s',
+      sandbox.folder, ROOT .. "/rocks/bin", commands))
+  end
+  return table.concat(printed)
+end
+
+describe("the example", function()
+  it("of a plain C program reads a digit, from an object and from source", function()
+    assert.matches("That is a 3 .*That is a 3 ", follow("plain-c"))
+  end)
+
+  it("#heavy of a microcontroller reads two, and has no heap", function()
+    local missing = devices.missing_tool("cortex-m4")
+    if missing then return pending(missing .. " is not installed") end
+    assert.matches("I see: 7 0\n", follow("microcontroller"))
+    local symbols = shell.run("arm-none-eabi-nm %s", sandbox:path("build/digits.elf"))
+    assert.not_matches("alloc", symbols)
+    assert.matches("\n000%x+ [rt] tvm_weights", symbols)
+  end)
+
+  it("#heavy of a web page reads what the mouse draws in Chromium", function()
+    local missing = devices.missing_command("chromium", "node")
+    if missing then return pending(missing .. " is not installed") end
+    follow("web")
+    assert.are.equal("That is a 7.\nThat is a 0.\nThat is a 2.\n",
+      shell.run("timeout 300 node spec/support/draw_in_chromium.mjs %s %s",
+        sandbox:path("build/web"), sandbox:path("page.png")))
+  end)
+end)
