@@ -96,7 +96,6 @@ static TvmStatus set_up(TvmInstance *instance, TvmInstance *first) {
     instance->accepted_count = -1;
     instance->arena = &first->own_arena;
     instance->generator = &first->own_generator;
-    if (instance->executable->obstacle) return TVM_OK;
     return program->bound_count == 0 ? tvm_plan_update(instance) : TVM_OK;
 }
 

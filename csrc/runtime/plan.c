@@ -16,6 +16,7 @@ static int64_t align(int64_t bytes) {
 
 static TvmStatus derive_values(TvmInstance *instance) {
     const TvmProgram *program = instance->program;
+    if (instance->executable->obstacle) return TVM_OK; /* fixed sizes are constants already */
     if (program->plan_kernel >= 0) {
         TvmKernelContext context = {0};
         void *table = instance->values;
@@ -128,6 +129,8 @@ static TvmStatus plan_threads(TvmInstance *instance) {
 
 TvmStatus tvm_plan_update(TvmInstance *instance) {
     if (instance->is_planned) return TVM_OK;
+    /* Code for another machine cannot derive open sizes here, and no call will need them. */
+    if (instance->executable->obstacle && instance->program->bound_count > 0) return TVM_OK;
     if (derive_values(instance) || plan_arena(instance) || plan_threads(instance)) {
         return TVM_FAILED;
     }

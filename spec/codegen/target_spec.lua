@@ -149,6 +149,28 @@ describe("compiling for another machine", function()
     assert.are.equal(64 * 64 * 9 * 4, model.memory.weights)
   end)
 
+  it("plans no open sizes here, and tells the arena of fixed ones", function()
+    local tvm = require("tvm")
+    local function compile(batch, given)
+      given.inputs, given.target = { { name = "x", shape = { batch, 64 } } }, "cortex-m4"
+      local weights = tvm.relay.const(tvm.nd.zeros({ 64, 64 }))
+      return tvm.compile(function(x)
+        return tvm.relay.nn.dense(tvm.relay.tanh(tvm.relay.nn.dense(x, weights)), weights)
+      end, given)
+    end
+    assert.are.equal(4 * 64 * 4, compile(4, {}).memory.arena)
+    for _, realtime in ipairs({ false, true }) do
+      local inputs = { x = tvm.nd.zeros({ 4, 64 }) }
+      local bounded = compile("n", { dims = { n = { max = 4 } }, realtime = realtime })
+      for _, model in ipairs({ bounded, compile(4, { realtime = realtime }) }) do
+        for _, method in ipairs({ "run", "start", "steps", "profile" }) do
+          assert.error_matches(function() model[method](model, inputs) end, "cannot run code")
+        end
+      end
+    end
+    assert.error_matches(function() compile("n", { realtime = true }) end, "'n' is open")
+  end)
+
   it("checks a Target that was edited", function()
     local edited = target.create():with({ cpu = "pentium9" })
     assert.error_matches(function() compile_for(edited) end, "unknown CPU 'pentium9'")

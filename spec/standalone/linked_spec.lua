@@ -56,7 +56,7 @@ for _, file in ipairs({ "net.o", "net.c" }) do
   describe(file .. " with the runtime", function()
     it("runs a model with an open batch, from C and from Lua", function()
       open_model():export(sandbox:path(file))
-      assert.matches("because .*'x' has the open shape", files.read(sandbox:path("net.h")))
+      assert.matches("because.*'x' has the open shape", files.read(sandbox:path("net.h")))
       local use, pointer = host_of(file, [[
         float x[] = {1, 1, 2, 0}, y[4];
         DLTensor input = floats(x, 2, (int64_t[]){2, 2}), output = floats(y, 2, input.shape);

@@ -84,6 +84,7 @@ static TvmStatus reserve_state(TvmModel *model) {
 /* Allocates all that any run can need. */
 static TvmStatus seal(TvmModel *model) {
     if (plan_at_limits(model)) return TVM_FAILED;
+    if (model->instance->executable->obstacle) return TVM_OK;
     if (model->vm ? tvm_vm_seal(model->vm) : tvm_steps_seal(model->instance)) return TVM_FAILED;
     for (int32_t port = 0; !model->vm && port < model->port_count; port++) {
         if (tvm_model_prepare_item(model, port, model->stand_ins.items[port])) return TVM_FAILED;

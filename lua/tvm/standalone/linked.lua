@@ -12,7 +12,8 @@ local variants = require("tvm.export.variants")
 local linked = {}
 
 local HEADER = [[
-/* This export needs the runtime, because $reason.
+/* This export needs the runtime, because
+ * $reason.
  * Link with it (pkg-config tvm-runtime), and see tvm/runtime.h for what takes the result. */
 extern const TvmLinked $prefix_module;
 
@@ -92,7 +93,8 @@ end
 ---@param reason string Why it needs the runtime.
 ---@return string
 function linked.header(kind, prefix, machine, reason)
-  local body = header.fill(HEADER, prefix, { reason = names.comment(reason), kind = kind,
+  local body = header.fill(HEADER, prefix, {
+    reason = names.comment(reason):gsub("; ", ";\n * "), kind = kind,
     result = kind == "model" and "TvmModel" or "TvmFunction" })
   return header.frame(prefix, machine, "#include <tvm/runtime.h>", body)
 end
