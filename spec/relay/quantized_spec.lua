@@ -1,4 +1,4 @@
--- Graphs of floats between quantise and dequantise pairs, which should compute with integers.
+-- The passes for quantised graphs, against the same graphs in the reference interpreter.
 
 local graphs = require("spec.support.graphs")
 local tvm = require("tvm")
@@ -46,6 +46,50 @@ local function kernels_of(x, result)
 end
 
 local function count(text, word) return select(2, text:gsub(word, "")) end
+
+describe("SelectIntegerKernels", function()
+  local function check(x_shape, layer)
+    local x = graphs.var("x", x_shape, "int8")
+    local module = graphs.module({ x }, layer(x))
+    local input = graphs.tensor(x_shape, -128, 127):astype("int8")
+    local expected = graphs.interpret(module, { input })[1]
+    assert.are.same(expected:totable(), relay.build(module)(input):totable())
+  end
+  local function bytes(...) return integers({ ... }, -128, 127, "int8") end
+
+  it("broadcasts batches, and takes a zero point for each row", function()
+    check({ 3, 1, 2, 5 }, function(x) return qnn.matmul(x, bytes(4, 5, 3), bytes(2), bytes(3)) end)
+    check({ 5 }, function(x) return qnn.matmul(x, bytes(2, 5, 3), bytes(), bytes()) end)
+  end)
+
+  it("convolves in one and three dimensions, and with no channels", function()
+    check({ 1, 1, 9 }, function(x)
+      return qnn.conv1d(x, bytes(2, 1, 3), bytes(), bytes(),
+        { padding = "same_lower", strides = 2 })
+    end)
+    check({ 2, 4, 3, 4, 5 }, function(x)
+      return qnn.conv3d(x, bytes(2, 4, 2, 1, 3), bytes(), bytes(2), { padding = 1 })
+    end)
+    check({ 1, 0, 3, 3 }, function(x) return qnn.conv2d(x, bytes(2, 0, 1, 1), bytes(), bytes()) end)
+  end)
+
+  it("gives an exact 291465 for 255s by 127s, at every level", function()
+    local x = graphs.var("x", { 1, 1, 4, 4 }, "uint8")
+    local weight = relay.const(nd.full({ 1, 1, 3, 3 }, 127, { dtype = "int8" }))
+    local module = graphs.module({ x }, relay.nn.conv2d(x, weight, { out_dtype = "int32" }))
+    for level = 0, 3 do
+      local sums =
+        relay.build(module, { opt_level = level })(nd.full(x.shape, 255, { dtype = "uint8" }))
+      assert.are.same({ 291465, 291465, 291465, 291465 }, graphs.flat(sums))
+    end
+  end)
+
+  it("does not take a cast that changes values for a widening", function()
+    check({ 2, 5 }, function(x)
+      return relay.nn.dense(x:astype("uint32"), bytes(3, 5), { out_dtype = "int64" })
+    end)
+  end)
+end)
 
 describe("FakeQuantizationToInteger", function()
   it("makes integer kernels of a residual block, with no float tensor between them", function()

@@ -101,7 +101,7 @@ describe("an export for every x86-64 processor #heavy", function()
       relay.build(module):export(sandbox:path(name))
       return tvm.runtime.load(sandbox:path(name))
     end
-    local module, inputs, expected = cases.make(cases.ALL[5])
+    local module, inputs, expected = cases.make(cases.ALL[6])
     local model, x = exported(module, "bytes.so"), graphs.var("x", { 4 })
     assert.matches("vnni", model.variant)
     arrays.assert_equal(expected, model(table.unpack(inputs)))

@@ -110,6 +110,8 @@ cases.ALL = {
     x_value = 255, weight_value = -128, x_zero = 0, kernel = WORDS },
   { name = "multiplies 200 by 200", dtypes = UNSIGNED, x = { 1, 3, 3, 4 }, weight = { 1, 4, 1, 1 },
     x_value = 200, weight_value = 200, x_zero = 0, kernel = WORDS },
+  { name = "multiplies -100 by 100", dtypes = SIGNED, x = { 1, 1, 1, 4 }, weight = { 1, 4, 1, 1 },
+    x_value = -100, weight_value = 100, x_zero = 0, kernel = WORDS },
   { name = "multiplies -128 by -128", dtypes = SIGNED, x = { 1, 3, 3, 4 }, weight = { 9, 4, 1, 1 },
     x_value = -128, weight_value = -128, x_zero = 0, kernel = WORDS },
   { name = "pads rows of words", dtypes = SIGNED, x = { 2, 9, 7, 12 }, weight = { 21, 12, 3, 3 },

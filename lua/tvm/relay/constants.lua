@@ -7,17 +7,23 @@ local make = require("tvm.relay.make")
 
 local constants = {}
 
----@param value tvm.Value
----@return number[]? elements In row-major order. Nil unless the value is a constant.
-function constants.elements(value)
-  if not make.is_constant(value) then return nil end
+---@param value tvm.Value A constant.
+---@return tvm.NDArray
+function constants.data(value)
   local order, args = graph.order({ value })
   local tensors = {}
   for _, part in ipairs(order) do
     tensors[part] = ir.kind(part) == "Constant" and part.data
       or evaluate(part, graph.look_up(args[part], tensors))
   end
-  local tensor = tensors[value]
+  return tensors[value]
+end
+
+---@param value tvm.Value
+---@return number[]? elements In row-major order. Nil unless the value is a constant.
+function constants.elements(value)
+  if not make.is_constant(value) then return nil end
+  local tensor = constants.data(value)
   return tensor:reshape({ tensor.size }):totable()
 end
 

@@ -84,7 +84,7 @@ end
 local function centered_within(value, depth)
   if is_narrow(value) then return { stored = value, zero = make.const(0, value.dtype) } end
   local op = quantized.op_of(value)
-  if not op or not dtypes.is_integer(value.dtype) then return nil end
+  if not op or value.dtype ~= "int32" and value.dtype ~= "int64" then return nil end
   local args = value.args
   if op == "qnn.center" then
     local fits = is_narrow(args[1]) and extents.same_shape(args[1].shape, value.shape)

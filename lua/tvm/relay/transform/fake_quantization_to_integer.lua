@@ -27,11 +27,11 @@ local SCALE_TOLERANCE = 2 ^ -22
 local MOST_STEPS_DIVIDED = 3
 
 ---A value that equals `float(steps) * scale`.
----@class tvm.Scaled
+---@class tvm.ScaledSteps
 ---@field steps tvm.Value int32
 ---@field scale tvm.Value A constant, which broadcasts to the shape of the steps.
 
----@return tvm.Scaled?
+---@return tvm.ScaledSteps?
 local function scaled_of(value)
   if op_of(value) ~= "multiply" or value.dtype ~= "float32" then return nil end
   local real, scale = table.unpack(value.args)

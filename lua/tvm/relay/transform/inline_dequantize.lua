@@ -13,14 +13,16 @@ local quantized = require("tvm.relay.quantized")
 
 local op_of = quantized.op_of
 
----The cast and the centring of a dequantised value, if it is one.
-local function parts_of(value)
-  if op_of(value) ~= "multiply" or value.is_constant or value.dtype ~= "float32" then return nil end
-  local real = value.args[1]
-  local center = op_of(real) == "cast" and real.args[1]
-  if center and op_of(center) == "qnn.center" and center.args[1].dtype:find("int8") then
-    return real, center
+---The cast and the centring of a dequantised value.
+local function parts_of(value) return value.args[1], value.args[1].args[1] end
+
+local function is_dequantized(value)
+  if op_of(value) ~= "multiply" or value.is_constant or value.dtype ~= "float32"
+    or op_of(value.args[1]) ~= "cast" then
+    return false
   end
+  local _, center = parts_of(value)
+  return op_of(center) == "qnn.center" and center.args[1].dtype:find("int8") ~= nil
 end
 
 local function is_round_trip(value, flow)
@@ -49,7 +51,7 @@ end
 local function inline(value, args, flow)
   local is_changed = false
   for position, source in ipairs(op_of(value) and flow.args[value] or {}) do
-    if parts_of(source) and parts_of(args[position]) then
+    if is_dequantized(source) and is_dequantized(args[position]) then
       args[position], is_changed = own_copy(args[position], is_round_trip(source, flow)), true
     end
   end

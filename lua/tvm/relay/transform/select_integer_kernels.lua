@@ -162,7 +162,7 @@ local function with_outputs_first(weight)
 end
 
 local function select_layer(call, args, byte_dtype)
-  local op = op_of(call)
+  local op = call.op
   local is_convolution = op:find("^nn%.conv%dd$")
   if not (is_convolution or op == "nn.dense" or op == "matmul") or call.is_constant
     or #args[2].shape < 2 then

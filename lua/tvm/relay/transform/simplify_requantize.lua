@@ -54,7 +54,8 @@ local function shift_of(args, least)
   local x, multiplier, shift = table.unpack(args)
   if x.dtype ~= "int32" or (constants.range(multiplier) or -1) < 0 then return nil end
   -- A factor of zero comes with no shift, and any other serves as well.
-  local count = make.call("where", { multiplier:eq(0), make.const(least, "int32"), -shift })
+  local right = make.call("negative", { shift })
+  local count = make.call("where", { multiplier:eq(0), make.const(least, "int32"), right })
   local shortest, longest = constants.range(count)
   if shortest and shortest >= least and longest <= 31 then return count, longest end
   return nil
@@ -88,7 +89,8 @@ end
 local function floor_of(value, flow)
   local lowest, user = tir.constant_value(tir.min_value(value.dtype)), flow.users[value][1]
   if not flow:has_one_user(value) or op_of(user) ~= "clip" then return lowest end
-  return math.max(lowest, user.attrs.a_min or lowest)
+  local clipped = user.attrs.a_min
+  return clipped and clipped > lowest and clipped or lowest
 end
 
 local function simplify(value, args, flow)

@@ -4,22 +4,11 @@
 --   before:  scatter_nd(x, const({ { 0, 2 }, { 0, 3 }, { 1, 2 }, { 1, 3 } }), y)
 --   after:   strided_set(x, reshape(y), { begin = { 0, 2 }, stop = { 2, 4 } })
 
-local evaluate = require("tvm.relay.evaluate")
+local constants = require("tvm.relay.constants")
 local graph = require("tvm.relay.graph")
-local ir = require("tvm.ir")
 local make = require("tvm.relay.make")
 local shapes = require("tvm.topi.shapes")
 local signature = require("tvm.relay.signature")
-
-local function data_of(constant)
-  local order, args = graph.order({ constant })
-  local tensors = {}
-  for _, value in ipairs(order) do
-    tensors[value] = ir.kind(value) == "Constant" and value.data
-      or evaluate(value, graph.look_up(args[value], tensors))
-  end
-  return tensors[constant]
-end
 
 ---The slice whose indices, in row-major order, are the tuples; nil if there is none.
 local function box_of(coordinates, depth, shape)
@@ -46,7 +35,7 @@ local function simplify(call, args)
   if not known or known.op ~= "scatter_nd" or known.attrs.reduction ~= "none" then return nil end
   local x, indices, updates = table.unpack(args)
   if known.attrs.coordinates ~= "last" or not make.is_constant(indices) then return nil end
-  local data, depth = data_of(indices), indices:dim(-1)
+  local data, depth = constants.data(indices), indices:dim(-1)
   if data.size == 0 then return nil end
   local box, lengths = box_of(data:reshape({ data.size }):totable(), depth, x.shape)
   if not box then return nil end

@@ -108,8 +108,9 @@ local function stage_channels(data, axes, zero, attrs)
   local shape = staged_shape(data, axes, count, arith.simplify(depth * groups))
   local staged = shapes.compute("words", shape, function(index)
     local source, conditions = source_of(axes, index, count)
-    local word, first = index[count + 2], 0
-    if groups > 1 then word, first = word % depth, word // depth * members end
+    local whole = index[count + 2]
+    local word = groups > 1 and whole % depth or whole
+    local first = groups > 1 and whole // depth * members or 0
     local value = words.of_run(word, members, zero, function(member)
       return shapes.read(data, shapes.join(source, { first + member }))
     end)
