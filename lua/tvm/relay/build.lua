@@ -77,12 +77,21 @@ end
 local function run_passes(caller, module, given)
   graph.check_module(caller, module)
   if not module.functions.main then errors.raise("%s: the module has no 'main'", caller) end
+  if module.functions.main.attrs.is_program then
+    module = require("tvm.relay.language.prepare")(transform.BindParams(given.params or {})(module))
+    given.params = nil
+  end
   local passes, progress = passes_for(given), given.progress or ignore
   for position, pass in ipairs(passes) do
     progress("optimizing", (position - 1) / #passes)
     module = pass(module)
   end
   return module
+end
+
+local function part_to_lower(module)
+  local main = module.functions.main
+  return main.attrs.is_program and module or main
 end
 
 local build = {}
@@ -103,7 +112,7 @@ function build.build(module, given)
   given = options.check("relay.build", given, OPTIONS)
   given.progress = given.progress or ignore
   targets.create(given.target)
-  return generate(run_passes("relay.build", module, given).functions.main, given)
+  return generate(part_to_lower(run_passes("relay.build", module, given)), given)
 end
 
 return build

@@ -56,6 +56,11 @@ end
 
 ---The graph with other tensors in its constants.
 local function with_weights(main, replace)
+  if ir.kind(main) == "Module" then
+    local functions = main.functions
+    for name, func in pairs(functions) do functions[name] = with_weights(func, replace) end
+    return main:with({ functions = functions })
+  end
   return graph.everywhere(main, function(func)
     return graph.rewrite(func, function(value)
       local data = ir.kind(value) == "Constant" and replace(value.data)
@@ -90,7 +95,7 @@ local function finish(planned, recipe, progress)
   return built
 end
 
----@param main tvm.Function It has been through FuseOps.
+---@param main tvm.Function|tvm.Module It has been through FuseOps. A module is a program.
 ---@param given tvm.GraphOptions
 ---@return tvm.Model
 return function(main, given)

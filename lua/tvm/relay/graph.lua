@@ -183,11 +183,17 @@ function graph.rewrite(func, rule)
   return graph.with_outputs(func, flow, graph.look_up(flow.outputs, rewritten))
 end
 
----Transform a function, and then the bodies of its branches and loops, at any depth.
+---Transform a function, and then the bodies of its branches and loops, at any depth. Of a
+---program, each stretch of tensor code is transformed, and the result is left for inference.
 ---@param func tvm.Function
 ---@param change fun(func: tvm.Function): tvm.Function
 ---@return tvm.Function
 function graph.everywhere(func, change)
+  if func.attrs.is_program then
+    return require("tvm.relay.language.each_graph")(func, function(region)
+      return graph.everywhere(region, change)
+    end)
+  end
   func = change(func)
   if not func.attrs.has_control then return func end
   return graph.rewrite(func, function(value, args)
@@ -197,6 +203,18 @@ function graph.everywhere(func, change)
     end
     return bodies[1] and value:with({ args = args, bodies = bodies })
   end)
+end
+
+---The module with other functions. Its programs are inferred again.
+---@param module tvm.Module
+---@param functions table<string, tvm.Function>
+---@return tvm.Module
+function graph.with_functions(module, functions)
+  module = module:with({ functions = functions })
+  for _, func in pairs(functions) do
+    if func.attrs.is_program then return require("tvm.relay.language.infer_module")(module) end
+  end
+  return module
 end
 
 ---@param caller string

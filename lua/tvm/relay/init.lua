@@ -8,10 +8,15 @@ local errors = require("tvm.runtime.errors")
 local make = require("tvm.relay.make")
 local operator = require("tvm.topi.operator")
 local operators = require("tvm.relay.operators")
+local terms = require("tvm.relay.language.terms")
+
+---The language's other parts, which load on first use.
+local language = require("tvm.relay.language")
 
 ---Gives a table the operators whose names start with `prefix`, including any defined later.
 local function with_operators(namespace, prefix)
   local function find(_, name)
+    if prefix == "" and language[name] then return language[name] end
     local choices = {}
     for _, op in ipairs(operator.names()) do
       if op == prefix .. name then
@@ -33,13 +38,13 @@ end
 ---@class tvm.relay
 ---@field [string] any Every operator, as `relay.add` or `relay.nn.relu`.
 local relay = {
-  var = make.var,
+  var = terms.var,
   const = make.const,
   call = operators.call,
-  tuple = make.tuple,
-  item = make.item,
-  func = require("tvm.relay.scope").func,
-  module = make.module,
+  tuple = terms.tuple,
+  item = terms.item,
+  func = terms.func,
+  module = terms.module,
   dims = dims.tensor,
   shape_of = dims.shape_of,
   known_values = require("tvm.relay.known_values").all,

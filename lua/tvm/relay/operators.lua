@@ -4,6 +4,8 @@ local composite = require("tvm.topi.composite")
 local dims = require("tvm.relay.dims")
 local dtypes = require("tvm.topi.dtypes")
 local errors = require("tvm.runtime.errors")
+local ir = require("tvm.ir")
+local lists = require("tvm.runtime.lists")
 local make = require("tvm.relay.make")
 local mistakes = require("tvm.te.mistakes")
 local native = require("tvm.native")
@@ -12,12 +14,46 @@ local operator = require("tvm.topi.operator")
 local sizes = require("tvm.relay.sizes")
 local tir = require("tvm.tir")
 
+local NUMBER = "number"
+
+---Whether an operand's shape is left for inference, or has an unknown extent.
+local function is_open(operand)
+  local _, family = native.type_of(operand)
+  if family ~= "GraphValue" then return false end
+  local own = operand.type
+  local kind = native.type_of(own)
+  return kind == "IncompleteType" or (kind == "OpenType" and not (own.is_sequence or own.is_optional))
+end
+
+local function has_open(operands)
+  for _, operand in ipairs(type(operands) == "table" and operands or {}) do
+    if is_open(operand) then return true end
+  end
+  return false
+end
+
+local function open_call(op, args, attrs, name)
+  return ir.make("OpenCall", { op = op, args = args, attrs = attrs or {},
+    type = ir.make("IncompleteType"), name = name or native.position():match("^(.-): $") })
+end
+
+---A number waits for inference to give it the dtype of the other operands.
+local function as_open_values(operands)
+  return lists.map(operands, function(operand)
+    if type(operand) == "number" then return open_call(NUMBER, {}, { value = operand }) end
+    if tir.is_expr(operand) then return dims.tensor({ operand }, {}) end
+    return require("tvm.relay.language.terms").value(operand)
+  end)
+end
+
 local function cast(value, dtype)
+  if is_open(value) then return open_call("cast", { value }, { dtype = dtype }) end
   return value.dtype == dtype and value or make.call("cast", { value }, { dtype = dtype })
 end
 
 ---Tensors become constants. Numbers and sizes take the dtype of the other operands.
 local function as_values(op, operands, dtype)
+  if has_open(operands) then return as_open_values(operands) end
   local values = {}
   for position, operand in ipairs(operands) do
     values[position] = native.type_of(operand) == "Tensor" and make.const(operand) or operand
@@ -57,7 +93,11 @@ local function trimmed(results, axes, name)
   return results
 end
 
-local operators = {}
+local operators = {
+  NUMBER = NUMBER, -- The `op` of an OpenCall that stands for a Lua number.
+  as_values = as_values,
+  as_open_values = as_open_values,
+}
 
 ---Call an operator.
 ---@param op string
@@ -66,6 +106,7 @@ local operators = {}
 ---@param name? string What the source model calls it, for errors and profiles.
 ---@return tvm.Value ... One for each result.
 function operators.call(op, args, attrs, name)
+  if operator.get(op) and has_open(args) then return open_call(op, args, attrs, name) end
   if operator.get(op).expand then
     return composite.expand(op, make.checked(op, args), attrs, function(part, inputs, given)
       return operators.call(part, inputs, given, name)

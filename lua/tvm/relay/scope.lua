@@ -30,6 +30,11 @@ local function add_variables(found, value)
   return found
 end
 
+---The size symbols in a value of an attribute. Some may be repeated.
+---@param value any
+---@return tvm.Expr[]
+function scope.sizes_in_attribute(value) return add_variables({}, value) end
+
 local by_signature = setmetatable({}, { __mode = "k" })
 
 ---The size symbols that a value's type, attributes and bodies mention. Some may be repeated.

@@ -14,6 +14,7 @@ local executable = {}
 ---@field dtype string
 ---@field shape? (integer|string)[] An open dimension is its name or formula. A scalar has none.
 ---@field is_sequence? boolean It is a list of tensors.
+---@field data? table Of a tuple or a data type, whose text is then the `dtype`.
 ---@field is_optional? boolean It may be nil.
 
 ---Code and weights, which any number of instances share.

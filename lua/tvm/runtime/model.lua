@@ -55,6 +55,14 @@ local NO_INPUTS = {}
 
 local function check_method(self, name) executable.check_method(self, Model, name) end
 
+local function from_lua(self, input, value)
+  return input.data and require("tvm.runtime.data").from_lua(self.name, input, value) or value
+end
+
+local function to_lua(output, value)
+  return output.data and value and require("tvm.runtime.data").to_lua(output, value) or value
+end
+
 local function put_inputs(self, inputs, args)
   if inputs == nil then inputs = NO_INPUTS end
   executable.check_names(self.name, "input", self.inputs, inputs)
@@ -63,6 +71,7 @@ local function put_inputs(self, inputs, args)
     if args[i] == nil and not input.is_optional then
       errors.raise("%s: input '%s' is missing", self.name, input.name)
     end
+    args[i] = from_lua(self, input, args[i])
   end
   return args
 end
@@ -71,7 +80,7 @@ end
 local function put_outputs(self, out, args)
   executable.check_names(self.name, "output", self.outputs, out)
   for i, output in ipairs(self.outputs) do
-    local tensor = out[output.name]
+    local tensor = not output.data and out[output.name] or nil
     if tensor == nil and not self.is_on_vm then
       errors.raise("%s: output '%s' is missing", self.name, output.name)
     end
@@ -84,7 +93,9 @@ local function put_outputs(self, out, args)
 end
 
 local function take_outputs(self, args, out)
-  for i = #self.outputs, 1, -1 do out[self.outputs[i].name] = args[#self.inputs + i] end
+  for i = #self.outputs, 1, -1 do
+    out[self.outputs[i].name] = to_lua(self.outputs[i], args[#self.inputs + i])
+  end
   return out
 end
 
@@ -120,7 +131,9 @@ local function call_in_general(self, ...)
       table.concat(names, ", "), count)
   end
   local args = { ... }
+  for i, input in ipairs(self.inputs) do args[i] = from_lua(self, input, args[i]) end
   self.instance:call(args)
+  for i, output in ipairs(self.outputs) do args[most + i] = to_lua(output, args[most + i]) end
   return lists.unpack(args, most + 1, most + #self.outputs)
 end
 

@@ -34,6 +34,7 @@ function transform.module_pass(body, given)
 end
 
 ---A pass on each function of a module of graphs, and on the bodies of their branches and loops.
+---Of a program it gets each stretch of straight-line tensor code, as a function.
 ---@param body fun(func: tvm.Function, module: tvm.Module, context: tvm.PassContext): tvm.Function
 ---@param given? tvm.PassOptions
 ---@return tvm.Pass
@@ -46,7 +47,7 @@ function transform.function_pass(body, given)
         return pass.expect(info, "return", "Function", body(own, module, current))
       end)
     end
-    return module:with({ functions = functions })
+    return require("tvm.relay.graph").with_functions(module, functions)
   end)
 end
 

@@ -63,15 +63,23 @@ end
 ---@param func tvm.Function
 ---@param sizes tvm.Expr[] By slot.
 ---@param registers integer[] Of the inputs, and then the outputs.
+---@param describe_data? fun(node: tvm.Node): string, table A type's text, and its layout.
 ---@return tvm.Entry
-return function(func, sizes, registers)
+return function(func, sizes, registers, describe_data)
   local entry, params = { ports = {}, bounds = {}, signature = {} }, {}
   local function add_param(name, dtype, shape)
     params[#params + 1] = ir.make("Buffer", { name = name, dtype = dtype, shape = shape })
     return #params - 1
   end
   local function add_port(name, value, shape)
-    local form, position = forms.of(value), #entry.ports + 1
+    local position = #entry.ports + 1
+    if describe_data and not value.dtype then
+      local text, data = describe_data(value.type)
+      entry.signature[position] = { name = name, dtype = text, data = data }
+      entry.ports[position] = { name, "uint8", -1, registers[position], -1, false, false, true, true }
+      return
+    end
+    local form = forms.of(value)
     entry.signature[position] = describe(name, form)
     entry.ports[position] = { name, form.dtype, form.extents and #form.extents or -1,
       registers[position], shape and add_param(name, form.dtype, shape) or -1,

@@ -12,9 +12,10 @@ local shapes = require("tvm.topi.shapes")
 local bytecode = {}
 
 ---Whether one table cannot run the function.
----@param func tvm.Function
+---@param func tvm.Function|tvm.Module
 ---@return boolean
 function bytecode.is_needed(func)
+  if ir.kind(func) == "Module" then return true end
   for _, param in ipairs(func.params) do
     if not make.is_tensor(param) then return true end
   end
@@ -22,28 +23,23 @@ function bytecode.is_needed(func)
   return attrs.has_control or attrs.sizes ~= nil
 end
 
-local function take_inputs(code, params)
-  local registers = {}
-  for position, param in ipairs(params) do
-    registers[position] = code:new_register()
-    for axis, extent in ipairs(make.is_tensor(param) and param.shape or {}) do
-      if ir.kind(extent) == "Var" and not code.slots[extent] then
-        code:emit("extent", param.name, code:new_slot(extent), registers[position], axis - 1)
-      end
-    end
-  end
-  return registers
+local function emit_graph(code, func)
+  local inputs = {}
+  for position in ipairs(func.params) do inputs[position] = code:new_register() end
+  code:read_sizes(func.params, inputs)
+  local registers = shapes.join(inputs, Block.lower(code, func, inputs, {}))
+  return entry_of(func, code.sizes, registers), #inputs
 end
 
----@param func tvm.Function It has been through FuseOps.
+---@param source tvm.Function|tvm.Module It has been through FuseOps. A module is a program.
 ---@param target tvm.Target
 ---@param progress fun(fraction: number)
 ---@return tvm.Node[] programs
 ---@return fun(executables: tvm.Executable[]): tvm.Bytecode link Takes them once they are compiled.
-function bytecode.lower(func, target, progress)
+function bytecode.lower(source, target, progress)
   local code = Assembler.new()
-  local inputs = take_inputs(code, func.params)
-  local entry = entry_of(func, code.sizes, shapes.join(inputs, Block.lower(code, func, inputs, {})))
+  local emit = ir.kind(source) == "Module" and require("tvm.relay.bytecode.program") or emit_graph
+  local entry, input_count = emit(code, source)
   local programs, tables = { entry.program }, code.tables
   for position, pending in ipairs(tables) do
     local program = lower(pending.func, target, function(fraction)
@@ -53,8 +49,8 @@ function bytecode.lower(func, target, progress)
   end
   local register_count, instructions = code.register_count, code.instructions
   return programs, function(executables)
-    return plugin["codegen.link"](executables, register_count, entry.bounds, entry.ports, #inputs,
-      instructions, entry.signature)
+    return plugin["codegen.link"](executables, register_count, entry.bounds, entry.ports,
+      input_count, instructions, entry.signature)
   end
 end
 

@@ -11,6 +11,9 @@ local nd = require("tvm.runtime.nd")
 local shapes = require("tvm.topi.shapes")
 
 local function constant_for(param, data)
+  if not make.is_tensor(param) then
+    errors.raise("cannot bind '%s', which is not a tensor of a known shape", param.name)
+  end
   local shape = param.shape
   if extents.count(shape) == math.huge then
     local message = "cannot bind '%s', whose shape %s is open; fix it with the option `shapes`"
@@ -34,6 +37,10 @@ local function bind(func, constants)
   local unbound = {}
   for _, param in ipairs(func.params) do
     if not constants[param] then unbound[#unbound + 1] = param end
+  end
+  if func.attrs.is_program then
+    local body = require("tvm.relay.language.visitors").bind(func.body, constants)
+    return func:with({ params = unbound, body = body })
   end
   return graph.rewrite(func, function(value) return constants[value] end):with({ params = unbound })
 end
@@ -78,15 +85,19 @@ end
 ---@param params table<string, tvm.NDArray|table|number|boolean> A number fills its whole tensor.
 ---@return tvm.Pass
 return function(params)
-  return require("tvm.transform").function_pass(function(func, module)
-    if not rawequal(func, module.functions.main) then return sink_constants(func) end
-    check_names(func, params)
-    local constants = {}
-    for _, param in ipairs(func.params) do
+  return require("tvm.transform").module_pass(function(module)
+    local functions, constants = module.functions, {}
+    local main = functions.main
+    if main then check_names(main, params) end
+    for _, param in ipairs(main and main.params or {}) do
       if params[param.name] ~= nil then
         constants[param] = constant_for(param, params[param.name])
       end
     end
-    return sink_constants(bind(func, constants))
+    functions.main = main and bind(main, constants)
+    for name, func in pairs(functions) do
+      if func.attrs.has_control then functions[name] = graph.everywhere(func, sink_constants) end
+    end
+    return graph.with_functions(module, functions)
   end, { name = "BindParams" })
 end

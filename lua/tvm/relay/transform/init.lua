@@ -2,7 +2,7 @@
 
 local infrastructure = require("tvm.transform")
 
-return {
+local transform = {
   BindParams = require("tvm.relay.transform.bind_params"),
   CombineParallelLayers = require("tvm.relay.transform.combine_parallel_layers"),
   ConvertLayout = require("tvm.relay.transform.convert_layout"),
@@ -33,3 +33,25 @@ return {
   function_pass = infrastructure.function_pass,
   gradient = require("tvm.relay.transform.gradient"),
 }
+
+---The language's passes, each with its file, load on first use.
+local sources = {}
+for name, file in pairs({
+  DeadCodeElimination = "dead_code",
+  EtaExpand = "eta_expand",
+  InferType = "infer_type",
+  Inline = "inline",
+  LambdaLift = "lambda_lift",
+  PartialEvaluate = "partial_evaluate",
+  RemoveUnusedFunctions = "remove_unused_functions",
+}) do
+  sources[name] = { "tvm.relay.transform." .. file }
+end
+for _, name in ipairs({ "ToANormalForm", "ToBasicBlockNormalForm", "ToGraphNormalForm" }) do
+  sources[name] = { "tvm.relay.transform.normal_forms", name }
+end
+for _, name in ipairs({ "ToCPS", "UnCPS", "to_cps", "un_cps" }) do
+  sources[name] = { "tvm.relay.transform.cps", name }
+end
+
+return setmetatable(transform, { __index = require("tvm.runtime.lazy").module(sources) })

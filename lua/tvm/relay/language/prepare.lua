@@ -1,0 +1,72 @@
+-- Make a program ready for the graph passes of a build: only what main needs, with all its tensor
+-- code and constants in sealed functions. One that needs no more than a graph becomes one.
+
+local RemoveUnusedFunctions = require("tvm.relay.transform.remove_unused_functions")
+local assemble = require("tvm.relay.language.assemble")
+local blocks = require("tvm.relay.language.blocks")
+local graph = require("tvm.relay.graph")
+local inline = require("tvm.relay.language.inlining")
+local regions = require("tvm.relay.language.regions")
+local syntax = require("tvm.relay.language.syntax")
+local types = require("tvm.relay.language.types")
+
+local MOST_OPERATORS_COPIED = 32
+
+---A graph that is called once, or is small, fuses with the code around its calls. With open extents
+---it would lose their names there.
+local function with_graphs_inlined(module)
+  local functions = module.functions
+  local names = inline(functions, module, function(name, calls)
+    local func = functions[name]
+    local signature = types.of_function(func)
+    local is_fixed = rawequal(types.without_sizes(signature), signature)
+    return func.attrs.Inline or (not func.attrs.is_program and is_fixed
+      and (calls:ref_count(name) == 1 or #graph.dataflow(func).order <= MOST_OPERATORS_COPIED))
+  end)
+  return #names > 0 and graph.with_functions(module, functions) or module
+end
+
+local function never(_) return false end
+
+local function always(_) return true end
+
+local function is_straight(block)
+  for _, statement in ipairs(block.statements) do
+    local kind = statement.kind
+    if not (syntax.IS_PRIMITIVE[kind] or kind == "Alias" or kind == "Item" or kind == "Tuple") then
+      return false
+    end
+  end
+  return true
+end
+
+local function as_graph(module)
+  local main = module.functions.main
+  local block = main.attrs.is_program and blocks.of(main)
+  if block and not is_straight(block) then return nil end
+  module = graph.with_functions(module, { main = block and assemble.func(main, block, never) or main })
+  return not module.functions.main.attrs.is_program and module or nil
+end
+
+local function seal(statement)
+  if statement.kind ~= "Sealed" then return end
+  local attrs = statement.func.attrs
+  -- As in a branch, a constant that cannot be computed fails only a run that needs it.
+  attrs.is_sealed, attrs.free_sizes = true, {}
+  statement.func = statement.func:with({ attrs = attrs })
+end
+
+---@param module tvm.Module
+---@return tvm.Module
+return function(module)
+  local prune = RemoveUnusedFunctions()
+  module = prune(with_graphs_inlined(prune(module)))
+  local plain, functions = as_graph(module), module.functions
+  if plain then return plain end
+  for name, func in pairs(functions) do
+    local block = regions(blocks.of(func), { has_no_constants = true })
+    blocks.each(block, seal)
+    functions[name] = assemble.func(func, block, always)
+  end
+  return graph.with_functions(module, functions)
+end

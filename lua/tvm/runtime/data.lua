@@ -1,0 +1,151 @@
+-- Values of a program's data types, between Lua and the VM.
+--
+--   Cons(1f, Nil)   is   { tag = "Cons", tensor, { tag = "Nil" } }        a tuple is a plain list
+--
+-- Neither direction recurses, and what is shared stays shared.
+
+local errors = require("tvm.runtime.errors")
+local lists = require("tvm.runtime.lists")
+local native = require("tvm.native")
+local nd = require("tvm.runtime.nd")
+
+local data = {}
+
+local unpack = lists.unpack
+
+---A type with its parameters filled in. Equal ones are one table, so each is expanded once.
+local function type_of(layout, args, known)
+  if layout.param then return args[layout.param] end
+  local parts = lists.map(layout.fields or layout.args or {},
+    function(part) return type_of(part, args, known) end)
+  local words = lists.map(layout.shape or parts, function(part)
+    return type(part) == "table" and part.text or part < 0 and "?" or tostring(part)
+  end)
+  local text = table.concat(words, ", ")
+  text = layout.dtype and (#words > 0 and ("%s { %s }"):format(layout.dtype, text) or layout.dtype)
+    or layout.name and (#words > 0 and ("%s[%s]"):format(layout.name, text) or layout.name)
+    or ("(%s)"):format(text)
+  known[text] = known[text]
+    or { text = text, dtype = layout.dtype, shape = layout.shape, name = layout.name, parts = parts }
+  return known[text]
+end
+
+---@return { tag: string?, fields: table[], number: integer }[] variants Also by their tags.
+local function variants_of(own, port)
+  if not own.variants then
+    own.variants = own.name and {} or { { fields = own.parts, number = 0 } }
+    for position, variant in ipairs(own.name and port.definitions[own.name] or {}) do
+      local fields = lists.map(variant.fields,
+        function(field) return type_of(field, own.parts, port.known) end)
+      own.variants[position] = { tag = variant.tag, fields = fields, number = position - 1 }
+      own.variants[variant.tag] = own.variants[position]
+    end
+  end
+  return own.variants
+end
+
+local function tensor_for(value, own)
+  local tensor = value
+  if type(value) == "number" or type(value) == "boolean" then
+    tensor = nd.full({}, value, { dtype = own.dtype })
+  elseif type(value) == "table" and not value.tag then
+    tensor = nd.array(value, { dtype = own.dtype })
+  elseif not nd.is_tensor(value) then
+    errors.raise("expected %s, got %s", own.text, errors.describe(value))
+  end
+  local shape = tensor.shape
+  local fits = tensor.dtype == own.dtype and #shape == #own.shape
+  for axis, extent in ipairs(own.shape) do
+    fits = fits and (extent < 0 or extent == shape[axis])
+  end
+  if fits then return tensor end
+  errors.raise("expected %s, got %s %s", own.text, tensor.dtype, tostring(shape))
+end
+
+local function variant_for(value, own, port)
+  if type(value) ~= "table" then
+    errors.raise("expected %s, got %s", own.text, errors.describe(value))
+  end
+  local variants = variants_of(own, port)
+  local variant = variants[not own.name and 1 or type(value.tag) == "string" and value.tag]
+  if not variant then
+    local tags = lists.map(variants, function(choice) return choice.tag end)
+    errors.raise("the tag of %s must be one of %s, not %s", own.text, table.concat(tags, ", "),
+      errors.describe(value.tag))
+  elseif #value ~= #variant.fields then
+    errors.raise("%s has %d fields, not %d", variant.tag or own.text, #variant.fields, #value)
+  end
+  return variant
+end
+
+local function encode(root, port)
+  local done, stack, is_open = {}, {}, {}
+  local function open(value, own)
+    if is_open[value] then errors.raise("a table contains itself") end
+    stack[#stack + 1] = { value = value, type = own, variant = variant_for(value, own, port) }
+    is_open[value] = true
+  end
+  open(root, port.type)
+  while true do
+    local top = stack[#stack]
+    local own, value = top.variant.fields[#top + 1], top.value[#top + 1]
+    if not own then
+      local made = native.data(top.variant.number, unpack(top))
+      stack[#stack], is_open[top.value] = nil, nil
+      if #stack == 0 then return made end
+      done[top.type] = done[top.type] or {}
+      done[top.type][top.value] = made
+    elseif own.dtype then
+      top[#top + 1] = tensor_for(value, own)
+    elseif done[own] and done[own][value] then
+      top[#top + 1] = done[own][value]
+    else
+      open(value, own)
+    end
+  end
+end
+
+local function decode(root, port)
+  local tables, pending = { [root] = {} }, { { root, port.type } }
+  while #pending > 0 do
+    local value, own = unpack(table.remove(pending))
+    local variant, result = variants_of(own, port)[value.tag + 1], tables[value]
+    result.tag = variant.tag
+    for position, field in ipairs(value.fields) do
+      local field_type = variant.fields[position]
+      if not (field_type.dtype or tables[field]) then
+        tables[field], pending[#pending + 1] = {}, { field, field_type }
+      end
+      result[position] = tables[field] or field
+    end
+  end
+  return tables[root]
+end
+
+local ports = setmetatable({}, { __mode = "k" })
+
+local function port_of(param)
+  if not ports[param] then
+    local known = {}
+    ports[param] = { definitions = param.data.definitions, known = known,
+      type = type_of(param.data.layout, nil, known) }
+  end
+  return ports[param]
+end
+
+---@param name string The model's.
+---@param input tvm.Param It has `data`.
+---@param value any
+---@return userdata
+function data.from_lua(name, input, value)
+  local ok, result = pcall(encode, value, port_of(input))
+  if not ok then errors.raise("%s: input '%s': %s", name, input.name, errors.message(result)) end
+  return result
+end
+
+---@param output tvm.Param It has `data`.
+---@param value userdata
+---@return table
+function data.to_lua(output, value) return decode(value, port_of(output)) end
+
+return data
