@@ -260,11 +260,17 @@ TvmStatus tvm_arguments_accept(TvmInstance *instance, const TvmValue *args, int3
 
 /* ---- Overlap ---- */
 
-static bool may_alias(const TvmProgram *program, int32_t input, int32_t output) {
+const TvmAlias *tvm_arguments_find_alias(const TvmProgram *program, int32_t input, int32_t output) {
     for (int32_t i = 0; i < program->alias_count; i++) {
-        if (program->aliases[i].input == input && program->aliases[i].output == output) return true;
+        const TvmAlias *alias = &program->aliases[i];
+        if (alias->input == input && alias->output == output) return alias;
     }
-    return false;
+    return NULL;
+}
+
+static bool may_share(const TvmAlias *alias, const DLTensor *input, const DLTensor *output) {
+    if (!alias) return false;
+    return (alias->copy_step < 0 ? tvm_tensors_coincide : tvm_tensor_begins)(input, output);
 }
 
 static TvmStatus check_written(const TvmInstance *instance, const TvmValue *args, int32_t index) {
@@ -280,7 +286,7 @@ static TvmStatus check_written(const TvmInstance *instance, const TvmValue *args
             continue;
         const DLTensor *tensor = tvm_tensor_of(args[other]);
         if (tvm_tensors_interleave(written, tensor)) continue;
-        if (tvm_tensors_coincide(written, tensor) && may_alias(program, other, index)) continue;
+        if (may_share(tvm_arguments_find_alias(program, other, index), tensor, written)) continue;
         char text[TVM_PHRASE_SIZE];
         return tvm_fail_param(program, index, "is written, but overlaps %s",
                               tvm_param_text(program, other, text));

@@ -54,9 +54,11 @@ typedef struct TvmRequirement {
     const char *message;
 } TvmRequirement;
 
-/* Two params that may be the very same memory. */
+/* Two params that may be the very same memory. With a `copy_step`, the input may be the start of
+ * the output along one axis, and that step, which would copy it there, is then skipped. */
 typedef struct TvmAlias {
     int32_t input, output;
+    int32_t copy_step; /* or -1 */
 } TvmAlias;
 
 typedef struct TvmArenaTensor {

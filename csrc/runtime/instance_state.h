@@ -106,6 +106,8 @@ TvmStatus tvm_arguments_accept(TvmInstance *instance, const TvmValue *args, int3
 bool tvm_arguments_have_strides(const TvmInstance *instance, int32_t index, const DLTensor *tensor);
 /* Follows the acceptance of all the arguments. */
 TvmStatus tvm_arguments_check_overlap(TvmInstance *instance, const TvmValue *args);
+/* NULL unless the two params may share memory. */
+const TvmAlias *tvm_arguments_find_alias(const TvmProgram *program, int32_t input, int32_t output);
 /* Does nothing if the instance is planned. */
 TvmStatus tvm_plan_update(TvmInstance *instance);
 /* Makes the arena large enough, and follows it if it has moved, as a shared one may have. */

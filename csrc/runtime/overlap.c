@@ -44,13 +44,17 @@ bool tvm_tensors_interleave(const DLTensor *a, const DLTensor *b) {
     return distance >= first.run && distance + second.run <= pitch;
 }
 
-bool tvm_tensors_coincide(const DLTensor *a, const DLTensor *b) {
-    if (a->data != b->data || a->ndim != b->ndim || a->dtype.bits != b->dtype.bits) return false;
-    for (int axis = 0; axis < a->ndim; axis++) {
-        if (a->shape[axis] != b->shape[axis]) return false;
-        if (a->shape[axis] > 1 && a->strides[axis] != b->strides[axis]) return false;
+bool tvm_tensor_begins(const DLTensor *part, const DLTensor *whole) {
+    if (part->data != whole->data || part->ndim != whole->ndim) return false;
+    for (int axis = 0; axis < part->ndim; axis++) {
+        if (part->shape[axis] > whole->shape[axis]) return false;
+        if (part->shape[axis] > 1 && part->strides[axis] != whole->strides[axis]) return false;
     }
-    return true;
+    return part->dtype.bits == whole->dtype.bits;
+}
+
+bool tvm_tensors_coincide(const DLTensor *a, const DLTensor *b) {
+    return tvm_tensor_begins(a, b) && tvm_tensor_begins(b, a);
 }
 
 /* Elements are distinct if each stride steps over all that the smaller strides can reach. */

@@ -9,6 +9,8 @@
 
 /* Whether two tensors whose spans meet share no byte even so, like columns of one matrix. */
 bool tvm_tensors_interleave(const DLTensor *a, const DLTensor *b);
+/* Whether each element of `part` is at the address of the same element of `whole`. */
+bool tvm_tensor_begins(const DLTensor *part, const DLTensor *whole);
 /* Whether each element of one is at the address of the same element of the other. */
 bool tvm_tensors_coincide(const DLTensor *a, const DLTensor *b);
 /* Whether two elements of the tensor may have one address. */

@@ -132,6 +132,21 @@ static inline TvmStatus run_part(TvmInstance *instance, const TvmStep *step, int
     return status == TVM_KERNEL_OK ? TVM_OK : fail_step(instance, step, status);
 }
 
+/* Whether the step would copy an input onto itself. */
+static bool is_spared(const TvmInstance *instance, const TvmStep *step) {
+    const TvmProgram *program = instance->program;
+    for (int32_t i = 0; i < program->alias_count; i++) {
+        const TvmAlias *alias = &program->aliases[i];
+        if (alias->copy_step != step - program->steps) continue;
+        return instance->addresses[alias->input] == instance->addresses[alias->output];
+    }
+    return false;
+}
+
+static inline bool is_skipped(const TvmInstance *instance, const TvmStep *step) {
+    return instance->values[step->tasks] <= 0 || is_spared(instance, step);
+}
+
 static inline TvmStatus run_kernel(TvmInstance *instance, const TvmStep *step, int threads) {
     return run_part(instance, step, threads, 0, instance->values[step->tasks]);
 }
@@ -210,7 +225,7 @@ __attribute__((noinline)) static TvmStatus run_all(TvmInstance *instance, double
     for (int32_t i = 0; i < program->step_count; i++) {
         const TvmStep *step = &program->steps[i];
         if (seconds) seconds[i] = -1;
-        if (instance->values[step->tasks] <= 0) continue;
+        if (is_skipped(instance, step)) continue;
         double start = seconds ? tvm_platform_seconds() : 0;
         if (step->callee ? run_packed(instance, step) : run_kernel(instance, step, threads)) {
             return TVM_FAILED;
@@ -252,7 +267,7 @@ static TvmStatus run_few_tasks(TvmInstance *instance, const TvmStep *step) {
 
 static TvmStatus run_next(TvmInstance *instance, const TvmPace *pace, int threads) {
     const TvmStep *step = &instance->program->steps[instance->next_step];
-    if (instance->values[step->tasks] <= 0) return TVM_OK;
+    if (is_skipped(instance, step)) return TVM_OK;
     if (step->callee) return run_packed(instance, step);
     return pace->is_sliced ? run_few_tasks(instance, step) : run_kernel(instance, step, threads);
 }

@@ -36,6 +36,7 @@ typedef struct TvmBuilder {
     TvmTable *required;      /* their conditions */
     TvmTable *places;        /* by buffer */
     TvmVector *tensors;      /* of TvmArenaTensor */
+    TvmVector *aliases;      /* of TvmAlias */
     TvmVector *kernels;
     TvmTable *kernel_numbers;
     TvmVector *steps; /* of TvmStep */

@@ -26,6 +26,7 @@ static TvmBuilder start(const TvmProgramNode *source, const TvmTargetNode *targe
                         .required = tvm_table_structural(),
                         .places = tvm_table(),
                         .tensors = tvm_vector(),
+                        .aliases = tvm_vector(),
                         .kernels = tvm_vector(),
                         .kernel_numbers = tvm_table_structural(),
                         .steps = tvm_vector()};
@@ -71,6 +72,8 @@ TVM_REGISTER(plan, "codegen.plan") {
     tvm_builder_add_invokes(&builder);
     program->step_count = (int32_t)builder.steps->count;
     program->steps = tvm_builder_keep_all(&builder, builder.steps, sizeof(TvmStep));
+    program->alias_count = (int32_t)builder.aliases->count;
+    program->aliases = tvm_builder_keep_all(&builder, builder.aliases, sizeof(TvmAlias));
     tvm_builder_finish_arena(&builder);
     tvm_builder_finish_values(&builder);
     finish_kernels(&builder);

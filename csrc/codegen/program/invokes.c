@@ -117,19 +117,20 @@ static void inherit_places(const Application *application, TvmTable *last_reader
     }
 }
 
+static void add_alias(TvmBuilder *builder, TvmNode *input, TvmNode *output, int32_t copy_step) {
+    TvmAlias *alias = TVM_ALLOCATE(TvmAlias, 1);
+    *alias = (TvmAlias){(int32_t)position_in(builder->source->params, input, 0),
+                        (int32_t)position_in(builder->source->params, output, 0), copy_step};
+    if (alias->input >= 0 && alias->output >= 0) tvm_vector_push(builder->aliases, alias);
+}
+
 /* What one function promises holds for the caller only if it is the whole program. */
 static void allow_aliases(const Application *application) {
-    TvmBuilder *builder = application->builder;
-    int64_t pair_count = application->routine->func->in_place->count;
-    TvmAlias *aliases = TVM_KEEP(builder, TvmAlias, pair_count);
-    for (int64_t i = 0; i < pair_count; i++) {
+    for (int64_t i = 0; i < application->routine->func->in_place->count; i++) {
         TvmNode *input, *output;
         if (!in_place_arguments(application, i, &input, &output)) continue;
-        TvmAlias alias = {(int32_t)position_in(builder->source->params, input, 0),
-                          (int32_t)position_in(builder->source->params, output, 0)};
-        if (alias.input >= 0 && alias.output >= 0) aliases[builder->program->alias_count++] = alias;
+        add_alias(application->builder, input, output, -1);
     }
-    builder->program->aliases = aliases;
 }
 
 /* ---- Steps ---- */
@@ -256,6 +257,11 @@ static void add_invoke(Application *application, TvmTable *last_readers) {
     }
     inherit_places(application, last_readers);
     if (application->builder->source->invokes->count == 1) allow_aliases(application);
+    const TvmArray *args = application->invoke->args;
+    if (application->invoke->copies_prefix && args->count >= 2 && routine->pieces->count == 1) {
+        add_alias(application->builder, tvm_at(args, 0), tvm_at(args, 1),
+                  (int32_t)application->builder->steps->count);
+    }
     for (int64_t i = 0; i < routine->pieces->count; i++) {
         add_step(application, routine->pieces->items[i]);
     }

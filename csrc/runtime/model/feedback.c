@@ -44,6 +44,53 @@ TvmStatus tvm_feedback_lend(TvmModel *model) {
     return TVM_OK;
 }
 
+/* The axis along which the table can extend the state where it lies; or -1. */
+static int cache_axis(const TvmModel *model, const TvmFeedback *feedback) {
+    const TvmAlias *alias =
+        tvm_arguments_find_alias(model->face.program, feedback->input, feedback->output);
+    bool is_cache = alias && alias->copy_step >= 0 && feedback->growing_axes != 0;
+    return is_cache ? __builtin_ctz((unsigned)feedback->growing_axes) : -1;
+}
+
+/* All the storage that the item has if that is enough, so that a realtime model allocates none. */
+static int64_t room_for(const TvmItem *item, const DLTensor *wanted, int axis) {
+    int64_t length = wanted->shape[axis];
+    int64_t bytes = tvm_tensor_element_count(wanted) * tvm_element_size(wanted->dtype);
+    if (bytes == 0) return length;
+    return bytes <= item->capacity ? item->capacity / (bytes / length) : length + length / 2;
+}
+
+static void set_length(TvmItem *item, int axis, int64_t length) {
+    item->shape[axis] = length;
+    tvm_tensor_renumber(&item->tensor);
+}
+
+static TvmStatus prepare_cache(const TvmModel *model, TvmKept *kept, int32_t port, int axis) {
+    const TvmLayout *layout = tvm_model_layout(model, port);
+    int64_t shape[TVM_MAX_RANK];
+    tvm_read_slots(model->instance, layout->shape, layout->rank, shape);
+    DLTensor wanted = {.ndim = layout->rank, .dtype = layout->dtype, .shape = shape};
+    if (tvm_tensor_check_shape(&wanted)) return TVM_FAILED;
+    int64_t length = shape[axis];
+    if (kept->has_value && length <= kept->room && kept->room > 0) {
+        tvm_item_share(kept->next, kept->value);
+        kept->next_room = kept->room;
+    } else {
+        kept->next_room = shape[axis] = room_for(kept->next, &wanted, axis);
+        if (tvm_item_lay_out(kept->next, &wanted)) return TVM_FAILED;
+    }
+    set_length(kept->next, axis, length);
+    return TVM_OK;
+}
+
+TvmStatus tvm_feedback_prepare(TvmModel *model, int32_t index) {
+    const TvmFeedback *feedback = &model->usage->feedbacks[index];
+    TvmKept *kept = &model->kept[index];
+    int axis = cache_axis(model, feedback);
+    return axis < 0 ? tvm_model_prepare_item(model, feedback->output, kept->next)
+                    : prepare_cache(model, kept, feedback->output, axis);
+}
+
 static const DLTensor *result_at(const TvmModel *model, int32_t port) {
     if (!model->vm) return tvm_tensor_of(model->all[port]);
     int32_t register_number = model->face.bytecode->ports[port].register_number;
@@ -54,7 +101,9 @@ TvmStatus tvm_feedback_collect(TvmModel *model) {
     for (int32_t i = 0; i < model->usage->feedback_count; i++) {
         const DLTensor *result = result_at(model, model->usage->feedbacks[i].output);
         TvmItem *next = model->kept[i].next;
-        if (result != tvm_item_tensor(next) && tvm_item_copy(next, result)) return TVM_FAILED;
+        if (result == tvm_item_tensor(next)) continue;
+        model->kept[i].next_room = 0;
+        if (tvm_item_copy(next, result)) return TVM_FAILED;
     }
     return TVM_OK;
 }
@@ -62,7 +111,12 @@ TvmStatus tvm_feedback_collect(TvmModel *model) {
 void tvm_feedback_commit(TvmModel *model) {
     for (int32_t i = 0; i < model->usage->feedback_count; i++) {
         TvmKept *kept = &model->kept[i];
-        *kept = (TvmKept){.value = kept->next, .next = kept->value, .has_value = true};
+        if (kept->next_room > 0 && tvm_item_tensor(kept->next)->data == kept->value->storage) {
+            int axis = cache_axis(model, &model->usage->feedbacks[i]);
+            set_length(kept->value, axis, kept->next->shape[axis]);
+        } else {
+            *kept = (TvmKept){kept->next, kept->value, true, kept->next_room, 0};
+        }
     }
 }
 
@@ -117,6 +171,7 @@ TvmStatus tvm_feedback_check_fits(const TvmModel *model, int32_t port, const DLT
 static TvmStatus replace_state(TvmModel *model, const DLTensor *const *tensors, uint64_t seed) {
     const TvmUsage *usage = model->usage;
     for (int32_t i = 0; i < usage->feedback_count; i++) {
+        model->kept[i].next_room = 0;
         if (!tensors[i]) continue;
         if (tvm_feedback_check_fits(model, usage->feedbacks[i].input, tensors[i]) ||
             tvm_item_copy(model->kept[i].next, tensors[i])) {

@@ -12,10 +12,12 @@
 #include "runtime/model/model.h"
 #include "runtime/vm/state.h"
 
-/* The two swap after a run that succeeds, so one that fails leaves the state as it was. */
+/* The two swap after a run that succeeds, so one that fails leaves the state as it was. While a
+ * cache has room, `next` is a longer view of `value`, which then only takes its shape. */
 typedef struct TvmKept {
     TvmItem *value, *next;
-    bool has_value; /* otherwise the next run starts from zeros */
+    bool has_value;          /* otherwise the next run starts from zeros */
+    int64_t room, next_room; /* how long each may grow in its storage; 0 unless it is a cache */
 } TvmKept;
 
 struct TvmModel {
@@ -69,6 +71,8 @@ TvmStatus tvm_model_proceed(TvmModel *model, TvmValue *args, TvmPace *pace, doub
 
 /* Puts the state among `all`, in which the caller's inputs already are. */
 TvmStatus tvm_feedback_lend(TvmModel *model);
+/* Lays out `next` for the table to write, under the latest plan. */
+TvmStatus tvm_feedback_prepare(TvmModel *model, int32_t index);
 /* Gives each `next` the elements of its output, unless the table wrote them there. */
 TvmStatus tvm_feedback_collect(TvmModel *model);
 void tvm_feedback_commit(TvmModel *model);

@@ -189,7 +189,7 @@ static TvmStatus set_up_ports(TvmModel *model) {
     }
     TvmItem **items = model->stand_ins.items + model->port_count;
     for (int32_t i = 0; i < feedbacks; i++, items += 2) {
-        model->kept[i] = (TvmKept){items[0], items[1], false};
+        model->kept[i] = (TvmKept){items[0], items[1], false, 0, 0};
     }
     return TVM_OK;
 }

@@ -36,9 +36,7 @@ static TvmStatus stand_in_for_strided(TvmModel *model) {
     return tvm_arguments_accept(model->instance, model->all, model->port_count);
 }
 
-static TvmStatus stand_in_for_output(TvmModel *model, int32_t port, TvmItem *item) {
-    model->all[port] = tvm_item_value(item);
-    if (tvm_model_prepare_item(model, port, item) == TVM_OK) return TVM_OK;
+static TvmStatus fail_output(const TvmModel *model, int32_t port) {
     return tvm_fail_param(model->face.program, port, "cannot be made: %s", tvm_error_message());
 }
 
@@ -48,11 +46,14 @@ static TvmStatus begin_table(TvmModel *model) {
     for (int32_t i = 0; i < model->usage->feedback_count; i++) {
         int32_t port = model->usage->feedbacks[i].output;
         if (all[port].type != TVM_TYPE_NONE) continue;
-        if (stand_in_for_output(model, port, model->kept[i].next)) return TVM_FAILED;
+        if (tvm_feedback_prepare(model, i)) return fail_output(model, port);
+        all[port] = tvm_item_value(model->kept[i].next);
     }
     for (int32_t port = model->input_port_count; port < model->port_count; port++) {
         if (all[port].type != TVM_TYPE_NONE) continue;
-        if (stand_in_for_output(model, port, model->stand_ins.items[port])) return TVM_FAILED;
+        TvmItem *item = model->stand_ins.items[port];
+        if (tvm_model_prepare_item(model, port, item)) return fail_output(model, port);
+        all[port] = tvm_item_value(item);
     }
     if (tvm_arguments_accept(instance, all, model->port_count)) return TVM_FAILED;
     if (!instance->is_disjoint && tvm_arguments_check_overlap(instance, all)) return TVM_FAILED;

@@ -56,6 +56,17 @@ static void put(char *buffer, size_t *used, const void *bytes, size_t size) {
     *used += size;
 }
 
+/* A cache has gaps, where it will grow. */
+static void put_elements(char *buffer, size_t *used, const DLTensor *tensor) {
+    if (buffer) {
+        DLTensor compact = *tensor;
+        compact.data = buffer + *used;
+        compact.strides = NULL;
+        (void)tvm_tensor_copy(&compact, tensor); /* equal shapes, and apart: it cannot fail */
+    }
+    *used += (size_t)(tvm_tensor_element_count(tensor) * tvm_element_size(tensor->dtype));
+}
+
 static size_t write_state(const TvmModel *model, char *buffer) {
     size_t used = sizeof(Header);
     for (int32_t i = 0; i < model->usage->feedback_count; i++) {
@@ -64,7 +75,7 @@ static size_t write_state(const TvmModel *model, char *buffer) {
         put(buffer, &used, &has_value, sizeof has_value);
         if (!has_value) continue;
         put(buffer, &used, item->shape, tvm_item_tensor(item)->ndim * sizeof(int64_t));
-        put(buffer, &used, item->storage, (size_t)item->bytes);
+        put_elements(buffer, &used, tvm_item_tensor(item));
     }
     if (!buffer) return used;
     Header header = {{0}, VERSION, 0, identity_of(model), tvm_model_get_seed(model)};
@@ -124,7 +135,7 @@ static TvmStatus read_record(TvmModel *model, int32_t index, Reader *reader, boo
     uint64_t has_value = 0;
     int64_t shape[TVM_MAX_RANK];
     if (take(reader, &has_value, sizeof has_value)) return TVM_FAILED;
-    if (is_taken) *kept = (TvmKept){kept->next, kept->value, has_value != 0};
+    if (is_taken) *kept = (TvmKept){kept->next, kept->value, has_value != 0, 0, 0};
     if (!has_value) return TVM_OK;
 
     DLTensor tensor = {.ndim = layout->rank, .dtype = layout->dtype, .shape = shape};
@@ -134,7 +145,7 @@ static TvmStatus read_record(TvmModel *model, int32_t index, Reader *reader, boo
     }
     size_t size = (size_t)(tvm_tensor_element_count(&tensor) * tvm_element_size(tensor.dtype));
     if (take(reader, is_taken ? kept->value->storage : NULL, size)) return TVM_FAILED;
-    return is_taken ? TVM_OK : tvm_item_prepare(kept->next, tensor.dtype, tensor.ndim, shape);
+    return is_taken ? TVM_OK : tvm_item_lay_out(kept->next, &tensor);
 }
 
 static TvmStatus read_state(TvmModel *model, Reader reader) {

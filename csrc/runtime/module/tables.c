@@ -40,6 +40,7 @@ static void code_param(TvmCodec *codec, const TvmParam *param, const TvmProgram 
 static void code_alias(TvmCodec *codec, const TvmAlias *alias, const TvmProgram *program) {
     tvm_code_int(codec, &alias->input, 0, program->param_count);
     tvm_code_int(codec, &alias->output, 0, program->param_count);
+    tvm_code_int(codec, &alias->copy_step, -1, program->step_count);
 }
 
 static void code_binding(TvmCodec *codec, const TvmBinding *binding, const TvmProgram *program) {

@@ -76,6 +76,16 @@ TvmStatus tvm_item_prepare(TvmItem *item, DLDataType dtype, int32_t rank, const 
     return reshape(item, &(DLTensor){.ndim = rank, .dtype = dtype, .shape = (int64_t *)shape}, 0);
 }
 
+TvmStatus tvm_item_lay_out(TvmItem *item, const DLTensor *layout) {
+    return reshape(item, layout, 0);
+}
+
+void tvm_item_share(TvmItem *item, const TvmItem *other) {
+    describe(item, &other->tensor.header.dl);
+    memcpy(item->strides, other->strides, sizeof item->strides);
+    item->tensor.header.dl.data = other->storage;
+}
+
 TvmStatus tvm_item_copy(TvmItem *item, const DLTensor *source) {
     if (tvm_item_prepare(item, source->dtype, source->ndim, source->shape)) return TVM_FAILED;
     return tvm_tensor_copy(&item->tensor.header.dl, source);

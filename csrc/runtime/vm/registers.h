@@ -24,6 +24,10 @@ typedef struct TvmRegister {
 
 /* Gives the item that layout in its own storage. The elements are not initialised. */
 TvmStatus tvm_item_prepare(TvmItem *item, DLDataType dtype, int32_t rank, const int64_t *shape);
+/* The same, with compact strides even if the item had that shape with others. */
+TvmStatus tvm_item_lay_out(TvmItem *item, const DLTensor *layout);
+/* Makes the item a view of the other's storage, with its layout. */
+void tvm_item_share(TvmItem *item, const TvmItem *other);
 TvmStatus tvm_item_copy(TvmItem *item, const DLTensor *source);
 /* Shares the elements of a compact tensor, and copies those of any other. */
 TvmStatus tvm_item_borrow(TvmItem *item, const DLTensor *source);

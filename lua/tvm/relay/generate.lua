@@ -16,10 +16,10 @@ local MOST_BYTES_UNCOLLECTED = 4 << 20
 
 local function ignore(_, _) end
 
-local function lower_main(main, machine, is_padded, progress)
+local function lower_main(main, machine, wanted, progress)
   if not bytecode.is_needed(main) then
-    return { lower(main, machine, progress, is_padded) }, function(tables) return tables[1] end
-  elseif next(is_padded or {}) then
+    return { lower(main, machine, progress, wanted) }, function(tables) return tables[1] end
+  elseif next(wanted and wanted.padded or {}) then
     errors.raise("padded: a model with branches, loops or sizes that depend on data copies padded "
       .. "rows; leave the option out")
   end
@@ -32,7 +32,7 @@ end
 ---@return table<tvm.NDArray, tvm.NDArray> views For each weight, its copy in a table's blob.
 local function plan(main, machine, given, lenders)
   local progress = given.progress or ignore
-  local programs, link = lower_main(main, machine, given.usage and given.usage.padded,
+  local programs, link = lower_main(main, machine, given.usage,
     function(done) progress("scheduling", done) end)
   local tables, views, bytes = {}, {}, 0
   for _, program in ipairs(lenders[1] and {} or programs) do

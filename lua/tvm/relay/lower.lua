@@ -7,6 +7,7 @@
 -- becomes.
 
 local Plan = require("tvm.relay.memory.plan")
+local caches = require("tvm.relay.memory.caches")
 local errors = require("tvm.runtime.errors")
 local extents = require("tvm.relay.extents")
 local graph = require("tvm.relay.graph")
@@ -16,16 +17,16 @@ local key = require("tvm.relay.key")
 local make = require("tvm.relay.make")
 local padded = require("tvm.relay.padded")
 local shapes = require("tvm.topi.shapes")
-local tir = require("tvm.tir")
 local view = require("tvm.relay.memory.view")
 
 local function buffer_for(value, name)
   return ir.make("Buffer", { name = name, dtype = value.dtype, shape = value.shape })
 end
 
-local function port_for(value, name, is_padded)
-  local buffer = buffer_for(value, name)
-  return is_padded and is_padded[name] and padded.buffer(buffer) or buffer
+local function port_for(value, name, plan, is_padded)
+  local buffer, cache = buffer_for(value, name), plan:cache_place(value)
+  if cache then return caches.port(buffer, cache) end
+  return is_padded[name] and padded.buffer(buffer) or buffer
 end
 
 local function copying_group(value)
@@ -38,6 +39,7 @@ end
 ---@field name string
 ---@field group tvm.Function
 ---@field homes tvm.Home[] Of its arguments, and then of its results.
+---@field copies_prefix? boolean It copies a cache's past to its present.
 
 ---Gives the outputs' buffers to the groups that compute them. The rest need a copy.
 local function place_outputs(func, flow, plan, buffers, is_padded)
@@ -45,7 +47,7 @@ local function place_outputs(func, flow, plan, buffers, is_padded)
   for position, value in ipairs(flow.outputs) do
     local owner = plan:home_of(value).owner
     local name = names[position] or ("output%d"):format(position - 1)
-    outputs[position] = port_for(value, name, is_padded)
+    outputs[position] = port_for(value, name, plan, is_padded)
     local kind = ir.kind(owner)
     if (kind == "GraphCall" or kind == "Item") and not buffers[owner] then
       buffers[owner] = outputs[position]
@@ -89,6 +91,7 @@ local function place_values(flow, plan, buffers)
       end
       for _, copy in ipairs(plan.copies[value] or {}) do
         steps[#steps + 1] = copying_step(value.name, copy.source, copy.home, plan)
+        steps[#steps].copies_prefix = rawequal(copy.source, plan.pasts[value])
       end
       if not plan.copies[value] then steps[#steps + 1] = step_for(value, plan) end
     end
@@ -106,20 +109,19 @@ end
 ---The function that takes a step's buffers, and its arguments.
 ---@param adapted table<string, tvm.Node> Its forms so far, by the layouts of their views.
 local function bind(func, homes, buffers, adapted)
-  local args, starts, views, layouts = {}, {}, {}, {}
+  local args, scalars, views, layouts = {}, {}, {}, {}
   for position, home in ipairs(homes) do
     args[position] = buffers[home.owner]
-    local place = home.place
-    if place then
-      views[position] = { place = place, size = shapes.product(args[position].shape) }
-      starts[#starts + 1] = tir.convert(place.start, "int64")
-      layouts[#starts] = { position, views[position].size, place.run, place.pitch }
+    if home.place then
+      views[position] = { place = home.place, buffer = args[position] }
+      local layout, values = view.describe(views[position])
+      layouts[#layouts + 1], scalars = { position, layout }, shapes.join(scalars, values)
     end
   end
-  if #starts == 0 then return func, args end
+  if #layouts == 0 then return func, args end
   local layout = key.of(layouts)
   adapted[layout] = adapted[layout] or view.adapt(func, views)
-  return adapted[layout], shapes.join(args, starts)
+  return adapted[layout], shapes.join(args, scalars)
 end
 
 ---Equal groups are lowered once.
@@ -142,7 +144,8 @@ local function lower_steps(steps, buffers, target, progress)
     local name = step.name ~= "" and step.name or func.name
     adapted[func] = adapted[func] or {}
     local bound, args = bind(func, step.homes, buffers, adapted[func])
-    invokes[position] = ir.make("Invoke", { name = name, func = bound, args = args })
+    invokes[position] = ir.make("Invoke",
+      { name = name, func = bound, args = args, copies_prefix = step.copies_prefix })
   end
   return invokes
 end
@@ -150,14 +153,14 @@ end
 ---@param func tvm.Function It has been through FuseOps.
 ---@param target tvm.Target
 ---@param progress fun(fraction: number)
----@param is_padded? table<string, boolean> By the names of inputs and outputs.
+---@param usage? tvm.Usage
 ---@return tvm.Node program
-return function(func, target, progress, is_padded)
-  local flow, buffers = graph.dataflow(func), {}
+return function(func, target, progress, usage)
+  local flow, buffers, is_padded = graph.dataflow(func), {}, usage and usage.padded or {}
+  local plan = Plan.new(flow, caches.wanted(func, flow.outputs, usage))
   for _, param in ipairs(func.params) do
-    buffers[param] = port_for(param, param.name, is_padded)
+    buffers[param] = port_for(param, param.name, plan, is_padded)
   end
-  local plan = Plan.new(flow)
   local outputs, copied = place_outputs(func, flow, plan, buffers, is_padded)
   local weights, steps = place_values(flow, plan, buffers)
   for _, position in ipairs(copied) do

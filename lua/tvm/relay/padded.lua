@@ -61,7 +61,7 @@ end
 ---@return boolean
 function padded.is_used(step, buffers)
   for _, home in ipairs(step.homes) do
-    if #buffers[home.owner].strides > 0 then return true end
+    if #buffers[home.owner].strides > 0 and not home.is_in_cache then return true end
   end
   return false
 end
@@ -76,7 +76,7 @@ function padded.lower(step, buffers, target)
   local func = kernel.lower(step.group, target, function(position, tensor)
     local home = step.homes[position]
     local buffer, row_position = buffers[home.owner], nil
-    if #buffer.strides == 0 then return end
+    if #buffer.strides == 0 or home.is_in_cache then return end
     if not home.place then strides[position], row_position = strides_for(tensor.shape, buffer) end
     if not strides[position] then
       errors.raise("padded: '%s' is reshaped, sliced or joined in place, so its rows cannot "

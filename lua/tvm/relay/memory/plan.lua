@@ -4,17 +4,20 @@
 -- in it, and a slice is read where it lies, so that neither needs a kernel. Both nest.
 
 local access = require("tvm.relay.access")
+local caches = require("tvm.relay.memory.caches")
 local extents = require("tvm.relay.extents")
 local graph = require("tvm.relay.graph")
 local ir = require("tvm.ir")
 local make = require("tvm.relay.make")
 local parts = require("tvm.relay.memory.parts")
+local shapes = require("tvm.topi.shapes")
 local signature = require("tvm.relay.signature")
 local view = require("tvm.relay.memory.view")
 
 ---@class tvm.Home
 ---@field owner tvm.Value It has a buffer.
 ---@field place? tvm.View Nil for the whole buffer.
+---@field is_in_cache? boolean The place's pitch accounts for the buffer's strides.
 
 ---What is left of a concatenation: an operand that lives elsewhere.
 ---@class tvm.Copy
@@ -24,11 +27,12 @@ local view = require("tvm.relay.memory.view")
 ---@class tvm.MemoryPlan
 ---@field results table<tvm.Value, tvm.Value[]> For each group's call, a value for each result.
 ---@field copies table<tvm.Value, tvm.Copy[]> For each call whose group need not run.
+---@field pasts table<tvm.Value, tvm.Value> For each output that is a cache, the input it extends.
 ---@field private flow tvm.Dataflow
 ---@field private sources table<tvm.Value, tvm.Value> What each value is a reshape of, or itself.
 ---@field private uses table<tvm.Value, { call: tvm.Value, tensor: tvm.Value }[]> By source.
 ---@field private homes table<tvm.Value, tvm.Home> Of the sources that lie in another's buffer.
----@field private is_output table<tvm.Value, boolean> By source.
+---@field private is_output table<tvm.Value, integer> By source: how many outputs it is.
 local Plan = {}
 Plan.__index = Plan
 
@@ -37,6 +41,13 @@ Plan.__index = Plan
 function Plan:home_of(value)
   local source = self.sources[value]
   return self.homes[source] or { owner = source }
+end
+
+---@param value tvm.Value
+---@return tvm.View? place Nil unless the value is the past or the present of a cache.
+function Plan:cache_place(value)
+  local home = self.homes[value]
+  return home and rawequal(home.owner, value) and home.place or nil
 end
 
 ---@private
@@ -59,13 +70,29 @@ function Plan:find_sources()
       end
     end
   end
-  for _, output in ipairs(self.flow.outputs) do self.is_output[sources[output]] = true end
+  for _, output in ipairs(self.flow.outputs) do
+    self.is_output[sources[output]] = (self.is_output[sources[output]] or 0) + 1
+  end
+end
+
+---@return tvm.Home
+local function moved(home, place)
+  return { owner = home.owner, place = place, is_in_cache = home.is_in_cache }
 end
 
 ---An opaque operator may hand its buffers to code that takes them to be compact.
 local function takes_views(group)
   for _, member in ipairs((graph.order(graph.outputs(group)))) do
     if signature.of(member) and access.of(member).class == "opaque" then return false end
+  end
+  return true
+end
+
+---Whether every kernel that reads or writes a call's result can do so at a place.
+---@private
+function Plan:suits(call, place)
+  for _, use in ipairs(self.uses[call]) do
+    if not (view.suits(place, use.tensor) and takes_views(use.call.op)) then return false end
   end
   return true
 end
@@ -77,30 +104,51 @@ function Plan:try_home(call, home, place)
   local whole = view.within(home.place, place)
   local is_free = self.results[call] and not (self.homes[call] or self.is_output[call])
   if not (whole and is_free) or extents.count(call.shape) == 0 then return nil end
-  for _, use in ipairs(self.uses[call]) do
-    if not (view.suits(whole, use.tensor) and takes_views(use.call.op)) then return nil end
+  return self:suits(call, whole) and moved(home, whole) or nil
+end
+
+---The values that a concatenation's group joins, in order.
+local function operands_of(call)
+  local args = {}
+  for position, param in ipairs(call.op.params) do args[param] = call.args[position] end
+  return graph.look_up(call.op.body.args, args)
+end
+
+---Let a concatenation share memory with its first operand, if that is an input with no other use.
+---@private
+function Plan:try_cache(call, places, is_wanted)
+  local operands = operands_of(call)
+  local past = operands[1]
+  if ir.kind(past) ~= "GraphVar" or not is_wanted(past, call) then return end
+  if #self.uses[past] > 1 or self.is_output[past] or self.is_output[call] ~= 1 then return end
+  local position = shapes.position(call.op.body.attrs.axis, #call.shape)
+  local place = caches.place_of(call, position)
+  if type(past.shape[position]) == "number" or not self:suits(call, place) then return end
+  for number, operand in ipairs(operands) do
+    if number > 1 and rawequal(operand, past) then return end
+    if not view.suits(places[number], operand) then return end
   end
-  return { owner = home.owner, place = whole }
+  self.pasts[call] = past
+  self.homes[call] = { owner = call, place = place, is_in_cache = true }
+  self.homes[past] = { owner = past, place = caches.place_of(past, position), is_in_cache = true }
 end
 
 ---One kernel copies all the operands at about the cost of a step for each, so most must be placed.
 ---@private
 function Plan:place_operands(call, places)
   local home, placed, placed_count, copies = self:home_of(call), {}, 0, {}
-  local positions = {}
-  for position, param in ipairs(call.op.params) do positions[param] = position end
-  for number, param in ipairs(call.op.body.args) do
-    local operand, place = call.args[positions[param]], view.within(home.place, places[number])
+  for number, operand in ipairs(operands_of(call)) do
+    local place = view.within(home.place, places[number])
     local source = self.sources[operand]
     if not (place and view.suits(place, operand)) then return end
     local found = not placed[source] and self:try_home(source, home, places[number])
     if found then
       placed[source], placed_count = found, placed_count + 1
     elseif extents.count(operand.shape) > 0 then
-      copies[#copies + 1] = { source = operand, home = { owner = home.owner, place = place } }
+      copies[#copies + 1] = { source = operand, home = moved(home, place) }
     end
   end
-  if placed_count < math.max(#copies, 1) then return end
+  if placed_count < math.max(#copies, 1) and not self.pasts[call] then return end
   for source, found in pairs(placed) do self.homes[source] = found end
   self.copies[call] = copies
 end
@@ -112,16 +160,21 @@ local function marked_operator(value)
 end
 
 ---@param flow tvm.Dataflow Of a function that has been through FuseOps.
+---@param may_share fun(input: tvm.Value, output: tvm.Value): boolean
 ---@return tvm.MemoryPlan
-function Plan.new(flow)
-  local self = setmetatable({ flow = flow, results = {}, copies = {} }, Plan)
+function Plan.new(flow, may_share)
+  local self = setmetatable({ flow = flow, results = {}, copies = {}, pasts = {} }, Plan)
   self.sources, self.uses, self.homes, self.is_output = {}, {}, {}, {}
   self:find_sources()
   -- A concatenation has its own place before its operands get theirs.
   for position = #flow.order, 1, -1 do
-    local operator = marked_operator(flow.order[position])
+    local call = flow.order[position]
+    local operator = marked_operator(call)
     local places = operator and parts.of_concatenation(operator)
-    if places then self:place_operands(flow.order[position], places) end
+    if places then
+      self:try_cache(call, places, may_share)
+      self:place_operands(call, places)
+    end
   end
   for _, call in ipairs(flow.order) do
     local operator = marked_operator(call)

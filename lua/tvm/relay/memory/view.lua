@@ -26,6 +26,12 @@ local LONG_ROW_BYTES = 256
 
 local view = {}
 
+---@param name string
+---@return tvm.Expr variable One that a call binds, to a start or a pitch.
+function view.scalar(name)
+  return ir.make("Var", { name = name, role = "scalar", dtype = "int64" })
+end
+
 ---A range of one axis, in a tensor of this shape.
 ---@param shape tvm.Dim[]
 ---@param position integer
@@ -54,7 +60,10 @@ function view.within(outer, inner)
 end
 
 ---How many leading axes of a shape count the runs. Nil if an axis crosses from run to run.
-local function count_outer_axes(place, shape)
+---@param place tvm.View
+---@param shape tvm.Dim[]
+---@return integer?
+function view.count_outer_axes(place, shape)
   if not place.pitch then return 0 end
   for count = 0, #shape do
     local inner = shapes.product(shapes.slice(shape, count + 1))
@@ -69,7 +78,7 @@ end
 ---@return boolean
 function view.suits(place, tensor)
   if not place.pitch then return true end
-  if not count_outer_axes(place, tensor.shape) then return false end
+  if not view.count_outer_axes(place, tensor.shape) then return false end
   local bytes = (tonumber(tensor.dtype:match("%d+")) or 8) // 8
   local row = tir.constant_value(tensor.shape[#tensor.shape] or 1) or 0
   return arith.equal(place.run * bytes % LINE_BYTES, 0)
@@ -77,7 +86,7 @@ function view.suits(place, tensor)
 end
 
 local function offset_of(indices, shape, place)
-  local count = count_outer_axes(place, shape) --[[@as integer]]
+  local count = view.count_outer_axes(place, shape) --[[@as integer]]
   local within = shapes.ravel(shapes.slice(indices, count + 1), shapes.slice(shape, count + 1))
   if count == 0 then return within end
   local run = shapes.ravel(shapes.slice(indices, 1, count), shapes.slice(shape, 1, count))
@@ -87,28 +96,54 @@ end
 ---A kernel's argument that is a view.
 ---@class tvm.ViewArgument
 ---@field place tvm.View
----@field size tvm.Dim The number of elements in the whole tensor.
+---@field buffer tvm.Node Of the whole tensor. If it has strides, the place's pitch is a variable.
 
----The kernel with whole tensors in place of some buffers, and their starts as its last parameters.
+---What a kernel's code depends on, and the values that it takes in each call.
+---@param argument tvm.ViewArgument
+---@return table layout
+---@return tvm.Dim[] scalars
+function view.describe(argument)
+  local place, buffer = argument.place, argument.buffer
+  local start = tir.convert(place.start, "int64")
+  if #buffer.strides > 0 then return { buffer.shape, place.run }, { start, place.pitch } end
+  return { shapes.product(buffer.shape), place.run, place.pitch }, { start }
+end
+
+---The parameters that stand for a view.
+local function target_for(param, argument)
+  local place, buffer, start = argument.place, argument.buffer, view.scalar("start")
+  if #buffer.strides == 0 then
+    local whole = param:with({ shape = { shapes.product(buffer.shape) } })
+    return { whole = whole, place = place, scalars = { start } }
+  end
+  local pitch, strides = view.scalar("pitch"), {}
+  for position, stride in ipairs(buffer.strides) do
+    strides[position] = type(stride) == "number" and stride
+      or ir.substitute(stride, { [place.pitch] = pitch })
+  end
+  local whole = param:with({ shape = buffer.shape, strides = strides })
+  return { whole = whole, place = { run = place.run, pitch = pitch }, scalars = { start, pitch } }
+end
+
+---The kernel with whole tensors in place of some buffers, and their scalars as its last parameters.
 ---@param func tvm.Node A PrimFunc that only loads, stores and prefetches those buffers.
 ---@param arguments table<integer, tvm.ViewArgument> By position.
 ---@return tvm.Node
 function view.adapt(func, arguments)
   local params, targets = func.params, {}
   for position = 1, #params do
-    local buffer, argument = params[position], arguments[position]
-    if argument then
-      local whole = buffer:with({ shape = { argument.size } })
-      local start = ir.make("Var", { name = "start", role = "scalar", dtype = "int64" })
-      targets[buffer] = { whole = whole, start = start, place = argument.place }
-      params[position], params[#params + 1] = whole, start
+    if arguments[position] then
+      local target = target_for(params[position], arguments[position])
+      targets[params[position]] = target
+      params[position] = target.whole
+      params = shapes.join(params, target.scalars)
     end
   end
   local function redirect(access)
     local target = targets[access.buffer]
     if not target then return nil end
     local offset = offset_of(access.indices, access.buffer.shape, target.place)
-    return access:with({ buffer = target.whole, indices = { target.start + offset } })
+    return access:with({ buffer = target.whole, indices = { target.scalars[1] + offset } })
   end
   local body = tir.rewrite(func.body, { Load = redirect, Store = redirect, Prefetch = redirect })
   return func:with({ params = params, body = body })
