@@ -13,13 +13,9 @@ local specialize = require("tvm.specialize")
 local stretching = require("tvm.stretching")
 local target = require("tvm.target")
 
----@class tvm.CompileOptions
----@field shapes? table<string, integer[]> Fixes what the file leaves open, by input name.
----@field constants? table<string, tvm.NDArray|table|number|boolean> Binds inputs now.
----@field outputs? string[] The tensors to return, of any in the model.
+---@class tvm.CompileOptions: tvm.ImportOptions
 ---@field dims? table<string, { max: integer }> Bounds open dimensions, by their names.
 ---@field state? table<string, string> For each input that is state, the output that feeds it.
----@field operators? table<string, function> Translations, by "domain::Name" or "Name".
 ---@field signature? string Of a TensorFlow Lite model: the one to compile.
 ---@field variables? "keep"|"reset" Whether such a model's variables last from run to run.
 ---@field inputs? { name: string?, shape: (integer|string)[], dtype: string? }[] Of a function.

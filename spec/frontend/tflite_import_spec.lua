@@ -260,12 +260,12 @@ describe("what the TFLite importer lacks", function()
     local message = fails("needs what is not supported", tvm.compile, saved(function(g)
       local x = g:input({ 2 })
       local later = { extra = 1, layout = { { "approximate", "bool" }, { "extra", "int32" } } }
-      return g:op("RFFT2D", { x }, ANY), g:op("ADD", { x, x }, ANY, { activation = 5 }),
+      return g:op("HASHTABLE_SIZE", { x }, ANY), g:op("ADD", { x, x }, ANY, { activation = 5 }),
         g:op("GELU", { x }, ANY, later), g:op("CAST", { x }, { shape = {}, dtype = "complex64" }),
         g:op("FLOOR", { g:input({ 2 }, { dtype = "int8", scale = 1 }) }, ANY),
         g:op("ADD", { x, g:tensor({ name = "short", shape = { 2 }, bytes = "abc" }) }, ANY)
     end))
-    for _, part in ipairs({ "operator RFFT2D", "ADD with attribute 'activation' = 5",
+    for _, part in ipairs({ "operator HASHTABLE_SIZE", "ADD with attribute 'activation' = 5",
       "GELU with attribute 'number 1'", "CAST with complex64", "FLOOR with quantised int8 data",
       "tensor 'short': it has 3 bytes, but float32 { 2 } needs 8" }) do
       assert.matches(part, message, 1, true)

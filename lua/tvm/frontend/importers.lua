@@ -36,13 +36,14 @@ function importers.for_file(caller, path)
   end
   local start, extension = start_of(path), path:lower():match("%.(%w+)$")
   for _, known in ipairs(MARKED_FORMATS) do
-    if start:find(known.mark) or extension == known.extension then return require(known.module) end
+    local is_known = start:find(known.mark) or extension == known.extension
+    if is_known then return (require(known.module)) end
   end
   local format = UNSUPPORTED_FORMATS[extension]
   if format then
     errors.raise("%s: '%s': %s is not supported yet; export it to ONNX", caller, path, format)
   end
-  return require("tvm.frontend.onnx")
+  return (require("tvm.frontend.onnx"))
 end
 
 return importers

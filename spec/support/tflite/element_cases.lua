@@ -157,3 +157,12 @@ define("BUCKETIZE", "fi", function(c, op)
   return c:op(op, { c:input({ 40 }) }, { dtype = "int32", shape = {} },
     { boundaries = { -1, 0, 0.5, 3 } })
 end)
+
+for label, lengths in pairs({ ["of rows"] = { 1, 16 }, ["of planes"] = { 4, 8 } }) do
+  define("RFFT2D REAL IMAG COMPLEX_ABS", "f", function(c, op)
+    local complex = { dtype = "complex64", shape = {} }
+    local spectrum = c:op("RFFT2D", { c:input({ 2, 3, 11 }), c:ints(lengths) }, complex)
+    spectrum = c:op("RESHAPE", { spectrum, c:ints({ 2, -1 }) }, complex)
+    return c:op(op == "RFFT2D" and "IMAG" or op, { spectrum }, c:type())
+  end, label)
+end

@@ -47,6 +47,8 @@ local file = {}
 ---@field format string Its name and version, for people.
 ---@field files? string[] The others that it was read from, by their paths from its folder.
 ---@field producer string
+---@field opset? integer In a format that has such versions; ONNX's is that of its default domain.
+---@field ir_version? integer
 ---@field importer tvm.Importer
 ---@field state? table<string, string> Inputs that the format keeps between runs, and their outputs.
 ---@field scales? table<string, tvm.Scale> Of its quantised tensors, by name.

@@ -36,8 +36,8 @@ end
 ---@param given tvm.ImportOptions
 ---@return tvm.ModelFile
 function sources.read_any(importer, path, given)
-  local operators = given.operators
-  for name, supplied in pairs(operators or {}) do
+  local operators = given.operators or {}
+  for name, supplied in pairs(operators) do
     if type(name) ~= "string" or type(supplied) ~= "function" then
       errors.raise("operators: '%s' must be a function of graph values, not %s", tostring(name),
         errors.describe(supplied))
@@ -45,7 +45,7 @@ function sources.read_any(importer, path, given)
   end
   local model = importer.read(path, given)
   model.importer = importer
-  for _, node in ipairs(operators and file.all_nodes(model) or {}) do
+  for _, node in ipairs(next(operators) and file.all_nodes(model) or {}) do
     node.supplied = operators[node.op]
   end
   return model

@@ -10,8 +10,6 @@ local plugin = require("tvm.plugin")
 local model_file = {}
 
 ---@class tvm.OnnxModel: tvm.ModelFile
----@field ir_version? integer
----@field opset? integer Of the default domain.
 
 ---The name of an ONNX element type, and whether it is one of our dtypes.
 ---@param number integer

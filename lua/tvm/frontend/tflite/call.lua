@@ -10,13 +10,13 @@ local tables = require("tvm.frontend.tflite.tables")
 ---@field source tvm.TfliteNode
 local Call = require("tvm.frontend.common.call").subclass()
 
----@class tvm.Scaled: tvm.TfliteTensor
+---@class tvm.TfliteScaled: tvm.TfliteTensor
 ---@field scale number
 ---@field zero_point integer
 
 ---A tensor that must have one scale.
 ---@param tensor tvm.TfliteTensor|false|nil
----@return tvm.Scaled
+---@return tvm.TfliteScaled
 function Call.scaled(tensor)
   if not tensor then errors.raise("a tensor with a scale is missing") end
   ---@cast tensor tvm.TfliteTensor
@@ -26,14 +26,14 @@ function Call.scaled(tensor)
     errors.raise("the zero point of '%s' is %d, which is no %s", tensor.name, tensor.zero_point,
       tensor.dtype)
   end
-  return tensor --[[@as tvm.Scaled]]
+  return tensor --[[@as tvm.TfliteScaled]]
 end
 
 ---@param position integer
----@return tvm.Scaled
+---@return tvm.TfliteScaled
 function Call:operand(position) return Call.scaled(self.source.operands[position]) end
 
----@return tvm.Scaled
+---@return tvm.TfliteScaled
 function Call:result() return Call.scaled(self.source.results[1]) end
 
 ---The dtype that the file declares for an output.
@@ -41,14 +41,16 @@ function Call:result() return Call.scaled(self.source.results[1]) end
 ---@return string
 function Call:result_dtype(position)
   local result = self.source.results[position or 1]
-  return result and result.dtype or errors.raise("output %d is missing", position or 1)
+  if not result then errors.raise("output %d is missing", position or 1) end
+  return result.dtype --[[@as string]]
 end
 
 ---The elements of an input that must be integers, known at compile time.
 ---@param position integer
 ---@return integer[]
 function Call:integers(position)
-  local elements = self:known(position) or errors.raise("input %d is missing", position)
+  self:input(position)
+  local elements = self:known(position) --[[@as integer[] ]]
   for _, element in ipairs(elements) do
     if math.type(element) ~= "integer" then
       self.demands:on_elements(self.inputs[position], false)

@@ -130,7 +130,7 @@ end
 
 ---@param layout table
 ---@return table
-function Reader:root(layout) return self:value(0, layout) end
+function Reader:root(layout) return self:value(0, layout) --[[@as table]] end
 
 -- FlexBuffers carry their own types, by these numbers.
 local NULL, INT, UINT, FLOAT, KEY, STRING, MAP, VECTOR, BLOB, BOOL = 0, 1, 2, 3, 4, 5, 9, 10, 25, 26

@@ -1,5 +1,6 @@
 -- The TensorFlow Lite importer: a file becomes a relay module and its weights.
 
+local lists = require("tvm.runtime.lists")
 local model_file = require("tvm.frontend.tflite.model_file")
 local sources = require("tvm.frontend.common.sources")
 local translations = require("tvm.frontend.tflite.translations")
@@ -15,6 +16,14 @@ local tflite = {
   options = { signature = "string", variables = "string" },
   Call = require("tvm.frontend.tflite.call"),
 }
+
+---@param model tvm.ModelFile
+---@return string?
+function tflite.lacks(model)
+  for _, port in ipairs(lists.join(model.inputs, model.outputs)) do
+    if port.is_complex then return ("'%s', a complex64 input or output"):format(port.name) end
+  end
+end
 
 ---Import a model. The variables of `main` are the inputs, then the weights that `params` binds.
 ---@param path string

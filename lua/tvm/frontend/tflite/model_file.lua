@@ -28,6 +28,7 @@ local File = {}
 File.__index = File
 
 ---Entry `index`, from 0, of one of the file's lists.
+---@return any
 function File:entry(list, index, what)
   return (list or {})[index + 1] or self.reader:damaged("it has no %s %d", what, index)
 end

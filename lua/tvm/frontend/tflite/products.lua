@@ -80,9 +80,8 @@ function products.hybrid(node, product)
   end
   local sums = integer_sums(node, product, codes, zero, zero, "int32")
   if product.is_asymmetric then
-    -- The share of the zero point: it is absent where a window passes the border.
-    local ones = ops:full(shapes.with(x.shape, #x.shape > 1 and product.op ~= "matmul" and 1
-      or #x.shape - 1, 1), 1, "int8")
+    -- The zero point meets every weight, except those of a window that lie beyond the border.
+    local ones = ops:full(shapes.with(x.shape, is_window and 1 or #x.shape - 1, 1), 1, "int8")
     local counted = integer_sums(node, product, ones, zero, zero, "int32")
     sums = ops:subtract(sums, ops:multiply(counted, ops:cast(zero_point, "int32")))
   end

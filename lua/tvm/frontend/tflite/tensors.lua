@@ -17,6 +17,7 @@ local tensors = {}
 ---@field axis? integer
 ---@field is_variable boolean
 ---@field is_constant? boolean
+---@field is_complex? boolean Its dtype is then uint64; see operators/signal.lua.
 ---@field data? tvm.NDArray
 ---@field problem? string Why it cannot be used.
 
@@ -161,6 +162,7 @@ function tensors.read(stored, name, bytes)
   local dtype = schema.DTYPES[stored.type] or ("type %d"):format(stored.type)
   local tensor = { name = name, extents = stored.shape or {}, is_variable = stored.is_variable }
   tensor.dtype = dtype == "int4" and #bytes > 0 and "int8" or dtype
+  if dtype == "complex64" then tensor.dtype, tensor.is_complex = "uint64", true end
   tensor.supported = WIDTHS[tensor.dtype] ~= nil
   tensor.shape = declared_shape(stored, tensor.extents)
   tensor.is_constant = #bytes > 0 and not stored.is_variable

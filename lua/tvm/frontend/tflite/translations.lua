@@ -22,8 +22,16 @@ local schema = require("tvm.frontend.tflite.schema")
 ---@field hybrid? tvm.TfliteTranslate
 
 local FAMILIES = { "activations", "arithmetic", "control", "detection", "indexing", "layers",
-  "recurrent", "reduce", "resize", "shape", "slice" }
+  "recurrent", "reduce", "resize", "shape", "signal", "slice" }
 local IS_NARROW = { int8 = true, uint8 = true, int16 = true }
+
+local TAKES_COMPLEX = {}
+for name in ([[
+  COMPLEX_ABS CONCATENATION EXPAND_DIMS GATHER IMAG PACK REAL RESHAPE RFFT2D SHAPE SLICE SPLIT
+  SQUEEZE STRIDED_SLICE TRANSPOSE UNPACK
+]]):gmatch("%S+") do
+  TAKES_COMPLEX[name] = true
+end
 
 local function is_quantized(tensor) return tensor and tensor.scales and IS_NARROW[tensor.dtype] end
 
@@ -41,6 +49,8 @@ local function problem_of(operator, node)
     for _, tensor in ipairs(tensors) do
       if tensor and tensor.problem then
         return ("tensor '%s': %s"):format(tensor.name, tensor.problem)
+      elseif tensor and tensor.is_complex and not TAKES_COMPLEX[node.op] then
+        return "complex64 elements"
       elseif tensor and not tensor.supported and tensor.dtype ~= "resource" then
         return tensor.dtype .. " elements"
       end

@@ -12,7 +12,7 @@ local native = require("tvm.native")
 
 ---@class tvm.TfliteVariables
 ---@field keys string[] Those of the whole model.
----@field infos table<string, tvm.TfliteTensor> By key; the whole model shares them.
+---@field infos table<string, table> By key; the whole model shares them.
 ---@field current table<string, string> By key, the name of its latest value in this subgraph.
 ---@field handles table<string, string> The key that each tensor of type "resource" stands for.
 ---@field private changes integer
@@ -37,7 +37,7 @@ end
 
 ---Give a variable its type, unless it has one.
 function Variables:describe(key, like)
-  local info = self.infos[key] --[[@as table]]
+  local info = self.infos[key]
   if info.dtype and not info.is_guessed then return end
   info.dtype, info.extents, info.is_guessed = like.dtype, like.extents, nil
   info.shape, info.supported = native.list(lists.join(like.extents)), like.supported ~= false
@@ -67,7 +67,8 @@ end
 ---@param handle string?
 ---@return string key
 function Variables:key_of(handle)
-  return self.handles[handle] or errors.raise("'%s' is no handle of a variable", tostring(handle))
+  if not self.handles[handle] then errors.raise("'%s' is no handle of a variable", handle or "") end
+  return self.handles[handle]
 end
 
 ---Make a node with subgraphs take and give all the variables.

@@ -61,8 +61,8 @@ operator.define("qnn.lstm", {
     out_zero_point = 0,
   },
   check = function(inputs, weight, factors, state, cell, attrs)
-    if table.concat({ inputs.dtype, weight.dtype, state.dtype,
-      cell.dtype }) ~= "int16int8int8int16" then
+    local has_short_sums = inputs.dtype == "int16" and cell.dtype == "int16"
+    if not (has_short_sums and weight.dtype == "int8" and state.dtype == "int8") then
       errors.raise("needs int16 inputs and cell, and an int8 weight and state")
     end
     if attrs.cell_bits < 9 or attrs.cell_bits > 15 then

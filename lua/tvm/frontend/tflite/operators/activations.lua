@@ -200,7 +200,6 @@ operators.QUANTIZE = {
   quantized = requantize,
   translate = function(node, x)
     if not dtypes.is_float(x.dtype) then return requantize(node) end
-    node:result_dtype()
     local result = node.source.results[1]
     local scale, zero_point = node.parameters(result)
     return node:call("qnn.quantize", { node:real(1), scale, zero_point },
@@ -218,8 +217,8 @@ operators.FAKE_QUANT = {
     local zero = math.max(low, math.min((single(low - single(given.min / scale)) + 0.5) // 1, high))
     local least, most = single((low - zero) * scale), single((high - zero) * scale)
     local raised = ops:subtract(ops:call("clip", { x }, { a_min = least, a_max = most }), least)
-    return ops:add(ops:multiply(ops:call("round", { ops:multiply(raised, 1 / scale) }), scale),
-      least)
+    local steps = ops:call("round", { ops:multiply(raised, 1 / scale) })
+    return ops:add(ops:multiply(steps, scale), least)
   end,
 }
 

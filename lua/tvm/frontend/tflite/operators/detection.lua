@@ -99,15 +99,16 @@ local function postprocess(node, offsets, predictions, anchors)
   local function listing(values)
     local mask = ops:along(is_valid, 0, #values.shape)
     local after = shapes.slice({ rows - values:dim(0), 0 }, 1, #values.shape)
-    local padded = ops:call("nn.pad",
-      { ops:call("where", { mask, ops:cast(values, "float32"), 0 }) },
-      { pad_before = shapes.with(after, 1, 0), pad_after = after })
+    local shown = ops:call("where", { mask, ops:cast(values, "float32"), 0 })
+    local padded =
+      ops:call("nn.pad", { shown }, { pad_before = shapes.with(after, 1, 0), pad_after = after })
     return ops:call("expand_dims", { padded }, { axis = 0 })
   end
   return listing(ops:call("take", { boxes, kept })), listing(labels), listing(scores),
     ops:cast(count, "float32")
 end
 
+---@type table<string, string|any[]>
 local attributes = { use_regular_nms = { true, false, 0, 1 } }
 for name in ([[
   detections_per_class h_scale max_classes_per_detection max_detections nms_iou_threshold

@@ -67,8 +67,7 @@ local OUR_ACTIVATIONS = { tanh = "tanh", relu = "relu" }
 local function float_lstm(node, x)
   local states = { state_of(node, lstm.STATE, x), state_of(node, lstm.CELL, x) }
   local given, activation = node.attributes, OUR_ACTIVATIONS[node.attributes.activation]
-  if not (activation and not lstm.extra_of(node)
-    and node:input(lstm.INPUT_WEIGHTS + 1).dtype == "float32") then
+  if not activation or lstm.extra_of(node) or node:input(lstm.INPUT_WEIGHTS).dtype ~= x.dtype then
     return repeat_step(node, x, states, function(...) return lstm.step(node, ...) end)
   end
   local layer = { states = states }
@@ -102,8 +101,8 @@ local function rnn(node, x)
       { activations = { activation } })
   end
   return repeat_step(node, x, { state }, function(row, before)
-    return node:activate(bias + products.by_matrix(node, row, 2) + products.by_matrix(node, before,
-      3))
+    local given, recalled = products.by_matrix(node, row, 2), products.by_matrix(node, before, 3)
+    return node:activate(bias + given + recalled)
   end)
 end
 

@@ -148,11 +148,11 @@ operators.BATCH_TO_SPACE_ND = {
   quantized = true,
   translate = function(node, x)
     local ops, block, cropping, rest = node:composer(), blocks_of(node, x, -1)
-    local batch = x:dim(0) // math.max(shapes.product(block), 1)
+    local batch = x:dim(0) // math.max(shapes.product(block) --[[@as integer]], 1)
     local counts, order, sizes = shapes.slice(x.shape, 2, #block + 1), { #block }, {}
     for axis, extent in ipairs(block) do
-      order[2 * axis], order[2 * axis + 1], sizes[axis] = #block + axis, axis - 1,
-        counts[axis] * extent
+      order[2 * axis], order[2 * axis + 1] = #block + axis, axis - 1
+      sizes[axis] = counts[axis] * extent
     end
     local apart = ops:reshape(x, shapes.join(block, { batch }, counts, { shapes.product(rest) }))
     local moved = ops:transpose(apart, shapes.join(order, { #order }))

@@ -46,7 +46,8 @@ local function concatenate(node, parts)
 end
 
 define("CONCATENATION", 1, math.huge, function(node) return concatenate(node, node.inputs) end)
-  .quantized = function(node)
+
+function operators.CONCATENATION.quantized(node)
   local result, parts = node:result(), {}
   for position, x in ipairs(node.inputs) do
     local own = node:operand(position)
