@@ -262,13 +262,14 @@ local function new_printer()
   return setmetatable(self, Printer)
 end
 
----@param node tvm.Node A module, a function, an expression or a type.
+---@param node tvm.Node A module, a function, an expression, a pattern or a type.
 ---@param given? { show_meta_data: boolean? } If false, large constants are left out.
 ---@return string
 return function(node, given)
   given = options.check("relay.astext", given, { show_meta_data = "boolean" })
   local self, kind, family = new_printer(), native.type_of(node)
   if family == "GraphType" then return spelling.type_text(node) end
+  if family == "Pattern" then return spelling.pattern_text(node) end
   local parts = kind == "Module" and self:module(node)
     or kind == "Function" and { self.func(node --[[@as tvm.Function]]) }
     or family == "GraphValue" and { table.concat(self:lines(node, {}), "\n") }
