@@ -193,11 +193,27 @@ local function compile(source, name, given)
   })
 end
 
+local APPLIES_TO_TEXT =
+  { constants = true, target = true, threads = true, exact = true, progress = true }
+
+---A file in the text format says its own shapes and outputs.
+local function compile_text(path, given)
+  given = check_options(given)
+  for name, value in pairs(given) do
+    if not APPLIES_TO_TEXT[name] and value and (type(value) ~= "table" or next(value)) then
+      errors.raise("tvm.compile: `%s` does not apply to a program in the text format", name)
+    end
+  end
+  return relay.build(relay.parse_file(path), { name = name_of(path), params = given.constants,
+    target = given.target, threads = given.threads, exact = given.exact, progress = given.progress })
+end
+
 ---@param path string|function
 ---@param given? tvm.CompileOptions
 ---@return tvm.Model
 return function(path, given)
   if type(path) == "table" and require("tvm.jit").is_callable(path) then path = path.func end
+  if type(path) == "string" and path:lower():find("%.rly$") then return compile_text(path, given) end
   local importer = type(path) ~= "function" and importers.for_file("tvm.compile", path) or nil
   given = check_options(given)
   target.create(given.target)
