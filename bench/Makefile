@@ -11,6 +11,7 @@ LITERT_VERSION := 2.4.1
 LITERT := $(CACHE)/ai_edge_litert/package
 HALIDE := $(CACHE)/halide/package
 PIPELINES := $(CACHE)/halide/pipelines-$(firstword $(shell cksum bench/peers/pipelines.py))
+STATIC_RUNTIME := build/runtime-none/libtvm_runtime.a
 CLANG_TIDY ?= clang-tidy
 
 INCLUDES = $(patsubst -I%,-isystem %,$(shell pkg-config --cflags lua5.4 openblas)) \
@@ -30,6 +31,16 @@ build/bench/openblas.so build/bench/plain_c.so: FLAGS += -O3 -march=native
 build/bench/openblas.so: LIBRARIES = $(shell pkg-config --libs openblas)
 build/bench/onnxruntime.so: LIBRARIES = $(ONNXRUNTIME_LIBRARY) -Wl,-rpath,$(ONNXRUNTIME)/lib
 build/bench/onnxruntime.so: $(ONNXRUNTIME_LIBRARY)
+
+build/bench/first_result: first_result.c FORCE
+	mkdir -p $(@D)
+	$(MAKE) -f rocks/runtime/build.mk LUA=none OUT=build/runtime-none >/dev/null
+	[ $@ -nt $< ] && [ $@ -nt $(STATIC_RUNTIME) ] || \
+		$(CC) $(FLAGS) -Icsrc/include $< $(STATIC_RUNTIME) -ldl -lm -o $@
+
+build/bench/first_result_onnxruntime: first_result.c $(ONNXRUNTIME_LIBRARY)
+	mkdir -p $(@D)
+	$(CC) $(FLAGS) -DONNXRUNTIME $^ -Wl,-rpath,$(ONNXRUNTIME)/lib -o $@
 
 $(ONNXRUNTIME_LIBRARY):
 	echo "Installing conda-forge's ONNX Runtime in $(ONNXRUNTIME), with micromamba"
@@ -104,6 +115,6 @@ $(CACHE)/%.onnx: | $(CACHE)/onnx/package
 	mv $@.partial $@
 
 # `make lint` leaves out the sources that need the peers' headers.
-.PHONY: tidy
+.PHONY: tidy FORCE
 tidy: $(ONNXRUNTIME_LIBRARY) $(OPENVINO) $(HALIDE)
-	$(CLANG_TIDY) --quiet $(wildcard bench/peers/*.c) -- $(FLAGS)
+	$(CLANG_TIDY) --quiet $(wildcard bench/peers/*.c) -- $(FLAGS) -Icsrc/include

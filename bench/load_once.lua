@@ -1,9 +1,9 @@
 -- Print the seconds that one side takes from a model's file to something that can be run:
 --
---   lua5.4 bench/load_once.lua ours|peer PATH THREADS
+--   lua5.4 bench/load_once.lua first|later|peer PATH THREADS
 --
 -- It is a process of its own so that neither side has seen the model before. Both sides' libraries
--- are loaded before the clock starts.
+-- are loaded before the clock starts. A later compile finds the disk cache filled, and needs no LLVM.
 
 local native = require("tvm.native")
 
@@ -20,6 +20,6 @@ if side == "peer" then
 else
   local tvm = require("tvm")
   tvm.runtime.set_threads(threads)
-  tvm.target.create()
+  if side == "first" then tvm.target.create() end
   time(tvm.compile, path)
 end

@@ -37,8 +37,9 @@ local function format_table(lines)
   return table.concat(text)
 end
 
-local function format_timing(timing)
-  return ("%s ±%.0f%%"):format(timer.format(timing.median), 50 * timing.spread / timing.median)
+local function format_timing(timing, format)
+  local figure = (format or timer.format)(timing.median)
+  return ("%s ±%.0f%%"):format(figure, 50 * timing.spread / timing.median)
 end
 
 local function format_ratio(ratio) return (ratio < 0.1 and "%.2gx" or "%.2fx"):format(ratio) end
@@ -50,11 +51,11 @@ local function ratio_to_faster(row)
 end
 
 local function cells_of(row, suite)
-  local cells = { row.name, tostring(row.threads), format_timing(row.ours) }
+  local cells = { row.name, tostring(row.threads), format_timing(row.ours, suite.format) }
   local function add(cell) cells[#cells + 1] = cell end
   local ours, limit = row.ours.median, row.limit
   if row.peer then
-    add(format_timing(row.peer))
+    add(format_timing(row.peer, suite.format))
     add(format_ratio(ratio_of(row)))
     if suite.is_cost then add(format_ratio(ours / row.peer.median)) end
   end

@@ -23,6 +23,7 @@ local tvm = require("tvm")
 ---@field target? string
 ---@field means? { name: string, patterns: string[] }[] Groups of rows, by their names.
 ---@field is_cost? boolean Whether it reads better as our time over the peer's.
+---@field format? fun(figure: number): string For figures that are not seconds.
 ---@field is_charted? boolean
 
 ---@class bench.Row: bench.Result

@@ -3,7 +3,7 @@
 local SUITES = {
   "matmul", "conv", "avx2", "halide", "script",
   "models", "policies", "resnet", "networks", "transformers", "quantized", "tflite",
-  "training", "compile", "call", "jit", "slices",
+  "training", "compile", "loading", "memory", "exported", "call", "jit", "slices",
 }
 local MODELS = "../shared/models/onnx"
 
