@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { HUGE_PAGE_SIZE = 2 << 20 };
+enum { HUGE_PAGE_SIZE = 2 << 20, FEWEST_PREFAULTED = 16 << 10 };
 
 /* Lies just before each block. */
 typedef struct Header {
@@ -69,6 +69,19 @@ void *tvm_memory_allocate_aligned(size_t size) {
     ((AlignedHeader *)block)[-1] = (AlignedHeader){allocation, {allocator, size}};
     if (is_large) tvm_platform_prefer_huge_pages(block, size - size % HUGE_PAGE_SIZE);
     atomic_fetch_add_explicit(&bytes_in_use, size, memory_order_relaxed);
+    return block;
+}
+
+/* Getting a huge page takes about as long as getting an eighth as many bytes in small ones. */
+size_t tvm_memory_round_up(size_t size) {
+    size_t rest = size % HUGE_PAGE_SIZE;
+    return rest >= HUGE_PAGE_SIZE / 4 && size <= PTRDIFF_MAX ? size + HUGE_PAGE_SIZE - rest : size;
+}
+
+void *tvm_memory_allocate_resident(size_t size) {
+    size = tvm_memory_round_up(size);
+    void *block = tvm_memory_allocate_aligned(size);
+    if (block && size >= FEWEST_PREFAULTED) tvm_platform_prefault(block, size);
     return block;
 }
 

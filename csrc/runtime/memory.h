@@ -11,6 +11,10 @@
 TVM_API void *tvm_memory_allocate(size_t count, size_t size);
 /* For tensors, weights and arenas: aligned to TVM_ALIGNMENT, and not initialised. */
 TVM_API void *tvm_memory_allocate_aligned(size_t size);
+/* The same, for a block that is about to be filled, and so is quicker to get all at once. */
+void *tvm_memory_allocate_resident(size_t size);
+/* For such a block that lives long: a size that ends with a whole huge page, where that pays. */
+size_t tvm_memory_round_up(size_t size);
 /* The bytes of all live aligned blocks, which a host's collector cannot see for itself. */
 TVM_API size_t tvm_memory_in_use(void);
 

@@ -65,7 +65,8 @@ TvmStatus tvm_plan_place(TvmInstance *instance) {
                 "it is realtime, and needs more memory than at its largest sizes");
         }
         tvm_free(arena->memory);
-        arena->memory = tvm_memory_allocate_aligned((size_t)instance->arena_bytes);
+        arena->memory =
+            tvm_memory_allocate_aligned(tvm_memory_round_up((size_t)instance->arena_bytes));
         arena->capacity = arena->memory ? instance->arena_bytes : 0;
     }
     if (!arena->memory) return tvm_fail_sizes(program, instance->values, "%s", tvm_error_message());

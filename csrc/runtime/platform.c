@@ -101,6 +101,12 @@ void tvm_platform_prefer_huge_pages(void *memory, size_t size) {
     madvise(memory, size, MADV_HUGEPAGE);
 }
 
+void tvm_platform_prefault(void *memory, size_t size) {
+    enum { POPULATE_WRITE = 23 }; /* Linux 5.14's advice, which older headers lack */
+    size_t before = (uintptr_t)memory % (size_t)sysconf(_SC_PAGESIZE);
+    madvise((char *)memory - before, before + size, POPULATE_WRITE);
+}
+
 double tvm_platform_seconds(void) {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);

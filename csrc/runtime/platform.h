@@ -43,6 +43,8 @@ static inline void tvm_platform_relax(void) {
 
 /* Only advice: a system that declines it serves small pages. */
 void tvm_platform_prefer_huge_pages(void *memory, size_t size);
+/* Likewise: asks for all its pages in one call, in place of a fault for each. */
+void tvm_platform_prefault(void *memory, size_t size);
 
 /* ---- The thread's floating-point flags ---- */
 

@@ -97,6 +97,10 @@ void tvm_platform_prefer_huge_pages(void *memory, size_t size) {
     (void)memory, (void)size;
 }
 
+void tvm_platform_prefault(void *memory, size_t size) {
+    (void)memory, (void)size;
+}
+
 double tvm_platform_seconds(void) {
     LARGE_INTEGER ticks, ticks_per_second;
     QueryPerformanceCounter(&ticks);

@@ -53,7 +53,7 @@ void *tvm_reader_copy(const TvmReader *reader, const TvmSection *section) {
         tvm_fail("it is damaged: it is cut short");
         return NULL;
     }
-    char *copy = tvm_memory_allocate_aligned((size_t)section->size);
+    char *copy = tvm_memory_allocate_resident((size_t)section->size);
     if (copy && read_section(reader, section, copy) == TVM_OK) return copy;
     tvm_free(copy);
     return NULL;
