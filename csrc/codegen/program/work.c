@@ -28,9 +28,21 @@ static TvmExpr *amount(double value) {
     return tvm_float_of(FLOAT64, value);
 }
 
+/* As a window's padding does. Neighbouring taps share most of those tests. */
+static bool tests_indices(const TvmExpr *expr) {
+    const TvmBinaryNode *binary = tvm_as_binary(expr);
+    if (!binary || !tvm_dtype_equal(expr->dtype, TVM_BOOL)) return false;
+    return tvm_kind(expr) >= TVM_NODE_And || tvm_dtype_equal(binary->a->dtype, TVM_INDEX);
+}
+
 static double operation_cost(const Estimator *estimator, const TvmExpr *expr) {
     if (TVM_IS(Load, expr)) return estimator->load_cost;
     if (tvm_dtype_equal(expr->dtype, TVM_INDEX)) return 0; /* most of it leaves the inner loop */
+    if (tests_indices(expr)) return 0;
+    /* Widening and narrowing are mostly part of a load, a product or a store. */
+    if (TVM_IS(Cast, expr) && tvm_is_integer(expr->dtype) &&
+        tvm_is_integer(TVM_CAST(Cast, expr)->value->dtype))
+        return 0;
     if (TVM_IS(Div, expr)) return DIVISION_COST;
     bool computes =
         tvm_as_binary(expr) || TVM_IS(Call, expr) || TVM_IS(Select, expr) || TVM_IS(Cast, expr);
