@@ -128,7 +128,8 @@ static bool has_settled_shapes(const TvmModelFace *face) {
 static TvmStatus call_model(TvmValue *args, int32_t count, TvmValue *result) {
     const TvmModelFace *face = tvm_model_get_face(model);
     if (count == face->input_count) {
-        if (tvm_model_allocate_outputs(model, args, true) || tvm_model_call(model, args, NULL, NULL))
+        if (tvm_model_allocate_outputs(model, args, true) ||
+            tvm_model_call(model, args, NULL, NULL))
             return TVM_FAILED;
         return give_outputs(args + count, face->output_count, result);
     }

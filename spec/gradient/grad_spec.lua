@@ -127,6 +127,17 @@ describe("tvm.grad", function()
       "keep their shapes")
   end)
 
+  it("gives for open sizes what it gives for fixed ones #heavy", function()
+    local weight, x =
+      nd.random({ 4, 1, 3, 3 }, { seed = 1 }), nd.random({ 2, 1, 9, 8 }, { seed = 2 })
+    local gradient = tvm.grad(function(image)
+      local features = relay.nn.conv2d(image, weight, { strides = 2, padding = 1 })
+      return relay.sum(relay.nn.max_pool2d(features, { pool_size = 2, strides = 2 }))
+    end)
+    local open = tvm.compile(gradient, { inputs = { { shape = { "n", 1, "h", "w" } } } })
+    assert.near(0, relay.max(relay.abs(open(x) - gradient(x))):item(), 1e-5)
+  end)
+
   it("passes through an imported model", function()
     local path = os.tmpname()
     finally(function() os.remove(path) end)

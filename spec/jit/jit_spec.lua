@@ -87,6 +87,9 @@ describe("tvm.jit", function()
       for _ = 1, n do a = a * a end
       return a
     end)
+    refuses("a Lua table cannot be indexed", function(a, n) return ({ a })[n] end)
+    refuses("math.sqrt takes only Lua numbers", function(a, n) return a * math.sqrt(n) end)
+    refuses("sum: axis must be known", function(a, n) return (relay.sum(a, { axis = n })) end)
     refuses("item: a graph value has no elements", function(a) return a * relay.sum(a):item() end)
     assert.is_nil(debug.gethook())
   end)

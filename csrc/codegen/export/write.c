@@ -101,8 +101,8 @@ static void check_same_weights(const TvmVector *tables, const TvmVector *others)
 static const char *const *texts_of(const TvmArray *strings) {
     const char **texts = TVM_ALLOCATE(const char *, strings->count);
     for (int64_t i = 0; i < strings->count; i++)
-        texts[i] = tvm_arg_string((TvmArgs){"a name", strings->items, (int32_t)strings->count},
-                                  (int)i);
+        texts[i] =
+            tvm_arg_string((TvmArgs){"a name", strings->items, (int32_t)strings->count}, (int)i);
     return texts;
 }
 

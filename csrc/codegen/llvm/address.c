@@ -54,7 +54,8 @@ static void add_lanes(TvmEmitter *emitter, TvmAccess *access, TvmExpr *term, int
     }
     const TvmRampNode *ramp = TVM_AS(Ramp, term);
     if (ramp || TVM_IS(Broadcast, term)) {
-        TvmOffset shared = emit_offset(emitter, ramp ? ramp->base : TVM_CAST(Broadcast, term)->value);
+        TvmOffset shared =
+            emit_offset(emitter, ramp ? ramp->base : TVM_CAST(Broadcast, term)->value);
         access->first = add_offsets(emitter, access->first, scale_offset(emitter, shared, sign));
         if (!ramp) return;
     }
@@ -106,7 +107,8 @@ static LLVMValueRef advance(TvmEmitter *emitter, const TvmAccess *access, LLVMVa
 
 /* One part of an offset may lead outside the buffer, and so may a masked access's first lane. */
 static LLVMValueRef address_at(TvmEmitter *emitter, const TvmAccess *access, TvmOffset offset) {
-    bool stays_inside = !access->mask && !access->offsets && (!offset.varying || offset.constant == 0);
+    bool stays_inside =
+        !access->mask && !access->offsets && (!offset.varying || offset.constant == 0);
     LLVMValueRef address = access->base;
     if (offset.varying) address = advance(emitter, access, address, offset.varying, stays_inside);
     if (offset.constant == 0) return address;

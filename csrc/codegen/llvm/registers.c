@@ -2,7 +2,8 @@
  *
  * LLVM hoists the constants of a whole kernel to its entry and gives those long ranges their
  * registers first. It may then spill a tile's accumulators in the hottest loop, at half the speed.
- * An empty instruction that destroys every vector register makes it reload the constants instead. */
+ * An empty instruction that destroys every vector register makes it reload the constants instead.
+ */
 #include "codegen/llvm/emitter.h"
 
 #include <stdio.h>

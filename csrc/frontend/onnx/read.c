@@ -17,7 +17,7 @@ enum { MOST_NESTED_GRAPHS = 16 };
 
 typedef struct Place {
     const char *path;
-    int depth;           /* how many subgraphs it is in */
+    int depth;            /* how many subgraphs it is in */
     TvmVector *externals; /* of the names of the files that tensors lie in, which it owns */
 } Place;
 

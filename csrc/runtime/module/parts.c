@@ -81,7 +81,7 @@ static void code_bytecode(TvmCodec *codec, TvmBytecode *bytecode, TvmObject *cod
     TVM_CODE_RECORDS(codec, bytecode->ports, bytecode->input_count + bytecode->output_count,
                      code_port, bytecode)
     check_feedbacks(codec, &bytecode->tables[0]->program, bytecode->input_count,
-                        bytecode->output_count);
+                    bytecode->output_count);
     tvm_code_count(codec, &bytecode->instruction_count);
     TVM_CODE_RECORDS(codec, bytecode->instructions, bytecode->instruction_count, code_instruction,
                      bytecode)
@@ -108,7 +108,7 @@ static void code_part(TvmCodec *codec, TvmValue *part, TvmObject *code) {
         const TvmProgram *program = object ? &((TvmExecutable *)object)->program : NULL;
         if (program)
             check_feedbacks(codec, program, program->param_count - program->output_count,
-                                program->output_count);
+                            program->output_count);
     }
     if (!object) codec->status = TVM_FAILED;
     if (tvm_codec_is_reading(codec)) *part = tvm_value_object(object);

@@ -75,7 +75,7 @@ bool tvm_processor_has(const char *feature) {
 #define X86(name, word, bit, saved)
 #define HWCAP(architecture, name, word, bit)                                                       \
     if (strcmp(architecture, TVM_THIS_ARCHITECTURE) == 0 && strcmp(name, feature) == 0)            \
-        return getauxval(word) >> (bit) & 1;
+        return getauxval(word) >> (bit)&1;
 #include "runtime/module/features.def"
     return false;
 }

@@ -37,7 +37,15 @@ local function check_loop(first, last)
   end
 end
 
-local CHECKS = { equality = check_equality, test = check_test, loop = check_loop }
+local function check_indexing(list, key)
+  if type(list) == "table" and numbers.is(key) and rawget(list, key) == nil then
+    errors.raise("a Lua table cannot be indexed by a traced number, which is known only when the "
+      .. "function runs: use relay.take on a tensor, or capture the number instead of passing it")
+  end
+end
+
+local CHECKS =
+  { equality = check_equality, test = check_test, loop = check_loop, indexing = check_indexing }
 
 ---@param func function
 ---@param ... any

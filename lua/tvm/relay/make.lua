@@ -240,7 +240,7 @@ function make.func(params, body, given)
     end
     seen[param.name] = true
   end
-  if nd.is_tensor(body) then body = make.const(body) end
+  if nd.is_tensor(body) then body = make.const(body --[[@as tvm.NDArray]]) end
   local is_tuple = make.is_tuple(body)
   if is_tuple and ir.kind(body) ~= "Tuple" then body = make.tuple(make.items(body)) end
   if not is_tuple and not is_single(body) then

@@ -11,6 +11,7 @@ local mistakes = require("tvm.te.mistakes")
 local native = require("tvm.native")
 local numbers = require("tvm.relay.numbers")
 local operator = require("tvm.topi.operator")
+local shapes = require("tvm.topi.shapes")
 local sizes = require("tvm.relay.sizes")
 local tir = require("tvm.tir")
 
@@ -22,7 +23,8 @@ local function is_open(operand)
   if family ~= "GraphValue" then return false end
   local own = operand.type
   local kind = native.type_of(own)
-  return kind == "IncompleteType" or (kind == "OpenType" and not (own.is_sequence or own.is_optional))
+  return kind == "IncompleteType" or (kind == "OpenType"
+    and not (own.is_sequence or own.is_optional))
 end
 
 local function has_open(operands)
@@ -117,7 +119,19 @@ function operators.call(op, args, attrs, name)
   return table.unpack(trim and trimmed(results, trim(call.attrs), name or op) or results)
 end
 
+local function check_known(op, name, attribute)
+  for _, element in ipairs(lists.of(attribute)) do
+    if numbers.is(element) then
+      errors.raise("%s: %s must be known when tracing, but a number argument is read only when the "
+        .. "function runs; capture the number instead of passing it", op, name)
+    end
+  end
+end
+
 local function call_with(op, operands, attrs)
+  for name, value in pairs(type(attrs) == "table" and attrs or {}) do
+    check_known(op, name, value)
+  end
   local shared = numbers.shared_dtype(op, operands)
   local results = { operators.call(op, as_values(op, operands, shared), attrs) }
   local is_number = shared and results[1].dtype == shared and #results[1].shape == 0
@@ -224,5 +238,6 @@ end
 Value.getters = Value.getters or {}
 function Value.getters.shape(value) return value.type.shape end
 function Value.getters.ndim(value) return #value.type.shape end
+function Value.getters.size(value) return shapes.product(value.type.shape) end
 
 return operators

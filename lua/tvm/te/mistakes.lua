@@ -9,6 +9,7 @@
 
 local bytecode = require("tvm.te.bytecode")
 local errors = require("tvm.runtime.errors")
+local native = require("tvm.native")
 local tir = require("tvm.tir")
 
 local mistakes = {}
@@ -25,8 +26,10 @@ for name in ("abs acos asin atan ceil cos exp floor fmod log max min sin sqrt ta
   MATHS[math[name]] = name
 end
 
+local OPERATORS = { fmod = "mod", max = "maximum", min = "minimum" }
+
 ---What to do with the operands of the user's `==`, `if`, `for` and indexing.
----@alias tvm.LuaChecks { equality: function, test: function?, loop: function, indexing: function? }
+---@alias tvm.LuaChecks { equality: function, test: function?, loop: function, indexing: function }
 
 ---@class tvm.Watch
 ---@field checks tvm.LuaChecks
@@ -96,8 +99,12 @@ end
 
 local function check_maths(name)
   for number = 1, 2 do
-    if tir.is_expr(select(2, debug.getlocal(4, number)) or false) then
+    local _, family = native.type_of(select(2, debug.getlocal(4, number)) or false)
+    if family == "Expr" then
       errors.raise("math.%s takes only Lua numbers: for an expression write te.%s", name, name)
+    elseif family == "GraphValue" then
+      errors.raise("math.%s takes only Lua numbers: for a traced value write relay.%s", name,
+        OPERATORS[name] or name)
     end
   end
 end
@@ -156,9 +163,7 @@ local function step(watch)
   if is_condition(built) then table.insert(watch.conditions, built) end
   local checks = watch.checks
   if EQUALITIES[instruction.name] then checks.equality(cursor:operands(instruction, register)) end
-  if instruction.name == "GETTABLE" and checks.indexing then
-    checks.indexing(cursor:operands(instruction, register))
-  end
+  if instruction.name == "GETTABLE" then checks.indexing(cursor:operands(instruction, register)) end
   if instruction.name == "FORPREP" then
     checks.loop(register(instruction.a), (register(instruction.a + 1)))
   end

@@ -134,6 +134,7 @@ return {
     if kind == "Builtin" then
       refuse(node, "gradients do not pass through sequences and optionals")
     end
-    errors.raise("cannot differentiate a %s", kind)
+    return errors.raise("cannot differentiate a %s; for a program with closures or data types, "
+      .. "use relay.transform.gradient on its module", kind)
   end,
 }

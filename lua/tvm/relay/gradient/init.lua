@@ -109,7 +109,7 @@ local function through(value, args, heads, is_active)
   local ok, found = pcall(through_operator, step)
   if ok then return found end
   local place = value.name ~= "" and (" (node '%s')"):format(value.name) or ""
-  errors.raise("cannot differentiate %s%s: %s", known.op, place,
+  return errors.raise("cannot differentiate %s%s: %s", known.op, place,
     (errors.message(found):gsub("^cannot differentiate [%w._]+: ", "")))
 end
 

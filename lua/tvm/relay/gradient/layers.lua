@@ -6,6 +6,7 @@ local dtypes = require("tvm.topi.dtypes")
 local layout = require("tvm.topi.layout")
 local lists = require("tvm.runtime.lists")
 local make = require("tvm.relay.make")
+local operator = require("tvm.topi.operator")
 local relay = require("tvm.relay")
 local rules = require("tvm.relay.gradient.rules")
 local shapes = require("tvm.topi.shapes")
@@ -102,8 +103,15 @@ end)
 
 -- ---- Windows, which are channels-last by now ----
 
+---A window states conditions on open sizes, which it may do only within an operator.
+local function window_of(x, weight, attrs)
+  return (operator.apply("copy", { x }, nil, function()
+    return Window.new(x, shapes.slice(weight.shape, 3), attrs)
+  end)) --[[@as tvm.Window]]
+end
+
 local function data_gradient(dy, _, attrs, x, weight)
-  local window = Window.new(x, shapes.slice(weight.shape, 3), attrs)
+  local window = window_of(x, weight, attrs)
   local before = window:map(function(axis) return axis.before end)
   local after = window:map(function(axis) return axis.after end)
   local op = ("nn.conv%dd_transpose"):format(#before)

@@ -164,7 +164,8 @@ define("transpose", function(dy, _, attrs, x)
 end)
 
 function rules.by_name.concatenate(step)
-  local gradients, begin, axis = {}, 0, step.attrs.axis
+  local gradients, axis = {}, step.attrs.axis
+  local begin = 0 ---@type tvm.Dim
   for position, arg in ipairs(step.args) do
     local part = { axis = axis, begin = begin, length = arg:dim(axis) }
     if step.wanted[position] then gradients[position] = relay.narrow(step.heads[1], part) end

@@ -21,6 +21,9 @@ local tir = require("tvm.tir")
 local Solution = {}
 Solution.__index = Solution
 
+---An open extent is taken to be longer than any fixed one.
+local OPEN_EXTENT = 2 ^ 40
+
 local function simplified(expression) return tir.convert(arith.simplify(expression), "int64") end
 
 ---@param expression tvm.Expr
@@ -103,7 +106,7 @@ function Solution:elimination(unknowns, parts, position)
   if least and greatest and arith.prove(tir.lt(greatest - least, step)) then
     way.least, way.worth = least, math.huge
   elseif arith.prove(tir.gt(step, 0)) then
-    way.worth = (tir.constant_value(axis.extent) or 2 ^ 40) + (step == 1 and 0.5 or 0)
+    way.worth = (tir.constant_value(axis.extent) or OPEN_EXTENT) + (step == 1 and 0.5 or 0)
   end
   return way.worth and way or nil
 end
