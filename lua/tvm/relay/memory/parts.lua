@@ -17,7 +17,7 @@ function parts.of_concatenation(call)
   local known = signature.of(call)
   if not (known and known.op == "concatenate") then return nil end
   local position = shapes.position(known.attrs.axis, #known.shape)
-  local places, first = {}, 0
+  local places, first = {}, 0 ---@type tvm.View[], tvm.Dim
   for number, input in ipairs(known.inputs) do
     local length = input.shape[position]
     -- Extents that only a run can find equal would give the operand other runs.

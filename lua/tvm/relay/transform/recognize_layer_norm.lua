@@ -43,7 +43,7 @@ local function recognize(call, args)
     and fits(gamma, x) and fits(beta, x) and extents.same_shape(x.shape, call.shape)) then
     return nil
   end
-  local number = extents.count(epsilon.shape) == 1 and constants.uniform(epsilon)
+  local number = epsilon and extents.count(epsilon.shape) == 1 and constants.uniform(epsilon)
   return number
     and make.call("nn.layer_norm", { x, gamma, beta }, { axis = axis, epsilon = number }, call.name)
 end
