@@ -176,7 +176,7 @@ int luaopen_litert(lua_State *L) {
     lua_pushvalue(L, -1);
     lua_setfield(L, -2, "__index");
     luaL_newlib(L, functions);
-    lua_pushstring(L, "LiteRT " LITERT_VERSION " with XNNPACK, through its C API");
+    lua_pushstring(L, "LiteRT " LITERT_VERSION " with XNNPACK");
     lua_setfield(L, -2, "description");
     return 1;
 }

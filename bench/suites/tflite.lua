@@ -96,7 +96,7 @@ local function prepare(settings, path)
     local result = turns.alternate(turns.rounds(settings), turns.of(function(repeats)
       for _ = 1, repeats do model:run(inputs, out) end
     end), peer)
-    result.remark = not is_direct and "LiteRT's Interpreter, less the time of an empty call" or nil
+    result.remark = is_direct and "through LiteRT's C API" or nil
     return result
   end
 end

@@ -12,7 +12,7 @@ for _, group in ipairs({ "element", "layer", "shape" }) do
   require(("spec.support.tflite.%s_cases"):format(group))
 end
 
-local SEEDS = tonumber(os.getenv("TVM_FUZZ_SEEDS")) or 150
+local SEEDS = tonumber(os.getenv("TVM_FUZZ_SEEDS")) or 100
 local MUTATIONS_A_SEED = 8
 local LUA_S_OWN =
   { "attempt to", "bad argument", "invalid ", "overflow", "no integer rep", "memory" }

@@ -88,7 +88,8 @@ define("SLICE", 3, function(node, x)
   for position, begin in ipairs(begins) do
     local axis, size, extent = position - 1, sizes[position], x.shape[position]
     if is_tensor(size) then
-      x = cut(node, x, axis, begin, relay.where(relay.less(size, 0), extent, sum_of(begin, size)), 1)
+      local stop = relay.where(relay.less(size, 0), extent, sum_of(begin, size))
+      x = cut(node, x, axis, begin, stop, 1)
     elseif size == -1 then
       x = cut(node, x, axis, begin, extent, 1)
     elseif is_tensor(begin) then
