@@ -79,6 +79,15 @@ local function attach(model, general)
     end
   end
 
+  -- Only the first model knows to leave its state alone meanwhile.
+  local time = model.time
+  function model.time(self, inputs)
+    local saved = model:get_state()
+    local timing = time(self, inputs)
+    model:set_state(saved)
+    return timing
+  end
+
   local class = getmetatable(model)
   local first = class.__call
   function class.__call(self, ...)

@@ -27,6 +27,8 @@ HOT := $(addprefix csrc/runtime/,arguments.c instance.c steps.c threads.c tensor
 	model/run.c module/checksum.c) $(addprefix csrc/lua/,executable.c model_closures.c \
 	tensor_elements.c)
 FOR_SIZE := $(if $(filter -O2 -O3,$(CFLAGS)),-Os)
+# LuaJIT's errors unwind through the bridge, and nothing does through the rest.
+NO_UNWINDING := $(if $(IS_WINDOWS),,-fno-asynchronous-unwind-tables -fno-unwind-tables)
 OBJECTS := $(SOURCES:%.c=$(OUT)/%.o)
 LIBRARY := $(OUT)/libtvm_runtime.a
 MODULE := $(if $(HAS_LUA),$(OUT)/tvm/runtime.$(if $(IS_WINDOWS),dll,so))
@@ -38,12 +40,13 @@ all: $(LIBRARY) $(MODULE)
 	@:
 
 # The file changes only when the commands or the list of files do, and then all is built again.
-$(OUT)/commands: export COMMANDS = $(COMPILE) $(LDFLAGS) $(LUA_LIBS) $(SOURCES)
+$(OUT)/commands: export COMMANDS = $(COMPILE) $(LDFLAGS) $(LUA_LIBS) $(SOURCES) $(FOR_SIZE) $(NO_UNWINDING)
 $(OUT)/commands: FORCE
 	@mkdir -p $(@D); echo "$$COMMANDS" | cmp -s - $@ || echo "$$COMMANDS" > $@
 
 $(OUT)/%.o: %.c $(OUT)/commands
-	$(call step,cc $<) $(COMPILE) $(if $(filter $(HOT),$<),,$(FOR_SIZE)) -MMD -MP -c $< -o $@
+	$(call step,cc $<) $(COMPILE) $(if $(filter $(HOT),$<),,$(FOR_SIZE)) \
+		$(if $(filter csrc/runtime/%,$<),$(NO_UNWINDING)) -MMD -MP -c $< -o $@
 
 $(OUT)/sources.inc: rocks/runtime/embed $(sort $(wildcard lua/tvm/runtime/*.lua))
 	$(call step,write $@) $^ > $@

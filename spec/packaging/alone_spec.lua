@@ -21,8 +21,8 @@ describe("the runtime alone #heavy", function()
     end
   end
 
-  local function stripped_bytes(path, strip)
-    shell.run("%s -o %s %s", strip or "strip", sandbox:path("stripped"), path)
+  local function stripped_bytes(path)
+    shell.run("strip -o %s %s", sandbox:path("stripped"), path)
     return lfs.attributes(sandbox:path("stripped"), "size")
   end
 
@@ -35,11 +35,15 @@ describe("the runtime alone #heavy", function()
     sandbox = Sandbox.new()
     assert.are.equal(0, (sandbox:lua("examples/digits/train.lua", "digits.onnx")))
     local A, by = te.placeholder({ te.var("n"), 1 }), te.var("by", { dtype = "float32" })
+    local X = te.placeholder({ 1 })
     compiled = {
       table = shipping.total({}),
       vm = shipping.total({}, true),
       digits = tvm.compile(sandbox:path("digits.onnx")),
       scale = tvm.build({ A, by, te.compute(A.shape, function(i, j) return A(i, j) * by end) }),
+      calling = tvm.build({ X, te.compute({ 1 }, function(i)
+        return te.call_packed_as("float32", "game.fail", X(i))
+      end) }),
       noise = tvm.compile(function()
         return relay.random.uniform(relay.random.key(), { shape = { 4 } })
       end, { inputs = {} }),
@@ -59,6 +63,10 @@ describe("the runtime alone #heavy", function()
       end
       local build = shipping.build(lua, "LUA=" .. lua)
       assert.is_true(stripped_bytes(build .. "/tvm/runtime.so") < MOST_BYTES)
+      -- All that a host could take from the static library.
+      shell.run("cc -shared -Wl,-z,noseparate-code,--whole-archive %s -Wl,--no-whole-archive -o %s",
+        build .. "/libtvm_runtime.a", sandbox:path("whole.so"))
+      assert.is_true(stripped_bytes(sandbox:path("whole.so")) < MOST_BYTES)
       check(lua, build)
     end)
   end

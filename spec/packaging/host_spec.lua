@@ -1,13 +1,17 @@
 -- The C API, from a host with its own allocator: in C, in C++, and under ThreadSanitizer.
 
+local Sandbox = require("spec.support.sandbox")
+local files = require("tvm.runtime.files")
+local manual = require("spec.support.manual")
 local shell = require("spec.support.shell")
 local shipping = require("spec.support.shipping")
+local tvm = require("tvm")
 
 local BOUNDS = { n = { max = 64 } }
 local CHECKS = { "signature", "steady", "state", "jobs", "parallel" }
 
 describe("a C host #heavy", function()
-  local folder
+  local folder, flags
 
   local function check(program, name, module)
     shell.run("cd %s && LD_PRELOAD= " .. program .. " %s %s", folder, name, module)
@@ -16,8 +20,10 @@ describe("a C host #heavy", function()
   lazy_setup(function()
     folder = shell.new_folder()
     shipping.build("none", "LUA=none install PREFIX=" .. shell.quote(folder .. "/a prefix"))
-    local flags = shell.run("PKG_CONFIG_PATH=%s pkg-config --cflags --libs tvm-runtime",
+    flags = shell.run("PKG_CONFIG_PATH=%s pkg-config --cflags --libs tvm-runtime",
       folder .. "/a prefix/lib/pkgconfig"):gsub("\n", "")
+    tvm.compile(tvm.relay.argwhere, { inputs = { { name = "x", shape = { 1, 256 } } } })
+      :export(folder .. "/where.so")
     for name, compiler in pairs({ c = "cc -std=c11", cpp = "c++ -std=c++11 -x c++" }) do
       shell.run(compiler .. " -Wall -Wextra -Werror -pedantic spec/support/host_check.c -o %s "
         .. flags, folder .. "/" .. name)
@@ -49,12 +55,32 @@ describe("a C host #heavy", function()
     end)
   end
 
+  it("runs as the manual writes it", function()
+    local sandbox = Sandbox.new()
+    finally(function() sandbox:remove() end)
+    manual.check(sandbox, "docs/shipping.md")
+    sandbox:write("main.c", files.read("docs/c-api.md"):match("```c\n(.-)```"))
+    assert.are.equal("2 4 6\n", shell.run("cd %s && cc main.c " .. flags .. " && ./a.out",
+      sandbox.folder))
+  end)
+
+  it("gets the shape of an output that depends on data", function()
+    check("./c", "sized", "where.so")
+  end)
+
+  it("calls a kernel", function()
+    local A = tvm.te.placeholder({ tvm.te.var("n"), 256 })
+    tvm.build({ A, tvm.te.compute(A.shape, function(i, j) return A(i, j) * 3 end) })
+      :export(folder .. "/triple.so")
+    check("./c", "kernel", "table.so")
+  end)
+
   it("may be C++", function() check("./cpp", "state", "table.so") end)
 
   it("has no data race", function()
-    local flags = "-O1 -g -fsanitize=thread"
-    local build = shipping.build("threads", "LUA=none CFLAGS=" .. shell.quote(flags))
-    shell.run("cc " .. flags .. " -Icsrc/include spec/support/host_check.c %s -lm -o %s",
+    local watching = "-O1 -g -fsanitize=thread"
+    local build = shipping.build("threads", "LUA=none CFLAGS=" .. shell.quote(watching))
+    shell.run("cc " .. watching .. " -Icsrc/include spec/support/host_check.c %s -lm -o %s",
       build .. "/libtvm_runtime.a", folder .. "/watched")
     for _, module in ipairs({ "table.so", "vm.so" }) do
       -- The sanitizer cannot work with every layout of addresses that the system may choose.

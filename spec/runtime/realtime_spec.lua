@@ -3,6 +3,7 @@
 
 local Sandbox = require("spec.support.sandbox")
 local fails = require("spec.support.fails")
+local garbage = require("spec.support.garbage")
 local shipping = require("spec.support.shipping")
 local tvm = require("tvm")
 local nd, relay, runtime = tvm.nd, tvm.relay, tvm.runtime
@@ -56,13 +57,8 @@ for kind, is_on_vm in pairs({ table = false, VM = true }) do
     it("makes no garbage, even for strided tensors", function()
       local inputs = { x = nd.full({ 2, 300 }, 1):slice(1, 0, 256) }
       local out = { y = nd.zeros({ 2, 300 }):slice(1, 4, 260) }
-      collectgarbage("stop")
-      finally(function() collectgarbage("restart") end)
-      model:run(inputs, out)
-      local before = collectgarbage("count")
-      for _ = 1, 99 do model:run(inputs, out) end
-      local after = collectgarbage("count")
-      assert.are.same({ before, 100 }, { after, out.y:get(1, 255) })
+      assert.are.equal(0, garbage(99, model, inputs, out))
+      assert.are.equal(100, out.y:get(1, 255))
     end)
 
     it("is saved as bytes, which are checked", function()
@@ -123,14 +119,7 @@ describe("a model that compiles on first use", function()
     assert.are.equal(0, model(nd.array({ 1 })):item())
 
     local inputs = { x = nd.array({ 1 }) }
-    local out = model:new_outputs(inputs)
-    collectgarbage("stop")
-    finally(function() collectgarbage("restart") end)
-    model:run(inputs, out)
-    local before = collectgarbage("count")
-    for _ = 1, 9 do model:run(inputs, out) end
-    local after = collectgarbage("count")
-    assert.are.equal(before, after)
+    assert.are.equal(0, garbage(9, model, inputs, model:new_outputs(inputs)))
   end)
 end)
 

@@ -31,6 +31,10 @@ describe("the thread pool", function()
     assert.is_true(os.execute(checker .. " waking"))
   end)
 
+  it("uses no processor while it is idle", function()
+    assert.is_true(os.execute(checker .. " idle"))
+  end)
+
   it("works on both sides of a fork", function()
     assert.is_true(os.execute(checker .. " fork"))
   end)

@@ -2,6 +2,7 @@
 -- folder that holds the exports of spec/packaging/alone_spec.lua.   LUA alone_check.lua EXTENSION
 
 local runtime = require("tvm.runtime")
+_G.require, _G.package, _G.debug = nil, nil, nil -- as in a game's sandbox
 local nd, extension = runtime.nd, arg[1]
 
 local function fails(text, ...)
@@ -50,6 +51,10 @@ check_total(runtime.load("table." .. extension))
 local file = assert(io.open("vm." .. extension, "rb"))
 check_total(runtime.load_bytes(file:read("*a")))
 file:close()
+
+-- An error in a callback crosses the runtime's own frames as a status.
+runtime.register_func("game.fail", function() error("on purpose") end)
+fails("on purpose", runtime.load("calling." .. extension), nd.zeros({ 1 }), nd.zeros({ 1 }))
 
 -- After a draw, the seed has more bits than a double.
 local noise = runtime.load("noise." .. extension)

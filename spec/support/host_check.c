@@ -154,12 +154,48 @@ static void check_parallel(TvmModel *model) {
     REQUIRE(parallel_calls > 0);
 }
 
+/* The model gives the positions of the elements that are not zero. */
+static void check_sized(TvmModel *model) {
+    Matrix x, at;
+    TvmTensorInfo info;
+    int64_t found[COLUMNS][2];
+    outputs[3] = outputs[200] = 1;
+    REQUIRE(tvm_model_plan(model, describe(&x, outputs, 1, COLUMNS), &info) == TVM_OK);
+    REQUIRE(info.is_sized_by_run && info.shape[0] == COLUMNS);
+    describe(&at, NULL, 1, 2);
+    at.dl.data = found, at.dl.dtype = info.dtype, at.shape[1] = 2;
+    REQUIRE(tvm_model_run(model, &x.dl, &at.dl) == TVM_FAILED);
+    REQUIRE(strstr(tvm_error_message(), "room for shape { 2, 2 }"));
+    for (int round = 0; round < 2; round++) {
+        at.shape[0] = COLUMNS;
+        TvmJob *job = round ? tvm_model_start(model, &x.dl, &at.dl) : NULL;
+        REQUIRE((job ? tvm_job_wait(job) : tvm_model_run(model, &x.dl, &at.dl)) == TVM_OK);
+        REQUIRE(at.shape[0] == 2 && found[0][1] == 3 && found[1][1] == 200);
+        tvm_job_free(job);
+    }
+}
+
+static void check_kernel(TvmModel *model) {
+    (void)model;
+    REQUIRE(!tvm_model_load("triple.so") && strstr(tvm_error_message(), "tvm_kernel_load"));
+    TvmFunction *kernel = tvm_kernel_load("triple.so");
+    Matrix x, y;
+    TvmValue args[] = {tvm_value_none(), tvm_value_none()}, result;
+    args[0].type = args[1].type = TVM_TYPE_DLTENSOR;
+    args[0].as_pointer = describe(&x, inputs, ROWS, PITCH);
+    args[1].as_pointer = describe(&y, outputs, ROWS, PITCH);
+    REQUIRE(kernel && tvm_function_call(kernel, args, 2, &result) == TVM_OK);
+    require_multiple(ROWS, PITCH, 3);
+    tvm_object_release(kernel);
+}
+
 static const struct {
     const char *name;
     void (*check)(TvmModel *model);
 } checks[] = {{"signature", check_signature}, {"steady", check_steady},
               {"realtime", check_realtime},   {"state", check_state},
-              {"jobs", check_jobs},           {"parallel", check_parallel}};
+              {"jobs", check_jobs},           {"parallel", check_parallel},
+              {"sized", check_sized},         {"kernel", check_kernel}};
 
 int main(int count, char **words) {
     static const TvmAllocator allocator = {count_allocation, count_free, NULL};

@@ -70,6 +70,18 @@ static void check_waking(void) {
     }
 }
 
+static double cpu_seconds_while_asleep(void) {
+    clock_t before = clock();
+    nanosleep(&(struct timespec){.tv_nsec = 200000000}, NULL);
+    return (double)(clock() - before) / CLOCKS_PER_SEC;
+}
+
+/* A worker that kept spinning would use all of the pause, or as much as it was given. */
+static void check_idle(void) {
+    run_meeting();
+    require(cpu_seconds_while_asleep() < 0.005);
+}
+
 static void check_fork(void) {
     run_meeting();
     pid_t child = fork();
@@ -87,6 +99,8 @@ int main(int count, char **words) {
         check_rival_callers();
     } else if (strcmp(words[1], "waking") == 0) {
         check_waking();
+    } else if (strcmp(words[1], "idle") == 0) {
+        check_idle();
     } else {
         require(strcmp(words[1], "fork") == 0);
         check_fork();

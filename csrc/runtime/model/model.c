@@ -101,7 +101,7 @@ static TvmStatus plan_ahead(TvmModel *model) {
     model->instance->keeps_layout = true;
     if (!model->usage->is_realtime) {
         /* The limits together may be sizes that the model refuses. Its memory then grows. */
-        plan_at_limits(model);
+        if (plan_at_limits(model) == TVM_OK && model->vm) tvm_vm_reserve(model->vm);
         return TVM_OK;
     }
     if (seal(model) == TVM_OK) return TVM_OK;

@@ -75,6 +75,9 @@ function compiler.declare_model(parser)
     .. "model. Repeat it for several."):argname("NAME"):count("*"):target("output_names")
   parser:option("--state", "Feed an output back as an input, which starts as zeros.")
     :argname("INPUT=OUTPUT"):count("*"):convert(parse_state)
+  parser:option("--padded", "Take this input's or output's padded rows with no copy.")
+    :argname("NAME"):count("*")
+  parser:flag("--realtime", "Fail unless no run can allocate or lock.")
   parser:option("--signature", "The signature of a TensorFlow Lite model to use."):argname("KEY")
   parser:option("--variables", "Whether its variables last from run to run, as by default.")
     :choices({ "keep", "reset" })
@@ -144,6 +147,8 @@ function compiler.options(args)
     target = args.target,
     threads = args.threads,
     exact = args.exact,
+    realtime = args.realtime,
+    padded = args.padded,
   }
 end
 

@@ -29,7 +29,7 @@ function usage.growing_axes(input, output)
     errors.raise("state: output '%s' is %s, but input '%s' is %s", output.name, output.dtype,
       input.name, input.dtype)
   end
-  local axes, shape = 0, output.shape or input.shape
+  local axes, shape = 0, output.shape or input.shape --[[@as table]]
   for position, dim in ipairs(input.shape) do
     local after = shape[position]
     if #shape ~= #input.shape or type(dim) == "number" and type(after) == "number" and dim ~= after
