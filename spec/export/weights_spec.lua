@@ -26,7 +26,11 @@ local function results_of(model) return model(nd.array(ROWS)):totable() end
 setup(function()
   sandbox = Sandbox.new()
   export("first", first:model())
-  export("second", second:model())
+  local renamed = second:model()
+  renamed.nodes[1].name = "renamed"
+  sandbox:write_model("second.onnx", renamed)
+  assert.are.equal(0, sandbox:tvm("compile", "second.onnx", "-o", "second.so", "--weights",
+    "second.weights"))
 end)
 
 teardown(function() sandbox:remove() end)

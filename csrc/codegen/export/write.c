@@ -6,7 +6,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -39,14 +38,9 @@ static TvmSection append_section(Writer *writer, const void *bytes, size_t size)
     return section;
 }
 
-/* The pool takes the bytes over. */
-static void check_coded(const TvmCodec *codec) {
+static TvmSection append_coded(Writer *writer, const TvmCodec *codec) {
     tvm_pool_defer(tvm_free, codec->bytes);
     if (codec->status) tvm_raise("the module cannot be described: %s", tvm_error_message());
-}
-
-static TvmSection append_coded(Writer *writer, const TvmCodec *codec) {
-    check_coded(codec);
     return append_section(writer, codec->bytes, codec->at);
 }
 
@@ -215,23 +209,4 @@ TVM_REGISTER(seal_carrier, "codegen.seal_carrier") {
         return tvm_value_none();
     }
     tvm_raise("%s: the linker has lost the module", path);
-}
-
-/* ---- Comparing ---- */
-
-/* (parts): their tables without the names of layers, as a string. */
-TVM_REGISTER(outline, "codegen.outline") {
-    TvmArray *parts = tvm_arg_object(args, 0, TVM_TYPE_ARRAY);
-    TvmCodec codec = {.omits_labels = true};
-    tvm_tables_of(parts);
-    tvm_code_parts(&codec, &parts, NULL);
-    check_coded(&codec);
-    return tvm_value_object(tvm_pool_adopt(tvm_string_new((const char *)codec.bytes, codec.at)));
-}
-
-/* (text): a short name for it. */
-TVM_REGISTER(digest, "codegen.digest") {
-    const TvmString *text = tvm_arg_object(args, 0, TVM_TYPE_STRING);
-    uint64_t sum = tvm_checksum(0, text->data, text->size);
-    return tvm_value_object(tvm_string(tvm_format("%016" PRIx64, sum)));
 }

@@ -15,7 +15,6 @@ typedef struct TvmCodec {
     uint8_t *bytes; /* a writer's are its own, for tvm_free */
     size_t at, end; /* a reader's `end` is that of the open record; a writer's, its capacity */
     TvmStatus status;
-    bool omits_labels; /* what it writes is then only for comparing */
 
     TvmExecutable *owner; /* of what is read; NULL when writing */
     char *spare;          /* the rest of the owner's latest block */
@@ -51,10 +50,6 @@ void tvm_code_bool(TvmCodec *codec, const bool *field);
 void tvm_code_dtype(TvmCodec *codec, const DLDataType *field);
 void tvm_code_text(TvmCodec *codec, const char *const *field);
 void tvm_code_text_or_null(TvmCodec *codec, const char *const *field);
-/* A text that only messages and profiles use. */
-static inline void tvm_code_label(TvmCodec *codec, const char *const *field) {
-    if (!codec->omits_labels) tvm_code_text(codec, field);
-}
 /* None, a bool, a number or a string, or arrays and maps of them. The reader's caller owns it. */
 void tvm_code_value(TvmCodec *codec, const TvmValue *field);
 

@@ -25,7 +25,7 @@ static void code_operand(TvmCodec *codec, const int32_t *operand, char letter,
 static void code_instruction(TvmCodec *codec, const TvmInstruction *instruction,
                              const TvmBytecode *bytecode) {
     code_opcode(codec, instruction);
-    tvm_code_label(codec, &instruction->name);
+    tvm_code_text(codec, &instruction->name);
     int32_t count = tvm_codec_is_reading(codec) ? 0 : tvm_operand_count(bytecode, instruction);
     tvm_code_count(codec, &count);
     tvm_codec_expect(codec, count > 0 || instruction->opcode != TVM_OP_run);

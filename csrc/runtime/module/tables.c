@@ -53,11 +53,11 @@ static void code_binding(TvmCodec *codec, const TvmBinding *binding, const TvmPr
 static void code_requirement(TvmCodec *codec, const TvmRequirement *requirement,
                              const TvmProgram *program) {
     code_slot(codec, &requirement->slot, program);
-    tvm_code_label(codec, &requirement->message);
+    tvm_code_text(codec, &requirement->message);
 }
 
 static void code_tensor(TvmCodec *codec, const TvmArenaTensor *tensor, const TvmProgram *program) {
-    tvm_code_label(codec, &tensor->name);
+    tvm_code_text(codec, &tensor->name);
     code_layout(codec, &tensor->layout, program);
     tvm_code_int(codec, &tensor->first_step, 0, program->step_count);
     tvm_code_int(codec, &tensor->last_step, tensor->first_step, program->step_count);
@@ -71,7 +71,7 @@ static void code_operand(TvmCodec *codec, const TvmPackedOperand *operand,
 }
 
 static void code_step(TvmCodec *codec, const TvmStep *step, const TvmProgram *program) {
-    tvm_code_label(codec, &step->name);
+    tvm_code_text(codec, &step->name);
     tvm_code_text_or_null(codec, &step->callee);
     tvm_code_int(codec, &step->kernel, step->callee ? -1 : 0, program->kernel_count);
     code_slot(codec, &step->tasks, program);
@@ -150,7 +150,7 @@ static void code_usage(TvmCodec *codec, const TvmUsage *usage, const TvmProgram 
 }
 
 static void code_program(TvmCodec *codec, const TvmProgram *program) {
-    tvm_code_label(codec, &program->name);
+    tvm_code_text(codec, &program->name);
     tvm_code_count(codec, &program->threads);
     code_counts(codec, program);
     tvm_code_int(codec, &program->plan_kernel, -1, program->kernel_count);

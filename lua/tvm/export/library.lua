@@ -22,18 +22,6 @@ local function entry_for(machine, name)
   return plugin["codegen.ffi_object"](), is_alias and name or nil
 end
 
----Weights fit a module if they came with the very same code, and were laid out for it.
-local function network_of(export)
-  local texts = {}
-  for _, variant in ipairs(export.variants) do
-    texts[#texts + 1] = plugin["codegen.outline"](variant.parts)
-    for _, kernel in ipairs(plugin["codegen.kernels"](variant.parts)) do
-      texts[#texts + 1] = tostring(kernel)
-    end
-  end
-  return plugin["codegen.digest"](table.concat(texts, "\n"))
-end
-
 ---@param export tvm.Export
 ---@param path string
 function library.write(export, path)
@@ -45,7 +33,7 @@ function library.write(export, path)
     linked[position] = { variant.name, variants.features(variant.target), code, variant.parts }
   end
   local module, machine = linker:file("module"), machine_name(first.target)
-  local network = export.weights and network_of(export)
+  local network = export.weights and export.recipe.network()
   local notes = export.notes
   notes.calls = plugin["codegen.callees"](first.parts)
   plugin["codegen.write_module"](module, machine, notes, first.parts, linked, network,

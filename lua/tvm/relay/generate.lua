@@ -54,32 +54,33 @@ local function plan(main, machine, given, lenders)
   return planned, tables, views
 end
 
----The graph with other tensors in its constants.
-local function with_weights(main, replace)
+---Rewrite every value of a function or a module, at any depth.
+local function with_rule(main, rule)
   if ir.kind(main) == "Module" then
     local functions = main.functions
-    for name, func in pairs(functions) do functions[name] = with_weights(func, replace) end
+    for name, func in pairs(functions) do functions[name] = with_rule(func, rule) end
     return main:with({ functions = functions })
   end
-  return graph.everywhere(main, function(func)
-    return graph.rewrite(func, function(value)
-      local data = ir.kind(value) == "Constant" and replace(value.data)
-      return data and value:with({ data = data }) or nil
-    end)
-  end)
+  return graph.everywhere(main, function(func) return graph.rewrite(func, rule) end)
 end
 
 ---The graph that is kept reads its weights from the tables, so they are in memory once.
 local function recipe_for(main, given, tables, views)
   local settings = { name = given.name, threads = given.threads, usage = given.usage }
-  local kept = with_weights(main, function(data) return views[data] end)
+  local kept = with_rule(main, function(value)
+    local view = ir.kind(value) == "Constant" and views[value.data]
+    return view and value:with({ data = view }) or nil
+  end)
+  local function replaceable() return with_rule(kept, require("tvm.relay.replaceable")) end
   return {
     kind = "model",
     target = given.target,
     usage = given.usage,
     plan = function(machine, is_replaceable)
-      local func = is_replaceable and require("tvm.relay.replaceable")(kept) or kept
-      return { (plan(func, machine, settings, tables)) }
+      return { (plan(is_replaceable and replaceable() or kept, machine, settings, tables)) }
+    end,
+    network = function()
+      return plugin["codegen.network"](replaceable(), require("tvm.version"))
     end,
   }
 end

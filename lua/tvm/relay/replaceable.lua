@@ -44,7 +44,11 @@ local function open_literals(group, args)
   return #params > #group.params and opened:with({ params = params }) or group
 end
 
-local function open_call(value, args)
+---A rule for `graph.rewrite`.
+---@param value tvm.Value
+---@param args tvm.Value[]
+---@return tvm.Value?
+return function(value, args)
   if ir.kind(value) ~= "GraphCall" or ir.kind(value.op) ~= "Function" then return nil end
   for position, arg in ipairs(args) do
     if ir.kind(arg) == "Constant" and is_float(arg) and arg.data.size <= MOST_ELEMENTS_UNSHARED then
@@ -53,10 +57,4 @@ local function open_call(value, args)
   end
   local group = open_literals(value.op, args)
   return value:with({ op = group, args = args })
-end
-
----@param main tvm.Function It has been through FuseOps.
----@return tvm.Function
-return function(main)
-  return graph.everywhere(main, function(func) return graph.rewrite(func, open_call) end)
 end
