@@ -50,7 +50,7 @@ void tvm_object_release(const void *object) {
     [type] = &(const TvmTypeInfo) {                                                                \
         .name = (type_name)                                                                        \
     }
-static _Atomic(const TvmTypeInfo *) types[TVM_TYPE_LIMIT] = {
+static const TvmTypeInfo *const built_in_types[] = {
     BUILT_IN(TVM_TYPE_NONE, "nil"),          BUILT_IN(TVM_TYPE_INT, "integer"),
     BUILT_IN(TVM_TYPE_BOOL, "boolean"),      BUILT_IN(TVM_TYPE_FLOAT, "float"),
     BUILT_IN(TVM_TYPE_POINTER, "pointer"),   BUILT_IN(TVM_TYPE_DTYPE, "dtype"),
@@ -60,6 +60,9 @@ static _Atomic(const TvmTypeInfo *) types[TVM_TYPE_LIMIT] = {
     BUILT_IN(TVM_TYPE_MAP, "Map"),
 };
 #undef BUILT_IN
+
+/* Apart from those, so that it starts as zeros and takes no room in the library's file. */
+static _Atomic(const TvmTypeInfo *) types[TVM_TYPE_LIMIT];
 
 int32_t tvm_type_register(int32_t type, const TvmTypeInfo *info) {
     static atomic_int next_dynamic = TVM_TYPE_FIRST_DYNAMIC;
@@ -74,6 +77,7 @@ int32_t tvm_type_register(int32_t type, const TvmTypeInfo *info) {
 const TvmTypeInfo *tvm_type_info(int32_t type) {
     static const TvmTypeInfo undescribed = {.name = "Object"};
     const TvmTypeInfo *info = type >= 0 && type < TVM_TYPE_LIMIT ? atomic_load(&types[type]) : NULL;
+    if (!info && (size_t)type < sizeof built_in_types / sizeof(void *)) info = built_in_types[type];
     return info ? info : &undescribed;
 }
 

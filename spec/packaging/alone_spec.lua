@@ -64,7 +64,8 @@ describe("the runtime alone #heavy", function()
       local build = shipping.build(lua, "LUA=" .. lua)
       assert.is_true(stripped_bytes(build .. "/tvm/runtime.so") < MOST_BYTES)
       -- All that a host could take from the static library.
-      shell.run("cc -shared -Wl,-z,noseparate-code,--whole-archive %s -Wl,--no-whole-archive -o %s",
+      shell.run("cc -shared -Wl,-z,noseparate-code,--exclude-libs,ALL,--whole-archive %s "
+        .. "-Wl,--no-whole-archive -o %s",
         build .. "/libtvm_runtime.a", sandbox:path("whole.so"))
       assert.is_true(stripped_bytes(sandbox:path("whole.so")) < MOST_BYTES)
       check(lua, build)

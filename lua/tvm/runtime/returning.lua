@@ -3,7 +3,7 @@
 local errors = require("tvm.runtime.errors")
 local nd = require("tvm.runtime.nd")
 
-local unpack = table.unpack or rawget(_G, "unpack")
+local unpack = require("tvm.runtime.lists").unpack
 
 ---@class tvm.Results
 ---@field count integer Of those tensors.
