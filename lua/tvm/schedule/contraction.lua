@@ -22,6 +22,8 @@ local OPEN_BATCH_ROWS = 4
 local ENOUGH_TASKS = 16
 ---How many lines of an image, or tiles of rows, share one staged band.
 local BAND_LINES, BAND_TILES = 4, 16
+---A shorter window is never taken to overlap widely.
+local LEAST_WIDE_WINDOW = 8
 ---A copy of the column operand pays off once this many tiles of rows read it.
 local TILES_WORTH_PACKING = 4
 ---A sum over this few terms is unrolled.
@@ -172,10 +174,27 @@ local function pack_columns(plan, is_worth_packing)
   return stages
 end
 
+---Whether a window is far longer than the way that it slides, as in the gradient of a weight.
+---Every band would then stage nearly all of the operand again.
+local function overlaps_widely(formula, read)
+  local function trips(axes, index)
+    return Formula.count((Formula.separate(axes, function(axis)
+      return Formula.any_moves({ index }, axis)
+    end)))
+  end
+  for _, index in ipairs(read.indices) do
+    local way, window = trips(formula.axes, index), trips(formula.reduce_axes, index)
+    if way > 1 and window >= math.max(2 * way, LEAST_WIDE_WINDOW) then return true end
+  end
+  return false
+end
+
 local function stage_rows(plan)
   local stages = {}
   for _, read in ipairs(plan.lanes.scalars) do
-    stages[#stages + 1] = plan.operands:stage_scalars(read)
+    if not overlaps_widely(plan.formula, read) then
+      stages[#stages + 1] = plan.operands:stage_scalars(read)
+    end
   end
   return stages
 end
