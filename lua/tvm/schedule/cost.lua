@@ -13,8 +13,8 @@ local WEIGHT_FETCH, WEIGHT_TRANSFORM = 24, 22
 local INPUT_TRANSFORM, OUTPUT_TRANSFORM, SORTING = 10, 6, 16
 ---With vectors along the sum: each term, and adding up the lanes of one result.
 local SUMMED_TERM, COMBINING_LANES = 2.5, 200
----Weights this few stay in cache from one run to the next.
-local CACHED_WEIGHTS = 1 << 18
+---Weights this few stay in cache from one run to the next, and then cost this to fetch.
+local CACHED_WEIGHTS, CACHED_WEIGHT_FETCH = 1 << 18, 4
 ---Up to so many tiles, their products stay in cache while the weights are transformed in blocks.
 local MOST_TILES_LIVE = 32
 local MOST_POINTS = 36
@@ -49,7 +49,8 @@ local function in_blocks(channels) return divide_up(channels, packing.BLOCK) * p
 
 ---Arithmetic and fetching overlap, but not fully.
 local function with_fetching(work, weights)
-  local fetching = weights > CACHED_WEIGHTS and weights * WEIGHT_FETCH or 0
+  if weights <= CACHED_WEIGHTS then return math.max(work, weights * CACHED_WEIGHT_FETCH) end
+  local fetching = weights * WEIGHT_FETCH
   return math.max(work, fetching) + math.min(work, fetching) / 2
 end
 
