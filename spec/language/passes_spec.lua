@@ -109,6 +109,13 @@ describe("the pass", function()
     fails("no function 'main'", transform.RemoveUnusedFunctions(), kept)
   end)
 
+  it("ChangeBatch infers the new shapes", function()
+    local text = "def @main(%%x: Tensor[(%d, 3), float32], %%w: Tensor[(4, 3), float32]) { nn.dense(%%x, %%w) }"
+    turns({ transform.ChangeBatch({ x = 0 }, 16) }, text:format(1), text:format(16))
+    fails("'x' has no axis 2", transform.ChangeBatch({ x = 2 }, 16), parse(text:format(1)))
+    fails("no parameter 'y'", transform.ChangeBatch({ y = 0 }, 16), parse(text:format(1)))
+  end)
+
   it("of a graph works on a program's tensor code, and sees the whole module", function()
     local head = "type Unused { Unused } def @f(%x) { %x } "
     turns({ transform.EliminateCommonSubexpr(), transform.FoldConstant() },

@@ -109,8 +109,9 @@ describe("a real model survives printing and parsing:", function()
         inputs[own], shapes[own] = tensor, tensor.shape
       end
     end
-    -- The rank of a tensor in this one depends on an open dimension.
-    local given = name == "silero_vad" and { shapes = shapes } or nil
+    -- In this one a rank depends on an open dimension, and a branch on the sample rate.
+    local given = name == "silero_vad" and { shapes = shapes, constants = { sr = inputs.sr } } or nil
+    if given then inputs.sr, shapes.sr = nil, nil end
     return inputs, relay.frontend.from_onnx(folder .. "model.onnx", given)
   end
 

@@ -118,6 +118,12 @@ end
 ---@param args table What argparse gave.
 ---@return tvm.Tensors
 function inputs.complete(model, given, args)
+  for _, port in ipairs(require("tvm.runtime.lists").join(model.inputs, model.outputs)) do
+    if port.data then
+      error(("'%s' is a %s, and only Lua can pass data; the command line passes tensors")
+        :format(port.name, port.dtype), 0)
+    end
+  end
   local tensors = by_name(model, given, args)
   local sizes = sizes_of(model, tensors)
   for position, input in ipairs(model.inputs) do

@@ -60,9 +60,9 @@ local function count_multiply_adds(importer, path, options)
     .. (main.attrs.has_control and ", outside branches and loops" or "")
 end
 
-local function print_export(path, model)
+local function print_model(path, format, model)
   console.row("model", path)
-  console.row("format", ("an export; its %s code runs here"):format(model.variant))
+  console.row("format", format)
   print_list("inputs", model.inputs, signature)
   print_list("outputs", model.outputs, signature)
   if #model.state > 0 then print_list("state", model.state, signature) end
@@ -72,8 +72,10 @@ end
 
 function inspect.execute(args)
   local options = compiler.options(args)
-  if compiler.is_export(args.model) then
-    return print_export(args.model, (compiler.compile(args.model, options)))
+  if compiler.is_export(args.model) or args.model:lower():find("%.rly$") then
+    local model = compiler.compile(args.model, options)
+    return print_model(args.model,
+      model.variant and ("an export; its %s code runs here"):format(model.variant) or "Relay", model)
   end
   local importer = require("tvm.frontend.importers").for_file("inspect", args.model)
   local file = require("tvm.frontend.common.describe")(importer, args.model, options)

@@ -74,19 +74,23 @@ local function passes_for(given)
   return passes
 end
 
-local function run_passes(caller, module, given)
-  graph.check_module(caller, module)
-  if not module.functions.main then errors.raise("%s: the module has no 'main'", caller) end
-  if module.functions.main.attrs.is_program then
-    module = require("tvm.relay.language.prepare")(transform.BindParams(given.params or {})(module))
-    given.params = nil
-  end
+local function optimize_graphs(module, given)
   local passes, progress = passes_for(given), given.progress or ignore
   for position, pass in ipairs(passes) do
     progress("optimizing", (position - 1) / #passes)
     module = pass(module)
   end
   return module
+end
+
+local function run_passes(caller, module, given)
+  graph.check_module(caller, module)
+  local main = module.functions.main or errors.raise("%s: the module has no 'main'", caller)
+  if not main.attrs.is_program then return optimize_graphs(module, given) end
+  module, given.params = transform.BindParams(given.params or {})(module), nil
+  return require("tvm.relay.language.prepare")(module, function(graphs)
+    return optimize_graphs(graphs, given)
+  end)
 end
 
 local function part_to_lower(module)

@@ -1,11 +1,12 @@
--- Make a program ready for the graph passes of a build: only what main needs, with all its tensor
--- code and constants in sealed functions. One that needs no more than a graph becomes one.
+-- Make a program ready to be lowered: only what main needs, with all its tensor code and constants
+-- in sealed functions that have been optimized. One that needs no more than a graph becomes one.
 
 local RemoveUnusedFunctions = require("tvm.relay.transform.remove_unused_functions")
 local assemble = require("tvm.relay.language.assemble")
 local blocks = require("tvm.relay.language.blocks")
 local graph = require("tvm.relay.graph")
 local inline = require("tvm.relay.language.inlining")
+local make = require("tvm.relay.make")
 local regions = require("tvm.relay.language.regions")
 local syntax = require("tvm.relay.language.syntax")
 local types = require("tvm.relay.language.types")
@@ -48,25 +49,35 @@ local function as_graph(module)
   return not module.functions.main.attrs.is_program and module or nil
 end
 
-local function seal(statement)
-  if statement.kind ~= "Sealed" then return end
-  local attrs = statement.func.attrs
+local function sealed(func)
+  local attrs = func.attrs
   -- As in a branch, a constant that cannot be computed fails only a run that needs it.
   attrs.is_sealed, attrs.free_sizes = true, {}
-  statement.func = statement.func:with({ attrs = attrs })
+  return func:with({ attrs = attrs })
 end
 
 ---@param module tvm.Module
+---@param optimize fun(graphs: tvm.Module): tvm.Module It gets plain graphs only.
 ---@return tvm.Module
-return function(module)
+return function(module, optimize)
   local prune = RemoveUnusedFunctions()
   module = prune(with_graphs_inlined(prune(module)))
   local plain, functions = as_graph(module), module.functions
-  if plain then return plain end
+  if plain then return optimize(plain) end
+  local bodies, callers, graphs = {}, {}, {}
   for name, func in pairs(functions) do
-    local block = regions(blocks.of(func), { has_no_constants = true })
-    blocks.each(block, seal)
-    functions[name] = assemble.func(func, block, always)
+    local count = 0
+    bodies[name] = regions(blocks.of(func), { has_no_constants = true })
+    blocks.each(bodies[name], function(statement)
+      if statement.kind ~= "Sealed" then return end
+      count = count + 1
+      local own = ("%s_%d"):format(name, count)
+      callers[own], graphs[own] = statement, sealed(statement.func)
+    end)
+  end
+  for name, func in pairs(optimize(make.module(graphs)).functions) do callers[name].func = func end
+  for name, block in pairs(bodies) do
+    functions[name] = assemble.func(functions[name], block, always)
   end
   return graph.with_functions(module, functions)
 end

@@ -7,6 +7,7 @@ local extents = require("tvm.relay.extents")
 local forms = require("tvm.relay.forms")
 local ir = require("tvm.ir")
 local lists = require("tvm.runtime.lists")
+local spelling = require("tvm.relay.text.spelling")
 local types = require("tvm.relay.language.types")
 
 local unify = {}
@@ -112,6 +113,10 @@ function unify.node(term, for_hole)
     or tag == "RefType" and { value = parts[1] }
     or { symbol = term.symbol, args = tag == "TypeCall" and parts or nil })
 end
+
+---@param term tvm.Term
+---@return string
+function unify.text(term) return spelling.type_text(unify.node(term, types.INCOMPLETE)) end
 
 local function substituted(term, variables)
   term = resolve(term)

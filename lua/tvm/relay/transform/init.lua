@@ -37,6 +37,7 @@ local transform = {
 ---The language's passes, each with its file, load on first use.
 local sources = {}
 for name, file in pairs({
+  ChangeBatch = "change_batch",
   DeadCodeElimination = "dead_code",
   EtaExpand = "eta_expand",
   InferType = "infer_type",

@@ -157,11 +157,14 @@ end
 function rules.Closure(self, statement, _, env)
   local block = statement.blocks[1]
   local value = { callee = { func = statement.func, block = block, env = env } }
+  -- Its body is within the calls that made it, whenever it is needed: a lazy stream has no end.
+  local active = { [block] = -1 }
+  for callee in pairs(self.active) do active[callee] = -1 end
   return self:deferred(statement, env, value, function(var)
-    local outer = self.active[block]
-    self.active[block] = self.branches
+    local outer = self.active
+    self.active = active
     local own = changed(statement, var, {}, { self:residual(block, env, {}) })
-    self.active[block], own.func = outer, copy.header(statement.func, env.retype)
+    self.active, own.func = outer, copy.header(statement.func, env.retype)
     return own
   end)
 end
