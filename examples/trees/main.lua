@@ -10,7 +10,9 @@ local nd, nn, relay = tvm.nd, tvm.relay.nn, tvm.relay
 local BATCH, STEPS, TRAINING_DEPTH = 32, 1500, 2
 local SIGNS = { [0] = "+", "-", "*" }
 
-local function operate(kind, a, b) return (kind == 0 and a + b or kind == 1 and a - b or a * b) % 5 end
+local function operate(kind, a, b)
+  return (kind == 0 and a + b or kind == 1 and a - b or a * b) % 5
+end
 
 ---- Training. A batch of full trees has one shape, so Lua's own recursion traces it. ----
 
@@ -78,7 +80,8 @@ end
 
 math.randomseed(1)
 local module = relay.parse_file(arg[0]:gsub("[^/]*$", "network.rly", 1))
-local model = relay.build(module, { params = train({ table.unpack(module.functions.main.params, 2) }) })
+local model =
+  relay.build(module, { params = train({ table.unpack(module.functions.main.params, 2) }) })
 print(model)
 
 local tree, value, text = random_tree(6)

@@ -205,7 +205,8 @@ local function compile_text(path, given)
     end
   end
   return relay.build(relay.parse_file(path), { name = name_of(path), params = given.constants,
-    target = given.target, threads = given.threads, exact = given.exact, progress = given.progress })
+    target = given.target, threads = given.threads, exact = given.exact, progress =
+      given.progress })
 end
 
 ---@param path string|function
@@ -213,7 +214,9 @@ end
 ---@return tvm.Model
 return function(path, given)
   if type(path) == "table" and require("tvm.jit").is_callable(path) then path = path.func end
-  if type(path) == "string" and path:lower():find("%.rly$") then return compile_text(path, given) end
+  if type(path) == "string" and path:lower():find("%.rly$") then
+    return compile_text(path, given)
+  end
   local importer = type(path) ~= "function" and importers.for_file("tvm.compile", path) or nil
   given = check_options(given)
   target.create(given.target)

@@ -1,5 +1,6 @@
 local fails = require("spec.support.fails")
 local language = require("spec.support.language")
+local lists = require("tvm.runtime.lists")
 local tvm = require("tvm")
 
 local ir, relay = tvm.ir, tvm.relay
@@ -19,7 +20,9 @@ local function main(body) return "def @main(%x: float32, %c: bool) { " .. body .
 
 local function names(vars)
   local found = {}
-  for position, var in ipairs(vars) do found[position] = ir.kind(var) == "TypeVar" and var.symbol or var.name end
+  for position, var in ipairs(vars) do
+    found[position] = ir.kind(var) == "TypeVar" and var.symbol or var.name
+  end
   return table.concat(found, " ")
 end
 
@@ -53,28 +56,42 @@ describe("the pass", function()
   end)
 
   it("PartialEvaluate runs what is known", function()
-    local passes = { transform.PartialEvaluate(), transform.DeadCodeElimination({ inline_once = true }) }
+    local passes =
+      { transform.PartialEvaluate(), transform.DeadCodeElimination({ inline_once = true }) }
     local power = [[def @power(%x: float32, %n: int32) {
       if (%n == 0) { 1f } else { %x * @power(%x, %n - 1) } } ]]
     turns(passes, power .. main("@power(%x, 2)"), main("%x * (%x * 1f)"))
     turns(passes, main("let %r = ref(%x); let %f = fn(%y) { %r := !%r + %y }; %f(1f + 2f); !%r"),
       main("%x + 3f"))
     local module = transform.Sequential(passes)(
-      parse("import prelude " .. main("@foldr(fn(%a, %b) { %a - %b }, %x, @map(@id, Cons(%x, Cons(2f, Nil))))")))
-    assert.is_true(ir.structural_equal(parse(main("%x - (2f - %x)")).functions.main, module.functions.main))
+      parse("import prelude "
+        .. main("@foldr(fn(%a, %b) { %a - %b }, %x, @map(@id, Cons(%x, Cons(2f, Nil))))")))
+    assert.is_true(ir.structural_equal(parse(main("%x - (2f - %x)")).functions.main,
+      module.functions.main))
   end)
 
   it("PartialEvaluate ends on a recursion that does not, and leaves failures to the run", function()
     local module = transform.PartialEvaluate()(parse([[
       def @up(%n: int32) -> int32 { @up(%n + 1) + @up(%n + 2) }
-      def @main(%c: bool) { if (%c) { @up(0) + take(const(Tensor[(1,), int32], [1]), 5) } else { 4 } }]]))
+      def @main(%c: bool) {
+        if (%c) { @up(0) + take(const(Tensor[(1,), int32], [1]), 5) } else { 4 } }]]))
     assert.are.equal(4, language.in_lua(module, tvm.nd.full({}, false, { dtype = "bool" })))
+  end)
+
+  it("PartialEvaluate does not unfold a lazy stream", function()
+    local module = transform.PartialEvaluate()(parse([[
+      type Stream { More(int32, fn() -> Stream) }
+      def @from(%n: int32) -> Stream { More(%n, fn() { @from(%n + 1) }) }
+      def @main() { @from(0) }]]))
+    assert.is_true(#relay.astext(module) < 1000)
+    assert.are.equal(2, load(relay.to_lua(module))().main()[2]()[2]()[1]:item())
   end)
 
   it("Inline takes marked functions, unless they recur", function()
     local recursive = "def @r(%x: float32, Inline=True) -> float32 { @r(%x) } "
     turns({ transform.Inline() },
-      recursive .. "def @twice(%x: float32, Inline=True) { %x + %x } " .. main("@r(@twice(exp(%x)))"),
+      recursive .. "def @twice(%x: float32, Inline=True) { %x + %x } "
+        .. main("@r(@twice(exp(%x)))"),
       recursive .. main("%0 = exp(%x); @r(%0 + %0)"))
   end)
 
@@ -90,15 +107,19 @@ describe("the pass", function()
     turns({ transform.LambdaLift() },
       main("let %g = fn(%y: float32) { -%y }; let %f = fn(%y) { %g(%y) + %x }; %f(%x)"),
       [[def @main_lifted1(%y: float32) { -%y }
-        def @main_lifted2(%x: float32, Closure=True) { fn(%y) { let %t = @main_lifted1(%y); %t + %x } }
+        def @main_lifted2(%x: float32, Closure=True) {
+          fn(%y) { let %t = @main_lifted1(%y); %t + %x } }
       ]] .. main("let %f = @main_lifted2(%x); %f(%x)"))
   end)
 
   it("ToCPS leaves only tail calls, and un_cps goes back", function()
     local head = "def @f(%x: float32, %k: fn(float32) -> float32) { %k(-%x) } "
-    turns({ transform.ToCPS() }, "def @f(%x: float32) { -%x } def @main(%x: float32) { @f(%x) + %x }",
-      head .. "def @main(%x: float32, %k: fn(float32) -> float32) { @f(%x, fn(%y) { %k(%y + %x) }) }")
-    local func = parse("def @main(%x: float32) { let %f = fn(%y) { %y * %x }; %f(%f(%x)) }").functions.main
+    turns({ transform.ToCPS() },
+      "def @f(%x: float32) { -%x } def @main(%x: float32) { @f(%x) + %x }",
+      head .. [[def @main(%x: float32, %k: fn(float32) -> float32) {
+        @f(%x, fn(%y) { %k(%y + %x) }) }]])
+    local func =
+      parse("def @main(%x: float32) { let %f = fn(%y) { %y * %x }; %f(%f(%x)) }").functions.main
     local back = transform.un_cps(transform.to_cps(func))
     assert.are.equal(27, language.in_lua(relay.module({ main = back }), language.real(3)))
   end)
@@ -110,7 +131,8 @@ describe("the pass", function()
   end)
 
   it("ChangeBatch infers the new shapes", function()
-    local text = "def @main(%%x: Tensor[(%d, 3), float32], %%w: Tensor[(4, 3), float32]) { nn.dense(%%x, %%w) }"
+    local text = [[def @main(%%x: Tensor[(%d, 3), float32], %%w: Tensor[(4, 3), float32]) {
+      nn.dense(%%x, %%w) }]]
     turns({ transform.ChangeBatch({ x = 0 }, 16) }, text:format(1), text:format(16))
     fails("'x' has no axis 2", transform.ChangeBatch({ x = 2 }, 16), parse(text:format(1)))
     fails("no parameter 'y'", transform.ChangeBatch({ y = 0 }, 16), parse(text:format(1)))
@@ -164,7 +186,8 @@ describe("the analysis", function()
     local x = relay.var("x")
     local inner, twice = relay.Let(x, 1, x), x + x
     assert.is_true(analysis.well_formed(relay.tuple({ inner, inner })))
-    assert.are.same({ false, "%x is bound twice" }, { analysis.well_formed(relay.Let(x, 1, inner)) })
+    assert.are.same({ false, "%x is bound twice" },
+      { analysis.well_formed(relay.Let(x, 1, inner)) })
     assert.is_false(analysis.well_formed(relay.tuple({ inner, x })))
     assert.is_false(analysis.well_formed(relay.Let(x, x, 1)))
     assert.is_false(analysis.well_formed(relay.tuple({ relay.func({ x }, twice), twice })))
@@ -175,7 +198,8 @@ describe("the analysis", function()
     assert.are.equal("Type", analysis.check_kind("List[(int32, ref[bool])]", module))
     assert.are.equal("TypeData", analysis.check_kind(module.types.Tree, module))
     fails("List takes 1 type argument, not 2", analysis.check_kind, "List[bool, bool]", module)
-    fails("'A' is not a parameter", analysis.check_kind, relay.TypeData({}, { { "X", relay.TypeVar("A") } }))
+    fails("'A' is not a parameter", analysis.check_kind,
+      relay.TypeData({}, { { "X", relay.TypeVar("A") } }))
     assert.is_true(analysis.check_constant(relay.parse_expr("(1, (2f, True))")))
     assert.is_false(analysis.check_constant(relay.parse_expr("(1, exp(2f))")))
   end)
@@ -192,15 +216,17 @@ describe("the analysis", function()
     end
     assert.are.equal("_", missing(""))
     assert.are.equal("", missing("(Some(_), _) => 1, (_, Nil) => 1, (None, Cons(_, _)) => 1"))
-    assert.are.equal("(Some(Cons(_, _)), None); (None, None)", missing("(Some(Nil), _) => 1, (_, Some(%x)) => 1"))
+    assert.are.equal("(Some(Cons(_, _)), None); (None, None)",
+      missing("(Some(Nil), _) => 1, (_, Some(%x)) => 1"))
   end)
 
   it("detects features", function()
     local function features(text)
-      return table.concat(require("tvm.runtime.lists").sorted_keys(analysis.detect_feature(relay.parse_expr(text))), " ")
+      return table.concat(lists.sorted_keys(analysis.detect_feature(relay.parse_expr(text))), " ")
     end
     assert.are.equal("fCall fConstant fGraph fOp", features("%0 = exp(1f); %0 + %0"))
-    assert.are.equal("fCall fFunction fLet fLetRec fRefCreate fVar", features("let %f = fn() { %f() }; ref(%f)"))
+    assert.are.equal("fCall fFunction fLet fLetRec fRefCreate fVar",
+      features("let %f = fn() { %f() }; ref(%f)"))
     assert.are.equal("fConstant fLet fVar", features("let %x = 1; %x"))
   end)
 
@@ -208,7 +234,8 @@ describe("the analysis", function()
     local calls = analysis.CallGraph(relay.prelude.module())
     assert.are.same({ "foldl", "rev" }, calls:callees("map"))
     assert.are.same({ "unfoldl", "unfoldr" }, calls:callers("unfoldr"))
-    assert.are.same({ true, false, 2 }, { calls:is_recursive("size"), calls:is_recursive("map"), calls:ref_count("unfoldr") })
+    assert.are.same({ true, false, 2 },
+      { calls:is_recursive("size"), calls:is_recursive("map"), calls:ref_count("unfoldr") })
   end)
 
   it("counts multiply-adds and finds the fused groups, in a program too", function()
@@ -217,6 +244,6 @@ describe("the analysis", function()
         if (%c) { nn.relu(nn.dense(%x, %w)) } else { nn.dense(-%x, %w) }
       }]])
     assert.are.equal(2 * (2 * 3 * 4), analysis.get_total_mac_number(module))
-    assert.are.equal(2, #require("tvm.runtime.lists").sorted_keys(analysis.extract_fused_functions(module)))
+    assert.are.equal(2, #lists.sorted_keys(analysis.extract_fused_functions(module)))
   end)
 end)

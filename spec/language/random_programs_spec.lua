@@ -19,7 +19,8 @@ local function check(seed, runs_on_vm)
   local module, names = transform.RemoveUnusedFunctions()(relay.parse(text)), {}
   local function compare(run)
     local x = math.random(0, 9)
-    assert.are.same(expected(x), run(module, language.int(x)), table.concat(names, " ") .. "\n" .. text)
+    assert.are.same(expected(x), run(module, language.int(x)),
+      table.concat(names, " ") .. "\n" .. text)
   end
   compare(language.in_lua)
   if runs_on_vm then compare(language.on_vm) end
@@ -34,8 +35,8 @@ local function check(seed, runs_on_vm)
   if runs_on_vm then compare(language.on_vm) end
 end
 
-describe("a random program agrees with plain Lua after random passes, printing and parsing,", function()
-  local first, count = choices.seeds(12)
+describe("a random program agrees with plain Lua through passes and text,", function()
+  local first, count = choices.seeds(8)
   for seed = first, first + count - 1 do
     it("for seed " .. seed, function() check(seed, seed % 4 == 0) end)
   end

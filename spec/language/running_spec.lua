@@ -44,7 +44,8 @@ describe("a program", function()
     local first, _, third = model():item(), model(), model():item()
     check({ third, first }, ([[
       def @draw() { %s }
-      def @main() { let %%a = @draw(); let %%unused = random.key(); (%s, %%a) }]]):format(draw, draw))
+      def @main() { let %%a = @draw(); let %%unused = random.key(); (%s, %%a) }]]):format(draw,
+        draw))
   end)
 
   it("has named, unknown and data-dependent extents", function()
@@ -79,13 +80,16 @@ describe("a program", function()
 
   it("calls a graph that has a loop and a sequence", function()
     local x = relay.var("x", { shape = {}, dtype = "int32" })
-    local rows = select(2, relay.loop(true, { x }, function(n) return n:lt(3), { n + 1 }, { n } end))
+    local rows = select(2, relay.loop(true, { x }, function(n)
+      return n:lt(3), { n + 1 }, { n }
+    end))
     local graphs = relay.module({
       count = relay.func({ x }, rows),
       pack = relay.func({ x }, relay.sequence.construct({ x, x + 1 })),
     })
     local module = relay.parse([[
-      def @main(%x: int32) { let %r = ref(@pack(%x)); (sum(@count(%x)), !%r) }]], { module = graphs })
+      def @main(%x: int32) { let %r = ref(@pack(%x)); (sum(@count(%x)), !%r) }]],
+        { module = graphs })
     assert.are.same({ 6, { 1, 2 } }, language.on_vm(language.round_trip(module), int(1)))
   end)
 
@@ -101,7 +105,8 @@ describe("a program", function()
   end)
 
   it("is written in Lua as well", function()
-    local n, list_of, A = relay.var("n", { type = "int32" }), relay.GlobalVar("list_of"), relay.TypeVar("A")
+    local n, list_of, A =
+      relay.var("n", { type = "int32" }), relay.GlobalVar("list_of"), relay.TypeVar("A")
     local Cons, Nil = relay.Constructor("Cons"), relay.Constructor("Nil")
     local m, head, cell = relay.var("m", { type = "int32" }), relay.var("head"), relay.var("cell")
     local module = relay.module({
@@ -110,7 +115,8 @@ describe("a program", function()
         relay.Clause(relay.PatternConstructor(Cons, { head, relay.PatternWildcard() }),
           relay.tuple({ head * 2 + relay.RefRead(cell), relay.exp((head - 4):astype("float32")) })),
       }, { complete = false }))),
-    }, { List = relay.TypeData({ A }, { { "Cons", A, relay.TypeCall("List", { A }) }, { "Nil" } }) })
+    }, { List =
+      relay.TypeData({ A }, { { "Cons", A, relay.TypeCall("List", { A }) }, { "Nil" } }) })
     local model = relay.build(language.round_trip(module))
     assert.are.same({ 12, 1 }, language.results(model(int(4))))
     fails("no clause matches the value", model, int(0))
@@ -165,7 +171,8 @@ describe("data", function()
       (@rev(%items), @length(%items))
     }]]
   local model = build(text)
-  local items = relay.prelude.from_list({ { 1, { tag = "None" } }, { int(2), { tag = "Some", { 3, 4 } } } })
+  local items =
+    relay.prelude.from_list({ { 1, { tag = "None" } }, { int(2), { tag = "Some", { 3, 4 } } } })
   local reversed = { list({ 2, { tag = "Some", { 3, 4 } } }, { 1, { tag = "None" } }), 2 }
 
   it("goes in and comes out as tables, by position or by name", function()
@@ -190,8 +197,10 @@ describe("data", function()
     fails('must be one of Cons, Nil, not "nil"', model, { tag = "nil" })
     fails("Cons has 2 fields, not 0", model, { tag = "Cons" })
     fails("expected List[", model, int(1))
-    fails("expected int32, got float32", model, relay.prelude.from_list({ { real(1), { tag = "None" } } }))
-    fails("main cannot take or give fn(int32) -> int32", build, "def @main() { fn(%x: int32) { %x } }")
+    fails("expected int32, got float32", model,
+      relay.prelude.from_list({ { real(1), { tag = "None" } } }))
+    fails("main cannot take or give fn(int32) -> int32", build,
+      "def @main() { fn(%x: int32) { %x } }")
     fails("give it a type", build, "def @main(%x) { %x }")
   end)
 
@@ -199,7 +208,8 @@ describe("data", function()
     local sandbox = Sandbox.new()
     finally(function() sandbox:remove() end)
     model:export(sandbox:path("reverse.so"))
-    assert.are.same(reversed, language.results(require("tvm.runtime").load(sandbox:path("reverse.so"))(items)))
+    assert.are.same(reversed,
+      language.results(require("tvm.runtime").load(sandbox:path("reverse.so"))(items)))
   end)
 end)
 

@@ -13,7 +13,8 @@ describe("the text format", function()
     for _, dtype in ipairs({ "float16", "bfloat16", "float32", "float64", "int8", "uint8", "int32",
       "int64", "uint64" }) do
       local width = tonumber(dtype:match("%d+")) // 8
-      for _, pattern in ipairs({ "\0\0\0\0\0\0\0\128", ("\255"):rep(8), "\1\0\0\0\0\0\0\0", "\154\153\153\153\153\153\185\63" }) do
+      for _, pattern in ipairs({ "\0\0\0\0\0\0\0\128", ("\255"):rep(8), "\1\0\0\0\0\0\0\0",
+        "\154\153\153\153\153\153\185\63" }) do
         for _, shape in ipairs({ {}, { 0 }, { 2, 1 }, { 9 } }) do
           local bytes = pattern:sub(-width):rep(nd.empty(shape).size)
           fields[#fields + 1] = relay.const(nd.frombytes(bytes, shape, { dtype = dtype }))
@@ -27,29 +28,34 @@ describe("the text format", function()
 
   it("keeps names of any bytes, and tells apart what shares one", function()
     local n, other = tvm.te.var("batch size"), tvm.te.var("batch size")
-    local x, y = relay.var('in "put"\n\255', { shape = { n } }), relay.var("0", { shape = { other } })
+    local x, y =
+      relay.var('in "put"\n\255', { shape = { n } }), relay.var("0", { shape = { other } })
     local sum = relay.call("concatenate", { y, x }, { axis = 0 }, "layer\\1 // é")
     local parsed = language.round_trip(
       relay.module({ ["a b"] = relay.func({ x, y }, sum, { output_names = { "out:0" } }) }))
     local func = parsed.functions["a b"]
-    assert.are.same({ x.name, "0", sum.name }, { func.params[1].name, func.params[2].name, func.body.name })
+    assert.are.same({ x.name, "0", sum.name },
+      { func.params[1].name, func.params[2].name, func.body.name })
   end)
 
   it("reads comments, a byte order mark and CRLF", function()
-    local text = '\239\187\191#[version = "0.0.5"]\r\n// one\r\ndef @main() { /* two\r\n */ 1 + 2 * -3 }\r\n'
+    local text =
+      '\239\187\191#[version = "0.0.5"]\r\n// one\r\ndef @main() { /* two\r\n */ 1 + 2 * -3 }\r\n'
     assert.are.equal(-5, language.in_lua(text))
   end)
 
   it("takes deep nesting, up to a limit", function()
     local function nested(depth)
-      return "import prelude def @main() { " .. ("Some("):rep(depth) .. "1" .. (")"):rep(depth) .. " }"
+      return "import prelude def @main() { " .. ("Some("):rep(depth) .. "1" .. (")"):rep(depth)
+        .. " }"
     end
     assert.is_truthy(relay.parse(nested(60)))
     fails("nest more than 10000 deep", relay.parse, nested(20000))
   end)
 
   it("gives a module or an error with a line, for any damaged text", function()
-    local text = relay.astext(relay.transform.RemoveUnusedFunctions({ "zip", "iterate" })(relay.prelude.module()))
+    local text = relay.astext(relay.transform.RemoveUnusedFunctions({ "zip",
+      "iterate" })(relay.prelude.module()))
     math.randomseed(1)
     for _ = 1, 150 do
       local cut = math.random(#text)
@@ -84,7 +90,9 @@ local function check_chain(length)
   local vars = {}
   for position = 0, length do vars[position] = relay.var("x", { shape = {} }) end
   local chain = vars[length]
-  for position = length, 1, -1 do chain = relay.Let(vars[position], vars[position - 1] + 1, chain) end
+  for position = length, 1, -1 do
+    chain = relay.Let(vars[position], vars[position - 1] + 1, chain)
+  end
   assert.are.same({ vars[0] }, relay.analysis.free_vars(chain))
   assert.is_true(relay.analysis.well_formed(chain))
   local module = language.round_trip(relay.module({ main = relay.func({ vars[0] }, chain) }))
@@ -93,7 +101,9 @@ local function check_chain(length)
 end
 
 describe("a chain of lets prints, parses, is analysed and runs:", function()
-  it("1,000", function() assert.are.equal(1000, language.in_lua(check_chain(1000), language.real(0))) end)
+  it("1,000", function()
+    assert.are.equal(1000, language.in_lua(check_chain(1000), language.real(0)))
+  end)
   it("100,000 #heavy", function() check_chain(100000) end)
 end)
 
@@ -110,7 +120,8 @@ describe("a real model survives printing and parsing:", function()
       end
     end
     -- In this one a rank depends on an open dimension, and a branch on the sample rate.
-    local given = name == "silero_vad" and { shapes = shapes, constants = { sr = inputs.sr } } or nil
+    local given =
+      name == "silero_vad" and { shapes = shapes, constants = { sr = inputs.sr } } or nil
     if given then inputs.sr, shapes.sr = nil, nil end
     return inputs, relay.frontend.from_onnx(folder .. "model.onnx", given)
   end

@@ -19,7 +19,8 @@ describe("inference finds", function()
       "(Tensor[(?, 3), float32]) -> Tensor[(?,), float32]",
     ["def @f(%l: List[float64]) { @map(fn(%x) { exp(%x) + 1 }, %l) }"] =
       "(List[float64]) -> List[float64]",
-    ["def @f(%c, %a: Tensor[(2, 3), int8], %b: Tensor[(2, 4), int8]) { if (%c) { %a } else { %b } }"] =
+    [ [[def @f(%c, %a: Tensor[(2, 3), int8], %b: Tensor[(2, 4), int8]) {
+          if (%c) { %a } else { %b } }]] ] =
       "(bool, Tensor[(2, 3), int8], Tensor[(2, 4), int8]) -> Tensor[(2, ?), int8]",
     ["def @f(%a: Tensor[(3,), int8], %b: Tensor[(4,), int8]) { Cons(%a, Cons(%b, Nil)) }"] =
       "(Tensor[(3,), int8], Tensor[(4,), int8]) -> List[Tensor[(?,), int8]]",
@@ -74,7 +75,8 @@ describe("an error names its line:", function()
   end
 
   it("a definition's", function()
-    fails("text:2: the result of @f must be float32", relay.parse, "\ndef @f(%x: int32) -> float32 { %x }")
+    fails("text:2: the result of @f must be float32", relay.parse,
+      "\ndef @f(%x: int32) -> float32 { %x }")
     fails("text:2: 'f' is defined twice", relay.parse, "def @f() { 1 }\ndef @f() { 1 }")
     fails("text:2: the constructor 'A' is defined twice", relay.parse, "type S { A }\ntype T { A }")
     fails("text:1: expected an expression, but found the end", relay.parse, "def @f() {")

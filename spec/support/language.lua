@@ -24,12 +24,16 @@ end
 
 function language.list(...) return { tag = "List", ... } end
 
-local function module_of(source) return type(source) == "string" and relay.parse(source) or source end
+local function module_of(source)
+  return type(source) == "string" and relay.parse(source) or source
+end
 
 -- What a model gives: one value, or a list of several.
 function language.results(...) return language.plain(select("#", ...) == 1 and (...) or { ... }) end
 
-function language.on_vm(source, ...) return language.results(relay.build(module_of(source))(...)) end
+function language.on_vm(source, ...)
+  return language.results(relay.build(module_of(source))(...))
+end
 
 function language.in_lua(source, ...)
   return language.plain(assert(load(relay.to_lua(module_of(source))))().main(...))

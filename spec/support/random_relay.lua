@@ -84,7 +84,9 @@ local FORMS = {
     number,
     form("((%s + %s) %% 97)", { "int", "int" }, function(a, b) return (a + b) % 97 end),
     form("((%s * %s) %% 97)", { "int", "int" }, function(a, b) return a * b % 97 end),
-    form("{ %%s = %s; (%%s * %%s + %%s) %% 97 }", { "int" }, function(a) return (a * a + a) % 97 end),
+    form("{ %%s = %s; (%%s * %%s + %%s) %% 97 }", { "int" }, function(a)
+      return (a * a + a) % 97
+    end),
     form("(%s)(%s)", { "func", "int" }, function(f, x) return f(x) end),
     form("@twice(%s, %s)", { "func", "int" }, function(f, x) return f(f(x)) end),
     form("(!(%s))", { "ref" }, function(ref) return ref.value end),
@@ -195,7 +197,8 @@ def @main(%x: int32) -> (int32, List[int32], int32) {
 return function(depth)
   count = 0
   local scope = { name = "%r", kind = "ref", outer = { name = "%x", kind = "int" } }
-  local text, value = form("%s, %s, !%%r", { "int", "list" }, function(...) return { ... } end)(scope, depth)
+  local text, value =
+    form("%s, %s, !%%r", { "int", "list" }, function(...) return { ... } end)(scope, depth)
   return HEADER .. "  (" .. text .. ")\n}\n", function(x)
     local env = { ["%x"] = x, ["%r"] = { value = x } }
     local results = value(env)

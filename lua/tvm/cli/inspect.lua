@@ -75,7 +75,8 @@ function inspect.execute(args)
   if compiler.is_export(args.model) or args.model:lower():find("%.rly$") then
     local model = compiler.compile(args.model, options)
     return print_model(args.model,
-      model.variant and ("an export; its %s code runs here"):format(model.variant) or "Relay", model)
+      model.variant and ("an export; its %s code runs here"):format(model.variant) or "Relay",
+        model)
   end
   local importer = require("tvm.frontend.importers").for_file("inspect", args.model)
   local file = require("tvm.frontend.common.describe")(importer, args.model, options)

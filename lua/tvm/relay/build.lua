@@ -4,6 +4,7 @@ local context = require("tvm.transform.context")
 local errors = require("tvm.runtime.errors")
 local generate = require("tvm.relay.generate")
 local graph = require("tvm.relay.graph")
+local make = require("tvm.relay.make")
 local options = require("tvm.runtime.options")
 local targets = require("tvm.target")
 local transform = require("tvm.relay.transform")
@@ -93,6 +94,12 @@ local function run_passes(caller, module, given)
   end)
 end
 
+---A plain graph calls no other function.
+local function without_spare_functions(module)
+  local main = module.functions.main
+  return main and not main.attrs.is_program and make.module({ main = main }) or module
+end
+
 local function part_to_lower(module)
   local main = module.functions.main
   return main.attrs.is_program and module or main
@@ -116,6 +123,8 @@ function build.build(module, given)
   given = options.check("relay.build", given, OPTIONS)
   given.progress = given.progress or ignore
   targets.create(given.target)
+  graph.check_module("relay.build", module)
+  module = without_spare_functions(module)
   return generate(part_to_lower(run_passes("relay.build", module, given)), given)
 end
 

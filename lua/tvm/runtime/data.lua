@@ -26,7 +26,8 @@ local function type_of(layout, args, known)
     or layout.name and (#words > 0 and ("%s[%s]"):format(layout.name, text) or layout.name)
     or ("(%s)"):format(text)
   known[text] = known[text]
-    or { text = text, dtype = layout.dtype, shape = layout.shape, name = layout.name, parts = parts }
+    or { text = text, dtype = layout.dtype, shape = layout.shape, name = layout.name,
+      parts = parts }
   return known[text]
 end
 

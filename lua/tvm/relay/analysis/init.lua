@@ -40,7 +40,7 @@ local function check_scopes(part, fail)
       if syntax.kind(node) == "GraphVar" then scopes:use(node) end
     end,
   })
-  -- A shared node is evaluated where all its uses can see it, which may be outside a variable's scope.
+  -- A shared node is evaluated where all its uses see it, perhaps outside a variable's scope.
   for _, var in ipairs(blocks.free_vars(blocks.of_expression(part.body, part.params), {})) do
     scopes:use(var)
   end

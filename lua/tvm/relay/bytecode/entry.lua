@@ -76,7 +76,8 @@ return function(func, sizes, registers, describe_data)
     if describe_data and not value.dtype then
       local text, data = describe_data(value.type)
       entry.signature[position] = { name = name, dtype = text, data = data }
-      entry.ports[position] = { name, "uint8", -1, registers[position], -1, false, false, true, true }
+      entry.ports[position] =
+        { name, "uint8", -1, registers[position], -1, false, false, true, true }
       return
     end
     local form = forms.of(value)

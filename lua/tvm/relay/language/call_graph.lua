@@ -89,7 +89,9 @@ local function find_groups(self)
     local lowest, height = count, #stack
     numbers[name], stack[height + 1] = count, name
     for _, callee in ipairs(self:callees(name)) do
-      if not self.group_of[callee] then lowest = math.min(lowest, numbers[callee] or visit(callee)) end
+      if not self.group_of[callee] then
+        lowest = math.min(lowest, numbers[callee] or visit(callee))
+      end
     end
     if lowest == numbers[name] then
       local group = table.move(stack, height + 1, #stack, 1, {})

@@ -123,7 +123,8 @@ function copy.conversion(param, arg, retype)
   local is_needed = types.extents(wanted) and ir.structural_equal(wanted, param.type)
     and (types.extents(arg.type) or ir.kind(wanted) == "OpenType")
     and not ir.structural_equal(wanted, arg.type)
-  return is_needed and blocks.statement("Alias", copy.var(param, retype), { arg }, { is_let = true })
+  return is_needed
+    and blocks.statement("Alias", copy.var(param, retype), { arg }, { is_let = true })
     or nil
 end
 

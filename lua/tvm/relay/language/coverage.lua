@@ -67,7 +67,8 @@ local function missing_rows(rows, width, constructors, most)
     local inner = specialized(rows, case)
     for _, row in ipairs(missing_rows(inner, width - 1 + case.arity, constructors, most)) do
       local fields = { symbol = case.symbol, patterns = table.move(row, 1, case.arity, 1, {}) }
-      local first = cases and ir.make(case.symbol and "PatternConstructor" or "PatternTuple", fields)
+      local first =
+        cases and ir.make(case.symbol and "PatternConstructor" or "PatternTuple", fields)
       missing[#missing + 1] = lists.join({ first or ANY }, rest_of(row, case.arity + 1))
     end
   end

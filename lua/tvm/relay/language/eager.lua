@@ -16,7 +16,9 @@ function eager.can_compute(statement)
   local node = statement.node
   local op = (statement.kind == "GraphCall" or statement.kind == "OpenCall") and node.op
   local definition = type(op) == "string" and operator.get(op)
-  if not definition or definition.impure or definition.trim or definition.expand then return false end
+  if not definition or definition.impure or definition.trim or definition.expand then
+    return false
+  end
   return #scope.sizes_in_attribute(node.attrs) == 0
 end
 

@@ -27,7 +27,9 @@ end
 local function generalize(header, func, module)
   local params, is_listed, is_taken, number = {}, {}, module.types or {}, 0
   for _, closure in ipairs(ir.collect(func, "Closure")) do
-    for _, param in ipairs(closure.func.attrs.type_params or {}) do is_taken[param.symbol] = true end
+    for _, param in ipairs(closure.func.attrs.type_params or {}) do
+      is_taken[param.symbol] = true
+    end
   end
   local function add(symbol)
     if not is_listed[symbol] then params[#params + 1] = types.var(symbol) end

@@ -1,4 +1,4 @@
--- The scope in which each node of an expression is evaluated: the innermost that holds all its uses.
+-- The scope in which each node is evaluated: the innermost that holds all its uses.
 
 local syntax = require("tvm.relay.language.syntax")
 

@@ -45,7 +45,8 @@ local function as_graph(module)
   local main = module.functions.main
   local block = main.attrs.is_program and blocks.of(main)
   if block and not is_straight(block) then return nil end
-  module = graph.with_functions(module, { main = block and assemble.func(main, block, never) or main })
+  module = graph.with_functions(module,
+    { main = block and assemble.func(main, block, never) or main })
   return not module.functions.main.attrs.is_program and module or nil
 end
 
@@ -75,7 +76,8 @@ return function(module, optimize)
       callers[own], graphs[own] = statement, sealed(statement.func)
     end)
   end
-  for name, func in pairs(optimize(make.module(graphs)).functions) do callers[name].func = func end
+  local optimized = optimize(make.module(graphs)).functions
+  for name, caller in pairs(callers) do caller.func = optimized[name] end
   for name, block in pairs(bodies) do
     functions[name] = assemble.func(functions[name], block, always)
   end

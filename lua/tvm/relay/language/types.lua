@@ -150,7 +150,9 @@ end
 ---@param node tvm.Node
 ---@return tvm.Expr[]
 function types.sizes(node)
-  local open = lists.map(ir.collect(node, "OpenType"), function(part) return part.extents or NONE end)
+  local open = lists.map(ir.collect(node, "OpenType"), function(part)
+    return part.extents or NONE
+  end)
   return scope.sizes_in_attribute({ node, open })
 end
 

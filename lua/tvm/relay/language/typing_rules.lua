@@ -1,5 +1,5 @@
--- The type of each kind of expression, from those of its children. A call of an operator waits until
--- the types of its operands are known, and then asks the operator.
+-- The type of each kind of expression, from those of its children. A call of an operator waits
+-- until the types of its operands are known, and then asks the operator.
 
 local calls = require("tvm.relay.language.calls")
 local coverage = require("tvm.relay.language.coverage")

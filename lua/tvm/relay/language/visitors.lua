@@ -13,10 +13,9 @@ local visitors = {}
 ---A function for each kind of node, or one for all.
 ---@alias tvm.Handlers table<string, fun(node: tvm.Value): any>|fun(node: tvm.Value): any
 
-local KINDS = lists.join(lists.sorted_keys(syntax.IS_ATOM), lists.sorted_keys(syntax.IS_PRIMITIVE), {
-  "Apply", "Closure", "GraphIf", "GraphLet", "Item", "Match", "RefCreate", "RefRead", "RefWrite",
-  "Tuple",
-})
+local KINDS = lists.join(lists.sorted_keys(syntax.IS_ATOM), lists.sorted_keys(syntax.IS_PRIMITIVE),
+  { "Apply", "Closure", "GraphIf", "GraphLet", "Item", "Match", "RefCreate", "RefRead", "RefWrite",
+    "Tuple" })
 
 local function handler_of(caller, handlers)
   if type(handlers) == "function" then return handlers end
@@ -36,7 +35,7 @@ local function handler_of(caller, handlers)
   end
 end
 
----The expressions of a module, a function or an expression, each with the variables bound around it.
+---The expressions of a module, a function or an expression, each with its parameters.
 ---@param caller string
 ---@param root any
 ---@return { body: tvm.Value, params: tvm.Value[], func: tvm.Function? }[]
@@ -103,8 +102,8 @@ local function mutated_function(func, handle)
   end)
 end
 
----Rebuild, children first. A handler gets a node with its new children, and returns a replacement or
----nothing. A module is inferred again; anything else is when it joins a module.
+---Rebuild, children first. A handler gets a node with its new children, and returns a replacement
+---or nothing. A module is inferred again; anything else is when it joins a module.
 ---@param root tvm.Node A module, a function or an expression.
 ---@param handlers tvm.Handlers
 ---@return any

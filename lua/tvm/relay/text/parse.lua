@@ -35,7 +35,8 @@ function Parser:define_type(name, data, start)
   self:define(self.data_types, name, data, start)
   for _, variant in ipairs(data.variants) do
     if self.arities[variant.symbol] then
-      places.raise(self.tokens:place(start), "the constructor '%s' is defined twice", variant.symbol)
+      places.raise(self.tokens:place(start), "the constructor '%s' is defined twice",
+        variant.symbol)
     end
     self.arities[variant.symbol] = #variant.fields
   end

@@ -257,7 +257,9 @@ end
 
 local function new_printer()
   local self = { sizes = {}, large = {}, numbers = {}, count = 0, depth = 0, var = namer("%") }
-  self.size = namer("", function(size) self.sizes[#self.sizes + 1] = not size.origin and size or nil end)
+  self.size = namer("", function(size)
+    self.sizes[#self.sizes + 1] = not size.origin and size or nil
+  end)
   function self.func(func) return "fn" .. self:function_text(func) end
   return setmetatable(self, Printer)
 end

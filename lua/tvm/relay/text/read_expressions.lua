@@ -117,7 +117,9 @@ function keywords.match(self, start)
     local is_braced = tokens:is("{")
     clauses[#clauses + 1] = syntax.clause(pattern, is_braced and self:block() or self:expression())
     self:unbind(mark)
-    if not (tokens:accept(",") or is_braced or tokens:is("}")) then tokens:expected("',' or '}'") end
+    if not (tokens:accept(",") or is_braced or tokens:is("}")) then
+      tokens:expected("',' or '}'")
+    end
   end
   return self:make("Match", start, { value = value, clauses = clauses, is_partial = is_partial })
 end
@@ -190,7 +192,9 @@ end
 function Parser:unary()
   local tokens = self.tokens
   local start = tokens.index
-  if tokens:accept("!") then return self:make("RefRead", start, { ref = self:fixed(self:unary()) }) end
+  if tokens:accept("!") then
+    return self:make("RefRead", start, { ref = self:fixed(self:unary()) })
+  end
   if tokens:is("-") and tokens:kind_ahead() ~= "number" then
     tokens:advance()
     return self:call(start, "negative", { self:fixed(self:unary()) })

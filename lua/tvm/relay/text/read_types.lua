@@ -36,11 +36,14 @@ function Parser:number()
   if tokens.kind ~= "number" then tokens:expected("a number") end
   local digits, suffix = tokens.text:match("^([%d.]+[eE][+-]?%d+)(.*)$")
   if not digits then digits, suffix = tokens.text:match("^([%d.]+)(.*)$") end
-  local dtype = suffix ~= "" and (DTYPES[suffix] or tokens:fail("'%s' is not a number", tokens.text))
+  local dtype =
+    suffix ~= "" and (DTYPES[suffix] or tokens:fail("'%s' is not a number", tokens.text))
   local is_whole = not digits:find("[.eE]")
   local is_real = dtype and dtype:find("float")
   local number = tonumber(sign .. digits .. (is_whole and is_real and ".0" or ""))
-  if digits == "9223372036854775808" and sign == "-" and not is_real then number = math.mininteger end
+  if digits == "9223372036854775808" and sign == "-" and not is_real then
+    number = math.mininteger
+  end
   if math.type(number) == "float" and not is_real and (is_whole or dtype) then
     tokens:fail("%s is not an integer of 64 bits", digits)
   end

@@ -28,10 +28,9 @@ spelling.CONTAINERS = {
 }
 
 local RESERVED = {}
-for word in ("True False inf nan fn ref bool _ " .. table.concat(lists.join(
-  lists.sorted_keys(spelling.CONTAINERS), lists.sorted_keys(spelling.SUFFIXES)), " ")):gmatch("%S+") do
-  RESERVED[word] = true
-end
+for word in ("True False inf nan fn ref bool _"):gmatch("%S+") do RESERVED[word] = true end
+for word in pairs(spelling.CONTAINERS) do RESERVED[word] = true end
+for word in pairs(spelling.SUFFIXES) do RESERVED[word] = true end
 
 ---@param text string
 ---@return string
@@ -46,7 +45,9 @@ end
 ---@param name string
 ---@return string
 function spelling.name(sigil, name)
-  if name:find("^[%a_][%w_]*$") and (sigil ~= "" or not RESERVED[name]) then return sigil .. name end
+  if name:find("^[%a_][%w_]*$") and (sigil ~= "" or not RESERVED[name]) then
+    return sigil .. name
+  end
   return (sigil == "" and "$" or sigil) .. spelling.quoted(name)
 end
 
@@ -69,7 +70,9 @@ function spelling.number(number, format)
   for digits = 6, 17 do
     text = ("%." .. digits .. "g"):format(number):gsub(",", ".")
     text = text:find("[.e]") and text or text .. ".0"
-    if string.pack(format or "d", tonumber(text)) == string.pack(format or "d", number) then break end
+    if string.pack(format or "d", tonumber(text)) == string.pack(format or "d", number) then
+      break
+    end
   end
   return text
 end
@@ -141,7 +144,9 @@ end
 
 ---@param items string[]
 ---@return string
-function spelling.tuple(items) return "(" .. table.concat(items, ", ") .. (#items == 1 and ",)" or ")") end
+function spelling.tuple(items)
+  return "(" .. table.concat(items, ", ") .. (#items == 1 and ",)" or ")")
+end
 
 ---@param params tvm.Node[]
 ---@return string

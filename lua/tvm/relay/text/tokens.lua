@@ -3,7 +3,8 @@
 local lpeg = require("lpeg")
 local places = require("tvm.relay.language.places")
 
-local P, R, S, C, Cc, Cp, Cs, Ct = lpeg.P, lpeg.R, lpeg.S, lpeg.C, lpeg.Cc, lpeg.Cp, lpeg.Cs, lpeg.Ct
+local P, R, S = lpeg.P, lpeg.R, lpeg.S
+local C, Cc, Cp, Cs, Ct = lpeg.C, lpeg.Cc, lpeg.Cp, lpeg.Cs, lpeg.Ct
 
 local digit, letter = R("09"), R("az", "AZ") + "_"
 local word, hexadecimal = letter * (letter + digit) ^ 0, R("09", "af", "AF")
@@ -12,14 +13,17 @@ local block_comment = "/*" * (1 - P("*/")) ^ 0 * "*/"
 local line_comment = (P("//") + "#[") * (1 - P("\n")) ^ 0
 local space = (S(" \t\r\n") + block_comment + line_comment) ^ 0
 
+local function byte_of(code) return string.char(tonumber(code, 16)) end
+
 local escape = P("\\") / "" * (S('"\\') + P("n") / "\n" + P("t") / "\t"
-  + P("x") / "" * (hexadecimal * hexadecimal / function(code) return string.char(tonumber(code, 16)) end))
+  + P("x") / "" * (hexadecimal * hexadecimal / byte_of))
 local quoted = '"' * Cs(((1 - S('"\\\n')) ^ 1 + escape) ^ 0) * '"'
 
-local number = digit ^ 1 * ("." * digit ^ 1) ^ -1 * (S("eE") * S("+-") ^ -1 * digit ^ 1) ^ -1 * word ^ -1
+local exponent = S("eE") * S("+-") ^ -1 * digit ^ 1
+local number = digit ^ 1 * ("." * digit ^ 1) ^ -1 * exponent ^ -1 * word ^ -1
 
-local symbol = P("->") + "=>" + ":=" + "==" + "!=" + "<=" + ">=" + "&&" + "||" + S("()[]{},;:=<>+-*%!?#")
-  + "/" * -P("*")
+local symbol = P("->") + "=>" + ":=" + "==" + "!=" + "<=" + ">=" + "&&" + "||"
+  + S("()[]{},;:=<>+-*%!?#") + "/" * -P("*")
 
 local token = Cp() * (Cc("local") * "%" * (C(word) + quoted)
   + Cc("node") * "%" * C(digit ^ 1)
@@ -111,7 +115,9 @@ end
 
 ---@param what string
 ---@return string
-function Tokens:name(what) return self:take(self.kind == "quoted name" and self.kind or "name", what) end
+function Tokens:name(what)
+  return self:take(self.kind == "quoted name" and self.kind or "name", what)
+end
 
 ---Items with commas between them, and perhaps after.
 ---@param open string

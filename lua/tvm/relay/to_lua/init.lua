@@ -35,10 +35,14 @@ Writer.__index = Writer
 
 local function quoted(text) return (("%q"):format(text):gsub("\\\n", "\\n")) end
 
-local function braced(items) return #items == 0 and "{}" or "{ " .. table.concat(items, ", ") .. " }" end
+local function braced(items)
+  return #items == 0 and "{}" or "{ " .. table.concat(items, ", ") .. " }"
+end
 
 local function literal(value)
-  if math.type(value) == "float" and tonumber(tostring(value)) == value then return tostring(value) end
+  if math.type(value) == "float" and tonumber(tostring(value)) == value then
+    return tostring(value)
+  end
   if type(value) == "string" then return quoted(value) end
   if ir.kind(value) then return literal(value.value) end
   if type(value) ~= "table" then return ("%q"):format(value) end
@@ -104,7 +108,8 @@ function Writer:expression(statement)
   if is_random_key(statement) then return "random_key()" end
   if kind == "Sealed" then
     local text = print_text(ir.make("Module", { functions = { main = statement.func } }))
-    table.insert(args, 1, self:shared(statement.func, ("support.graph(%s, random_key)"):format(quoted(text))))
+    table.insert(args, 1,
+      self:shared(statement.func, ("support.graph(%s, random_key)"):format(quoted(text))))
   elseif kind ~= "Apply" then
     return ("op(%s, %s, %s)"):format(quoted(node.op), braced(args), literal(node.attrs))
   end
@@ -129,13 +134,15 @@ end
 
 function Writer:func(start, block)
   local outer = self.frame
-  self.frame = { locals = 0, overflow = variable_count(block) > MOST_LOCALS and self:fresh("more") or nil }
+  self.frame =
+    { locals = 0, overflow = variable_count(block) > MOST_LOCALS and self:fresh("more") or nil }
   local is_long = #block.params > MOST_LOCALS
   local params = lists.map(block.params, function(param) return (self:declare(param)) end)
   self:line("%s = function(%s)", start, is_long and "..." or table.concat(params, ", "))
   if self.frame.overflow then self:line("  local %s = {}", self.frame.overflow) end
   for position, param in ipairs(is_long and params or {}) do
-    self:line("  %s%s = select(%d, ...)", position <= MOST_LOCALS and "local " or "", param, position)
+    self:line("  %s%s = select(%d, ...)", position <= MOST_LOCALS and "local " or "", param,
+      position)
   end
   self:nested(block, "return ")
   self:line("end")
@@ -146,10 +153,11 @@ end
 function Writer:pattern(pattern, path, tests)
   local kind = syntax.kind(pattern)
   if kind == "GraphVar" then self.names[pattern] = path end
+  if kind == "GraphVar" or kind == "PatternWildcard" then return tests end
   if kind == "PatternConstructor" then
     tests[#tests + 1] = ("%s.tag == %s"):format(path, quoted(pattern.symbol))
   end
-  for position, part in ipairs(kind ~= "GraphVar" and kind ~= "PatternWildcard" and pattern.patterns or {}) do
+  for position, part in ipairs(pattern.patterns) do
     self:pattern(part, ("%s[%d]"):format(path, position), tests)
   end
   return tests
@@ -185,7 +193,9 @@ function Writer:block(block, target)
       return self:line("%s%s", target, self:expression(statement))
     end
     local name, declared = self:declare(statement.var)
-    if (is_choice or statement.kind == "Closure") and name ~= declared then self:line("%s", declared) end
+    if (is_choice or statement.kind == "Closure") and name ~= declared then
+      self:line("%s", declared)
+    end
     if is_choice then
       self:choice(statement, name .. " = ")
     elseif statement.kind == "Closure" then
@@ -197,7 +207,9 @@ function Writer:block(block, target)
   self:line("%s%s", target, self:atom(block.result))
 end
 
-local function runs_alone(statement) return eager.can_compute(statement) or is_random_key(statement) end
+local function runs_alone(statement)
+  return eager.can_compute(statement) or is_random_key(statement)
+end
 
 ---@param module tvm.Module
 ---@return string source

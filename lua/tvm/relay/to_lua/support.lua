@@ -51,7 +51,7 @@ function support.run(model, source, ...)
   return table.unpack(results, 1, results.n)
 end
 
----A plain graph with sizes, branches or loops of its own, which is compiled when it is first called.
+---A plain graph with sizes, branches or loops of its own. Its first call compiles it.
 ---@param text string
 ---@param source table Of keys.
 ---@return function

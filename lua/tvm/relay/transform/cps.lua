@@ -110,7 +110,8 @@ function Converter:block(block, target, k)
 end
 
 local function answer_of(caller, func)
-  local result = types.of_function(func or errors.raise("%s: the module has no 'main'", caller)).result
+  if not func then errors.raise("%s: the module has no 'main'", caller) end
+  local result = types.of_function(func).result
   if #ir.collect(result, "FuncType") > 0 then
     errors.raise("%s: the result, which every continuation returns, cannot hold a function", caller)
   end
@@ -146,7 +147,8 @@ local function direct(caller, func, callee)
   end
   params = lists.map(params, function(param) return copy.var(param, copy.same_type) end)
   local x = make.var_of_type("x", types.INCOMPLETE)
-  local identity = syntax.make("Closure", { func = blocks.header():with({ params = { x }, body = x }) })
+  local identity =
+    syntax.make("Closure", { func = blocks.header():with({ params = { x }, body = x }) })
   local call = syntax.make("Apply", { callee = callee, args = lists.join(params, { identity }) })
   return syntax.function_like(func, params, call, { result_type = k.type.params[1] })
 end

@@ -15,7 +15,9 @@ local syntax = require("tvm.relay.language.syntax")
 ---What calling each global may do. Those of a group are first taken to do nothing.
 local function effects_of_globals(module, bodies)
   local found = {}
-  local function of_call(callee) return syntax.kind(callee) == "GlobalVar" and found[callee.symbol] end
+  local function of_call(callee)
+    return syntax.kind(callee) == "GlobalVar" and found[callee.symbol]
+  end
   for _, group in ipairs(call_graph(module).groups) do
     local most, _, of_block = effects.NONE, effects.new(of_call)
     for _, name in ipairs(group) do found[name] = effects.NONE end
@@ -26,7 +28,8 @@ local function effects_of_globals(module, bodies)
 end
 
 local function effect_finder(block, of_global)
-  local closures, found, of_statement, of_block = {}, {}, nil, nil
+  local closures, found = {}, {}
+  local of_statement, of_block
   blocks.each(block, function(statement)
     closures[statement.var] = statement.kind == "Closure" and statement.blocks[1] or nil
   end)

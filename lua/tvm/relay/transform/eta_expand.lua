@@ -1,4 +1,4 @@
--- Wrap constructors and global functions that are used as values, so that they are only ever called.
+-- Wrap constructors and global functions that are used as values, so that they are only called.
 --
 --   before:  @map(Some, %xs)
 --   after:   @map(fn(%x) { Some(%x) }, %xs)

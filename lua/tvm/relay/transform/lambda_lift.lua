@@ -71,7 +71,8 @@ function Lifter:lift(statement, holders)
     self.functions[global.symbol] = assemble.func(func, self:block(statement.blocks[1], holders))
     return nil
   end
-  local maker = { params = captures, statements = { self:within(statement, holders) }, result = own }
+  local maker =
+    { params = captures, statements = { self:within(statement, holders) }, result = own }
   local atoms = {}
   local copied = copy.heading(maker, copy.same_type, function(old, new) atoms[old] = new end)
   copied.result = copy.append(maker, atoms, copy.same_type, copied.statements)
@@ -104,7 +105,8 @@ return function()
       local func = functions[name]
       if func.attrs.is_program and not func.attrs.Closure then
         local lifter = { functions = functions, name = name, atoms = {}, count = 0 }
-        functions[name] = assemble.func(func, setmetatable(lifter, Lifter):block(blocks.of(func), {}))
+        functions[name] =
+          assemble.func(func, setmetatable(lifter, Lifter):block(blocks.of(func), {}))
       end
     end
   end)

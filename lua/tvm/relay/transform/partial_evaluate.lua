@@ -32,7 +32,7 @@ local MOST_NESTED_CALLS, MOST_STATEMENTS_UNFOLDED, MOST_ELEMENTS_GAINED = 256, 2
 ---@field statements (tvm.Statement|false)[] Of the block that is being made.
 ---@field store table<tvm.Partial, tvm.Partial> What references hold, as far as is known.
 ---@field branches integer How many unknown choices and unknown callers are around this place.
----@field active table<table, integer> For each call that is being unfolded, `branches` at its start.
+---@field active table<table, integer> For each call being unfolded, `branches` at its start.
 ---@field depth integer
 ---@field fuel integer
 local Evaluator = {}
@@ -80,7 +80,9 @@ function Evaluator:deferred(statement, env, value, make_statement)
 end
 
 function Evaluator:data(statement, args, env, value)
-  return self:deferred(statement, env, value, function(var) return changed(statement, var, args) end)
+  return self:deferred(statement, env, value, function(var)
+    return changed(statement, var, args)
+  end)
 end
 
 ---A block that the run may or may not enter. `store` is what it may rely on.
@@ -109,22 +111,22 @@ local rules = {}
 
 local function is_constant(value) return syntax.kind(value.atom) == "Constant" end
 
-local function size_of(tensors)
-  local size = 0
-  for _, tensor in ipairs(tensors) do size = size + tensor.size end
-  return size
+---An operator that fails on its constants is left to fail the run that reaches it.
+---@return tvm.NDArray[]?
+local function computed(statement, args)
+  local node, tensors, most = statement.node, {}, MOST_ELEMENTS_GAINED
+  for position, arg in ipairs(args) do
+    if not is_constant(arg) then return nil end
+    tensors[position], most = arg.atom.data, most + arg.atom.data.size
+  end
+  if not eager.can_compute(statement) then return nil end
+  local ok, results = pcall(eager.compute, node.op, tensors, node.attrs, most)
+  return ok and results or nil
 end
 
----An operator that fails on its constants is left to fail the run that reaches it.
 function rules.GraphCall(self, statement, args, env)
-  local node, tensors = statement.node, {}
-  for position, arg in ipairs(args) do tensors[position] = is_constant(arg) and arg.atom.data or nil end
-  local is_known = #lists.sorted_keys(tensors) == #args and eager.can_compute(statement)
-  local ok, results = false, nil
-  if is_known then
-    ok, results = pcall(eager.compute, node.op, tensors, node.attrs, size_of(tensors) + MOST_ELEMENTS_GAINED)
-  end
-  if not (ok and results) then return self:emit(statement, args, env) end
+  local results = computed(statement, args)
+  if not results then return self:emit(statement, args, env) end
   local fields = lists.map(results, function(tensor) return { atom = make.const(tensor) } end)
   if #fields == 1 then return self:converted(statement, fields[1], env) end
   local tuple = blocks.statement("Tuple", statement.var, {}, { node = make.tuple({}) })
