@@ -12,6 +12,7 @@ local native = require("tvm.native")
 local numbers = require("tvm.relay.numbers")
 local operator = require("tvm.topi.operator")
 local shapes = require("tvm.topi.shapes")
+local signature = require("tvm.relay.signature")
 local sizes = require("tvm.relay.sizes")
 local tir = require("tvm.tir")
 
@@ -163,10 +164,12 @@ local function leading_tensor(operands)
   return leader
 end
 
----On tensors alone it computes at once.
+---On tensors alone it computes at once, unless an attribute has a size that only a model knows.
 local function call_or_compute(op, operands, attrs)
   local tensor = leading_tensor(operands)
-  if not tensor then return operators.call_with(op, operands, attrs) end
+  if not tensor or signature.holds_expression(attrs) then
+    return operators.call_with(op, operands, attrs)
+  end
   return mistakes.unwatched(require("tvm.jit.eager").call, op, operands, attrs, tensor)
 end
 

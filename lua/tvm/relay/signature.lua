@@ -82,7 +82,7 @@ local function infer(op, args, attrs)
   }
 end
 
-local signature = {}
+local signature = { holds_expression = holds_expression }
 
 ---Raises the operator's error if it refuses these arguments.
 ---@param op string
