@@ -3,7 +3,7 @@
 --   lua5.4 bench/load_once.lua first|later|peer PATH THREADS
 --
 -- It is a process of its own so that neither side has seen the model before. Both sides' libraries
--- are loaded before the clock starts. A later compile finds the disk cache filled, and needs no LLVM.
+-- are loaded before the clock starts. A later compile finds the cache filled, and needs no LLVM.
 
 local native = require("tvm.native")
 

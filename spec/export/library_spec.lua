@@ -2,7 +2,6 @@ local Perceptron = require("spec.support.perceptron")
 local Sandbox = require("spec.support.sandbox")
 local fails = require("spec.support.fails")
 local files = require("tvm.runtime.files")
-local lfs = require("lfs")
 local shell = require("spec.support.shell")
 local tvm = require("tvm")
 
@@ -32,13 +31,15 @@ end
 
 describe("an exported model", function()
   it("picks the fastest of its variants, and holds its weights once", function()
-    local network = Perceptron.new(1, 20000)
+    local network = Perceptron.new(1, 200)
     local model = compile(network:model())
     local loaded = reloaded(model, {})
     assert.are.same(network:apply(ROWS), loaded(nd.array(ROWS)):totable())
     assert.are.same(model.inputs, loaded.inputs)
     assert.are.equal(model.memory.weights, loaded.memory.weights)
-    assert.is_true(lfs.attributes(sandbox:path("it.so"), "size") < 1.9 * model.memory.weights)
+    local bias = nd.array(table.move(network.weights.b0, 1, 64, 1, {})):tobytes()
+    local bytes = files.read(sandbox:path("it.so"))
+    assert.is_nil(bytes:find(bias, assert(bytes:find(bias, 1, true)) + 1, true))
     local host = tvm.target.create()
     if tvm.target.family(host) == "x86_64" then
       assert.are.equal(({ [64] = "avx512", [32] = "avx2", [16] = "baseline" })[host.vector_bytes],

@@ -66,7 +66,8 @@ for _, file in ipairs({ "net.o", "net.c" }) do
         if (tvm_kernel_load_linked(&net_module)) luaL_error(L, "a model loaded as a kernel");
         snprintf(text, sizeof text, "%g %g %g %g; %s", y[0], y[1], y[2], y[3], tvm_error_message());
       ]])
-      assert.are.equal("3 9 14 0; the linked export is not a kernel", use())
+      assert.are.equal("3 9 14 0; the module holds a model, not a kernel; load it with "
+        .. "tvm_model_load", use())
       local model = require("tvm.runtime").load_linked(pointer)
       assert.are.same({ { 3, 9 } }, model(nd.array({ { 1, 1 } })):totable())
     end)

@@ -110,7 +110,8 @@ TVM_REGISTER(network, "codegen.network") {
         if (walk.pending->count > count) continue;
         walk.pending->count--;
         if (is_new)
-            *new_entry(&walk, node) = tvm_info(node)->is_unique ? with_word(sum, ++walk.count) : sum;
+            *new_entry(&walk, node) =
+                tvm_info(node)->is_unique ? with_word(sum, ++walk.count) : sum;
     }
     sum = with_text(sum, tvm_arg_string(args, 1));
     return tvm_value_object(tvm_string(tvm_format("%016" PRIx64, sum)));

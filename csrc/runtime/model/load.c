@@ -49,3 +49,16 @@ TvmFunction *tvm_kernel_load(const char *path) {
 TvmFunction *tvm_kernel_load_bytes(const void *bytes, size_t size) {
     return kernel_from(tvm_module_load_bytes(bytes, size));
 }
+
+static TvmModule *open_linked(const TvmLinked *linked) {
+    TvmSource source = tvm_linked_source(linked);
+    return tvm_module_open(&source);
+}
+
+TvmModel *tvm_model_load_linked(const TvmLinked *linked) {
+    return model_from(open_linked(linked));
+}
+
+TvmFunction *tvm_kernel_load_linked(const TvmLinked *linked) {
+    return kernel_from(open_linked(linked));
+}

@@ -33,7 +33,7 @@ static void put(TvmCodec *codec, const void *bytes, size_t size) {
         tvm_free(codec->bytes);
         codec->bytes = larger;
     }
-    if (codec->status != TVM_OK || size == 0) return;
+    if (codec->status != TVM_OK || !codec->bytes || !bytes) return;
     memcpy(codec->bytes + codec->at, bytes, size);
     codec->at += size;
 }

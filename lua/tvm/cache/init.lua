@@ -9,7 +9,14 @@ local native = require("tvm.native")
 local registry = require("tvm.runtime.registry")
 local system = require("tvm.cache.system")
 
-local function compile(path, given) return require("tvm.compile")(path, given) end
+local MOST_BYTES_UNCOLLECTED = 4 << 20
+
+---The file's own weights are dead by now, and a program that only runs its model would keep them.
+local function compile(path, given)
+  local model = require("tvm.compile")(path, given)
+  if model.memory.weights > MOST_BYTES_UNCOLLECTED then collectgarbage() end
+  return model
+end
 
 local function beside(path, name) return path:match("^(.-)[^/]*$") .. name end
 

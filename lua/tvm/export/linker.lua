@@ -113,7 +113,7 @@ end
 
 local function link_dll(self, paths, words, output)
   self:run(windows_words(self), paths, words, { "/dll", "/noentry", "/nodefaultlib", "/lldmingw",
-    "/noimplib", "/out:" .. output })
+    "/implib:" .. self:file("lib"), "/out:" .. output })
 end
 
 function windows.kernels(self, paths, imports, output)
