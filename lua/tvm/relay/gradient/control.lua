@@ -130,11 +130,12 @@ return {
     local kind = ir.kind(node)
     if kind == "Branch" then return through_branch(node, step) end
     if kind == "Repeat" then return through_loop(node, step) end
-    if kind == "Builtin" and node.op == "name_shape" then return step.heads end
-    if kind == "Builtin" then
+    if kind ~= "Builtin" then
+      errors.raise("cannot differentiate a %s; for a program with closures or data types, use "
+        .. "relay.transform.gradient on its module", kind)
+    elseif node.op ~= "name_shape" then
       refuse(node, "gradients do not pass through sequences and optionals")
     end
-    return errors.raise("cannot differentiate a %s; for a program with closures or data types, "
-      .. "use relay.transform.gradient on its module", kind)
+    return step.heads
   end,
 }

@@ -107,10 +107,12 @@ local function through(value, args, heads, is_active)
   if not known then return control.through(value, step) end
   step.op, step.attrs, step.results = known.op, known.attrs, make.items(value)
   local ok, found = pcall(through_operator, step)
-  if ok then return found end
-  local place = value.name ~= "" and (" (node '%s')"):format(value.name) or ""
-  return errors.raise("cannot differentiate %s%s: %s", known.op, place,
-    (errors.message(found):gsub("^cannot differentiate [%w._]+: ", "")))
+  if not ok then
+    local place = value.name ~= "" and (" (node '%s')"):format(value.name) or ""
+    errors.raise("cannot differentiate %s%s: %s", known.op, place,
+      (errors.message(found):gsub("^cannot differentiate [%w._]+: ", "")))
+  end
+  return found
 end
 
 ---Control flow gives open extents new names, so equal shapes may not look it.

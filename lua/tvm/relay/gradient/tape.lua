@@ -69,8 +69,9 @@ end
 function Lets:lift(value)
   if not tape.is_float(value.type) then return value --[[@as tvm.Value]] end
   local zeros = (make.is_tensor(value) and rules or relay --[[@as any]]).zeros_like(value)
-  local sum = self:bind(relay.RefCreate(zeros), types.ref(value.type))
-  return self:bind(relay.tuple({ value, sum }), types.tuple({ value.type, sum.type }))
+  local sum_type = types.ref(value.type)
+  local sum = self:bind(relay.RefCreate(zeros), sum_type)
+  return self:bind(relay.tuple({ value, sum }), types.tuple({ value.type, sum_type }))
 end
 
 ---@param lifted tvm.Value A variable that is one lifted tensor.
