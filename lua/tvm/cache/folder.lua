@@ -23,8 +23,10 @@ end
 function Folder.read_limit()
   local text = variable("TVM_CACHE_MB")
   local megabytes = not text and USUAL_MEGABYTES or tonumber(text)
-  if megabytes and megabytes >= 0 then return megabytes * 2 ^ 20 end
-  errors.raise("TVM_CACHE_MB must be a number of megabytes, or 0 for no cache, not '%s'", text)
+  if not (megabytes and megabytes >= 0) then
+    errors.raise("TVM_CACHE_MB must be a number of megabytes, or 0 for no cache, not '%s'", text)
+  end
+  return megabytes * 2 ^ 20
 end
 
 local function parent_path()

@@ -78,6 +78,7 @@ function export.write(compiled, path, given, notes)
   elseif settings.weights and recipe.kind == "kernel" then
     errors.raise("export: a kernel has no `weights`")
   end
+  ---@cast recipe -?
   notes.kind = recipe.kind
   local chosen = variants.choose(settings.target or recipe.target)
   if extension == "c" then chosen = { chosen[#chosen] } end -- it cannot pick, so needs the least

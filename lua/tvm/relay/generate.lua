@@ -16,6 +16,8 @@ local MOST_BYTES_UNCOLLECTED = 4 << 20
 
 local function ignore(_, _) end
 
+---@return tvm.Node[] programs
+---@return fun(tables: tvm.Executable[]): any link
 local function lower_main(main, machine, wanted, progress)
   if not bytecode.is_needed(main) then
     return { lower(main, machine, progress, wanted) }, function(tables) return tables[1] end

@@ -32,7 +32,8 @@ local function open_literals(group, args)
   local params = group.params
   local opened = graph.rewrite(group, function(value, operands)
     local known = signature.of(value)
-    for position, operand in ipairs(known and operands or {}) do
+    if not known then return nil end
+    for position, operand in ipairs(operands) do
       local constant = not (known.op == "power" and position == 2) and constant_of(operand)
       if constant then
         operands[position] = make.var_of_type("input" .. (#params + 1), operand.type)
