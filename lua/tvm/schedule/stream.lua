@@ -2,7 +2,7 @@
 --
 -- A panel is read once from memory and then again and again from the cache, so left alone the
 -- memory is busy for the first pass and idle for the rest. Panels follow each other in memory, and
--- one prefetch in each step of the sum spreads the next one's fetch over all the passes.
+-- a prefetch or two in each step of the sum spreads the next one's fetch over all the passes.
 
 local Formula = require("tvm.schedule.formula")
 local ir = require("tvm.ir")
@@ -14,6 +14,8 @@ local CACHE_LINE_BYTES = 64
 local CACHED_SHARE = 0.6
 ---Steps of a sum that cover the latency of the third cache level.
 local STEPS_AHEAD = 8
+---About what memory delivers in the time of one step.
+local MOST_LINES_PER_STEP = 2
 
 local stream = {}
 
@@ -44,14 +46,18 @@ end
 function stream.prefetch_next(formula, start, panel_elements, loops)
   local lines = panel_elements * formula.element_bytes / CACHE_LINE_BYTES
   local _, fixed_steps = count_steps(loops, 1)
-  -- An open number of passes may be small, so the first few fetch all, at a line for each step.
-  local step, steps = count_steps(loops, math.ceil(lines / math.max(fixed_steps, 1)))
+  -- An open number of passes may be small, so the first few fetch all.
+  local passes = math.ceil(lines / MOST_LINES_PER_STEP / math.max(fixed_steps, 1))
+  local step, steps = count_steps(loops, passes)
   local stride = math.ceil(panel_elements / math.max(steps, 1))
+  local line = CACHE_LINE_BYTES // formula.element_bytes
   -- With so few passes the memory is never idle, and the processor's own prefetching keeps up.
-  if stride * formula.element_bytes > CACHE_LINE_BYTES then return end
-  local indices = start.indices
-  indices[#indices] = indices[#indices] + math.tointeger(panel_elements) + step * stride
-  formula.stage:prefetch(start.tensor(table.unpack(indices)), loops[#loops])
+  if stride > MOST_LINES_PER_STEP * line then return end
+  for within = 0, stride - 1, line do
+    local indices = start.indices
+    indices[#indices] = indices[#indices] + math.tointeger(panel_elements) + step * stride + within
+    formula.stage:prefetch(start.tensor(table.unpack(indices)), loops[#loops])
+  end
 end
 
 ---For weights that are read once, in the order of memory: fetch a little way into the first cache.
