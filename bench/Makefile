@@ -81,6 +81,9 @@ $(PIPELINES)/%: | $(HALIDE)
 	partial=$$(mktemp -d $@.XXXXXX) && \
 		$(CACHE)/halide/bin/python bench/peers/pipelines.py $* $$partial && mv $$partial $@
 
+build/bench/operators/cases.json: $(wildcard bench/networks/operator*.py) | $(CACHE)/onnx/package
+	$(CACHE)/onnx/bin/python -B bench/networks/operators.py $(@D)
+
 build/bench/%.onnx: $(CACHE)/%.onnx
 	mkdir -p $(@D)
 	ln -sf $< $@

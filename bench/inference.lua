@@ -63,7 +63,10 @@ local function with_batch(tensor, batch)
     { dtype = tensor.dtype })
 end
 
-local function bind(session, role, tensors)
+---@param session table A peer's.
+---@param role "input"|"output"
+---@param tensors table<string, tvm.Tensor>
+function inference.bind(session, role, tensors)
   for name, tensor in pairs(tensors) do
     session:bind(role, name, tensor:data(), #tensor:tobytes(), tensor.dtype,
       table.unpack(tensor.shape))
@@ -91,8 +94,8 @@ end
 ---@return bench.Side
 local function side_of(session, model, inputs, out, tolerance)
   local bound = { session = session, out = blank_outputs(model, inputs) }
-  bind(session, "input", inputs)
-  bind(session, "output", bound.out)
+  inference.bind(session, "input", inputs)
+  inference.bind(session, "output", bound.out)
   session:run(1)
   local random = random_outputs(model, inputs, out)
   for name, tensor in pairs(out) do

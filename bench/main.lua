@@ -11,6 +11,7 @@ local USES_ONNXRUNTIME = {
   networks = true,
   transformers = true,
   quantized = true,
+  operators = true,
   compile = true,
 }
 for _, name in ipairs(settings.suites) do

@@ -64,6 +64,10 @@ local function cells_of(row, suite)
     add(format_ratio(ratio_to_faster(row)))
   end
   add(row.choice)
+  if row.worst then
+    add(format_ratio(row.worst.ratio))
+    add(row.worst.name)
+  end
   if limit then
     add(("%.1f"):format(limit.operations / ours / 1e9))
     add(("%.0f%%"):format(100 * limit.operations / ours / limit.peak))
@@ -79,6 +83,7 @@ local function headings_of(row, suite)
   if row.peer and suite.is_cost then add("Ours over peer's") end
   if suite.second_peer then add(suite.second_peer, "To the faster") end
   if row.choice then add("Its fastest") end
+  if row.worst then add("Worst", "That case") end
   if row.limit then add("GFLOP/s", "Of peak", "Limit") end
   return headings
 end

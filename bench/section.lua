@@ -8,6 +8,7 @@ local tvm = require("tvm")
 ---@field second_peer? tvm.Timing
 ---@field remark? string Why the second peer has no time.
 ---@field choice? string Which of the peer's variants was fastest.
+---@field worst? { name: string, ratio: number } Of the cases that the times are means of.
 
 ---@alias bench.Measure fun(threads: integer): bench.Result, bench.Limit?
 

@@ -2,7 +2,7 @@
 
 local SUITES = {
   "matmul", "conv", "avx2", "halide", "script",
-  "models", "policies", "resnet", "networks", "transformers", "quantized", "tflite",
+  "models", "policies", "resnet", "networks", "transformers", "quantized", "tflite", "operators",
   "training", "compile", "loading", "memory", "exported", "call", "jit", "slices",
 }
 local MODELS = "../shared/models/onnx"

@@ -22,8 +22,9 @@ end
 
 ---Warm a side up, and find how many of its calls make a sample.
 ---@param side bench.Side
+---@param sample_seconds? number
 ---@return bench.Turn
-function turns.of(side)
+function turns.of(side, sample_seconds)
   local wait_for_quiet = peers.module("probes").wait_for_quiet
   wait_for_quiet()
   local repeats, elapsed = 1, time(side, 1)
@@ -33,7 +34,7 @@ function turns.of(side)
       samples[#samples + 1] = time(side, 1)
     end
   end
-  while time(side, repeats) < SAMPLE_SECONDS do repeats = repeats * 2 end
+  while time(side, repeats) < (sample_seconds or SAMPLE_SECONDS) do repeats = repeats * 2 end
   return function(samples)
     -- The other side's threads stop spinning, and then this side's start.
     wait_for_quiet()
