@@ -20,6 +20,7 @@ local KEYED = {
   threads = true,
   exact = true,
   realtime = true,
+  padded = true,
 }
 
 local DEEPEST_OPTION = 24
