@@ -94,6 +94,11 @@ $(CACHE)/resnet18.onnx $(CACHE)/resnet50.onnx: $(CACHE)/%.onnx:
 $(CACHE)/minilm.onnx $(CACHE)/vit.onnx $(CACHE)/distilgpt2.onnx: $(CACHE)/%.onnx:
 	$(call with_pytorch,transformer.py $*)
 
+.PRECIOUS: $(CACHE)/architectures/%.onnx
+$(CACHE)/architectures/%.onnx:
+	mkdir -p $(@D)
+	$(call with_pytorch,architectures.py $*)
+
 $(CACHE)/resnet50_int8.onnx: WAY = static
 $(CACHE)/minilm_int8.onnx: WAY = dynamic
 $(CACHE)/resnet50_int8.onnx $(CACHE)/minilm_int8.onnx: $(CACHE)/%_int8.onnx: $(CACHE)/%.onnx \

@@ -2,7 +2,8 @@
 
 local SUITES = {
   "matmul", "conv", "avx2", "halide", "script",
-  "models", "policies", "resnet", "networks", "transformers", "quantized", "tflite", "operators",
+  "models", "policies", "resnet", "networks", "transformers", "architectures",
+  "quantized", "tflite", "operators",
   "training", "compile", "loading", "memory", "exported", "call", "jit", "slices",
 }
 local MODELS = "../shared/models/onnx"
