@@ -11,6 +11,7 @@
 #include "runtime/instance.h"
 #include "runtime/pace.h"
 #include "runtime/tensor.h"
+#include "runtime/trials.h"
 
 #include <stdatomic.h>
 
@@ -52,6 +53,7 @@ struct TvmInstance {
     int64_t scratch_bytes; /* for one thread */
     int useful_threads;    /* the most that any step has work for */
     bool is_brief;         /* too little work to be worth waking a sleeping thread */
+    TvmTrials trials;      /* of whether sharing pays */
 
     int32_t next_step; /* where a run that has paused goes on */
     int64_t next_task, tasks_per_look;

@@ -9,6 +9,9 @@
 #include <inttypes.h>
 #include <string.h>
 
+/* So many times less work is enough for a step to stay on the threads of the one before. */
+enum { STAYING_SHARED = 8 };
+
 /* ---- Each thread's context ---- */
 
 typedef struct Context {
@@ -112,6 +115,14 @@ static TvmStatus fail_step(const TvmInstance *instance, const TvmStep *step, int
                     context->kernel.bad_extent, step->name);
 }
 
+/* A small step after a shared one finds its input in those threads' caches. Fetching that to one
+ * thread, and sending the result back, would take several times as long as the step. */
+static int threads_for_step(int64_t work, int available, int before) {
+    int threads = tvm_threads_for_work(work, available);
+    if (before > available) before = available;
+    return before > threads ? tvm_threads_for_work(work * STAYING_SHARED, before) : threads;
+}
+
 /* With several threads, the part is the whole step. */
 static inline TvmStatus run_part(TvmInstance *instance, const TvmStep *step, int threads,
                                  int64_t begin, int64_t end) {
@@ -124,7 +135,8 @@ static inline TvmStatus run_part(TvmInstance *instance, const TvmStep *step, int
     tvm_read_slots(instance, step->scalars, step->scalar_count, scalars);
     Context *context = context_of(instance, 0);
     context->threads =
-        threads == 1 ? 1 : tvm_threads_for_work(instance->values[step->work], threads);
+        threads == 1 ? 1
+                     : threads_for_step(instance->values[step->work], threads, context->threads);
     context->kernel.bad_label = NULL;
     TvmKernelEntry entry = instance->program->kernels[step->kernel];
     int32_t status = threads == 1 ? entry(&context->kernel, buffers, scalars, begin, end)
@@ -218,10 +230,8 @@ static int prepare_threads(TvmInstance *instance, bool is_alone) {
     return threads > 1 && instance->is_brief && !tvm_threads_are_in_demand() ? 1 : threads;
 }
 
-__attribute__((noinline)) static TvmStatus run_all(TvmInstance *instance, double *seconds) {
+static TvmStatus run_each(TvmInstance *instance, int threads, double *seconds) {
     const TvmProgram *program = instance->program;
-    int threads = prepare_threads(instance, false);
-    if (!threads) return TVM_FAILED;
     for (int32_t i = 0; i < program->step_count; i++) {
         const TvmStep *step = &program->steps[i];
         if (seconds) seconds[i] = -1;
@@ -233,6 +243,18 @@ __attribute__((noinline)) static TvmStatus run_all(TvmInstance *instance, double
         if (seconds) seconds[i] = tvm_platform_seconds() - start;
     }
     return TVM_OK;
+}
+
+__attribute__((noinline)) static TvmStatus run_all(TvmInstance *instance, double *seconds) {
+    int threads = prepare_threads(instance, false);
+    if (!threads) return TVM_FAILED;
+    if (threads == 1) return run_each(instance, threads, seconds);
+    TvmTrials *trials = &instance->trials;
+    bool is_timed = tvm_trials_are_on(trials);
+    double start = is_timed ? tvm_platform_seconds() : 0;
+    TvmStatus status = run_each(instance, tvm_trials_say_alone(trials) ? 1 : threads, seconds);
+    tvm_trials_note(trials, is_timed ? tvm_platform_seconds() - start : 0);
+    return status;
 }
 
 /* A built kernel with little work is called often, and needs none of the loop above. */
