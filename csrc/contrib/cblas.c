@@ -97,8 +97,7 @@ static bool flag_argument(TvmArgs args, int index) {
     return value.type == TVM_TYPE_INT ? value.as_int != 0 : tvm_arg_bool(args, index);
 }
 
-/* (a, b, c, transa, transb): c = a * b. The output must not overlap an input. */
-TVM_REGISTER(matmul, "tvm.contrib.cblas.matmul") {
+static void multiply_arguments(TvmArgs args) {
     const DLTensor *a = matrix_argument(args, 0), *b = matrix_argument(args, 1);
     const DLTensor *c = matrix_argument(args, 2);
     bool trans_a = flag_argument(args, 3), trans_b = flag_argument(args, 4);
@@ -113,10 +112,47 @@ TVM_REGISTER(matmul, "tvm.contrib.cblas.matmul") {
         tvm_raise(NAME ": the output must have shape { %" PRId64 ", %" PRId64 " }",
                   a->shape[trans_a], b->shape[!trans_b]);
     }
-    if (tvm_tensor_element_count(c) == 0) return tvm_value_none();
+    if (tvm_tensor_element_count(c) == 0) return;
 
     const DLTensor *product = addressable(c);
     multiply(addressable(a), trans_a, addressable(b), trans_b, product);
     if (product != c) tvm_check(tvm_tensor_copy(c, product));
+}
+
+/* (a, b, c, transa, transb): c = a * b. The output must not overlap an input. */
+TVM_REGISTER(matmul, "tvm.contrib.cblas.matmul") {
+    multiply_arguments(args);
+    return tvm_value_none();
+}
+
+static DLTensor matrix_at(const DLTensor *stack, int64_t index) {
+    DLTensor matrix = *stack;
+    int64_t pitch = stack->strides ? stack->strides[0] : stack->shape[1] * stack->shape[2];
+    matrix.ndim = 2;
+    matrix.shape++;
+    if (matrix.strides) matrix.strides++;
+    matrix.data = (char *)matrix.data + index * pitch * (stack->dtype.bits / 8);
+    return matrix;
+}
+
+/* The same for each matrix of three stacks. */
+TVM_REGISTER(batch_matmul, "tvm.contrib.cblas.batch_matmul") {
+    const DLTensor *stacks[3];
+    for (int i = 0; i < 3; i++) {
+        stacks[i] = tvm_arg_tensor(args, i);
+        if (stacks[i]->ndim != 3 || stacks[i]->shape[0] != stacks[0]->shape[0]) {
+            tvm_raise("cblas.batch_matmul: needs three stacks of as many matrices");
+        }
+    }
+    if (tvm_tensor_element_count(stacks[2]) == 0) return tvm_value_none();
+    for (int64_t index = 0; index < stacks[0]->shape[0]; index++) {
+        DLTensor matrices[3];
+        TvmValue values[5] = {[3] = tvm_arg(args, 3), [4] = tvm_arg(args, 4)};
+        for (int i = 0; i < 3; i++) {
+            matrices[i] = matrix_at(stacks[i], index);
+            values[i] = (TvmValue){.type = TVM_TYPE_DLTENSOR, .as_pointer = &matrices[i]};
+        }
+        multiply_arguments((TvmArgs){args.function_name, values, 5});
+    }
     return tvm_value_none();
 }

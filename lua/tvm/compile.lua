@@ -24,6 +24,7 @@ local target = require("tvm.target")
 ---@field exact? boolean Use no identity that holds only in real arithmetic.
 ---@field padded? string[] Inputs and outputs whose rows may have padding, with no copy.
 ---@field realtime? boolean Fail unless no run can allocate or lock, and flush denormals.
+---@field external? string[] Code generators, such as "dnnl", that take what they can.
 ---@field progress? tvm.Progress
 
 local OPTIONS = {
@@ -41,6 +42,7 @@ local OPTIONS = {
   exact = "boolean",
   realtime = "boolean",
   padded = "table",
+  external = "table",
   progress = "function",
 }
 
@@ -158,6 +160,7 @@ local function compile(source, name, given)
       target = machine,
       threads = threads,
       exact = exact,
+      external = given.external,
       progress = progress,
       usage = usage,
     })

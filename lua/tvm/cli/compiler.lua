@@ -64,6 +64,8 @@ function compiler.declare(parser)
       :argname("T"),
     parser:option("--threads", "By default TVM_NUM_THREADS, or else one for each core.")
       :argname("N"):convert(parse_threads),
+    parser:option("--external", "Give a code generator, such as dnnl or cblas, what it can take.")
+      :argname("NAME"):count("*"),
     parser:flag("--exact", "Use no identity that changes how floats round."))
 end
 
@@ -149,6 +151,7 @@ function compiler.options(args)
     exact = args.exact,
     realtime = args.realtime,
     padded = args.padded,
+    external = args.external[1] and args.external or nil,
   }
 end
 

@@ -2,6 +2,7 @@
 
 local context = require("tvm.transform.context")
 local errors = require("tvm.runtime.errors")
+local external = require("tvm.relay.external")
 local generate = require("tvm.relay.generate")
 local graph = require("tvm.relay.graph")
 local make = require("tvm.relay.make")
@@ -19,6 +20,7 @@ local transform = require("tvm.relay.transform")
 ---@field exact? boolean Use no identity that holds only in real arithmetic.
 ---@field opt_level? integer 0 leaves the graph as it is, with a kernel for each operator.
 ---@field progress? tvm.Progress Told each stage's name, and how much of that stage is done.
+---@field external? string[] Code generators that take what they can, in this order.
 ---@field usage? tvm.Usage State, bounds and the realtime guarantee, as `tvm.compile` asks for them.
 
 local OPTIONS = {
@@ -30,6 +32,7 @@ local OPTIONS = {
   opt_level = "integer",
   progress = "function",
   usage = "table",
+  external = "table",
 }
 
 local function ignore(_, _) end
@@ -51,6 +54,8 @@ local function optimizations(given)
   add(transform.SeparateGroups(), transform.SinkReshapes(), transform.EliminateCommonSubexpr())
   -- With the transposes and reshapes out of the way, more scales follow their layers directly.
   if not given.exact then add(transform.FoldScaleAxis()) end
+  -- Outside code gets layers whose norms are folded, and whose channels are last.
+  if given.external then add(external.offload(given.external)) end
   add(transform.CombineParallelLayers())
   add(transform.SelectIntegerKernels({ target = given.target }), transform.SimplifyRequantize())
   add(transform.TabulateActivations(), transform.InlineDequantize())
@@ -63,6 +68,7 @@ end
 
 local function passes_for(given)
   local current, passes = context.current(), { transform.BindParams(given.params or {}) }
+  passes[2] = transform.CallExternal()
   local function is_enabled(pass) return current:pass_enabled(pass.info, given.opt_level) end
   for _, pass in ipairs(optimizations(given)) do
     if is_enabled(pass) then passes[#passes + 1] = pass end

@@ -79,11 +79,15 @@ function Dataflow:has_one_user(value)
   return #self.users[value] == 1 and not self.is_output[value]
 end
 
+---Sizes come first, oldest first, so that each is in the order before all that mention it.
+---@param func tvm.Function
+---@return tvm.Value[] roots What must be kept: the sources of its sizes, and then its outputs.
+function graph.roots(func) return shapes.join(func.attrs.size_sources or NONE, graph.outputs(func)) end
+
 ---@param func tvm.Function
 ---@return tvm.Dataflow
 function graph.dataflow(func)
-  -- Sizes come first, oldest first, so that each is in the order before all that mention it.
-  local outputs = shapes.join(func.attrs.size_sources or NONE, graph.outputs(func))
+  local outputs = graph.roots(func)
   local order, args = graph.order(outputs)
   local users, is_output = {}, {}
   for _, value in ipairs(order) do

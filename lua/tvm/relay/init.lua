@@ -13,10 +13,17 @@ local terms = require("tvm.relay.language.terms")
 ---The language's other parts, which load on first use.
 local language = require("tvm.relay.language")
 
+local tools = require("tvm.runtime.lazy").module({
+  dataflow_pattern = { "tvm.relay.dataflow_pattern" },
+  register_codegen = { "tvm.relay.external.generators", "register" },
+  get_pattern_table = { "tvm.relay.external.generators", "pattern_table" },
+})
+
 ---Gives a table the operators whose names start with `prefix`, including any defined later.
 local function with_operators(namespace, prefix)
   local function find(_, name)
-    if prefix == "" and language[name] then return language[name] end
+    local part = prefix == "" and (language[name] or tools[name])
+    if part then return part end
     local choices = {}
     for _, op in ipairs(operator.names()) do
       if op == prefix .. name then

@@ -85,12 +85,16 @@ end
 ---Raise if a kernel calls code that is not its own, of which nothing is known.
 ---@param program tvm.Node
 function usage.check_realtime(program)
+  local function refuse(invoke, callee)
+    errors.raise("%s cannot be realtime: '%s' calls the function '%s', which may allocate or lock",
+      program.name, invoke.name, callee)
+  end
   for _, invoke in ipairs(program.invokes) do
     for _, call in ipairs(ir.collect(invoke.func, "Foreign")) do
-      if call.linkage ~= "llvm" then
-        errors.raise("%s cannot be realtime: '%s' calls the function '%s', which may allocate or "
-          .. "lock", program.name, invoke.name, call.callee)
-      end
+      if call.linkage ~= "llvm" then refuse(invoke, call.callee) end
+    end
+    for _, call in ipairs(ir.collect(invoke.func, "CallPacked")) do
+      if call.name ~= "runtime.random_key" then refuse(invoke, call.name) end
     end
   end
 end

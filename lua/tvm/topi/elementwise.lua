@@ -20,10 +20,43 @@ for _, name in ipairs({ "floor", "ceil", "trunc", "round", "nearbyint" }) do
   end)
 end
 
--- The ordinary functions are already polynomials that vectorize.
-for _, name in ipairs({ "erf", "exp", "tanh" }) do
-  unary.define_real("fast_" .. name, function(x) return tir[name](x) end)
+-- Each is x * P(x^2) / Q(x^2), fitted to a relative error of 2.2e-7, up to where it reaches 1.
+local QUOTIENTS = {
+  erf = {
+    limit = 3.7,
+    above = { 1.12837893, 0.322884525, 0.066432206, 0.00851235951, 2.21108499e-4, -1.34298235e-6 },
+    below = { 1, 0.619475538, 0.165401027, 0.0244684444, 0.00200695146 },
+  },
+  tanh = {
+    limit = 8,
+    above = { 0.999999785, 0.127122982, 0.0026963969, 7.16240898e-6, -6.14214046e-9 },
+    below = { 1, 0.460454595, 0.0228502456, 1.9674359e-4 },
+  },
+}
+
+local function polynomial(coefficients, x)
+  local sum = coefficients[#coefficients]
+  for degree = #coefficients - 1, 1, -1 do sum = sum * x + coefficients[degree] end
+  return sum
 end
+
+---By comparisons, which are single instructions and let a NaN through.
+local function within(x, limit)
+  x = tir.if_then_else(x:gt(limit), limit, x)
+  return tir.if_then_else(x:lt(-limit), -limit, x)
+end
+
+for name, fit in pairs(QUOTIENTS) do
+  unary.define_real("fast_" .. name, function(x)
+    if x.dtype ~= "float32" then return tir[name](x) end
+    x = within(x, fit.limit)
+    local square = x * x
+    return within(x * polynomial(fit.above, square) / polynomial(fit.below, square), 1)
+  end)
+end
+
+-- The ordinary function is as short a polynomial as float32 allows.
+unary.define_real("fast_exp", function(x) return tir.exp(x) end)
 
 unary.define_real("reciprocal", function(x) return 1 / x end)
 unary.define("copy", "any", function(x) return x end)

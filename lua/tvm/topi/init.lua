@@ -10,6 +10,7 @@ local operator = require("tvm.topi.operator")
 local te = require("tvm.te")
 local tir = require("tvm.tir")
 
+require("tvm.topi.annotation")
 require("tvm.topi.argwhere")
 require("tvm.topi.bits")
 require("tvm.topi.broadcast")

@@ -1,6 +1,7 @@
 -- Sparse matrices, as SciPy's three arrays: values, their columns, and where each row starts.
 -- Values { count } are single elements (CSR); values { count, rows, columns } are blocks (BSR).
 
+local blocked = require("tvm.topi.sparse_blocks")
 local composite = require("tvm.topi.composite")
 local dtypes = require("tvm.topi.dtypes")
 local errors = require("tvm.runtime.errors")
@@ -59,9 +60,26 @@ composite.define("sparse.csrmv", {
   end,
 })
 
+-- The same as `nn.sparse_dense`, for blocks that are stored transposed: { count, columns, rows }.
+operator.define("sparse.block_dense", {
+  check = function(data, blocks, indices, starts)
+    check_matrix(blocks, indices, starts)
+    shapes.expect(data, { false, false }, "the data")
+    shapes.expect(blocks, { false, false, false }, "the list of blocks")
+    if not blocked.fits(data, { shape = { 1, blocks.shape[3], blocks.shape[2] }, dtype = blocks.dtype }) then
+      errors.raise("needs float32, and blocks of a fixed shape with 4, 8, 16 or 32 rows")
+    end
+  end,
+  compute = blocked.product,
+})
+
 -- `nn.dense` with a sparse weight.
 composite.define("nn.sparse_dense", {
   expand = function(ops, data, values, indices, starts)
+    if blocked.fits(data, values) then
+      return ops:call("sparse.block_dense",
+        { data, ops:transpose(values, { 0, 2, 1 }), indices, starts })
+    end
     local columns = ops:transpose(data, { 1, 0 })
     return ops:transpose(ops:call("sparse.csrmm", { values, indices, starts, columns }), { 1, 0 })
   end,

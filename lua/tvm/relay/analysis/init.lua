@@ -24,6 +24,11 @@ local analysis = { post_order_visit = visitors.visit }
 
 for name, find in pairs(require("tvm.relay.analysis.variables")) do analysis[name] = find end
 
+analysis.AnnotatedRegionSet = require("tvm.relay.external.partition").AnnotatedRegionSet
+analysis.search_fc_transpose =
+  require("tvm.relay.transform.simplify_fc_transpose").search_fc_transpose
+analysis.sparse_dense = { to_blocks = require("tvm.relay.transform.dense_to_sparse").to_blocks }
+
 ---@param module tvm.Module
 ---@return tvm.CallGraph
 function analysis.CallGraph(module)

@@ -10,13 +10,18 @@
 local Deferred = require("tvm.relay.deferred")
 local access = require("tvm.relay.access")
 local contraction = require("tvm.relay.contraction")
+local errors = require("tvm.runtime.errors")
 local extents = require("tvm.relay.extents")
 local graph = require("tvm.relay.graph")
+local layout = require("tvm.topi.layout")
+local lists = require("tvm.runtime.lists")
 local make = require("tvm.relay.make")
 local operator = require("tvm.topi.operator")
 local rearrange = require("tvm.relay.rearrange")
 local shapes = require("tvm.topi.shapes")
 local signature = require("tvm.relay.signature")
+
+local IS_LAYOUT = { channels_first = true, channels_last = true }
 
 local function settled(operands)
   local args = {}
@@ -48,15 +53,16 @@ local function stored_axes(operand, axes)
   return stored
 end
 
-local function convert_spatial(call, operands)
+local function convert_spatial(call, operands, wanted)
   local rank = #call.shape
   local permutation = shapes.join({ 1, rank }, shapes.slice(rearrange.identity(rank), 2, rank - 1))
+  if wanted == "channels_first" then permutation = rearrange.inverse(permutation) end
   local data = Deferred.new(operands[1]:stored_for(permutation, call.name), permutation, true)
   local rest = shapes.slice(operands, 2)
   for position = 1, (operator.get(call.op).inputs_in_layout or 1) - 1 do
     rest[position] = Deferred.new(operands[position + 1]:stored_for(permutation, call.name))
   end
-  return data:like(on_stored(call, shapes.join({ data }, rest), { layout = "channels_last" }))
+  return data:like(on_stored(call, shapes.join({ data }, rest), { layout = wanted }))
 end
 
 ---The operand whose transpose the result of several should take over. Transposing the others to
@@ -176,13 +182,14 @@ local function convert_dense(call, operands, deferred)
 end
 
 ---@return tvm.Deferred? result Nil if the call must have its operands as they were.
-local function convert(call, operands, deferred)
+local function convert(call, operands, deferred, layouts)
   local known, kind = signature.of(call), access.of(call)
   if not known or #known.outputs > 1 or call.is_constant then return nil end
   local permutation = rearrange.permutation_of(call)
   if permutation then return operands[1]:transposed(permutation, call.name) end
-  if known.attrs.layout == "channels_first" and #known.shape > 2 then
-    return convert_spatial(call, operands)
+  local own, wanted = known.attrs.layout, not layouts and "channels_last" or layouts[known.op]
+  if IS_LAYOUT[own] and wanted and own ~= wanted and #known.shape > 2 then
+    return convert_spatial(call, operands, wanted)
   end
   if kind.is_reshape then return operands[1]:reshaped(known.shape, call.name) end
   if kind.is_pointwise then return convert_pointwise(call, operands) end
@@ -192,15 +199,35 @@ local function convert(call, operands, deferred)
   return rule and operands[1]:is_pending() and rule(call, operands, known.attrs) or nil
 end
 
-local function convert_layout(func)
+local function convert_layout(func, layouts)
   local flow, deferred = graph.dataflow(func), {}
   for _, value in ipairs(flow.order) do
     local operands = graph.look_up(flow.args[value], deferred)
-    deferred[value] = convert(value, operands, deferred)
+    deferred[value] = convert(value, operands, deferred, layouts)
       or Deferred.new(graph.with_args(value, settled(operands)))
   end
   return graph.with_outputs(func, flow, settled(graph.look_up(flow.outputs, deferred)))
 end
 
+local function parse_layout(op, given)
+  local data, weight = table.unpack(lists.of(given))
+  if operator.get(op).attrs.layout ~= layout.attribute then
+    errors.raise("ConvertLayout: '%s' has no layout", op)
+  elseif weight and weight ~= "default" and not tostring(weight):find("^OID?H?W$") then
+    errors.raise("ConvertLayout: a weight is { out, in, taps... } in every layout, so ask for "
+      .. "'default', not %s", errors.describe(weight))
+  end
+  return layout.attribute.parse(data, "layout")
+end
+
+---@param desired? table<string, string|string[]> By operator, as "NCHW" or { "NHWC", "default" }.
+---Those that it leaves out keep their layouts.
 ---@return tvm.Pass
-return function() return graph.pass("ConvertLayout", convert_layout) end
+return function(desired)
+  if desired ~= nil and type(desired) ~= "table" then
+    errors.raise('ConvertLayout: expected layouts by operator, as in { ["nn.conv2d"] = "NHWC" }')
+  end
+  local layouts = desired and {}
+  for op, given in pairs(desired or {}) do layouts[op] = parse_layout(op, given) end
+  return graph.pass("ConvertLayout", function(func) return convert_layout(func, layouts) end)
+end

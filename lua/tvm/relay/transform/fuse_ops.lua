@@ -17,6 +17,7 @@ local graph = require("tvm.relay.graph")
 local ir = require("tvm.ir")
 local make = require("tvm.relay.make")
 local options = require("tvm.runtime.options")
+local outline = require("tvm.relay.outline")
 local packing = require("tvm.schedule.packing")
 local parts = require("tvm.relay.memory.parts")
 local signature = require("tvm.relay.signature")
@@ -163,17 +164,6 @@ local function stack_groups(flow, groups, limit)
   end
 end
 
----The source's names for a group's members.
-local function name_of(members)
-  local names, seen = {}, { [""] = true }
-  for _, member in ipairs(members) do
-    if not seen[member.name] then names[#names + 1] = member.name end
-    seen[member.name] = true
-  end
-  if #names > 6 then names = { names[1], names[2], "...", names[#names] } end
-  return table.concat(names, " + ")
-end
-
 ---A constant of one element goes into the code, where it can be simplified with.
 local function literal_for(value)
   if ir.kind(value) ~= "Constant" or extents.count(value.shape) ~= 1 then return nil end
@@ -200,7 +190,7 @@ local function call_of(group, flow, fused)
     attrs = {},
     type = root.type,
     dtype = root.dtype,
-    name = name_of(group.members),
+    name = outline.name_of(group.members),
     is_constant = false,
   })
 end

@@ -3,7 +3,9 @@
 local infrastructure = require("tvm.transform")
 
 local transform = {
+  BackwardFoldScaleAxis = require("tvm.relay.transform.fold_scale_axis"),
   BindParams = require("tvm.relay.transform.bind_params"),
+  CallExternal = require("tvm.relay.external").CallExternal,
   CombineParallelLayers = require("tvm.relay.transform.combine_parallel_layers"),
   ConvertLayout = require("tvm.relay.transform.convert_layout"),
   EliminateCommonSubexpr = require("tvm.relay.transform.eliminate_common_subexpr"),
@@ -30,6 +32,7 @@ local transform = {
   TabulateActivations = require("tvm.relay.transform.tabulate_activations"),
   WidenLayers = require("tvm.relay.transform.widen_layers"),
   Sequential = infrastructure.Sequential,
+  build_config = infrastructure.PassContext,
   function_pass = infrastructure.function_pass,
   gradient = require("tvm.relay.transform.gradient"),
 }
@@ -53,6 +56,21 @@ for _, name in ipairs({ "ToANormalForm", "ToBasicBlockNormalForm", "ToGraphNorma
 end
 for _, name in ipairs({ "ToCPS", "UnCPS", "to_cps", "un_cps" }) do
   sources[name] = { "tvm.relay.transform.cps", name }
+end
+
+-- So do those that a build does not run.
+sources.ChangeBatch = { "tvm.relay.transform.change_batch" }
+sources.FastMath = { "tvm.relay.transform.fast_math" }
+for file, names in pairs({
+  ["external.partition"] = "AnnotateTarget MergeCompilerRegions MergeComposite PartitionGraph",
+  ["transform.canonicalize"] = "CanonicalizeCast CanonicalizeOps",
+  ["transform.combine_parallel_ops"] =
+    "CombineParallelBatchMatmul CombineParallelConv2D CombineParallelDense",
+  ["transform.dense_to_sparse"] = "DenseToSparse",
+  ["transform.legalize"] = "AlterOpLayout Legalize",
+  ["transform.simplify_fc_transpose"] = "SimplifyFCTranspose",
+}) do
+  for name in names:gmatch("%S+") do sources[name] = { "tvm.relay." .. file, name } end
 end
 
 return setmetatable(transform, { __index = require("tvm.runtime.lazy").module(sources) })

@@ -4,51 +4,33 @@
 --   after:   layer_norm(x, gamma, beta)
 
 local constants = require("tvm.relay.constants")
+local dataflow = require("tvm.relay.dataflow_pattern")
 local extents = require("tvm.relay.extents")
-local graph = require("tvm.relay.graph")
 local key = require("tvm.relay.key")
 local make = require("tvm.relay.make")
-local signature = require("tvm.relay.signature")
 
----The arguments, if the value is a call of `op`. A constant one of two comes last if it may.
-local function operands(value, op)
-  local known = value and signature.of(value)
-  if not (known and known.op == op) then return nil end
-  local a, b = table.unpack(value.args)
-  if (op == "add" or op == "multiply") and make.is_constant(a) then return b, a end
-  return a, b
-end
+local is_constant, is_op = dataflow.is_constant, dataflow.is_op
 
-local function averaged(value)
-  local terms = operands(value, "mean")
-  if terms and value.attrs.keepdims and value.attrs.axis then return terms, value.attrs.axis end
-end
+local x, gamma, beta = dataflow.has_dtype("float32"), is_constant(), is_constant()
+local epsilon = is_constant():where(function(value) return extents.count(value.shape) == 1 end)
+local average = is_op("mean"):has_attr({ keepdims = true })
+local mean = average(x)
+local deviation = x - mean
+local variance = average(deviation * deviation)
+local layer_norm = deviation / is_op("sqrt")(variance + epsilon) * gamma + beta
 
-local function fits(constant, x)
-  return constant and make.is_constant(constant) and #constant.shape <= #x.shape
-end
-
-local function recognize(call, args)
-  if not (operands(call, "add") and call.dtype == "float32") then return nil end
-  local scaled, beta = operands(graph.with_args(call, args), "add")
-  local normalized, gamma = operands(scaled, "multiply")
-  local deviation, root = operands(normalized, "divide")
-  local x, mean = operands(deviation, "subtract")
-  local variance, epsilon = operands(operands(root, "sqrt"), "add")
-  local terms, axis = averaged(mean)
-  local squares, other_axis = averaged(variance)
-  local first, second = operands(squares, "multiply")
-  if not (x and first and rawequal(terms, x) and key.of(axis) == key.of(other_axis)
-    and rawequal(first, deviation) and rawequal(second, deviation)
-    and fits(gamma, x) and fits(beta, x) and extents.same_shape(x.shape, call.shape)) then
+local function replace(call, found)
+  local axis, number = found[mean].attrs.axis, constants.uniform(found[epsilon])
+  if not (axis and number and key.of(axis) == key.of(found[variance].attrs.axis)
+    and extents.same_shape(found[x].shape, call.shape)) then
     return nil
   end
-  local number = epsilon and extents.count(epsilon.shape) == 1 and constants.uniform(epsilon)
-  return number
-    and make.call("nn.layer_norm", { x, gamma, beta }, { axis = axis, epsilon = number }, call.name)
+  return make.call("nn.layer_norm", { found[x], found[gamma], found[beta] },
+    { axis = axis, epsilon = number }, call.name)
 end
 
 ---@return tvm.Pass
 return function()
-  return graph.pass("RecognizeLayerNorm", function(func) return graph.rewrite(func, recognize) end)
+  return dataflow.rewrite_pass("RecognizeLayerNorm",
+    { pattern = layer_norm, callback = replace, rewrite_once = true })
 end

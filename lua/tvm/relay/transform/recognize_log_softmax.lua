@@ -4,25 +4,21 @@
 --   before:  x - log(sum(exp(x), { axis = 1, keepdims = true }))
 --   after:   log_softmax(x, { axis = 1 })
 
-local graph = require("tvm.relay.graph")
+local dataflow = require("tvm.relay.dataflow_pattern")
 local make = require("tvm.relay.make")
-local signature = require("tvm.relay.signature")
 
----The first argument and the attributes, if the value is a call of `op`.
-local function operand(value, op)
-  local known = value and signature.of(value)
-  if known and known.op == op then return value.args[1], known.attrs end
-end
+local is_op = dataflow.is_op
 
-local function recognize(call, args)
-  if not operand(call, "subtract") then return nil end
-  local terms, attrs = operand(operand(args[2], "log"), "sum")
-  if attrs and attrs.keepdims and attrs.axis and rawequal(operand(terms, "exp"), args[1]) then
-    return make.call("nn.log_softmax", { args[1] }, { axis = attrs.axis }, call.name)
-  end
+local x = dataflow.wildcard()
+local total = is_op("sum")(is_op("exp")(x)):has_attr({ keepdims = true })
+
+local function replace(call, found)
+  local axis = found[total].attrs.axis
+  return axis and make.call("nn.log_softmax", { found[x] }, { axis = axis }, call.name)
 end
 
 ---@return tvm.Pass
 return function()
-  return graph.pass("RecognizeLogSoftmax", function(func) return graph.rewrite(func, recognize) end)
+  return dataflow.rewrite_pass("RecognizeLogSoftmax",
+    { pattern = x - is_op("log")(total), callback = replace, rewrite_once = true })
 end
