@@ -49,7 +49,9 @@ static Window window_arguments(TvmArgs args, int first, const DLTensor *data,
     return window;
 }
 
-static void *elements(const DLTensor *tensor) { return (char *)tensor->data + tensor->byte_offset; }
+static void *elements(const DLTensor *tensor) {
+    return (char *)tensor->data + tensor->byte_offset;
+}
 
 /* The tensor itself, or a compact copy. */
 static const DLTensor *compact(const DLTensor *tensor) {
@@ -162,8 +164,8 @@ static Layer plan_layer(TvmArgs args) {
 
     DnnlLayout from = channels_last(layer.data), to = channels_last(layer.output), any;
     DnnlOperation operation;
-    int status = dnnl->memory_desc_init_by_tag(&any, layer.plain_weight.rank,
-                                               layer.plain_weight.dims, DNNL_FLOAT32, DNNL_ANY_FORMAT);
+    int status = dnnl->memory_desc_init_by_tag(
+        &any, layer.plain_weight.rank, layer.plain_weight.dims, DNNL_FLOAT32, DNNL_ANY_FORMAT);
     if (!status && window.count == 0) {
         status = dnnl->inner_product_forward_desc_init(&operation, DNNL_INFERENCE, &from, &any,
                                                        &layer.bias_layout, &to);

@@ -196,8 +196,9 @@ local function compile(source, name, given)
   })
 end
 
-local APPLIES_TO_TEXT =
-  { constants = true, target = true, threads = true, exact = true, progress = true }
+local APPLIES_TO_TEXT = {
+  constants = true, target = true, threads = true, exact = true, external = true, progress = true,
+}
 
 ---A file in the text format says its own shapes and outputs.
 local function compile_text(path, given)
@@ -208,8 +209,8 @@ local function compile_text(path, given)
     end
   end
   return relay.build(relay.parse_file(path), { name = name_of(path), params = given.constants,
-    target = given.target, threads = given.threads, exact = given.exact, progress =
-      given.progress })
+    target = given.target, threads = given.threads, exact = given.exact,
+    external = given.external, progress = given.progress })
 end
 
 ---@param path string|function

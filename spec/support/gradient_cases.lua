@@ -165,6 +165,8 @@ add("nn.recurrence", { STEPS, { 2, 2 }, { 2, 2 }, activations = { "tanh" }, reve
 
 local COLUMNS, STARTS = ints({ 0, 2, 1, 2 }), ints({ 0, 2, 2, 4 })
 add("sparse.csrmm", { { 4 }, COLUMNS, STARTS, M }, { { 4, 2, 2 }, COLUMNS, STARTS, { 6, 2 } })
+add("sparse.block_dense", { { 2, 6 }, { 4, 2, 4 }, COLUMNS, STARTS })
+add("annotation.compiler_begin annotation.compiler_end", { M, compiler = "any" })
 add("sparse.csrmv", { { 4 }, COLUMNS, STARTS, { 3 } })
 add("nn.sparse_dense", { { 2, 3 }, { 4 }, COLUMNS, STARTS })
 add("nn.sparse_transpose", { { 4 }, COLUMNS, STARTS })
@@ -197,8 +199,9 @@ cases.flat = {
 ---Patterns of those that have no float input or no float result, that quantise or pick boxes, or
 ---that stop a gradient on purpose.
 cases.without_gradient = [[
-  all any arange argmax argmin argsort argwhere bitwise_.* count_ngrams equal eye full greater
-  greater_equal isfinite isinf isnan left_shift less less_equal logical_.* ndarray_size not_equal
+  all any arange argmax argmin argsort argwhere bitwise_.* count_ngrams equal extern eye full
+  greater greater_equal isfinite isinf isnan left_shift less less_equal logical_.* ndarray_size
+  not_equal
   ones pack_bits reinterpret right_shift shape stop_gradient tree_leaves unpack_bits unravel_index
   zeros image%.decode image%.measure nn%.binarize_pack nn%.binary_dense nn%.bitpack nn%.bitserial_.*
   nn%.max_pool%dd_indices nn%.max_pool_taps qnn%..* random%..*

@@ -82,7 +82,9 @@ end
 ---Sizes come first, oldest first, so that each is in the order before all that mention it.
 ---@param func tvm.Function
 ---@return tvm.Value[] roots What must be kept: the sources of its sizes, and then its outputs.
-function graph.roots(func) return shapes.join(func.attrs.size_sources or NONE, graph.outputs(func)) end
+function graph.roots(func)
+  return shapes.join(func.attrs.size_sources or NONE, graph.outputs(func))
+end
 
 ---@param func tvm.Function
 ---@return tvm.Dataflow

@@ -94,7 +94,8 @@ function substitute.values(caller, func, choose)
       attrs.has_control = attrs.has_control or has_control or nil
     end
   end
-  return graph.with_outputs(func:with({ attrs = attrs }), flow, graph.look_up(flow.outputs, rebuilt))
+  return graph.with_outputs(func:with({ attrs = attrs }), flow,
+    graph.look_up(flow.outputs, rebuilt))
 end
 
 return substitute

@@ -66,7 +66,8 @@ operator.define("sparse.block_dense", {
     check_matrix(blocks, indices, starts)
     shapes.expect(data, { false, false }, "the data")
     shapes.expect(blocks, { false, false, false }, "the list of blocks")
-    if not blocked.fits(data, { shape = { 1, blocks.shape[3], blocks.shape[2] }, dtype = blocks.dtype }) then
+    local values = { shape = { 1, blocks.shape[3], blocks.shape[2] }, dtype = blocks.dtype }
+    if not blocked.fits(data, values) then
       errors.raise("needs float32, and blocks of a fixed shape with 4, 8, 16 or 32 rows")
     end
   end,

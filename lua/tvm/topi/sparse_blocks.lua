@@ -92,11 +92,11 @@ function blocked.product(data, blocks, columns, starts)
       if type(extent) ~= "number" then sizes[extent] = input.shape[axis] end
     end
   end
-  local result = te.placeholder({ data:dim(0), (starts:dim(0) - 1) * height }, { name = "block_dense" })
+  local result =
+    te.placeholder({ data:dim(0), (starts:dim(0) - 1) * height }, { name = "block_dense" })
   func = func:with({ body = ir.substitute(func.body, sizes) })
-  return result:with({
-    op = ir.make("ExternOp", { name = result.name, inputs = inputs, func = func, position = #inputs }),
-  })
+  local fields = { name = result.name, inputs = inputs, func = func, position = #inputs }
+  return result:with({ op = ir.make("ExternOp", fields) })
 end
 
 return blocked

@@ -6,7 +6,9 @@ local make = require("tvm.relay.make")
 local rearrange = require("tvm.relay.rearrange")
 local shapes = require("tvm.topi.shapes")
 
-local function leading(value, dropped) return shapes.slice(value.shape, 1, #value.shape - dropped) end
+local function leading(value, dropped)
+  return shapes.slice(value.shape, 1, #value.shape - dropped)
+end
 
 ---The value with all but its last `kept` axes as one.
 local function flattened(value, kept)

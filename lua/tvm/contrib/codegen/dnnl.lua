@@ -33,7 +33,8 @@ local function channels_last(call)
   local data, shape, attrs = call.args[1], call.shape, call.attrs
   if not is_first(call) then return data, shape, attrs end
   attrs.layout = "channels_last"
-  return rearrange.transpose(data, to_last(#shape)), rearrange.permuted(shape, to_last(#shape)), attrs
+  local order = to_last(#shape)
+  return rearrange.transpose(data, order), rearrange.permuted(shape, order), attrs
 end
 
 local function in_layout_of(call, result)
@@ -83,7 +84,8 @@ local function reordered(call, data, attrs, biases, settings)
   local weights, example = constants.data(call.args[2]), typical(data.shape, 0)
   local shape, steps = { example[1], weights.shape[1] }, {}
   if #example > 2 then
-    local reach = window_of(call, data, attrs):map(function(axis) return axis.taps * axis.dilation end)
+    local reach =
+      window_of(call, data, attrs):map(function(axis) return axis.taps * axis.dilation end)
     example = typical(data.shape, math.max(table.unpack(reach)))
     local window = window_of(call, { shape = example }, attrs)
     shape, steps = window:shape(example[1], shape[2]), geometry(window)
@@ -125,9 +127,8 @@ local function check_pool(call)
   if attrs.ceil_mode and attrs.count_include_pad then return false end
   for _, axis in ipairs(window_of(call, data, attrs).axes) do
     if extents.count({ axis.taps }) == math.huge or axis.dilation ~= 1 then return false end
-    for _, amount in ipairs(type(attrs.padding) ~= "string" and { axis.before, axis.after } or {}) do
-      if extents.count({ amount }) >= axis.taps then return false end
-    end
+    local padding = math.max(extents.count({ axis.before }), extents.count({ axis.after }))
+    if type(attrs.padding) ~= "string" and padding >= axis.taps then return false end
   end
   return true
 end

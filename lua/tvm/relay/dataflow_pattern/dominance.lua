@@ -24,7 +24,7 @@ end
 ---@param flow tvm.Dataflow
 ---@param is_parent fun(value: tvm.Value): boolean
 ---@param is_path fun(value: tvm.Value): boolean
----@return table<tvm.Value, tvm.Value[]> parents The nearest that each value dominates, by any route.
+---@return table<tvm.Value, tvm.Value[]> parents The nearest that each value dominates.
 function dominance.parents(flow, is_parent, is_path)
   local is_on_path, parents = {}, {}
   for _, value in ipairs(flow.order) do is_on_path[value] = is_path(value) end

@@ -143,7 +143,8 @@ function dataflow_pattern.partition(pattern, root, given)
       local members
       local is_match = matcher.match(pattern, value, scope, function(found)
         members = matcher.members(found)
-        return is_closed(members, value, flow) and (not settings.check or settings.check(value, found))
+        return is_closed(members, value, flow)
+          and (not settings.check or settings.check(value, found))
       end)
       return is_match
         and outline.call({ value }, members, function_attrs(value, members, settings.attrs))

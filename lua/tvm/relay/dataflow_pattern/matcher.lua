@@ -28,7 +28,7 @@ local function step(pattern, value, state, rest)
   return false
 end
 
----Matches the parts from `position` on with the values, the first of which is for part `skipped + 1`.
+---Matches the parts from `position` on with the values, past `skipped` parts.
 local function each(parts, skipped, values, position, state, rest)
   if position > #values then return rest() end
   return step(parts[position + skipped], values[position], state, function()
@@ -59,14 +59,18 @@ end
 local function is_callee(pattern, call, found)
   local kind, parts = pattern.kind, pattern.parts
   if kind == "op" then return call.op == pattern.name end
-  if kind == "either" then return is_callee(parts[1], call, found) or is_callee(parts[2], call, found) end
+  if kind == "either" then
+    return is_callee(parts[1], call, found) or is_callee(parts[2], call, found)
+  end
   if kind == "where" and not is_callee(parts[1], call, found) then return false end
   return (kind == "where" or kind == "any") and (not pattern.test or pattern.test(call, found))
 end
 
 function rules.call(pattern, value, state, rest)
   local parts = pattern.parts
-  if ir.kind(value) ~= "GraphCall" or not is_callee(parts[1], value, state.found) then return false end
+  if ir.kind(value) ~= "GraphCall" or not is_callee(parts[1], value, state.found) then
+    return false
+  end
   local args = value.args
   if #args ~= #parts - 1 then return false end
   return each(parts, 1, args, 1, state, rest) or COMMUTES[value.op]

@@ -28,7 +28,9 @@ end
 ---@param name? string
 ---@return function
 function tests.variable(name)
-  return function(value) return ir.kind(value) == "GraphVar" and value.name == (name or value.name) end
+  return function(value)
+    return ir.kind(value) == "GraphVar" and value.name == (name or value.name)
+  end
 end
 
 ---@param number? number
@@ -53,7 +55,9 @@ end
 
 ---A number also equals a list of nothing else, as it does for strides.
 local function is_same(actual, wanted)
-  if type(actual) == "table" and type(wanted) == "table" and #actual ~= #wanted then return false end
+  if type(actual) == "table" and type(wanted) == "table" and #actual ~= #wanted then
+    return false
+  end
   local list = type(actual) == "table" and actual or type(wanted) == "table" and wanted
   if not list then
     return rawequal(actual, wanted) or ir.kind(actual) and ir.kind(wanted)

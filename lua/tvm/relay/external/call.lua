@@ -56,7 +56,8 @@ end
 ---A step writes one tensor, so the results of one dtype lie in it end to end. After it come the
 ---extents of all the results.
 local function adapter(run, input_count, results)
-  local forms = lists.map(results, function(own) return { rank = #own.shape, dtype = own.dtype } end)
+  local forms =
+    lists.map(results, function(own) return { rank = #own.shape, dtype = own.dtype } end)
   return function(...)
     local given = { ... }
     local tensors, whole = shapes.slice(given, 1, input_count), given[input_count + 1]
@@ -82,7 +83,9 @@ local compiled = {}
 local function callee_for(name, region)
   local callee = ("codegen.%s.%016x"):format(name, ir.structural_hash(region))
   while compiled[callee] do
-    if ir.structural_equal(compiled[callee], region, { map_free_vars = true }) then return callee end
+    if ir.structural_equal(compiled[callee], region, { map_free_vars = true }) then
+      return callee
+    end
     callee = callee .. "_"
   end
   local run = generators.get(name).compile(region)
@@ -105,8 +108,9 @@ local function call_compiled(name, call, args)
   local callee, wholes, items = callee_for(name, call.op), {}, {}
   for position, result in ipairs(results) do
     local dtype, shape = result.dtype, result.shape
-    wholes[dtype] = wholes[dtype] or make.call("extern", args,
-      { callee = callee, shape = { sizes[dtype] }, dtype = dtype, constants = all_extents }, call.name)
+    local attrs =
+      { callee = callee, shape = { sizes[dtype] }, dtype = dtype, constants = all_extents }
+    wholes[dtype] = wholes[dtype] or make.call("extern", args, attrs, call.name)
     local range = { axis = 0, begin = starts[position], length = shapes.product(shape) }
     items[position] = rearrange.reshape(make.call("narrow", { wholes[dtype] }, range), shape)
   end

@@ -40,7 +40,8 @@ end
 function regions.join(a, b)
   a, b = regions.find(a), regions.find(b)
   if a.compiler ~= b.compiler then
-    errors.raise("a call is in a region of both '%s' and '%s'; end one first", a.compiler, b.compiler)
+    errors.raise("a call is in a region of both '%s' and '%s'; end one first", a.compiler,
+      b.compiler)
   end
   if a ~= b then b.joined = a end
 end
@@ -110,7 +111,9 @@ end
 
 local function link_units(plain, flow, region_of)
   local units, unit_of, sources, attrs = {}, {}, {}, plain.attrs
-  for position, size in ipairs(attrs.sizes or {}) do sources[size] = attrs.size_sources[position] end
+  for position, size in ipairs(attrs.sizes or {}) do
+    sources[size] = attrs.size_sources[position]
+  end
   for _, value in ipairs(flow.order) do
     local region = region_of[value] and regions.find(region_of[value])
     local unit = unit_of[region or value]

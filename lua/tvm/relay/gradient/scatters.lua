@@ -96,7 +96,7 @@ rules.define("nn.sparse_transpose", function(dy, _, attrs, values, indices, star
 end)
 
 -- An entry's row, from 1, is the number of rows that start at or before it.
-rules.define_as("sparse.csrmm", function(_, values, indices, starts, dense)
+local function sparse_product(_, values, indices, starts, dense)
   local count, rows, width = values:dim(0), starts:dim(0) - 1, dense:dim(1)
   local blocks = #values.shape == 3 and values or reshape(values, { count, 1, 1 })
   local height, depth = blocks:dim(1), blocks:dim(2)
@@ -108,6 +108,12 @@ rules.define_as("sparse.csrmm", function(_, values, indices, starts, dense)
   local sums = relay.scatter_nd(full({ rows + 2, height, width }, 0, dense.dtype), row,
     relay.matmul(blocks, relay.take(dense, columns)), { coordinates = "last", reduction = "add" })
   return reshape(relay.narrow(sums, { begin = 1, length = rows }), { rows * height, width })
+end
+
+rules.define_as("sparse.csrmm", sparse_product)
+rules.define_as("sparse.block_dense", function(attrs, data, blocks, indices, starts)
+  local values = relay.transpose(blocks, { axes = { 0, 2, 1 } })
+  return relay.transpose(sparse_product(attrs, values, indices, starts, relay.transpose(data)))
 end)
 
 -- As in other frameworks, the regions get no gradient.

@@ -113,7 +113,8 @@ end
 ---outputs by 1 input, and a layer changes if at least 0.6 of them are zeros.
 ---@return tvm.Pass
 function dense_to_sparse.DenseToSparse(given)
-  given = options.check("DenseToSparse", given, { block_size = "table", sparsity_threshold = "number" })
+  given =
+    options.check("DenseToSparse", given, { block_size = "table", sparsity_threshold = "number" })
   local block = { checked_block("DenseToSparse", given.block_size or { 16, 1 }) }
   local function replace(call, found)
     local matrix = found[weight]

@@ -59,7 +59,6 @@ for _, name in ipairs({ "ToCPS", "UnCPS", "to_cps", "un_cps" }) do
 end
 
 -- So do those that a build does not run.
-sources.ChangeBatch = { "tvm.relay.transform.change_batch" }
 sources.FastMath = { "tvm.relay.transform.fast_math" }
 for file, names in pairs({
   ["external.partition"] = "AnnotateTarget MergeCompilerRegions MergeComposite PartitionGraph",

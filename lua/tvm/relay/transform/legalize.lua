@@ -16,11 +16,14 @@ local transform = require("tvm.transform")
 
 local function replacing(name, rules)
   if type(rules) ~= "table" then
-    errors.raise("%s: expected a table of functions by operator, got %s", name, errors.describe(rules))
+    errors.raise("%s: expected a table of functions by operator, got %s", name,
+      errors.describe(rules))
   end
   for op, rule in pairs(rules) do
     is_op(op)
-    if type(rule) ~= "function" then errors.raise("%s: the rule for '%s' is no function", name, op) end
+    if type(rule) ~= "function" then
+      errors.raise("%s: the rule for '%s' is no function", name, op)
+    end
   end
   return transform.function_pass(function(func)
     return substitute.values(name, func, function(value)
