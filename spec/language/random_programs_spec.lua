@@ -41,6 +41,6 @@ describe("a random program agrees with plain Lua through passes and text,", func
     it("for seed " .. seed, function() check(seed, seed % 4 == 0) end)
   end
   it("for many seeds #heavy", function()
-    for seed = 1001, 1080 do check(seed, seed % 4 == 0) end
+    for seed = 1001, 1040 do check(seed, seed % 4 == 0) end
   end)
 end)

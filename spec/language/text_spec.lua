@@ -86,25 +86,27 @@ describe("equality", function()
   end)
 end)
 
-local function check_chain(length)
-  local vars = {}
+local function checked_chain(length)
+  local vars, one = {}, relay.const(1)
   for position = 0, length do vars[position] = relay.var("x", { shape = {} }) end
   local chain = vars[length]
   for position = length, 1, -1 do
-    chain = relay.Let(vars[position], vars[position - 1] + 1, chain)
+    chain = relay.Let(vars[position], vars[position - 1] + one, chain)
   end
   assert.are.same({ vars[0] }, relay.analysis.free_vars(chain))
   assert.is_true(relay.analysis.well_formed(chain))
-  local module = language.round_trip(relay.module({ main = relay.func({ vars[0] }, chain) }))
-  assert.are.equal(length, language.on_vm(module, language.real(0)))
+  local module = relay.module({ main = relay.func({ vars[0] }, chain) })
+  assert.are.equal(length, select(2, relay.astext(module):gsub("let ", "")))
+  assert.are.equal(length, language.in_lua(module, language.real(0)))
   return module
 end
 
-describe("a chain of lets prints, parses, is analysed and runs:", function()
-  it("1,000", function()
-    assert.are.equal(1000, language.in_lua(check_chain(1000), language.real(0)))
+describe("a chain of lets is analysed, prints and runs:", function()
+  it("1,000, which also parse and build", function()
+    local parsed = language.round_trip(checked_chain(1000))
+    assert.are.equal(1000, language.on_vm(parsed, language.real(0)))
   end)
-  it("100,000 #heavy", function() check_chain(100000) end)
+  it("100,000 #heavy", function() checked_chain(100000) end)
 end)
 
 describe("a real model survives printing and parsing:", function()

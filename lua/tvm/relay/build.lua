@@ -92,7 +92,8 @@ end
 
 local function run_passes(caller, module, given)
   graph.check_module(caller, module)
-  local main = module.functions.main or errors.raise("%s: the module has no 'main'", caller)
+  local main = module.functions.main
+  if not main then errors.raise("%s: the module has no 'main'", caller) end
   if not main.attrs.is_program then return optimize_graphs(module, given) end
   module, given.params = transform.BindParams(given.params or {})(module), nil
   return require("tvm.relay.language.prepare")(module, function(graphs)

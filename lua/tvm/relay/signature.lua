@@ -9,7 +9,7 @@ local operator = require("tvm.topi.operator")
 local te = require("tvm.te")
 require("tvm.topi")
 
----@class tvm.TensorType
+---@class tvm.TensorType: tvm.Node
 ---@field shape tvm.Dim[]
 ---@field dtype string
 

@@ -54,6 +54,7 @@ function Assembler:read_sizes(params, registers)
   for position, param in ipairs(params) do
     for axis, extent in ipairs(make.is_tensor(param) and param.shape or {}) do
       if ir.kind(extent) == "Var" and not self.slots[extent] then
+        ---@cast extent tvm.Expr
         self:emit("extent", param.name, self:new_slot(extent), registers[position], axis - 1)
       end
     end
@@ -70,7 +71,7 @@ end
 ---A program repeats its counting and comparing, which cannot fail and so need no names.
 local function number_of(self, pending)
   local is_shared = self.scalar_tables and #pending.sizes == 0 and has_only_scalars(pending.func)
-  local func = is_shared and pending.func:with({ attrs = {} })
+  local func = is_shared and pending.func:with({ attrs = {} }) --[[@as any]]
   local hash = func and ir.structural_hash(func)
   local known = hash and self.scalar_tables[hash]
   if known and ir.structural_equal(known.func, func) then return known.number end

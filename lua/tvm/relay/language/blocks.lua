@@ -26,6 +26,8 @@ local blocks = {}
 ---@field blocks tvm.Statements[]
 ---@field node? tvm.Value What it came from, for its other fields. Its children mean nothing.
 ---@field func? tvm.Function A closure's, for its attributes; or a plain graph to call.
+---@field is_needed? boolean Of a region's member: it is computed even if nothing uses it.
+---@field has_own_sizes? any Of a region: it has names for extents that are unknown outside.
 ---@field is_let? boolean The source had it as a let.
 
 local NONE = {}
@@ -79,11 +81,11 @@ end
 ---@param var tvm.Value
 function blocks.note_sizes(holders, var)
   for _, extent in ipairs(types.extents(var.type) or NONE) do
-    if ir.kind(extent) == "Var" then holders[extent] = holders[extent] or var end
+    if extent and ir.kind(extent) == "Var" then holders[extent] = holders[extent] or var end
   end
 end
 
----@param block tvm.Statements
+---@param block { params: tvm.Value[] }
 ---@param outer tvm.SizeHolders
 ---@return tvm.SizeHolders holders Those, and the block's parameters.
 function blocks.size_holders(block, outer)

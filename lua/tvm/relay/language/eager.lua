@@ -13,7 +13,7 @@ local eager = {}
 ---@param statement tvm.Statement
 ---@return boolean
 function eager.can_compute(statement)
-  local node = statement.node
+  local node = statement.node --[[@as tvm.Value]]
   local op = (statement.kind == "GraphCall" or statement.kind == "OpenCall") and node.op
   local definition = type(op) == "string" and operator.get(op)
   if not definition or definition.impure or definition.trim or definition.expand then

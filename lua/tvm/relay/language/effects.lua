@@ -36,7 +36,8 @@ local OF_KIND = { RefCreate = effects.READS, RefRead = effects.READS, RefWrite =
 ---@return fun(statement: tvm.Statement): integer of_statement
 ---@return fun(block: tvm.Statements): integer of_block
 function effects.new(of_call)
-  local known, of_statement = {}, nil
+  local known = {}
+  local of_statement ---@type fun(statement: tvm.Statement): integer
   local function of_block(block)
     local most = effects.NONE
     for _, statement in ipairs(block.statements) do

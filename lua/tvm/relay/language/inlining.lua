@@ -53,9 +53,13 @@ return function(functions, module, is_chosen)
       local func, has_work = functions[name], false
       for _, callee in ipairs(calls:callees(name)) do has_work = has_work or callees[callee] end
       local is_wanted = not calls:is_recursive(name) and is_chosen(name, calls)
-      local block = (has_work or is_wanted) and inlined(blocks.of(func), callees)
-      if has_work then functions[name] = assemble.func(func, block) end
-      callees[name] = is_wanted and copy.is_movable(block) and { func = func, block = block } or nil
+      if has_work or is_wanted then
+        local block = inlined(blocks.of(func), callees)
+        if has_work then functions[name] = assemble.func(func, block) end
+        if is_wanted and copy.is_movable(block) then
+          callees[name] = { func = func, block = block }
+        end
+      end
     end
   end
   return lists.sorted_keys(callees)

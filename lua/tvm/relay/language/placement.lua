@@ -7,7 +7,7 @@ local syntax = require("tvm.relay.language.syntax")
 ---@field depth integer
 ---@field [string] any For the caller.
 
----@class tvm.Placement
+---@class tvm.NodePlacement
 ---@field top tvm.Scope
 ---@field home table<tvm.Value, tvm.Scope>
 ---@field inner table<tvm.Value, tvm.Scope[]> The scopes that a node opens, by its child's position.
@@ -25,7 +25,7 @@ local function scope_in(parent) return { parent = parent, depth = parent.depth +
 
 ---@param root tvm.Value
 ---@param nests_lets? boolean A let that is not a scope's result opens a scope, as it does in text.
----@return tvm.Placement
+---@return tvm.NodePlacement
 return function(root, nests_lets)
   local order, children_of, uses = {}, {}, { [root] = 1 }
   syntax.walk(root, { leave = function(node, children)

@@ -111,7 +111,7 @@ end
 function syntax.pattern_vars(pattern, found)
   found = found or {}
   if kind_of(pattern) == "GraphVar" then
-    found[#found + 1] = pattern
+    found[#found + 1] = pattern --[[@as tvm.Value]]
   elseif kind_of(pattern) ~= "PatternWildcard" then
     for _, part in ipairs(pattern.patterns) do syntax.pattern_vars(part, found) end
   end

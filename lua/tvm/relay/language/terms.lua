@@ -31,8 +31,10 @@ function terms.value(x)
   if family_of(x) == "GraphValue" then return x end
   local kind = native.type_of(x) or type(x)
   if kind == "Function" then return placed("Closure", { func = x }) end
-  if kind == "Tensor" or kind == "number" or kind == "boolean" then return make.const(x) end
-  errors.raise("expected a graph value or a relay.func, got %s", errors.describe(x))
+  if kind ~= "Tensor" and kind ~= "number" and kind ~= "boolean" then
+    errors.raise("expected a graph value or a relay.func, got %s", errors.describe(x))
+  end
+  return make.const(x)
 end
 
 local function checked_var(caller, var)

@@ -26,8 +26,10 @@ function types.is_type(x) return select(2, native.type_of(x)) == "GraphType" end
 ---@return tvm.Node
 function types.checked(caller, given)
   if type(given) == "string" then return require("tvm.relay.text.parse").type(given) end
-  if types.is_type(given) then return given end
-  errors.raise("%s: expected a type, got %s", caller, errors.describe(given))
+  if not types.is_type(given) then
+    errors.raise("%s: expected a type, got %s", caller, errors.describe(given))
+  end
+  return given
 end
 
 local function all_checked(caller, list)
@@ -158,13 +160,13 @@ end
 
 ---The type with "?" for each extent that mentions a size for which `is_lost` holds.
 ---@param node tvm.Node
----@param is_lost? fun(size: tvm.Expr): any Every size by default.
+---@param is_lost? fun(size: any): any Every size by default.
 ---@return tvm.Node
 function types.without_sizes(node, is_lost)
   if #types.sizes(node) == 0 then return node end
   return types.rewrite(node, function(part)
     if not types.is_single(part) then return nil end
-    local value = { type = part, dtype = part.dtype } --[[@as tvm.Value]]
+    local value = { type = part, dtype = part.dtype } ---@type any
     return forms.type(forms.outside(value, function(size)
       return is_lost ~= nil and not is_lost(size)
     end))

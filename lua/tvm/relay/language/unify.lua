@@ -31,7 +31,7 @@ function unify.hole() return { tag = "hole", parts = NONE } end
 ---@param term tvm.Term
 ---@return tvm.Term
 function unify.resolve(term)
-  while term.link do term = term.link end
+  while term.link do term = term.link --[[@as tvm.Term]] end
   return term
 end
 

@@ -11,7 +11,7 @@ local terms = require("tvm.relay.language.terms")
 local visitors = {}
 
 ---A function for each kind of node, or one for all.
----@alias tvm.Handlers table<string, fun(node: tvm.Value): any>|fun(node: tvm.Value): any
+---@alias tvm.GraphHandlers table<string, fun(node: tvm.Value): any>|fun(node: tvm.Value): any
 
 local KINDS = lists.join(lists.sorted_keys(syntax.IS_ATOM), lists.sorted_keys(syntax.IS_PRIMITIVE),
   { "Apply", "Closure", "GraphIf", "GraphLet", "Item", "Match", "RefCreate", "RefRead", "RefWrite",
@@ -54,7 +54,7 @@ end
 
 ---Call the handlers for each node, after its children.
 ---@param root tvm.Node A module, a function or an expression.
----@param handlers tvm.Handlers
+---@param handlers tvm.GraphHandlers
 function visitors.visit(root, handlers)
   local handle, seen = handler_of("relay.visit", handlers), {}
   local function once(node)
@@ -105,7 +105,7 @@ end
 ---Rebuild, children first. A handler gets a node with its new children, and returns a replacement
 ---or nothing. A module is inferred again; anything else is when it joins a module.
 ---@param root tvm.Node A module, a function or an expression.
----@param handlers tvm.Handlers
+---@param handlers tvm.GraphHandlers
 ---@return any
 function visitors.mutate(root, handlers)
   local handle = handler_of("relay.mutate", handlers)

@@ -24,7 +24,7 @@ end
 ---@return tvm.Module
 function prelude.tensor_array(element, prefix)
   element = types.without_sizes(types.checked("tensor_array", element))
-  local extents = types.extents(element)
+  local extents = types.extents(element) --[[@as any[] ]]
   if not extents then errors.raise("tensor_array: the element must be a tensor") end
   if not tostring(prefix):find("^[%a_][%w_]*$") then
     errors.raise("tensor_array: the prefix must be an identifier, not %s", errors.describe(prefix))

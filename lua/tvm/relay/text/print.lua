@@ -59,10 +59,10 @@ function Printer:atom(node)
   if kind == "GlobalVar" then return spelling.name("@", node.symbol) end
   if kind == "Constructor" then return spelling.constructor(node.symbol) end
   local literal = constants.literal(node.data)
-  local elements = not literal and constants.elements(node.data)
-  if literal or elements then
-    return literal
-      or ("const(%s, [%s])"):format(spelling.type_text(node.type), table.concat(elements, ", "))
+  if literal then return literal end
+  local elements = constants.elements(node.data)
+  if elements then
+    return ("const(%s, [%s])"):format(spelling.type_text(node.type), table.concat(elements, ", "))
   end
   if not self.numbers[node] then
     self.numbers[node], self.large[#self.large + 1] = #self.large, node
@@ -113,6 +113,7 @@ function Printer:primitive(node, kind, args)
     for name, value in pairs(kind == "GraphCall" and attrs or {}) do
       if is_default(value, definition.attrs[name]) then attrs[name] = nil end
     end
+    ---@cast op string
     local name = op:find("^[%l_][%w_.]*$") and not op:find("%.[%d.]") and op
     if name then return name .. listed(args, spelling.entries(attrs, self)) .. label_of(node) end
   end
@@ -196,9 +197,8 @@ function Printer:lines(body, attrs)
   local function leave(node, children)
     local kind, home, inner = syntax.kind(node), placement.home[node], placement.inner[node]
     local parts = lists.map(children, text_of)
-    for position = syntax.FIRST_SCOPE[kind] or math.huge, #parts do
-      local index = math.tointeger(position)
-      parts[index] = scope_text(inner[index], parts[index], kind == "Match")
+    for position = syntax.FIRST_SCOPE[kind] or #parts + 1, #parts do
+      parts[position] = scope_text(inner[position], parts[position], kind == "Match")
     end
     self.depth = depths[home]
     local text = kind ~= "GraphLet" and self:node(node, kind, children, parts)
@@ -277,6 +277,7 @@ return function(node, given)
     or family == "GraphValue" and { table.concat(self:lines(node, {}), "\n") }
     or errors.raise("relay.astext: expected a module, a function, an expression or a type, got %s",
       errors.describe(node))
+  ---@cast parts string[]
   for position, constant in ipairs(given.show_meta_data ~= false and self.large or {}) do
     parts[#parts + 1] = ('meta[%d] = const(%s, "%s");'):format(position - 1,
       spelling.type_text(constant.type), constants.hexadecimal(constant.data))

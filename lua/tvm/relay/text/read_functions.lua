@@ -14,7 +14,7 @@ local types = require("tvm.relay.language.types")
 ---@param key? string A token's kind and text; by default the variable's own.
 ---@return tvm.Value value
 function Parser:bind(value, key)
-  key = key or "local" .. value.name
+  key = key or ("local" .. value.name)
   self.shadowed[#self.shadowed + 1] = { key, self.bound[key] }
   self.bound[key] = value
   return value

@@ -54,7 +54,8 @@ end
 ---@return integer
 function Parser:integer()
   local number = self:number()
-  return math.type(number) == "integer" and number or self.tokens:fail("expected an integer")
+  if math.type(number) ~= "integer" then self.tokens:fail("expected an integer") end
+  return number --[[@as integer]]
 end
 
 ---@param name string

@@ -70,7 +70,7 @@ function spelling.number(number, format)
   for digits = 6, 17 do
     text = ("%." .. digits .. "g"):format(number):gsub(",", ".")
     text = text:find("[.e]") and text or text .. ".0"
-    if string.pack(format or "d", tonumber(text)) == string.pack(format or "d", number) then
+    if string.pack(format or "d", tonumber(text) or 0) == string.pack(format or "d", number) then
       break
     end
   end
@@ -108,9 +108,8 @@ local function node_text(node, speller, least)
     return infix[2] < (least or 0) and "(" .. text .. ")" or text
   end
   local fields = {}
-  for _, name in ipairs(FIELDS[kind] or errors.raise("a %s has no text form", kind)) do
-    fields[name] = node[name]
-  end
+  if not FIELDS[kind] then errors.raise("a %s has no text form", kind) end
+  for _, name in ipairs(FIELDS[kind]) do fields[name] = node[name] end
   return "#" .. kind .. spelling.value(fields, speller)
 end
 

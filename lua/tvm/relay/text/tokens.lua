@@ -144,7 +144,7 @@ end
 ---@return tvm.Tokens
 return function(text, source_name)
   local self = { items = all_tokens:match(text), line_starts = { 1 }, source_name = source_name }
-  for start in text:gmatch("\n()") do self.line_starts[#self.line_starts + 1] = start end
+  for start in text:gmatch("\n()") do table.insert(self.line_starts, start --[[@as any]]) end
   setmetatable(self, Tokens):seek(#self.items // 3)
   if self.kind == "bad" then
     self:fail("%s", self.text == '"' and "a string is not closed, or has an unknown escape"

@@ -32,7 +32,8 @@ return function(axes, batch_size)
     end
     for _, param in ipairs(main.params) do by_name[param.name] = param end
     for name, axis in pairs(axes) do
-      local param = by_name[name] or errors.raise("ChangeBatch: main has no parameter '%s'", name)
+      local param = by_name[name]
+      if not param then errors.raise("ChangeBatch: main has no parameter '%s'", name) end
       changed[param] = resized(param, axis, batch_size)
     end
     local params = lists.map(main.params, function(param) return changed[param] or param end)

@@ -20,9 +20,9 @@ local syntax = require("tvm.relay.language.syntax")
 local MOST_NESTED_CALLS, MOST_STATEMENTS_UNFOLDED, MOST_ELEMENTS_GAINED = 256, 20000, 4096
 
 ---A value during evaluation: always an atom for the run, and perhaps more.
----@class tvm.Partial
+---@class tvm.PartialValue
 ---@field atom tvm.Value
----@field fields? tvm.Partial[] Of a tuple or of data.
+---@field fields? tvm.PartialValue[] Of a tuple or of data.
 ---@field constructor? string
 ---@field callee? { func: tvm.Function, block: tvm.Statements, env: table? }
 ---@field realize? fun() Emits what makes the atom, the first time that the run needs it.
@@ -30,7 +30,7 @@ local MOST_NESTED_CALLS, MOST_STATEMENTS_UNFOLDED, MOST_ELEMENTS_GAINED = 256, 2
 ---@class tvm.Evaluator
 ---@field globals table<string, table|false>
 ---@field statements (tvm.Statement|false)[] Of the block that is being made.
----@field store table<tvm.Partial, tvm.Partial> What references hold, as far as is known.
+---@field store table<tvm.PartialValue, tvm.PartialValue> What references hold, as far as is known.
 ---@field branches integer How many unknown choices and unknown callers are around this place.
 ---@field active table<table, integer> For each call being unfolded, `branches` at its start.
 ---@field depth integer
