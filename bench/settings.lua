@@ -4,7 +4,7 @@ local SUITES = {
   "matmul", "conv", "avx2", "halide", "script",
   "models", "policies", "resnet", "networks", "transformers", "architectures",
   "quantized", "tflite", "operators",
-  "training", "compile", "loading", "memory", "exported", "call", "jit", "slices",
+  "training", "compile", "loading", "memory", "exported", "call", "jit", "programs", "slices",
 }
 local MODELS = "../shared/models/onnx"
 

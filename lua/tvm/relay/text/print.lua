@@ -113,9 +113,11 @@ function Printer:primitive(node, kind, args)
     for name, value in pairs(kind == "GraphCall" and attrs or {}) do
       if is_default(value, definition.attrs[name]) then attrs[name] = nil end
     end
-    ---@cast op string
-    local name = op:find("^[%l_][%w_.]*$") and not op:find("%.[%d.]") and op
-    if name then return name .. listed(args, spelling.entries(attrs, self)) .. label_of(node) end
+    local name = tostring(op)
+    local is_plain = name:find("^[%l_][%w_.]*$") and not name:find("%.[%d.]")
+    if is_plain then
+      return name .. listed(args, spelling.entries(attrs, self)) .. label_of(node)
+    end
   end
   local fields = {}
   for _, name in ipairs(RAW_FIELDS[kind] or RAW_FIELDS.GraphCall) do fields[name] = node[name] end
