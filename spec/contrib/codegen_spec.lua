@@ -2,6 +2,7 @@ local Sandbox = require("spec.support.sandbox")
 local fails = require("spec.support.fails")
 local graphs = require("spec.support.graphs")
 local lfs = require("lfs")
+local shell = require("spec.support.shell")
 local tvm = require("tvm")
 
 local nd, relay, transform = tvm.nd, tvm.relay, tvm.relay.transform
@@ -111,7 +112,20 @@ describe("the code generator dnnl", function()
       nd.zeros({ 20, 20 }), nd.zeros({ 20 }), nd.zeros({ 1, 20 }), 0, 1)
   end)
 
-  it("exports calls by name, which need the compiler's library", function()
+  it("names its package if the library cannot be loaded", function()
+    local sandbox = Sandbox.new()
+    finally(function() sandbox:remove() end)
+    sandbox:write("libdnnl.so.2", "no library")
+    sandbox:write("use.lua", [[
+      local tvm = require("tvm")
+      local function layer(x) return tvm.relay.nn.dense(x, tvm.nd.zeros({ 2, 2 })) end
+      print(pcall(tvm.compile, layer, { inputs = { { shape = { 1, 2 } } }, external = { "dnnl" } }))
+    ]])
+    local out = shell.run("LD_LIBRARY_PATH=%s lua5.4 %s", sandbox.folder, sandbox:path("use.lua"))
+    assert.matches("false.*install the package libdnnl2", out)
+  end)
+
+  it("exports calls by name, which the compiler's library serves", function()
     local sandbox = Sandbox.new()
     finally(function() sandbox:remove() end)
     local x, input = var("x", { 2, 4 }), graphs.tensor({ 2, 4 })
@@ -126,7 +140,7 @@ end)
 describe("real models #heavy", function()
   for _, name in ipairs({ "cblas", "dnnl" }) do
     it("give their recorded results through " .. name, function()
-      local folder = "../shared/models/onnx/"
+      local folder = lfs.currentdir() .. "/../shared/models/onnx/"
       if not lfs.attributes(folder) then return pending("there is no " .. folder) end
       local sandbox = Sandbox.new()
       finally(function() sandbox:remove() end)

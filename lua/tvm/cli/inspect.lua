@@ -2,14 +2,22 @@
 
 local compiler = require("tvm.cli.compiler")
 local console = require("tvm.cli.console")
+local errors = require("tvm.runtime.errors")
+local inputs = require("tvm.cli.inputs")
 
 ---@class tvm.InspectCommand: tvm.Command
 local inspect = {
   summary = "Describe a model.",
   description = "List a model's inputs, outputs, operators and parameters, and anything in it "
     .. "that is not supported. If it compiles, also count its multiply-adds, kernels and memory.",
-  declare = compiler.declare_model,
 }
+
+function inspect.declare(parser)
+  parser:option("--html", "Also run it, and write a page with its graph, what fused, and each "
+    .. "kernel's time, limit and loops."):argname("FILE")
+  inputs.declare(parser)
+  compiler.declare_model(parser)
+end
 
 ---Rows under one label.
 local function print_list(label, items, format)
@@ -71,8 +79,9 @@ local function print_model(path, format, model)
 end
 
 function inspect.execute(args)
-  local options = compiler.options(args)
+  local options, given = compiler.options(args), inputs.load(args.input)
   if compiler.is_export(args.model) or args.model:lower():find("%.rly$") then
+    if args.html then errors.raise("--html needs an ONNX or TensorFlow Lite file") end
     local model = compiler.compile(args.model, options)
     return print_model(args.model,
       model.variant and ("an export; its %s code runs here"):format(model.variant) or "Relay",
@@ -83,9 +92,14 @@ function inspect.execute(args)
   print_file(args.model, file)
   local is_counted, count = console.try(count_multiply_adds, importer, args.model, options)
   if is_counted then console.row("mult-adds", count) end
-  local ok, result = console.try(compiler.compile, args.model, options)
+  -- A model from the cache has no graph.
+  local compile = args.html and require("tvm.compile")
+  local ok, result = console.try(compiler.compile, args.model, options, compile)
   if ok then
     print_compiled(result)
+    if args.html then require("tvm.cli.report")(result, given, args) end
+  elseif args.html then
+    errors.raise("--html: the model does not compile: %s", result)
   else
     console.row("compiled", #file.unsupported > 0 and "no" or "no: " .. result)
   end

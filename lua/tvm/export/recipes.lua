@@ -12,6 +12,7 @@ local recipes = {}
 ---@field plan fun(machine: tvm.Target, is_replaceable?: boolean): tvm.Part[] Lowers it again, to
 ---parts that have no code yet. The flag asks for code that other weights fit too.
 ---@field network? fun(): string Equal for the models whose weights fit one such code.
+---@field graph? tvm.Function|tvm.Module A model's, fused.
 ---@field usage? tvm.Usage
 ---@field parts? tvm.Part[] Those that run here.
 ---@field objects? string[] Their code.

@@ -78,6 +78,7 @@ local function recipe_for(main, given, tables, views)
     kind = "model",
     target = given.target,
     usage = given.usage,
+    graph = kept,
     plan = function(machine, is_replaceable)
       return { (plan(is_replaceable and replaceable() or kept, machine, settings, tables)) }
     end,

@@ -68,7 +68,7 @@ operator.define("sparse.block_dense", {
     shapes.expect(blocks, { false, false, false }, "the list of blocks")
     local values = { shape = { 1, blocks.shape[3], blocks.shape[2] }, dtype = blocks.dtype }
     if not blocked.fits(data, values) then
-      errors.raise("needs float32, and blocks of a fixed shape with 4, 8, 16 or 32 rows")
+      errors.raise("needs float32 or float64, and fixed blocks of 4, 8, 16 or 32 rows")
     end
   end,
   compute = blocked.product,

@@ -11,24 +11,25 @@ local tir = require("tvm.tir")
 local blocked = {}
 
 local IS_HEIGHT = { [4] = true, [8] = true, [16] = true, [32] = true }
+local ELEMENT_BYTES = { float32 = 4, float64 = 8 }
 ---Twelve registers of AVX2.
-local MOST_SUMS = 96
+local MOST_TILE_BYTES = 384
 local MOST_ROWS = 6
 
 -- A last tile that is not full computes its last row again, and stores only those that exist.
 local LOOPS = [[
-function block_dense(x: float32[m, n], blocks: float32[count, $width, $height],
-    columns: $column_type[count], starts: $start_type[ends], y: float32[m, (ends - 1) * $height])
+function block_dense(x: $dtype[m, n], blocks: $dtype[count, $width, $height],
+    columns: $column_type[count], starts: $start_type[ends], y: $dtype[m, (ends - 1) * $height])
   for task in parallel((m + $rows - 1) // $rows * (ends - 1)) do
     local top = task // (ends - 1) * $rows
     local row = task % (ends - 1)
     local first = int64(starts[row])
     local stop = int64(starts[row + 1])
     check(0 <= first and first <= stop and stop <= count, "a row's start is out of range")
-    local sums = allocate(float32[$rows, $height], "local")
+    local sums = allocate($dtype[$rows, $height], "local")
     for i in unrolled($rows) do
       for j in vectorized($height) do
-        sums[i][j] = 0.0
+        sums[i][j] = const(0.0, "$dtype")
       end
     end
     for entry in range(first, stop) do
@@ -60,13 +61,13 @@ end
 ---@return boolean
 function blocked.fits(data, values)
   local shape = values.shape
-  return data.dtype == "float32" and values.dtype == "float32" and #shape == 3
+  return ELEMENT_BYTES[data.dtype] ~= nil and values.dtype == data.dtype and #shape == 3
     and IS_HEIGHT[shape[2]] ~= nil and type(shape[3]) == "number" and shape[3] > 0
 end
 
 ---The rows of a tile: as many as fit, or fewer where that makes the tiles even.
-local function tile_rows(count, height)
-  local most = math.min(MOST_ROWS, MOST_SUMS // height)
+local function tile_rows(count, row_bytes)
+  local most = math.min(MOST_ROWS, MOST_TILE_BYTES // row_bytes)
   if type(count) ~= "number" or count == 0 then return most end
   local tiles = (count + most - 1) // most
   return (count + tiles - 1) // tiles
@@ -82,7 +83,8 @@ function blocked.product(data, blocks, columns, starts)
   local func = tir.parse((LOOPS:gsub("%$([%w_]+)", {
     width = blocks:dim(1),
     height = height,
-    rows = tile_rows(data:dim(0), height),
+    rows = tile_rows(data:dim(0), height * ELEMENT_BYTES[data.dtype]),
+    dtype = data.dtype,
     column_type = columns.dtype,
     start_type = starts.dtype,
   })))
@@ -92,8 +94,8 @@ function blocked.product(data, blocks, columns, starts)
       if type(extent) ~= "number" then sizes[extent] = input.shape[axis] end
     end
   end
-  local result =
-    te.placeholder({ data:dim(0), (starts:dim(0) - 1) * height }, { name = "block_dense" })
+  local result = te.placeholder({ data:dim(0), (starts:dim(0) - 1) * height },
+    { name = "block_dense", dtype = data.dtype })
   func = func:with({ body = ir.substitute(func.body, sizes) })
   local fields = { name = result.name, inputs = inputs, func = func, position = #inputs }
   return result:with({ op = ir.make("ExternOp", fields) })
