@@ -120,7 +120,7 @@ end
 function inputs.complete(model, given, args)
   for _, port in ipairs(require("tvm.runtime.lists").join(model.inputs, model.outputs)) do
     if port.data then
-      error(("'%s' is a %s, and only Lua can pass data; the command line passes tensors")
+      error(("'%s' has the type %s, which only Lua can pass; the command line passes tensors")
         :format(port.name, port.dtype), 0)
     end
   end
