@@ -113,7 +113,7 @@ TvmAbilities tvm_llvm_abilities(TvmEmitter *emitter);
 LLVMValueRef tvm_emit_idiom(TvmEmitter *emitter, TvmExpr *expr);
 /* `addend + term`, or likewise NULL unless byte_dot.c knows the term. `addend` may be NULL. */
 LLVMValueRef tvm_emit_narrow_product(TvmEmitter *emitter, TvmExpr *term, TvmExpr *addend);
-/* Frees the vector registers, if a tile of so many bytes needs most of them. */
+/* Frees the vector registers, if a tile of so many bytes needs many of them. */
 void tvm_emit_room_for_tile(TvmEmitter *emitter, int64_t tile_bytes);
 
 /* ---- load.c and store.c ---- */

@@ -21,7 +21,7 @@ static const char *register_prefix(const TvmTargetNode *target) {
 void tvm_emit_room_for_tile(TvmEmitter *emitter, int64_t tile_bytes) {
     const TvmTargetNode *target = emitter->target;
     const char *prefix = register_prefix(target);
-    if (!prefix || 2 * tile_bytes <= target->vector_registers * target->vector_bytes) return;
+    if (!prefix || 8 * tile_bytes < 3 * target->vector_registers * target->vector_bytes) return;
     char destroyed[MOST_REGISTERS * sizeof ",~{xmm31}"];
     size_t length = 0;
     for (int number = 0; number < target->vector_registers && number < MOST_REGISTERS; number++)

@@ -28,6 +28,7 @@ local LEAST_WIDE_WINDOW = 8
 local TILES_WORTH_PACKING = 4
 ---A sum over this few terms is unrolled.
 local MOST_TERMS_UNROLLED = 4
+local MOST_TAPS_SLIDING = 9
 
 ---@class tvm.Contraction
 ---@field formula tvm.Formula
@@ -83,10 +84,11 @@ end
 local function sliding_tap(formula, lanes, row, tile_rows)
   local read = #lanes.scalars == 1 and #formula.reduce_axes > 1 and lanes.scalars[1]
   local row_stride = read and Formula.stride(read, row)
-  for _, tap in ipairs(math.type(row_stride) == "integer" and formula.reduce_axes or {}) do
+  if not read or math.type(row_stride) ~= "integer" then return nil end
+  for _, tap in ipairs(formula.reduce_axes) do
     local taps, stride = Formula.count({ tap }), Formula.stride(read, tap)
     local rows_spanned = math.type(stride) == "integer" and stride * (taps - 1) / row_stride or 0
-    if rows_spanned >= 1 and rows_spanned < tile_rows
+    if taps <= MOST_TAPS_SLIDING and rows_spanned >= 1 and rows_spanned < tile_rows
       and tile_rows + taps + rows_spanned < formula.target.vector_registers then
       return tap
     end
@@ -149,10 +151,18 @@ local function slide_along_rows(plan)
   plan.formula.stage:unroll(plan.sliding)
 end
 
+---Whether the registers hold the tile, and the vectors of so many unrolled steps of its sum.
+local function has_room(plan, steps)
+  local row, vector = table.unpack(plan.tile)
+  return (Formula.count({ row }) + steps) * Formula.count({ vector })
+    < plan.formula.target.vector_registers
+end
+
 ---A first layer's few channels, under a window, are too short a loop.
 local function unroll_short_sum(plan)
   local sums = plan.formula.reduce_axes
   local last = sums[#sums]
+  if not has_room(plan, Formula.count({ last })) then return end
   local is_narrow = plan.tile_columns == plan.lanes.width
   if Formula.count({ last }) <= MOST_TERMS_UNROLLED and #sums > 1 and #plan.lanes.scalars > 0
     and (is_narrow or Formula.stride(plan.lanes.scalars[1], last) == 1)

@@ -6,6 +6,8 @@ local Formula = require("tvm.schedule.formula")
 local lists = require("tvm.runtime.lists")
 
 local MOST_TAPS_UNROLLED, MOST_WINDOW_UNROLLED = 7, 9
+---What a pair of lines needs, for each tap along them, not to spill.
+local REGISTERS_PER_TAP = 6
 
 ---Down the columns of a wide table, this many rows are added at a time, across this many tiles,
 ---since memory is fetched ahead only along rows, and only along a few.
@@ -46,7 +48,8 @@ local function take_lines_together(formula, outer, inner, members)
   if #sums ~= 2 or not line or Formula.count({ line }) < 2 then return end
   local line_bytes = Formula.count({ table.unpack(formula.axes, #formula.axes - 1) })
     * formula.element_bytes
-  if Formula.count(sums) > MOST_WINDOW_UNROLLED and formula.target.vector_registers >= 32 then
+  if Formula.count(sums) > MOST_WINDOW_UNROLLED
+    and Formula.count({ sums[2] }) * REGISTERS_PER_TAP <= formula.target.vector_registers then
     outer[#outer], line = stage:split(line, 2, { tail = "shift" })
     table.insert(members, 1, line)
     stage:unroll(line)
@@ -80,7 +83,10 @@ function window.schedule(formula, lanes)
   local inner = { tile, is_along_row and vector or nil }
   local members = { member }
   if is_along_row and not is_long_code then take_lines_together(formula, outer, inner, members) end
-  formula:order(lists.join(outer, inner, sums, members, { lane }))
+  local around = lists.join(sums)
+  -- With the taps of a row inside the results, only one window's elements are live at a time.
+  if #members > 1 then members[#members + 1] = table.remove(around) end
+  formula:order(lists.join(outer, inner, around, members, { lane }))
   if Formula.count({ sums[#sums] }) <= MOST_TAPS_UNROLLED and not is_long_code then
     stage:unroll(sums[#sums])
   end
