@@ -107,7 +107,7 @@ end
 ---@field package own table<table, tvm.Model> Its clone of each kept model that it has run.
 ---@field package latest_seed number
 ---@field specializations integer How many are kept now.
----@field package latest? tvm.Model It holds the state, unless that is `pending`.
+---@field latest? tvm.Model It holds the state, unless that is `pending`.
 ---@field package pending? tvm.Tensors
 ---@field package with_state tvm.Tensors Copies of the state that have answered demands.
 ---@field package growing_axes table<string, integer> Of each input that is state.

@@ -29,7 +29,7 @@ describe("tvm inspect --html", function()
 
   it("shows what fused, with shapes, counts, a time, a limit and loops", function()
     local page = report(layer)
-    assert.matches("<td>matmul + relu</td>", page, 1, true)
+    assert.matches(">matmul + relu</td>", page, 1, true)
     assert.matches("<td>float32[1, 4]</td>", page, 1, true)
     -- 1 * 8 * 4 multiply-adds, and 4 bytes for each of 8 + 32 + 4 elements.
     assert.matches('data%-key="32">32</td><td class="number" data%-key="176">', page)
@@ -52,6 +52,18 @@ describe("tvm inspect --html", function()
     local page = report({ inputs = { { "t0", { 2, 3 } } }, outputs = { "t130" }, nodes = nodes })
     assert.matches("Main, sheet 2 of 2", page)
     assert.are.same({ 130, 1 }, { count(page, "<tr data%-id"), count(page, '"node earlier"') })
+  end)
+
+  it("shows a model that specialises, as it is compiled for the inputs", function()
+    sandbox:write_model("model.onnx", {
+      inputs = { { "x", { "n", 3 } } },
+      outputs = { "y" },
+      nodes = { { "Squeeze", { "x" }, "t" }, { "Exp", { "t" }, "y" } },
+    })
+    sandbox:save("x.npy", { { 1, 2, 3 } })
+    assert.are.equal(0,
+      (sandbox:tvm("inspect", "model.onnx", "-i", "x.npy", "--html", "page.html")))
+    assert.matches(">exp</td>", files.read(sandbox:path("page.html")))
   end)
 
   it("fails, and writes nothing, if the model does not compile", function()

@@ -23,7 +23,7 @@ h1 small { display: block; font-size: 12px; font-weight: 400; color: var(--faint
 #strip i.chosen, #strip i:hover { background: var(--accent); opacity: 1; }
 main { flex: 1; min-height: 0; display: flex; border-top: 1px solid var(--line); }
 section { display: flex; flex-direction: column; min-width: 0; min-height: 0; }
-#left { flex: 0 0 auto; width: 36%; resize: horizontal; overflow: hidden; background: var(--panel);
+#left { flex: 0 0 auto; width: 34%; resize: horizontal; overflow: hidden; background: var(--panel);
   border-right: 1px solid var(--line); }
 #right { flex: 1; }
 nav { display: flex; gap: 6px; align-items: center; padding: 6px 10px; color: var(--faint);
@@ -61,10 +61,10 @@ th { position: sticky; top: 0; z-index: 1; background: var(--panel); text-align:
 th:nth-child(n+5), th:first-child, .number, .bar { text-align: right; }
 th.up::after { content: " ▴"; }
 th.down::after { content: " ▾"; }
-th, td { padding: 3px 7px; white-space: nowrap; }
-td { border-top: 1px solid var(--line); max-width: 15em;
+th, td { padding: 3px 5px; white-space: nowrap; }
+td { border-top: 1px solid var(--line); max-width: 13em;
   overflow: hidden; text-overflow: ellipsis; }
-td.source { max-width: 9em; color: var(--faint); }
+td.source { max-width: 8em; color: var(--faint); }
 tbody tr { cursor: pointer; }
 tbody tr:hover { background: var(--panel); }
 tbody tr.chosen { background: color-mix(in srgb, var(--accent) 16%, var(--paper)); }
@@ -134,7 +134,8 @@ function sortBy(heading) {
 byId("filter").oninput = event => {
   const text = event.target.value.toLowerCase(), hidden = new Set();
   for (const row of body.rows) {
-    if (!row.textContent.toLowerCase().includes(text)) hidden.add(row.dataset.id);
+    const words = row.textContent + row.cells[1].title;
+    if (!words.toLowerCase().includes(text)) hidden.add(row.dataset.id);
   }
   all("tbody tr, .node")
     .forEach(one => one.classList.toggle("hidden", hidden.has(one.dataset.id)));

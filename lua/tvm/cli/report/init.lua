@@ -1,7 +1,6 @@
 -- `tvm inspect --html`: time a model's kernels, and write one page about them.
 
 local Limits = require("tvm.cli.report.limits")
-local errors = require("tvm.runtime.errors")
 local files = require("tvm.runtime.files")
 local inputs = require("tvm.cli.inputs")
 local native = require("tvm.native")
@@ -14,17 +13,14 @@ local survey_of = require("tvm.cli.report.survey")
 ---@param given tvm.GivenInput[]
 ---@param args table What argparse gave.
 return function(model, given, args)
-  local recipe = not model.specializations and recipes.of(model.executable)
-  if not recipe then
-    errors.raise("--html: a rank or an axis of '%s' depends on its inputs; fix them with "
-      .. "--shape or --constant", args.model)
-  end
-  ---@cast recipe tvm.Recipe
   local tensors = inputs.complete(model, given, args)
   local threads = args.realtime and 1 or args.threads or native.get_threads()
   local meter <close> = progress.start(args.model)
   meter("profiling")
-  local seconds, survey = model:time(tensors).median, survey_of(recipe, tensors, threads)
+  local seconds = model:time(tensors).median
+  -- A model that specialises has now been compiled for these inputs.
+  local compiled = model.specializations and (model --[[@as tvm.SpecializingModel]]).latest or model
+  local survey = survey_of(recipes.of(compiled.executable) --[[@as tvm.Recipe]], tensors, threads)
   local limits = Limits.measure(threads, args.target)
   for _, node in ipairs(survey.nodes) do
     if node.seconds and node.bytes and node.multiply_adds and not node.is_repeated then

@@ -34,7 +34,8 @@ end
 local function row(node, total)
   return fill('<tr data-id="$">$</tr>\n', node.id, {
     cell(node.id, tostring),
-    fill('<td>$</td><td class="source">$</td>', node.title, node.name),
+    fill('<td title="$">$</td>', node.title, node.label or node.title),
+    fill('<td class="source">$</td>', node.name),
     fill("<td>$</td>", table.concat(node.shapes, ", ")),
     cell(node.seconds, timer.format),
     bar(node.seconds and total > 0 and node.seconds / total, "share"),
@@ -65,7 +66,7 @@ end
 
 local function links(nodes)
   return nodes[1] and lists.map(nodes, function(node)
-    return fill('<a data-id="$">#$ $</a> ', node.id, node.id, node.title)
+    return fill('<a data-id="$">#$ $</a> ', node.id, node.id, node.label or node.title)
   end)
 end
 
@@ -151,7 +152,8 @@ return function(survey, facts)
   for number, text in ipairs(survey.loops) do
     loops[number] = fill('<template id="loops$"><pre>$</pre></template>\n', number, text)
   end
-  return fill(PAGE, facts.path, html.raw(assets.style), facts.path, table.concat(inputs, "; "),
+  return fill(PAGE, facts.path, html.raw(assets.style), facts.path:match("[^/]*/?[^/]*$"),
+    table.concat(inputs, "; "),
     totals(survey, facts), strip, picture(survey, slowest), rows, lists.map(survey.nodes, details),
     loops, html.raw(assets.script)).text
 end

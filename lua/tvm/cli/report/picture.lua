@@ -34,7 +34,8 @@ local function box(node, center, is_stand_in, slowest)
   return fill(BOX, is_stand_in and "earlier" or node.kind, node.id,
     math.floor(center.x - width / 2), math.floor(center.y - height / 2),
     node.title .. "\n" .. node.name, width, height, width, height, ("%.2f"):format(heat),
-    clipped(node.title, 22), note, clipped(table.concat(node.shapes, ", "), 33),
+    clipped(node.label or node.title, 22), note,
+    clipped(table.concat(node.shapes, ", "), 33),
     "#" .. node.id .. " " .. name_of(node, 30))
 end
 

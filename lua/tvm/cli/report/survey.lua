@@ -20,6 +20,7 @@ local targets = require("tvm.target")
 ---@field kind "input"|"output"|"kernel"|"view"|"control"
 ---@field name string The source's.
 ---@field title string Its operators.
+---@field label? string For a long title: its main operator, and how many others.
 ---@field shapes string[] Of its results.
 ---@field sources tvm.ReportNode[]
 ---@field users tvm.ReportNode[]
@@ -47,6 +48,8 @@ local targets = require("tvm.target")
 ---@field package lowered table<integer, integer> Positions in `loops`, by the group's hash.
 local Survey = {}
 Survey.__index = Survey
+
+local LONGEST_LABEL = 22
 
 ---These only present a weight or a literal to the operator that reads it.
 local function is_plumbing(call) return call.op == "full" or call.op:find("%.unpack$") end
@@ -122,11 +125,13 @@ end
 
 function Survey:describe_group(node, call, group)
   local flow, words, weights, is_opaque = graph.dataflow(group), {}, {}, false
+  local anchor
   node.members = {}
   for _, member in ipairs(flow.order) do
     if signature.of(member) and not is_plumbing(member) then
       words[#words + 1] = member.op ~= "reshape" and word_for(member) or nil
       node.members[#node.members + 1] = { op = member.op, attrs = attributes_text(member.attrs) }
+      anchor = access.of(member).class == "reduction" and word_for(member) or anchor
       is_opaque = is_opaque or access.of(member).class == "opaque"
     end
   end
@@ -137,6 +142,9 @@ function Survey:describe_group(node, call, group)
   end)
   node.kind = group.attrs.is_view and "view" or "kernel"
   node.title = words[1] and table.concat(words, " + ") or "copy"
+  if #node.title > LONGEST_LABEL and #words > 1 then
+    node.label = ("%s + %d more"):format(anchor or words[#words], #words - 1)
+  end
   node.multiply_adds = not is_opaque and self:number(multiply_adds(group)) or nil
   node.weight_bytes, node.result_bytes = self:bytes_of(weights), self:bytes_of(make.items(call))
   node.bytes, node.loops = self:bytes_moved(group, flow), self:loops_of(group)
