@@ -190,6 +190,13 @@ describe("data", function()
     assert.are.same({ 20000, 20000 }, { #relay.prelude.to_list(result), length:item() })
   end)
 
+  it("stays shared where it is shared", function()
+    local tree = { tag = "Leaf" }
+    for _ = 1, 100 do tree = { tag = "Pair", tree, tree } end
+    local result = build("type T { Leaf, Pair(T, T) } def @main(%t: T) { %t }")(tree)
+    assert.is_true(rawequal(result[1], result[2]) and result[1].tag == "Pair")
+  end)
+
   it("is checked", function()
     local cycle = { tag = "Cons", { 1, { tag = "None" } } }
     cycle[2] = cycle

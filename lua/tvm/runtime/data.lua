@@ -11,7 +11,7 @@ local nd = require("tvm.runtime.nd")
 
 local data = {}
 
-local unpack = lists.unpack
+local NONE = {}
 
 ---A type with its parameters filled in. Equal ones are one table, so each is expanded once.
 local function type_of(layout, args, known)
@@ -79,37 +79,45 @@ local function variant_for(value, own, port)
   return variant
 end
 
+---The nodes are listed with their fields first, as native.data takes them. The stack is in columns,
+---whose tables serve every node at a depth.
 local function encode(root, port)
-  local done, stack, is_open = {}, {}, {}
+  local list, length, count, numbers, is_open = {}, 0, 0, {}, {}
+  local values, types, variants, fields, filled, depth = {}, {}, {}, {}, {}, 0
   local function open(value, own)
     if is_open[value] then errors.raise("a table contains itself") end
-    stack[#stack + 1] = { value = value, type = own, variant = variant_for(value, own, port) }
-    is_open[value] = true
+    depth = depth + 1
+    values[depth], types[depth], variants[depth] = value, own, variant_for(value, own, port)
+    fields[depth], filled[depth], is_open[value] = fields[depth] or {}, 0, true
+    numbers[own] = numbers[own] or {}
+  end
+  local function close()
+    list[length + 1], list[length + 2] = variants[depth].number, filled[depth]
+    for position = 1, filled[depth] do list[length + 2 + position] = fields[depth][position] end
+    length, count = length + 2 + filled[depth], count + 1
+    numbers[types[depth]][values[depth]], is_open[values[depth]] = count, nil
+    depth = depth - 1
   end
   open(root, port.type)
-  while true do
-    local top = stack[#stack]
-    local own, value = top.variant.fields[#top + 1], top.value[#top + 1]
-    if not own then
-      local made = native.data(top.variant.number, unpack(top))
-      stack[#stack], is_open[top.value] = nil, nil
-      if #stack == 0 then return made end
-      done[top.type] = done[top.type] or {}
-      done[top.type][top.value] = made
-    elseif own.dtype then
-      top[#top + 1] = tensor_for(value, own)
-    elseif done[own] and done[own][value] then
-      top[#top + 1] = done[own][value]
-    else
+  while depth > 0 do
+    local position = filled[depth] + 1
+    local own, value = variants[depth].fields[position], values[depth][position]
+    local field = own and (own.dtype and tensor_for(value, own) or (numbers[own] or NONE)[value])
+    if field then
+      fields[depth][position], filled[depth] = field, position
+    elseif own then
       open(value, own)
+    else
+      close()
     end
   end
+  return native.data(list, count)
 end
 
 local function decode(root, port)
   local tables, pending = { [root] = {} }, { { root, port.type } }
   while #pending > 0 do
-    local value, own = unpack(table.remove(pending))
+    local value, own = lists.unpack(table.remove(pending), 1, 2)
     local variant, result = variants_of(own, port)[value.tag + 1], tables[value]
     result.tag = variant.tag
     for position, field in ipairs(value.fields) do
