@@ -13,6 +13,8 @@ local WEIGHT_FETCH, WEIGHT_TRANSFORM = 24, 22
 local INPUT_TRANSFORM, OUTPUT_TRANSFORM, SORTING = 10, 6, 16
 ---With vectors along the sum: each term, and adding up the lanes of one result.
 local SUMMED_TERM, COMBINING_LANES = 2.5, 200
+---A tile of one block of channels loads a scalar for each multiply-add.
+local NARROW_TILE = 1.15
 ---Weights this few stay in cache from one run to the next, and then cost this to fetch.
 local CACHED_WEIGHTS, CACHED_WEIGHT_FETCH = 1 << 18, 4
 ---Up to so many tiles, their products stay in cache while the weights are transformed in blocks.
@@ -84,7 +86,7 @@ end
 
 local function direct_cost(layer)
   local rows, columns, weights = layer.rows, layer.columns, cost.count_weights(layer)
-  local each = weights
+  local each = weights * (layer.outputs <= packing.BLOCK and NARROW_TILE or 1)
   if packing.block_for({ layer.outputs, layer.inputs, rows.taps, columns.taps }) == 1 then
     local terms = rows.taps * columns.taps * in_blocks(layer.inputs)
     each = layer.outputs * (terms * SUMMED_TERM + COMBINING_LANES)
