@@ -1,5 +1,7 @@
 local Sandbox = require("spec.support.sandbox")
 local lfs = require("lfs")
+local nd = require("tvm.runtime.nd")
+local tflite = require("spec.support.tflite.builder")
 local writer = require("tvm.frontend.onnx.writer")
 
 -- The weight is listed among the inputs, ahead of the real ones, as old exporters do.
@@ -40,6 +42,23 @@ describe("tvm check", function()
     add_folder("good", { output_0 = { 40, 500 }, output_1 = { -40, -500 } })
     add_set("good", 1, { input_0 = { 1, 1 }, input_1 = { 0, 0 }, output_1 = { -10, -100 } })
     check(0, { "PASS good (3 tensors)", "1 passed, 0 failed" }, "good")
+  end)
+
+  it("takes a TensorFlow Lite model and .npy files, and resets its state for each set", function()
+    local graph = tflite.new()
+    local function one(value) return graph:constant(nd.array({ { value } })) end
+    local inputs = { graph:input({ 1, 1 }), one(2), one(10), graph:constant(nd.array({ 1 })),
+      graph:tensor({ shape = { 1, 1 }, is_variable = true }) }
+    local recurred = graph:op("RNN", inputs, { shape = {}, name = "h" }, { activation = "relu" })
+    add_set("lite", 0, { input_0 = { { 3 } }, output_0 = { { -7 } } })
+    sandbox:save("lite/test_data_set_1/input_0.npy", { { 4 } })
+    sandbox:save("lite/test_data_set_1/output_0.npy", { { -9 } })
+    assert(lfs.mkdir(sandbox:path("lite/taps")))
+    nd.save(sandbox:path("lite/taps/all.npz"), { h = nd.array({ { 7 } }) })
+    graph:save(sandbox:path("lite/model.tflite"), { graph:op("NEG", { recurred }, { shape = {} }) })
+    check(0, { "PASS lite (3 tensors)", "1 passed, 0 failed" }, "lite")
+    add_set("lite", 1, { input_0 = { { 4 } } })
+    check(1, { "FAIL lite: it has both input_0.pb and input_0.npy", "0 passed, 1 failed" }, "lite")
   end)
 
   it("shows the worst element, in the first data set that fails", function()
@@ -101,7 +120,7 @@ describe("tvm check", function()
       "FAIL extra: test_data_set_0: there is an output_2.pb, but the model has 2 outputs",
       "FAIL short: test_data_set_0: there is no input_1.pb, for 'b'",
       "FAIL bare: compared nothing: it has no test_data_set_* folder",
-      "FAIL empty: it has no model.onnx",
+      "FAIL empty: it has no model.onnx or model.tflite",
       "FAIL absent: no such folder",
       "FAIL good/model.onnx: it is not a folder",
       "PASS good/ (1 tensor)",

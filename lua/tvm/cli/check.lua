@@ -3,8 +3,10 @@
 local compare = require("tvm.cli.compare")
 local compiler = require("tvm.cli.compiler")
 local console = require("tvm.cli.console")
+local describe = require("tvm.frontend.common.describe")
 local errors = require("tvm.runtime.errors")
 local formats = require("tvm.runtime.formats")
+local importers = require("tvm.frontend.importers")
 local layers_of = require("tvm.cli.layers")
 local progress = require("tvm.cli.progress")
 local tensor_file = require("tvm.frontend.onnx.tensor_file")
@@ -13,9 +15,9 @@ local test_folder = require("tvm.cli.test_folder")
 ---@class tvm.CheckCommand: tvm.Command
 local check = {
   summary = "Compare models' results with stored ones.",
-  description = "Run each folder's model.onnx on its test_data_set_*/input_N.pb. Compare with "
-    .. "each output_N.pb there, and each taps/*.pb with the tensor of its name. The status is 1 "
-    .. "if any folder fails or compares nothing.",
+  description = "Run each folder's model.onnx or model.tflite on its test_data_set_*/input_N.pb "
+    .. "(or .npy). Compare with each output_N.pb there, and each taps/*.pb with the tensor of its "
+    .. "name. The status is 1 if any folder fails or compares nothing.",
 }
 
 local function add_tolerance(parser, flag, argname, description)
@@ -41,8 +43,11 @@ end
 ---What input_N.pb or output_N.pb holds, and the name of the input or output that it is for.
 local function load_numbered(file, declared, role)
   local entry = declared[file.number + 1]
-  if entry then return tensor_file.load_as(file.path, entry), entry.name end
-  errors.raise("there is an %s, but the model has %s", file.name, console.count(#declared, role))
+  if not entry then
+    errors.raise("there is an %s, but the model has %s", file.name, console.count(#declared, role))
+  end
+  if file.name:find("%.npy$") then return formats.load(file.path), entry.name end
+  return tensor_file.load_as(file.path, entry), entry.name
 end
 
 ---@return { name: string, tensor: tvm.NDArray }[]
@@ -142,7 +147,7 @@ end
 ---@return table constants The inputs that it does not take, by name.
 local function prepare(path, module, sets, options)
   local is_export = compiler.is_export(path)
-  local declared = not is_export and require("tvm.frontend.onnx").describe(path, options.operators)
+  local declared = not is_export and describe(importers.for_file("check", path), path, options)
   if module or is_export then
     options.outputs = nil
     return prepare_export(compiler.compile(module or path, options), declared, sets)
@@ -160,6 +165,7 @@ local function check_folder(folder, module, options, tolerance)
   for position, set in ipairs(sets) do
     meter("checking", (position - 1) / #sets)
     local ok, failure = console.try(function()
+      model:reset()
       local results = model:run(load_inputs(set, declared, constants))
       compared = compared + compare_results(results, set, declared, tolerance)
     end)

@@ -1,14 +1,17 @@
 -- Finding the files of a folder that is laid out as in ONNX's test suite.
 --
---   model.onnx, or else an exported model.so
---   test_data_set_0/input_0.pb, output_0.pb, ...
+--   model.onnx or model.tflite, or else an exported model.so
+--   test_data_set_0/input_0.pb, output_0.pb, ...     or .npy
 --   test_data_set_0/taps/*.pb     or .npz or .safetensors
 --   taps/*.pb                     these belong to the first data set
 
 local errors = require("tvm.runtime.errors")
 local lfs = require("lfs")
+local lists = require("tvm.runtime.lists")
 
 local test_folder = {}
+
+local SOURCES = { "model.onnx", "model.tflite" }
 
 ---@class tvm.TestFile
 ---@field name string
@@ -39,13 +42,32 @@ local function list(folder, pattern)
   return found
 end
 
+local function list_each(folder, stem, extensions)
+  return lists.join(table.unpack(lists.map(extensions, function(extension)
+    return list(folder, ("^%s%%.%s$"):format(stem, extension))
+  end)))
+end
+
 local function list_taps(folder)
-  local taps = {}
-  for _, extension in ipairs({ "pb", "npz", "safetensors" }) do
-    local found = list(folder .. "/taps", "^[^.].-(%d*)%." .. extension .. "$")
-    table.move(found, 1, #found, #taps + 1, taps)
+  return list_each(folder .. "/taps", "[^.].-(%d*)", { "pb", "npz", "safetensors" })
+end
+
+local function list_numbered(folder, role)
+  local found, by_number = list_each(folder, role .. "_(%d+)", { "pb", "npy" }), {}
+  for _, file in ipairs(found) do
+    local other = by_number[file.number]
+    if other then errors.raise("it has both %s and %s", other.name, file.name) end
+    by_number[file.number] = file
   end
-  return taps
+  return found
+end
+
+local function find_model(folder, module)
+  for _, name in ipairs(SOURCES) do
+    if lfs.attributes(folder .. "/" .. name) then return folder .. "/" .. name end
+  end
+  return module or lfs.attributes(folder .. "/model.so") and folder .. "/model.so"
+    or errors.raise("it has no %s", table.concat(SOURCES, " or "))
 end
 
 ---@param folder string
@@ -56,18 +78,12 @@ function test_folder.read(folder, module)
   local mode = lfs.attributes(folder, "mode")
   if mode ~= "directory" then errors.raise(mode and "it is not a folder" or "no such folder") end
   folder = folder:gsub("/$", "")
-  local model_path = folder .. "/model.onnx"
-  if not lfs.attributes(model_path) then
-    model_path = module or folder .. "/model.so"
-    if not (module or lfs.attributes(model_path)) then errors.raise("it has no model.onnx") end
-  end
-
-  local sets = {}
+  local model_path, sets = find_model(folder, module), {}
   for position, entry in ipairs(list(folder, "^test_data_set_(.*)$")) do
     sets[position] = {
       name = entry.name,
-      inputs = list(entry.path, "^input_(%d+)%.pb$"),
-      outputs = list(entry.path, "^output_(%d+)%.pb$"),
+      inputs = list_numbered(entry.path, "input"),
+      outputs = list_numbered(entry.path, "output"),
       taps = list_taps(entry.path),
     }
   end

@@ -10,7 +10,7 @@ local support = require("tvm.frontend.common.support")
 ---@field opset? integer
 ---@field ir_version? integer
 ---@field producer string
----@field inputs tvm.FileValueInfo[]
+---@field inputs tvm.FileValueInfo[] Without what the format itself keeps between runs.
 ---@field outputs tvm.FileValueInfo[] As declared, which may be wrong.
 ---@field nodes tvm.FileNode[] Of the outermost graph.
 ---@field node_count integer
@@ -33,6 +33,13 @@ local function count_operators(nodes)
     return a.name < b.name
   end)
   return operators
+end
+
+local function without_state(ports, state)
+  local kept, is_state = {}, {}
+  for input, output in pairs(state or {}) do is_state[input], is_state[output] = true, true end
+  for _, port in ipairs(ports) do kept[#kept + 1] = not is_state[port.name] and port or nil end
+  return kept
 end
 
 ---@param importer tvm.Importer
@@ -60,8 +67,8 @@ return function(importer, path, given)
     opset = model.opset,
     ir_version = model.ir_version,
     producer = model.producer,
-    inputs = model.inputs,
-    outputs = model.outputs,
+    inputs = without_state(model.inputs, model.state),
+    outputs = without_state(model.outputs, model.state),
     nodes = model.nodes,
     node_count = #nodes,
     operators = count_operators(nodes),
