@@ -227,4 +227,38 @@ return {
     inputs = { reals(2, 3), signed(3, 2), scale(0.01) },
     outputs = { { shape = { 2, 2 }, -0.45588, 0.0058824, 0.2902, -0.062745 } },
   },
+  {
+    op = "QLinearWhere",
+    domain = MICROSOFT,
+    inputs = {
+      { shape = { 2, 1 }, dtype = "bool", true, false }, bytes(2, 3), scale(0.02), zero(120),
+      bytes(3), scale(0.013), zero(90), scale(0.0213), zero(100),
+    },
+    outputs = { { shape = { 2, 3 }, dtype = "uint8", 184, 91, 116, 101, 167, 57 } },
+  },
+  {
+    op = "QAttention",
+    domain = MICROSOFT,
+    attributes = { num_heads = 2 },
+    inputs = {
+      bytes(1, 3, 4), signed(4, 12), reals(12), scale(0.02), scale(0.01),
+      { shape = { 1 }, dtype = "int32", 2 }, zero(120), { shape = {}, dtype = "int8", 3 },
+    },
+    outputs = { { shape = { 1, 3, 4 }, 2.0487, -2.6817, 0.60633, -0.16586, 2.0437, -2.6856,
+      0.72441, -0.20624, 2.0584, -2.674, 0.60621, -0.16582 } },
+  },
+  -- One step, on data and states that ONNX Runtime's rounding to bytes does not move.
+  {
+    op = "DynamicQuantizeLSTM",
+    domain = MICROSOFT,
+    attributes = { hidden_size = 2, direction = "bidirectional" },
+    inputs = {
+      { shape = { 1, 1, 3 }, 0, 2.55, 1 }, signed(2, 3, 8), signed(2, 2, 8), reals(2, 16), false,
+      { shape = { 2, 1, 2 }, 0, 1.275, 0.5, 1.275 }, false, false,
+      { shape = { 2 }, 0.01, 0.02 }, { shape = { 2 }, dtype = "int8", 0, 0 },
+      { shape = { 2, 8 }, step = 1 / 400, middle = 0.03 },
+      { shape = { 2, 8 }, dtype = "int8", step = 0, middle = 0 },
+    },
+    outputs = { { shape = { 1, 2, 1, 2 }, -0.02041, -0.010851, 0.69642, -0.0040225 } },
+  },
 }

@@ -3,8 +3,11 @@
 local arith = require("tvm.arith")
 local errors = require("tvm.runtime.errors")
 local heads = require("tvm.frontend.onnx.heads")
+local quantized = require("tvm.frontend.onnx.operators.quantized")
 local shapes = require("tvm.topi.shapes")
 local tir = require("tvm.tir")
+
+local integer_product = quantized["com.microsoft::MatMulIntegerToFloat"].translate
 
 ---@type table<string, tvm.OnnxTranslation>
 local operators = {}
@@ -57,6 +60,21 @@ local function thirds(ops, x, sizes)
   return parts
 end
 
+local function attend_to_self(node, projected, bias, mask, past, score_bias)
+  local ops, third = node:composer(), projected:dim(-1) // 3
+  local parts = thirds(ops, bias and ops:add(projected, bias) or projected,
+    node.attributes.qkv_hidden_sizes or { third, third, third })
+  for position, part in ipairs(parts) do
+    local earlier = position > 1 and past and ops:pick(past, 0, position - 2) or nil
+    local apart = heads.split(ops, part, node:required("num_heads"))
+    parts[position] = heads.after(ops, earlier, apart)
+  end
+  local result = attend(node, parts[1], parts[2], parts[3], mask, score_bias)
+  if not node:wants_output(2) then return result end
+  local present = ops:join({ parts[2], parts[3] }, 0)
+  return result, ops:reshape(present, shapes.join({ 2 }, parts[2].shape))
+end
+
 operators["com.microsoft::Attention"] = {
   inputs = { 2, 6 },
   outputs = 2,
@@ -66,20 +84,18 @@ operators["com.microsoft::Attention"] = {
     qkv_hidden_sizes = "ints",
     rotary_embedding_dim = "int",
   }),
-  translate = function(node, x, weight, bias, mask, past, score_bias)
-    local ops, third = node:composer(), weight:dim(1) // 3
-    local projected = ops:call("matmul", { x, weight })
-    local parts = thirds(ops, bias and ops:add(projected, bias) or projected,
-      node.attributes.qkv_hidden_sizes or { third, third, third })
-    for position, part in ipairs(parts) do
-      local earlier = position > 1 and past and ops:pick(past, 0, position - 2) or nil
-      local apart = heads.split(ops, part, node:required("num_heads"))
-      parts[position] = heads.after(ops, earlier, apart)
-    end
-    local result = attend(node, parts[1], parts[2], parts[3], mask, score_bias)
-    if not node:wants_output(2) then return result end
-    local present = ops:join({ parts[2], parts[3] }, 0)
-    return result, ops:reshape(present, shapes.join({ 2 }, parts[2].shape))
+  translate = function(node, x, weight, ...)
+    return attend_to_self(node, node:call("matmul", { x, weight }), ...)
+  end,
+}
+
+operators["com.microsoft::QAttention"] = {
+  inputs = { 5, 9 },
+  outputs = 2,
+  attributes = attributes({ do_rotary = { 0 }, past_present_share_buffer = { 0 } }),
+  translate = function(node, x, weight, bias, x_scale, weight_scale, mask, x_zero, zero, past)
+    local projected = integer_product(node, x, weight, x_scale, weight_scale, x_zero, zero)
+    return attend_to_self(node, projected, bias, mask, past)
   end,
 }
 

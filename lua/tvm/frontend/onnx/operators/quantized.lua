@@ -180,6 +180,17 @@ operators["com.microsoft::QLinearConcat"] = {
   end,
 }
 
+operators["com.microsoft::QLinearWhere"] = {
+  inputs = { 9, 9 },
+  translate = function(node, condition)
+    local function real(first)
+      return (node:call("qnn.dequantize", shapes.slice(node.inputs, first, first + 2)))
+    end
+    local chosen = node:call("where", { condition, real(2), real(5) })
+    return quantized(node, chosen, node:input(8), node:input(9))
+  end,
+}
+
 ---An operator that applies a function of real numbers to one quantised tensor.
 local function define_through_floats(name, attributes, apply)
   operators["com.microsoft::QLinear" .. name] = {

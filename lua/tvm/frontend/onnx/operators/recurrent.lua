@@ -61,4 +61,25 @@ for name, row in pairs({
   }
 end
 
+---Weights { directions, in, gates }, with a scale for each direction or each gate, as LSTM's.
+local function dequantized(node, weight, scale, zero_point)
+  local ops = node:composer()
+  shapes.expect(weight, { false, false, false }, "a weight")
+  local function by_gate(x) return ops:reshape(x, { weight:dim(0), 1, -1 }) end
+  local steps = ops:cast(ops:call("qnn.center", { weight, by_gate(zero_point) }), scale.dtype)
+  return ops:transpose(ops:multiply(steps, by_gate(scale)), { 0, 2, 1 })
+end
+
+-- ONNX Runtime also rounds the data and the state to bytes, by ranges that depend on how its
+-- threads share the batch. Here they stay floats, and the recurrence stays one kernel.
+operators["com.microsoft::DynamicQuantizeLSTM"] = {
+  inputs = { 3, 12 },
+  outputs = 3,
+  attributes = operators.LSTM.attributes,
+  translate = function(node, x, w, r, ...)
+    return operators.LSTM.translate(node, x, dequantized(node, w, node:input(9), node:input(10)),
+      dequantized(node, r, node:input(11), node:input(12)), ...)
+  end,
+}
+
 return operators
