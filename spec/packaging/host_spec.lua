@@ -68,6 +68,16 @@ describe("a C host #heavy", function()
     check("./c", "sized", "where.so")
   end)
 
+  it("gets the scales of a quantised model", function()
+    local graph = require("spec.support.tflite.builder").new()
+    graph:input({ 1 })
+    local x = graph:input({ 1 }, { dtype = "int8", scale = 0.25, zero_point = -3 })
+    local y = graph:op("QUANTIZE", { x },
+      { shape = {}, dtype = "int8", scale = 0.375, zero_point = 9 })
+    tvm.compile(graph:save(folder .. "/scaled.tflite", { y })):export(folder .. "/scaled.so")
+    check("./c", "scales", "scaled.so")
+  end)
+
   it("calls a kernel", function()
     local A = tvm.te.placeholder({ tvm.te.var("n"), 256 })
     tvm.build({ A, tvm.te.compute(A.shape, function(i, j) return A(i, j) * 3 end) })

@@ -89,6 +89,17 @@ static void check_signature(TvmModel *model) {
     REQUIRE(!tvm_model_load("absent.so") && !tvm_model_load_bytes("junk", 4));
 }
 
+/* The model takes a float and steps of 1/4 from -3, and gives steps of 3/8 from 9. */
+static void check_scales(TvmModel *model) {
+    TvmTensorInfo info;
+    REQUIRE(tvm_model_get_input(model, 1, &info) == TVM_OK);
+    REQUIRE(info.scale == 0.25 && info.zero_point == -3);
+    REQUIRE(tvm_model_get_input(model, 0, &info) == TVM_OK);
+    REQUIRE(info.scale == 0 && info.zero_point == 0);
+    REQUIRE(tvm_model_get_output(model, 0, &info) == TVM_OK);
+    REQUIRE(info.scale == 0.375 && info.zero_point == 9);
+}
+
 static void check_steady(TvmModel *model) {
     run_once(model, ROWS, PITCH, 1);
     run_once(model, ROWS, PITCH, 2);
@@ -192,10 +203,10 @@ static void check_kernel(TvmModel *model) {
 static const struct {
     const char *name;
     void (*check)(TvmModel *model);
-} checks[] = {{"signature", check_signature}, {"steady", check_steady},
-              {"realtime", check_realtime},   {"state", check_state},
-              {"jobs", check_jobs},           {"parallel", check_parallel},
-              {"sized", check_sized},         {"kernel", check_kernel}};
+} checks[] = {
+    {"signature", check_signature}, {"steady", check_steady}, {"realtime", check_realtime},
+    {"state", check_state},         {"jobs", check_jobs},     {"parallel", check_parallel},
+    {"sized", check_sized},         {"kernel", check_kernel}, {"scales", check_scales}};
 
 int main(int count, char **words) {
     static const TvmAllocator allocator = {count_allocation, count_free, NULL};
