@@ -44,6 +44,6 @@ describe("LiteRT agrees #heavy", function()
   lazy_teardown(function() shell.remove(scratch) end)
 
   for number, case in ipairs(cases) do
-    it("on " .. case.name, function() litert.check(folder_of(number), runs[number], case.steps) end)
+    it("on " .. case.name, function() litert.check(folder_of(number), runs[number]) end)
   end
 end)

@@ -82,8 +82,7 @@ local cases = { all = {} }
 
 ---@param kinds string Letters of KINDS, and "h" for floats with int8 weights.
 ---@param build function Takes the case and the operator's name, and returns the outputs.
----@param steps? table<string, integer> By kind: how far an integer result may be from LiteRT's.
-function cases.define(ops, kinds, build, label, steps)
+function cases.define(ops, kinds, build, label)
   for op in ops:gmatch("%S+") do
     for kind in kinds:gmatch(".") do
       local dtype = KINDS[kind] or "float32"
@@ -97,8 +96,7 @@ function cases.define(ops, kinds, build, label, steps)
         if alter then alter(case.graph) end
         return case.graph:bytes(outputs), case.runs
       end
-      table.insert(cases.all, { name = name, op = op, kind = kind, make = make,
-        steps = (steps or {})[kind] })
+      table.insert(cases.all, { name = name, op = op, kind = kind, make = make })
     end
   end
 end

@@ -54,9 +54,11 @@ define("SOFTMAX", "q", function(c, op)
   local result = { dtype = "int16", shape = {}, scale = 2 ^ -16, zero_point = -32768 }
   return c:op(op, { c:input({ 30, 10 }, c:type(30)) }, result, { beta = 1 })
 end, "to int16")
-define("LOG_SOFTMAX", "fqu", function(c, op)
-  return c:op(op, { c:input({ 100, 10 }, c:type(9)) }, fixed(c, 1 / 16, 127))
-end, nil, { q = 1, u = 1 })
+for _, size in ipairs({ 0.5, 9, 40 }) do
+  define("LOG_SOFTMAX", "fqu", function(c, op)
+    return c:op(op, { c:input({ 2000, 10 }, c:type(size)) }, fixed(c, 1 / 16, 127))
+  end, ("up to %g"):format(size))
+end
 define("L2_NORMALIZATION", "fqu", function(c, op)
   return c:op(op, { c:input({ 90, 7 }) }, fixed(c, 1 / 128, 0))
 end)

@@ -1,6 +1,8 @@
 -- Cases for TensorFlow Lite's convolutions, products, pools, recurrences and detection.
 
 local define = require("spec.support.tflite.cases").define
+local join = require("tvm.runtime.lists").join
+local slice = require("tvm.topi.shapes").slice
 
 local WINDOWS = {
   same = { padding = "same", stride_h = 2, stride_w = 1, activation = "relu6" },
@@ -83,29 +85,38 @@ local function sequence_shape(op, time_major)
   return time_major and { STEPS, BATCH, FEATURES } or { BATCH, STEPS, FEATURES }
 end
 
+local function lstm_inputs(c, x, has, held)
+  local is_integer, width, inputs = c.dtype == "int8", has.projection and 3 or UNITS, { x }
+  for position = 2, 24 do inputs[position] = false end
+  for gate = has.coupled and 1 or 0, 3 do
+    inputs[2 + gate] = c:weights({ UNITS, FEATURES })
+    inputs[6 + gate] = c:weights({ UNITS, width })
+    inputs[13 + gate] = c:bias(UNITS, x, inputs[2 + gate])
+    if has.peepholes and gate ~= 2 then inputs[10 + math.min(gate, 2)] = c:weights({ UNITS }) end
+    if has.norms then inputs[21 + gate] = c:constant({ UNITS }, {}) end
+  end
+  if has.projection then
+    inputs[17], inputs[18] = c:weights({ width, UNITS }), c:constant({ width }, {})
+  end
+  inputs[19] = variable(c, width, held)
+  inputs[20] = variable(c, UNITS, is_integer and { dtype = "int16", scale = 2 ^ -12 } or nil)
+  return inputs
+end
+
+local function lstm_options(has)
+  return { activation = "tanh", cell_clip = 0.9, proj_clip = 1.5, merge_outputs = has.merged,
+    time_major = has.time_major or false, asymmetric_inputs = has.time_major }
+end
+
 local function lstm(has)
   return function(c, op)
-    local is_integer, width = c.dtype == "int8", has.projection and 3 or UNITS
-    local inputs, intermediates = { c:input(sequence_shape(op, has.time_major)) }, {}
+    local is_integer, intermediates = c.dtype == "int8", {}
     local held = is_integer and { dtype = "int8", scale = 0.007, zero_point = -9 } or {}
-    for position = 2, 24 do inputs[position] = false end
-    for gate = has.coupled and 1 or 0, 3 do
-      inputs[2 + gate], inputs[6 + gate] = c:weights({ UNITS, FEATURES }),
-        c:weights({ UNITS, width })
-      inputs[13 + gate] = c:bias(UNITS, inputs[1], inputs[2 + gate])
-      if has.peepholes and gate ~= 2 then inputs[10 + math.min(gate, 2)] = c:weights({ UNITS }) end
-      if has.norms then inputs[21 + gate] = c:constant({ UNITS }, {}) end
-    end
-    if has.projection then
-      inputs[17], inputs[18] = c:weights({ width, UNITS }), c:constant({ width }, {})
-    end
-    inputs[19] = variable(c, width, held)
-    inputs[20] = variable(c, UNITS, is_integer and { dtype = "int16", scale = 2 ^ -12 } or nil)
+    local inputs = lstm_inputs(c, c:input(sequence_shape(op, has.time_major)), has, held)
     for position = 1, is_integer and 5 or 0 do
       intermediates[position] = c.graph:tensor(c:like(held, { 0 }))
     end
-    return c:op(op, inputs, c:like(held), { activation = "tanh", cell_clip = 0.9, proj_clip = 1.5,
-      time_major = has.time_major, asymmetric_inputs = has.time_major }, intermediates)
+    return c:op(op, inputs, c:like(held), lstm_options(has), intermediates)
   end
 end
 
@@ -114,6 +125,20 @@ define(LSTMS, "fhq", lstm({}))
 define("UNIDIRECTIONAL_SEQUENCE_LSTM", "fhq", lstm({ time_major = true }), "by time")
 define(LSTMS, "fh", lstm({ coupled = true, peepholes = true, projection = true, norms = true }),
   "in full")
+
+for label, has in pairs({
+  merged = { merged = true, time_major = true, peepholes = true, projection = true },
+  ["with data for each way"] = { other_data = true },
+}) do
+  define("BIDIRECTIONAL_SEQUENCE_LSTM", "fh", function(c, op)
+    local x = c:input(sequence_shape(op, has.time_major))
+    local ahead, back = lstm_inputs(c, x, has), lstm_inputs(c, x, has)
+    local inputs = join(slice(ahead, 1, 18), slice(back, 2, 18), slice(ahead, 19, 20),
+      slice(back, 19, 20), { has.other_data and c:input(x.shape) or false })
+    for position = 41, 48 do inputs[position] = false end
+    return c:op(op, inputs, has.merged and c:type() or { c:type(), c:type() }, lstm_options(has))
+  end, label)
+end
 
 define("RNN UNIDIRECTIONAL_SEQUENCE_RNN", "fh", function(c, op)
   return c:op(op, { c:input(sequence_shape(op)), c:weights({ UNITS, FEATURES }),

@@ -64,10 +64,10 @@ local function flat(tensor)
   end)
 end
 
-local function compare(what, expected, actual, steps)
+local function compare(what, expected, actual)
   assert.are.equal(expected.dtype, actual.dtype, what)
   assert.are.equal(tostring(expected.shape), tostring(actual.shape), what)
-  local wanted, got, allowed = flat(expected), flat(actual), steps or 0
+  local wanted, got, allowed = flat(expected), flat(actual), 0
   for _, element in ipairs(expected.dtype:find("float") and wanted or {}) do
     if math.abs(element) < 1e30 then allowed = math.max(allowed, 1e-4 * math.abs(element)) end
   end
@@ -82,8 +82,8 @@ local function compare(what, expected, actual, steps)
     what, misses, #wanted, worst, first - 1, got[first], wanted[first]))
 end
 
----Assert that we give LiteRT's floats within 1e-4 of their scale, and its integers within `steps`.
-function litert.check(folder, runs, steps)
+---Assert that we give LiteRT's floats within 1e-4 of their scale, and its very integers.
+function litert.check(folder, runs)
   if lfs.attributes(folder .. "/error.txt") then
     error("LiteRT fails: " .. files.read(folder .. "/error.txt"), 0)
   end
@@ -91,7 +91,7 @@ function litert.check(folder, runs, steps)
   for run, inputs in ipairs(runs) do
     for position, actual in ipairs({ model(table.unpack(inputs)) }) do
       local expected = nd.load(("%s/output_%d_%d.npy"):format(folder, run, position))
-      compare(("run %d, output %d"):format(run, position), expected, actual, steps)
+      compare(("run %d, output %d"):format(run, position), expected, actual)
     end
   end
 end

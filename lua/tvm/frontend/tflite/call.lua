@@ -97,6 +97,31 @@ function Call:real(position)
   return (self:call("qnn.dequantize", { value, scale, zero_point }, { axis = declared.axis }))
 end
 
+---A function of the first input's real values, quantised again.
+---@param op string
+---@return tvm.Value
+function Call:through_floats(op)
+  local result = self:call(op, { self:real(1) })
+  return (self:call("qnn.quantize", { result, Call.parameters(self:result()) },
+    { rounding = "away" }))
+end
+
+---What takes steps of the first input to those of the result.
+---@return number
+function Call:ratio() return self:operand(1).scale / self:result().scale end
+
+---The node, as if it had only some of its inputs.
+---@param positions integer[] Where each of them is.
+---@return tvm.TfliteCall
+function Call:with_inputs(positions)
+  local source = setmetatable({ operands = {} }, { __index = self.source })
+  local inputs = {}
+  for new, old in ipairs(positions) do
+    inputs[new], source.operands[new] = self.inputs[old], self.source.operands[old] or false
+  end
+  return setmetatable({ inputs = inputs, source = source }, { __index = self })
+end
+
 ---Whole steps times a real factor, by the fixed-point product that most operators use.
 ---@param steps tvm.Value
 ---@param factor number

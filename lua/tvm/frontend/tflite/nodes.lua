@@ -13,6 +13,7 @@ local nodes = {}
 ---@field is_recurrent? boolean It gives the new values of its variables, after its outputs.
 
 local IS_RECURRENT = {
+  BIDIRECTIONAL_SEQUENCE_LSTM = true,
   LSTM = true,
   RNN = true,
   SVDF = true,

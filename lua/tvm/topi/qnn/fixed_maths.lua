@@ -112,6 +112,37 @@ function fixed_maths.leading_reciprocal(x)
   return LONG:reciprocal((x << 32 - fixed_maths.length(x)) & LONG.most)
 end
 
+local ROOT_HALF, FOURTH_ROOT_TWO = math.sqrt(0.5), 2 ^ 0.25
+
+---log(r * 2 ^ (1 / 4)) for r in [sqrt(1 / 2), 1], as a fraction whose denominator is less 1.
+local function log_near_one(r)
+  local function times(x, real) return LONG:product(x, LONG:constant(real * FOURTH_ROOT_TWO)) end
+  local centre = LONG:constant(1 / FOURTH_ROOT_TWO)
+  local mean, gap = (r >> 1) + (centre + 1 >> 1), (r - centre) * 2
+  local square = LONG:product(gap, gap)
+  local factor = LONG:constant(2 / FOURTH_ROOT_TWO - FOURTH_ROOT_TWO) + gap + times(square, 1 / 20)
+  return LONG:product(gap, r) + times(LONG:product(gap, square), 11 / 240),
+    LONG:product(mean, factor) + times(gap, 1 / 4)
+end
+
+---log(x) for x >= 1, from how many half powers of two it has, and what is left.
+---@param x tvm.Expr
+---@param whole_bits integer
+---@param result_whole_bits integer
+---@return tvm.Expr
+function fixed_maths.log(x, whole_bits, result_whole_bits)
+  local length, root_half = fixed_maths.length(x), LONG:constant(ROOT_HALF)
+  local is_low = fixed_maths.length(LONG:product(x, root_half)):lt(length)
+  local leading = x << 31 - length
+  local raised = LONG:shift_left(LONG:product(leading, root_half), 1)
+  local top, bottom = log_near_one(choose(is_low, raised, tir.min(raised, leading)))
+  -- The sum has a whole bit to spare.
+  local quarters = 4 * (length + whole_bits - 32) + choose(is_low, 1, 3)
+  local power = LONG:product(quarters << 28 - result_whole_bits, LONG:constant(math.log(2)))
+  local rest = LONG:product(shift_rounding(top, result_whole_bits + 1), LONG:reciprocal(bottom))
+  return LONG:shift_left(power + rest, 1)
+end
+
 ---The factor 1 / sqrt(x), by five of Newton's steps with three whole bits.
 ---@param x tvm.Expr
 ---@return tvm.Expr multiplier
@@ -125,7 +156,7 @@ function fixed_maths.inverse_root(x)
     local cube = LONG:shift_left(LONG:product(LONG:product(root, root), root), 6)
     root = LONG:shift_left(LONG:product(LONG:constant(1.5, 3), root) - LONG:product(half, cube), 3)
   end
-  local multiplier = LONG:product(root, LONG:constant(math.sqrt(0.5))) << tir.max(moves - 11, 0)
+  local multiplier = LONG:product(root, LONG:constant(ROOT_HALF)) << tir.max(moves - 11, 0)
   return choose(x:le(1), LONG.most, multiplier), choose(x:le(1), 0, tir.min(moves - 11, 0))
 end
 

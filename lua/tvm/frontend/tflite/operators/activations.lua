@@ -30,23 +30,13 @@ local function by_steps(func)
   end
 end
 
-local function through_floats(op)
-  return function(node)
-    local result = node:call(op, { node:real(1) })
-    return node:call("qnn.quantize", { result, node.parameters(node:result()) },
-      { rounding = "away" })
-  end
-end
-
-local function ratio_of(node) return node:operand(1).scale / node:result().scale end
-
 for name, op in pairs({ CEIL = "ceil", FLOOR = "floor", LOGICAL_NOT = "logical_not",
   ROUND = "nearbyint", SIGN = "sign" }) do
   define(name, op)
 end
 
 for name, op in pairs({ COS = "cos", NEG = "negative", SIN = "sin" }) do
-  define(name, op, through_floats(op))
+  define(name, op, function(node) return node:through_floats(op) end)
 end
 
 -- This one truncates.
@@ -65,7 +55,7 @@ define("LOG", "log", function(node, x)
 end)
 
 define("ABS", "abs", function(node)
-  return node:saturate(node:scale_steps(node:call("abs", { node:steps(1) }), ratio_of(node)))
+  return node:saturate(node:scale_steps(node:call("abs", { node:steps(1) }), node:ratio()))
 end)
 
 local function sigmoid(x) return 1 / single(1 + single(math.exp(-x))) end
@@ -102,22 +92,23 @@ define("HARD_SWISH", "nn.hard_swish", by_steps(function(node, steps)
   return node:saturate(node:call("qnn.hard_swish_steps", { steps }, scales))
 end))
 
+local function requantize(node)
+  return node:saturate(node:scale_steps(node:steps(1), node:ratio()))
+end
+
 for _, name in ipairs({ "RELU", "RELU6", "RELU_N1_TO_1", "RELU_0_TO_1" }) do
   operators[name] = {
     inputs = { 1, 1 },
     translate = function(node, x) return node:activate(x, name:lower()) end,
-    quantized = function(node)
-      local rescaled = node:saturate(node:scale_steps(node:steps(1), ratio_of(node)))
-      return node:activate(rescaled, name:lower())
-    end,
+    quantized = function(node) return node:activate(requantize(node), name:lower()) end,
   }
 end
 
 ---@param slope number The real value of one step of `sloped`, for each step of the input.
 local function leak(node, steps, sloped, slope)
-  local factor = ratio_of(node) * slope
+  local factor = node:ratio() * slope
   return node:saturate(node:call("where", { node:composer():call("less", { steps, 0 }),
-    node:scale_steps(sloped, factor), node:scale_steps(steps, ratio_of(node)) }))
+    node:scale_steps(sloped, factor), node:scale_steps(steps, node:ratio()) }))
 end
 
 operators.LEAKY_RELU = {
@@ -190,10 +181,6 @@ operators.DEQUANTIZE = {
   quantized = true,
   translate = function(node) return node:real(1) end,
 }
-
-local function requantize(node)
-  return node:saturate(node:scale_steps(node:steps(1), node:operand(1).scale / node:result().scale))
-end
 
 operators.QUANTIZE = {
   inputs = { 1, 1 },

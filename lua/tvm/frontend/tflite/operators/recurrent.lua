@@ -84,14 +84,39 @@ local function integer_lstm(node, x)
   return lstm.in_integers(node, x, state_of(node, lstm.STATE, x), state_of(node, lstm.CELL, x))
 end
 
-local function define(name, fewest, most, states, translate, quantized)
-  operators[name] = { inputs = { fewest, most }, outputs = 1 + states, translate = translate,
+local function define(name, fewest, most, outputs, translate, quantized)
+  operators[name] = { inputs = { fewest, most }, outputs = outputs, translate = translate,
     hybrid = translate, quantized = quantized }
 end
 
 for _, name in ipairs({ "LSTM", "UNIDIRECTIONAL_SEQUENCE_LSTM" }) do
-  define(name, 1, 24, 2, by_time(float_lstm), by_time(integer_lstm))
+  define(name, 1, 24, 3, by_time(float_lstm), by_time(integer_lstm))
 end
+
+-- After the data come each way's weights, then each way's two states, then other data for the
+-- second way, and then weights by which both ways would read that.
+local FORWARD, BACKWARD = { weights = 2, states = 36 }, { weights = 19, states = 38 }
+local OTHER_DATA, OTHER_FORGET_WEIGHTS = 40, 42
+
+local function one_way(node, way, x)
+  local positions = { 1, [lstm.STATE] = way.states, [lstm.CELL] = way.states + 1 }
+  for position = 2, lstm.STATE - 1 do positions[position] = way.weights + position - 2 end
+  local output, state, cell = by_time(float_lstm)(node:with_inputs(positions), x)
+  return output, { state, cell }
+end
+
+define("BIDIRECTIONAL_SEQUENCE_LSTM", 1, 48, 6, function(node, x)
+  if node.inputs[OTHER_FORGET_WEIGHTS] then errors.raise("auxiliary weights are not supported") end
+  local function reversed(y)
+    return (node:call("reverse", { y }, { axis = node.attributes.time_major and 0 or 1 }))
+  end
+  local ahead, first_states = one_way(node, FORWARD, x)
+  local back, second_states = one_way(node, BACKWARD, reversed(node.inputs[OTHER_DATA] or x))
+  local outputs = { ahead, reversed(back) }
+  if node.attributes.merge_outputs then outputs = { node:composer():join(outputs, -1) } end
+  if #outputs ~= #node.source.results then errors.raise("it must have %d outputs", #outputs) end
+  return table.unpack(lists.join(outputs, first_states, second_states))
+end)
 
 local function rnn(node, x)
   local state, activation = state_of(node, 5, x), OUR_ACTIVATIONS[node.attributes.activation]
@@ -107,11 +132,11 @@ local function rnn(node, x)
 end
 
 for _, name in ipairs({ "RNN", "UNIDIRECTIONAL_SEQUENCE_RNN" }) do
-  define(name, 5, 5, 1, by_time(rnn))
+  define(name, 5, 5, 2, by_time(rnn))
 end
 
 -- Each filter remembers its latest values, and `rank` filters add up to one unit.
-define("SVDF", 3, 5, 1, function(node, x, _, _, bias)
+define("SVDF", 3, 5, 2, function(node, x, _, _, bias)
   local ops, by_age = node:composer(), node:real(3)
   local features, state = products.by_matrix(node, x, 2), node:input(5)
   local memory = ops:reshape(state, { x:dim(0), by_age:dim(0), by_age:dim(1) })

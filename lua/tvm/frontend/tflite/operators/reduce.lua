@@ -32,17 +32,15 @@ define("REDUCE_PROD", "prod")
 define("REDUCE_MAX", "max", true)
 define("REDUCE_MIN", "min", true)
 
-local function ratio_of(node) return node:operand(1).scale / node:result().scale end
-
 define("SUM", "sum", function(node, x)
   local total = node:call("sum", { node:steps(1) }, (reduction_of(node, x)))
-  return node:saturate(node:scale_steps(total, ratio_of(node)))
+  return node:saturate(node:scale_steps(total, node:ratio()))
 end)
 
 define("MEAN", "mean", function(node, x)
   local attrs, count = reduction_of(node, x)
   local total = node:call("sum", { node:steps(1) }, attrs)
-  local args = { total, relay.dims({ count }, {}), relay.const(ratio_of(node), "float64") }
+  local args = { total, relay.dims({ count }, {}), relay.const(node:ratio(), "float64") }
   return node:saturate(node:call("qnn.average_steps", args))
 end)
 
@@ -84,10 +82,12 @@ operators.SOFTMAX = {
 operators.LOG_SOFTMAX = {
   inputs = { 1, 1 },
   translate = function(node, x) return node:call("nn.log_softmax", { x }) end,
-  quantized = function(node)
-    local result = node:call("nn.log_softmax", { node:real(1) })
-    return node:call("qnn.quantize", { result, node.parameters(node:result()) },
-      { rounding = "away" })
+  quantized = function(node, x)
+    local result, highest = node:result(), select(2, tables.limits(x.dtype))
+    if x.dtype == "int16" or result.scale ~= 1 / 16 or result.zero_point ~= highest then
+      return node:through_floats("nn.log_softmax")
+    end
+    return node:call("qnn.log_softmax", { x }, { scale = node:operand(1).scale })
   end,
 }
 
