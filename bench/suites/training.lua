@@ -70,10 +70,23 @@ local function start_peer(problem)
   end
 end
 
-local function prepare(settings, network)
+---Each makes the function that takes a step, and gives the loss.
+local WAYS = {
+  step = function(layers)
+    local optimizer, gradient = tvm.optim.adam(layers), tvm.jit(tvm.value_and_grad(loss))
+    return function(data, labels)
+      local value, gradients = gradient(layers, data, labels)
+      optimizer:step(gradients)
+      return value
+    end
+  end,
+  minimizer = function(layers) return tvm.optim.adam(layers):minimizer(loss) end,
+}
+
+local function prepare(settings, network, way)
   local problem = random_problem(table.unpack(network, 2))
   local ask, data, labels = start_peer(problem), problem.data, problem.labels
-  local step, first = tvm.optim.adam(problem.layers):minimizer(loss), ask(1)
+  local step, first = WAYS[way](problem.layers), ask(1)
   for number = 1, 2 do
     outputs.check("the loss", step(data, labels):reshape({ 1 }), { tonumber(first[number]) })
   end
@@ -99,9 +112,13 @@ local suite = { title = "A step of training", peer = "PyTorch" }
 ---@return bench.Case[]
 function suite.cases(settings)
   local cases = {}
-  for number, network in ipairs(NETWORKS) do
-    cases[number] = { name = network[1],
-      prepare = function() return prepare(settings, network) end }
+  for _, network in ipairs(NETWORKS) do
+    for _, way in ipairs({ "step", "minimizer" }) do
+      cases[#cases + 1] = {
+        name = ("%s, %s"):format(network[1], way),
+        prepare = function() return prepare(settings, network, way) end,
+      }
+    end
   end
   return cases
 end

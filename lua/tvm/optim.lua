@@ -1,5 +1,7 @@
 -- tvm.optim: optimizers that change a table of weights in place, each tensor in one pass.
 
+local collector = require("tvm.jit.collector")
+local dtypes = require("tvm.topi.dtypes")
 local errors = require("tvm.runtime.errors")
 local grad = require("tvm.jit.grad")
 local jit = require("tvm.jit")
@@ -46,6 +48,8 @@ local ADAM = script.new([[
 ---@field path string
 ---@field keys any[] From the root of the weights.
 ---@field weight tvm.NDArray
+---@field shape integer[]
+---@field dtype string
 ---@field args any[] Flat views of the weight and of its moments, and then the method's scalars.
 ---@field kernel? tvm.Kernel
 
@@ -59,10 +63,17 @@ local ADAM = script.new([[
 ---@field state table All that it remembers, as tensors: `steps`, and moments nested as the weights.
 ---@field package weights table
 ---@field package name string
+---@field package kilobytes integer Of all the weights.
+---@field package links { holder: table, key: any, value: any, path: string }[] To its tensors.
 ---@field package slots tvm.OptimizerSlot[]
 ---@field package method tvm.OptimizerMethod
 local Optimizer = {}
 Optimizer.__index = Optimizer
+
+function Optimizer:__newindex(key)
+  errors.raise("%s: there is no field '%s' to set; only `rate` may change between steps", self.name,
+    tostring(key))
+end
 
 local FLAT = { -1 }
 
@@ -71,17 +82,20 @@ local function flat_view(tensor)
   return is_compact and view or nil
 end
 
-local function same_layout(a, b)
-  local rank = a.ndim
-  if a.dtype ~= b.dtype or rank ~= b.ndim then return false end
-  for axis = 0, rank - 1 do
-    if a:dim(axis) ~= b:dim(axis) then return false end
+---@param slot tvm.OptimizerSlot
+local function fits(gradient, slot)
+  local shape = slot.shape
+  if not nd.is_tensor(gradient) or gradient.dtype ~= slot.dtype or gradient.ndim ~= #shape then
+    return false
+  end
+  for position = 1, #shape do
+    if gradient:dim(position - 1) ~= shape[position] then return false end
   end
   return true
 end
 
 local function look_up(root, keys)
-  for _, key in ipairs(keys) do root = type(root) == "table" and root[key] or nil end
+  for depth = 1, #keys do root = type(root) == "table" and root[keys[depth]] or nil end
   return root
 end
 
@@ -90,9 +104,23 @@ local function layout_text(value)
     or errors.describe(value)
 end
 
+---A step would change the old tensor, which nothing reads any more.
+---@param self tvm.Optimizer
+local function check_not_replaced(self)
+  local links = self.links
+  for number = 1, #links do
+    local link = links[number]
+    if link.holder[link.key] ~= link.value then
+      errors.raise("%s: '%s' has been replaced; change tensors in place, with :copyfrom or "
+        .. "nd.load(path, { into = ... })", self.name, link.path)
+    end
+  end
+end
+
 ---@param self tvm.Optimizer
 ---@param gradients tvm.NDArray[] Flat, one for each slot. They are freed.
 local function update(self, gradients)
+  check_not_replaced(self)
   local rate, counter = self.rate, self.state.steps
   if type(rate) ~= "number" or not (rate >= 0 and rate < math.huge) then
     errors.raise("%s: the rate must be a number of at least 0, not %s", self.name,
@@ -122,17 +150,18 @@ function Optimizer:step(gradients)
   local views = {}
   for position, slot in ipairs(self.slots) do
     local gradient = look_up(gradients, slot.keys)
-    if not (nd.is_tensor(gradient) and same_layout(gradient, slot.weight)) then
+    if not fits(gradient, slot) then
       errors.raise("%s: '%s' is %s, but its gradient is %s", self.name, slot.path,
         layout_text(slot.weight), layout_text(gradient))
     end
     views[position] = flat_view(gradient) or flat_view(gradient:copy())
   end
   update(self, views)
+  collector.report(self.kilobytes)
 end
 
 ---A function of the loss's other arguments that takes one step, and returns what the loss did.
----The gradients' memory is used again at once, while it is still in cache.
+---The gradients' memory is used again at once, whatever the collector does.
 ---@param loss function Takes the weights first.
 ---@return fun(...: any): tvm.NDArray, ...: any
 function Optimizer:minimizer(loss)
@@ -165,10 +194,26 @@ local function slots_of(name, weights)
       errors.raise("%s: '%s' and '%s' are one tensor; list it once", name, paths[weight], path)
     end
     local flat = flat_view(weight) or errors.raise("%s: '%s' is a strided view", name, path)
-    slots[#slots + 1] = { path = path, keys = lists.join(keys), weight = weight, args = { flat } }
+    slots[#slots + 1] = { path = path, keys = lists.join(keys), weight = weight, args = { flat },
+      shape = weight.shape, dtype = weight.dtype }
     paths[weight] = path
   end)
+  if #slots == 0 then errors.raise("%s: there are no weights", name) end
   return slots
+end
+
+local function kilobytes_of(slots)
+  local bits = 0
+  for _, slot in ipairs(slots) do bits = bits + slot.weight.size * dtypes.bits(slot.dtype) end
+  return bits // (8 * 1024) + 1
+end
+
+local function add_links(links, holder, key, path)
+  local value = holder[key]
+  links[#links + 1] = { holder = holder, key = key, value = value, path = path }
+  for inner in next, type(value) == "table" and value or {} do
+    add_links(links, value, inner, path .. "." .. inner)
+  end
 end
 
 ---@param method tvm.OptimizerMethod
@@ -183,6 +228,9 @@ local function new(name, weights, rate, method)
       table.insert(slot.args, flat_view(look_up(self.state[moment], slot.keys)))
     end
   end
+  self.kilobytes, self.links = kilobytes_of(self.slots), {}
+  add_links(self.links, self, "weights", "weights")
+  add_links(self.links, self, "state", "state")
   return setmetatable(self, Optimizer)
 end
 

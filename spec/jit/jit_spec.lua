@@ -17,7 +17,34 @@ describe("tvm.jit", function()
     assert.are.same({ 3, 6 }, scale(x:astype("int8"), 3):totable())
     assert.are.same({ 1.5, 3 }, scale(x, 1.5):totable())
     assert.are.equal(4, scale.compile_count)
-    assert.error_matches(function() scale(x:astype("int8"), 0.5) end, "a float number meets")
+  end)
+
+  it("never changes a number to fit a tensor of integers", function()
+    local bytes = nd.array({ 1, 200 }, { dtype = "uint8" })
+    local below = tvm.jit(function(a, n) return a:lt(n + 1) end)
+    assert.are.same({ true, true }, below(bytes, 254):totable())
+    assert.are.same({ true, false }, below(bytes, 199.0):totable())
+    for _, number in ipairs({ 255, -2, 0.5, 0 / 0, math.huge }) do
+      fails("a number meets uint8, which cannot hold it", below, bytes, number)
+    end
+    fails("a number meets uint8", bytes.lt, bytes, 300)
+  end)
+
+  it("chooses between numbers without rounding them", function()
+    local large = (1 << 40) + 1
+    local choose = tvm.jit(function(n, a)
+      return relay.where(n:gt(0), n, 0), a * relay.where(n:gt(0), 0.1, n)
+    end)
+    local chosen, scaled = choose(large, nd.array(1, { dtype = "float64" }))
+    assert.are.same({ large, 0.1 }, { chosen:item(), scaled:item() })
+  end)
+
+  it("slices and copies as tensors do", function()
+    local cut = tvm.jit(function(a) return a:slice(1, 1), a:copy():slice(0, 0, 1) end)
+    local right, top = cut(nd.array({ { 1, 2, 3 }, { 4, 5, 6 } }))
+    assert.are.same({ { { 2, 3 }, { 5, 6 } }, { { 1, 2, 3 } } }, { right:totable(), top:totable() })
+    fails("do not fit", tvm.jit(function(a) return a:slice(0, 1, 3) end), x)
+    fails("must be known when tracing", tvm.jit(function(a, n) return a:slice(0, n) end), x, 1)
   end)
 
   it("computes with numbers as Lua does", function()
@@ -81,6 +108,9 @@ describe("tvm.jit", function()
       while n:gt(0) do n = n - 1 end
       return a
     end)
+    refuses("Lua's if", function(a) if a:gt(0) then return a end end)
+    refuses("Lua's if", function(a) if relay.sum(x):gt(9) then return a end end)
+    fails("Lua's if", tvm.jit(function(a, done) return done and a or -a end), x, nd.array(false))
     refuses("Lua's <", function(a, n) return n > 0 and a end)
     refuses("Lua's ==", function(a, n) return n % 2 == 0 and a or -a end)
     refuses("Lua's for", function(a, n)
@@ -92,6 +122,16 @@ describe("tvm.jit", function()
     refuses("sum: axis must be known", function(a, n) return (relay.sum(a, { axis = n })) end)
     refuses("item: a graph value has no elements", function(a) return a * relay.sum(a):item() end)
     assert.is_nil(debug.gethook())
+  end)
+
+  it("may ask whether there is a mask", function()
+    local function mask_for(a) return a:gt(1) end
+    local masked = tvm.jit(function(a, wanted)
+      local first, second = wanted and a:gt(1) or nil, mask_for(a)
+      if second then a = relay.where(second, a, 0) end
+      return first and relay.where(first, a, -1) or a
+    end)
+    assert.are.same({ { -1, 2 }, { 0, 2 } }, { masked(x, true):totable(), masked(x):totable() })
   end)
 
   it("refuses values that leak, cycles, and what it cannot pass", function()
@@ -131,9 +171,26 @@ describe("arithmetic on tensors", function()
   it("follows the rules for numbers, and says what does not fit", function()
     local whole = x:astype("int32")
     assert.are.same({ { 2, 4 }, { 0.5, 1 } }, { (whole * 2.0):totable(), (whole / 2):totable() })
-    assert.error_matches(function() return whole * 0.5 end, "multiply: a float")
+    assert.error_matches(function() return whole * 0.5 end, "a number meets int32")
     assert.error_matches(function() return x + nd.zeros({ 3 }) end, "cannot broadcast")
     assert.error_matches(function() return x + {} end, "not with a table")
+    fails("not with nil", x.lt, x, nil)
+  end)
+
+  it("gives what every function of graph values takes", function()
+    local sequence, optional = relay.sequence, relay.optional
+    local model = tvm.compile(function(a)
+      local negated, one = relay.negative(x), relay.abs(nd.array({ -1 }, { dtype = "int64" }))
+      assert.are.same({ 1, 1, 2 }, { relay.known_values(one)[1], relay.sizes(one)[1],
+        relay.known_values(relay.shape_of(negated))[1] })
+      return relay.call("add", { negated, negated }), negated * a:dim(0), negated:lt(-1):eq(true),
+        sequence.at(sequence.construct({ x, negated }), one), optional.get(optional.some(negated))
+    end, { inputs = { { shape = { "n" } } } })
+    local results = { model(nd.zeros({ 3 })) }
+    for position, expected in ipairs({ { -2, -4 }, { -3, -6 }, { false, true }, { -1, -2 },
+      { -1, -2 } }) do
+      assert.are.same(expected, results[position]:totable())
+    end
   end)
 
   it("gives a constant to a graph", function()

@@ -1,4 +1,7 @@
+local fails = require("spec.support.fails")
+local files = require("tvm.runtime.files")
 local tvm = require("tvm")
+local writer = require("tvm.frontend.onnx.writer")
 
 local nd, nn, relay = tvm.nd, tvm.relay.nn, tvm.relay
 
@@ -50,6 +53,65 @@ describe("tvm.optim", function()
     assert.are.same({ 0, 0 }, weights.a:totable())
     assert.error_matches(function() tvm.optim.adam(weights, { beta1 = 1 }) end, "less than 1")
     assert.error_matches(function() tvm.optim.adam({ ones, ones }) end, "one tensor")
+  end)
+
+  it("refuses changes that it would not follow", function()
+    local weights = { layer = { w = nd.zeros({ 1 }) } }
+    local optimizer, gradients = tvm.optim.adam(weights), { layer = { w = nd.full({ 1 }, 1) } }
+    local function refuses(path, holder, key)
+      local old = holder[key]
+      holder[key] = nd.is_tensor(old) and old:copy() or {}
+      fails(("'%s' has been replaced"):format(path), optimizer.step, optimizer, gradients)
+      holder[key] = old
+    end
+    refuses("weights.layer.w", weights.layer, "w")
+    refuses("state.mean", optimizer.state, "mean")
+    refuses("state", optimizer, "state")
+    fails("no field 'lr'", function() optimizer.lr = 0.1 end)
+    fails("there are no weights", tvm.optim.sgd, {})
+    optimizer:step(gradients)
+    assert.near(-0.001, weights.layer.w:item(), 1e-8)
+  end)
+
+  it("refuses a loss that captures a weight instead of taking it", function()
+    local params = { w = nd.array({ 1, 2 }), b = nd.array({ 3, 4 }), spare = nd.zeros({ 1 }) }
+    fails("argument 1.b would get no gradient",
+      tvm.grad(function(p) return relay.sum(p.w * params.b) end), params)
+    fails("argument 1.w would get no gradient",
+      tvm.optim.sgd(params):minimizer(function() return relay.sum(params.w ^ 2) end))
+    local found = tvm.grad(function(p) return relay.sum(p.w * params.w) end)(params)
+    assert.are.same({ { 1, 2 }, { 0 } }, { found.w:totable(), found.spare:totable() })
+  end)
+
+  it("leaves the gradients to their owner, and a stopped collector stopped", function()
+    local weights, gradient = nd.zeros({ 1 << 20 }), nd.full({ 1 << 20 }, 1)
+    local optimizer = tvm.optim.sgd(weights, { rate = 1 })
+    collectgarbage("stop")
+    finally(function() collectgarbage("restart") end)
+    local garbage = setmetatable({ {} }, { __mode = "v" })
+    for _ = 1, 8 do optimizer:step(gradient) end
+    assert.are.same({ -8, 1, {} }, { weights:get(0), gradient:get(0), garbage[1] })
+  end)
+
+  it("tunes the chosen weights of an imported model", function()
+    local path = os.tmpname()
+    finally(function() os.remove(path) end)
+    files.write(path, writer.model({
+      inputs = { { "x", { "n", 1 } } },
+      initializers = { scale = { shape = { 1 }, 2 }, shift = { shape = { 1 }, 0 } },
+      nodes = { { "Mul", { "x", "scale" }, "scaled" }, { "Add", { "scaled", "shift" }, "y" } },
+      outputs = { "y" },
+    }))
+    local net, weights = tvm.import(path, { trained = function(name) return name == "shift" end })
+    local x, y = nd.array({ { 1 }, { 2 } }), nd.array({ { 7 }, { 9 } })
+    local step = tvm.optim.sgd(weights, { rate = 0.5 })
+      :minimizer(function(own) return nn.mse_loss(net(own, x), y) end)
+    assert.are.same({ 25, 0 }, { step():item(), step():item() })
+    assert.are.same({ 5 }, weights.shift:totable())
+    assert.is_nil(weights.scale)
+    fails("must be the table of trained weights", net, x)
+    fails("'shift' must be float32 { 1 }", net, { shift = nd.zeros({ 2 }) }, x)
+    fails("chooses none", tvm.import, path, { trained = function() end })
   end)
 
   it("fits a line, and goes on from a saved state as if it had not stopped", function()

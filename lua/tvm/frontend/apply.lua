@@ -2,6 +2,7 @@
 
 local Demands = require("tvm.frontend.common.demands")
 local broadcasting = require("tvm.frontend.common.broadcasting")
+local dtypes = require("tvm.topi.dtypes")
 local errors = require("tvm.runtime.errors")
 local file = require("tvm.frontend.common.file")
 local graph = require("tvm.frontend.common.graph")
@@ -42,12 +43,42 @@ local function translate(model, arguments, names, demands)
   return translate(model, arguments, names, demands)
 end
 
+---The weights that the caller trains, as copies, and their types, as inputs.
+local function choose_trained(weights, is_trained)
+  local tensors, declared = {}, {}
+  for name, weight in pairs(weights) do
+    if dtypes.is_float(weight.dtype) and is_trained(name, weight.data) then
+      tensors[name] = weight.data:copy()
+      declared[name] = { name = name, dtype = weight.dtype, shape = weight.shape }
+    end
+  end
+  if not next(tensors) then errors.raise("tvm.import: `trained` chooses none of the weights") end
+  return tensors, declared
+end
+
+local function with_trained(path, weights, declared, given)
+  if type(given) ~= "table" then
+    errors.raise("%s: the first argument must be the table of trained weights, not %s", path,
+      errors.describe(given))
+  end
+  local values = {}
+  for name, weight in pairs(weights) do
+    values[name] = declared[name] and argument_for(path, declared[name], given[name]) or weight
+  end
+  return values
+end
+
+---@class tvm.ApplyOptions: tvm.ImportOptions
+---@field trained? fun(name: string, weight: tvm.NDArray): any Chooses among the float weights.
+
 ---@param path string
----@param given? { constants: table?, outputs: string[]?, operators: table<string, function>? }
----@return fun(...: tvm.Value|tvm.NDArray): tvm.Value, ...
+---@param given? tvm.ApplyOptions
+---@return fun(...: any): tvm.Value, ... network With `trained`, it takes those weights first.
+---@return table<string, tvm.NDArray>? trained
 return function(path, given)
   local importer = importers.for_file("tvm.import", path)
-  given = sources.check_options("tvm.import", importer, given, "shapes")
+  given = sources.check_options("tvm.import", importer, given, { shapes = false,
+    trained = "function" }) --[[@as tvm.ApplyOptions]]
   local model, constants = sources.read(importer, path, given), given.constants or {}
   inputs.check_names("constants", constants, model)
   local weights, names = {}, {}
@@ -55,9 +86,8 @@ return function(path, given)
     weights[initializer.name] = make.const(file.data_of(initializer))
   end
   for position, output in ipairs(model.outputs) do names[position] = output.name end
-  return function(...)
-    local values, count = {}, 0
-    for name, weight in pairs(weights) do values[name] = weight end
+  local function apply(values, ...)
+    local count = 0
     for _, input in ipairs(model.inputs) do
       local value = constants[input.name]
       if value == nil then count, value = count + 1, select(count + 1, ...) end
@@ -69,4 +99,10 @@ return function(path, given)
     local wanted = given.outputs or names
     return table.unpack(mistakes.unwatched(translate, model, values, wanted, Demands.new()))
   end
+  if not given.trained then
+    return function(...) return apply(with_trained(path, weights, {}, {}), ...) end
+  end
+  local trained, declared = choose_trained(weights, given.trained)
+  return function(own, ...) return apply(with_trained(path, weights, declared, own), ...) end,
+    trained
 end

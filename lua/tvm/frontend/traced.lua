@@ -5,7 +5,6 @@ local errors = require("tvm.runtime.errors")
 local inputs = require("tvm.frontend.common.inputs")
 local make = require("tvm.relay.make")
 local native = require("tvm.native")
-local nd = require("tvm.runtime.nd")
 local options = require("tvm.runtime.options")
 local relay = require("tvm.relay")
 local shapes = require("tvm.topi.shapes")
@@ -47,7 +46,7 @@ local function name_results(results)
   end
   if #names == 0 then errors.raise("tvm.compile: the function returns nothing") end
   for _, name in ipairs(names) do
-    if nd.is_tensor(values[name]) then values[name] = make.const(values[name]) end
+    values[name] = make.lifted(values[name])
     if select(2, native.type_of(values[name])) ~= "GraphValue" then
       errors.raise("tvm.compile: the function must return graph values, but '%s' is %s", name,
         errors.describe(values[name]))

@@ -8,6 +8,7 @@ local make = require("tvm.relay.make")
 local native = require("tvm.native")
 local nd = require("tvm.runtime.nd")
 local operators = require("tvm.relay.operators")
+local tir = require("tvm.tir")
 local trace = require("tvm.jit.trace")
 local tree = require("tvm.runtime.tree")
 
@@ -20,10 +21,15 @@ local by_call = Cache.new(1024)
 
 local function jitted(func, name) return jit.wrap(func, { name = name }, nil, NEVER_TRACING) end
 
+local function is_plain(operand)
+  return nd.is_tensor(operand) or type(operand) == "number" or type(operand) == "boolean"
+end
+
 ---A number as the kind that the tensor holds, so that 2 and 2.0 are one signature.
-local function number_for(tensor, number)
-  if tensor.dtype:find("float") then return number + 0.0 end
-  return math.tointeger(number) or number
+local function passed(operand, tensor)
+  if type(operand) ~= "number" then return operand end
+  if tensor.dtype:find("float") then return operand + 0.0 end
+  return math.tointeger(operand) or operand
 end
 
 local function new_call(op, attrs)
@@ -39,7 +45,8 @@ end
 function eager.call(op, operands, attrs, tensor)
   local args = {}
   for position, operand in ipairs(operands) do
-    args[position] = type(operand) == "number" and number_for(tensor, operand) or operand
+    args[position] = passed(operand, tensor)
+    trace.note_captured(operand)
   end
   return by_call:get(attrs and op .. key.of(attrs) or op, new_call, op, attrs)(table.unpack(args))
 end
@@ -51,12 +58,15 @@ function eager.method(name)
   local on_values = native.class("GraphValue")[name]
   local on_tensors = jitted(function(a, b) return on_values(a, b) end, name:match("%a+"))
   return function(a, b)
-    if type(b) == "number" then return on_tensors(a, number_for(a, b)) end
-    if type(a) == "number" then return on_tensors(number_for(b, a), b) end
-    if nd.is_tensor(a) and nd.is_tensor(b) then return on_tensors(a, b) end
-    if trace.is_value(b) then return on_values(make.const(a), b) end
-    errors.raise("a tensor computes with a tensor or a number, not with %s",
-      errors.describe(nd.is_tensor(a) and b or a))
+    local tensor, other = a, b
+    if not nd.is_tensor(a) then tensor, other = b, a end
+    if is_plain(other) then
+      trace.note_captured(a, b)
+      return on_tensors(passed(a, tensor), passed(b, tensor))
+    elseif trace.is_value(b) or tir.is_expr(b) then
+      return on_values(make.const(a), b)
+    end
+    errors.raise("a tensor computes with a tensor or a number, not with %s", errors.describe(other))
   end
 end
 

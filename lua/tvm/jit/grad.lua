@@ -7,11 +7,11 @@ local jit = require("tvm.jit")
 local lists = require("tvm.runtime.lists")
 local make = require("tvm.relay.make")
 local mistakes = require("tvm.te.mistakes")
-local nd = require("tvm.runtime.nd")
 local numbers = require("tvm.relay.numbers")
 local options = require("tvm.runtime.options")
 local rules = require("tvm.relay.gradient.rules")
 local scope = require("tvm.relay.scope")
+local trace = require("tvm.jit.trace")
 local tree = require("tvm.runtime.tree")
 
 local grad = {}
@@ -33,16 +33,16 @@ end
 local function input_for(caller, leaf, path)
   if type(leaf) == "number" then leaf = numbers.mark(make.const(leaf, "float64")) end
   if numbers.is(leaf) then
-    return numbers.mark(make.distinct(numbers.convert(caller, leaf, "float64")))
+    return numbers.mark(make.distinct(numbers.convert(leaf, "float64")))
   end
-  local value = nd.is_tensor(leaf) and make.const(leaf) or leaf
+  local value = make.lifted(leaf)
   if make.is_tensor(value) and dtypes.is_float(value.dtype) then return make.distinct(value) end
   errors.raise("%s: only floats have gradients, but %s is %s", caller, path,
     make.is_tensor(value) and value.dtype or errors.describe(value))
 end
 
 local function as_loss(caller, result)
-  local loss = (nd.is_tensor(result) or type(result) == "number") and make.const(result) or result
+  local loss = type(result) == "number" and make.const(result) or make.lifted(result)
   local seed = make.is_tensor(loss) and gradient.seed_for(loss)
   if seed then return loss, seed end
   errors.raise("%s: the function must return one float, not %s; reduce it with relay.sum or "
@@ -50,13 +50,21 @@ local function as_loss(caller, result)
     make.is_tensor(loss) and ("%s %s"):format(loss.dtype, loss.shape) or errors.describe(result))
 end
 
+---A weight that gets no gradient may be unused, but not because an outer variable was read instead.
+local function check_not_captured(caller, leaf, path, loss)
+  if trace.is_also_captured(leaf, loss) then
+    errors.raise("%s: %s would get no gradient, since the function reads that tensor through an "
+      .. "outer variable, which makes it a constant; read it from the argument", caller, path)
+  end
+end
+
 ---@return table results The loss, a gradient for each position, and the function's other results.
 local function differentiate(caller, func, positions, args)
-  local is_outer, inputs, numbered = scope.open(), {}, {}
+  local is_outer, inputs, leaves, numbered = scope.open(), {}, {}, {}
   for number, position in ipairs(positions) do
     local name = ("argument %d"):format(position)
     numbered[number] = tree.map(caller, args[position], name, function(leaf, path)
-      inputs[#inputs + 1] = input_for(caller, leaf, path)
+      inputs[#inputs + 1], leaves[#inputs + 1] = input_for(caller, leaf, path), leaf
       return #inputs
     end)
     args[position] = tree.map(caller, numbered[number], name, function(n) return inputs[n] end)
@@ -66,7 +74,9 @@ local function differentiate(caller, func, positions, args)
   local found = mistakes.unwatched(gradient.backward, { loss }, { seed }, inputs, is_outer)
   local results = { loss, n = own.n + #positions }
   for number, pattern in ipairs(numbered) do
-    results[number + 1] = tree.map(caller, pattern, "", function(n)
+    local name = ("argument %d"):format(positions[number])
+    results[number + 1] = tree.map(caller, pattern, name, function(n, path, keys)
+      if #keys > 0 and not found[n] then check_not_captured(caller, leaves[n], path, loss) end
       local value = found[n] or rules.zeros_like(inputs[n])
       return numbers.is(inputs[n]) and numbers.mark(make.distinct(value)) or value
     end)

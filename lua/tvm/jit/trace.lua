@@ -21,9 +21,32 @@ local IS_STATIC = { ["nil"] = true, boolean = true, string = true }
 ---The variables of the traces that are over.
 local is_expired = setmetatable({}, { __mode = "k" })
 
+---In the current trace, the tensor that each variable stands for, and the set of tensors that
+---operators have computed with at once.
+local tensor_of, is_computed_with = {}, {}
+
 ---@param value any
 ---@return boolean
 function trace.is_value(value) return select(2, native.type_of(value)) == "GraphValue" end
+
+---@param a any An operand of an operator that computes at once.
+---@param b? any
+function trace.note_captured(a, b)
+  if next(tensor_of) then is_computed_with[a], is_computed_with[b or a] = true, true end
+end
+
+---Whether the traced function has reached the tensor behind a variable by another way too.
+---@param variable tvm.Value
+---@param result tvm.Value
+---@return boolean
+function trace.is_also_captured(variable, result)
+  local tensor = tensor_of[variable]
+  if not tensor or is_computed_with[tensor] then return tensor ~= nil end
+  for _, value in ipairs((graph.order({ result }))) do
+    if ir.kind(value) == "Constant" and rawequal(value.data, tensor) then return true end
+  end
+  return false
+end
 
 ---Call a function as part of a trace: the jitted functions that it calls join in.
 ---@param func function
@@ -77,17 +100,17 @@ function trace.type_of(leaf, path)
 end
 
 local function variables_for(args, name_of)
-  local traced, variables, unique = { n = args.n }, {}, namer()
+  local traced, variables, tensors, unique = { n = args.n }, {}, {}, namer()
   for position = 1, args.n do
     traced[position] = tree.map("tvm.jit", args[position], name_of(position), function(leaf, path)
       local leaf_type = trace.type_of(leaf, path)
       if not leaf_type then return leaf end
       local variable = make.var(unique(path), leaf_type)
-      variables[#variables + 1] = variable
+      variables[#variables + 1], tensors[variable] = variable, nd.is_tensor(leaf) and leaf or nil
       return type(leaf) == "number" and numbers.mark(variable) or variable
     end)
   end
-  return traced, variables
+  return traced, variables, tensors
 end
 
 ---@class tvm.Trace
@@ -101,7 +124,7 @@ local function outputs_of(results)
   local outputs, names, unique, constant_count = {}, {}, namer(), 0
   local function place(leaf, path)
     if nd.is_tensor(leaf) or trace.is_value(leaf) then
-      outputs[#outputs + 1] = nd.is_tensor(leaf) and make.const(leaf) or leaf
+      outputs[#outputs + 1] = make.lifted(leaf)
       names[#outputs] = unique(path)
       return #outputs
     elseif not IS_STATIC[type(leaf)] and type(leaf) ~= "number" then
@@ -128,11 +151,13 @@ end
 ---@param name_of fun(position: integer): string
 ---@return tvm.Trace
 function trace.run(func, args, name_of)
-  local traced, variables = variables_for(args, name_of)
-  local is_own = {}
+  local traced, variables, tensors = variables_for(args, name_of)
+  local is_own, outer_tensors, outer_uses = {}, tensor_of, is_computed_with
+  tensor_of, is_computed_with = tensors, {}
   for _, variable in ipairs(variables) do is_own[variable] = true end
   local _ <close> = setmetatable({}, {
     __close = function()
+      tensor_of, is_computed_with = outer_tensors, outer_uses
       for variable in pairs(is_own) do is_expired[variable] = true end
     end,
   })

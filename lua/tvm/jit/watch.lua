@@ -8,6 +8,7 @@ local extents = require("tvm.relay.extents")
 local ir = require("tvm.ir")
 local make = require("tvm.relay.make")
 local mistakes = require("tvm.te.mistakes")
+local nd = require("tvm.runtime.nd")
 local numbers = require("tvm.relay.numbers")
 
 local CHOOSE = "choose with relay.where(condition, a, b) or relay.branch(condition, f, g)"
@@ -21,10 +22,15 @@ local function check_equality(a, b)
   end
 end
 
--- `if mask then` asks whether there is one, so only a computed truth value is a mistake.
-local function check_test(value)
-  if make.is_tensor(value) and value.dtype == "bool" and ir.kind(value) ~= "GraphVar"
-    and extents.count(value.shape) == 1 then
+local function is_one_truth(value)
+  return #value.shape == 0 or ir.kind(value) ~= "GraphVar" and extents.count(value.shape) == 1
+end
+
+-- `if mask then` asks whether there is one, so not every test of a bool tensor is a mistake.
+local function check_test(value, is_just_made)
+  local is_traced = make.is_tensor(value)
+  if (is_traced or nd.is_tensor(value)) and value.dtype == "bool"
+    and (is_just_made or is_traced and is_one_truth(value)) then
     errors.raise("Lua's if, while, and, or and not take a traced condition for true, whatever it "
       .. "is when the function runs: %s, or repeat with relay.loop", CHOOSE)
   end

@@ -25,6 +25,7 @@ end
 
 local function checked_position(caller, position)
   if math.type(position) == "integer" then return make.const(position, "int64") end
+  position = make.lifted(position)
   local fits = make.is_tensor(position) and extents.count(position.shape) == 1
   if position == nil or (fits and not dtypes.is_float(position.dtype)) then return position end
   errors.raise("%s: the position must be one integer", caller)
@@ -83,6 +84,7 @@ end
 ---@param name? string
 ---@return tvm.Value
 function sequence.insert(list, tensor, position, name)
+  tensor = make.lifted(tensor)
   if not make.is_tensor(tensor) then errors.raise("sequence.insert: expected a graph tensor") end
   local form = forms.join(sequence_form("sequence.insert", list),
     forms.of(tensor, { is_sequence = true }), "the sequence")
@@ -185,7 +187,7 @@ end
 function optional.some(value, name)
   local form = form_of("optional.some", value)
   form.is_optional = true
-  return forms.builtin("some", { value }, form, name)
+  return forms.builtin("some", { make.lifted(value) }, form, name)
 end
 
 ---@param value tvm.Value One that is not optional always has a value.

@@ -8,7 +8,6 @@ local forms = require("tvm.relay.forms")
 local ir = require("tvm.ir")
 local known_values = require("tvm.relay.known_values")
 local make = require("tvm.relay.make")
-local nd = require("tvm.runtime.nd")
 local scope = require("tvm.relay.scope")
 local shapes = require("tvm.topi.shapes")
 
@@ -17,7 +16,7 @@ local control = {}
 ---A bool of rank 0.
 local function as_condition(caller, condition)
   if type(condition) == "boolean" then return make.const(condition) end
-  if nd.is_tensor(condition) then condition = make.const(condition) end
+  condition = make.lifted(condition)
   if not (make.is_tensor(condition) and condition.dtype == "bool") then
     local found = make.is_tensor(condition) and condition.dtype or errors.describe(condition)
     errors.raise("%s: the condition must be a bool tensor, not %s", caller, found)

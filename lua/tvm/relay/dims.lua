@@ -51,6 +51,7 @@ end
 ---@param value tvm.Value
 ---@return tvm.Value
 function dims.shape_of(value)
+  value = make.lifted(value)
   if not make.is_tensor(value) then errors.raise("relay.shape_of: expected a graph tensor") end
   return dims.tensor(value.type.shape)
 end

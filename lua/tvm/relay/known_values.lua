@@ -243,7 +243,7 @@ local known_values = {}
 ---@param value tvm.Value
 ---@return (number|tvm.Expr)[]?
 function known_values.all(value)
-  local elements = answer_for(value)
+  local elements = answer_for(make.lifted(value))
   return is_complete(elements) and native.list(shapes.slice(elements, 1)) or nil
 end
 

@@ -89,11 +89,15 @@ local function check_values(what, values, fits)
   return values
 end
 
----Raise unless all are tensors, sequences or optionals. An `nd` tensor becomes a constant.
----@param what string
+---An `nd` tensor as a constant, and anything else as it is.
+---@param value any
+---@return any
+function make.lifted(value) return nd.is_tensor(value) and make.const(value) or value end
+
+---The same for a list, which is copied if it holds an `nd` tensor.
 ---@param values any
----@return tvm.Value[] values
-function make.checked(what, values)
+---@return any
+function make.all_lifted(values)
   local converted = values
   for position = 1, type(values) == "table" and #values or 0 do
     if nd.is_tensor(values[position]) then
@@ -101,7 +105,15 @@ function make.checked(what, values)
       converted[position] = make.const(values[position])
     end
   end
-  return check_values(what, converted, is_single)
+  return converted
+end
+
+---Raise unless all are tensors, sequences or optionals. An `nd` tensor becomes a constant.
+---@param what string
+---@param values any
+---@return tvm.Value[] values
+function make.checked(what, values)
+  return check_values(what, make.all_lifted(values), is_single)
 end
 
 ---@param name string
@@ -240,7 +252,7 @@ function make.func(params, body, given)
     end
     seen[param.name] = true
   end
-  if nd.is_tensor(body) then body = make.const(body --[[@as tvm.NDArray]]) end
+  body = make.lifted(body)
   local is_tuple = make.is_tuple(body)
   if is_tuple and ir.kind(body) ~= "Tuple" then body = make.tuple(make.items(body)) end
   if not is_tuple and not is_single(body) then

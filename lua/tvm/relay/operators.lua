@@ -59,7 +59,7 @@ local function as_values(op, operands, dtype)
   if has_open(operands) then return as_open_values(operands) end
   local values = {}
   for position, operand in ipairs(operands) do
-    values[position] = native.type_of(operand) == "Tensor" and make.const(operand) or operand
+    values[position] = make.lifted(operand)
     local has_dtype = make.is_tensor(values[position]) and not numbers.is(operand)
     if has_dtype and (dtype == nil or dtype == "bool") then
       dtype = values[position].dtype
@@ -73,7 +73,7 @@ local function as_values(op, operands, dtype)
       end
       values[position] = make.const(value, dtype)
     elseif numbers.is(value) then
-      values[position] = numbers.convert(op, value, dtype or "float32")
+      values[position] = numbers.convert(value, dtype or "float32")
     elseif type(value) == "boolean" then
       values[position] = make.const(value)
     elseif tir.is_expr(value) then
@@ -109,6 +109,7 @@ local operators = {
 ---@param name? string What the source model calls it, for errors and profiles.
 ---@return tvm.Value ... One for each result.
 function operators.call(op, args, attrs, name)
+  args = make.all_lifted(args)
   if operator.get(op) and has_open(args) then return open_call(op, args, attrs, name) end
   if operator.get(op).expand then
     return composite.expand(op, make.checked(op, args), attrs, function(part, inputs, given)
@@ -209,14 +210,23 @@ Value.__lt, Value.__le = refuse_comparison, refuse_comparison
 
 for _, method in ipairs({ "get", "item", "tobytes", "totable" }) do
   Value[method] = function()
-    errors.raise("%s: a graph value has no elements until it runs; return it from the traced "
-      .. "function, which gives a tensor", method)
+    errors.raise("%s: a graph value has no elements until it runs; return it from a function "
+      .. "that tvm.jit compiles, which gives a tensor", method)
   end
 end
 
 function Value:reshape(shape)
   return operators.call_with("reshape", { self }, { newshape = shape, allowzero = true })
 end
+
+function Value:slice(axis, begin, stop)
+  check_known("slice", "the range", { axis, begin, stop })
+  local length = (stop or self:dim(axis)) - begin
+  return operators.call_with("narrow", { self }, { axis = axis, begin = begin, length = length })
+end
+
+-- No operation changes a graph value, so it serves as its own copy.
+function Value:copy() return self end
 
 local COMPARISONS = {
   lt = "less",

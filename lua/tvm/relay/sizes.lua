@@ -52,6 +52,7 @@ end
 ---@return tvm.Dim[]
 function sizes.read(value, given)
   given = options.check("relay.sizes", given, { max = "any", signed = "boolean", name = "string" })
+  value = make.lifted(value)
   check_source(value)
   if value.dtype ~= "int64" then value = make.call("cast", { value }, { dtype = "int64" }) end
   local elements, name = known_values.partly(value), given.name or "size"

@@ -39,12 +39,19 @@ local DEFAULT_DTYPE = "float32"
 local MAX_RANK = 16
 local DTYPE_OPTION = { dtype = "string" }
 
--- Arithmetic needs the compiler, so each operator loads on first use.
+local function load_method(name)
+  if not require("tvm.runtime.registry").has_compiler() then
+    errors.raise("arithmetic on tensors needs the compiler, and this is only the runtime")
+  end
+  return require("tvm.jit.eager").method(name)
+end
+
+-- Each operator loads on first use.
 local ARITHMETIC = "__add __sub __mul __div __idiv __mod __pow __unm lt le gt ge eq ne"
 for name in ARITHMETIC:gmatch("%S+") do
   local method
   native.class("Tensor")[name] = function(a, b)
-    method = method or require("tvm.jit.eager").method(name)
+    method = method or load_method(name)
     return method(a, b)
   end
 end

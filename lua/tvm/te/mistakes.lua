@@ -28,7 +28,8 @@ end
 
 local OPERATORS = { fmod = "mod", max = "maximum", min = "minimum" }
 
----What to do with the operands of the user's `==`, `if`, `for` and indexing.
+---What to do with the operands of the user's `==`, `if`, `for` and indexing. `test` is also told
+---whether the library has just returned the value, in which case the question is not if it is nil.
 ---@alias tvm.LuaChecks { equality: function, test: function?, loop: function, indexing: function }
 
 ---@class tvm.Watch
@@ -44,6 +45,7 @@ local OPERATORS = { fmod = "mod", max = "maximum", min = "minimum" }
 ---@field cursor tvm.Cursor|false Only in the user's code.
 ---@field previous? tvm.Instruction
 ---@field called_builder? boolean Whether its latest call was to a maker of expressions.
+---@field called_library? boolean Whether it was to any Lua function of ours.
 
 local function starts_with(text, prefix) return text:sub(1, #prefix) == prefix end
 
@@ -118,6 +120,7 @@ local function enter(watch, is_tail_call)
     frames[#frames] = nil
   elseif #frames > 0 then
     frames[#frames].called_builder = is_builder
+    frames[#frames].called_library = starts_with(info.source, LIBRARY)
   end
   local is_followed = is_users(info) and info.currentline > 0
   frames[#frames + 1] = { func = info.func, cursor = is_followed and bytecode.cursor(info.func) }
@@ -158,8 +161,8 @@ local function step(watch)
   local cursor, previous, register = frame.cursor, frame.previous, registers_of_hooked()
   local instruction, position = cursor:step(register)
   frame.previous = instruction
-  local built = previous and previous.name == "CALL" and frame.called_builder
-    and register(previous.a)
+  local returned = previous and previous.name == "CALL" and register(previous.a)
+  local built = frame.called_builder and returned
   if is_condition(built) then table.insert(watch.conditions, built) end
   local checks = watch.checks
   if EQUALITIES[instruction.name] then checks.equality(cursor:operands(instruction, register)) end
@@ -168,11 +171,14 @@ local function step(watch)
     checks.loop(register(instruction.a), (register(instruction.a + 1)))
   end
   local tested = TESTS[instruction.name] and cursor:operands(instruction, register)
-  if tested and checks.test then return checks.test(tested) end
-  if not is_condition(tested) then return end
+  if not (tested and checks.test or is_condition(tested)) then return end
   -- The middle of `flag and this or that` is tested, though the choice is not about it.
   local has_other_way = instruction.is_target
     or instruction.name ~= "NOT" and cursor.code[position + 2].is_target
+  if checks.test then
+    local is_just_made = frame.called_library and rawequal(tested, returned)
+    return checks.test(tested, is_just_made and not has_other_way)
+  end
   local is_surely_wrong = rawequal(tested, built) or cursor:is_or_before_call(position)
   if is_surely_wrong and not has_other_way then errors.raise("%s", truth_message(tested)) end
   note_test(watch, tested)

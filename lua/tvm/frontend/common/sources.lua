@@ -20,12 +20,12 @@ local OPTIONS = { shapes = "table", constants = "table", outputs = "table", oper
 ---@param caller string
 ---@param importer tvm.Importer
 ---@param given? table
----@param without? string One that does not apply.
+---@param changes? table<string, string|false> The types of more, or false for one to refuse.
 ---@return tvm.ImportOptions
-function sources.check_options(caller, importer, given, without)
+function sources.check_options(caller, importer, given, changes)
   local types = {}
-  for _, known in ipairs({ OPTIONS, importer.options }) do
-    for name, kind in pairs(known) do types[name] = name ~= without and kind or nil end
+  for _, known in ipairs({ OPTIONS, importer.options or {}, changes }) do
+    for name, kind in pairs(known) do types[name] = kind or nil end
   end
   return options.check(caller, given, types)
 end
