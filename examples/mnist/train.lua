@@ -83,6 +83,21 @@ local function train(weights, set)
   return losses
 end
 
+---With samples, the model is quantised.
+local function export(weights, path, test, samples)
+  local function classify(pixels)
+    return { probabilities = nn.softmax(network(weights, pixels)) }
+  end
+  tvm.compile(classify, {
+    inputs = { { name = "pixels", shape = { "batch", SIDE, SIDE }, dtype = "uint8" } },
+    quantize = samples,
+  }):export(path)
+
+  local probabilities = tvm.runtime.load(path)(test.pixels)
+  local right = relay.sum(relay.argmax(probabilities, { axis = 1 }):eq(test.labels):astype("int32"))
+  print(("%s reads %d of %d unseen digits correctly."):format(path, right:item(), test.labels.size))
+end
+
 local function main(path, folder)
   math.randomseed(1)
   local training, test = read_digits(path)
@@ -95,15 +110,8 @@ local function main(path, folder)
   }
   report.plot(train(weights, training), folder .. "/loss.svg")
   nd.save(folder .. "/mnist.safetensors", weights)
-  tvm.compile(function(pixels) return { probabilities = nn.softmax(network(weights, pixels)) } end,
-    {
-    inputs = { { name = "pixels", shape = { "batch", SIDE, SIDE }, dtype = "uint8" } },
-  }):export(folder .. "/mnist.so")
-
-  local probabilities = tvm.runtime.load(folder .. "/mnist.so")(test.pixels)
-  local right = relay.sum(relay.argmax(probabilities, { axis = 1 }):eq(test.labels):astype("int32"))
-  print(("%s/mnist.so reads %d of %d unseen digits correctly."):format(folder, right:item(),
-    test.labels.size))
+  export(weights, folder .. "/mnist.so", test)
+  export(weights, folder .. "/mnist_int8.so", test, training.pixels)
 end
 
 if #arg ~= 2 then

@@ -25,6 +25,7 @@ local target = require("tvm.target")
 ---@field padded? string[] Inputs and outputs whose rows may have padding, with no copy.
 ---@field realtime? boolean Fail unless no run can allocate or lock, and flush denormals.
 ---@field external? string[] Code generators, such as "dnnl", that take what they can.
+---@field quantize? tvm.Samples|tvm.QuantizeOptions
 ---@field progress? tvm.Progress
 
 local OPTIONS = {
@@ -43,10 +44,9 @@ local OPTIONS = {
   realtime = "boolean",
   padded = "table",
   external = "table",
+  quantize = "Tensor|table|function",
   progress = "function",
 }
-
-local UNSUPPORTED_OPTIONS = { "quantize" }
 
 ---The file's name, without its folder and extension.
 local function name_of(path)
@@ -55,12 +55,12 @@ local function name_of(path)
 end
 
 local function check_options(given)
-  for _, name in ipairs(UNSUPPORTED_OPTIONS) do
-    if type(given) == "table" and given[name] ~= nil then
-      errors.raise("tvm.compile: option '%s' is not supported yet", name)
-    end
-  end
   given = options.check("tvm.compile", given, OPTIONS)
+  if given.quantize and given.exact then
+    errors.raise("tvm.compile: `quantize` changes the results, so it cannot be `exact`")
+  end
+  given.quantize = given.quantize
+    and require("tvm.relay.quantize.settings").read("quantize", given.quantize)
   if given.realtime and (given.threads or 1) ~= 1 then
     errors.raise("tvm.compile: `realtime` waits for no other thread, so `threads` must be 1")
   end
@@ -143,6 +143,11 @@ local function padded_set(wanted, source, output_names)
   return set_of(wanted)
 end
 
+local function build_module(module, given, settings)
+  if not given.quantize then return relay.build(module, settings) end
+  return require("tvm.relay.quantize.model")(module, given.quantize, settings)
+end
+
 local function compile(source, name, given)
   local machine, threads, exact = given.target, given.threads, given.exact
   local most = next(given.dims or {}) and bounds.read(given.dims, open_dims(source))
@@ -154,7 +159,7 @@ local function compile(source, name, given)
   local function build(facts, progress, dropped)
     local module, params, assumes = source.import(facts, names, dropped)
     if not module then return nil, params end
-    local built = relay.build(most and bounds.require(module, most) or module, {
+    local built = build_module(most and bounds.require(module, most) or module, given, {
       name = name,
       params = params,
       target = machine,
@@ -166,7 +171,7 @@ local function compile(source, name, given)
     })
     local recipe = recipes.of(built.executable) --[[@as tvm.Recipe]]
     recipe.files = source.files
-    if next(assumes or {}) and not given.realtime then
+    if next(assumes or {}) and not (given.realtime or given.quantize) then
       function recipe.without(broken)
         -- A state takes its sizes from the names, so a run may not part them.
         local is_binding = broken == "names" and next(given.state or {})
@@ -180,11 +185,11 @@ local function compile(source, name, given)
     return built
   end
   local built, demands = build({}, given.progress)
-  if not built and given.realtime then
+  if not built and (given.realtime or given.quantize) then
     local demand = (demands --[[@as tvm.Demand[] ]])[1]
-    errors.raise("%s cannot be realtime: it would compile for each new %s of input '%s'; fix that "
-      .. "with `shapes` or `constants`", name, demand.kind == "unit" and "extent" or demand.kind,
-      demand.input)
+    errors.raise("%s cannot be %s: it would compile for each new %s of input '%s'; fix that "
+      .. "with `shapes` or `constants`", name, given.realtime and "realtime" or "quantised",
+      demand.kind == "unit" and "extent" or demand.kind, demand.input)
   end
   return built or specialize({
     name = name,
@@ -196,9 +201,8 @@ local function compile(source, name, given)
   })
 end
 
-local APPLIES_TO_TEXT = {
-  constants = true, target = true, threads = true, exact = true, external = true, progress = true,
-}
+local APPLIES_TO_TEXT =
+  set_of({ "constants", "target", "threads", "exact", "external", "quantize", "progress" })
 
 ---A file in the text format says its own shapes and outputs.
 local function compile_text(path, given)
@@ -208,9 +212,15 @@ local function compile_text(path, given)
       errors.raise("tvm.compile: `%s` does not apply to a program in the text format", name)
     end
   end
-  return relay.build(relay.parse_file(path), { name = name_of(path), params = given.constants,
-    target = given.target, threads = given.threads, exact = given.exact,
-    external = given.external, progress = given.progress })
+  return build_module(relay.parse_file(path), given, {
+    name = name_of(path),
+    params = given.constants,
+    target = given.target,
+    threads = given.threads,
+    exact = given.exact,
+    external = given.external,
+    progress = given.progress,
+  })
 end
 
 ---@param path string|function

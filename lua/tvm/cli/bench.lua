@@ -6,6 +6,7 @@ local inputs = require("tvm.cli.inputs")
 local json = require("dkjson")
 local native = require("tvm.native")
 local progress = require("tvm.cli.progress")
+local quantize = require("tvm.cli.quantize")
 local timer = require("tvm.runtime.timer")
 
 ---@class tvm.BenchCommand: tvm.Command
@@ -30,6 +31,7 @@ end
 local function measure(args)
   local given = inputs.load(args.input)
   local model, compile_seconds = compiler.compile(args.model, compiler.options(args))
+  quantize.show_report(model)
   local tensors = inputs.complete(model, given, args)
   local report = {
     model = args.model,

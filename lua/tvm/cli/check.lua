@@ -9,6 +9,7 @@ local formats = require("tvm.runtime.formats")
 local importers = require("tvm.frontend.importers")
 local layers_of = require("tvm.cli.layers")
 local progress = require("tvm.cli.progress")
+local quantize = require("tvm.cli.quantize")
 local tensor_file = require("tvm.frontend.onnx.tensor_file")
 local test_folder = require("tvm.cli.test_folder")
 
@@ -160,6 +161,7 @@ end
 local function check_folder(folder, module, options, tolerance)
   local path, sets = test_folder.read(folder, module)
   local model, declared, constants = prepare(path, module, sets, options)
+  quantize.show_report(model)
   local meter <close> = progress.start(folder)
   local compared = 0
   for position, set in ipairs(sets) do
@@ -181,6 +183,7 @@ function check.execute(args)
   local failed = 0
   for _, folder in ipairs(args.folders) do
     local ok, result = console.try(check_folder, folder, args.module, options, tolerance)
+    options.quantize = quantize.option(args)
     local line = ok and ("PASS %s (%s)"):format(folder, console.count(result, "tensor"))
     console.print(console.escape(line or ("FAIL %s: %s"):format(folder, result)))
     if not ok then failed = failed + 1 end

@@ -5,6 +5,7 @@ local console = require("tvm.cli.console")
 local errors = require("tvm.runtime.errors")
 local lfs = require("lfs")
 local progress = require("tvm.cli.progress")
+local quantize = require("tvm.cli.quantize")
 
 ---@class tvm.CompileCommand: tvm.Command
 local compile = {
@@ -29,6 +30,7 @@ function compile.execute(args)
   local settings = { weights = args.weights, name = args.name, runtime = args.runtime }
   require("tvm.export").check(args.output, settings)
   local model = compiler.compile(args.model, compiler.options(args), require("tvm.compile"))
+  quantize.show_report(model, true)
   progress.during(args.model, "exporting", model.export, model, args.output, settings)
   for _, path in ipairs({ args.output, args.weights }) do
     console.print(("wrote %s (%s)"):format(console.escape(path),

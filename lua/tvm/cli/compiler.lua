@@ -7,6 +7,7 @@ local lfs = require("lfs")
 local native = require("tvm.native")
 local nd = require("tvm.runtime.nd")
 local progress = require("tvm.cli.progress")
+local quantize = require("tvm.cli.quantize")
 
 local compiler = {}
 
@@ -67,6 +68,7 @@ function compiler.declare(parser)
     parser:option("--external", "Give a code generator, such as dnnl or cblas, what it can take.")
       :argname("NAME"):count("*"),
     parser:flag("--exact", "Use no identity that changes how floats round."))
+  quantize.declare(parser)
 end
 
 ---Add the arguments of a command that works on one model.
@@ -149,6 +151,7 @@ function compiler.options(args)
     target = args.target,
     threads = args.threads,
     exact = args.exact,
+    quantize = quantize.option(args),
     realtime = args.realtime,
     padded = args.padded,
     external = args.external[1] and args.external or nil,

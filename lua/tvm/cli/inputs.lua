@@ -23,7 +23,6 @@ function inputs.declare(parser)
   parser:option("-i --input", "Read an input from a .npy, .pb, .png, .jpg or .wav file, or "
     .. "several from a .npz or .safetensors file. The name may be left out if the model has one "
     .. "input."):argname("[NAME=]FILE"):count("*")
-  media.declare(parser)
 end
 
 ---Both a name and a path may contain "=", so the split is where it leaves a file that exists.

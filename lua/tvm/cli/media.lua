@@ -158,15 +158,20 @@ end
 ---@param given tvm.GivenInput
 ---@param input tvm.Param
 ---@param args table What argparse gave.
+---@param prepared? table Keeps the code for each size, of several files for one input.
 ---@return tvm.NDArray
-function media.fit(given, input, args)
+function media.fit(given, input, args, prepared)
   local tensor, path = given.tensor, given.path:lower()
   if not (given.rate or path:find("%.png$") or path:find("%.jpe?g$")) then return tensor end
   local trace = given.rate and trace_sound or trace_image
   local steps = { given.rate and ("%d frames at %d Hz"):format(tensor:dim(0), given.rate) }
   local function prepare(value) return trace(require("tvm.relay"), value, input, args, steps) end
   local declared = { shape = tensor.shape, dtype = tensor.dtype }
-  tensor = require("tvm.compile")(prepare, { inputs = { declared } })(tensor)
+  prepared = prepared or {}
+  local kind, is_first = console.signature("", tensor), next(prepared) == nil
+  prepared[kind] = prepared[kind] or require("tvm.compile")(prepare, { inputs = { declared } })
+  tensor = prepared[kind](tensor)
+  if not is_first then return tensor end
   console.note(("%s is %s (see --help)"):format(console.signature(input.name, tensor),
     table.concat(steps, ", ")))
   return tensor

@@ -5,6 +5,7 @@ local console = require("tvm.cli.console")
 local inputs = require("tvm.cli.inputs")
 local outputs = require("tvm.cli.outputs")
 local progress = require("tvm.cli.progress")
+local quantize = require("tvm.cli.quantize")
 local timer = require("tvm.runtime.timer")
 
 ---@class tvm.RunCommand: tvm.Command
@@ -24,6 +25,7 @@ end
 function run.execute(args)
   local given = inputs.load(args.input)
   local model, compile_seconds = compiler.compile(args.model, compiler.options(args))
+  quantize.show_report(model)
   local tensors = inputs.complete(model, given, args)
   local results = progress.during(args.model, "running", model.run, model, tensors)
   if args.output then

@@ -50,7 +50,8 @@ local function optimizations(given)
     add(transform.SimplifyInference(), transform.FoldScaleAxis())
     add(transform.ForwardFoldScaleAxis(), transform.PoolBeforeLayers())
   end
-  add(transform.ConvertLayout(), transform.FoldShuffles(), transform.WidenLayers())
+  add(transform.ConvertLayout(), transform.WidenLayers())
+  add(transform.KeepWeightsNarrow({ exact = given.exact }), transform.FoldShuffles())
   add(transform.SeparateGroups(), transform.SinkReshapes(), transform.EliminateCommonSubexpr())
   -- With the transposes and reshapes out of the way, more scales follow their layers directly.
   if not given.exact then add(transform.FoldScaleAxis()) end

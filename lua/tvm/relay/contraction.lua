@@ -1,6 +1,7 @@
 -- The operators that multiply their data by a weight { out, in, taps... }, their second input.
 
 local make = require("tvm.relay.make")
+local packing = require("tvm.schedule.packing")
 local signature = require("tvm.relay.signature")
 
 local CONTRACTIONS = {
@@ -12,13 +13,16 @@ local CONTRACTIONS = {
 
 local contraction = {}
 
----Whether a value is a convolution or dense layer of variable data by a constant weight.
+---Whether a value is a convolution or dense layer of variable data by a constant weight that is
+---not packed yet.
 ---@param value tvm.Value
 ---@return boolean
 function contraction.has_constant_weight(value)
   local known = signature.of(value)
   if not (known and CONTRACTIONS[known.op]) then return false end
+  local weight = signature.of(value.args[2])
   return not value.is_constant and make.is_constant(value.args[2])
+    and not (weight and weight.op == packing.UNPACK)
 end
 
 ---Where the output channels are in the result's shape.

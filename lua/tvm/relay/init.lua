@@ -63,6 +63,7 @@ local relay = {
   transform = require("tvm.relay.transform"),
   optimize = build.optimize,
   build = build.build,
+  quantize = function(...) return require("tvm.relay.quantize").module(...) end,
   frontend = {
     -- The importers build on this module, so they load on first use.
     from_onnx = function(...) return require("tvm.frontend.onnx").from_onnx(...) end,

@@ -41,6 +41,7 @@ local model = {}
 ---@field memory { weights: integer, arena: integer? } Bytes; the arena is for the latest shapes.
 ---@field run fun(self: tvm.Model, inputs: tvm.Tensors, out?: tvm.Tensors): tvm.Tensors
 ---@field on_clone? fun(clone: tvm.Model) Gives a clone what was added to this model.
+---@field quantization? tvm.QuantizeReport If it was compiled with `quantize`.
 ---@field variant? string Which of an export's it runs, as in "avx2".
 ---@field module? tvm.LoadedModule That export.
 ---@field executable tvm.Executable

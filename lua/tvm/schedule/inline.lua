@@ -13,6 +13,8 @@ local te = require("tvm.te")
 local inline = {
   ---The tag of a compute that a schedule counts on finding as a stage.
   STORED = "stored",
+  ---The tag of one that must never be in memory, though it converts what it reads.
+  INLINED = "inlined",
 }
 
 local function is_view(expr)
@@ -101,6 +103,7 @@ end
 local function should_inline(schedule, state, readers)
   local tensor, only = state.tensor, #readers == 1 and readers[1]
   if tensor.op.tag == inline.STORED then return false end
+  if tensor.op.tag == inline.INLINED then return true end
   if #state.reduce_axis > 0 then return only and is_epilogue(only, tensor) end
   if only and is_used_once(only, tensor) then
     return #only.reduce_axis == 0 or not ir.mentions(ir.collect(only.body, "Reduce")[1], tensor)

@@ -12,6 +12,7 @@
 -- index arithmetic inside the layer's kernel, so the layer needs no second definition.
 
 local arith = require("tvm.arith")
+local inline = require("tvm.schedule.inline")
 local operator = require("tvm.topi.operator")
 local shapes = require("tvm.topi.shapes")
 local tir = require("tvm.tir")
@@ -34,7 +35,8 @@ packing.is_preparation = { [packing.PACK] = true }
 ---Whether a layer has so few results for each channel that reading its weights is most of its time.
 ---An open batch is often 1.
 ---@param rows tvm.Dim[] Its result's shape, without the channels.
-local function is_thin(rows)
+---@return boolean
+function packing.is_thin(rows)
   local fixed, open = 1, 0
   for _, extent in ipairs(rows) do
     if type(extent) == "number" then fixed = fixed * extent else open = open + 1 end
@@ -56,7 +58,7 @@ function packing.block_for(shape, rows)
   local outputs, inputs = shape[1], shape[2]
   local terms = shapes.product(shapes.slice(shape, 2))
   local is_few = outputs <= packing.BLOCK // 2 and terms >= packing.BLOCK * outputs ^ 1.5
-  local thin = rows and is_thin(rows)
+  local thin = rows and packing.is_thin(rows)
   if inputs >= packing.BLOCK and (is_few or thin and is_faster_along_sum(outputs, terms)) then
     return 1
   end
@@ -80,16 +82,18 @@ operator.define(packing.PACK, {
   end,
 })
 
+-- With a dtype, narrow weights are converted as they are loaded.
 operator.define(packing.UNPACK, {
-  attrs = { channels = operator.required },
+  attrs = { channels = operator.required, dtype = operator.optional },
   compute = function(packed, attrs)
     local from = packed.shape
     local rank, size = #from - 1, from[#from]
     local shape = shapes.join({ attrs.channels, from[rank] }, shapes.slice(from, 2, rank - 1))
     return shapes.compute("unpack", shape, function(index)
       local block, lane = index[1] // size, index[1] % size
-      return shapes.read(packed, shapes.join({ block }, shapes.slice(index, 3), { index[2], lane }))
-    end)
+      local place = shapes.join({ block }, shapes.slice(index, 3), { index[2], lane })
+      return shapes.read(packed, place):astype(attrs.dtype or packed.dtype)
+    end, attrs.dtype and inline.INLINED)
   end,
 })
 

@@ -252,9 +252,10 @@ function shapes.read(tensor, index) return tensor(table.unpack(index)) end
 ---@param name string
 ---@param shape tvm.Dim[]
 ---@param element fun(index: tvm.Expr[]): tvm.Expr
+---@param tag? string
 ---@return tvm.TeTensor
-function shapes.compute(name, shape, element)
-  return te.compute(shape, function(...) return element({ ... }) end, { name = name })
+function shapes.compute(name, shape, element, tag)
+  return te.compute(shape, function(...) return element({ ... }) end, { name = name, tag = tag })
 end
 
 return shapes

@@ -16,6 +16,7 @@ local transform = {
   ForwardFoldScaleAxis = require("tvm.relay.transform.forward_fold_scale_axis"),
   FuseOps = require("tvm.relay.transform.fuse_ops"),
   InlineDequantize = require("tvm.relay.transform.inline_dequantize"),
+  KeepWeightsNarrow = require("tvm.relay.transform.keep_weights_narrow"),
   MarkViews = require("tvm.relay.transform.mark_views"),
   PackWeights = require("tvm.relay.transform.pack_weights"),
   PoolBeforeLayers = require("tvm.relay.transform.pool_before_layers"),

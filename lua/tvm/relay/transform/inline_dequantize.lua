@@ -3,9 +3,10 @@
 --   before:  r = float(center(x, z)) * s;  mean(r), r * y
 --   after:   mean(float(center(x, z)) * s), float(center(x, z)) * s * y
 --
--- Bytes that are made only to be dequantised again stay floats: `float(center(round(v, z), z))`
--- becomes `whole_steps(v, z)`. No result changes.
+-- Bytes that are made only to be dequantised again in the same kernel stay floats:
+-- `float(center(round(v, z), z))` becomes `whole_steps(v, z)`. No result changes.
 
+local access = require("tvm.relay.access")
 local constants = require("tvm.relay.constants")
 local graph = require("tvm.relay.graph")
 local make = require("tvm.relay.make")
@@ -48,17 +49,34 @@ local function own_copy(value, is_made_here)
   return copy(value, steps)
 end
 
-local function inline(value, args, flow)
-  local is_changed = false
-  for position, source in ipairs(op_of(value) and flow.args[value] or {}) do
-    if is_dequantized(source) and is_dequantized(args[position]) then
-      args[position], is_changed = own_copy(args[position], is_round_trip(source, flow)), true
+---For each value, the position of the latest reduction whose kernel it could be computed in.
+local function find_anchors(flow)
+  local anchors = {}
+  for position, value in ipairs(flow.order) do
+    local kind = op_of(value) and not value.is_constant and access.of(value) or {}
+    anchors[value] = kind.class == "reduction" and position or 0
+    for _, arg in ipairs(kind.is_aligned and flow.args[value] or {}) do
+      anchors[value] = math.max(anchors[value], anchors[arg])
     end
   end
-  return is_changed and graph.with_args(value, args) or nil
+  return anchors
+end
+
+local function inline_all(func)
+  local anchors
+  return graph.rewrite(func, function(value, args, flow)
+    local is_changed = false
+    for position, source in ipairs(op_of(value) and flow.args[value] or {}) do
+      if is_dequantized(source) and is_dequantized(args[position]) then
+        anchors = anchors or find_anchors(flow)
+        local is_stored = anchors[source] > 0 and anchors[source] < anchors[value]
+        args[position] = own_copy(args[position], not is_stored and is_round_trip(source, flow))
+        is_changed = true
+      end
+    end
+    return is_changed and graph.with_args(value, args) or nil
+  end)
 end
 
 ---@return tvm.Pass
-return function()
-  return graph.pass("InlineDequantize", function(func) return graph.rewrite(func, inline) end)
-end
+return function() return graph.pass("InlineDequantize", inline_all) end

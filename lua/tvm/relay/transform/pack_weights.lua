@@ -10,15 +10,12 @@ local graph = require("tvm.relay.graph")
 local make = require("tvm.relay.make")
 local packing = require("tvm.schedule.packing")
 local shapes = require("tvm.topi.shapes")
-local signature = require("tvm.relay.signature")
 
 local function pack_weights(func)
   local packed = {}
   return graph.rewrite(func, function(value, args)
     if not contraction.has_constant_weight(value) then return nil end
     local data, weight = table.unpack(args)
-    local known = signature.of(weight)
-    if known and known.op == packing.UNPACK then return nil end
     local rows = shapes.without(value.shape, contraction.channel_position(value))
     local block = packing.block_for(weight.shape, (value.attrs.groups or 1) == 1 and rows or nil)
     packed[weight] = packed[weight] or make.call(packing.PACK, { weight }, { block = block })

@@ -88,6 +88,13 @@ operator.define("qnn.saturate", {
   end,
 })
 
+-- x as a float32. A layer whose weight this is keeps x in memory, and converts it in its kernel.
+operator.define("qnn.widen", {
+  compute = function(x)
+    return combine("widen", { x }, function(value) return value:astype("float32") end)
+  end,
+})
+
 unary.define("qnn.fixed_point_multiplier", "float", function(x) return (fixed_point.factor(x)) end)
 unary.define("qnn.fixed_point_shift", "float", function(x)
   return (select(2, fixed_point.factor(x)))
