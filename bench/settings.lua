@@ -3,7 +3,7 @@
 local SUITES = {
   "matmul", "conv", "avx2", "halide", "script",
   "models", "policies", "resnet", "networks", "transformers", "architectures",
-  "quantized", "tflite", "operators", "sparse",
+  "quantized", "quantize", "tflite", "operators", "sparse",
   "training", "compile", "loading", "memory", "exported", "call", "jit", "programs", "slices",
 }
 local MODELS = "../shared/models/onnx"

@@ -15,7 +15,7 @@ describe("--quantize", function()
     sandbox:write_model("layer.onnx", {
       inputs = { { "x", { "n", 32 } } },
       initializers = { w = elements },
-      nodes = { { "Gemm", { "x", "w" }, "y", name = "fc", attributes = { transB = 1 } } },
+      nodes = { { "Gemm", { "x", "w" }, "y", { transB = 1 }, name = "fc" } },
       outputs = { "y" },
     })
     nd.save(sandbox:path("stack.npz"), { x = stack })
@@ -39,7 +39,8 @@ describe("--quantize", function()
 
   it("reads a folder, and neither takes from the cache nor adds to it", function()
     local function run(...)
-      local status, _, remarks = sandbox:tvm("run", "layer.onnx", "-i", "stack.npz", "-o", "y.npy", ...)
+      local status, _, remarks =
+        sandbox:tvm("run", "layer.onnx", "-i", "stack.npz", "-o", "y.npy", ...)
       assert.are.equal(0, status, remarks)
       return quantizing.error(nd.load(sandbox:path("y.npy")), expected), remarks
     end

@@ -113,7 +113,8 @@ describe("samples", function()
       assert.are.same({ { x = { { 1, 2 } } }, { x = { { 3, 4 } } } }, seen_in(samples, inputs))
     end
     inputs[2] = { name = "rate", shape = {}, dtype = "float32" }
-    assert.are.same({ x = { { 3, 4 } }, rate = 8 }, seen_in({ x = both, rate = nd.array(8) }, inputs)[2])
+    assert.are.same({ x = { { 3, 4 } }, rate = 8 },
+      seen_in({ x = both, rate = nd.array(8) }, inputs)[2])
   end)
 
   it("take no more memory for being many, and may reuse one tensor", function()
@@ -129,7 +130,8 @@ describe("samples", function()
     assert.are.equal(8000, model.quantization.samples)
     assert.is_true(sizes[4] - sizes[1] < 100)
     assert.is_true(model.quantization.seconds > 0 and model.quantization.float_seconds > 0)
-    assert.is_true(quantizing.error(model(x), quantizing.dense(x:totable(), weight:totable())) < 0.02)
+    local expected = quantizing.dense(x:totable(), weight:totable())
+    assert.is_true(quantizing.error(model(x), expected) < 0.02)
   end)
 
   it("and options that are wrong are refused", function()

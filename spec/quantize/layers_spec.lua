@@ -12,7 +12,9 @@ local function convolve(x, outputs, taps, seed)
 end
 
 local function normed(x, seed)
-  local function vector(offset) return nd.random({ x:dim(1) }, { seed = seed + offset, low = 0.5 }) end
+  local function vector(offset)
+    return nd.random({ x:dim(1) }, { seed = seed + offset, low = 0.5 })
+  end
   return nn.batch_norm(x, vector(1), vector(2), vector(3), vector(4))
 end
 
@@ -41,7 +43,9 @@ describe("a quantised model", function()
       { samples = x, calibration = "minmax" })
     local data = x:totable()
     for _, row in ipairs(data) do
-      for position, element in ipairs(row) do row[position] = math.floor(element / 0.02 + 0.5) * 0.02 end
+      for position, element in ipairs(row) do
+        row[position] = math.floor(element / 0.02 + 0.5) * 0.02
+      end
     end
     local expected = quantizing.dense(data, quantizing.rounded_rows(weight:totable()))
     assert.is_true(quantizing.error(model(x), expected) < 1e-5)

@@ -15,7 +15,8 @@ function quantizing.flat(tensor) return tensor:reshape({ tensor.size }):totable(
 -- The root mean square of the difference, over that of the expected elements.
 function quantizing.error(actual, expected)
   local ours, noise, signal = quantizing.flat(actual), 0, 0
-  for position, element in ipairs(nd.is_tensor(expected) and quantizing.flat(expected) or expected) do
+  if nd.is_tensor(expected) then expected = quantizing.flat(expected) end
+  for position, element in ipairs(expected) do
     noise, signal = noise + (ours[position] - element) ^ 2, signal + element ^ 2
   end
   return math.sqrt(noise / signal)
