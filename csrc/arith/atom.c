@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "arith/state.h"
+#include "ir/reflect.h"
 #include "ir/visit.h"
 
 enum { FIRST_BUCKET_COUNT = 32, MAX_WEIGHT = 1 << 20 };
@@ -116,13 +117,36 @@ static int compare_parts(const TvmAtom *a, const TvmAtom *b) {
     return 0;
 }
 
+static void push_child(TvmNode *child, void *children) {
+    tvm_vector_push(children, child);
+}
+
+/* By their shapes, and then by the ages of the first variables or buffers that differ. A hash would
+ * not do: it holds serials, so the code would depend on how many nodes the process had made. */
+static int compare_nodes(const TvmNode *a, const TvmNode *b) {
+    while (a->hash != b->hash) {
+        if (a->outline != b->outline) return ORDER(a->outline, b->outline);
+        if (tvm_info(a)->is_unique) return ORDER(a->serial, b->serial);
+        TvmVector *of_a = tvm_vector(), *of_b = tvm_vector();
+        tvm_visit_children(a, push_child, of_a);
+        tvm_visit_children(b, push_child, of_b);
+        int64_t at = 0, count = tvm_least(of_a->count, of_b->count);
+        while (at < count && tvm_node_hash(of_a->items[at]) == tvm_node_hash(of_b->items[at]))
+            at++;
+        if (at == count) break;
+        a = of_a->items[at];
+        b = of_b->items[at];
+    }
+    return 0;
+}
+
 int tvm_atom_compare(const TvmAtom *a, const TvmAtom *b) {
     if (a == b) return 0;
     if (a->summary.age != b->summary.age) return ORDER(a->summary.age, b->summary.age);
     if (a->summary.weight != b->summary.weight) return ORDER(a->summary.weight, b->summary.weight);
     if (a->kind != b->kind) return ORDER(a->kind, b->kind);
     if (a->kind != TVM_ATOM_NODE && a->kind != TVM_ATOM_UNKNOWN) return compare_parts(a, b);
-    int order = a->node ? ORDER(tvm_node_hash(a->node), tvm_node_hash(b->node)) : 0;
+    int order = a->node ? compare_nodes(a->node, b->node) : 0;
     return order ? order : ORDER(a->id, b->id);
 }
 

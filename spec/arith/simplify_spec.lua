@@ -23,6 +23,16 @@ describe("arith.simplify", function()
   local o, v, i, j = axis("o", 100), axis("v", 4), axis("i", 16), axis("j", 3)
   local x, y = scalar("x"), scalar("y")
   local A = ir.make("Buffer", { name = "A", dtype = "float32", shape = { n } })
+
+  it("orders terms alike however many nodes were made before", function()
+    local texts = {}
+    for _ = 1, 40 do
+      local a, b, c = scalar("a"), scalar("b"), scalar("c")
+      local sum = select(c:lt(a), 3, 7) + select(c:lt(b), 3, 7) + select(a:lt(c), 5, 9)
+      texts[tostring(arith.simplify(sum))] = true
+    end
+    assert.is_nil(next(texts, next(texts)))
+  end)
   local function load(index, buffer)
     return ir.make("Load", { buffer = buffer or A, indices = { index } })
   end
