@@ -8,7 +8,6 @@
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 /* A tensor with more elements than SHOWN_WHOLE shows EDGE at each end of an axis. */
@@ -21,13 +20,22 @@ typedef struct Printer {
     luaL_Buffer text;
 } Printer;
 
+/* Lua has a reader of numbers already, and MinGW's strtod would add 14 KB. */
+static TvmValue read_number(lua_State *L, const char *text) {
+    lua_pushstring(L, text);
+    double number = lua_tonumber(L, -1);
+    lua_pop(L, 1);
+    return tvm_value_float(number);
+}
+
 /* The fewest digits that read back as the same element, but enough that 1000 is not 1e+03. */
-static void format_float(DLDataType dtype, const char *address, char text[NUMBER_SIZE]) {
+static void format_float(lua_State *L, DLDataType dtype, const char *address,
+                         char text[NUMBER_SIZE]) {
     double number = tvm_element_load(dtype, address).as_float;
     for (int digits = dtype.bits == 16 && fabs(number) < 1000 ? 3 : 6; digits <= 17; digits++) {
         snprintf(text, NUMBER_SIZE, "%.*g", digits, number);
         int64_t read_back;
-        tvm_element_store(dtype, &read_back, tvm_value_float(strtod(text, NULL)));
+        tvm_element_store(dtype, &read_back, read_number(L, text));
         if (memcmp(&read_back, address, (size_t)tvm_element_size(dtype)) == 0) return;
     }
 }
@@ -37,7 +45,7 @@ static void print_element(Printer *printer, const char *address) {
     TvmValue value = tvm_element_load(dtype, address);
     char text[NUMBER_SIZE];
     if (value.type == TVM_TYPE_FLOAT) {
-        format_float(dtype, address, text);
+        format_float(printer->text.L, dtype, address, text);
     } else if (value.type == TVM_TYPE_BOOL) {
         snprintf(text, sizeof text, "%s", value.as_int ? "true" : "false");
     } else if (dtype.code == kDLUInt) {

@@ -16,7 +16,7 @@ LUA_FLAGS := $(if $(LUA_INCDIR),-I'$(LUA_INCDIR)',$(if $(HAS_LUA),$(shell pkg-co
 SYSTEM_LIBS := $(if $(IS_WINDOWS),-lsynchronization,-pthread -ldl -lm)
 ELF_FLAGS := -fPIC -fvisibility=hidden -fno-plt -ffunction-sections
 COMPILE := $(CC) -std=c11 -D_GNU_SOURCE -DTVM_RUNTIME_ALONE -Wall -Wextra -Icsrc -Icsrc/include \
-	-I$(OUT) $(LUA_FLAGS) $(if $(IS_WINDOWS),,$(ELF_FLAGS)) $(CPPFLAGS) $(CFLAGS)
+	-I$(OUT) $(LUA_FLAGS) $(if $(IS_WINDOWS),-fno-ident,$(ELF_FLAGS)) $(CPPFLAGS) $(CFLAGS)
 # nodelete: lua_close unloads C modules while the pool's workers may still be in them.
 ELF_LINK_FLAGS := -Wl,-z,nodelete,-z,noseparate-code,--gc-sections
 MODULE_FLAGS := $(if $(IS_WINDOWS),-static-libgcc,$(ELF_LINK_FLAGS))

@@ -7,18 +7,34 @@
 
 #include <string.h>
 
+/* Its text starts "local require = ...", on what was its first line. */
 typedef struct Source {
-    const char *module, *chunk_name, *text;
+    const char *module, *chunk_name;
+    size_t start, size; /* within all the texts */
 } Source;
 
-/* Each text starts "local require = ...", on what was its first line. */
-static const Source sources[] = {
+/* It defines `sources`, `packed` and TEXT_BYTES. */
 #include "sources.inc"
-};
+
+enum { FIRST_COPY_CODE = 128, SHORTEST_COPY = 4 };
+
+/* rocks/runtime/embed describes the codes. */
+static void unpack(char *text) {
+    for (const unsigned char *code = packed; code < packed + sizeof packed; code++) {
+        if (*code < FIRST_COPY_CODE) {
+            *text++ = (char)*code;
+            continue;
+        }
+        const char *earlier = text - (code[1] << 8 | code[2]);
+        for (int left = *code - FIRST_COPY_CODE + SHORTEST_COPY; left > 0; left--)
+            *text++ = *earlier++;
+        code += 2;
+    }
+}
 
 int luaopen_tvm_native(lua_State *L);
 
-enum { UPVALUE_LOADED = 1 };
+enum { UPVALUE_LOADED = 1, UPVALUE_TEXT = 2 };
 
 static int require(lua_State *L) {
     const char *name = luaL_checkstring(L, 1);
@@ -27,11 +43,13 @@ static int require(lua_State *L) {
     for (size_t i = 0; i < sizeof sources / sizeof *sources; i++) {
         const Source *source = &sources[i];
         if (strcmp(source->module, name) != 0) continue;
-        if (luaL_loadbuffer(L, source->text, strlen(source->text), source->chunk_name) != 0) {
+        const char *text = lua_touserdata(L, lua_upvalueindex(UPVALUE_TEXT));
+        if (luaL_loadbuffer(L, text + source->start, source->size, source->chunk_name) != 0) {
             return lua_error(L);
         }
         lua_pushvalue(L, lua_upvalueindex(UPVALUE_LOADED));
-        lua_pushcclosure(L, require, UPVALUE_LOADED);
+        lua_pushvalue(L, lua_upvalueindex(UPVALUE_TEXT));
+        lua_pushcclosure(L, require, UPVALUE_TEXT);
         lua_call(L, 1, 1);
         lua_pushvalue(L, -1);
         lua_setfield(L, lua_upvalueindex(UPVALUE_LOADED), name);
@@ -52,7 +70,8 @@ int luaopen_tvm_runtime(lua_State *L) {
     lua_call(L, 1, 0);
     lua_setfield(L, -2, "tvm.native");
 
-    lua_pushcclosure(L, require, UPVALUE_LOADED);
+    unpack(lua_newuserdata(L, TEXT_BYTES));
+    lua_pushcclosure(L, require, UPVALUE_TEXT);
     lua_pushliteral(L, "tvm.runtime.init");
     lua_call(L, 1, 1);
     return 1;

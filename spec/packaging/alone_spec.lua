@@ -21,8 +21,8 @@ describe("the runtime alone #heavy", function()
     end
   end
 
-  local function stripped_bytes(path)
-    shell.run("strip -o %s %s", sandbox:path("stripped"), path)
+  local function stripped_bytes(path, strip)
+    shell.run("%s -o %s %s", strip or "strip", sandbox:path("stripped"), path)
     return lfs.attributes(sandbox:path("stripped"), "size")
   end
 
@@ -90,6 +90,8 @@ describe("the runtime alone #heavy", function()
     local build = shipping.build("windows", ("CC=x86_64-w64-mingw32-gcc AR=x86_64-w64-mingw32-ar "
       .. "CPPFLAGS='-idirafter /usr/include' LUA_INCDIR=%s LUA_LIBS=%s")
       :format(shell.quote(lua), shell.quote(shell.quote(lua .. "/lua54.dll"))))
+    local dll_bytes = stripped_bytes(build .. "/tvm/runtime.dll", "x86_64-w64-mingw32-strip")
+    assert.is_true(dll_bytes < MOST_BYTES)
     export_all("dll", "windows-x86-64")
     shell.run("cd %s && mkdir -p tvm && cp %s tvm && cp %s %s %s .", sandbox.folder,
       build .. "/tvm/runtime.dll", lua .. "/lua.exe", lua .. "/lua54.dll", CHECK)
