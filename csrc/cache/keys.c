@@ -5,10 +5,13 @@
 #include "runtime/module/processor.h"
 
 #include <dirent.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
@@ -157,6 +160,59 @@ static TvmStatus close_folder(void *handle, const TvmValue *args, int32_t count,
     return TVM_OK;
 }
 
+/* ---- Holding a file ---- */
+
+/* A mapping outlives the file's name, and takes neither a descriptor nor memory. */
+typedef struct Held {
+    char *bytes;
+    int64_t size;
+} Held;
+
+static void let_go(void *handle) {
+    Held *held = handle;
+    munmap(held->bytes, (size_t)held->size);
+    free(held);
+}
+
+/* (distance from the end, size, path). Only the system reads the mapping, so a file that was cut
+ * short is an error and not a signal. */
+static TvmStatus write_piece(void *handle, const TvmValue *args, int32_t count, TvmValue *result) {
+    (void)result;
+    const Held *held = handle;
+    const TvmString *path = count == 3 ? string_of(args + 2, 1) : NULL;
+    if (!path || args[1].as_int < 0 || args[1].as_int > args[0].as_int ||
+        args[0].as_int > held->size)
+        return tvm_fail("the cache's entry is cut short");
+    const char *at = held->bytes + held->size - args[0].as_int, *end = at + args[1].as_int;
+    int file = open(path->data, O_WRONLY | O_CLOEXEC);
+    ssize_t written = file < 0 ? -1 : 0;
+    while (written >= 0 && (at += written) < end)
+        written = write(file, at, (size_t)(end - at));
+    TvmStatus status = written < 0 ? tvm_fail("%s: %s", path->data, strerror(errno)) : TVM_OK;
+    if (file >= 0) close(file);
+    return status;
+}
+
+/* (path): a function that writes pieces of what the file holds now. */
+static TvmStatus hold_file(void *handle, const TvmValue *args, int32_t count, TvmValue *result) {
+    (void)handle;
+    const TvmString *path = string_of(args, count);
+    if (!path) return TVM_FAILED;
+    int file = open(path->data, O_RDONLY | O_CLOEXEC);
+    if (file < 0) return tvm_fail("%s: %s", path->data, strerror(errno));
+    int64_t size = lseek(file, 0, SEEK_END);
+    void *bytes = mmap(NULL, (size_t)size, PROT_READ, MAP_PRIVATE, file, 0);
+    close(file);
+    Held *held = bytes == MAP_FAILED ? NULL : malloc(sizeof *held);
+    if (!held) {
+        if (bytes != MAP_FAILED) munmap(bytes, (size_t)size);
+        return tvm_fail("cannot map %s", path->data);
+    }
+    *held = (Held){bytes, size};
+    *result = tvm_value_object(tvm_function_new(write_piece, held, let_go));
+    return result->as_object ? TVM_OK : TVM_FAILED;
+}
+
 static void offer(const char *name, TvmPackedCall call) {
     TvmFunction *function = tvm_function_new(call, NULL, NULL);
     if (function) tvm_function_register(name, function);
@@ -169,6 +225,7 @@ __attribute__((constructor)) static void register_functions(void) {
     offer("cache.stamp", stamp);
     offer("cache.now", now);
     offer("cache.processor", processor);
+    offer("cache.hold_file", hold_file);
     offer("cache.open_folder", open_folder);
     offer("cache.close_folder", close_folder);
 }

@@ -197,6 +197,7 @@ local function compile(source, name, given)
     outputs = outputs,
     demands = demands --[[@as table]],
     compile = build,
+    files = source.files,
     usage = usage,
   })
 end

@@ -25,6 +25,7 @@ local MOST_ELEMENTS = 1024
 ---@field inputs tvm.Param[]
 ---@field outputs tvm.Param[] As the file declares them.
 ---@field usage? tvm.Usage
+---@field files? string[] Those that were read besides the model's own.
 ---@field demands tvm.Demand[]
 ---@field compile fun(facts: tvm.Fact[]): tvm.Model?, tvm.Demand[]? A model, or more demands.
 ---@field kept? { keys: any[], model: tvm.Model }[] The most recently used first.
@@ -171,6 +172,12 @@ function Model:export()
   errors.raise("export: the code of %s depends on the %s of input '%s'; fix that with the option "
     .. "`%s` of tvm.compile", self.name, demand.kind == "value" and "value" or "shape",
     demand.input, demand.kind == "value" and "constants" or "shapes")
+end
+
+for _, name in ipairs({ "load_weights", "load_weights_bytes" }) do
+  Model[name] = function()
+    errors.raise("%s: only a model that was loaded from an export takes other weights", name)
+  end
 end
 
 local BEFORE_FIRST_USE = { kernel_count = 0, step_count = 0, memory = { weights = 0 } }

@@ -38,6 +38,16 @@ end
 
 local function write_network(seed) sandbox:write_model("it.onnx", Perceptron.new(seed):model()) end
 
+local function write_external(location)
+  sandbox:write_model("it.onnx", {
+    inputs = { { "x", { 1, 5 } } },
+    initializers = { w = { shape = { 5, 1 }, external = { location = location } } },
+    nodes = { { "MatMul", { "x", "w" }, "y" } },
+    outputs = { "y" },
+  })
+  shell.run("sleep 0.1") -- a file that is as new as the compile may have changed during it
+end
+
 setup(function() shell.run("sleep 1") end) -- nothing is stored in the second of a build
 
 before_each(function()
@@ -65,6 +75,40 @@ describe("the disk cache", function()
       io.write(tostring(#profile > 0), " ", tostring(model:get_source():find("define") ~= nil))]]))
   end)
 
+  it("gives source and exports once the model's files and the entry have gone", function()
+    shell.run("mkdir %s", sandbox:path("data"))
+    sandbox:write("data/w.bin", ("<fffff"):pack(1, 1, 1, 1, 1))
+    write_external("data/w.bin")
+    run()
+    assert.are.equal("cached 3;compiled 3;true", run([[
+      local model = tvm.compile("it.onnx")
+      say(model)
+      io.open("data/w.bin", "w"):close()
+      assert(os.execute("rm -r it.onnx cache"))
+      model:export("it.so", { target = "llvm" })
+      say(tvm.runtime.load("it.so"))
+      io.write(tostring(model:get_source():find("define") ~= nil))]], "TMPDIR=data"))
+    assert.are.equal("w.bin\n", shell.run("ls %s", sandbox:path("data")))
+  end)
+
+  it("keeps each version of a model that compiles on first use", function()
+    sandbox:write_model("it.onnx", {
+      inputs = { { "x", { 1, 5 } }, { "axes", { 1 }, "int64" } },
+      nodes = { { "ReduceSum", { "x", "axes" }, "y", { keepdims = 0 } } },
+      outputs = { "y" },
+    })
+    local code = [[
+      local model, build, builds = tvm.compile("it.onnx"), tvm.relay.build, 0
+      function tvm.relay.build(...) builds = builds + 1 return build(...) end
+      for axis = 0, 1 do
+        local axes = tvm.nd.array({ axis }, { dtype = "int64" })
+        io.write(table.concat(model(tvm.nd.full({ 1, 5 }, 2), axes):totable(), " "), ";")
+      end
+      io.write(builds, " ", tostring(model:get_source():find("define") ~= nil))]]
+    assert.are.equal("2.0 2.0 2.0 2.0 2.0;10.0;2 true", run(code))
+    assert.are.equal("2.0 2.0 2.0 2.0 2.0;10.0;0 true", run(code))
+  end)
+
   it("follows the file's content, and compiles again if an entry is damaged", function()
     run()
     local time = lfs.attributes(sandbox:path("it.onnx"), "modification")
@@ -80,14 +124,8 @@ describe("the disk cache", function()
   end)
 
   it("follows external data", function()
-    sandbox:write_model("it.onnx", {
-      inputs = { { "x", { 1, 5 } } },
-      initializers = { w = { shape = { 5, 1 }, external = { location = "w.bin" } } },
-      nodes = { { "MatMul", { "x", "w" }, "y" } },
-      outputs = { "y" },
-    })
     sandbox:write("w.bin", ("<fffff"):pack(1, 1, 1, 1, 1))
-    shell.run("sleep 0.1") -- a file that is as new as the compile may have changed during it
+    write_external("w.bin")
     assert.are.same({ "compiled 3;", "cached 3;" }, { run(), run() })
     sandbox:write("w.bin", ("<fffff"):pack(2, 1, 1, 1, 1))
     assert.are.equal("compiled 4;", run())
@@ -112,7 +150,7 @@ describe("the disk cache", function()
       io.write(tostring((pcall(tvm.compile, "it.onnx"))))]]))
   end)
 
-  it("follows the compiler's sources", function()
+  it("follows the compiler's sources #heavy", function()
     shell.run("cp -r lua %s && sleep 1", sandbox.folder)
     local copy = "LUA_PATH_5_4='lua/?.lua;lua/?/init.lua;;'"
     assert.are.same({ answer("compiled", 1), answer("cached", 1) },
@@ -121,7 +159,7 @@ describe("the disk cache", function()
     assert.are.equal(answer("compiled", 1), run(nil, copy))
   end)
 
-  it("keeps state, and the slower model for inputs that the first does not expect", function()
+  it("keeps state, and the slower model for inputs that the first lacks #heavy", function()
     sandbox:write_model("it.onnx", {
       inputs = { { "a", { "n" } }, { "b", { "m" } }, { "sum", {} } },
       nodes = { { "Add", { "a", "b" }, "c" }, { "ReduceSum", { "c" }, "d", { keepdims = 0 } },
@@ -136,7 +174,7 @@ describe("the disk cache", function()
     assert.are.equal("cached -10;cached -19;", run(code))
   end)
 
-  it("stays within its limit, and serves processes that fill it at once", function()
+  it("stays within its limit, and serves processes that fill it at once #heavy", function()
     local command = command_for()
     assert.are.equal(answer("compiled", 1):rep(2),
       (shell.run(("(%s) & (%s); wait"):format(command, command)):gsub("cached", "compiled")))
@@ -148,7 +186,7 @@ describe("the disk cache", function()
     assert.are.equal(answer("cached", 2), run())
   end)
 
-  it("does no harm where it is off, shared, unwritable or has no linker", function()
+  it("does no harm where it is off, shared, unwritable or has no linker #heavy", function()
     assert.are.equal(answer("compiled", 1), run(nil, "TVM_CACHE_MB=0"))
     assert.are.equal(answer("compiled", 1), run(nil, "TVM_CACHE_DIR=it.onnx/cache"))
     local lua = shell.run("command -v lua5.4"):gsub("\n", "")

@@ -20,7 +20,7 @@ local function variable(name)
 end
 
 ---@return number bytes
-function Folder.read_limit()
+local function read_limit()
   local text = variable("TVM_CACHE_MB")
   local megabytes = not text and USUAL_MEGABYTES or tonumber(text)
   if not (megabytes and megabytes >= 0) then
@@ -34,17 +34,17 @@ local function parent_path()
   return variable("TVM_CACHE_DIR") or usual and usual .. "/tvm"
 end
 
----@return tvm.CacheFolder? folder Nil if it cannot be made, or is not private.
+---@return tvm.CacheFolder? folder Nil if it is turned off, cannot be made, or is not private.
 function Folder.open()
-  local parent = parent_path()
-  if not parent then return nil end
+  local parent, limit = parent_path(), read_limit()
+  if not parent or limit == 0 then return nil end
   local descriptor = system.open_folder(parent)
   if not descriptor then
     for slash in (parent .. "/"):gmatch("()/") do lfs.mkdir(parent:sub(1, slash - 1)) end
     descriptor = system.open_folder(parent)
   end
   if not descriptor then return nil end
-  return setmetatable({ descriptor = descriptor, limit = Folder.read_limit() }, Folder)
+  return setmetatable({ descriptor = descriptor, limit = limit }, Folder)
 end
 
 function Folder:__close() system.close_folder(self.descriptor) end

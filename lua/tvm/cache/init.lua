@@ -1,12 +1,10 @@
--- `tvm.compile`, behind the disk cache. An entry is a module with this machine's code, so a hit
--- loads neither LLVM nor the compiler's Lua. Whatever goes wrong with the cache is only a miss.
+-- `tvm.compile`, behind the disk cache. A hit loads neither LLVM nor the compiler's Lua. Whatever
+-- goes wrong with the cache is only a miss.
 
 local Folder = require("tvm.cache.folder")
-local errors = require("tvm.runtime.errors")
+local entries = require("tvm.cache.entries")
 local keys = require("tvm.cache.key")
-local lfs = require("lfs")
-local native = require("tvm.native")
-local registry = require("tvm.runtime.registry")
+local sources = require("tvm.cache.sources")
 local system = require("tvm.cache.system")
 
 local MOST_BYTES_UNCOLLECTED = 4 << 20
@@ -18,93 +16,47 @@ local function compile(path, given)
   return model
 end
 
-local function beside(path, name) return path:match("^(.-)[^/]*$") .. name end
-
----@param digests table<string, string> Of the files that the model's file names.
-local function are_unchanged(path, digests)
-  for name, digest in pairs(digests) do
-    if system.digest_file(beside(path, name)) ~= digest then return false end
-  end
-  return true
+---@return any result Nil if it raised.
+local function try(action, ...)
+  local ok, result = pcall(action, ...)
+  return ok and result or nil
 end
 
--- Hits ------------------------------------------------------------------------------------------
-
----Gives the model that a miss would have given, for as long as someone holds it.
-local function compiler_for(path, key, digests)
-  local held = setmetatable({}, { __mode = "v" })
-  path = path:find("^/") and path or lfs.currentdir() .. "/" .. path
-  return function()
-    local fresh = held[1]
-    if fresh then return fresh end
-    if system.digest_file(path) ~= key.content or not are_unchanged(path, digests) then
-      errors.raise("the model came from the cache, and this needs '%s', which has changed since; "
-        .. "compile it again", path)
-    end
-    fresh = require("tvm.transform.context").default:run(compile, path, key.options)
-    held[1] = fresh
-    return fresh
+---Of a model that compiles on first use, each version is an entry. They need no copy of the files,
+---which the model has in memory.
+---@param family tvm.Family
+---@param key tvm.CacheKey
+---@param read tvm.SourceFile[]
+local function cache_versions(family, key, read)
+  local compile_version = family.compile
+  function family.compile(facts)
+    local folder <close> = Folder.open()
+    local own_key = folder and keys.extended(key, { read, facts })
+    if not own_key then return compile_version(facts) end
+    local cached = try(entries.load, folder, own_key,
+      function() return function() return (compile_version(facts)) end end)
+    if cached then return cached end
+    local model, demands = compile_version(facts)
+    if model then try(entries.store, folder, own_key, model) end
+    return model, demands
   end
 end
 
-local function lend_methods(model, fresh)
-  for _, name in ipairs({ "get_source", "export" }) do
-    local own = model[name]
-    model[name] = function(self, ...)
-      if not rawequal(self, model) then return own(self, ...) end
-      return own(fresh(), ...)
-    end
-  end
-  local on_clone = model.on_clone
-  function model.on_clone(clone)
-    if on_clone then on_clone(clone) end
-    lend_methods(clone, fresh)
-  end
+local function look_up(folder, key, path)
+  return entries.load(folder, key, function(entry, read)
+    if not sources.are_unchanged(path, read) then return nil end
+    local with_copy = sources.hold(entry, read)
+    return function() return with_copy(compile, key.options) end
+  end)
 end
 
-local function look_up(entry, path, key)
-  if not lfs.attributes(entry, "mode") then return nil end
-  local module = native.open_module(entry)
-  local notes = module.notes
-  if notes.key ~= key.text or not are_unchanged(path, notes.files) then return nil end
-  local model = require("tvm.runtime.model").new(module.parts[1])
-  local fresh = compiler_for(path, key, notes.files)
-  if notes.stretches then
-    require("tvm.stretching")(model, function(broken)
-      return require("tvm.export.recipes").of(fresh().executable).without(broken)
-    end)
-  end
-  lend_methods(model, fresh)
-  lfs.touch(entry)
-  return model
-end
-
--- Misses ----------------------------------------------------------------------------------------
-
----Whether the compiler that ran is the one that the key names: its files have not changed since
----before any was loaded, and no function of the user's stood in for one of its own.
-local function is_faithful(key)
-  local build, changed = keys.build()
-  for name in pairs(registry.own_names) do
-    if rawget(require("tvm.plugin"), name) then return false end
-  end
-  return build == key.build and changed < registry.loaded_at
-end
-
-local function store(folder, entry, model, job)
-  local recipe = model.executable and require("tvm.export.recipes").of(model.executable)
-  if not (recipe and recipe.objects and is_faithful(job.key)) then return end
-  local notes = { key = job.key.text, files = {}, stretches = recipe.without ~= nil }
-  for _, name in ipairs(recipe.files or {}) do
-    local path = beside(job.path, name)
-    notes.files[name] = system.digest_file(path)
-    if not notes.files[name] or system.stamp(path)[2] >= job.started then return end
-  end
-  if model.memory.weights > folder.limit or system.digest_file(job.path) ~= job.key.content then
-    return
-  end
-  require("tvm.export.library").write_bare(recipe, notes, entry)
-  folder:trim(entry)
+local function remember(folder, key, path, model, started)
+  local family = rawget(model, "family")
+  local origin = family or require("tvm.export.recipes").of(model.executable)
+  local read = sources.describe(path, key.content, origin.files or {}, started)
+  if not read then return end
+  if family then return cache_versions(family, key, read) end
+  entries.store(folder, key, model, read, function(entry) sources.append(entry, path, read) end)
 end
 
 ---@param path string|function
@@ -112,15 +64,13 @@ end
 ---@return tvm.Model
 return function(path, given)
   local is_plain = type(path) == "string" and (given == nil or type(given) == "table")
-  local folder <close> = is_plain and Folder.read_limit() > 0 and Folder.open()
-  if not folder then return compile(path, given) end
-  local is_keyed, key = pcall(keys.of, path, given or {})
-  if not (is_keyed and key) then return compile(path, given) end
-  local entry = folder:path(system.digest(key.text) .. ".tvm")
-  local is_read, cached = pcall(look_up, entry, path, key)
-  if is_read and cached then return cached end
-  local job = { path = path, key = key, started = system.now() }
+  local folder <close> = is_plain and Folder.open()
+  local key = folder and try(keys.of, path, given or {})
+  if not key then return compile(path, given) end
+  local cached = try(look_up, folder, key, path)
+  if cached then return cached end
+  local started = system.now()
   local model = compile(path, given)
-  pcall(store, folder, entry, model, job)
+  try(remember, folder, key, path, model, started)
   return model
 end

@@ -63,7 +63,7 @@ end
 
 ---@return string text It changes with any of the compiler's files.
 ---@return number changed When the latest of them did.
-function key.build()
+local function stamp_of_build()
   local sources = debug.getinfo(1, "S").source:match("^@(.*)cache[/\\]key%.lua$")
   local sums, changed = {}, 0
   for position, path in ipairs({ sources or "", package.searchpath("tvm.native", package.cpath),
@@ -102,11 +102,33 @@ function key.of(path, given)
   local options_text, options = freeze_options(given)
   local content = options_text and system.digest_file(path)
   if not content then return nil end
-  machine_and_build = machine_and_build or { system.processor(), (key.build()) }
-  -- One of a user's functions may stand in for the compiler's. See `is_faithful` in init.lua.
+  machine_and_build = machine_and_build or { system.processor(), (stamp_of_build()) }
+  -- One of a user's functions may stand in for the compiler's. See `is_faithful`.
   local text = table.concat({ path:match("[^/]*$"), content, options_text,
     table.concat(machine_and_build, " "), (freeze(registry.own_names, 0)) }, "\n")
   return { text = text, build = machine_and_build[2], content = content, options = options }
+end
+
+---The key of something that also depends on this data.
+---@param base tvm.CacheKey
+---@param more table
+---@return tvm.CacheKey?
+function key.extended(base, more)
+  local text = not is_observed() and freeze({ more, registry.own_names }, 0)
+  return text and { text = base.text .. "\n" .. text, build = base.build, content = base.content,
+    options = base.options } or nil
+end
+
+---Whether the compiler that ran is the one that the key names: its files have not changed since
+---before any was loaded, and no function of the user's stood in for one of its own.
+---@param used tvm.CacheKey
+---@return boolean
+function key.is_faithful(used)
+  local build, changed = stamp_of_build()
+  for name in pairs(registry.own_names) do
+    if rawget(require("tvm.plugin"), name) then return false end
+  end
+  return build == used.build and changed < registry.loaded_at
 end
 
 return key

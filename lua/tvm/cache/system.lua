@@ -8,7 +8,7 @@ native.open_library(assert(package.searchpath("tvm.cache_keys", package.cpath)))
 local system = {}
 
 for _, name in ipairs({ "digest", "digest_file", "stamp", "now", "processor", "open_folder",
-  "close_folder" }) do
+  "close_folder", "hold_file" }) do
   system[name] = native.find_function("cache." .. name)
 end
 

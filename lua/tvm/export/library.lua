@@ -61,10 +61,7 @@ function library.write_bare(recipe, notes, path)
   local machine = target.create(recipe.target)
   local linker <close> = Linker.new(machine)
   local variant = { machine.cpu, {}, linker:kernels(recipe.objects), recipe.parts }
-  files.replace(path, function(temporary)
-    plugin["codegen.write_module"](temporary, machine_name(machine), notes, recipe.parts,
-      { variant })
-  end)
+  plugin["codegen.write_module"](path, machine_name(machine), notes, recipe.parts, { variant })
 end
 
 return library

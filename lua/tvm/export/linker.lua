@@ -1,6 +1,7 @@
 -- Linking with lld: a variant's kernels into a library, and a module into the library that carries
 -- it. Neither needs any file of the system that it is for.
 
+local Workshop = require("tvm.export.workshop")
 local errors = require("tvm.runtime.errors")
 local files = require("tvm.runtime.files")
 local plugin = require("tvm.plugin")
@@ -8,37 +9,11 @@ local variants = require("tvm.export.variants")
 
 local ALIGNMENT = 64
 
----A private folder, which goes with its files when it is closed.
----@class tvm.Linker
----@field private folder string
----@field private paths string[]
+---@class tvm.Linker: tvm.Workshop
 ---@field private machine tvm.Target
 ---@field private system table
-local Linker = {}
+local Linker = setmetatable({ __close = Workshop.__close }, Workshop)
 Linker.__index = Linker
-
-function Linker:__close()
-  for _, path in ipairs(self.paths) do os.remove(path) end
-  os.remove(self.folder)
-end
-
----The path of a new file in the folder.
----@param extension string
----@param content? string
----@return string
-function Linker:file(extension, content)
-  local path = ("%s/%d.%s"):format(self.folder, #self.paths, extension)
-  self.paths[#self.paths + 1] = path
-  if content then files.write(path, content) end
-  return path
-end
-
----@param ... string[] The words, in pieces.
-function Linker:run(...)
-  local words = {}
-  for _, piece in ipairs({ ... }) do table.move(piece, 1, #piece, #words + 1, words) end
-  plugin["codegen.run_lld"](self:file("log"), table.unpack(words))
-end
 
 local function is_ours(name) return name == "" or name == "tvm" or name:find("^[@.$]") end
 
@@ -63,7 +38,7 @@ local ELF = { "-flavor", "gnu", "-shared", "-s", "-Bsymbolic", "--eh-frame-hdr",
 ---A library is needed by its name alone, so any library with that name stands in for it.
 local function stand_in(self, name, object)
   local path = self:file("so")
-  self:run(ELF, { "-soname", name, object, "-o", path })
+  self:run_lld(ELF, { "-soname", name, object, "-o", path })
   return path
 end
 
@@ -76,7 +51,7 @@ function elf.kernels(self, paths, imports, output)
       break
     end
   end
-  self:run(ELF, paths, words)
+  self:run_lld(ELF, paths, words)
 end
 
 local CARRIED = [[
@@ -89,7 +64,7 @@ local EXPORTED = "{ global: __tvm_ffi_*; __TVMFFI*; local: *; };"
 
 ---It stays loaded, since the workers that it starts for tvm-ffi do.
 function elf.carrier(self, object, alias, module, output)
-  self:run(ELF, alias and { ("--defsym=__tvm_ffi_%s=__tvm_ffi_main"):format(alias) } or {},
+  self:run_lld(ELF, alias and { ("--defsym=__tvm_ffi_%s=__tvm_ffi_main"):format(alias) } or {},
     { "--gc-sections", "-z", "nodelete", "--version-script", self:file("map", EXPORTED), "-T",
       self:file("lds", CARRIED:format(ALIGNMENT)), object, "-b", "binary", module, "-o", output })
   plugin["codegen.seal_carrier"](output)
@@ -107,13 +82,13 @@ end
 local function import_library(self, name, symbols)
   local path = self:file("lib")
   local definitions = ("LIBRARY %s\nEXPORTS\n%s\n"):format(name, table.concat(symbols, "\n"))
-  self:run(windows_words(self), { "/def:" .. self:file("def", definitions), "/out:" .. path })
+  self:run_lld(windows_words(self), { "/def:" .. self:file("def", definitions), "/out:" .. path })
   return path
 end
 
 local function link_dll(self, paths, words, output)
-  self:run(windows_words(self), paths, words, { "/dll", "/noentry", "/nodefaultlib", "/lldmingw",
-    "/implib:" .. self:file("lib"), "/out:" .. output })
+  self:run_lld(windows_words(self), paths, words, { "/dll", "/noentry", "/nodefaultlib",
+    "/lldmingw", "/implib:" .. self:file("lib"), "/out:" .. output })
 end
 
 function windows.kernels(self, paths, imports, output)
@@ -149,7 +124,7 @@ local function link_dylib(self, paths, words, output)
   local system = triple:find("ios") and "ios" or "macos"
   local version = triple:match("%-%a+([%d.]+)", #triple:match("^[^-]*") + 1) or "11"
   local architecture = variants.platform(self.machine) == "x86_64" and "x86_64" or "arm64"
-  self:run({ "-flavor", "darwin", "-dylib", "-arch", architecture, "-platform_version", system,
+  self:run_lld({ "-flavor", "darwin", "-dylib", "-arch", architecture, "-platform_version", system,
     version, version, "-undefined", "dynamic_lookup", "-install_name", "tvm.dylib", "-o", output },
     paths, words)
 end
@@ -182,12 +157,6 @@ function Linker:carrier(object, alias, module, output)
   self.system.carrier(self, self:file("o", object), alias, module, output)
 end
 
----One that has only `file` and `run`.
----@return tvm.Linker
-function Linker.workshop()
-  return setmetatable({ folder = plugin["codegen.private_folder"](), paths = {} }, Linker)
-end
-
 ---@param machine tvm.Target
 ---@param extension? string The one that the user chose, which must be the system's.
 ---@return tvm.Linker
@@ -199,7 +168,7 @@ function Linker.new(machine, extension)
     errors.raise("export: a library for %s ends with .%s, not .%s; for another system, name a "
       .. "target", machine.triple, system.extension, extension)
   end
-  local self = Linker.workshop()
+  local self = setmetatable(Workshop.new(), Linker) --[[@as tvm.Linker]]
   self.machine, self.system = machine, system
   return self
 end

@@ -1,7 +1,7 @@
 -- An export that is linked into a program beside the runtime: the kernels, a module that has no
 -- libraries, and the TvmLinked of csrc/runtime/module/module.h, which points to both.
 
-local Linker = require("tvm.export.linker")
+local Workshop = require("tvm.export.workshop")
 local c = require("tvm.standalone.c")
 local files = require("tvm.runtime.files")
 local header = require("tvm.standalone.header")
@@ -47,7 +47,7 @@ local function module_bytes(export)
     local features = export.extension == "c" and {} or variants.features(variant.target)
     described[position] = { variant.name, features, "", variant.parts }
   end
-  local workshop <close> = Linker.workshop()
+  local workshop <close> = Workshop.new()
   local path = workshop:file("module")
   plugin["codegen.write_module"](path, "linked", export.notes, first.parts, described)
   return files.read(path)

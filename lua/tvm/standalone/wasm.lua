@@ -1,6 +1,6 @@
 -- A standalone export as a WebAssembly module, and the JavaScript that loads it.
 
-local Linker = require("tvm.export.linker")
+local Workshop = require("tvm.export.workshop")
 local dkjson = require("dkjson")
 local driver = require("tvm.standalone.driver")
 local errors = require("tvm.runtime.errors")
@@ -20,9 +20,9 @@ function wasm.link(self, object)
   for _, name in ipairs({ "init", "seed", "run" }) do
     table.insert(options, ("--export=%s_%s"):format(self.prefix, name))
   end
-  local linker <close> = Linker.workshop()
-  local output = linker:file("wasm")
-  linker:run(options, { linker:file("o", object), "-o", output })
+  local workshop <close> = Workshop.new()
+  local output = workshop:file("wasm")
+  workshop:run_lld(options, { workshop:file("o", object), "-o", output })
   return files.read(output)
 end
 
