@@ -84,6 +84,31 @@ describe("an exported model", function()
     assert.is_true(#loaded:profile({ x = nd.array({ 1 }) }) > 0)
   end)
 
+  it("stretches an open dimension from 1 only if asked to", function()
+    local model = compile({
+      inputs = { { "a", { "n" } }, { "b", { "m" } } },
+      nodes = { { "Add", { "a", "b" }, "y" } },
+      outputs = { "y" },
+    })
+    local a, b = nd.array({ 1, 2 }), nd.array({ 3 })
+    fails("cannot broadcast", reloaded(model), a, b)
+    local general = reloaded(model, { target = "llvm", stretch = true })
+    assert.are.same({ { 4, 5 }, { 2, 4 } }, { general(a, b):totable(), general(a, a):totable() })
+  end)
+
+  it("has the same bytes, whatever was compiled before #heavy", function()
+    local contents = {}
+    for _ = 1, 3 do
+      compile({
+        inputs = { { "x", { 1, 1, 9, 28 } }, { "w", { 8, 1, 5, 5 } } },
+        nodes = { { "Conv", { "x", "w" }, "y", { pads = { 2, 2, 2, 2 } } } },
+        outputs = { "y" },
+      }):export(sandbox:path("it.so"), { target = "llvm" })
+      contents[files.read(sandbox:path("it.so"))] = true
+    end
+    assert.is_true(next(contents, next(contents)) == nil)
+  end)
+
   it("asks for what a model that specialises depends on", function()
     local model = compile({
       inputs = { { "x", { 2, 3 } }, { "axes", { 1 }, "int64" } },
@@ -172,7 +197,7 @@ describe("runtime.load", function()
 end)
 
 describe("export", function()
-  it("makes libraries for other systems, which are refused here", function()
+  it("makes libraries for other systems, which are refused here #heavy", function()
     local kernel = scaling(2)
     for _, case in ipairs({
       { "windows-x86-64", "it.dll", "MZ", "x86_64-windows" },

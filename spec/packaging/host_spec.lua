@@ -85,6 +85,14 @@ describe("a C host #heavy", function()
     check("./c", "kernel", "table.so")
   end)
 
+  it("gives a module other weights", function()
+    for factor, name in ipairs({ "apart", "twice" }) do
+      local stem = folder .. "/" .. name
+      shipping.total({}, false, factor):export(stem .. ".so", { weights = stem .. ".weights" })
+    end
+    check("./c", "weights", "apart.so")
+  end)
+
   it("may be C++", function() check("./cpp", "state", "table.so") end)
 
   it("has no data race", function()

@@ -62,9 +62,16 @@ local function check_against_here(name, folder)
     inputs[position] =
       nd.random(shapes[input.name], { seed = 1, dtype = input.dtype, low = -100, high = 100 })
   end
-  local model = tvm.compile(path, { shapes = shapes, target = devices.all[name].target })
-  graphs.assert_same_tensors({ tvm.compile(path, { shapes = shapes })(table.unpack(inputs)) },
-    devices.run(name, sandbox, model, inputs), name)
+  local target, here = devices.all[name].target, tvm.compile(path, { shapes = shapes })
+  local model, expected = tvm.compile(path, { shapes = shapes, target = target }),
+    { here(table.unpack(inputs)) }
+  graphs.assert_same_tensors(expected, devices.run(name, sandbox, model, inputs), name)
+  if not folder:find("micro_speech") then return end
+  -- The graph passes chose each one's integer kernels for the other's architecture.
+  graphs.assert_same_tensors(expected,
+    devices.run(name, sandbox, here, inputs, { target = target }), name)
+  graphs.assert_same_tensors(expected,
+    devices.run("here", sandbox, model, inputs, { target = "llvm" }), name)
 end
 
 -- Every way of making a result that a processor may lack an instruction or a routine for.

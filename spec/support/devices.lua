@@ -135,7 +135,7 @@ end
 ---Export the model, and make the program that runs it. Gives that, and tensors for its outputs.
 local function prepare(name, sandbox, model, inputs, options)
   local file = "model." .. (name == "wasm" and "wasm" or options.extension or "o")
-  model:export(sandbox:path(file))
+  model:export(sandbox:path(file), { target = options.target })
   local outputs = {}
   for position, output in ipairs(model.outputs) do
     outputs[position] = nd.zeros(output.shape, { dtype = output.dtype })
@@ -150,8 +150,8 @@ local function prepare(name, sandbox, model, inputs, options)
   return "./program", outputs
 end
 
----@param options? table `runs` (with the same inputs), `seed`, `extension` ("o" or "c"), and a
----`compiler` or an `emulator` in place of the device's.
+---@param options? table `runs` (with the same inputs), `seed`, `extension` ("o" or "c"), the
+---export's `target`, and a `compiler` or an `emulator` in place of the device's.
 ---@return tvm.NDArray[] outputs Of the last run. One that fails is an error with its status.
 function devices.run(name, sandbox, model, inputs, options)
   options = options or {}

@@ -200,13 +200,40 @@ static void check_kernel(TvmModel *model) {
     tvm_object_release(kernel);
 }
 
+static size_t read_file(const char *path, char *bytes, size_t room) {
+    FILE *file = fopen(path, "rb");
+    REQUIRE(file);
+    size_t size = fread(bytes, 1, room, file);
+    REQUIRE(fclose(file) == 0 && size < room);
+    return size;
+}
+
+/* The weights in twice.weights double what the model sums. */
+static void check_weights(TvmModel *model) {
+    static char module[1 << 20], weights[1 << 20];
+    size_t size = read_file("apart.so", module, sizeof module);
+    size_t weights_size = read_file("twice.weights", weights, sizeof weights);
+    REQUIRE(!tvm_model_load_bytes(module, size));
+    REQUIRE(!tvm_model_load_bytes_with_weights(module, size, weights, weights_size - 1));
+    REQUIRE(!tvm_model_load_with_weights("table.so", "twice.weights"));
+    TvmModel *twice[] = {tvm_model_load_with_weights("apart.so", "twice.weights"),
+                         tvm_model_load_bytes_with_weights(module, size, weights, weights_size)};
+    run_once(model, ROWS, COLUMNS, 1);
+    for (int i = 0; i < 2; i++) {
+        REQUIRE(twice[i]);
+        run_once(twice[i], ROWS, COLUMNS, 2);
+        tvm_model_free(twice[i]);
+    }
+}
+
 static const struct {
     const char *name;
     void (*check)(TvmModel *model);
-} checks[] = {
-    {"signature", check_signature}, {"steady", check_steady}, {"realtime", check_realtime},
-    {"state", check_state},         {"jobs", check_jobs},     {"parallel", check_parallel},
-    {"sized", check_sized},         {"kernel", check_kernel}, {"scales", check_scales}};
+} checks[] = {{"signature", check_signature}, {"steady", check_steady},
+              {"realtime", check_realtime},   {"state", check_state},
+              {"jobs", check_jobs},           {"parallel", check_parallel},
+              {"sized", check_sized},         {"kernel", check_kernel},
+              {"weights", check_weights},     {"scales", check_scales}};
 
 int main(int count, char **words) {
     static const TvmAllocator allocator = {count_allocation, count_free, NULL};

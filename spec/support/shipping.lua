@@ -18,11 +18,11 @@ function shipping.build(name, variables)
 end
 
 -- Gives the sum of its inputs so far, by way of some work that is worth sharing between threads.
-function shipping.total(options, is_on_vm)
+function shipping.total(options, is_on_vm, factor)
   options.inputs = { { name = "x", shape = { "n", 256 } }, { name = "sum", shape = { "n", 256 } } }
   options.state = { sum = "next" }
   local identity = tvm.nd.zeros({ 256, 256 })
-  for i = 0, 255 do identity:set(i, i, 1) end
+  for i = 0, 255 do identity:set(i, i, factor or 1) end
   return tvm.compile(function(x, sum)
     local same = relay.nn.dense(x, relay.const(identity))
     if is_on_vm then

@@ -261,6 +261,11 @@ typedef struct TvmTensorInfo {
  * UTF-8. A module is native code: load only one that you would run. */
 TVM_API TvmModel *tvm_model_load(const char *path);
 TVM_API TvmModel *tvm_model_load_bytes(const void *bytes, size_t size);
+/* The same, for a module that was exported with `weights`: it takes these, which may be those of a
+ * retrained network. To swap them in a running game, pass the old model's state to the new one. */
+TVM_API TvmModel *tvm_model_load_with_weights(const char *path, const char *weights_path);
+TVM_API TvmModel *tvm_model_load_bytes_with_weights(const void *bytes, size_t size,
+                                                    const void *weights, size_t weights_size);
 /* An exported kernel, for tvm_function_call; release it with tvm_object_release. */
 TVM_API TvmFunction *tvm_kernel_load(const char *path);
 TVM_API TvmFunction *tvm_kernel_load_bytes(const void *bytes, size_t size);

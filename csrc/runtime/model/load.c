@@ -34,31 +34,42 @@ static TvmFunction *kernel_from(TvmModule *module) {
     return kernel;
 }
 
+static TvmModule *load(TvmSource source) {
+    return tvm_module_load(&source, NULL);
+}
+
 TvmModel *tvm_model_load(const char *path) {
-    return model_from(tvm_module_load(path));
+    return model_from(load((TvmSource){.path = path}));
 }
 
 TvmModel *tvm_model_load_bytes(const void *bytes, size_t size) {
-    return model_from(tvm_module_load_bytes(bytes, size));
-}
-
-TvmFunction *tvm_kernel_load(const char *path) {
-    return kernel_from(tvm_module_load(path));
-}
-
-TvmFunction *tvm_kernel_load_bytes(const void *bytes, size_t size) {
-    return kernel_from(tvm_module_load_bytes(bytes, size));
-}
-
-static TvmModule *open_linked(const TvmLinked *linked) {
-    TvmSource source = tvm_linked_source(linked);
-    return tvm_module_open(&source);
+    return model_from(load(tvm_bytes_source(bytes, size)));
 }
 
 TvmModel *tvm_model_load_linked(const TvmLinked *linked) {
-    return model_from(open_linked(linked));
+    return model_from(load(tvm_linked_source(linked)));
+}
+
+TvmModel *tvm_model_load_with_weights(const char *path, const char *weights_path) {
+    TvmSource source = {.path = path}, weights = {.path = weights_path};
+    return model_from(tvm_module_load(&source, &weights));
+}
+
+TvmModel *tvm_model_load_bytes_with_weights(const void *bytes, size_t size, const void *weights,
+                                            size_t weights_size) {
+    TvmSource source = tvm_bytes_source(bytes, size);
+    TvmSource apart = tvm_bytes_source(weights, weights_size);
+    return model_from(tvm_module_load(&source, &apart));
+}
+
+TvmFunction *tvm_kernel_load(const char *path) {
+    return kernel_from(load((TvmSource){.path = path}));
+}
+
+TvmFunction *tvm_kernel_load_bytes(const void *bytes, size_t size) {
+    return kernel_from(load(tvm_bytes_source(bytes, size)));
 }
 
 TvmFunction *tvm_kernel_load_linked(const TvmLinked *linked) {
-    return kernel_from(open_linked(linked));
+    return kernel_from(load(tvm_linked_source(linked)));
 }

@@ -230,40 +230,39 @@ static TvmModule *join_with_neighbour(Code *code, const char *module_path) {
 
 /* ---- Loading ---- */
 
-static TvmModule *read_module(const TvmReader *reader, const TvmSource *source) {
-    const char *path = source->path;
+static TvmModule *read_module(const TvmReader *reader, const TvmSource *source,
+                              const TvmSource *weights) {
     Code *code = tvm_object_new(sizeof(Code), inner_type, delete_code);
     if (code) code->linked_kernels = source->linked_kernels;
     TvmModule *module = NULL;
     if (code && load_code(code, reader) == TVM_OK) {
-        bool is_apart = code->manifest.weights_file != NULL;
-        module = is_apart && path ? join_with_neighbour(code, path)
-                                  : join(code, is_apart ? NULL : reader);
+        if (weights)
+            module = join_with_file(code, weights);
+        else if (!code->manifest.weights_file)
+            module = join(code, reader);
+        else
+            module = source->path ? join_with_neighbour(code, source->path) : join(code, NULL);
     }
     tvm_object_release(code);
     return module;
 }
 
-TvmModule *tvm_module_open(const TvmSource *source) {
+static TvmModule *open_module(const TvmSource *source, const TvmSource *weights) {
     TvmReader reader;
     TvmModule *module = NULL;
-    if (tvm_reader_open(&reader, source) == TVM_OK) module = read_module(&reader, source);
+    if (tvm_reader_open(&reader, source) == TVM_OK) module = read_module(&reader, source, weights);
     tvm_reader_close(&reader);
     return module ? module : fail_source("", source);
 }
 
-static TvmModule *open_whole(TvmSource source) {
-    TvmModule *module = tvm_module_open(&source);
+TvmModule *tvm_module_open(const TvmSource *source) {
+    return open_module(source, NULL);
+}
+
+TvmModule *tvm_module_load(const TvmSource *source, const TvmSource *weights) {
+    TvmModule *module = open_module(source, weights);
     if (!module || !module->missing_weights) return module;
     tvm_fail("its weights, '%s', are not beside it", module->missing_weights);
     tvm_object_release(module);
-    return fail_source("", &source);
-}
-
-TvmModule *tvm_module_load(const char *path) {
-    return open_whole((TvmSource){.path = path});
-}
-
-TvmModule *tvm_module_load_bytes(const void *bytes, size_t size) {
-    return open_whole((TvmSource){.bytes = bytes ? bytes : "", .size = bytes ? size : 0});
+    return fail_source("", source);
 }

@@ -35,6 +35,10 @@ typedef struct TvmModule {
     struct TvmModuleCode *code;
 } TvmModule;
 
+static inline TvmSource tvm_bytes_source(const void *bytes, size_t size) {
+    return (TvmSource){.bytes = bytes ? bytes : "", .size = bytes ? size : 0};
+}
+
 static inline TvmSource tvm_linked_source(const TvmLinked *linked) {
     return (TvmSource){
         .bytes = linked->bytes, .size = (size_t)linked->size, .linked_kernels = linked->kernels};
@@ -47,8 +51,7 @@ TVM_API TvmModule *tvm_module_open(const TvmSource *source);
 /* A module with the same code, and the weights of another export of the same network. */
 TVM_API TvmModule *tvm_module_with_weights(const TvmModule *module, const TvmSource *weights);
 
-/* These two fail if weights are missing. */
-TVM_API TvmModule *tvm_module_load(const char *path);
-TVM_API TvmModule *tvm_module_load_bytes(const void *bytes, size_t size);
+/* With those weights, unless that is NULL. It fails if it would have none. */
+TVM_API TvmModule *tvm_module_load(const TvmSource *source, const TvmSource *weights);
 
 #endif

@@ -20,6 +20,7 @@ function compile.declare(parser)
   parser:option("--weights", "Keep the weights apart, in this file."):argname("PATH")
   parser:option("--name", "What the C names of a .o or .c start with."):argname("PREFIX")
   parser:flag("--runtime", "Make a .o or .c for the runtime, though it could do without.")
+  parser:flag("--stretch", "Export slower code, in which an open dimension may stretch from 1.")
   compiler.declare_model(parser)
 end
 
@@ -27,7 +28,8 @@ function compile.execute(args)
   if compiler.is_export(args.model) then
     errors.raise("'%s' is compiled already; name its source", args.model)
   end
-  local settings = { weights = args.weights, name = args.name, runtime = args.runtime }
+  local settings = { weights = args.weights, name = args.name, runtime = args.runtime,
+    stretch = args.stretch }
   require("tvm.export").check(args.output, settings)
   local model = compiler.compile(args.model, compiler.options(args), require("tvm.compile"))
   quantize.show_report(model, true)

@@ -13,6 +13,7 @@ local export = {}
 ---@field name? string What the C names of a .o or .c start with; by default the file's name.
 ---Of a .so, the name of its function for tvm-ffi; by default the model's or the kernel's.
 ---@field runtime? boolean Whether a .o or .c is linked with the runtime. By default, if need be.
+---@field stretch? boolean Export the slower code, in which an open dimension may stretch from 1.
 
 ---@class tvm.PlannedVariant: tvm.Variant
 ---@field parts tvm.Part[] A model's one; or a kernel's for compact tensors, and for padded rows.
@@ -57,13 +58,23 @@ end
 function export.check(path, given)
   local extension = extension_of(path)
   local settings = options.check("export", given,
-    { target = "any", weights = "string", name = "string", runtime = "boolean" })
+    { target = "any", weights = "string", name = "string", runtime = "boolean",
+      stretch = "boolean" })
   if settings.weights and WRITERS[extension] ~= write_library then
     errors.raise("export: only the runtime can load `weights`; export to .so, .dll or .dylib")
   elseif settings.weights and settings.weights:match("[^/]*$") == path:match("[^/]*$") then
     errors.raise("export: `weights` must have a name of its own, not '%s'", settings.weights)
   end
   return extension, settings
+end
+
+---The recipe of the version that assumes least about open extents; see stretching.lua.
+local function most_general(recipe)
+  for _, assumption in ipairs({ "names", "broadcast", "reshape" }) do
+    local second = recipe.without and recipe.without(assumption)
+    recipe = second and recipes.of(second.executable) or recipe
+  end
+  return recipe
 end
 
 ---@param compiled tvm.Executable
@@ -78,6 +89,7 @@ function export.write(compiled, path, given, notes)
   elseif settings.weights and recipe.kind == "kernel" then
     errors.raise("export: a kernel has no `weights`")
   end
+  if settings.stretch then recipe = most_general(recipe) end
   ---@cast recipe -?
   notes.kind = recipe.kind
   local chosen = variants.choose(settings.target or recipe.target)
