@@ -62,7 +62,7 @@ end
 ---The body of a function, on these arguments.
 ---@param func tvm.Function
 ---@param operands tvm.Value[]
----@param rule? fun(value: tvm.Value): tvm.Value Sees each call when it has its new arguments.
+---@param rule? fun(value: tvm.Value): tvm.Value? Sees each call when it has its new arguments.
 ---@return tvm.Value
 function outline.inline(func, operands, rule)
   local outer = {}

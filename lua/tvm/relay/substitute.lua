@@ -34,6 +34,7 @@ end
 local function fields_of(value) return ir.kind(value) == "Tuple" and value.fields end
 
 ---@return table<tvm.Value, table> plans For each value that is needed, the values that make it.
+---@return integer count Of the replacements.
 local function plan(caller, flow, choose)
   local plans, is_needed, count = {}, {}, 0
   local function is_old(value) return flow.args[value] ~= nil end

@@ -64,7 +64,8 @@ th.down::after { content: " ▾"; }
 th, td { padding: 3px 5px; white-space: nowrap; }
 td { border-top: 1px solid var(--line); max-width: 13em;
   overflow: hidden; text-overflow: ellipsis; }
-td.source { max-width: 8em; color: var(--faint); }
+/* The end of a long name is what tells it from its neighbours. */
+td.source { max-width: 8em; direction: rtl; text-align: left; color: var(--faint); }
 tbody tr { cursor: pointer; }
 tbody tr:hover { background: var(--panel); }
 tbody tr.chosen { background: color-mix(in srgb, var(--accent) 16%, var(--paper)); }

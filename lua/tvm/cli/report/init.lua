@@ -19,7 +19,7 @@ return function(model, given, args)
   meter("profiling")
   local seconds = model:time(tensors).median
   -- A model that specialises has now been compiled for these inputs.
-  local compiled = model.specializations and (model --[[@as tvm.SpecializingModel]]).latest or model
+  local compiled = (model --[[@as tvm.SpecializingModel]]).latest or model
   local survey = survey_of(recipes.of(compiled.executable) --[[@as tvm.Recipe]], tensors, threads)
   local limits = Limits.measure(threads, args.target)
   for _, node in ipairs(survey.nodes) do

@@ -1,10 +1,10 @@
 -- The least time that some work can take here, from two short measurements of one core.
 
+local build = require("tvm.build").build
 local native = require("tvm.native")
 local nd = require("tvm.runtime.nd")
-local tvm = require("tvm")
-
-local te = tvm.te
+local targets = require("tvm.target")
+local te = require("tvm.te")
 
 ---Independent sums, enough to keep every multiply-add unit busy.
 local VECTORS = 12
@@ -45,7 +45,7 @@ local function summing(width, target, term)
   local schedule = te.create_schedule(sums)
   local vector, lane = schedule[sums]:split(schedule[sums]:axes(), width // VECTORS)
   schedule[sums]:reorder(trip, row, vector, lane):unroll(vector):vectorize(lane)
-  return tvm.build(schedule, { data, trips, sums }, { target = target })
+  return build(schedule, { data, trips, sums }, { target = target })
 end
 
 ---Elements a second.
@@ -59,7 +59,7 @@ end
 ---@param target? tvm.TargetLike
 ---@return tvm.Limits
 function Limits.measure(threads, target)
-  local width = VECTORS * tvm.target.create(target).vector_bytes // 4
+  local width = VECTORS * targets.create(target).vector_bytes // 4
   local products = summing(width, target, function(data, row, column)
     return data(row, 0) * data(0, column)
   end)
@@ -78,7 +78,7 @@ end
 function Limits:bandwidth(bytes)
   local size = FEWEST_BYTES
   while size < MOST_BYTES and 2 * size <= bytes / self.threads do size = 2 * size end
-  self.rates[size] = self.rates[size] or 4 * rate(self.reader, self.width, size)
+  self.rates[size] = self.rates[size] or (4 * rate(self.reader, self.width, size))
   return self.threads * self.rates[size]
 end
 

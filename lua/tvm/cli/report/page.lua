@@ -35,7 +35,7 @@ local function row(node, total)
   return fill('<tr data-id="$">$</tr>\n', node.id, {
     cell(node.id, tostring),
     fill('<td title="$">$</td>', node.title, node.label or node.title),
-    fill('<td class="source">$</td>', node.name),
+    fill('<td class="source"><bdi>$</bdi></td>', node.name),
     fill("<td>$</td>", table.concat(node.shapes, ", ")),
     cell(node.seconds, timer.format),
     bar(node.seconds and total > 0 and node.seconds / total, "share"),

@@ -197,7 +197,7 @@ function Survey:add_function(func, title, is_repeated)
   end)
   local names = func.attrs.output_names or {}
   for position, output in ipairs(graph.outputs(func)) do
-    port("output", names[position] or "output" .. (position - 1), output, nodes[output])
+    port("output", names[position] or ("output%d"):format(position - 1), output, nodes[output])
   end
   return renamed
 end
@@ -205,9 +205,9 @@ end
 local function sizes_of(main, tensors)
   local sizes = {}
   for _, param in ipairs(main.params) do
-    local tensor = make.is_tensor(param) and tensors[param.name]
-    for position, extent in ipairs(tensor and param.shape or {}) do
-      if ir.kind(extent) == "Var" then sizes[extent] = tensor.shape[position] end
+    local is_given = make.is_tensor(param) and tensors[param.name]
+    for position, extent in ipairs(is_given and param.shape or {}) do
+      if ir.kind(extent) == "Var" then sizes[extent] = tensors[param.name].shape[position] end
     end
   end
   return sizes

@@ -44,10 +44,11 @@ end
 
 ---@return tvm.Window
 local function window_of(call, data, attrs)
-  return operator.apply(call.op, call.args, call.attrs, function()
+  local window = operator.apply(call.op, call.args, call.attrs, function()
     local taps = attrs.pool_size and Window.per_axis(attrs.pool_size, #data.shape - 2, "pool_size")
     return Window.new(data, taps or shapes.slice(call.args[2].shape, 3), attrs)
-  end) --[[@as tvm.Window]]
+  end)
+  return window --[[@as tvm.Window]]
 end
 
 local function geometry(window)
@@ -86,7 +87,7 @@ local function reordered(call, data, attrs, biases, settings)
   if #example > 2 then
     local reach =
       window_of(call, data, attrs):map(function(axis) return axis.taps * axis.dilation end)
-    example = typical(data.shape, math.max(table.unpack(reach)))
+    example = typical(data.shape, math.max(table.unpack(reach --[=[@as integer[] ]=])))
     local window = window_of(call, { shape = example }, attrs)
     shape, steps = window:shape(example[1], shape[2]), geometry(window)
   end

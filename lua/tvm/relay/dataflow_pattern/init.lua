@@ -20,7 +20,7 @@ local MOST_ROUNDS = 100
 ---@field rewrite_once? boolean It is not tried on the graph that it has made.
 
 ---@class tvm.relay.dataflow_pattern
----@field [string] function The makers of pattern.lua.
+---@field [string] any The makers of pattern.lua.
 local dataflow_pattern = {}
 for name, maker in pairs(patterns) do
   if name ~= "Pattern" and name ~= "checked" then dataflow_pattern[name] = maker end

@@ -12,6 +12,7 @@ local tests = require("tvm.relay.dataflow_pattern.tests")
 ---@field parts tvm.DataflowPattern[]
 ---@field test? fun(value: tvm.Value, found: tvm.Found): any
 ---@field name? string Of an operator.
+---@field partition function See init.lua.
 ---@field index? integer Of an item.
 ---@operator call(...): tvm.DataflowPattern
 ---@operator add(tvm.DataflowPattern|number): tvm.DataflowPattern

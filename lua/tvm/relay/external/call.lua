@@ -4,6 +4,7 @@
 --   after:   extern(x, w), with the function that the generator made, or as its patterns lower
 
 local errors = require("tvm.runtime.errors")
+local extents = require("tvm.relay.extents")
 local generators = require("tvm.relay.external.generators")
 local graph = require("tvm.relay.graph")
 local ir = require("tvm.ir")
@@ -26,13 +27,13 @@ local function lower_composite(entry, call)
     is_own[member] = true
     return member
   end)
-  local found = matcher.match(entry.pattern, value, nil, function(found)
+  local match = matcher.match(entry.pattern, value, nil, function(found)
     for member in pairs(matcher.members(found)) do
       if ir.kind(member) == "GraphCall" and not is_own[member] then return false end
     end
     return not entry.check or entry.check(value, found)
   end)
-  local lowered = found and entry.lower(value, found) or value
+  local lowered = match and entry.lower(value, match) or value
   substitute.check(entry.name, value, lowered)
   return lowered
 end
@@ -45,9 +46,11 @@ local function lower_patterns(name, region, args)
   return outline.inline(region, args, function(call)
     local callee = outline.callee(call)
     local entry = callee and entries[callee.attrs.Composite]
-    return entry and lower_composite(entry, call)
-      or errors.raise("the code generator '%s' has no pattern for %s", name,
+    if not entry then
+      errors.raise("the code generator '%s' has no pattern for %s", name,
         callee and callee.attrs.Composite or call.op)
+    end
+    return lower_composite(entry, call)
   end)
 end
 
@@ -61,11 +64,11 @@ local function adapter(run, input_count, results)
   return function(...)
     local given = { ... }
     local tensors, whole = shapes.slice(given, 1, input_count), given[input_count + 1]
-    local at, start = input_count + 2, 0
+    local at, start = input_count + 2, 0 ---@type integer, number
     for _, form in ipairs(forms) do
       local shape = shapes.slice(given, at, at + form.rank - 1)
       if form.dtype == whole.dtype then
-        local stop = start + shapes.product(shape)
+        local stop = start + extents.count(shape)
         tensors[#tensors + 1], start = whole:slice(0, start, stop):reshape(shape), stop
       else
         tensors[#tensors + 1] = nd.empty(shape, { dtype = form.dtype })

@@ -29,8 +29,8 @@ local regions = {}
 ---@return tvm.Region whole
 function regions.find(region)
   while region.joined do
-    region.joined = region.joined.joined or region.joined
-    region = region.joined
+    local next_up = region.joined.joined or region.joined --[[@as tvm.Region]]
+    region.joined, region = next_up, next_up
   end
   return region
 end

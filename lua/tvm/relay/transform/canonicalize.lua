@@ -5,6 +5,7 @@
 
 local access = require("tvm.relay.access")
 local dtypes = require("tvm.topi.dtypes")
+local extents = require("tvm.relay.extents")
 local graph = require("tvm.relay.graph")
 local make = require("tvm.relay.make")
 local rearrange = require("tvm.relay.rearrange")
@@ -17,8 +18,11 @@ end
 
 local function canonical(value, args)
   local op = op_of(value)
-  if not op or value.is_constant or op:find("^annotation%.") then return nil end
-  if access.of(value).is_reshape then return rearrange.reshape(args[1], value.shape, value.name) end
+  if not op or value.is_constant then return nil end
+  -- One that keeps the shape is a mark, such as an annotation or a stop to gradients.
+  if access.of(value).is_reshape and not extents.same_shape(value.shape, args[1].shape) then
+    return rearrange.reshape(args[1], value.shape, value.name)
+  end
   if (op == "add" or op == "multiply") and make.is_constant(args[1]) then
     return graph.with_args(value, { args[2], args[1] })
   elseif op == "subtract" and make.is_constant(args[2]) and dtypes.is_float(value.dtype) then

@@ -47,7 +47,8 @@ local function combine(func, op, fewest)
     if parts[first] or not calls or #calls < fewest then return parts[first] end
     local weights = make.call("concatenate", lists.map(calls, function(own) return own.args[2] end),
       { axis = weight_position(first) - 1 })
-    local whole, begin = graph.with_args(first, { args[1], weights }), 0
+    local whole = graph.with_args(first, { args[1], weights })
+    local begin = 0 ---@type tvm.Dim
     local position = contraction.channel_position(first)
     for _, call in ipairs(calls) do
       local range = { axis = position - 1, begin = begin, length = call.shape[position] }

@@ -73,8 +73,8 @@ end
 ---@return tvm.NDArray starts
 function dense_to_sparse.to_blocks(weight, block)
   local height, width = checked_block("to_blocks", block)
-  local shape = nd.is_tensor(weight) and weight.shape
-  if not shape or #shape ~= 2 or shape[1] % height ~= 0 or shape[2] % width ~= 0 then
+  local shape = nd.is_tensor(weight) and weight.shape or {}
+  if #shape ~= 2 or shape[1] % height ~= 0 or shape[2] % width ~= 0 then
     errors.raise("to_blocks: needs a matrix that blocks of %d by %d divide", height, width)
   end
   local rows, columns, integers = shape[1] // height, shape[2] // width, { dtype = "int32" }
