@@ -86,4 +86,15 @@ function turns.measure(settings, ours, peer, second_peer)
     second_peer and turns.of(second_peer))
 end
 
+---The side that runs a model into outputs that it keeps.
+---@param model tvm.Model
+---@param inputs tvm.Tensors
+---@return fun(repeats: integer)
+function turns.runs_of(model, inputs)
+  local out = model:new_outputs(inputs)
+  return function(repeats)
+    for _ = 1, repeats do model:run(inputs, out) end
+  end
+end
+
 return turns

@@ -10,20 +10,13 @@ local suite = {
   means = { { name = "all", patterns = { "" } } },
 }
 
-local function side_of(model, inputs)
-  local out = model:new_outputs(inputs)
-  return function(repeats)
-    for _ = 1, repeats do model:run(inputs, out) end
-  end
-end
-
 ---@param settings bench.Settings
 ---@return bench.Case[]
 ---@return string? note
 function suite.cases(settings)
   return exports.cases(settings, function(export)
-    return turns.measure(settings, side_of(tvm.runtime.load(export.path), export.own_inputs),
-      side_of(export.compiled, export.own_inputs))
+    return turns.measure(settings, turns.runs_of(tvm.runtime.load(export.path), export.own_inputs),
+      turns.runs_of(export.compiled, export.own_inputs))
   end)
 end
 

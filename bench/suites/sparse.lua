@@ -14,13 +14,6 @@ local function pruned(sparsity)
   return (weight * is_kept:astype("float32")):reshape({ SIZE, SIZE })
 end
 
-local function side_of(model, inputs)
-  local out = model:new_outputs(inputs)
-  return function(repeats)
-    for _ = 1, repeats do model:run(inputs, out) end
-  end
-end
-
 local function prepare(settings, rows, sparsity)
   local x = relay.var("x", { shape = { rows, SIZE } })
   local module = relay.module({ main = relay.func({ x }, relay.nn.dense(x, pruned(sparsity))) })
@@ -28,7 +21,7 @@ local function prepare(settings, rows, sparsity)
   local sparse = relay.build(relay.transform.DenseToSparse({ sparsity_threshold = 0 })(module))
   local inputs = { x = nd.random({ rows, SIZE }, { seed = 3 }) }
   outputs.check("the product", sparse(inputs.x), outputs.elements(dense(inputs.x)))
-  local ours, peer = side_of(sparse, inputs), side_of(dense, inputs)
+  local ours, peer = turns.runs_of(sparse, inputs), turns.runs_of(dense, inputs)
   return function() return turns.measure(settings, ours, peer) end
 end
 
