@@ -99,8 +99,10 @@ describe("a PassContext", function()
   end)
 
   it("governs a graph's build", function()
-    assert.matches("^BindParams SimplifyExpr .* FuseOps$", names_run({}, relay.optimize, graph()))
-    assert.are.equal("BindParams FuseOps", names_run({ opt_level = 0 }, relay.optimize, graph()))
+    assert.matches("^BindParams .*SimplifyExpr .* FuseOps MarkViews$",
+      names_run({}, relay.optimize, graph()))
+    assert.are.equal("BindParams CallExternal FuseOps",
+      names_run({ opt_level = 0 }, relay.optimize, graph()))
     local kernels = 0
     local counting = tir.pass("count", function(func)
       kernels = kernels + 1
