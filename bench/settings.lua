@@ -1,27 +1,31 @@
 -- The command line of bench/run.
 
-local SUITES = {
-  "matmul", "conv", "avx2", "halide", "script",
-  "models", "policies", "resnet", "networks", "transformers", "architectures",
-  "quantized", "quantize", "tflite", "operators", "sparse",
-  "training", "compile", "loading", "memory", "exported", "call", "jit", "programs", "slices",
-}
+local pages = require("bench.pages")
+
+local SUITES, GROUPS, LISTING = {}, {}, {}
+for _, page in ipairs(pages) do
+  GROUPS[page.name] = page.suites
+  LISTING[#LISTING + 1] = ("  %-10s %s\n"):format(page.name .. ":", table.concat(page.suites, " "))
+  for _, suite in ipairs(page.suites) do SUITES[#SUITES + 1], GROUPS[suite] = suite, { suite } end
+end
+
 local MODELS = "../shared/models/onnx"
 
 local USAGE = [[
 usage: bench/run [SUITE...] [OPTION...]
 
 Measures this checkout beside its peers, prints Markdown tables, and writes them and a chart to
-build/bench/. The suites, all by default:
+build/bench/. Name suites or their groups; all run by default:
 
-  ]] .. table.concat(SUITES, " ") .. "\n" .. [[
+]] .. table.concat(LISTING) .. [[
+
 
   --only TEXT,...    only the rows whose names contain one of these
   --threads N,...    the numbers of threads (default: 1,2)
   --models FOLDER    folders of ONNX models, from the checkout's root
                      (default: ]] .. MODELS .. [[)
   --quick            few samples, for a first look
-  --publish          put this run's tables and chart in docs/performance.md
+  --publish          put the tables of each group that ran whole in its page under docs/
 ]]
 
 ---@class bench.Settings
@@ -55,13 +59,6 @@ end
 
 local READERS = { ["--only"] = split, ["--threads"] = read_threads, ["--models"] = tostring }
 
-local function is_suite(word)
-  for _, name in ipairs(SUITES) do
-    if name == word then return true end
-  end
-  return false
-end
-
 ---Exits if the words are wrong, or ask for help.
 ---@param words string[]
 ---@return bench.Settings
@@ -79,14 +76,15 @@ return function(words)
     elseif word == "--help" or word == "-h" then
       io.write(USAGE)
       os.exit(0)
-    elseif is_suite(word) then
-      table.insert(settings.suites, word)
+    elseif GROUPS[word] then
+      table.move(GROUPS[word], 1, #GROUPS[word], #settings.suites + 1, settings.suites)
     else
       refuse("there is no suite or option '%s'", word)
     end
     position = position + 1
   end
   if settings.quick and settings.publish then refuse("--quick is too rough for --publish") end
+  if settings.only[1] ~= "" and settings.publish then refuse("--publish needs every row") end
   if #settings.suites == 0 then settings.suites = SUITES end
   return settings
 end
