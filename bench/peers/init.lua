@@ -9,7 +9,7 @@ local modules = {}
 function peers.file(name)
   local path = "build/bench/" .. name
   if not os.execute("MAKEFLAGS= make -s --no-print-directory -f bench/Makefile >&2 " .. path) then
-    error("cannot make " .. path .. "; docs/performance.md says what the peers need", 0)
+    error("cannot make " .. path .. "; docs/benchmarks.md says what the peers need", 0)
   end
   return path
 end
