@@ -7,7 +7,7 @@ local native = require("tvm.native")
 local options = require("tvm.runtime.options")
 local pipeline = require("tvm.tir.pipeline")
 local plugin = require("tvm.plugin")
-local recipes = require("tvm.export.recipes")
+local recipes = require("tvm.recipes")
 local target = require("tvm.target")
 
 local build = {}

@@ -50,7 +50,7 @@ function entries.load(folder, key, accept)
   local model, fresh = require("tvm.runtime.model").new(module.parts[1]), remembered(compile)
   if notes.stretches then
     require("tvm.stretching")(model, function(broken)
-      return require("tvm.export.recipes").of(fresh().executable).without(broken)
+      return require("tvm.recipes").of(fresh().executable).without(broken)
     end)
   end
   lend_methods(model, fresh)
@@ -64,7 +64,7 @@ end
 ---@param read? tvm.SourceFile[]
 ---@param append? fun(entry: string) Adds those files to it.
 function entries.store(folder, key, model, read, append)
-  local recipe, bytes = require("tvm.export.recipes").of(model.executable), model.memory.weights
+  local recipe, bytes = require("tvm.recipes").of(model.executable), model.memory.weights
   for _, file in ipairs(read or {}) do bytes = bytes + file.size end
   if not (recipe and recipe.objects and keys.is_faithful(key)) or bytes > folder.limit then
     return

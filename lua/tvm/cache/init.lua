@@ -52,7 +52,7 @@ end
 
 local function remember(folder, key, path, model, started)
   local family = rawget(model, "family")
-  local origin = family or require("tvm.export.recipes").of(model.executable)
+  local origin = family or require("tvm.recipes").of(model.executable)
   local read = sources.describe(path, key.content, origin.files or {}, started)
   if not read then return end
   if family then return cache_versions(family, key, read) end

@@ -2,7 +2,7 @@
 
 local errors = require("tvm.runtime.errors")
 local options = require("tvm.runtime.options")
-local recipes = require("tvm.export.recipes")
+local recipes = require("tvm.recipes")
 local variants = require("tvm.export.variants")
 
 local export = {}

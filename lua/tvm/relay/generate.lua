@@ -8,7 +8,7 @@ local ir = require("tvm.ir")
 local lower = require("tvm.relay.lower")
 local model = require("tvm.runtime.model")
 local plugin = require("tvm.plugin")
-local recipes = require("tvm.export.recipes")
+local recipes = require("tvm.recipes")
 local target = require("tvm.target")
 local usage = require("tvm.relay.usage")
 

@@ -6,7 +6,7 @@ local inputs = require("tvm.cli.inputs")
 local native = require("tvm.native")
 local page = require("tvm.cli.report.page")
 local progress = require("tvm.cli.progress")
-local recipes = require("tvm.export.recipes")
+local recipes = require("tvm.recipes")
 local survey_of = require("tvm.cli.report.survey")
 
 ---@param model tvm.Model It was compiled here, and not taken from the cache.
