@@ -181,6 +181,24 @@ describe("generated code", function()
     assert.matches("ptr %%%d+, ptr noalias %%%d+, ptr %%%d+%)", text)
   end)
 
+  it("stores the end of a row without a mask, if the next row's load would wait for it", function()
+    local function ends_of_rows(is_in_place)
+      local A, B = f32("A", 600), f32("B", 600)
+      local is_inside = codegen.binary("LT", ramp(0, 1, 8), splat(tir.const(6, "int64"), 8))
+      local func = ir.make("PrimFunc", {
+        params = { A, B },
+        in_place = { is_in_place and ir.make("InPlace", { input = A, output = B }) or nil },
+        body = loop("serial", 100, function(i)
+          local row = load(A, ramp(i * 6, 1, 8), is_inside)
+          return store(B, ramp(i * 6, 1, 8), codegen.binary("Mul", row, row), is_inside)
+        end),
+      })
+      return plugin["codegen.llvm_source"]({ func }, target.create(AVX512), "ll")
+    end
+    assert.matches("masked.store", ends_of_rows(false))
+    assert.not_matches("masked.store", ends_of_rows(true))
+  end)
+
   it("refuses a variable that nothing defines", function()
     local B = codegen.buffer("B", "int64", 1)
     assert.error_matches(function() source({ B }, store(B, 0, codegen.var("stray")), AVX2) end,

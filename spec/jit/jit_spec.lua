@@ -39,6 +39,21 @@ describe("tvm.jit", function()
     assert.are.same({ large, 0.1 }, { chosen:item(), scaled:item() })
   end)
 
+  it("draws other numbers in each function, which math.randomseed repeats", function()
+    local function draw() return relay.random.uniform(relay.random.key(), { shape = { 4 } }) end
+    local function in_branch(a)
+      return relay.branch(relay.sum(a):gt(0), draw, function() return nd.zeros({ 4 }) end)
+    end
+    for _, func in ipairs({ draw, in_branch }) do
+      math.randomseed(5)
+      local first, second = tvm.jit(func)(x):tobytes(), tvm.jit(func)(x):tobytes()
+      math.randomseed(5)
+      tvm.jit(relay.negative)(x)
+      assert.are.equal(first, tvm.jit(func)(x):tobytes())
+      assert.are_not.equal(first, second)
+    end
+  end)
+
   it("slices and copies as tensors do", function()
     local cut = tvm.jit(function(a) return a:slice(1, 1), a:copy():slice(0, 0, 1) end)
     local right, top = cut(nd.array({ { 1, 2, 3 }, { 4, 5, 6 } }))

@@ -150,6 +150,20 @@ describe("a call in place", function()
     assert.are.same({ 2, 3, 4, 5, 6, 7 }, run_in_place(function(i) return A(i) + 1 end, "guard"))
   end)
 
+  it("leaves the next row alone when a row ends within a vector", function()
+    for width = 1, 15 do
+      local rows = te.placeholder({ 3, width }, { dtype = width % 2 == 0 and "uint8" or "float32" })
+      local B = te.compute(rows.shape, function(i, j) return rows(i, j) + 1 end)
+      local s = te.create_schedule(B)
+      s[B]:vectorize(select(2, s[B]:split(B.op.axis[2], 16, { tail = "mask" })))
+      local before, expected = {}, {}
+      for i = 1, 3 * width do before[i], expected[i] = i, i + 1 end
+      local data = nd.array(before, { dtype = rows.dtype }):reshape({ 3, width })
+      tvm.build(s, { rows, B })(data, data)
+      assert.are.same(expected, data:reshape({ -1 }):totable())
+    end
+  end)
+
   it("is refused if an element could be read after it was written", function()
     fails("overlap", run_in_place, function(i) return A(n - 1 - i) end, "guard")
     fails("overlap", run_in_place, function(i) return A(i) + 1 end, "shift")

@@ -1,9 +1,11 @@
 /* csrc/codegen/llvm/store.c: a Store, in the cheapest way that its lanes' spacing allows.
  *
  *   stride 1 or -1    one store, masked if there is a predicate
+ *   stride 1 in place plain narrower stores, if the predicate keeps a known number of first lanes
  *   another stride    a store for each lane: the elements between may be another thread's
  *   constant places   the same
  *   anything else     a scatter */
+#include "codegen/inputs.h"
 #include "codegen/llvm/address.h"
 
 static void store_aligned(TvmEmitter *emitter, const TvmAccess *access, LLVMValueRef value,
@@ -49,6 +51,31 @@ static void store_adjacent(TvmEmitter *emitter, const TvmAccess *access, LLVMVal
     }
 }
 
+/* How many lanes are on, if the mask is constant and they are the first ones; otherwise 0. */
+static int leading_lanes(const TvmAccess *access) {
+    const TvmLanePlace *places = access->mask ? tvm_access_pattern(access) : NULL;
+    int count = 0;
+    for (int lane = 0; places && lane < access->dtype.lanes; lane++) {
+        if (places[lane].is_on && lane != count++) return 0;
+    }
+    return count;
+}
+
+/* A load waits for an earlier masked store that it overlaps, even only in lanes that are off. In
+ * place, the load of each row would so wait for the end of the row before. */
+static void store_in_pieces(TvmEmitter *emitter, const TvmAccess *access, LLVMValueRef value,
+                            int count) {
+    for (int first = 0; first < count;) {
+        int piece = 1;
+        while (first + 2 * piece <= count)
+            piece *= 2;
+        store_aligned(emitter, access,
+                      tvm_llvm_part(emitter, value, access->dtype.lanes, first, piece),
+                      tvm_access_address(emitter, access, first));
+        first += piece;
+    }
+}
+
 static void store_unevenly(TvmEmitter *emitter, const TvmAccess *access, LLVMValueRef value) {
     const TvmLanePlace *places = tvm_access_pattern(access);
     if (places)
@@ -68,7 +95,12 @@ void tvm_emit_store(TvmEmitter *emitter, const TvmStoreNode *store) {
     value = tvm_to_memory(emitter, access.dtype, value);
 
     if (tvm_access_has_stride(&access, 1)) {
-        store_adjacent(emitter, &access, value, 0);
+        bool is_reread = lanes > 1 && tvm_may_be_in_place(emitter->kernel, store->buffer);
+        int count = is_reread ? leading_lanes(&access) : 0;
+        if (count > 0)
+            store_in_pieces(emitter, &access, value, count);
+        else
+            store_adjacent(emitter, &access, value, 0);
     } else if (tvm_access_has_stride(&access, -1)) {
         if (access.mask) access.mask = tvm_llvm_reverse(emitter, access.mask);
         store_adjacent(emitter, &access, tvm_llvm_reverse(emitter, value), 1 - lanes);

@@ -5,11 +5,13 @@
 
 local Cache = require("tvm.relay.cache")
 local errors = require("tvm.runtime.errors")
+local graph = require("tvm.relay.graph")
 local key = require("tvm.relay.key")
 local native = require("tvm.native")
 local nd = require("tvm.runtime.nd")
 local options = require("tvm.runtime.options")
 local relay = require("tvm.relay")
+local signature = require("tvm.relay.signature")
 local trace = require("tvm.jit.trace")
 local tree = require("tvm.runtime.tree")
 
@@ -75,10 +77,23 @@ local function walk(args)
   return places, tables, anchors
 end
 
+local function is_random(func)
+  for _, value in ipairs((graph.order(graph.outputs(func)))) do
+    local known = signature.of(value)
+    if known and known.is_impure then return true end
+    for _, body in ipairs(graph.bodies(value)) do
+      if is_random(body) then return true end
+    end
+  end
+  return false
+end
+
 ---@param self tvm.Jitted
 local function compile(self, args, anchors)
   local traced = trace.run(self.func, args, argument_names(self))
   local model = relay.build(traced.module, self.settings)
+  -- Every new model has one seed, so all functions and signatures would draw the same numbers.
+  if is_random(traced.module.functions.main) then model:seed(math.random(0)) end
   self.compile_count = self.compile_count + 1
   local results = not traced.is_flat and traced.results
   return { model = model, results = results, constants = traced.constants, anchors = anchors }
@@ -100,8 +115,8 @@ local function entry_for(self, args)
   for number, place in ipairs(places) do numbers[place] = number end
   for position, place in ipairs(inputs) do order[position] = numbers[place] end
   table.sort(tables)
-  local signature = table.concat(words, " ") .. table.concat(tables, " ")
-  local found = self.compiled:get(signature, compile, self, args, anchors)
+  local spelling = table.concat(words, " ") .. table.concat(tables, " ")
+  local found = self.compiled:get(spelling, compile, self, args, anchors)
   return { false, found.model, order, holders, found.results, found.constants, anchors = anchors }
 end
 
@@ -148,12 +163,12 @@ function jit.wrap(func, settings, named, state)
     compile_count = 0,
   }
   local entries, count = {}, 0
-  local function prepare(signature, number, ...)
+  local function prepare(words, number, ...)
     local entry = entry_for(self, table.pack(...))
     if count == MOST_ENTRIES or self.compile_count % MOST_SIGNATURES == 0 then
       for old in pairs(entries) do entries[old], count = nil, 0 end
     end
-    entry[1], entries[number], count = signature, entry, count + 1
+    entry[1], entries[number], count = words, entry, count + 1
     return entry
   end
   local function general(...) return call_in_general(self, ...) end
