@@ -4,6 +4,10 @@ local cases = require("spec.support.tflite.cases").all
 local litert = require("spec.support.tflite.litert")
 local shell = require("spec.support.shell")
 
+-- The next layer quantises their floats, where a last bit may become a whole step.
+local EXACT_HYBRIDS =
+  { BATCH_MATMUL = true, CONV_2D = true, DEPTHWISE_CONV_2D = true, FULLY_CONNECTED = true }
+
 for _, group in ipairs({ "element", "layer", "shape" }) do
   require(("spec.support.tflite.%s_cases"):format(group))
 end
@@ -44,6 +48,8 @@ describe("LiteRT agrees #heavy", function()
   lazy_teardown(function() shell.remove(scratch) end)
 
   for number, case in ipairs(cases) do
-    it("on " .. case.name, function() litert.check(folder_of(number), runs[number]) end)
+    it("on " .. case.name, function()
+      litert.check(folder_of(number), runs[number], case.kind == "h" and EXACT_HYBRIDS[case.op])
+    end)
   end
 end)

@@ -25,6 +25,12 @@ for _, label in ipairs({ "same", "valid", "dilated" }) do
 end
 define("CONV_2D", "qh", layer({ 2, 6, 5, 4 }, { 8, 3, 3, 4 }, nil, 8, WINDOWS.same), "of one scale")
 define("CONV_2D", "fq", layer({ 1, 6, 5, 6 }, { 4, 3, 3, 3 }, 0, 4, WINDOWS.valid), "in groups")
+define("CONV_2D", "h", function(c, op)
+  local taps, weights = c:constant({ 1, 3, 3, 16 }, {}), c:weights({ 8, 1, 1, 16 })
+  local smoothed = c:op("DEPTHWISE_CONV_2D",
+    { c:input({ 2, 8, 9, 16 }), taps, c:constant({ 16 }, {}) }, c:type(), WINDOWS.dilated)
+  return c:op(op, { smoothed, weights, c:bias(8) }, c:type(), WINDOWS.valid), smoothed
+end, "after a float depthwise layer")
 define("CONV_3D", "f", layer({ 1, 4, 5, 6, 2 }, { 2, 3, 2, 2, 3 }, nil, 3,
   { padding = "same", stride_d = 1, stride_h = 2, stride_w = 1 }))
 

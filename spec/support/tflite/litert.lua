@@ -64,12 +64,12 @@ local function flat(tensor)
   end)
 end
 
-local function compare(what, expected, actual)
+local function compare(what, expected, actual, share)
   assert.are.equal(expected.dtype, actual.dtype, what)
   assert.are.equal(tostring(expected.shape), tostring(actual.shape), what)
   local wanted, got, allowed = flat(expected), flat(actual), 0
   for _, element in ipairs(expected.dtype:find("float") and wanted or {}) do
-    if math.abs(element) < 1e30 then allowed = math.max(allowed, 1e-4 * math.abs(element)) end
+    if math.abs(element) < 1e30 then allowed = math.max(allowed, share * math.abs(element)) end
   end
   local misses, worst, first = 0, 0, nil
   for position, element in ipairs(wanted) do
@@ -83,7 +83,7 @@ local function compare(what, expected, actual)
 end
 
 ---Assert that we give LiteRT's floats within 1e-4 of their scale, and its very integers.
-function litert.check(folder, runs)
+function litert.check(folder, runs, is_exact)
   if lfs.attributes(folder .. "/error.txt") then
     error("LiteRT fails: " .. files.read(folder .. "/error.txt"), 0)
   end
@@ -91,7 +91,8 @@ function litert.check(folder, runs)
   for run, inputs in ipairs(runs) do
     for position, actual in ipairs({ model(table.unpack(inputs)) }) do
       local expected = nd.load(("%s/output_%d_%d.npy"):format(folder, run, position))
-      compare(("run %d, output %d"):format(run, position), expected, actual)
+      compare(("run %d, output %d"):format(run, position), expected, actual,
+        is_exact and 0 or 1e-4)
     end
   end
 end

@@ -104,6 +104,23 @@ local function custom_attributes(file, stored)
   end)
 end
 
+local IS_NARROW = { int8 = true, uint8 = true, int16 = true }
+
+---@param tensor tvm.TfliteTensor|false|nil
+---@return boolean
+function nodes.is_quantized(tensor)
+  return tensor and tensor.scales and IS_NARROW[tensor.dtype] or false
+end
+
+---Whether floats meet quantised weights.
+---@param node tvm.TfliteNode
+---@param position integer That of its data.
+---@return boolean
+function nodes.is_hybrid(node, position)
+  local data = node.operands[position]
+  return data and data.dtype == "float32" and nodes.is_quantized(node.operands[2]) or false
+end
+
 local function name_of(tensor) return tensor and tensor.name or "" end
 
 ---@param file tvm.TfliteFile
@@ -126,6 +143,7 @@ function nodes.read(file, stored, tensors)
     is_recurrent = IS_RECURRENT[op],
   }
   node.inputs, node.outputs = lists.map(node.operands, name_of), lists.map(node.results, name_of)
+  if nodes.is_hybrid(node, 1) then node.operands[1].is_quantized_by_range = true end
   -- The converter joins the names of all that it has fused, with semicolons.
   node.name = (node.outputs[1] or ""):match("^[^;]+") or op
   return node, options

@@ -17,6 +17,8 @@ local tables = require("tvm.frontend.tflite.tables")
 ---@field shape? tvm.Dim[] For the result, in place of the operator's.
 ---@field rounding? string Of the quantised result; "twice" by default.
 ---@field is_asymmetric? boolean Whether hybrid data gets a zero point.
+---@field scales_in_turn? boolean Whether hybrid sums meet the two scales, rather than their product.
+---@field is_unfused? boolean Whether a float convolution rounds each product.
 
 local products = {}
 
@@ -32,6 +34,9 @@ end
 function products.plain(node, product)
   local op, weight = product.op == "matmul" and "matmul" or "nn." .. product.op, product.weight
   if weight.dtype:find("float") then weight = node:cast(weight, product.x.dtype) end
+  if product.is_unfused then
+    op, weight = "qnn.unfused_conv2d", node:composer():transpose(weight, { 1, 2, 3, 0 })
+  end
   return with_bias(node, product, node:call(op, { product.x, weight }, product.attrs))
 end
 
@@ -85,8 +90,13 @@ function products.hybrid(node, product)
     local counted = integer_sums(node, product, ones, zero, zero, "int32")
     sums = ops:subtract(sums, ops:multiply(counted, ops:cast(zero_point, "int32")))
   end
-  local factor = ops:multiply(scale, tables.constant(weights.scales, "float32"))
-  return with_bias(node, product, ops:multiply(ops:cast(sums, "float32"), factor))
+  local real, factor = ops:cast(sums, "float32"), tables.constant(weights.scales, "float32")
+  if product.scales_in_turn then
+    real, factor = ops:multiply(real, factor), scale
+  else
+    factor = ops:multiply(scale, factor)
+  end
+  return with_bias(node, product, ops:call("qnn.unfused_multiply", { real, factor }))
 end
 
 ---Floats { rows, in } by the weights { out, in } that an input holds, which may be quantised.

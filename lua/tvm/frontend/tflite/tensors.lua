@@ -17,6 +17,7 @@ local tensors = {}
 ---@field axis? integer
 ---@field is_variable boolean
 ---@field is_constant? boolean
+---@field is_quantized_by_range? boolean It is the float data of a layer with quantised weights.
 ---@field is_complex? boolean Its dtype is then uint64; see operators/signal.lua.
 ---@field data? tvm.NDArray
 ---@field problem? string Why it cannot be used.

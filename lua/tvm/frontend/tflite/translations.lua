@@ -23,7 +23,6 @@ local schema = require("tvm.frontend.tflite.schema")
 
 local FAMILIES = { "activations", "arithmetic", "control", "detection", "indexing", "layers",
   "recurrent", "reduce", "resize", "shape", "signal", "slice" }
-local IS_NARROW = { int8 = true, uint8 = true, int16 = true }
 
 local TAKES_COMPLEX = {}
 for name in ([[
@@ -33,15 +32,12 @@ for name in ([[
   TAKES_COMPLEX[name] = true
 end
 
-local function is_quantized(tensor) return tensor and tensor.scales and IS_NARROW[tensor.dtype] end
-
 local function variant_for(operator, node)
-  local data = node.operands[operator.data or 1]
-  if is_quantized(data) then
+  local data = operator.data or 1
+  if nodes.is_quantized(node.operands[data]) then
     return operator.quantized == true and operator.translate or operator.quantized
   end
-  local is_hybrid = data and data.dtype == "float32" and is_quantized(node.operands[2])
-  return is_hybrid and operator.hybrid or operator.translate
+  return nodes.is_hybrid(node, data) and operator.hybrid or operator.translate
 end
 
 local function problem_of(operator, node)

@@ -41,8 +41,9 @@ end
 ---@param weight tvm.TeTensor
 ---@param attrs table
 ---@param padding_value? tvm.Expr 0 by default.
+---@param sum? function In place of `dtypes.sum_of_products`.
 ---@return tvm.TeTensor
-local function convolve(name, data, weight, attrs, padding_value)
+local function convolve(name, data, weight, attrs, padding_value, sum)
   local weight_shape = weight.shape
   local window = Window.new(data, shapes.slice(weight_shape, 3), attrs)
   local padded = window:pad(data, padding_value or tir.const(0, data.dtype))
@@ -56,24 +57,25 @@ local function convolve(name, data, weight, attrs, padding_value)
     local value =
       shapes.read(padded, layout.join(attrs.layout, batch, source, window:place(output, taps)))
     local factor = weight(channel, member, table.unpack(taps))
-    return dtypes.sum_of_products(value, factor, axes, attrs.out_dtype)
+    return (sum or dtypes.sum_of_products)(value, factor, axes, attrs.out_dtype)
   end)
+end
+
+---Those of a window and its groups, and some more.
+---@param own table
+---@return table
+local function attributes(own)
+  own.strides, own.padding, own.dilation, own.groups, own.layout = 1, 0, 1, 1, layout.attribute
+  return own
 end
 
 for count = 1, 3 do
   local name = ("conv%dd"):format(count)
   operator.define("nn." .. name, {
-    attrs = {
-      strides = 1,
-      padding = 0,
-      dilation = 1,
-      groups = 1,
-      layout = layout.attribute,
-      out_dtype = operator.optional,
-    },
+    attrs = attributes({ out_dtype = operator.optional }),
     check = function(data, weight, attrs) check(count, data, weight, attrs) end,
     compute = function(data, weight, attrs) return convolve(name, data, weight, attrs) end,
   })
 end
 
-return { convolve = convolve }
+return { attributes = attributes, check = check, convolve = convolve }

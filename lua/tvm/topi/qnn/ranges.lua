@@ -19,14 +19,14 @@ local function symmetric(ops, x, over)
 end
 
 local function asymmetric(ops, x, over)
-  local low = ops:cast(ops:call("minimum", { ops:call("min", { x }, over), 0 }), "float64")
-  local high = ops:cast(ops:call("maximum", { ops:call("max", { x }, over), 0 }), "float64")
-  local span = ops:subtract(high, low)
+  local least = ops:call("minimum", { ops:call("min", { x }, over), 0 })
+  local most = ops:call("maximum", { ops:call("max", { x }, over), 0 })
+  local low, span = ops:cast(least, "float64"), ops:cast(ops:subtract(most, least), "float64")
   local exact_scale = unless_empty(ops, span, ops:divide(span, 255), 1)
   local zero_point = nearest_code(ops, ops:subtract(-128, ops:divide(low, exact_scale)))
   local scale = ops:cast(exact_scale, x.dtype)
-  local steps = ops:add(ops:multiply(x, ops:divide(1, scale)), ops:cast(zero_point, x.dtype))
-  return nearest_code(ops, steps), scale, zero_point
+  local steps = ops:call("qnn.unfused_multiply", { x, ops:divide(1, scale) })
+  return nearest_code(ops, ops:add(steps, ops:cast(zero_point, x.dtype))), scale, zero_point
 end
 
 -- Gives the codes, and a scale and a zero point for each place on the axes other than `axis`.

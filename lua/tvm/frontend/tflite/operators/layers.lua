@@ -58,12 +58,15 @@ end
 define("CONV_2D", { 2, 3 }, function(node, x, weight)
   local product = convolution(node, x, weight, { 0, 3, 1, 2 })
   product.is_asymmetric = not has_one_scale(node.source.operands[2]) or product.attrs.groups > 1
+  product.scales_in_turn = product.is_asymmetric
   return product
 end)
 
 define("DEPTHWISE_CONV_2D", { 2, 3 }, function(node, x, weight)
   local product = convolution(node, x, weight, { 3, 0, 1, 2 })
   product.is_asymmetric = true
+  -- The converter leaves small depthwise layers in float, between those that it quantises.
+  product.is_unfused = (node.source.results[1] or {}).is_quantized_by_range
   return product
 end)
 
