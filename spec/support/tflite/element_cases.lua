@@ -50,6 +50,9 @@ for _, depth in ipairs({ 4, 100 }) do
     return c:op(op, { c:input({ 30, depth }, c:type(8)) }, fixed(c, 1 / 256, -128), { beta = 0.8 })
   end, ("of %d"):format(depth))
 end
+define("SOFTMAX", "w", function(c, op)
+  return c:op(op, { c:input({ 10000, 2 }, c:type(3)) }, fixed(c, 1 / 256, -128), { beta = 1 })
+end, "through every entry of its tables")
 define("SOFTMAX", "q", function(c, op)
   local result = { dtype = "int16", shape = {}, scale = 2 ^ -16, zero_point = -32768 }
   return c:op(op, { c:input({ 30, 10 }, c:type(30)) }, result, { beta = 1 })
@@ -167,4 +170,13 @@ for label, lengths in pairs({ ["of rows"] = { 1, 16 }, ["of planes"] = { 4, 8 } 
     spectrum = c:op("RESHAPE", { spectrum, c:ints({ 2, -1 }) }, complex)
     return c:op(op == "RFFT2D" and "IMAG" or op, { spectrum }, c:type())
   end, label)
+end
+
+local function power(bits) return { dtype = "int16", shape = {}, scale = 1 / (2 ^ bits - 1) } end
+
+for _, is_shifted in ipairs({ true, false }) do
+  define("ADD SUB", "w", function(c, op)
+    return c:op(op, { c:input({ 900 }, power(15)), c:input({ 900 }, power(13)) }, power(13),
+      { pot_scale_int16 = is_shifted })
+  end, is_shifted and "by shifts" or "not by shifts")
 end

@@ -1,5 +1,5 @@
 -- Numbers that TensorFlow Lite computes when it loads a model: bounds and tables of functions.
--- It does so in float32, so each step here is rounded to that.
+-- It mostly does so in float32, so each step here is rounded to that.
 
 local nd = require("tvm.runtime.nd")
 local relay = require("tvm.relay")
@@ -62,27 +62,28 @@ local function dense_entries(func, from, to)
   return entries
 end
 
-local function span_of(tensor)
+local function span_of(tensor, fit)
   local low, high = tables.limits("int16")
-  return single(tensor.scale * (low - tensor.zero_point)),
-    single(tensor.scale * (high - tensor.zero_point))
+  return fit(tensor.scale * (low - tensor.zero_point)),
+    fit(tensor.scale * (high - tensor.zero_point))
 end
 
 ---Each entry is moved by half of the error that interpolation would leave after it.
-local function sparse_entries(func, from, to)
-  local first, last = span_of(from)
-  local least, most = span_of(to)
+---@param fit fun(number: number): number Rounds to the precision of the arithmetic.
+local function sparse_entries(func, from, to, fit)
+  local first, last = span_of(from, fit)
+  local least, most = span_of(to, fit)
   local step, inverse =
-    single(single(last - first) / SPARSE_STEPS), single(65536 / single(most - least))
-  local function place(number) return single(first + single(number * step)) end
+    fit(fit(last - first) / SPARSE_STEPS), fit(65536 / fit(most - least))
+  local function place(number) return fit(first + fit(number * step)) end
   local function steps_at(x)
-    return math.max(-2 ^ 40, math.min(single(single(func(x)) * inverse), 2 ^ 40))
+    return math.max(-2 ^ 40, math.min(fit(fit(func(x)) * inverse), 2 ^ 40))
   end
   local entries = {}
   for number = 0, SPARSE_STEPS - 1 do
     local sample = round(steps_at(place(number)))
-    local between = round(single(steps_at(place(number + 1)) + sample) / 2)
-    local excess = between - round(steps_at(single(place(number) + step / 2)))
+    local between = round(fit(steps_at(place(number + 1)) + sample) / 2)
+    local excess = between - round(steps_at(fit(place(number) + step / 2)))
     entries[number + 1] = nearest(sample - round(excess / 2), "int16", 0)
   end
   entries[SPARSE_STEPS + 1] = nearest(steps_at(last), "int16", 0)
@@ -93,9 +94,12 @@ end
 ---@param func fun(x: number): number
 ---@param from { scale: number, zero_point: integer, dtype: string? }
 ---@param to { scale: number, zero_point: integer, dtype: string? }
+---@param is_double? boolean Whether one for int16 is computed in float64.
 ---@return tvm.Value
-function tables.of(func, from, to)
-  local entries = (from.dtype == "int16" and sparse_entries or dense_entries)(func, from, to)
+function tables.of(func, from, to, is_double)
+  local fit = is_double and function(number) return number end or single
+  local entries = from.dtype == "int16" and sparse_entries(func, from, to, fit)
+    or dense_entries(func, from, to)
   return relay.const(nd.array(entries, { dtype = to.dtype }))
 end
 

@@ -1,5 +1,6 @@
 -- TensorFlow Lite's operators that combine tensors element by element.
 
+local lists = require("tvm.runtime.lists")
 local relay = require("tvm.relay")
 
 ---@type table<string, tvm.TfliteOperator>
@@ -30,13 +31,36 @@ end
 define("MAXIMUM", "maximum", true)
 define("MINIMUM", "minimum", true)
 
+---A logarithm this near to a whole number passes for it.
+local POWER_TOLERANCE = 1e-3
+
+local function power_of(tensor)
+  local exact = math.log(tensor.scale, 2)
+  local whole = math.floor(exact + 0.5)
+  return math.abs(exact - whole) < POWER_TOLERANCE and whole or nil
+end
+
+---Where int16 scales are powers of two, each operand is first rounded to the result's steps.
+---@return tvm.Value[]? terms Nil for any other node.
+local function shifted_terms(node)
+  local to = node:result().dtype == "int16" and node.attributes.pot_scale_int16
+    and power_of(node:result())
+  local from = { power_of(node:operand(1)), power_of(node:operand(2)) }
+  if not (to and from[1] and from[2] and math.max(from[1], from[2]) == to) then return nil end
+  return lists.map({ 1, 2 }, function(position)
+    local steps = node:cast(node:steps(position), "float32") * 2 ^ (from[position] - to)
+    return node:cast(node:call("round", { steps }), "int32")
+  end)
+end
+
 for name, ops in pairs({
   ADD = { "add", "qnn.add" },
   SUB = { "subtract", "qnn.subtract" },
   MUL = { "multiply", "qnn.mul" },
 }) do
   define(name, ops[1], function(node, a, b)
-    local args = { a, b }
+    local args, terms = { a, b }, shifted_terms(node)
+    if terms then return node:activate(node:saturate(node:call(ops[1], terms))) end
     for _, tensor in ipairs({ node:operand(1), node:operand(2), node:result() }) do
       args[#args + 1] = relay.const(tensor.scale, "float64")
       args[#args + 1] = relay.const(tensor.zero_point, tensor.dtype)

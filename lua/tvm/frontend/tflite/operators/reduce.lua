@@ -54,8 +54,11 @@ operators.CUMSUM = {
 }
 
 local EXP_SPAN = 10
-local function code(scale, zero_point)
-  return { scale = tables.single(scale / 65535), zero_point = zero_point, dtype = "int16" }
+
+---Of a function on `span` reals, one of whose ends is 0, with results between -1 and 1.
+local function softmax_table(func, span, zero_point)
+  return tables.of(func, { scale = span / 65535, zero_point = zero_point, dtype = "int16" },
+    { scale = 2 / 65535, zero_point = 0, dtype = "int16" }, true)
 end
 
 operators.SOFTMAX = {
@@ -70,10 +73,8 @@ operators.SOFTMAX = {
     if x.dtype ~= "int16" then
       return node:call("qnn.softmax", { x }, { scale = scale, out_dtype = node:result_dtype() })
     end
-    local exponentials = tables.of(math.exp, code(EXP_SPAN, 32767), code(2, 0))
-    local reciprocals =
-      tables.of(function(value) return 1 / tables.single(1 + value) end, code(1, -32768),
-        code(2, 0))
+    local exponentials = softmax_table(math.exp, EXP_SPAN, 32767)
+    local reciprocals = softmax_table(function(value) return 1 / (1 + value) end, 1, -32768)
     return node:call("qnn.interpolated_softmax", { x, exponentials, reciprocals },
       { factor = tables.single(scale) / (EXP_SPAN / 65535) })
   end,
