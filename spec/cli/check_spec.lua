@@ -57,6 +57,8 @@ describe("tvm check", function()
     nd.save(sandbox:path("lite/taps/all.npz"), { h = nd.array({ { 7 } }) })
     graph:save(sandbox:path("lite/model.tflite"), { graph:op("NEG", { recurred }, { shape = {} }) })
     check(0, { "PASS lite (3 tensors)", "1 passed, 0 failed" }, "lite")
+    assert.matches("\nstate +%S+: float32 { 1, 1 }\n",
+      select(2, sandbox:tvm("inspect", "lite/model.tflite")))
     add_set("lite", 1, { input_0 = { { 4 } } })
     check(1, { "FAIL lite: it has both input_0.pb and input_0.npy", "0 passed, 1 failed" }, "lite")
   end)

@@ -35,6 +35,7 @@ local function print_file(path, file)
   console.row("format", file.format .. producer)
   print_list("inputs", file.inputs, signature)
   print_list("outputs", file.outputs, signature)
+  if #file.state > 0 then print_list("state", file.state, signature) end
   console.row("nodes", tostring(file.node_count))
   local width = #tostring(file.operators[1] and file.operators[1].count)
   print_list("operators", file.operators, function(operator)

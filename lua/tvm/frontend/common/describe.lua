@@ -10,7 +10,8 @@ local support = require("tvm.frontend.common.support")
 ---@field opset? integer
 ---@field ir_version? integer
 ---@field producer string
----@field inputs tvm.FileValueInfo[] Without what the format itself keeps between runs.
+---@field inputs tvm.FileValueInfo[]
+---@field state tvm.FileValueInfo[] What the format itself keeps between runs.
 ---@field outputs tvm.FileValueInfo[] As declared, which may be wrong.
 ---@field nodes tvm.FileNode[] Of the outermost graph.
 ---@field node_count integer
@@ -35,11 +36,13 @@ local function count_operators(nodes)
   return operators
 end
 
-local function without_state(ports, state)
-  local kept, is_state = {}, {}
+---@return tvm.FileValueInfo[] own
+---@return tvm.FileValueInfo[] kept Those that the format itself carries from run to run.
+local function split_state(ports, state)
+  local own, kept, is_state = {}, {}, {}
   for input, output in pairs(state or {}) do is_state[input], is_state[output] = true, true end
-  for _, port in ipairs(ports) do kept[#kept + 1] = not is_state[port.name] and port or nil end
-  return kept
+  for _, port in ipairs(ports) do table.insert(is_state[port.name] and kept or own, port) end
+  return own, kept
 end
 
 ---@param importer tvm.Importer
@@ -61,14 +64,15 @@ return function(importer, path, given)
       unsupported[#unsupported + 1] = ("initializer '%s': %s"):format(tensor.name, tensor.problem)
     end
   end
-  local nodes = file.all_nodes(model)
+  local nodes, inputs, state = file.all_nodes(model), split_state(model.inputs, model.state)
   return {
     format = model.format,
     opset = model.opset,
     ir_version = model.ir_version,
     producer = model.producer,
-    inputs = without_state(model.inputs, model.state),
-    outputs = without_state(model.outputs, model.state),
+    inputs = inputs,
+    state = state,
+    outputs = split_state(model.outputs, model.state),
     nodes = model.nodes,
     node_count = #nodes,
     operators = count_operators(nodes),
