@@ -55,6 +55,28 @@ describe("qnn.quantize", function()
   end
 end)
 
+describe("a Lua number as a scale", function()
+  local codes = tvm.nd.array({ 100, -3 }, { dtype = "int8" })
+
+  it("is a float beside integer data, in graphs, eager calls and kernels", function()
+    local qnn, A = tvm.relay.qnn, tvm.te.placeholder({ 2 }, { dtype = "int8" })
+    local function real(x) return qnn.dequantize(x, 0.25, -128) end
+    local model, out = tvm.compile(real, { inputs = { { name = "x", shape = { 2 },
+      dtype = "int8" } } }), tvm.nd.zeros({ 2 })
+    tvm.build({ A, tvm.topi.qnn.dequantize(A, 0.25, -128) })(codes, out)
+    for _, result in ipairs({ model(codes), real(codes), out }) do
+      assert.are.same({ 57, 31.25 }, result:totable())
+    end
+    assert.are.same({ 76, -1 }, qnn.add(codes, codes, 0.5, 0, 0.25, 0, 1, 1):totable())
+    assert.are.same({ 50, -1 }, qnn.requantize(codes, 0.25, -1, 0.5, 0):totable())
+  end)
+
+  it("cannot say which integers to quantise to", function()
+    fails("the zero point gives the result its dtype", tvm.relay.qnn.quantize, tvm.nd.zeros({ 2 }),
+      0.5, -128)
+  end)
+end)
+
 describe("fixed-point arithmetic", function()
   local a_scale, b_scale, scale = fixed.float32(0.031), fixed.float32(0.0172), fixed.float32(0.04)
   for dtype, headroom in pairs({ int8 = 20, uint8 = 20, int16 = 15 }) do

@@ -67,13 +67,14 @@ local function as_values(op, operands, dtype)
   end
   if dtype == "bool" then dtype = nil end
   for position, value in ipairs(values) do
+    local wanted = operator.number_dtype(op, position) or dtype
     if type(value) == "number" then
-      if dtype and not dtypes.is_float(dtype) and not math.tointeger(value) then
-        errors.raise("%s: %s is no %s; convert the tensor with :astype", op, value, dtype)
+      if wanted and not dtypes.is_float(wanted) and not math.tointeger(value) then
+        errors.raise("%s: %s is no %s; convert the tensor with :astype", op, value, wanted)
       end
-      values[position] = make.const(value, dtype)
+      values[position] = make.const(value, wanted)
     elseif numbers.is(value) then
-      values[position] = numbers.convert(value, dtype or "float32")
+      values[position] = numbers.convert(value, wanted or "float32")
     elseif type(value) == "boolean" then
       values[position] = make.const(value)
     elseif tir.is_expr(value) then

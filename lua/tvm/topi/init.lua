@@ -80,7 +80,8 @@ local function to_tensors(name, values)
   local tensors = {}
   for position, value in ipairs(values) do
     if type(value) == "number" or tir.is_expr(value) then
-      tensors[position] = te.compute({}, function() return tir.convert(value, dtype) end)
+      local wanted = operator.number_dtype(name, position) or dtype
+      tensors[position] = te.compute({}, function() return tir.convert(value, wanted) end)
     elseif is_tensor(value) then
       tensors[position] = value
     else

@@ -28,6 +28,8 @@ local operator = {}
 ---@field expand? function Of a composite operator: see `tvm.topi.composite`.
 ---@field inputs_in_layout? integer How many of the first inputs follow `layout`; 1 by default.
 ---@field optional_inputs? integer How many of the last inputs may be left out.
+---@field number_dtypes? table<integer, string> By position, the dtype of a number given as that
+---input, in place of the other inputs'.
 ---@field trim? fun(attrs: table): table For a size that depends on data: the last
 ---result is an integer, and in a graph each other is cut to that length on the axis listed for it.
 
@@ -92,6 +94,15 @@ function operator.get(name)
     errors.raise("there is no operator '%s'%s", tostring(name), suggestion(name, definitions))
   end
   return definitions[name]
+end
+
+---The dtype that a number takes as one of an operator's inputs, if that input has its own.
+---@param name string
+---@param position integer
+---@return string?
+function operator.number_dtype(name, position)
+  local own = definitions[name] and definitions[name].number_dtypes
+  return own and own[position]
 end
 
 ---@return string[] names Sorted.

@@ -35,6 +35,7 @@ end
 local function define(name, op, in_fixed_point)
   composite.define(name, {
     attrs = { rounding = parts.ROUNDING },
+    number_dtypes = { [3] = "float32", [5] = "float32", [7] = "float32" },
     expand = function(ops, a, b, a_scale, a_zero_point, b_scale, b_zero_point, scale, zero_point,
       attrs)
       local left, right = { a, a_scale, a_zero_point }, { b, b_scale, b_zero_point }

@@ -14,6 +14,7 @@ require("tvm.topi.qnn.steps")
 require("tvm.topi.qnn.unfused")
 local composite = require("tvm.topi.composite")
 local dtypes = require("tvm.topi.dtypes")
+local errors = require("tvm.runtime.errors")
 local operator = require("tvm.topi.operator")
 local parts = require("tvm.topi.qnn.parts")
 
@@ -21,7 +22,13 @@ local spread = parts.spread
 
 composite.define("qnn.quantize", {
   attrs = { axis = 1, block_size = 0, rounding = operator.one_of("even", "away") },
-  check = function(x, scale) dtypes.expect("float", x, scale) end,
+  check = function(x, scale, zero_point)
+    dtypes.expect("float", x, scale)
+    if not dtypes.is_integer(zero_point.dtype) then
+      errors.raise("the zero point gives the result its dtype, so it must be a tensor of integers, "
+        .. 'such as relay.const(0, "int8")')
+    end
+  end,
   expand = function(ops, x, scale, zero_point, attrs)
     local steps = ops:divide(x, spread(ops, scale, x, attrs.axis, attrs.block_size))
     local zero = spread(ops, zero_point, x, attrs.axis, attrs.block_size)
@@ -31,6 +38,7 @@ composite.define("qnn.quantize", {
 
 composite.define("qnn.dequantize", {
   attrs = { axis = 1, block_size = 0, out_dtype = operator.optional },
+  number_dtypes = { [2] = "float32" },
   check = function(_, scale) dtypes.expect("float", scale) end,
   expand = function(ops, x, scale, zero_point, attrs)
     local working = dtypes.working(scale.dtype)
@@ -42,6 +50,7 @@ composite.define("qnn.dequantize", {
 
 composite.define("qnn.requantize", {
   attrs = { axis = 1, rounding = parts.ROUNDING },
+  number_dtypes = { [2] = "float64", [4] = "float64" },
   expand = function(ops, x, scale, zero_point, out_scale, out_zero_point, attrs)
     local working = attrs.rounding == "even" and "float32" or "float64"
     local function real(value) return spread(ops, ops:cast(value, working), x, attrs.axis) end
