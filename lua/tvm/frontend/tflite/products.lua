@@ -17,7 +17,7 @@ local tables = require("tvm.frontend.tflite.tables")
 ---@field shape? tvm.Dim[] For the result, in place of the operator's.
 ---@field rounding? string Of the quantised result; "twice" by default.
 ---@field is_asymmetric? boolean Whether hybrid data gets a zero point.
----@field scales_in_turn? boolean Whether hybrid sums meet the two scales, rather than their product.
+---@field scales_in_turn? boolean Whether hybrid sums meet each scale, not their product.
 ---@field is_unfused? boolean Whether a float convolution rounds each product.
 
 local products = {}
