@@ -256,4 +256,12 @@ describe("the prelude", function()
       { { 5, 6 }, { 3, 4 }, { 3, 4 } } },
       language.on_vm(language.round_trip(module), nd.array({ { 1, 2 }, { 3, 4 }, { 5, 6 } })))
   end)
+
+  it("stacks and joins an empty tensor array", function()
+    local stacked, joined = build([[
+      import tensor_array[Tensor[(3, 2), float32] ] as row
+      def @main(%n: int32) { (@row_stack(@tensor_array(%n)), @row_concat(@tensor_array(%n))) }
+    ]])(int(0))
+    assert.are.equal("{ 0, 3, 2 } { 0, 2 }", ("%s %s"):format(stacked.shape, joined.shape))
+  end)
 end)

@@ -14,6 +14,8 @@ describe("inference finds", function()
     ["def @f(%g, %l) { @map(%g, @tl(%l)) }"] = "[A, B](fn(A) -> B, List[A]) -> List[B]",
     ["def @f() { (@id(1), @id(True), Nil) }"] = "[A]() -> (int32, bool, List[A])",
     ["def @f() { let %id = fn[T](%x: T) { %x }; (%id(1), %id(1f)) }"] = "() -> (int32, float32)",
+    ["def @f[A](%x: A) { let %g = fn[A](%y: A) { (%x, %y) }; %g(true) }"] = "[A](A) -> (A, bool)",
+    ["def @f(%x: int8) { sum(cast(%x, dtype=int64), keepdims=false) }"] = "(int8) -> int64",
     ["def @f(%r) { %r := 1i64 }"] = "(ref[int64]) -> ()",
     ["def @f(%x: Tensor[(?, 3), float32]) { sum(%x * 2, axis=1) }"] =
       "(Tensor[(?, 3), float32]) -> Tensor[(?,), float32]",
@@ -49,6 +51,13 @@ describe("an error names its line:", function()
     ["let %y: List = Nil; %y"] = "List takes 1 type argument, not 0",
     ["let %r = ref(1); %r := 1f"] = "the value that is written must be int32, but is float32",
     ["fn[T](%y: T) { %y + 1 }"] = "operand 1 of add must be a tensor, but is T",
+    ["let %r = ref(Nil); fn[T](%y: T) { %r := Cons(%y, Nil) }"] =
+      "the type parameter T may be any type at each call, but",
+    ["fn[T](%y: T) { fn[T](%z: T) -> T { %y } }"] = "must be T_1, but is T",
+    ["%x = %x + 1; %x"] = "a variable cannot be assigned",
+    ["match ((1, 2)) { (%a, %a) => %a }"] = "the pattern has %a twice",
+    ["fn(%y: int32, sizes=1) { %y }"] = "a function cannot be given 'sizes'",
+    ["70000f16"] = "does not fit float16",
     ["(%x, Nil).2"] = "has no item 2",
     ["match (Cons(1, Nil)) { Nil => 0, Cons(_, Nil) => 1 }"] = "does not cover Cons(_, Cons(_, _))",
     ["match (None) { Some => 0, _ => 1 }"] = "Some has 1 fields, but its pattern has 0",
@@ -78,6 +87,11 @@ describe("an error names its line:", function()
     fails("text:2: the result of @f must be float32", relay.parse,
       "\ndef @f(%x: int32) -> float32 { %x }")
     fails("text:2: 'f' is defined twice", relay.parse, "def @f() { 1 }\ndef @f() { 1 }")
+    fails("'sum' is defined twice, once by an import", relay.parse,
+      "import prelude def @sum() { 1 }")
+    for _, text in ipairs({ "def @f(%x: List[int32]) { 1 }", "def @f() { Some(1) }" }) do
+      fails("`import prelude` defines one", relay.parse, text)
+    end
     fails("text:2: the constructor 'A' is defined twice", relay.parse, "type S { A }\ntype T { A }")
     fails("text:1: expected an expression, but found the end", relay.parse, "def @f() {")
   end)

@@ -44,6 +44,9 @@ describe("the runtime alone #heavy", function()
       calling = tvm.build({ X, te.compute({ 1 }, function(i)
         return te.call_packed_as("float32", "game.fail", X(i))
       end) }),
+      program = relay.build(relay.parse([[
+        import prelude
+        def @main(%items: List[(int32, Option[Tensor[(?,), float32] ])]) { @rev(%items) }]])),
       noise = tvm.compile(function()
         return relay.random.uniform(relay.random.key(), { shape = { 4 } })
       end, { inputs = {} }),

@@ -63,6 +63,14 @@ local saved, drawn = noise:get_state(), noise():tobytes()
 noise:set_state(saved)
 assert(noise():tobytes() == drawn and noise():tobytes() ~= drawn)
 
+local reverse, items = runtime.load("program." .. extension), { tag = "Nil" }
+for number = 1, 1000 do
+  items = { tag = "Cons", { number, { tag = "Some", { number, 0.5 } } }, items }
+end
+local first = reverse(items)[1]
+assert(first[1]:item() == 1 and first[2].tag == "Some" and first[2][1]:get(1) == 0.5)
+fails("int32 cannot hold 1.5", reverse, { tag = "Cons", { 1.5, { tag = "None" } }, items })
+
 local scaled = nd.zeros({ 2, 1 })
 runtime.load("scale." .. extension)(rows:slice(1, 1, 2), 2, scaled)
 assert(scaled:get(1, 0) == 9)

@@ -84,7 +84,7 @@ local FORMS = {
     number,
     form("((%s + %s) %% 97)", { "int", "int" }, function(a, b) return (a + b) % 97 end),
     form("((%s * %s) %% 97)", { "int", "int" }, function(a, b) return a * b % 97 end),
-    form("{ %%s = %s; (%%s * %%s + %%s) %% 97 }", { "int" }, function(a)
+    form("{ %%0 = %s; (%%0 * %%0 + %%0) %% 97 }", { "int" }, function(a)
       return (a * a + a) % 97
     end),
     form("(%s)(%s)", { "func", "int" }, function(f, x) return f(x) end),

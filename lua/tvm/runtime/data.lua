@@ -71,8 +71,9 @@ local function variant_for(value, own, port)
   local variant = variants[not own.name and 1 or type(value.tag) == "string" and value.tag]
   if not variant then
     local tags = lists.map(variants, function(choice) return choice.tag end)
-    errors.raise("the tag of %s must be one of %s, not %s", own.text, table.concat(tags, ", "),
-      errors.describe(value.tag))
+    errors.raise("the tag of %s must be one of %s, not %s%s", own.text, table.concat(tags, ", "),
+      errors.describe(value.tag),
+      value.tag == nil and variants.Cons and "; relay.prelude.from_list converts a list" or "")
   elseif #value ~= #variant.fields then
     errors.raise("%s has %d fields, not %d", variant.tag or own.text, #variant.fields, #value)
   end

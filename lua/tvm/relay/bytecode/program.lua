@@ -68,7 +68,7 @@ return function(code, module)
       errors.raise("main's parameter %%%s may be any %s; give it a type", param.name,
         spelling.type_text(param.type))
     end
-    return make.var_of_type(param.name, calls.named_type(param.type, {}))
+    return calls.named_var(param.name, param.type, {})
   end)
   local is_tuple = ir.kind(result) == "TupleType"
   local outputs = lists.map(is_tuple and result.fields or { result },

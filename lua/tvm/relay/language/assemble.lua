@@ -33,7 +33,20 @@ local function function_from(func, block, body, changes)
   return syntax.function_like(func, block.params, body, changes)
 end
 
-local function node_of(statement, args, bodies)
+---The closure of a plain graph is one node, however many statements call it.
+local function sealed_closure(func, made)
+  made[func] = made[func] or syntax.make("Closure", { func = func })
+  return made[func]
+end
+
+---Copies of a statement may have the same operands. As one node they would be evaluated only once.
+local function distinct(node, made)
+  if made[node] then return node:with({ name = node.name }) end
+  made[node] = true
+  return node
+end
+
+local function node_of(statement, args, bodies, made)
   local kind, node = statement.kind, statement.node
   local name = node and kind ~= "Item" and kind ~= "Tuple" and node.name or nil
   if kind == "Alias" then return args[1] end
@@ -41,7 +54,7 @@ local function node_of(statement, args, bodies)
     local func = function_from(statement.func, statement.blocks[1], bodies[1])
     return syntax.make(kind, { func = func, name = name })
   elseif kind == "Sealed" or kind == "Apply" then
-    local callee = kind == "Sealed" and syntax.make("Closure", { func = statement.func })
+    local callee = kind == "Sealed" and sealed_closure(statement.func, made)
     return syntax.make("Apply",
       { callee = callee or table.remove(args, 1), args = args, name = name })
   elseif kind == "Match" then
@@ -51,7 +64,7 @@ local function node_of(statement, args, bodies)
     return syntax.make(kind,
       { value = args[1], clauses = bodies, is_partial = node.is_partial, name = name })
   end
-  return syntax.rebuild(node, lists.join(args, bodies))
+  return distinct(syntax.rebuild(node, lists.join(args, bodies)), made)
 end
 
 ---@param root tvm.Statements
@@ -59,14 +72,14 @@ end
 ---@return tvm.Value
 function assemble.expression(root, keeps_let)
   keeps_let = keeps_let or was_let
-  local values, effect_of = {}, effects.new()
+  local values, made, effect_of = {}, {}, effects.new()
   local _, is_captured = blocks.uses(root)
   local function value_of(atom) return values[atom] or atom end
   local function expression_of(block)
     local lets, tail = {}, blocks.tail(block)
     for _, statement in ipairs(block.statements) do
       local value = node_of(statement, lists.map(statement.args, value_of),
-        lists.map(statement.blocks, expression_of))
+        lists.map(statement.blocks, expression_of), made)
       if is_captured[statement.var] or keeps_let(statement)
         or (statement ~= tail and effect_of(statement) > effects.NONE) then
         lets[#lets + 1] = { var = statement.var, value = value }

@@ -87,11 +87,11 @@ end
 
 ---@param block { params: tvm.Value[] }
 ---@param outer tvm.SizeHolders
----@return tvm.SizeHolders holders Those, and the block's parameters.
+---@return tvm.SizeHolders holders The block's parameters, and for other sizes those.
 function blocks.size_holders(block, outer)
   local holders = {}
-  for size, holder in pairs(outer) do holders[size] = holder end
   for _, param in ipairs(block.params) do blocks.note_sizes(holders, param) end
+  for size, holder in pairs(outer) do holders[size] = holders[size] or holder end
   return holders
 end
 
@@ -130,7 +130,7 @@ function blocks.of_expression(root, params)
     local kind = syntax.kind(node)
     if kind == "Apply" and position == 1 then
       is_only_called[node.callee] = is_sealed_closure(node.callee)
-        and placement.uses[node.callee] == 1
+        and placement.uses[node.callee] == placement.calls[node.callee]
     elseif kind == "GraphLet" and position == 1 then
       local value = node.value
       let_vars[value] = (placement.uses[value] == 1 or syntax.kind(value) == "Closure")

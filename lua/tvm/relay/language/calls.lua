@@ -21,21 +21,24 @@ function calls.number_of(node)
   return syntax.kind(node) == "OpenCall" and node.op == operators.NUMBER and node.attrs.value or nil
 end
 
----The type with a fresh size for each unknown extent, and for each that `is_named` refuses.
+---A variable with a fresh size for each unknown extent, and for each that `is_named` refuses.
+---@param name string
 ---@param node tvm.Node
 ---@param fresh table<tvm.Expr, boolean> Gets those sizes.
 ---@param is_named? fun(extent: tvm.Dim): boolean
----@return tvm.Node
-function calls.named_type(node, fresh, is_named)
+---@return tvm.Value
+function calls.named_var(name, node, fresh, is_named)
   local extents = types.extents(node)
-  if not extents or (syntax.kind(node) == "TensorType" and not is_named) then return node end
+  if not extents or (syntax.kind(node) == "TensorType" and not is_named) then
+    return make.var_of_type(name, node)
+  end
   for axis, extent in ipairs(extents) do
     if not extent or (is_named and not is_named(extent)) then
-      extents[axis] = te.var("any")
+      extents[axis] = te.var(("%s_dim%d"):format(name, axis - 1))
       fresh[extents[axis]] = true
     end
   end
-  return forms.type({ dtype = node.dtype, extents = extents })
+  return make.var_of_type(name, forms.type({ dtype = node.dtype, extents = extents }))
 end
 
 ---The operator of a call, on tensors whose extents are all named. Several results are a tuple.
@@ -76,7 +79,7 @@ function calls.result_type(call, operands)
   local fresh, args = {}, {}
   for position, operand in ipairs(operands) do
     args[position] = type(operand) == "number" and operand
-      or make.var_of_type("input", calls.named_type(operand --[[@as tvm.Node]], fresh))
+      or calls.named_var("input" .. position, operand --[[@as tvm.Node]], fresh)
   end
   return types.without_sizes(calls.apply(call, args).type,
     function(size) return fresh[size] or size.origin end)
@@ -84,8 +87,7 @@ end
 
 local function with_numbers_typed(op, operands)
   local args = operators.as_values(op, lists.map(operands, function(operand)
-    return type(operand) == "number" and operand
-      or make.var_of_type("input", calls.named_type(operand.type, {}))
+    return type(operand) == "number" and operand or calls.named_var("input", operand.type, {})
   end))
   for position, operand in ipairs(operands) do
     if type(operand) ~= "number" then args[position] = operand end

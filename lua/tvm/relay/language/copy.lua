@@ -45,13 +45,15 @@ function copy.sizes_in(statement)
   return syntax.IS_PRIMITIVE[kind] and scope.sizes_in(node) or {}
 end
 
----Whether a global's body can stand elsewhere: no operator in it has one of its sizes built in.
+---Whether a global's body can stand elsewhere: no operator in it has one of its sizes built in, and
+---it reads no size from data, since such a size belongs to one function.
 ---@param block tvm.Statements
 ---@return boolean
 function copy.is_movable(block)
   local is_movable = true
   blocks.each(block, function(statement)
     is_movable = is_movable and #copy.sizes_in(statement) == 0
+      and not (statement.func and statement.func.attrs.sizes)
   end)
   return is_movable
 end
@@ -88,6 +90,17 @@ function copy.heading(block, retype, note)
   return { params = params, pattern = pattern, statements = {} }
 end
 
+---@param block tvm.Statements
+---@param retype tvm.Retype
+---@param atoms? table<tvm.Value, tvm.Value> In place of its free variables. It gets the others.
+---@return tvm.Statements
+function copy.block(block, retype, atoms)
+  atoms = atoms or {}
+  local own = copy.heading(block, retype, function(old, new) atoms[old] = new end)
+  own.result = copy.append(block, atoms, retype, own.statements)
+  return own
+end
+
 ---Append a copy of a block's statements.
 ---@param block tvm.Statements
 ---@param atoms table<tvm.Value, tvm.Value> In place of its parameters. It gets the other variables.
@@ -96,11 +109,7 @@ end
 ---@return tvm.Value result
 function copy.append(block, atoms, retype, statements)
   local function atom_of(atom) return atoms[atom] or atom end
-  local function copied(inner)
-    local own = copy.heading(inner, retype, function(old, new) atoms[old] = new end)
-    own.result = copy.append(inner, atoms, retype, own.statements)
-    return own
-  end
+  local function copied(inner) return copy.block(inner, retype, atoms) end
   for _, statement in ipairs(block.statements) do
     atoms[statement.var] = copy.var(statement.var, retype)
     statements[#statements + 1] = blocks.changed(statement, {

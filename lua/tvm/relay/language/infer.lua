@@ -1,9 +1,9 @@
 -- Infer the types within functions, by unification: the state, and the walk that applies
 -- typing_rules.lua.
 
-local errors = require("tvm.runtime.errors")
 local kinds = require("tvm.relay.language.kinds")
 local lists = require("tvm.runtime.lists")
+local new_type_scopes = require("tvm.relay.language.type_scopes")
 local places = require("tvm.relay.language.places")
 local rules = require("tvm.relay.language.typing_rules")
 local scoping = require("tvm.relay.language.scoping")
@@ -18,6 +18,7 @@ local unify = require("tvm.relay.language.unify")
 ---@field signatures table<string, tvm.Node> Of the functions whose types are known.
 ---@field headers table<string, tvm.Term> Of the others.
 ---@field terms table<tvm.Node, tvm.Term> Of each expression and variable.
+---@field type_scopes tvm.TypeScopes
 ---@field ready tvm.Ready
 ---@field postponed { hole: table, place: string, what: string }[]
 ---@field places table<string, string> Where the text defines each function.
@@ -35,11 +36,14 @@ end
 function Inference:annotation(node)
   local problem = kinds.problem(node, self.module)
   if problem then self:fail("%s", problem) end
-  return unify.term(node)
+  return unify.term(self.type_scopes:renamed(node))
 end
 
 function Inference:term_of_var(var)
-  self.terms[var] = self.terms[var] or self:annotation(var.type)
+  if not self.terms[var] then
+    self.terms[var] = self:annotation(var.type)
+    self.type_scopes:note(var, self.terms[var])
+  end
   return self.terms[var]
 end
 
@@ -51,7 +55,7 @@ function Inference:header(func)
     local attrs = func.attrs
     local parts = lists.map(func.params, function(param) return self:term_of_var(param) end)
     parts[#parts + 1] = self:annotation(attrs.result_type or types.INCOMPLETE)
-    local type_params = attrs.type_params and attrs.type_params[1] and attrs.type_params
+    local type_params = self.type_scopes:renamed_params(attrs.type_params)
     self.terms[func] = { tag = "FuncType", parts = parts, type_params = type_params }
   end
   return self.terms[func]
@@ -59,9 +63,7 @@ end
 
 function Inference:named(what, symbol, choices)
   if choices[symbol] then return choices[symbol] end
-  local nearest = errors.nearest(symbol, lists.sorted_keys(choices))
-  self:fail("there is no %s '%s'%s", what, symbol,
-    nearest and ("; did you mean '%s'?"):format(nearest) or "")
+  self:fail("there is no %s '%s'%s", what, symbol, kinds.advice(symbol, choices))
 end
 
 function Inference:constructor(symbol)
@@ -85,6 +87,7 @@ function Inference:use(node)
     local header = self.headers[symbol] or self:named("function", symbol, self.module.functions)
     return { tag = "FuncType", parts = header.parts }
   end
+  if kind == "Closure" and syntax.is_sealed(node.func) then return rules.Closure(self, node, {}) end
   self.terms[node] = self.terms[node] or unify.term(node.type)
   local term = unify.resolve(self.terms[node])
   if term.type_params then return unify.instance(term) end
@@ -133,19 +136,29 @@ function Inference:bind_pattern(pattern, term)
   for position, part in ipairs(patterns) do self:bind_pattern(part, parts[position]) end
 end
 
+---A function has its type ahead of its body, which may call it.
+function Inference:bind_function(var, closure)
+  self.type_scopes:enter(closure.func, places.of(closure) or self.place)
+  self:expect(self:term_of_var(var), self:header(closure.func), "%" .. var.name)
+  self.type_scopes:leave()
+  self.type_scopes:note(var, self.terms[var])
+end
+
 function Inference:before(node, position)
   local kind = syntax.kind(node)
   self.place = places.of(node) or self.place
   if kind == "Closure" then
+    self.type_scopes:enter(node.func, self.place)
     self:header(node.func)
   elseif kind == "Match" and position > 1 then
     self:bind_pattern(node.clauses[position - 1].pattern, (self:use(node.value)))
   elseif kind == "GraphLet" then
     local value, var = node.value, node.var
     local is_function = syntax.kind(value) == "Closure" and not syntax.is_sealed(value.func)
-    if is_function == (position == 1) then
-      local term = is_function and self:header(value.func) or self:use(value)
-      self:expect(self:term_of_var(var), term, "%" .. var.name)
+    if is_function and position == 1 then
+      self:bind_function(var, value)
+    elseif not is_function and position == 2 then
+      self:expect(self:term_of_var(var), (self:use(value)), "%" .. var.name)
     end
   end
 end
@@ -178,6 +191,8 @@ function Inference:visit(name, func)
     leave = function(node, children)
       self.place = places.of(node) or self.place
       self.terms[node] = rules[syntax.kind(node)](self, node, children)
+      if syntax.kind(node) == "Closure" and children[1] then self.type_scopes:leave() end
+      self.type_scopes:note(node, self.terms[node])
       scopes:leave(node, #children)
       self:catch_up()
     end,
@@ -201,11 +216,14 @@ function Inference:finish()
         .. "that it comes from", postponed.what)
     end
   end
+  self.type_scopes:check()
 end
 
 ---@param fields table `module`, `constructors`, `places` and `signatures`.
+---@param functions tvm.Function[]
 ---@return tvm.Inference
-return function(fields)
+return function(fields, functions)
+  fields.type_scopes = new_type_scopes(functions)
   fields.headers, fields.terms, fields.ready, fields.postponed = {}, {}, {}, {}
   return setmetatable(fields, Inference)
 end

@@ -24,13 +24,9 @@ local function letter(number)
 end
 
 ---What is still open in a signature may be any type.
-local function generalize(header, func, module)
-  local params, is_listed, is_taken, number = {}, {}, module.types or {}, 0
-  for _, closure in ipairs(ir.collect(func, "Closure")) do
-    for _, param in ipairs(closure.func.attrs.type_params or {}) do
-      is_taken[param.symbol] = true
-    end
-  end
+local function generalize(header, inference)
+  local params, is_listed, is_taken, number = {}, {}, inference.module.types or {}, 0
+  for symbol in pairs(inference.type_scopes.owners) do is_taken[symbol] = true end
   local function add(symbol)
     if not is_listed[symbol] then params[#params + 1] = types.var(symbol) end
     is_listed[symbol], is_taken[symbol] = true, true
@@ -69,7 +65,7 @@ local function is_graph_value(value, is_root)
   for _, field in ipairs(value.fields) do
     if not is_graph_type(field.type) then return false end
   end
-  return is_root and #value.fields > 0
+  return is_root
 end
 
 local function typed_function(func, inference)
@@ -127,7 +123,7 @@ local function context_of(name, module, calls_of, signatures)
 end
 
 local function infer_group(group, functions, shared, calls_of)
-  local inference, pending = new_inference(shared), {}
+  local inference, pending = new_inference(shared, graph.look_up(group, functions)), {}
   for _, name in ipairs(group) do
     local func, known = functions[name], relied_on[functions[name]]
     local is_current = known
@@ -139,9 +135,7 @@ local function infer_group(group, functions, shared, calls_of)
   end
   for _, name in ipairs(pending) do inference:visit(name, functions[name]) end
   inference:finish()
-  for _, name in ipairs(pending) do
-    generalize(inference.headers[name], functions[name], shared.module)
-  end
+  for _, name in ipairs(pending) do generalize(inference.headers[name], inference) end
   for _, name in ipairs(pending) do
     functions[name] = typed_function(functions[name], inference)
     shared.signatures[name] = types.of_function(functions[name])

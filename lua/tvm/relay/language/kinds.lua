@@ -7,6 +7,19 @@ local types = require("tvm.relay.language.types")
 
 local kinds = {}
 
+---How to end the message that a name is not defined.
+---@param symbol string Of a type, a constructor or a global function.
+---@param defined table<string, any>
+---@return string
+function kinds.advice(symbol, defined)
+  local prelude = require("tvm.relay.prelude").module()
+  if prelude.functions[symbol] or prelude.types[symbol] or types.constructors(prelude)[symbol] then
+    return "; `import prelude` defines one"
+  end
+  local nearest = errors.nearest(symbol, lists.sorted_keys(defined))
+  return nearest and ("; did you mean '%s'?"):format(nearest) or ""
+end
+
 ---@param node tvm.Node A type.
 ---@param module? tvm.Module
 ---@return string? problem
@@ -15,9 +28,7 @@ function kinds.problem(node, module)
     local defined = module and module.types or {}
     local data = defined[call.symbol]
     if not data then
-      local nearest = errors.nearest(call.symbol, lists.sorted_keys(defined))
-      return ("there is no type '%s'%s"):format(call.symbol,
-        nearest and ("; did you mean '%s'?"):format(nearest) or "")
+      return ("there is no type '%s'%s"):format(call.symbol, kinds.advice(call.symbol, defined))
     elseif #data.type_params ~= #call.args then
       return ("%s takes %d type argument%s, not %d"):format(call.symbol, #data.type_params,
         #data.type_params == 1 and "" or "s", #call.args)

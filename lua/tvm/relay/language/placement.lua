@@ -12,6 +12,7 @@ local syntax = require("tvm.relay.language.syntax")
 ---@field home table<tvm.Value, tvm.Scope>
 ---@field inner table<tvm.Value, tvm.Scope[]> The scopes that a node opens, by its child's position.
 ---@field uses table<tvm.Value, integer>
+---@field calls table<tvm.Value, integer> Those of its uses in which it is the callee.
 ---@field is_tail table<tvm.Value, boolean> It is the result of a scope, and has no other use.
 
 local function common_scope(a, b)
@@ -27,10 +28,11 @@ local function scope_in(parent) return { parent = parent, depth = parent.depth +
 ---@param nests_lets? boolean A let that is not a scope's result opens a scope, as it does in text.
 ---@return tvm.NodePlacement
 return function(root, nests_lets)
-  local order, children_of, uses = {}, {}, { [root] = 1 }
+  local order, children_of, uses, calls = {}, {}, { [root] = 1 }, {}
   syntax.walk(root, { leave = function(node, children)
     order[#order + 1], children_of[node] = node, children
     for _, child in ipairs(children) do uses[child] = (uses[child] or 0) + 1 end
+    if syntax.kind(node) == "Apply" then calls[children[1]] = (calls[children[1]] or 0) + 1 end
   end })
   local top = { depth = 0 }
   local home, inner, is_tail = { [root] = top }, {}, { [root] = true }
@@ -50,5 +52,5 @@ return function(root, nests_lets)
       end
     end
   end
-  return { top = top, home = home, inner = inner, uses = uses, is_tail = is_tail }
+  return { top = top, home = home, inner = inner, uses = uses, calls = calls, is_tail = is_tail }
 end

@@ -56,7 +56,7 @@ function Cutter:translate(members, fresh)
     return true
   end
   local function take(var)
-    inner[var] = make.var_of_type(var.name, calls.named_type(var.type, fresh, is_named))
+    inner[var] = calls.named_var(var.name, var.type, fresh, is_named)
     args[#args + 1] = var
     blocks.note_sizes(held, inner[var])
     return inner[var]

@@ -25,12 +25,18 @@ local function placed(kind, fields)
   return syntax.make(kind, fields)
 end
 
+---A function that is used twice is one shared node, so its variables are still bound once.
+local closures = setmetatable({}, { __mode = "k" })
+
 ---@param x any A graph value, a function, a tensor, a float32 or a boolean.
 ---@return tvm.Value
 function terms.value(x)
   if family_of(x) == "GraphValue" then return x end
   local kind = native.type_of(x) or type(x)
-  if kind == "Function" then return placed("Closure", { func = x }) end
+  if kind == "Function" then
+    closures[x] = closures[x] or placed("Closure", { func = x })
+    return closures[x]
+  end
   if kind ~= "Tensor" and kind ~= "number" and kind ~= "boolean" then
     errors.raise("expected a graph value or a relay.func, got %s", errors.describe(x))
   end
@@ -40,6 +46,21 @@ end
 local function checked_var(caller, var)
   if ir.kind(var) == "GraphVar" then return var end
   errors.raise("%s: expected a variable from relay.var, got %s", caller, errors.describe(var))
+end
+
+local function checked_name(caller, name)
+  if type(name) == "string" then return name end
+  errors.raise("%s: expected a name, got %s", caller, errors.describe(name))
+end
+
+---Each item through `check`, which also meets a nil among them.
+local function checked_list(caller, list, check)
+  if type(list) ~= "table" then
+    errors.raise("%s: expected a list, got %s", caller, errors.describe(list))
+  end
+  local checked = {}
+  for position = 1, list.n or #list do checked[position] = check(list[position]) end
+  return checked
 end
 
 local function has_unknown_extent(shape)
@@ -87,6 +108,9 @@ end
 function terms.item(tuple, index)
   if family_of(tuple) ~= "GraphValue" or ir.kind(tuple.type) ~= "IncompleteType" then
     return make.item(tuple, index)
+  end
+  if math.type(index) ~= "integer" or index < 0 then
+    errors.raise("relay.item: the index counts from 0, and cannot be %s", errors.describe(index))
   end
   return syntax.make("Item", { tuple = tuple, index = index })
 end
@@ -156,19 +180,24 @@ end
 
 ---@param symbol string
 ---@return tvm.Value
-function terms.GlobalVar(symbol) return placed("GlobalVar", { symbol = symbol }) end
+function terms.GlobalVar(symbol)
+  return placed("GlobalVar", { symbol = checked_name("relay.GlobalVar", symbol) })
+end
 
 ---A data type's constructor, by its name. Call it, even if it has no fields.
 ---@param symbol string
 ---@return tvm.Value
-function terms.Constructor(symbol) return placed("Constructor", { symbol = symbol }) end
+function terms.Constructor(symbol)
+  return placed("Constructor", { symbol = checked_name("relay.Constructor", symbol) })
+end
 
 ---Also written `callee(...)`.
 ---@param callee tvm.Value|tvm.Function
 ---@param args any[]
 ---@return tvm.Value
 function terms.Call(callee, args)
-  return placed("Apply", { callee = terms.value(callee), args = lists.map(args, terms.value) })
+  return placed("Apply",
+    { callee = terms.value(callee), args = checked_list("relay.Call", args, terms.value) })
 end
 
 ---@param var tvm.Value
@@ -182,6 +211,10 @@ end
 
 ---@return tvm.Value
 function terms.If(condition, if_true, if_false)
+  if type(condition) == "boolean" then
+    errors.raise("relay.If: the condition is Lua's own %s; == and ~= cannot compare graph values, "
+      .. "so write a:eq(b) or a:ne(b)", tostring(condition))
+  end
   return placed("GraphIf", { condition = terms.value(condition), if_true = terms.value(if_true),
     if_false = terms.value(if_false) })
 end
@@ -202,7 +235,8 @@ function terms.PatternVar(var) return checked_var("relay.PatternVar", var) end
 ---@param patterns tvm.Node[]
 ---@return tvm.Node
 function terms.PatternTuple(patterns)
-  return ir.make("PatternTuple", { patterns = lists.map(patterns, checked_pattern) })
+  return ir.make("PatternTuple",
+    { patterns = checked_list("relay.PatternTuple", patterns, checked_pattern) })
 end
 
 ---@param constructor string|tvm.Value
@@ -210,8 +244,9 @@ end
 ---@return tvm.Node
 function terms.PatternConstructor(constructor, patterns)
   return ir.make("PatternConstructor", {
-    symbol = type(constructor) == "string" and constructor or constructor.symbol,
-    patterns = lists.map(patterns or {}, checked_pattern),
+    symbol = ir.kind(constructor) == "Constructor" and constructor.symbol
+      or checked_name("relay.PatternConstructor", constructor),
+    patterns = checked_list("relay.PatternConstructor", patterns or {}, checked_pattern),
   })
 end
 
@@ -240,9 +275,11 @@ function terms.RefWrite(ref, value)
   return placed("RefWrite", { ref = terms.value(ref), value = terms.value(value) })
 end
 
-local Value = native.class("GraphValue")
+local Value, Function = native.class("GraphValue"), native.class("Function")
 
-function Value:__call(...) return terms.Call(self, { ... }) end
+function Value:__call(...) return terms.Call(self, table.pack(...)) end
+
+Function.__call = Value.__call
 
 local function is_of_language(node)
   local kind = syntax.kind(node)
@@ -261,7 +298,7 @@ local function text_of(node)
     or plugin["ir.text"](node)
 end
 
-for _, class in ipairs({ Value, native.class("Function"), native.class("Module") }) do
+for _, class in ipairs({ Value, Function, native.class("Module") }) do
   class.astext, class.__tostring = astext, text_of
 end
 

@@ -30,13 +30,21 @@ function prelude.tensor_array(element, prefix)
     errors.raise("tensor_array: the prefix must be an identifier, not %s", errors.describe(prefix))
   end
   local function text_of(shape) return spelling.type_text(types.tensor(shape, element.dtype)) end
+  local function empty_of(shape)
+    local fixed = lists.map(shape, function(extent) return extent ~= "?" and extent or 0 end)
+    return ("const(%s, [])"):format(text_of(fixed))
+  end
+  local stacked = lists.join({ "?" }, extents)
+  local joined = lists.join({ "?" }, { table.unpack(extents, 2) })
   local words = {
     PREFIX = prefix,
     DTYPE = element.dtype,
     EXTENTS = table.concat(lists.map(extents, function(extent) return extent or "?" end), ", "),
     ELEMENT = text_of(extents),
-    STACKED = text_of(lists.join({ "?" }, extents)),
-    JOINED = text_of(lists.join({ "?" }, { table.unpack(extents, 2) })),
+    STACKED = text_of(stacked),
+    JOINED = text_of(joined),
+    UNSTACKED = empty_of(stacked),
+    UNJOINED = empty_of(joined),
   }
   local source = require("tvm.relay.prelude.tensor_array")
   local text = (source.any_rank .. (#extents > 0 and source.with_axes or "")):gsub("%u%u+", words)
@@ -47,6 +55,9 @@ end
 ---@param items any[]
 ---@return table
 function prelude.from_list(items)
+  if type(items) ~= "table" or items.tag then
+    errors.raise("from_list: expected a Lua list, got %s", errors.describe(items))
+  end
   local list = { tag = "Nil" }
   for position = #items, 1, -1 do list = { tag = "Cons", items[position], list } end
   return list
@@ -56,6 +67,9 @@ end
 ---@param list table
 ---@return any[]
 function prelude.to_list(list)
+  if type(list) ~= "table" or (list.tag ~= "Cons" and list.tag ~= "Nil") then
+    errors.raise("to_list: expected data whose tag is Cons or Nil, got %s", errors.describe(list))
+  end
   local items = {}
   while list.tag == "Cons" do items[#items + 1], list = list[1], list[2] end
   return items

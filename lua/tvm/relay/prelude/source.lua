@@ -33,6 +33,14 @@ def @foldl(%f, %acc, %xs) {
 def @rev(%xs) { @foldl(fn(%rest, %x) { Cons(%x, %rest) }, Nil, %xs) }
 def @foldr(%f, %acc, %xs) { @foldl(@flip(%f), %acc, @rev(%xs)) }
 def @foldr1(%f, %xs) { match? (@rev(%xs)) { Cons(%x, %rest) => @foldl(@flip(%f), %x, %rest) } }
+
+def @fold_pairs(%f, %empty, %xs) {
+  let %halve = fn(%rest) {
+    match (%rest) { Cons(%a, Cons(%b, %others)) => Cons(%f(%a, %b), %halve(%others)), _ => %rest }
+  };
+  match (%xs) { Nil => %empty, Cons(%x, Nil) => %x, _ => @fold_pairs(%f, %empty, %halve(%xs)) }
+}
+
 def @map(%f, %xs) { @rev(@foldl(fn(%rest, %x) { Cons(%f(%x), %rest) }, Nil, %xs)) }
 def @concat(%xs, %ys) { @foldr(fn(%x, %rest) { Cons(%x, %rest) }, %ys, %xs) }
 def @length(%xs) { @foldl(fn(%count: int32, _) { %count + 1 }, 0, %xs) }

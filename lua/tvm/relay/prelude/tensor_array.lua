@@ -1,20 +1,11 @@
 -- The functions on tensor arrays that depend on their element's type, in the text format.
 -- ELEMENT is that type, STACKED has one more axis, and JOINED has an unknown first extent.
+-- UNSTACKED and UNJOINED are the empty values of those two types.
 
 local ANY_RANK = [[
-def @PREFIX_join(%parts: List[STACKED]) -> STACKED {
-  let %pairs = fn(%rest: List[STACKED]) -> List[STACKED] {
-    match (%rest) {
-      Cons(%a, Cons(%b, %others)) => Cons(concatenate(%a, %b, axis=0), %pairs(%others)),
-      _ => %rest,
-    }
-  };
-  match? (%parts) { Cons(%all, Nil) => %all, Cons(_, _) => @PREFIX_join(%pairs(%parts)) }
-}
-
 def @PREFIX_stack(%array: List[Option[ELEMENT] ]) -> STACKED {
-  @PREFIX_join(@map(fn(%x: ELEMENT) -> STACKED { expand_dims(%x, axis=0) },
-    @tensor_array_values(%array)))
+  @fold_pairs(fn(%a: STACKED, %b: STACKED) -> STACKED { concatenate(%a, %b, axis=0) }, UNSTACKED,
+    @map(fn(%x: ELEMENT) -> STACKED { expand_dims(%x, axis=0) }, @tensor_array_values(%array)))
 }
 
 def @PREFIX_rows(%stacked: Tensor[(rows, EXTENTS), DTYPE]) -> int32 {
@@ -42,7 +33,7 @@ def @PREFIX_gather(%array: List[Option[ELEMENT] ], %indices: Tensor[(count,), in
 
 local WITH_AXES = [[
 def @PREFIX_concat(%array: List[Option[JOINED] ]) -> JOINED {
-  @foldr1(fn(%a: JOINED, %b: JOINED) -> JOINED { concatenate(%a, %b, axis=0) },
+  @fold_pairs(fn(%a: JOINED, %b: JOINED) -> JOINED { concatenate(%a, %b, axis=0) }, UNJOINED,
     @tensor_array_values(%array))
 }
 

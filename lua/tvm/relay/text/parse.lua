@@ -19,13 +19,15 @@ local function new_parser(caller, text, name)
   return setmetatable({
     tokens = tokenize(text, name or "text"), sizes = {}, type_vars = {}, mentioned_types = {},
     bound = {}, shadowed = {}, arities = {}, large = {}, body = {}, depth = 0,
-    functions = {}, data_types = {}, places = {},
+    functions = {}, data_types = {}, places = {}, is_imported = {},
   }, Parser)
 end
 
 function Parser:define(definitions, name, node, start)
   if definitions[name] and not rawequal(definitions[name], node) then
-    places.raise(self.tokens:place(start), "'%s' is defined twice", name)
+    local is_imported = self.is_imported[node] or self.is_imported[definitions[name]]
+    places.raise(self.tokens:place(start), "'%s' is defined twice%s", name,
+      is_imported and ", once by an import" or "")
   end
   definitions[name] = node
 end
@@ -43,8 +45,14 @@ function Parser:define_type(name, data, start)
 end
 
 function Parser:include(module, start)
-  for name, data in pairs(module.types or {}) do self:define_type(name, data, start) end
-  for name, func in pairs(module.functions) do self:define(self.functions, name, func, start) end
+  for name, data in pairs(module.types or {}) do
+    self.is_imported[data] = true
+    self:define_type(name, data, start)
+  end
+  for name, func in pairs(module.functions) do
+    self.is_imported[func] = true
+    self:define(self.functions, name, func, start)
+  end
 end
 
 ---What functions may mention before it is written.

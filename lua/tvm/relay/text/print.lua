@@ -70,14 +70,12 @@ function Printer:atom(node)
   return ("meta[%d]"):format(self.numbers[node])
 end
 
-local IS_IN_SYNTAX =
-  { is_program = true, result_type = true, type_params = true, sizes = true, size_sources = true }
-
 function Printer:signature(func)
   local attrs, shown = func.attrs, {}
   for name, value in pairs(attrs) do
-    local is_in_syntax = IS_IN_SYNTAX[name] or (name == "requirements" and #value > 0)
-    if not is_in_syntax then shown[name] = value end
+    if not (spelling.IS_IN_SYNTAX[name] or name == "requirements" and #value > 0) then
+      shown[name] = value
+    end
   end
   local params = lists.map(func.params, function(param) return spelling.binder(param, self) end)
   local result = types.of_function(func).result

@@ -25,8 +25,9 @@ end
 
 local function scalar(number, dtype)
   local constant = make.const(number, dtype)
-  if math.type(number) == "integer" and constant.data:item() ~= number then
-    error(("%d does not fit %s"):format(number, dtype), 0)
+  local held = constant.data:item()
+  if math.type(number) == "integer" and held ~= number or math.abs(held) == math.huge then
+    error(("%s does not fit %s"):format(number, dtype), 0)
   end
   return constant
 end
@@ -77,11 +78,16 @@ function Parser:raw(start)
   return self:at(start, syntax.make, kind, fields, node_type)
 end
 
-function Parser:pattern()
+---@param seen table<string, boolean> The names of the variables so far.
+function Parser:pattern(seen)
   local tokens = self.tokens
-  local function read() return self:pattern() end
+  local function read() return self:pattern(seen) end
   if tokens:accept("_") then return terms.PatternWildcard() end
-  if tokens.kind == "local" then return self:bind(self:binder()) end
+  if tokens.kind == "local" then
+    if seen[tokens.text] then tokens:fail("the pattern has %%%s twice", tokens.text) end
+    seen[tokens.text] = true
+    return self:bind(self:binder())
+  end
   if tokens:is("(") then
     local parts, has_comma = tokens:list("(", ")", read)
     return #parts == 1 and not has_comma and parts[1] or terms.PatternTuple(parts)
@@ -112,7 +118,7 @@ function keywords.match(self, start)
   local is_partial, value, clauses = tokens:accept("?"), self:parenthesized(), {}
   tokens:expect("{")
   while not tokens:accept("}") do
-    local mark, pattern = #self.shadowed, self:pattern()
+    local mark, pattern = #self.shadowed, self:pattern({})
     tokens:expect("=>")
     local is_braced = tokens:is("{")
     clauses[#clauses + 1] = syntax.clause(pattern, is_braced and self:block() or self:expression())
@@ -143,6 +149,8 @@ end
 function keywords.True() return make.const(true) end
 
 function keywords.False() return make.const(false) end
+
+keywords["true"], keywords["false"] = keywords.True, keywords.False
 
 function Parser:named(start)
   local tokens = self.tokens

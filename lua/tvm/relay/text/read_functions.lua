@@ -5,6 +5,7 @@ local errors = require("tvm.runtime.errors")
 local ir = require("tvm.ir")
 local make = require("tvm.relay.make")
 local sizes = require("tvm.relay.sizes")
+local spelling = require("tvm.relay.text.spelling")
 local syntax = require("tvm.relay.language.syntax")
 local terms = require("tvm.relay.language.terms")
 local tir = require("tvm.tir")
@@ -90,7 +91,9 @@ function Parser:statement(lets)
   local start, kind = tokens.index, tokens.kind
   if tokens:accept("let") then
     lets[#lets + 1] = self:let(start)
-  elseif (kind == "local" or kind == "node") and tokens:is("=", 1) then
+  elseif kind == "local" and tokens:is("=", 1) then
+    tokens:fail("a variable cannot be assigned; bind it with let, or write to a reference with :=")
+  elseif kind == "node" and tokens:is("=", 1) then
     local key = kind .. tokens:advance()
     tokens:advance()
     self:bind(self:expression(), key)
@@ -152,6 +155,9 @@ function Parser:func(is_body)
   local tokens, mark, outer, attrs = self.tokens, #self.shadowed, self.body, {}
   local type_params, close = self:type_params()
   local params = self:params(attrs)
+  for name in pairs(attrs) do
+    if spelling.IS_IN_SYNTAX[name] then tokens:fail("a function cannot be given '%s'", name) end
+  end
   local result = tokens:accept("->") and self:type() or nil
   self.body = attrs
   local body = self:block()

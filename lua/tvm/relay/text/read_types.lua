@@ -22,7 +22,9 @@ local DTYPES, OPERATORS = { f32 = "float32" }, {}
 for dtype, suffix in pairs(spelling.SUFFIXES) do DTYPES[suffix] = dtype end
 for kind, infix in pairs(spelling.INFIX) do OPERATORS[infix[1]] = { kind, infix[2] } end
 
-local NAMED_VALUES = { True = true, False = false, inf = math.huge, nan = 0 / 0 }
+local NAMED_VALUES = { True = true, False = false, ["true"] = true, ["false"] = false,
+  inf = math.huge, nan = 0 / 0, bool = "bool" }
+for dtype in pairs(spelling.SUFFIXES) do NAMED_VALUES[dtype] = dtype end
 
 ---Call a function of the library, whose error then has the place of the token at `index`.
 function Parser:at(index, func, ...) return places.protect(self.tokens:place(index), func, ...) end

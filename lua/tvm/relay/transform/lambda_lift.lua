@@ -73,9 +73,7 @@ function Lifter:lift(statement, holders)
   end
   local maker =
     { params = captures, statements = { self:within(statement, holders) }, result = own }
-  local atoms = {}
-  local copied = copy.heading(maker, copy.same_type, function(old, new) atoms[old] = new end)
-  copied.result = copy.append(maker, atoms, copy.same_type, copied.statements)
+  local copied = copy.block(maker, copy.same_type)
   copied.statements[1].is_let = false
   self.functions[global.symbol] = assemble.func(blocks.header({ Closure = true }), copied)
   return blocks.statement("Apply", own, lists.join({ global }, captures), { is_let = true })

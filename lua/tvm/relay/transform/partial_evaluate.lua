@@ -156,9 +156,15 @@ function rules.Item(self, statement, args, env)
     or self:emit(statement, args, env)
 end
 
+---An operator may take a size from a parameter, which is gone once a call is unfolded.
+local function needs_its_params(block)
+  return next(blocks.size_holders(block, {})) ~= nil and not copy.is_movable(block)
+end
+
 function rules.Closure(self, statement, _, env)
   local block = statement.blocks[1]
-  local value = { callee = { func = statement.func, block = block, env = env } }
+  local callee = not needs_its_params(block) and { func = statement.func, block = block, env = env }
+  local value = { callee = callee or nil }
   -- Its body is within the calls that made it, whenever it is needed: a lazy stream has no end.
   local active = { [block] = -1 }
   for callee in pairs(self.active) do active[callee] = -1 end
