@@ -66,6 +66,19 @@ describe("tvm inspect --html", function()
     assert.matches(">exp</td>", files.read(sandbox:path("page.html")))
   end)
 
+  it("shows a graph in Relay's text, and refuses a program", function()
+    local function inspect(text)
+      files.write(sandbox:path("model.rly"), text)
+      return sandbox:tvm("inspect", "model.rly", "--html", "page.html")
+    end
+    local header = "def @main(%x: Tensor[(2, 3), float32]) -> Tensor[(2, 3), float32] "
+    assert.are.equal(0, (inspect(header .. "{ exp(%x) }")))
+    assert.matches(">exp</td>", files.read(sandbox:path("page.html")))
+    local status, _, remarks = inspect(header .. "{ @main(exp(%x)) }")
+    assert.are.equal(1, status)
+    assert.matches("this is a program", remarks)
+  end)
+
   it("fails, and writes nothing, if the model does not compile", function()
     sandbox:write_model("model.onnx",
       { inputs = { { "x", { 2 } } }, outputs = { "y" }, nodes = { { "Fancy", { "x" }, "y" } } })

@@ -76,25 +76,28 @@ local function print_model(path, format, model)
   print_list("outputs", model.outputs, signature)
   if #model.state > 0 then print_list("state", model.state, signature) end
   print_compiled(model)
-  return true
 end
 
 function inspect.execute(args)
   local options, given = compiler.options(args), inputs.load(args.input)
-  if compiler.is_export(args.model) or args.model:lower():find("%.rly$") then
-    if args.html then errors.raise("--html needs an ONNX or TensorFlow Lite file") end
-    local model = compiler.compile(args.model, options)
-    return print_model(args.model,
-      model.variant and ("an export; its %s code runs here"):format(model.variant) or "Relay",
-        model)
+  local is_export = compiler.is_export(args.model)
+  if is_export and args.html then
+    errors.raise("--html needs the model's own file: an export holds no graph")
+  end
+  -- Nor does a model from the cache.
+  local compile = args.html and require("tvm.compile")
+  if is_export or args.model:lower():find("%.rly$") then
+    local model = compiler.compile(args.model, options, compile)
+    print_model(args.model,
+      is_export and ("an export; its %s code runs here"):format(model.variant) or "Relay", model)
+    if args.html then require("tvm.cli.report")(model, given, args) end
+    return true
   end
   local importer = require("tvm.frontend.importers").for_file("inspect", args.model)
   local file = require("tvm.frontend.common.describe")(importer, args.model, options)
   print_file(args.model, file)
   local is_counted, count = console.try(count_multiply_adds, importer, args.model, options)
   if is_counted then console.row("mult-adds", count) end
-  -- A model from the cache has no graph.
-  local compile = args.html and require("tvm.compile")
   local ok, result = console.try(compiler.compile, args.model, options, compile)
   if ok then
     print_compiled(result)

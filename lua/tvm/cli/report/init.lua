@@ -1,8 +1,10 @@
 -- `tvm inspect --html`: time a model's kernels, and write one page about them.
 
 local Limits = require("tvm.cli.report.limits")
+local errors = require("tvm.runtime.errors")
 local files = require("tvm.runtime.files")
 local inputs = require("tvm.cli.inputs")
+local ir = require("tvm.ir")
 local native = require("tvm.native")
 local page = require("tvm.cli.report.page")
 local progress = require("tvm.cli.progress")
@@ -13,6 +15,11 @@ local survey_of = require("tvm.cli.report.survey")
 ---@param given tvm.GivenInput[]
 ---@param args table What argparse gave.
 return function(model, given, args)
+  local own = recipes.of(model.executable)
+  if own and ir.kind(own.graph) == "Module" then
+    errors.raise("--html shows a graph, and this is a program with closures, data types or "
+      .. "recursion; `tvm bench --profile` times its kernels")
+  end
   local tensors = inputs.complete(model, given, args)
   local threads = args.realtime and 1 or args.threads or native.get_threads()
   local meter <close> = progress.start(args.model)
