@@ -178,12 +178,22 @@ describe("a code generator", function()
     assert.are.same({ 8 }, model(nd.array({ 4 })):totable())
   end)
 
+  it("lowers each of several patterns that have one name", function()
+    local function entry(op)
+      return { name = "wave", pattern = is_op(op), lower = function() return relay.abs(x) end }
+    end
+    relay.register_codegen("twins", { patterns = { entry("sin"), entry("cos") } })
+    local result = relay.optimize(module({ x }, relay.cos(x)), { external = { "twins" } })
+    assert.are.equal("(abs)", graphs.outline(result))
+  end)
+
   it("is refused with the cause", function()
     local source = module({ x }, relay.exp(x))
     fails("no code generator \"dnn\"; choose from: cblas, dnnl", relay.build, source,
       { external = { "dnn" } })
     fails("already registered", relay.register_codegen, "dnnl", {})
     fails("needs `compile`", relay.register_codegen, "bad", { operators = { exp = true } })
+    fails("{ exp = true }", relay.register_codegen, "bad", { operators = { "exp" } })
     fails("needs either", relay.register_codegen, "bad", { patterns = { { "exp", is_op("exp") } } })
     fails("cannot be realtime", tvm.compile, relay.exp,
       { inputs = { { shape = { 2 } } }, external = { "second" }, realtime = true })

@@ -67,6 +67,18 @@ describe("a pattern", function()
     assert.is_false(has({ layout = "NHWC" }) or has({ strides = { 1, 2 } }) or has({ axis = 1 }))
   end)
 
+  it("counts an axis from either end, unless the operator adds axes", function()
+    local function has_axis(at, value) return matches(dataflow.has_attr({ axis = at }), value) end
+    assert.is_true(has_axis(1, relay.nn.softmax(x)) and has_axis(-2, relay.sum(x, { axis = 0 })))
+    assert.is_false(has_axis(0, relay.nn.softmax(x)))
+    assert.is_false(has_axis(1, relay.expand_dims(x, { axis = -1 })))
+  end)
+
+  it("has the arithmetic that values have", function()
+    assert.is_true(matches(-wildcard() ^ 2.5, -x ^ 2.5))
+    assert.is_false(matches(-wildcard() ^ 2.5, -x ^ 3.5))
+  end)
+
   it("matches tuples and their items", function()
     local values, indices = relay.topk(x, { k = 2 })
     local first = dataflow.is_tuple_get_item(is_op("topk")(wildcard()), 0)
@@ -77,6 +89,12 @@ describe("a pattern", function()
 
   it("names its mistakes", function()
     fails("did you mean 'nn.relu'", is_op, "nn.rleu")
+    fails("did you mean 'nn.relu'", is_op, "relu")
+    fails("TOpPattern among elementwise", dataflow.has_attr, { TOpPattern = "elemwise" })
+    fails("false for any, got nil", dataflow.has_shape, { nil, 4 })
+    fails("false for any, got -1", dataflow.has_shape, { -1, 4 })
+    fails("expected a name", dataflow.is_var, x)
+    fails("an index from 0", dataflow.is_tuple_get_item, wildcard(), "0")
     fails("made of", is_op, "nn.bias_add")
     fails("is_expr(value) matches", is_op("exp"), x)
     fails("expected a graph value", dataflow.match, wildcard(), 3)
@@ -166,6 +184,13 @@ describe("rewrite", function()
     assert.are.equal("exp abs", outline(dataflow.rewrite(rule, module({ x }, relay.exp(x)))))
   end)
 
+  it("stops a rule that multiplies its matches before memory runs out #heavy", function()
+    local rule = { pattern = is_op("exp"), callback = function(value)
+      return relay.exp(relay.exp(relay.exp(relay.exp(value.args[1]))))
+    end }
+    fails("has grown to 65537 values in 8 rounds", dataflow.rewrite, rule, relay.exp(x))
+  end)
+
   it("refuses a replacement of another type", function()
     fails("must be float32 { 2, 3 }, not float32 {", dataflow.rewrite,
       { pattern = is_op("exp"),
@@ -195,6 +220,14 @@ describe("partition", function()
     graphs.assert_same_tensors(graphs.interpret(source, { input }), { relay.build(result)(input) },
       "")
     assert.is_true(ir.structural_equal(result, relay.parse(relay.astext(result))))
+  end)
+
+  it("takes one of an operator's several results", function()
+    local source = module({ x }, (relay.topk(x, { k = 2 })))
+    local result = dataflow.is_tuple_get_item(is_op("topk"), 0):partition(source)
+    assert.are.equal("(topk)", outline(result))
+    local model = relay.build(result)
+    assert.are.same({ { 3, 2 }, { 6, 5 } }, model(nd.array({ { 1, 3, 2 }, { 6, 5, 4 } })):totable())
   end)
 
   it("takes a smaller match where an inner value has another use, or the check refuses", function()

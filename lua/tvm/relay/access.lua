@@ -19,7 +19,10 @@ local tir = require("tvm.tir")
 ---@field is_pointwise? boolean Aligned, and commutes with any rearrangement of the elements.
 ---@field is_reshape? boolean The output is the first input's elements, in their order.
 
-local COST = { elementwise = 1, broadcast = 2, injective = 3, reduction = 4, opaque = 5 }
+local access = { CLASSES = { "elementwise", "broadcast", "injective", "reduction", "opaque" } }
+
+local COST = {}
+for position, class in ipairs(access.CLASSES) do COST[class] = position end
 
 local function costlier(a, b) return COST[a] > COST[b] and a or b end
 
@@ -129,8 +132,6 @@ end
 
 local OPAQUE = { class = "opaque", is_aligned = false }
 local by_signature = setmetatable({}, { __mode = "k" })
-
-local access = {}
 
 ---@param value tvm.Value Anything but a call of an operator is opaque.
 ---@return tvm.Access

@@ -22,7 +22,7 @@ end
 function outline.name_of(members)
   local names, seen = {}, { [""] = true }
   for _, member in ipairs(members) do
-    local name = member.name or ""
+    local name = ir.kind(member) == "GraphCall" and member.name or ""
     if not seen[name] then names[#names + 1] = name end
     seen[name] = true
   end

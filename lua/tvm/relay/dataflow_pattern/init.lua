@@ -13,6 +13,8 @@ local tests = require("tvm.relay.dataflow_pattern.tests")
 
 ---A rule that still changes the graph after so many rounds is taken to feed itself.
 local MOST_ROUNDS = 100
+---So is one whose later rounds multiply the values by so much, and add so many.
+local MOST_GROWTH, MOST_VALUES_ADDED = 10, 50000
 
 ---@class tvm.PatternRule
 ---@field pattern tvm.DataflowPattern
@@ -65,7 +67,10 @@ local function apply_rule(rule, func)
   end)
 end
 
+local function count_values(func) return #graph.order(graph.roots(func)) end
+
 local function apply_rules(rules, func)
+  local most_values, trouble = nil, ("still changes after %d rounds"):format(MOST_ROUNDS)
   for round = 1, MOST_ROUNDS do
     local before, is_last = func, true
     for _, rule in ipairs(rules) do
@@ -73,9 +78,15 @@ local function apply_rules(rules, func)
       is_last = is_last and rule.rewrite_once == true
     end
     if is_last or rawequal(before, func) or ir.structural_equal(before, func) then return func end
+    local count = count_values(func)
+    most_values = most_values or count * MOST_GROWTH + MOST_VALUES_ADDED
+    if count > most_values then
+      trouble = ("has grown to %d values in %d rounds"):format(count, round)
+      break
+    end
   end
-  errors.raise("rewrite: the graph still changes after %d rounds; a rule matches its own result, "
-    .. "and may need rewrite_once = true", MOST_ROUNDS)
+  errors.raise("rewrite: the graph %s; a rule matches its own result, and may need "
+    .. "rewrite_once = true", trouble)
 end
 
 local function rewriter(given)

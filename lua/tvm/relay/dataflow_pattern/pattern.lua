@@ -19,6 +19,8 @@ local tests = require("tvm.relay.dataflow_pattern.tests")
 ---@operator sub(tvm.DataflowPattern|number): tvm.DataflowPattern
 ---@operator mul(tvm.DataflowPattern|number): tvm.DataflowPattern
 ---@operator div(tvm.DataflowPattern|number): tvm.DataflowPattern
+---@operator pow(tvm.DataflowPattern|number): tvm.DataflowPattern
+---@operator unm: tvm.DataflowPattern
 ---@operator bor(tvm.DataflowPattern): tvm.DataflowPattern
 local Pattern = {}
 Pattern.__index = Pattern
@@ -95,6 +97,9 @@ end
 ---@param index? integer From 0; any by default.
 ---@return tvm.DataflowPattern
 function patterns.is_tuple_get_item(tuple, index)
+  if index ~= nil and (math.type(index) ~= "integer" or index < 0) then
+    errors.raise("is_tuple_get_item: expected an index from 0, got %s", errors.describe(index))
+  end
   return new("item", all_checked("is_tuple_get_item", tuple), { index = index })
 end
 
@@ -150,7 +155,10 @@ end
 
 function Pattern.__bor(a, b) return new("either", all_checked("|", a, b)) end
 
-for event, op in pairs({ add = "add", sub = "subtract", mul = "multiply", div = "divide" }) do
+function Pattern.__unm(a) return patterns.is_op("negative")(a) end
+
+local EVENTS = { add = "add", sub = "subtract", mul = "multiply", div = "divide", pow = "power" }
+for event, op in pairs(EVENTS) do
   Pattern["__" .. event] = function(a, b) return patterns.is_op(op)(a, b) end
 end
 

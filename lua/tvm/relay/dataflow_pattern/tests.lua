@@ -5,6 +5,7 @@ local constants = require("tvm.relay.constants")
 local errors = require("tvm.runtime.errors")
 local extents = require("tvm.relay.extents")
 local ir = require("tvm.ir")
+local lists = require("tvm.runtime.lists")
 local make = require("tvm.relay.make")
 local native = require("tvm.native")
 local nd = require("tvm.runtime.nd")
@@ -28,6 +29,7 @@ end
 ---@param name? string
 ---@return function
 function tests.variable(name)
+  expect("is_var", "a name", name == nil or type(name) == "string", name)
   return function(value)
     return ir.kind(value) == "GraphVar" and value.name == (name or value.name)
   end
@@ -73,6 +75,16 @@ local function is_same(actual, wanted)
   return next(list) ~= nil or type(actual) == type(wanted)
 end
 
+---An axis is the same from either end. Where an operator adds axes, it is one of the result's.
+local function from_start(axis, known)
+  local rank = known.inputs[1] and #known.inputs[1].shape or 0
+  if rank < #known.outputs[1].shape then return axis end
+  local function count(number)
+    return math.type(number) and number < 0 and number + rank or number
+  end
+  return type(axis) == "table" and lists.map(axis, count) or count(axis)
+end
+
 local function has_attribute(value, name, wanted)
   if ir.kind(value) ~= "GraphCall" then return false end
   if name == "TOpPattern" then return access.of(value).class == wanted end
@@ -84,11 +96,16 @@ local function has_attribute(value, name, wanted)
     local is_valid, parsed = pcall(declared.parse, wanted, name)
     if is_valid then wanted = parsed end
   end
-  return is_same(known.attrs[name], wanted)
+  if name ~= "axis" then return is_same(known.attrs[name], wanted) end
+  return is_same(from_start(known.attrs.axis, known), from_start(wanted, known))
 end
 
 function tests.properties.has_attr(attrs)
   expect("has_attr", "a table of attributes", type(attrs) == "table", attrs)
+  local is_class = attrs.TOpPattern == nil
+  for _, class in ipairs(access.CLASSES) do is_class = is_class or class == attrs.TOpPattern end
+  expect("has_attr", "a TOpPattern among " .. table.concat(access.CLASSES, ", "), is_class,
+    attrs.TOpPattern)
   return function(value)
     for name, wanted in pairs(attrs) do
       if not has_attribute(value, name, wanted) then return false end
@@ -105,6 +122,13 @@ end
 
 function tests.properties.has_shape(shape)
   expect("has_shape", "a list of extents", type(shape) == "table", shape)
+  local count = 0
+  for _ in pairs(shape) do count = count + 1 end
+  for position = 1, count do
+    local extent = shape[position]
+    expect("has_shape", "an extent, or false for any",
+      extent == false or ir.kind(extent) or math.type(extent) and extent >= 0, extent)
+  end
   return function(value)
     local own = make.is_tensor(value) and value.shape
     if not own or #own ~= #shape then return false end

@@ -21,36 +21,42 @@ local substitute = require("tvm.relay.substitute")
 -- A pattern at a time ---------------------------------------------------------------------------
 
 ---The pattern is matched again where its constants can be seen, and on the same values only.
-local function lower_composite(entry, call)
+---@param entries tvm.Composite[] Those of the call's name.
+local function lower_composite(entries, call)
   local is_own = {}
   local value = outline.inline(call.op, call.args, function(member)
     is_own[member] = true
     return member
   end)
-  local match = matcher.match(entry.pattern, value, nil, function(found)
-    for member in pairs(matcher.members(found)) do
-      if ir.kind(member) == "GraphCall" and not is_own[member] then return false end
+  for _, entry in ipairs(entries) do
+    local match = matcher.match(entry.pattern, value, nil, function(found)
+      for member in pairs(matcher.members(found)) do
+        if ir.kind(member) == "GraphCall" and not is_own[member] then return false end
+      end
+      return not entry.check or entry.check(value, found)
+    end)
+    local lowered = match and entry.lower(value, match)
+    if lowered then
+      substitute.check(entry.name, value, lowered)
+      return lowered
     end
-    return not entry.check or entry.check(value, found)
-  end)
-  local lowered = match and entry.lower(value, match) or value
-  substitute.check(entry.name, value, lowered)
-  return lowered
+  end
+  return value
 end
 
 local function lower_patterns(name, region, args)
   local entries = {}
   for _, entry in ipairs(generators.get(name).patterns) do
-    entries[entry.name] = entries[entry.name] or entry
+    entries[entry.name] = lists.join(entries[entry.name] or {}, { entry })
   end
   return outline.inline(region, args, function(call)
     local callee = outline.callee(call)
-    local entry = callee and entries[callee.attrs.Composite]
-    if not entry then
+    local named = callee and entries[callee.attrs.Composite]
+    if not named then
       errors.raise("the code generator '%s' has no pattern for %s", name,
         callee and callee.attrs.Composite or call.op)
     end
-    return lower_composite(entry, call)
+    return lower_composite(named, call)
   end)
 end
 

@@ -50,7 +50,10 @@ local function checked(name, given)
     { patterns = "table", operators = "table", compile = "function" })
   generator.patterns = generators.checked_table(caller, generator.patterns or {})
   generator.operators = generator.operators or {}
-  for op in pairs(generator.operators) do
+  for op, test in pairs(generator.operators) do
+    if type(op) ~= "string" or type(test) ~= "boolean" and type(test) ~= "function" then
+      errors.raise("%s: `operators` gives each name true or a test, as in { exp = true }", caller)
+    end
     patterns.is_op(operator.get(op).name)
     if not generator.compile then errors.raise("%s: `operators` needs `compile`", caller) end
   end
