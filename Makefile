@@ -33,6 +33,9 @@ test: setup-test all
 test-all: setup-test-all all $(if $(filter sanitized,$(SUITES)),sanitized)
 	@$(ENV) spec/run $(BUILD) $(SUITES)
 
+stress: setup-test all
+	@$(ENV) spec/run $(BUILD) stress
+
 sanitized:
 	+@$(MAKE_C) BUILD=$(BUILD)/sanitized SANITIZE=address,undefined CFLAGS='-O1 -g'
 
@@ -100,4 +103,4 @@ setup-%:
 # Each target's prerequisites are steps, in order. The second make is the parallel one.
 .NOTPARALLEL:
 .PHONY: runtime install-runtime
-.PHONY: all run test test-all sanitized bench lint format docs env install rock clean setup
+.PHONY: all run test test-all stress sanitized bench lint format docs env install rock clean setup

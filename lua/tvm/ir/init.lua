@@ -27,11 +27,14 @@ function Node:__tostring() return plugin["ir.text"](self) end
 ---@return any
 function ir.make(kind, fields) return plugin["ir.make"](kind, fields) end
 
+local is_node_type = {} ---@type table<string, boolean>
+
 ---@param value any
 ---@return string? kind Nil unless `value` is a node.
 function ir.kind(value)
   local name = native.type_of(value)
-  return name and plugin["ir.is_node"](value) and name or nil
+  if name and is_node_type[name] == nil then is_node_type[name] = plugin["ir.is_node"](value) end
+  return is_node_type[name] and name or nil
 end
 
 ---The function with the sizes and strides of its buffers as params too, which binds them.

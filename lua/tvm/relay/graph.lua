@@ -86,9 +86,8 @@ function graph.roots(func)
   return shapes.join(func.attrs.size_sources or NONE, graph.outputs(func))
 end
 
----@param func tvm.Function
 ---@return tvm.Dataflow
-function graph.dataflow(func)
+local function lay_out(func)
   local outputs = graph.roots(func)
   local order, args = graph.order(outputs)
   local users, is_output = {}, {}
@@ -105,6 +104,26 @@ function graph.dataflow(func)
   local flow = { order = order, args = args, users = users, outputs = outputs }
   flow.is_output = is_output
   return setmetatable(flow, Dataflow)
+end
+
+-- Most passes find nothing to change, and hand the next one the same function.
+local WEAK_KEYS = { __mode = "k" }
+local latest_flow = {}
+
+---@param func tvm.Function
+---@return tvm.Dataflow flow It is shared: never change it.
+function graph.dataflow(func)
+  if not latest_flow[func] then
+    latest_flow = setmetatable({ [func] = lay_out(func) }, WEAK_KEYS)
+  end
+  return latest_flow[func]
+end
+
+local function are_identical(values, others)
+  for position = 1, #values do
+    if not rawequal(values[position], others[position]) then return false end
+  end
+  return #values == #others
 end
 
 ---The conditions on sizes that a function's operators ask for. A function that has been through a
@@ -165,6 +184,7 @@ end
 ---@return tvm.Function
 function graph.with_outputs(func, flow, outputs)
   local attrs = func.attrs
+  if attrs.requirements and are_identical(outputs, flow.outputs) then return func end
   if attrs.sizes then
     attrs.size_sources = shapes.slice(outputs, 1, #attrs.sizes)
     outputs = shapes.slice(outputs, #attrs.sizes + 1)
@@ -184,7 +204,8 @@ function graph.rewrite(func, rule)
   local rewritten = {}
   for _, value in ipairs(flow.order) do
     local args = graph.look_up(flow.args[value], rewritten)
-    rewritten[value] = rule(value, args, flow) or graph.with_args(value, args)
+    rewritten[value] = rule(value, args, flow)
+      or are_identical(args, flow.args[value]) and value or graph.with_args(value, args)
   end
   return graph.with_outputs(func, flow, graph.look_up(flow.outputs, rewritten))
 end

@@ -2,6 +2,7 @@
 
 local errors = require("tvm.runtime.errors")
 local ir = require("tvm.ir")
+local lists = require("tvm.runtime.lists")
 local native = require("tvm.native")
 local nd = require("tvm.runtime.nd")
 local options = require("tvm.runtime.options")
@@ -195,6 +196,10 @@ function make.distinct(value)
   return make.call("identity", { value }):with({ is_constant = false })
 end
 
+local function item_of_type(tuple, index, own)
+  return ir.make("Item", { tuple = tuple, index = index, type = own, dtype = own.dtype })
+end
+
 ---@param tuple tvm.Value
 ---@param index integer From 0.
 ---@return tvm.Value
@@ -207,8 +212,7 @@ function make.item(tuple, index)
     errors.raise("relay.item: a tuple of %d has no item %s", #types, describe(index))
   end
   if ir.kind(tuple) == "Tuple" then return tuple.fields[index + 1] end
-  local own = types[index + 1]
-  return ir.make("Item", { tuple = tuple, index = index, type = own, dtype = own.dtype })
+  return item_of_type(tuple, index, types[index + 1])
 end
 
 ---The items of a tuple, or else the value alone.
@@ -216,9 +220,10 @@ end
 ---@return tvm.Value[]
 function make.items(value)
   if not make.is_tuple(value) then return { value } end
+  if ir.kind(value) == "Tuple" then return lists.join(value.fields) end
   local items = {}
-  for position = 1, #value.type.fields do
-    items[position] = make.item(value, position - 1)
+  for position, own in ipairs(value.type.fields) do
+    items[position] = item_of_type(value, position - 1, own)
   end
   return items
 end

@@ -4,6 +4,8 @@ local errors = require("tvm.runtime.errors")
 
 local executable = {}
 
+local names_of = setmetatable({}, { __mode = "k" }) -- For each list of params, a set.
+
 ---An integer q stands for (q - zero_point) * scale.
 ---@alias tvm.Scale { scale: number, zero_point: integer }
 
@@ -106,10 +108,13 @@ function executable.check_names(model_name, role, params, tensors)
     errors.raise("%s: the %ss must be a table of tensors by name, not %s", model_name, role,
       errors.describe(tensors))
   end
+  if not names_of[params] then
+    local names = {}
+    for _, param in ipairs(params) do names[param.name] = true end
+    names_of[params] = names
+  end
   for key in pairs(tensors) do
-    local position = #params
-    while position > 0 and params[position].name ~= key do position = position - 1 end
-    if position == 0 then raise_unknown(model_name, role, params, key) end
+    if not names_of[params][key] then raise_unknown(model_name, role, params, key) end
   end
 end
 

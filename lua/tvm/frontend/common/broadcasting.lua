@@ -8,6 +8,7 @@ local extents = require("tvm.relay.extents")
 local file = require("tvm.frontend.common.file")
 local graph = require("tvm.relay.graph")
 local ir = require("tvm.ir")
+local key = require("tvm.relay.key")
 local relay = require("tvm.relay")
 local shapes = require("tvm.topi.shapes")
 
@@ -63,11 +64,14 @@ end
 ---@param node tvm.ImportCall
 ---@param apart integer The number of last axes that take no part.
 function broadcasting.prepare(node, apart)
-  local inputs = node.inputs
-  local given = shapes.slice(inputs, 1)
+  local inputs, distinct, seen = node.inputs, {}, {}
+  for _, input in ipairs(inputs) do
+    local type_key = key.of_type(input.type)
+    if not seen[type_key] then distinct[#distinct + 1], seen[type_key] = input.shape, true end
+  end
   for position in ipairs(inputs) do
-    for _, other in ipairs(given) do
-      inputs[position] = broadcasting.against(node, inputs[position], other.shape, apart)
+    for _, other in ipairs(distinct) do
+      inputs[position] = broadcasting.against(node, inputs[position], other, apart)
     end
   end
 end

@@ -1,5 +1,6 @@
 -- One node of a file while it is translated: what a translation may ask of it.
 
+local arith = require("tvm.arith")
 local composite = require("tvm.topi.composite")
 local errors = require("tvm.runtime.errors")
 local relay = require("tvm.relay")
@@ -65,6 +66,24 @@ end
 ---@return tvm.Value
 function Call:reshape(value, shape)
   return self:call("reshape", { value }, { newshape = shape, allowzero = true })
+end
+
+---The consecutive parts of an axis. Each call is told only what lies before and after its part, so
+---that many parts take linear time.
+---@param value tvm.Value
+---@param axis integer
+---@param lengths tvm.Dim[]
+---@return tvm.Value[]
+function Call:split(value, axis, lengths)
+  local before, after, parts = 0, 0, {} ---@type tvm.Dim, tvm.Dim, tvm.Value[]
+  for _, length in ipairs(lengths) do after = arith.simplify(after + length) end
+  for position, length in ipairs(lengths) do
+    after = arith.simplify(after - length)
+    parts[position] =
+      self:call("split", { value }, { axis = axis, sizes = { before, length, after }, part = 1 })
+    before = arith.simplify(before + length)
+  end
+  return parts
 end
 
 ---The same calls, with the shorthands that composite operators use.

@@ -34,10 +34,11 @@ end
 ---@return boolean
 function parts.can_all_be_placed(call)
   local places = parts.of_concatenation(call)
-  for number, place in ipairs(places or {}) do
-    if not view.suits(place, call.args[number]) then return false end
+  if not places then return false end
+  for number, operand in ipairs(call.args) do
+    if not view.suits(places[number], operand) then return false end
   end
-  return places ~= nil
+  return true
 end
 
 ---What an index adds to its axis, if that is the same for every element.

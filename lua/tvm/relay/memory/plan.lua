@@ -33,6 +33,7 @@ local view = require("tvm.relay.memory.view")
 ---@field private uses table<tvm.Value, { call: tvm.Value, tensor: tvm.Value }[]> By source.
 ---@field private homes table<tvm.Value, tvm.Home> Of the sources that lie in another's buffer.
 ---@field private is_output table<tvm.Value, integer> By source: how many outputs it is.
+---@field private view_takers table<tvm.Value, boolean> By call, once asked.
 local Plan = {}
 Plan.__index = Plan
 
@@ -88,11 +89,17 @@ local function takes_views(group)
   return true
 end
 
+---@private
+function Plan:takes_views(call)
+  if self.view_takers[call] == nil then self.view_takers[call] = takes_views(call.op) end
+  return self.view_takers[call]
+end
+
 ---Whether every kernel that reads or writes a call's result can do so at a place.
 ---@private
 function Plan:suits(call, place)
   for _, use in ipairs(self.uses[call]) do
-    if not (view.suits(place, use.tensor) and takes_views(use.call.op)) then return false end
+    if not (view.suits(place, use.tensor) and self:takes_views(use.call)) then return false end
   end
   return true
 end
@@ -109,8 +116,8 @@ end
 
 ---The values that a concatenation's group joins, in order.
 local function operands_of(call)
-  local args = {}
-  for position, param in ipairs(call.op.params) do args[param] = call.args[position] end
+  local args, given = {}, call.args
+  for position, param in ipairs(call.op.params) do args[param] = given[position] end
   return graph.look_up(call.op.body.args, args)
 end
 
@@ -165,6 +172,7 @@ end
 function Plan.new(flow, may_share)
   local self = setmetatable({ flow = flow, results = {}, copies = {}, pasts = {} }, Plan)
   self.sources, self.uses, self.homes, self.is_output = {}, {}, {}, {}
+  self.view_takers = {}
   self:find_sources()
   -- A concatenation has its own place before its operands get theirs.
   for position = #flow.order, 1, -1 do

@@ -101,12 +101,10 @@ operators.SplitToSequence = {
       return drops_axis and node:call("squeeze", { part }, { axis = axis }) or part
     end
     split = split and node:cast(split, "int64") or relay.const(1, "int64")
-    local lengths, parts = known_lengths(x:dim(axis), split), {}
+    local lengths = known_lengths(x:dim(axis), split)
     if not lengths then return split_by_loop(node, x, axis, split, finish) end
-    for index = 1, #lengths do
-      parts[index] =
-        finish(node:call("split", { x }, { axis = axis, sizes = lengths, part = index - 1 }))
-    end
+    local parts = node:split(x, axis, lengths)
+    for position, part in ipairs(parts) do parts[position] = finish(part) end
     return sequence.construct(parts, node.name)
   end,
 }

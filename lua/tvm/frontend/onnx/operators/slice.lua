@@ -92,11 +92,7 @@ operators.Split = {
     if #parts ~= count or (node.attributes.num_outputs or count) ~= count then
       errors.raise("the number of parts differs from the %d outputs", count)
     end
-    local results = {}
-    for index = 1, count do
-      results[index] = node:call("split", { x }, { axis = axis, sizes = parts, part = index - 1 })
-    end
-    return table.unpack(results)
+    return table.unpack(node:split(x, axis, parts))
   end,
 }
 
