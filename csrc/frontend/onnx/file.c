@@ -108,6 +108,8 @@ static const char *diagnose(const char *text, size_t size,
         return "it is an HTML page; download the raw file instead";
     }
     if (starts_with(text, "PK\3\4")) return "it is a zip archive, as PyTorch's own files are";
+    if (starts_with(text, "\x1f\x8b")) return "it is a gzip archive; unpack it first";
+    if (starts_with(text, "{\"")) return "it is JSON text, such as a server's error message";
     Cursor bytes = {(const uint8_t *)text, (const uint8_t *)text + size};
     if (is_truncated(bytes, descriptor)) {
         return tvm_format("it is truncated after %zu bytes, as by an incomplete download", size);

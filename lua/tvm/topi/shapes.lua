@@ -11,6 +11,9 @@ local tir = require("tvm.tir")
 
 local shapes = {}
 
+---More than any address space holds, and far enough below 2^63 that sums of sizes cannot wrap.
+local MOST_ELEMENTS = 2 ^ 48
+
 ---The elements of `list` from `first` to `last` (its end by default), as a plain table.
 ---@generic T
 ---@param list T[]
@@ -123,9 +126,22 @@ function shapes.axes_from(axis, rank)
   return axes
 end
 
+---Raise if the fixed ones among some sizes multiply to more elements than a tensor may have.
+---@param dims tvm.Dim[]
+function shapes.expect_countable(dims)
+  local count = 1.0
+  for _, dim in ipairs(dims) do
+    if type(dim) == "number" then count = count * math.abs(dim + 0.0) end
+  end
+  if count > MOST_ELEMENTS then
+    errors.raise("a size of %s is too large; the limit is 2^48 elements", shapes.text(dims))
+  end
+end
+
 ---@param dims tvm.Dim[]
 ---@return tvm.Dim
 function shapes.product(dims)
+  shapes.expect_countable(dims)
   local product = 1 ---@type tvm.Dim
   for _, dim in ipairs(dims) do product = product * dim end
   return arith.simplify(product)
@@ -255,6 +271,7 @@ function shapes.read(tensor, index) return tensor(table.unpack(index)) end
 ---@param tag? string
 ---@return tvm.TeTensor
 function shapes.compute(name, shape, element, tag)
+  shapes.expect_countable(shape)
   return te.compute(shape, function(...) return element({ ... }) end, { name = name, tag = tag })
 end
 

@@ -103,7 +103,7 @@ operator.define("repeat", {
   compute = function(x, attrs)
     local position = shapes.position(attrs.axis, #x.shape)
     local repeats = shapes.dims(attrs.repeats, "repeats")[1]
-    local shape = shapes.with(x.shape, position, arith.simplify(x.shape[position] * repeats))
+    local shape = shapes.with(x.shape, position, shapes.product({ x.shape[position], repeats }))
     return shapes.compute("repeat", shape, function(index)
       return shapes.read(x, shapes.with(index, position, index[position] // repeats))
     end)
@@ -117,7 +117,9 @@ operator.define("tile", {
     if #reps ~= #from then
       errors.raise("reps must have one count for each axis of %s", shapes.text(from))
     end
-    for position, dim in ipairs(from) do shape[position] = arith.simplify(dim * reps[position]) end
+    for position, dim in ipairs(from) do
+      shape[position] = shapes.product({ dim, reps[position] })
+    end
     return shapes.compute("tile", shape, function(index)
       for position, dim in ipairs(from) do
         if not shapes.is(reps[position], 1) then index[position] = index[position] % dim end

@@ -22,6 +22,7 @@ local function define(name, compute)
       if type(attrs.block_size) ~= "number" or block < 1 then
         errors.raise("block_size must be an integer of at least 1")
       end
+      shapes.expect_countable({ block, block })
     end,
     compute = function(x, attrs) return compute(x, math.tointeger(attrs.block_size), attrs) end,
   })

@@ -16,10 +16,15 @@ local operator = require("tvm.topi.operator")
 local shapes = require("tvm.topi.shapes")
 local tir = require("tvm.tir")
 
+local MOST_PHASES = 1 << 16
+
 ---For each spatial axis, the taps and the dilation (`step`) of the phases' convolution.
 local function phase_axes(weight, attrs)
   local taps, axes = shapes.slice(weight.shape, 3), {}
   local strides = Window.per_axis(attrs.strides, #taps, "strides")
+  if shapes.product(strides) > MOST_PHASES then
+    errors.raise("strides of %s are too large; they may multiply to 2^16", shapes.text(strides))
+  end
   for number, dilation in ipairs(Window.per_axis(attrs.dilation, #taps, "dilation")) do
     local stride, span = strides[number], (taps[number] - 1) * dilation
     local step = stride == 1 and dilation or 1

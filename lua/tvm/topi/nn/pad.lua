@@ -11,6 +11,8 @@ local pad = {}
 local function padded_shape(x, before, after)
   local shape = {}
   for position, dim in ipairs(x.shape) do
+    shapes.expect_countable({ before[position] })
+    shapes.expect_countable({ after[position] })
     shape[position] = arith.simplify(dim + before[position] + after[position])
   end
   return shape

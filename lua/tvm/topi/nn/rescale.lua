@@ -1,5 +1,6 @@
 -- Normalisations by groups, by a norm, and by neighbours.
 
+local Window = require("tvm.topi.nn.window")
 local composite = require("tvm.topi.composite")
 local dtypes = require("tvm.topi.dtypes")
 local errors = require("tvm.runtime.errors")
@@ -80,6 +81,7 @@ operator.define("nn.lrn", {
   check = function(x, attrs)
     expect_float(x)
     if attrs.size < 1 then errors.raise("size must be at least 1") end
+    Window.expect_paddable({ attrs.size })
   end,
   compute = function(x, attrs)
     local position, none = shapes.position(attrs.axis, #x.shape), {}

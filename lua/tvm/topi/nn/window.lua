@@ -29,6 +29,17 @@ local tir = require("tvm.tir")
 local Window = {}
 Window.__index = Window
 
+local MOST_PADDED_TAPS = 2 ^ 24
+
+---Data bounds the work of a window that lies within it. Nothing else bounds one that is padded.
+---@param taps tvm.Dim[]
+function Window.expect_paddable(taps)
+  local count = shapes.product(taps)
+  if type(count) == "number" and count > MOST_PADDED_TAPS then
+    errors.raise("a padded window of %s is too large; the limit is 2^24 taps", shapes.text(taps))
+  end
+end
+
 ---An attribute with one positive value for each of `count` axes; a single number serves all.
 ---@param value any
 ---@param count integer
@@ -41,19 +52,26 @@ function Window.per_axis(value, count, what)
   end
   for index = 1, count do
     values[index] = given[index] or given[1]
+    shapes.expect_countable({ values[index] })
     operator.require(tir.gt(values[index], 0), what .. " must be at least 1")
   end
   return values
 end
 
-local function same_padding(mode, axis, reach)
+-- The count is stated, not derived from the padding: an open size that was would grow more involved
+-- with each layer.
+local function pad_same(mode, axis, reach)
   if mode ~= "same_upper" and mode ~= "same_lower" then
     errors.raise("padding is '%s'; give numbers, same_upper or same_lower", mode)
   end
+  operator.require(tir.ge(axis.size, 1),
+    ("a window of %s does not fit in a size of 0"):format(reach))
+  axis.count, axis.overhang = arith.simplify((axis.size - 1) // axis.stride + 1), 0
+  -- One amount in two forms: the first is bounded at sight, and the second cancels with the count.
   local total = arith.simplify(tir.max(reach - 1 - (axis.size - 1) % axis.stride, 0))
-  local less, more = arith.simplify(total // 2), arith.simplify((total + 1) // 2)
-  if mode == "same_upper" then return less, more end
-  return more, less
+  local needed = tir.max((axis.count - 1) * axis.stride + reach - axis.size, 0)
+  axis.before = arith.simplify((mode == "same_upper" and total or total + 1) // 2)
+  axis.after = arith.simplify(needed - axis.before)
 end
 
 ---The amounts before and after one of `count` axes.
@@ -69,6 +87,8 @@ function Window.explicit_padding(padding, index, count)
   end
   local before = given[index] or given[1]
   local after = given[count + index] or before
+  shapes.expect_countable({ before })
+  shapes.expect_countable({ after })
   operator.require(tir.ge(tir.min(before, after), 0), "padding must not be negative")
   return before, after
 end
@@ -101,13 +121,13 @@ function Window.new(data, taps, attrs)
   for index, size in ipairs(sizes) do
     local axis =
       { size = size, taps = taps[index], stride = strides[index], dilation = dilation[index] }
-    local reach = arith.simplify((axis.taps - 1) * axis.dilation + 1)
+    local reach = arith.simplify(shapes.product({ axis.taps - 1, axis.dilation }) + 1)
     if type(attrs.padding) == "string" then
-      axis.before, axis.after = same_padding(attrs.padding, axis, reach)
+      pad_same(attrs.padding, axis, reach)
     else
       axis.before, axis.after = Window.explicit_padding(attrs.padding, index, #taps)
+      count_outputs(axis, reach, attrs.ceil_mode)
     end
-    count_outputs(axis, reach, attrs.ceil_mode)
     axes[index] = axis
   end
   return setmetatable({ layout = name, axes = axes }, Window)
@@ -140,6 +160,7 @@ function Window:pad(data, value)
   local after = self:map(function(axis) return arith.simplify(axis.after + axis.overhang) end)
   for _, amount in ipairs(shapes.join(before, after)) do
     if not shapes.is(amount, 0) then
+      Window.expect_paddable(self:map(function(axis) return axis.taps end))
       return pad.constant(data,
         layout.join(self.layout, 0, 0, before), layout.join(self.layout, 0, 0, after), value)
     end
