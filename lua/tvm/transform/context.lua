@@ -96,6 +96,9 @@ end
 ---Make this the current context, until the result is closed: `local _ <close> = context:enter()`.
 ---@return table scope
 function Context:enter()
+  if getmetatable(self) ~= Context then
+    errors.raise("enter and run are methods of a PassContext, not of %s", errors.describe(self))
+  end
   local thread = coroutine.running()
   stacks[thread] = stacks[thread] or {}
   return scopes.open(stacks[thread], { context = self })

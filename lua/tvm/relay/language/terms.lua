@@ -283,10 +283,10 @@ Function.__call = Value.__call
 
 local function is_of_language(node)
   local kind = syntax.kind(node)
-  if kind == "Function" then return node.attrs.is_program end
+  if kind == "Function" then return (node.attrs or {}).is_program end
   if kind ~= "Module" then return ir.kind(node.type) == "IncompleteType" end
   for _, func in pairs(node.functions) do
-    if func.attrs.is_program then return true end
+    if is_of_language(func) then return true end
   end
   return node.types ~= nil
 end
