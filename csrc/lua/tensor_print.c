@@ -36,8 +36,10 @@ static void format_float(lua_State *L, DLDataType dtype, const char *address,
         snprintf(text, NUMBER_SIZE, "%.*g", digits, number);
         int64_t read_back;
         tvm_element_store(dtype, &read_back, read_number(L, text));
-        if (memcmp(&read_back, address, (size_t)tvm_element_size(dtype)) == 0) return;
+        if (memcmp(&read_back, address, (size_t)tvm_element_size(dtype)) == 0) break;
     }
+    char *comma = strchr(text, ','); /* a locale's decimal comma would read as a second element */
+    if (comma) *comma = '.';
 }
 
 static void print_element(Printer *printer, const char *address) {

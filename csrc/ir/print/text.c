@@ -50,7 +50,7 @@ void tvm_print_real(TvmPrinter *printer, DLDataType dtype, double value) {
         return;
     }
     if (value == trunc(value) && fabs(value) < 1e9) {
-        tvm_print(printer, "%.1f", value);
+        tvm_print(printer, "%.0f.0", value);
         return;
     }
     char text[32];
@@ -58,6 +58,8 @@ void tvm_print_real(TvmPrinter *printer, DLDataType dtype, double value) {
         (void)snprintf(text, sizeof(text), "%.*g", digits, value);
         if (tvm_scalar_from_float(dtype, strtod(text, NULL)).as_float == value) break;
     }
+    char *comma = strchr(text, ','); /* the host's locale chooses the decimal point */
+    if (comma) *comma = '.';
     tvm_print(printer, "%s%s", text, strpbrk(text, ".ei") ? "" : ".0");
 }
 

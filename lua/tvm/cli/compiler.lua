@@ -1,5 +1,6 @@
 -- The flags that stand for the options of tvm.compile, and compiling with them.
 
+local ascii = require("tvm.runtime.ascii")
 local errors = require("tvm.runtime.errors")
 local files = require("tvm.runtime.files")
 local json = require("dkjson")
@@ -161,7 +162,7 @@ end
 ---@param path string
 ---@return boolean
 function compiler.is_export(path)
-  local extension = path:match("%.(%a+)$")
+  local extension = ascii.extension(path)
   return extension == "so" or extension == "dll" or extension == "dylib"
 end
 

@@ -1,5 +1,6 @@
 -- `model:export` and `kernel:export`: lower again for each variant, and pick a writer by extension.
 
+local ascii = require("tvm.runtime.ascii")
 local errors = require("tvm.runtime.errors")
 local options = require("tvm.runtime.options")
 local recipes = require("tvm.recipes")
@@ -45,7 +46,7 @@ local function extension_of(path)
   if type(path) ~= "string" then
     errors.raise("export: the path must be a string, not %s", errors.describe(path))
   end
-  local extension = path:match("%.(%w+)$")
+  local extension = ascii.extension(path)
   if WRITERS[extension] then return extension end
   errors.raise("export: '%s' must end with .so, .dll, .dylib, .o, .c or .wasm", path)
 end

@@ -18,7 +18,7 @@ local function entry_for(machine, name)
   if machine_name(machine) ~= machine_name(target.create()) then
     return plugin["codegen.empty_object"](machine)
   end
-  local is_alias = name:find("^[%w_]+$") and name ~= "main" and name ~= "reset"
+  local is_alias = name:find("^[A-Za-z0-9_]+$") and name ~= "main" and name ~= "reset"
   return plugin["codegen.ffi_object"](), is_alias and name or nil
 end
 

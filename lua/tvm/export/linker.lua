@@ -154,7 +154,10 @@ end
 ---@param module string The path of a file from `linker:file("module")`.
 ---@param output string
 function Linker:carrier(object, alias, module, output)
-  self.system.carrier(self, self:file("o", object), alias, module, output)
+  -- lld makes a temporary file beside its output, with a random digit for each % in the whole path.
+  local linked = output:find("%", 1, true) and self:file(self.system.extension) or output
+  self.system.carrier(self, self:file("o", object), alias, module, linked)
+  if linked ~= output then files.write(output, files.read(linked)) end
 end
 
 ---@param machine tvm.Target

@@ -1,5 +1,6 @@
 -- Which importer reads a file.
 
+local ascii = require("tvm.runtime.ascii")
 local errors = require("tvm.runtime.errors")
 local lfs = require("lfs")
 
@@ -34,7 +35,7 @@ function importers.for_file(caller, path)
   if type(path) ~= "string" then
     errors.raise("%s: expected the path of a model, not %s", caller, errors.describe(path))
   end
-  local start, extension = start_of(path), path:lower():match("%.(%w+)$")
+  local start, extension = start_of(path), ascii.extension(path)
   for _, known in ipairs(MARKED_FORMATS) do
     local is_known = start:find(known.mark) or extension == known.extension
     if is_known then return (require(known.module)) end

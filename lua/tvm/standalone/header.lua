@@ -1,5 +1,6 @@
 -- The header of a standalone export, for C and C++.
 
+local ascii = require("tvm.runtime.ascii")
 local driver = require("tvm.standalone.driver")
 local names = require("tvm.standalone.names")
 
@@ -81,7 +82,7 @@ end
 ---@param values table<string, string|integer>
 ---@return string
 function header.fill(template, prefix, values)
-  values.prefix, values.MACRO = prefix, prefix:upper()
+  values.prefix, values.MACRO = prefix, ascii.upper(prefix)
   return names.fill(template, values)
 end
 
@@ -114,7 +115,7 @@ local function define_counts(self)
   for _, argument in ipairs(self.arguments) do
     local count = argument.shape and driver.element_count(argument)
     if count then
-      local name = ("%s_%s_COUNT"):format(self.prefix, argument.identifier):upper()
+      local name = ascii.upper(("%s_%s_COUNT"):format(self.prefix, argument.identifier))
       table.insert(lines, ("#define %s %d\n"):format(name, count))
     end
   end
@@ -125,7 +126,7 @@ local function define_scales(self)
   local lines = {}
   for _, argument in ipairs(self.arguments) do
     local own = self.scales[argument.name]
-    local name = (self.prefix .. "_" .. argument.identifier):upper()
+    local name = ascii.upper(self.prefix .. "_" .. argument.identifier)
     local form = "#define %s_SCALE %.8eF\n#define %s_ZERO_POINT (%d)\n"
     lines[#lines + 1] = own and form:format(name, own.scale, name, own.zero_point)
   end

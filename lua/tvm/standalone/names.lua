@@ -1,5 +1,7 @@
 -- A model's names as C sees them. They reach a header or a source only through these functions.
 
+local ascii = require("tvm.runtime.ascii")
+
 local names = {}
 
 local LONGEST_IDENTIFIER = 48
@@ -18,12 +20,12 @@ function names.scope()
   local tried = {}
   return function(role, name)
     local stem = role .. "_" .. names.word(name)
-    local identifier, key = stem, stem:upper()
-    while tried[identifier:upper()] do
+    local identifier, key = stem, ascii.upper(stem)
+    while tried[ascii.upper(identifier)] do
       tried[key] = tried[key] + 1
       identifier = stem .. "_" .. tried[key]
     end
-    tried[identifier:upper()] = 1
+    tried[ascii.upper(identifier)] = 1
     return identifier
   end
 end

@@ -51,7 +51,9 @@ end
 function wasm.loader(self, file)
   local description = dkjson.encode({
     name = file, prefix = self.prefix, alignment = driver.ALIGNMENT,
-    file = "./" .. file:gsub("[^%w._-]", function(byte) return ("%%%02X"):format(byte:byte()) end),
+    file = "./" .. file:gsub("[^A-Za-z0-9._-]", function(byte)
+      return ("%%%02X"):format(byte:byte())
+    end),
     arenaBytes = self.arena_bytes, stateBytes = self.state_bytes,
     arguments = describe_arguments(self),
   }, {

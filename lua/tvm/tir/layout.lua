@@ -4,6 +4,7 @@
 -- 37 of "NCHW" is C = 2 and c = 5 of "NCHW16c".
 
 local arith = require("tvm.arith")
+local ascii = require("tvm.runtime.ascii")
 local errors = require("tvm.runtime.errors")
 local tir = require("tvm.tir")
 
@@ -26,7 +27,7 @@ function Layout:index_of(axis) return self.positions[axis] and self.positions[ax
 
 ---@param axis string A letter, in either case.
 ---@return integer? factor The length of its block; nil if it has none.
-function Layout:factor_of(axis) return self.factors[axis:upper()] end
+function Layout:factor_of(axis) return self.factors[ascii.upper(axis)] end
 
 local layout = {}
 
@@ -36,8 +37,10 @@ local function add_axis(self, digits, letter)
   if letter:find("%l") then
     local factor = #digits < 10 and tonumber(digits) or 0
     if factor < 1 then refuse("needs the length of its block before it, as in NCHW16c") end
-    if not self.name:find(letter:upper()) then refuse("is a block of an axis that is missing") end
-    self.factors[letter:upper()] = factor
+    if not self.name:find(ascii.upper(letter)) then
+      refuse("is a block of an axis that is missing")
+    end
+    self.factors[ascii.upper(letter)] = factor
   elseif digits ~= "" then
     refuse("is a primal axis, which takes no number")
   end
@@ -71,7 +74,7 @@ function Layout:primal_index(index)
   local primal = {}
   for position, axis in ipairs(self.axes) do
     local factor = self.factors[axis]
-    primal[axis] = factor and index[position] * factor + index[self.positions[axis:lower()]]
+    primal[axis] = factor and index[position] * factor + index[self.positions[ascii.lower(axis)]]
       or axis:find("%u") and index[position] or nil
   end
   return primal
@@ -86,7 +89,7 @@ function Layout:primal_shape(shape)
   for position, axis in ipairs(self.axes) do
     if axis:find("%u") then
       primal[axis] = shape[position] * (self.factors[axis] or 1)
-    elseif arith.prove(tir.ne(shape[position], self.factors[axis:upper()])) then
+    elseif arith.prove(tir.ne(shape[position], self.factors[ascii.upper(axis)])) then
       errors.raise("layout '%s': the extent of '%s' cannot be %s", self.name, axis, shape[position])
     end
   end
@@ -96,7 +99,7 @@ end
 local function map_index(from, to, index)
   local primal, mapped = from:primal_index(index), {}
   for position, axis in ipairs(to.axes) do
-    local whole, factor = primal[axis:upper()], to:factor_of(axis) or 1
+    local whole, factor = primal[ascii.upper(axis)], to:factor_of(axis) or 1
     mapped[position] = arith.simplify(axis:find("%u") and whole // factor or whole % factor)
   end
   return mapped

@@ -112,7 +112,7 @@ function Printer:primitive(node, kind, args)
       if is_default(value, definition.attrs[name]) then attrs[name] = nil end
     end
     local name = tostring(op)
-    local is_plain = name:find("^[%l_][%w_.]*$") and not name:find("%.[%d.]")
+    local is_plain = name:find("^[a-z_][A-Za-z0-9_.]*$") and not name:find("%.[%d.]")
     if is_plain then
       return name .. listed(args, spelling.entries(attrs, self)) .. label_of(node)
     end

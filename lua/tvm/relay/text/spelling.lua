@@ -49,7 +49,7 @@ end
 ---@param name string
 ---@return string
 function spelling.name(sigil, name)
-  if name:find("^[%a_][%w_]*$") and (sigil ~= "" or not RESERVED[name]) then
+  if name:find("^[A-Za-z_][A-Za-z0-9_]*$") and (sigil ~= "" or not RESERVED[name]) then
     return sigil .. name
   end
   return (sigil == "" and "$" or sigil) .. spelling.quoted(name)

@@ -41,7 +41,7 @@ end
 
 local function literal(value)
   if math.type(value) == "float" and tonumber(tostring(value)) == value then
-    return tostring(value)
+    return (tostring(value):gsub(",", "."))
   end
   if type(value) == "string" then return quoted(value) end
   if ir.kind(value) then return literal(value.value) end
@@ -58,7 +58,7 @@ end
 
 function Writer:fresh(name)
   self.count = self.count + 1
-  return ("%s_%d"):format(name:match("^[%a_][%w_]*") or "v", self.count)
+  return ("%s_%d"):format(name:match("^[A-Za-z_][A-Za-z0-9_]*") or "v", self.count)
 end
 
 ---@return string name

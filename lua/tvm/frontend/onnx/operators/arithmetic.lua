@@ -1,5 +1,6 @@
 -- ONNX's elementwise operators: maths, activations, comparisons and casts.
 
+local ascii = require("tvm.runtime.ascii")
 local model_file = require("tvm.frontend.onnx.model_file")
 local relay = require("tvm.relay")
 local shapes = require("tvm.topi.shapes")
@@ -120,7 +121,7 @@ operators.BitShift = {
   inputs = { 2, 2 },
   attributes = { direction = { "LEFT", "RIGHT" } },
   translate = function(node)
-    return node:call(node:required("direction"):lower() .. "_shift", node.inputs)
+    return node:call(ascii.lower(node:required("direction")) .. "_shift", node.inputs)
   end,
 }
 

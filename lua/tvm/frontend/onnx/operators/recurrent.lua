@@ -1,5 +1,6 @@
 -- ONNX's recurrent layers. An input that is left out is zeros.
 
+local ascii = require("tvm.runtime.ascii")
 local shapes = require("tvm.topi.shapes")
 
 ---@type table<string, tvm.OnnxTranslation>
@@ -10,7 +11,7 @@ local function activation_names(given)
   if not given then return nil end
   local names = {}
   for position, name in ipairs(given) do
-    names[position] = name:gsub("(%l)(%u)", "%1_%2"):lower()
+    names[position] = ascii.lower((name:gsub("(%l)(%u)", "%1_%2")))
   end
   return names
 end

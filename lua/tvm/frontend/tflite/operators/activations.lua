@@ -1,5 +1,6 @@
 -- TensorFlow Lite's functions of one element.
 
+local ascii = require("tvm.runtime.ascii")
 local dtypes = require("tvm.topi.dtypes")
 local relay = require("tvm.relay")
 local tables = require("tvm.frontend.tflite.tables")
@@ -99,8 +100,8 @@ end
 for _, name in ipairs({ "RELU", "RELU6", "RELU_N1_TO_1", "RELU_0_TO_1" }) do
   operators[name] = {
     inputs = { 1, 1 },
-    translate = function(node, x) return node:activate(x, name:lower()) end,
-    quantized = function(node) return node:activate(requantize(node), name:lower()) end,
+    translate = function(node, x) return node:activate(x, ascii.lower(name)) end,
+    quantized = function(node) return node:activate(requantize(node), ascii.lower(name)) end,
   }
 end
 

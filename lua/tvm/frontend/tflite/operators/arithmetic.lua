@@ -1,5 +1,6 @@
 -- TensorFlow Lite's operators that combine tensors element by element.
 
+local ascii = require("tvm.runtime.ascii")
 local lists = require("tvm.runtime.lists")
 local relay = require("tvm.relay")
 
@@ -85,8 +86,8 @@ local function on_one_scale(node, headroom, unit)
 end
 
 for _, name in ipairs({ "EQUAL", "NOT_EQUAL", "LESS", "LESS_EQUAL", "GREATER", "GREATER_EQUAL" }) do
-  define(name, name:lower(), function(node)
-    return node:call(name:lower(), on_one_scale(node, 8, 1))
+  define(name, ascii.lower(name), function(node)
+    return node:call(ascii.lower(name), on_one_scale(node, 8, 1))
   end)
 end
 

@@ -1,5 +1,6 @@
 -- TensorFlow Lite's operators that change the size of an image, or trade it for other axes.
 
+local ascii = require("tvm.runtime.ascii")
 local errors = require("tvm.runtime.errors")
 local relay = require("tvm.relay")
 local shapes = require("tvm.topi.shapes")
@@ -103,7 +104,7 @@ for _, name in ipairs({ "DEPTH_TO_SPACE", "SPACE_TO_DEPTH" }) do
     inputs = { 1, 1 },
     quantized = true,
     translate = function(node, x)
-      return node:call("nn." .. name:lower(), { x },
+      return node:call("nn." .. ascii.lower(name), { x },
         { block_size = node.attributes.block_size, layout = "channels_last" })
     end,
   }
