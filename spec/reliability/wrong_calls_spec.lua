@@ -20,7 +20,7 @@ local function check(seed, calls_each)
 end
 
 describe("every public function survives", function()
-  it("10 wrong calls", function() check(1, 10) end)
+  it("10 wrong calls #heavy", function() check(1, 10) end)
   it("200 wrong calls #heavy", function() check(2, 200) end)
   it("3,000 wrong calls #stress", function() check(3, 3000) end)
 end)
