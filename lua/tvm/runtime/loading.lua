@@ -57,6 +57,7 @@ local function without_weights(whole, module)
 end
 
 ---@param module tvm.LoadedModule
+---@return any loaded A model or a kernel.
 local function instantiate(module)
   local notes = module.notes
   -- Those of the compiler's library are known once it is loaded.
