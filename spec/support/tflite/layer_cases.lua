@@ -93,16 +93,24 @@ end
 
 local function lstm_inputs(c, x, has, held)
   local is_integer, width, inputs = c.dtype == "int8", has.projection and 3 or UNITS, { x }
+  local function shorts(scale)
+    return is_integer and c:constant({ UNITS }, { dtype = "int16", scale = scale })
+  end
   for position = 2, 24 do inputs[position] = false end
   for gate = has.coupled and 1 or 0, 3 do
     inputs[2 + gate] = c:weights({ UNITS, FEATURES })
     inputs[6 + gate] = c:weights({ UNITS, width })
     inputs[13 + gate] = c:bias(UNITS, x, inputs[2 + gate])
-    if has.peepholes and gate ~= 2 then inputs[10 + math.min(gate, 2)] = c:weights({ UNITS }) end
-    if has.norms then inputs[21 + gate] = c:constant({ UNITS }, {}) end
+    if has.peepholes and gate ~= 2 then
+      inputs[10 + math.min(gate, 2)] = shorts(3e-5 + gate * 1e-5) or c:weights({ UNITS })
+    end
+    if has.norms then
+      inputs[21 + gate] = shorts(5e-5 + gate * 1e-5) or c:constant({ UNITS }, {})
+    end
   end
   if has.projection then
-    inputs[17], inputs[18] = c:weights({ width, UNITS }), c:constant({ width }, {})
+    inputs[17] = c:weights({ width, UNITS })
+    inputs[18] = c:bias(width, x, inputs[17])
   end
   inputs[19] = variable(c, width, held)
   inputs[20] = variable(c, UNITS, is_integer and { dtype = "int16", scale = 2 ^ -12 } or nil)
@@ -110,8 +118,9 @@ local function lstm_inputs(c, x, has, held)
 end
 
 local function lstm_options(has)
-  return { activation = "tanh", cell_clip = 0.9, proj_clip = 1.5, merge_outputs = has.merged,
-    time_major = has.time_major or false, asymmetric_inputs = has.time_major }
+  return { activation = "tanh", cell_clip = 0.9, proj_clip = has.coupled and 1.5 or 0.15,
+    merge_outputs = has.merged, time_major = has.time_major or false,
+    asymmetric_inputs = has.time_major }
 end
 
 local function lstm(has)
@@ -120,7 +129,8 @@ local function lstm(has)
     local held = is_integer and { dtype = "int8", scale = 0.007, zero_point = -9 } or {}
     local inputs = lstm_inputs(c, c:input(sequence_shape(op, has.time_major)), has, held)
     for position = 1, is_integer and 5 or 0 do
-      intermediates[position] = c.graph:tensor(c:like(held, { 0 }))
+      local sums = { dtype = "int16", shape = { 0 }, scale = 2e-4 + position * 1e-5 }
+      intermediates[position] = c.graph:tensor(position < 5 and sums or c:like(held, { 0 }))
     end
     return c:op(op, inputs, c:like(held), lstm_options(has), intermediates)
   end
@@ -131,6 +141,11 @@ define(LSTMS, "fhq", lstm({}))
 define("UNIDIRECTIONAL_SEQUENCE_LSTM", "fhq", lstm({ time_major = true }), "by time")
 define(LSTMS, "fh", lstm({ coupled = true, peepholes = true, projection = true, norms = true }),
   "in full")
+-- LiteRT's integer peepholes go by the width of a projection, so no case has both.
+define(LSTMS, "q", lstm({ coupled = true, peepholes = true }), "coupled, with peepholes")
+define(LSTMS, "q", lstm({ projection = true }), "projected")
+define(LSTMS, "q", lstm({ norms = true, peepholes = true }), "with norms and peepholes")
+define(LSTMS, "q", lstm({ coupled = true, norms = true, projection = true }), "with norms")
 
 for label, has in pairs({
   merged = { merged = true, time_major = true, peepholes = true, projection = true },

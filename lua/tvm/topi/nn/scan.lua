@@ -4,7 +4,7 @@ local te = require("tvm.te")
 local tir = require("tvm.tir")
 
 ---@param input tvm.TeTensor { time, batch, any }
----@param initial tvm.TeTensor[] The states, each { batch, hidden }.
+---@param initial tvm.TeTensor[] The states, each { batch, any }.
 ---@param step fun(current: tvm.TeTensor, previous: tvm.TeTensor[]): tvm.TeTensor[] The new states.
 ---Its tensors have time as their first axis.
 ---@param lengths? tvm.TeTensor For each item of the batch, after which its states stay.
@@ -23,10 +23,11 @@ return function(input, initial, step, lengths, is_reversed)
     return lengths and tir.if_then_else(tir.lt(place, length(item)), value, otherwise) or value
   end
   -- Row 0 of a state is the initial one, and row t follows step t - 1.
-  local shape, states, inits, previous = { count + 1, batch, hidden }, {}, {}, {}
+  local states, inits, previous = {}, {}, {}
   for number, start in ipairs(initial) do
+    local shape = { count + 1, batch, start.shape[2] }
     states[number] = te.placeholder(shape, { name = "state", dtype = start.dtype })
-    inits[number] = te.compute({ 1, batch, hidden }, function(_, item, unit)
+    inits[number] = te.compute({ 1, batch, shape[3] }, function(_, item, unit)
       return start(item, unit)
     end, { name = "initial" })
     previous[number] = te.compute(shape, function(row, item, unit)
@@ -39,7 +40,7 @@ return function(input, initial, step, lengths, is_reversed)
   end, { name = "current" })
   local updates = step(current, previous)
   for number, value in ipairs(updates) do
-    updates[number] = te.compute(shape, function(row, item, unit)
+    updates[number] = te.compute(states[number].shape, function(row, item, unit)
       return while_running(row - 1, item, value(row, item, unit), previous[number](row, item, unit))
     end, { name = "update" })
   end
@@ -50,7 +51,7 @@ return function(input, initial, step, lengths, is_reversed)
     end, { name = "sequence" }),
   }
   for number, state in ipairs(rows) do
-    results[number + 1] = te.compute({ batch, hidden }, function(item, unit)
+    results[number + 1] = te.compute({ batch, state.shape[3] }, function(item, unit)
       return state(count, item, unit)
     end, { name = "last" })
   end

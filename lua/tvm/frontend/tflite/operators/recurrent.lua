@@ -1,6 +1,7 @@
 -- TensorFlow Lite's recurrent layers. Each gives its outputs, and then its new states.
 
 local errors = require("tvm.runtime.errors")
+local integer_lstm = require("tvm.frontend.tflite.integer_lstm")
 local lists = require("tvm.runtime.lists")
 local lstm = require("tvm.frontend.tflite.lstm")
 local products = require("tvm.frontend.tflite.products")
@@ -67,7 +68,8 @@ local OUR_ACTIVATIONS = { tanh = "tanh", relu = "relu" }
 local function float_lstm(node, x)
   local states = { state_of(node, lstm.STATE, x), state_of(node, lstm.CELL, x) }
   local given, activation = node.attributes, OUR_ACTIVATIONS[node.attributes.activation]
-  if not activation or lstm.extra_of(node) or node:input(lstm.INPUT_WEIGHTS).dtype ~= x.dtype then
+  local is_plain = activation and not next(lstm.extras_of(node))
+  if not is_plain or node:input(lstm.INPUT_WEIGHTS).dtype ~= x.dtype then
     return repeat_step(node, x, states, function(...) return lstm.step(node, ...) end)
   end
   local layer = { states = states }
@@ -80,8 +82,8 @@ local function float_lstm(node, x)
   })
 end
 
-local function integer_lstm(node, x)
-  return lstm.in_integers(node, x, state_of(node, lstm.STATE, x), state_of(node, lstm.CELL, x))
+local function quantized_lstm(node, x)
+  return integer_lstm(node, x, state_of(node, lstm.STATE, x), state_of(node, lstm.CELL, x))
 end
 
 local function define(name, fewest, most, outputs, translate, quantized)
@@ -90,7 +92,7 @@ local function define(name, fewest, most, outputs, translate, quantized)
 end
 
 for _, name in ipairs({ "LSTM", "UNIDIRECTIONAL_SEQUENCE_LSTM" }) do
-  define(name, 1, 24, 3, by_time(float_lstm), by_time(integer_lstm))
+  define(name, 1, 24, 3, by_time(float_lstm), by_time(quantized_lstm))
 end
 
 -- After the data come each way's weights, then each way's two states, then other data for the
