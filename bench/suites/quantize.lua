@@ -23,7 +23,8 @@ local function compare(settings, source, given, inputs, weights)
   local model = tvm.compile(source, given)
   local report = model.quantization
   assert(report:count() > 0 and report.error <= MOST_ERROR, tostring(report))
-  return function() return turns.measure(settings, side_of(model, inputs), side_of(float, inputs)) end
+  local ours, peer = side_of(model, inputs), side_of(float, inputs)
+  return function() return turns.measure(settings, ours, peer) end
 end
 
 local function model_case(settings, source, weights)

@@ -5,7 +5,8 @@ describe("the examples run as they are written in", function()
   for _, page in ipairs({ "docs/tensors.md", "docs/kernels.md", "docs/running.md",
     "docs/patterns.md", "docs/code-generators.md",
     "docs/jit.md", "docs/training.md", "docs/shipping.md", "docs/relay.md", "docs/passes.md",
-    "docs/standalone.md", "docs/export.md", "docs/quantization.md" }) do
+    "docs/standalone.md", "docs/export.md", "docs/quantization.md",
+    "docs/quantize.md" }) do
     it(page, function()
       local sandbox = Sandbox.new()
       finally(function() sandbox:remove() end)

@@ -97,6 +97,38 @@ describe("a quantised model", function()
     assert.is_true(quantizing.error(forced(x), expected) > 0.3)
   end)
 
+  it("gives each row a range of its own, if no one range would do", function()
+    local weight, x = random({ 16, 32 }, 1), random({ 4, 32 }, 2)
+    local sizes = nd.array({ { 1000 }, { 1 }, { 0.001 }, { 0 } })
+    local model = compile(function(data)
+      local y = nn.dense(data * sizes, weight)
+      return y / relay.maximum(sizes, 0.001)
+    end, x.shape, { samples = { x } })
+    assert.are.same({ "dynamic", 1 }, { model.quantization.calibration, model.quantization:count() })
+    x:slice(0, 3, 4):fill(0)
+    local actual = quantizing.error(model(x), quantizing.dense(x:totable(), weight:totable()))
+    assert.is_true(actual < 0.01, actual)
+    assert.is_near(actual, model.quantization.error, 1e-4)
+  end)
+
+  it("judges tiny probabilities against a half, and integers by how many change", function()
+    local x = relay.var("x", { shape = { 1, 32 } })
+    local scores = nn.dense(x, random({ 16, 32 }, 1, 3))
+    local body = relay.tuple({ relay.sigmoid(scores - 60), relay.exp(scores - 60),
+      relay.floor(scores):astype("int32") })
+    local main = relay.func({ x }, body, { output_names = { "chance", "tiny", "whole" } })
+    local module, samples = relay.module({ main = main }), random({ 1, 32 }, 2)
+    local quantized, report = relay.quantize(module, { samples = samples, tolerance = 1 })
+    local ours, floats = { relay.build(quantized)(samples) }, { relay.build(module)(samples) }
+    local changes = 0
+    for position = 0, 15 do
+      changes = changes + (ours[3]:get(0, position) ~= floats[3]:get(0, position) and 1 or 0)
+    end
+    assert.are.equal(changes / 16, report.errors.whole)
+    assert.is_near(quantizing.error(ours[2], floats[2]), report.errors.tiny, 1e-4)
+    assert.is_true(report.errors.chance < 1e-12)
+  end)
+
   it("leaves in float a layer whose data or weights are not finite, or that is tiny", function()
     local broken = random({ 16, 32 }, 1)
     broken:set(0, 0, math.huge)

@@ -14,6 +14,8 @@ local CACHE_LINE_BYTES = 64
 local CACHED_SHARE = 0.6
 ---Steps of a sum that cover the latency of the third cache level.
 local STEPS_AHEAD = 8
+---Converting weights fills the processor's window, so only these prefetches keep the memory busy.
+local NARROW_BYTES_AHEAD = 12288
 ---About what memory delivers in the time of one step.
 local MOST_LINES_PER_STEP = 2
 
@@ -71,10 +73,12 @@ function stream.prefetch_ahead(formula, weights, columns, bytes)
   local sums = Formula.separate({ formula.stage:loops() }, function(loop)
     return loop.role == "reduce" and Formula.is_long(loop)
   end)
-  for column = 0, columns - 1, CACHE_LINE_BYTES // Formula.bytes_of(weights.dtype) do
+  local stored = Formula.bytes_of(weights.dtype)
+  local steps = stored < formula.element_bytes and NARROW_BYTES_AHEAD // (columns * stored)
+  for column = 0, columns - 1, CACHE_LINE_BYTES // stored do
     local indices = weights.indices
     indices[#indices] = indices[#indices] + column
-    formula.stage:prefetch(weights.tensor(table.unpack(indices)), sums[#sums], STEPS_AHEAD)
+    formula.stage:prefetch(weights.tensor(table.unpack(indices)), sums[#sums], steps or STEPS_AHEAD)
   end
 end
 

@@ -9,6 +9,8 @@ local WORK_FOR_CHOICE, WORK_FOR_EFFECTS = 3e10, 1e11
 local FEWEST_FOR_CHOICE = 4
 ---KL saturates the most, and is the slowest to compute.
 local METHODS_TRIED = { "minmax", "mse", "percentile" }
+---Finding ranges in each run takes time, so it must divide the error by this.
+local LEAST_DYNAMIC_GAIN = 1.2
 ---What a layer and its bookkeeping cost however small it is, and an element, in multiply-adds.
 local LAYER_WORK, ELEMENT_WORK = 2e5, 50
 
@@ -43,23 +45,39 @@ local function set_of(layers, first)
   return set
 end
 
-local function steps_by(method, plan, given)
+---@param fixed string The method for the points that cannot be dynamic.
+local function steps_by(method, fixed, plan, given)
   local steps = {}
   for _, point in ipairs(plan.points) do
-    steps[point] = steps_of(point.histogram, method, given.percentile)
+    steps[point] = steps_of(point.histogram, fixed, given.percentile)
+    steps[point].is_dynamic = method == "dynamic" and point.has_rows
   end
   return steps
 end
 
+local function has_rows(plan)
+  for _, point in ipairs(plan.points) do
+    if point.has_rows then return true end
+  end
+  return false
+end
+
 local function calibrated(trial, plan, given, judge)
   local best
-  local is_open = given.calibration == "best" and #plan.points > 0
-  for _, method in ipairs(is_open and METHODS_TRIED or { given.calibration }) do
+  local function try(method, fixed, least_gain)
     local own = { calibration = #plan.points > 0 and method or nil }
-    own.steps = steps_by(method, plan, given)
+    own.steps = steps_by(method, fixed, plan, given)
     trial:set_steps(own.steps)
     own.error, own.errors = judge(1)
-    if not best or own.error < best.error then best = own end
+    if not best or own.error * least_gain < best.error then best = own end
+  end
+  if given.calibration ~= "best" or #plan.points == 0 then
+    try(given.calibration, given.calibration == "dynamic" and "minmax" or given.calibration, 1)
+    return best
+  end
+  for _, method in ipairs(METHODS_TRIED) do try(method, method, 1) end
+  if best.error > given.tolerance and has_rows(plan) then
+    try("dynamic", best.calibration, LEAST_DYNAMIC_GAIN)
   end
   trial:set_steps(best.steps)
   return best
@@ -95,7 +113,7 @@ end
 return function(plan, kept, given, build)
   local layers = {}
   for _, layer in ipairs(plan.layers) do layers[#layers + 1] = not layer.reason and layer or nil end
-  if #layers == 0 then return { is_chosen = {}, steps = steps_by("minmax", plan, given) } end
+  if #layers == 0 then return { is_chosen = {}, steps = steps_by(nil, "minmax", plan, given) } end
   build.progress("measuring errors", 0)
   local trial, work = Trial.new(plan, build), work_of(plan)
   local samples = spread(kept, math.max(WORK_FOR_CHOICE / work, FEWEST_FOR_CHOICE))

@@ -15,7 +15,10 @@ local shapes = require("tvm.topi.shapes")
 ---@field scale tvm.Value
 ---@field zero tvm.Value
 
-local forms = {}
+local forms = {
+  ---Scales multiply each other, and must then still be normal floats.
+  SMALLEST_SCALE = 2 ^ -60,
+}
 
 local function real_of(value, name)
   return make.call("cast", { value }, { dtype = "float32" }, name)
@@ -26,11 +29,27 @@ local function along(vector, trailing)
   return make.const(vector:reshape(shapes.join({ vector.size }, extents.padded({}, trailing))))
 end
 
+---The coding that spans each row of a value, and 0, as a run finds them.
+---@param value tvm.Value
+---@param dtype string
+---@return tvm.ByteCoding
+function forms.coding_by_rows(value, dtype)
+  local function limit(reduction, bound)
+    local extreme = make.call(reduction, { value }, { axis = -1, keepdims = true })
+    return make.call(bound, { extreme, make.const(0) })
+  end
+  local low, high = limit("min", "minimum"), limit("max", "maximum")
+  local scale = make.call("maximum", { (high - low) / 255, make.const(forms.SMALLEST_SCALE) })
+  local lowest = make.const(dtype == "int8" and -128 or 0, dtype)
+  return { scale = scale, zero = make.call("qnn.round", { -low / scale, lowest }) }
+end
+
 ---@param value tvm.Value
 ---@param coding tvm.ByteCoding
 ---@return tvm.Value bytes
 function forms.encode(value, coding)
-  return make.call("qnn.round", { value / coding.scale, coding.zero })
+  local steps = #coding.scale.shape > 0 and value * (1 / coding.scale) or value / coding.scale
+  return make.call("qnn.round", { steps, coding.zero })
 end
 
 ---@param bytes tvm.Value

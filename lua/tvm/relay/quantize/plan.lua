@@ -29,6 +29,7 @@ local MOST_TERMS = (1 << 31) // (255 * 127)
 ---@field value tvm.Value
 ---@field layers tvm.QuantizedLayer[] Those that read it, or else the one that makes it.
 ---@field is_shared boolean While all those are quantised, its other users read the bytes too.
+---@field has_rows boolean Only dense layers read it, so each row may have its own scale.
 ---@field histogram? tvm.Histogram
 
 ---@class tvm.QuantizePlan
@@ -112,13 +113,14 @@ end
 local function add_point(plan, value, layer)
   if not plan.point_at[value] then
     local is_inner = op_of(value) ~= nil and not plan.flow.is_output[value]
-    plan.point_at[value] = { value = value, layers = {}, is_shared = is_inner }
+    plan.point_at[value] = { value = value, layers = {}, is_shared = is_inner, has_rows = true }
     table.insert(plan.points, plan.point_at[value])
   end
   local point = plan.point_at[value]
   table.insert(point.layers, layer)
   -- A transformer's residual stream is small beside its weights, and rounds badly.
   point.is_shared = point.is_shared and op_of(layer.call) ~= "nn.dense"
+  point.has_rows = point.has_rows and op_of(layer.call) == "nn.dense"
   return point
 end
 

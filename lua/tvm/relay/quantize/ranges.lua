@@ -1,15 +1,16 @@
 -- From a tensor's histogram to the range that its 256 codes span. Values beyond it saturate.
 
+local forms = require("tvm.relay.quantize.forms")
+
 local CODES, STEPS = 256, 255
 ---A search tries each end of the range at this many places.
 local CANDIDATES = 48
----Scales multiply each other, and must then still be normal floats.
-local SMALLEST_SCALE = 2 ^ -60
 
 ---`(code - zero) * scale`, for codes from 0 to 255.
 ---@class tvm.ByteSteps
 ---@field scale number
 ---@field zero integer
+---@field is_dynamic? boolean In place of those, each row gets its own as the model runs.
 
 ---Each gives the first and the last bin to keep. Bin `origin` starts at 0.
 ---@type table<string, fun(counts: integer[], origin: integer, percent: number): integer, integer>
@@ -103,6 +104,6 @@ return function(histogram, method, percentile)
     low = math.min(math.max(low, start + (first - 1) * width), 0)
     high = math.max(math.min(high, start + last * width), 0)
   end
-  local scale = math.max((high - low) / STEPS, SMALLEST_SCALE)
+  local scale = math.max((high - low) / STEPS, forms.SMALLEST_SCALE)
   return { scale = scale, zero = math.floor(-low / scale + 0.5) }
 end

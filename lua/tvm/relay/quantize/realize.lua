@@ -45,6 +45,11 @@ end
 return function(plan, is_chosen, steps, dtype)
   local state, bytes, codings = { flow = plan.flow, floats = {} }, {}, {}
   local function encode(point)
+    if steps[point].is_dynamic then
+      codings[point] = forms.coding_by_rows(state.floats[point.value], dtype)
+      bytes[point] = forms.encode(state.floats[point.value], codings[point])
+      return
+    end
     local zero = steps[point].zero - (dtype == "int8" and 128 or 0)
     codings[point] = { scale = make.const(steps[point].scale), zero = make.const(zero, dtype) }
     local depth = is_needed_as_float(point, plan, is_chosen) and 0 or MOST_MOVES_PASSED

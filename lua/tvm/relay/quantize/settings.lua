@@ -9,7 +9,7 @@ local options = require("tvm.runtime.options")
 ---@class tvm.QuantizeOptions
 ---@field samples? tvm.Samples
 ---@field weights? "int8"|"float16" Narrow the weights alone, which needs no samples.
----@field calibration? "best"|"minmax"|"percentile"|"kl"|"mse"
+---@field calibration? "best"|"minmax"|"percentile"|"kl"|"mse"|"dynamic"
 ---@field percentile? number
 ---@field tolerance? number The most error that an output may have.
 ---@field skip? string[] Layers to leave in float.
@@ -33,7 +33,7 @@ local DEFAULTS =
 local settings = {
   CHOICES = {
     weights = { "int8", "float16" },
-    calibration = { "best", "minmax", "percentile", "kl", "mse" },
+    calibration = { "best", "minmax", "percentile", "kl", "mse", "dynamic" },
     goal = { "speed", "size" },
   },
 }

@@ -11,6 +11,7 @@ local integer = require("tvm.schedule.integer")
 local lists = require("tvm.runtime.lists")
 local make = require("tvm.relay.make")
 local nd = require("tvm.runtime.nd")
+local quantized = require("tvm.relay.quantized")
 local script = require("tvm.script")
 local targets = require("tvm.target")
 
@@ -49,6 +50,7 @@ local count_changes = script.new([[
 ---@field package controls table<table, table<string, tvm.Value>> By layer or point, and role.
 ---@field package settings tvm.Tensors The values of those.
 ---@field package expected table<tvm.KeptSample, tvm.Tensors>
+---@field package least_signal table<string, number> Scores that are all near 0 need not be precise.
 local Trial = {}
 Trial.__index = Trial
 
@@ -70,17 +72,26 @@ end
 
 local function energy(value) return make.call("sum", { value * value }) end
 
+---A point of rows is never shared, so its switch says whether they have their own scales.
+local function switched_coding(value, controls)
+  local coding = forms.coding_by_rows(value, controls.zero.dtype)
+  for role, own in pairs(coding) do
+    coding[role] = make.call("where", { controls.on, own, controls[role] })
+  end
+  return coding
+end
+
 ---@return tvm.Function
 ---@return tvm.Value[] taps The squared error of each layer, and its squared result.
 local function switched(self)
-  local plan, bytes, taps = self.plan, {}, {}
+  local plan, bytes, codings, taps = self.plan, {}, {}, {}
   local byte_dtype = integer.byte_dtype(targets.create())
   local func = graph.rewrite(plan.func, function(value, args)
     local layer, point = plan.layer_at[value], plan.point_at[value]
     local result = graph.with_args(value, args)
     if layer and not layer.reason then
       local rounded = layer.point
-          and forms.on_bytes(layer, bytes[layer.point], self.controls[layer.point])
+          and forms.on_bytes(layer, bytes[layer.point], codings[layer.point])
         or forms.on_floats(layer, args)
       table.insert(self.layers, layer)
       taps[#taps + 1], taps[#taps + 2] = energy(rounded - result), energy(result)
@@ -89,12 +100,18 @@ local function switched(self)
     end
     if not point then return result end
     local coding = add_controls(self, point, { on = "bool", scale = "float32", zero = byte_dtype })
-    bytes[point] = forms.encode(result, coding)
+    codings[point] = point.has_rows and switched_coding(result, coding) or coding
+    bytes[point] = forms.encode(result, codings[point])
     return point.is_shared
         and make.call("where", { coding.on, forms.decode(bytes[point], coding), result })
       or result
   end)
   return func:with({ params = lists.join(func.params, self.variables) }), taps
+end
+
+local function is_probability(value)
+  while quantized.op_of(value) and quantized.only_moves(value) do value = value.args[1] end
+  return quantized.op_of(value) == "sigmoid"
 end
 
 ---@param plan tvm.QuantizePlan
@@ -104,12 +121,17 @@ function Trial.new(plan, build)
   local self = { plan = plan, layers = {}, variables = {}, controls = {}, settings = {} }
   local func, taps = switched(self)
   self.probe, self.expected = Probe.new(func, taps, build), {}
+  self.least_signal = {}
+  for position, output in ipairs(graph.outputs(plan.func)) do
+    self.least_signal[self.probe.output_names[position]] = is_probability(output) and 0.5 ^ 2 or 0
+  end
   return setmetatable(self, Trial)
 end
 
 ---@param steps table<tvm.BytePoint, tvm.ByteSteps>
 function Trial:set_steps(steps)
   for point, own in pairs(steps) do
+    set(self, point, "on", own.is_dynamic or false)
     set(self, point, "scale", own.scale)
     set(self, point, "zero", own.zero - (self.controls[point].zero.dtype == "int8" and 128 or 0))
   end
@@ -118,7 +140,7 @@ end
 local function run(self, is_chosen, sample)
   for _, layer in ipairs(self.layers) do set(self, layer, "on", is_chosen[layer] or false) end
   for _, point in ipairs(self.plan.points) do
-    set(self, point, "on", forms.is_shared(point, is_chosen))
+    if point.is_shared then set(self, point, "on", forms.is_shared(point, is_chosen)) end
   end
   local inputs = {}
   for name, tensor in pairs(sample.inputs) do inputs[name] = tensor end
@@ -159,7 +181,8 @@ function Trial:error_of(is_chosen, samples)
         if not actual or actual.size ~= expected.size then
           actual = nd.zeros(expected.shape, { dtype = "float64" })
         end
-        accumulate(totals, name, compare(actual, expected))
+        local noise, signal = compare(actual, expected)
+        accumulate(totals, name, noise, math.max(signal, self.least_signal[name]))
       end
       is_real[name] = tensors.is_real
     end
