@@ -122,13 +122,14 @@ describe("samples", function()
     local model = compile(function()
       count = count + 1
       if count % 2000 == 0 then
-        collectgarbage()
+        for _ = 1, 2 do collectgarbage() end
         sizes[#sizes + 1] = collectgarbage("count")
       end
       return count <= 8000 and x:copyfrom(stack:slice(0, count % 5, count % 5 + 1)) or nil
     end)
     assert.are.equal(8000, model.quantization.samples)
-    assert.is_true(sizes[4] - sizes[1] < 100)
+    -- Keeping the 6,000 between would take 3,000 kB. Lua's own tables vary by about a hundred.
+    assert.is_true(sizes[4] - sizes[1] < 500, sizes[4] - sizes[1])
     assert.is_true(model.quantization.seconds > 0 and model.quantization.float_seconds > 0)
     local expected = quantizing.dense(x:totable(), weight:totable())
     assert.is_true(quantizing.error(model(x), expected) < 0.02)
