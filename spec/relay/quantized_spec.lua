@@ -47,6 +47,16 @@ end
 
 local function count(text, word) return select(2, text:gsub(word, "")) end
 
+describe("floats that were made of int32s", function()
+  it("are not added as integers, which could wrap", function()
+    local x, offsets = graphs.var("x", { 2 }, "int32"), nd.array({ 1000, 7 }, { dtype = "int32" })
+    local sum = x:astype("float32") * 0.5 + relay.const(offsets):astype("float32") * 0.5
+    local result = relay.build(graphs.module({ x }, sum))(nd.array({ 0x7FFFFFFF, 1 },
+      { dtype = "int32" }))
+    assert.are.same({ 2 ^ 30 + 512, 4 }, result:totable())
+  end)
+end)
+
 describe("SelectIntegerKernels", function()
   local function check(x_shape, layer)
     local x = graphs.var("x", x_shape, "int8")

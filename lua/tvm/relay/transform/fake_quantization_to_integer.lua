@@ -48,8 +48,8 @@ end
 local function is_positive(scale) return (constants.range(scale) or 0) > 0 end
 
 ---How far from zero the steps can be. Infinite unless they are made of bytes.
-local function reach_of(scaled)
-  local centered = quantized.centered(scaled.steps)
+local function reach_of(steps)
+  local centered = quantized.centered(steps)
   if not centered or dtypes.bits(centered.stored.dtype) > 8 then return math.huge end
   local middle = centered.stored.dtype == "uint8" and 128 or 0
   return constants.uniform(centered.zero) == middle and 128 or 255
@@ -60,6 +60,10 @@ local function terms_of(call)
   return extents.count(shapes.slice(call.args[2].shape, 2))
 end
 
+local function has_small_sums(layer, data, weight)
+  return terms_of(layer) * reach_of(data) * reach_of(weight) < LARGEST_SUM
+end
+
 local function through_layer(call, args)
   local data, weight = scaled_of(args[1]), scaled_of(args[2])
   if not (data and weight) then return nil end
@@ -68,8 +72,7 @@ local function through_layer(call, args)
   if attrs.out_dtype or rank < 2 or not (scale and quantized.is_single(data.scale)) then
     return nil
   end
-  local largest = terms_of(call) * reach_of(data) * reach_of(weight)
-  if largest >= LARGEST_SUM or terms_of(call) == 0 then return nil end
+  if terms_of(call) == 0 or not has_small_sums(call, data.steps, weight.steps) then return nil end
   scale = make.call("multiply", { rearrange.reshape(data.scale, {}), scale })
   if #scale.shape > 0 then
     local trailing = extents.padded({}, #call.shape - contraction.channel_position(call))
@@ -105,10 +108,17 @@ local function are_equal_scales(a, b)
   return lowest and lowest >= 1 - SCALE_TOLERANCE and highest <= 1 + SCALE_TOLERANCE
 end
 
+---Whether steps are a layer's sums, too small for a bias to make them wrap.
+local function has_room(steps)
+  local op = op_of(steps) or ""
+  if not (op == "matmul" or op == "nn.dense" or op:find("^nn%.conv%dd$")) then return false end
+  return has_small_sums(steps, steps.args[1], steps.args[2])
+end
+
 local function through_bias(call, args)
   for side = 1, 2 do
     local sums, bias = scaled_of(args[side]), scaled_of(args[3 - side])
-    if sums and bias and op_of(sums.steps) ~= "qnn.center" and make.is_constant(bias.steps)
+    if sums and bias and has_room(sums.steps) and make.is_constant(bias.steps)
       and extents.same_shape(sums.steps.shape, call.shape)
       and are_equal_scales(sums.scale, bias.scale) then
       -- A channel with tiny weights can have a bias so large that the sum would wrap.
