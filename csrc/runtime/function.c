@@ -23,6 +23,7 @@ TvmFunction *tvm_function_new(TvmPackedCall call, void *handle, void (*free_hand
 TvmStatus tvm_function_call(const TvmFunction *function, const TvmValue *args, int32_t count,
                             TvmValue *result) {
     *result = tvm_value_none();
+    if (!function) return tvm_fail("the function is NULL");
     return function->call(function->handle, args, count, result);
 }
 

@@ -1,4 +1,4 @@
--- Models that cannot run are refused with their cause, through Lua and the command line.
+-- Models that cannot run are refused with their cause, through Lua, C and the command line.
 
 local Sandbox = require("spec.support.sandbox")
 local fails = require("spec.support.fails")
@@ -7,6 +7,9 @@ local shell = require("spec.support.shell")
 local tvm = require("tvm")
 
 local CAPS = "ulimit -t 1; ulimit -v 2000000; "
+
+require("spec.support.open_plugin")("spec/reliability/careless_host.c")
+local function host(name) return tvm.get_global_func("careless_host." .. name) end
 
 describe("a mistaken model", function()
   local sandbox
@@ -36,12 +39,33 @@ describe("a mistaken model", function()
     end)
   end
 
-  it("is refused by the loader of exports, which C shares", function()
+  it("is refused as an export, from Lua and from C", function()
     for _, mistake in ipairs(mistakes) do
       sandbox:write("model.so", mistake.content)
       fails("model.so", tvm.runtime.load, sandbox:path("model.so"))
+      fails("model.so", host("load"), sandbox:path("model.so"))
     end
   end)
+end)
+
+it("tells a C host what is wrong with its call", function()
+  local sandbox = Sandbox.new()
+  finally(function() sandbox:remove() end)
+  tvm.compile(function(index) return tvm.relay.take(tvm.nd.array({ 5, 6, 7 }), index) end,
+    { inputs = { { name = "index", shape = { 1 }, dtype = "int64" } } })
+    :export(sandbox:path("take.so"), { target = "llvm" })
+  local function run(...) return host("run")(sandbox:path("take.so"), ...) end
+  local function index(value) return tvm.nd.array(value, { dtype = "int64" }) end
+  local output = tvm.nd.zeros({ 1 })
+  fails("777", run, index({ 777 }), output)
+  fails("float64", run, tvm.nd.zeros({ 1 }, { dtype = "float64" }), output)
+  fails("'index'", run, index({ { 1 } }), output)
+  fails("output", run, index({ 1 }), tvm.nd.zeros({ 2 }))
+  fails("input 'index' is NULL", run, nil, output)
+  fails("is NULL", run, index({ 1 }), nil)
+  assert.is_true(host("survives_null")())
+  run(index({ 1 }), output)
+  assert.are.same({ 6 }, output:totable())
 end)
 
 describe("a file that is cut short", function()

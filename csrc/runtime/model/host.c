@@ -9,11 +9,11 @@
 /* ---- The signature ---- */
 
 int32_t tvm_model_get_input_count(const TvmModel *model) {
-    return model->face.input_count;
+    return model ? model->face.input_count : 0;
 }
 
 int32_t tvm_model_get_output_count(const TvmModel *model) {
-    return model->face.output_count;
+    return model ? model->face.output_count : 0;
 }
 
 static TvmStatus fail_port(const TvmModel *model, int32_t argument, const char *complaint) {
@@ -69,11 +69,13 @@ static TvmStatus check_index(const TvmModel *model, const char *role, int32_t in
 }
 
 TvmStatus tvm_model_get_input(const TvmModel *model, int32_t index, TvmTensorInfo *info) {
+    if (tvm_model_expect(model)) return TVM_FAILED;
     if (check_index(model, "input", index, model->face.input_count)) return TVM_FAILED;
     return describe(model, index, NULL, info);
 }
 
 TvmStatus tvm_model_get_output(const TvmModel *model, int32_t index, TvmTensorInfo *info) {
+    if (tvm_model_expect(model)) return TVM_FAILED;
     if (check_index(model, "output", index, model->face.output_count)) return TVM_FAILED;
     return describe(model, model->face.input_count + index, NULL, info);
 }
@@ -99,6 +101,7 @@ static TvmStatus point_views(TvmModel *model, int32_t first, int32_t count,
     for (int32_t argument = first; argument < first + count; argument++) {
         TvmTensor *view = (TvmTensor *)model->views->items[argument].as_object;
         if (check_is_tensor(model, argument)) return TVM_FAILED;
+        if (!tensors) return fail_port(model, argument, "is NULL");
         if (tvm_tensor_point(view, &tensors[argument - first]) == TVM_OK) continue;
         tvm_fail("is not valid: %s", tvm_error_message());
         return fail_port(model, argument, tvm_error_message());

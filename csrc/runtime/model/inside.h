@@ -47,7 +47,15 @@ static inline const DLTensor *tvm_item_tensor(const TvmItem *item) {
     return &item->tensor.header.dl;
 }
 
+/* A host that does not look at what a load returned passes NULL on. */
+static inline TvmStatus tvm_model_expect(const TvmModel *model) {
+    if (model) return TVM_OK;
+    tvm_fail("the model is NULL");
+    return TVM_FAILED;
+}
+
 static inline TvmStatus tvm_model_enter(TvmModel *model) {
+    if (tvm_model_expect(model)) return TVM_FAILED;
     return tvm_call_enter(&model->instance->is_running, model->face.program);
 }
 

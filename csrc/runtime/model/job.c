@@ -121,7 +121,7 @@ static TvmStatus reserve_worker(TvmModel *model) {
 /* ---- Watching ---- */
 
 bool tvm_job_done(TvmJob *job) {
-    if (atomic_load(&job->phase) != RUNNING) return true;
+    if (!job || atomic_load(&job->phase) != RUNNING) return true;
     if (job->pace.is_sliced || job->forks == tvm_platform_fork_count()) return false;
     end_job(job, tvm_fail("%s: the job's thread stayed with the parent process", name_of(job)));
     return true;
@@ -139,6 +139,7 @@ static TvmStatus outcome_of(const TvmJob *job) {
 }
 
 TvmStatus tvm_job_advance(TvmJob *job, double seconds) {
+    if (!job) return tvm_fail("the job is NULL");
     if (!job->pace.is_sliced) {
         return tvm_fail("%s: this job runs on a thread of its own, and needs no advancing",
                         name_of(job));
@@ -156,7 +157,7 @@ TvmStatus tvm_job_advance(TvmJob *job, double seconds) {
 }
 
 TvmStatus tvm_job_wait(TvmJob *job) {
-    if (job->pace.is_sliced) return tvm_job_advance(job, INFINITY);
+    if (!job || job->pace.is_sliced) return tvm_job_advance(job, INFINITY);
     wait_for_worker(job);
     return outcome_of(job);
 }

@@ -210,7 +210,7 @@ TvmModel *tvm_model_new(const TvmObject *compiled) {
 }
 
 TvmModel *tvm_model_clone(const TvmModel *model) {
-    return tvm_model_new(model->compiled);
+    return tvm_model_expect(model) ? NULL : tvm_model_new(model->compiled);
 }
 
 void tvm_model_free(TvmModel *model) {
