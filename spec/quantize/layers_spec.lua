@@ -130,17 +130,17 @@ describe("a quantised model", function()
     assert.is_true(report.errors.chance < 1e-12)
   end)
 
-  it("leaves in float a layer whose data or weights are not finite, or that is tiny", function()
+  it("leaves in float a layer whose data or weights have no range, or that is tiny", function()
     local broken = random({ 16, 32 }, 1)
     broken:set(0, 0, math.huge)
     local x = relay.var("x", { shape = { 1, 32 } })
     local body = relay.tuple({ nn.dense(relay.log(x), random({ 16, 32 }, 2)), nn.dense(x, broken),
-      nn.dense(x, random({ 2, 32 }, 3)), nn.dense(x, random({ 16, 32 }, 4)) })
+      nn.dense(x, random({ 2, 32 }, 3)), nn.dense(x, random({ 16, 32 }, 4)),
+      nn.dense(nn.relu(x - 5), random({ 16, 32 }, 6)) })
     local _, report =
       relay.quantize(relay.module({ main = relay.func({ x }, body) }), random({ 4, 32 }, 5))
-    assert.are.same(
-      { "its data has an infinity or a NaN", "its weights are out of range", "no faster", false },
-      column(report, "reason"))
+    assert.are.same({ "its data has an infinity or a NaN", "its weights are out of range",
+      "no faster", false, "its data was always 0" }, column(report, "reason"))
   end)
 
   it("is calibrated on the state that its samples lead to", function()

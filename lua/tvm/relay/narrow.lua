@@ -39,7 +39,7 @@ local function within(weight, depth)
   local found = is_passed and within(args[1], depth - 1)
   if not found then return nil end
   if is_scaling then
-    found.scale = make.call(op, { found.scale or make.const(1), args[2] })
+    found.scale = make.call(op --[[@as string]], { found.scale or make.const(1), args[2] })
     return extents.same_shape(found.stored.shape, weight.shape) and found or nil
   end
   local scale = found.scale and quantized.moved(weight, args, found.scale)

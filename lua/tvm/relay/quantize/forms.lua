@@ -79,8 +79,8 @@ end
 ---@param args tvm.Value[] Those of its float form.
 ---@return tvm.Value
 function forms.on_floats(layer, args)
-  local call, codes, scales = layer.call, layer.weight.codes, layer.weight.scales
-  scales = scales and along(scales, #codes.shape - 1)
+  local call, codes, vector = layer.call, layer.weight.codes, layer.weight.scales
+  local scales = vector and along(vector, #codes.shape - 1)
   if call.op == "take" then
     local rows = real_of(graph.with_args(call, { codes, args[2] }), call.name)
     return scales and rows * graph.with_args(call, { scales, args[2] }) or rows

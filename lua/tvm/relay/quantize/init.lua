@@ -31,11 +31,12 @@ local function choose_by_weights(plan, given)
   return { is_chosen = is_chosen, steps = {} }
 end
 
-local function drop_unbounded(plan)
+local function drop_without_range(plan)
   for _, point in ipairs(plan.points) do
-    for _, layer in ipairs(point.histogram.is_finite and {} or point.layers) do
-      layer.reason = "its data has an infinity or a NaN"
-    end
+    local seen = point.histogram
+    local reason = not seen.is_finite and "its data has an infinity or a NaN"
+      or seen.low == seen.high and "its data was always 0"
+    for _, layer in ipairs(reason and point.layers or {}) do layer.reason = reason end
   end
 end
 
@@ -51,7 +52,7 @@ function quantize.run(module, given, build)
   local byte_dtype = integer.byte_dtype(targets.create(build.target))
   local plan, kept, count = plan_of(prepare(module, build.params or {}), given), {}, 0
   if given.samples then kept, count = calibrate(plan, given, build) end
-  drop_unbounded(plan)
+  drop_without_range(plan)
   collectgarbage()
   local choice = given.samples and choose(plan, kept, given, build)
     or choose_by_weights(plan, given)

@@ -1,5 +1,6 @@
 -- Compile a graph for this machine with more inputs and outputs, to look inside it.
 
+local bytecode = require("tvm.relay.bytecode")
 local graph = require("tvm.relay.graph")
 local lists = require("tvm.runtime.lists")
 local make = require("tvm.relay.make")
@@ -9,6 +10,7 @@ local relay = require("tvm.relay")
 ---@class tvm.Probe
 ---@field model tvm.Model
 ---@field output_names string[] Of the graph's own outputs.
+---@field package has_known_sizes boolean The shapes of the inputs decide those of the outputs.
 ---@field package out? tvm.Tensors
 ---@field package out_shapes? string
 local Probe = {}
@@ -23,7 +25,7 @@ local function tap_name(position) return "quantize: tap " .. position end
 function Probe.new(func, taps, build)
   local attrs, outputs, names, shown = func.attrs, graph.outputs(func), {}, {}
   for position in ipairs(outputs) do
-    names[position] = (attrs.output_names or {})[position] or "output" .. position - 1
+    names[position] = (attrs.output_names or {})[position] or ("output%d"):format(position - 1)
     shown[names[position]] = true
   end
   local self = { output_names = lists.join(names) }
@@ -37,6 +39,7 @@ function Probe.new(func, taps, build)
     exact = true,
     usage = { state = build.usage and build.usage.state, shown = shown },
   })
+  self.has_known_sizes = not bytecode.is_needed(main) and #self.model.state == 0
   return setmetatable(self, Probe)
 end
 
@@ -46,7 +49,7 @@ function Probe:run(inputs)
   local shapes = table.concat(lists.map(self.model.inputs, function(input)
     return nd.is_tensor(inputs[input.name]) and tostring(inputs[input.name].shape) or ""
   end))
-  local is_same = shapes == self.out_shapes and not self.model.is_on_vm and #self.model.state == 0
+  local is_same = self.has_known_sizes and shapes == self.out_shapes
   self.out, self.out_shapes = self.model:run(inputs, is_same and self.out or nil), shapes
   return self.out
 end

@@ -96,9 +96,7 @@ end
 ---@return tvm.ByteSteps
 return function(histogram, method, percentile)
   local low, high = histogram.low, histogram.high
-  -- Nothing is known of a tensor that was always 0.
-  if low == high then return { scale = 1 / STEPS, zero = CODES // 2 } end
-  if method ~= "minmax" then
+  if method ~= "minmax" and low < high then
     local counts, start, width = histogram:bins()
     local first, last = methods[method](counts, 1 - math.floor(start / width), percentile)
     low = math.min(math.max(low, start + (first - 1) * width), 0)

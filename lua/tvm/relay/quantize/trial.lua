@@ -49,7 +49,7 @@ local count_changes = script.new([[
 ---@field package variables tvm.Value[]
 ---@field package controls table<table, table<string, tvm.Value>> By layer or point, and role.
 ---@field package settings tvm.Tensors The values of those.
----@field package expected table<tvm.KeptSample, tvm.Tensors>
+---@field package expected table<tvm.KeptSample, table<string, table>> The float outputs.
 ---@field package least_signal table<string, number> Scores that are all near 0 need not be precise.
 local Trial = {}
 Trial.__index = Trial

@@ -37,7 +37,8 @@ local rounders = {}
 return function(weight, dtype)
   rounders[dtype] = rounders[dtype]
     or context.default:run(relay.build, relay.module({ main = rounding_graph(dtype) }))
-  local data, rows = constants.data(weight), weight.shape[1]
+  local data = constants.data(weight)
+  local rows = data:dim(0)
   local codes, scales, noise, signal = rounders[dtype](data:reshape({ rows, data.size // rows }))
   return {
     codes = make.const(codes:reshape(weight.shape)),
