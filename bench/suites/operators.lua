@@ -19,7 +19,7 @@ local function mean_timing(results, side)
 end
 
 local function measure(settings, threads, ours, load_peer)
-  local peer, session <close> = load_peer(threads)
+  local peer, _ <close> = load_peer(threads)
   return turns.alternate(settings.quick and 1 or ROUNDS, turns.of(ours, SAMPLE_SECONDS),
     turns.of(peer, SAMPLE_SECONDS))
 end

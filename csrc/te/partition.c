@@ -65,6 +65,9 @@ static void note_wraps(const TvmNest *nest, const TvmStmt *body, TvmVector *cond
         for (int64_t j = 0; j < indices->count && j < axes->count; j++) {
             const TvmFloorModNode *wrap = TVM_AS(FloorMod, tvm_at(indices, j));
             if (!wrap || !tvm_node_equal(wrap->b, TVM_CAST(Var, tvm_at(axes, j))->extent)) continue;
+            /* An axis of a fused loop is such a remainder too, and has no interior. */
+            if (tvm_node_equal(tvm_at(indices, j), tvm_table_get(nest->positions, tvm_at(axes, j))))
+                continue;
             tvm_vector_push(conditions,
                             tvm_and(tvm_le(tvm_int(0), wrap->a), tvm_lt(wrap->a, wrap->b)));
         }

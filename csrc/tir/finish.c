@@ -18,6 +18,7 @@ TvmNode *tvm_tir_finish(TvmNode *func, const TvmTargetNode *target) {
     func = tvm_tir_run_pass("unroll", func, target);
     func = tvm_tir_run_pass("vectorize", func, target);
     func = tvm_tir_run_pass("flatten", func, target);
+    func = tvm_tir_split_tails(func);
     func = tvm_tir_hoist_divisions(func);
     func = tvm_tir_run_pass("expand_maths", func, target);
     return tvm_pool_drain_keeping(mark, func);

@@ -13,6 +13,8 @@ TvmNode *tvm_tir_simplify(TvmNode *func);
 TvmNode *tvm_tir_specialize(TvmNode *func);
 /* Gives each access one offset in place of its indices. */
 TvmNode *tvm_tir_flatten(TvmNode *func);
+/* Gives the peeled tail of an innermost loop a loop of its own. */
+TvmNode *tvm_tir_split_tails(TvmNode *func);
 /* Names each division by an open size at the start of its task. It comes after the last simplify,
  * which would put them back. */
 TvmNode *tvm_tir_hoist_divisions(TvmNode *func);
@@ -46,7 +48,8 @@ TvmNode *tvm_tir_instrument_bound_checkers(TvmNode *func);
 TvmNode *tvm_tir_run_pass(const char *key, TvmNode *func, const TvmTargetNode *target);
 
 /* All the above that remain after te's lowering (which ends with specialize and simplify):
- * serialize_calls, loop_partition, unroll, vectorize, flatten, hoist_divisions, expand_maths. The
+ * serialize_calls, loop_partition, unroll, vectorize, flatten, split_tails, hoist_divisions,
+ * expand_maths. The
  * result is what code generation takes. */
 TvmNode *tvm_tir_finish(TvmNode *func, const TvmTargetNode *target);
 

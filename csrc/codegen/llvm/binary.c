@@ -27,6 +27,20 @@ static const Instruction instructions[] = {
     [TVM_NODE_Or] = {.of_unsigned = LLVMOr},
 };
 
+/* No processor divides vectors of integers. A double's quotient of two 32-bit ones is never rounded
+ * across a whole number, so it truncates to the exact one. */
+static LLVMValueRef divide_as_doubles(TvmEmitter *emitter, LLVMValueRef a, LLVMValueRef b,
+                                      bool is_signed) {
+    LLVMBuilderRef builder = emitter->builder;
+    LLVMTypeRef integers = LLVMTypeOf(a);
+    LLVMTypeRef doubles =
+        LLVMVectorType(LLVMDoubleTypeInContext(emitter->context), LLVMGetVectorSize(integers));
+    LLVMOpcode widen = is_signed ? LLVMSIToFP : LLVMUIToFP;
+    LLVMValueRef quotient = LLVMBuildFDiv(builder, LLVMBuildCast(builder, widen, a, doubles, ""),
+                                          LLVMBuildCast(builder, widen, b, doubles, ""), "");
+    return LLVMBuildCast(builder, is_signed ? LLVMFPToSI : LLVMFPToUI, quotient, integers, "");
+}
+
 LLVMValueRef tvm_emit_binary(TvmEmitter *emitter, const TvmBinaryNode *binary) {
     LLVMBuilderRef builder = emitter->builder;
     TvmNodeKind kind = tvm_kind(&binary->header);
@@ -42,6 +56,13 @@ LLVMValueRef tvm_emit_binary(TvmEmitter *emitter, const TvmBinaryNode *binary) {
         if (is_float) return LLVMBuildFCmp(builder, comparison.of_floats, a, b, "");
         return LLVMBuildICmp(builder, is_signed ? comparison.of_signed : comparison.of_unsigned, a,
                              b, "");
+    }
+    DLDataType dtype = binary->a->dtype;
+    if ((kind == TVM_NODE_Div || kind == TVM_NODE_Mod) && !is_float && dtype.lanes > 1 &&
+        dtype.bits <= 32 && !LLVMIsConstant(b) && emitter->target->vector_bytes >= 16) {
+        LLVMValueRef quotient = divide_as_doubles(emitter, a, b, is_signed);
+        if (kind == TVM_NODE_Div) return quotient;
+        return LLVMBuildSub(builder, a, LLVMBuildMul(builder, quotient, b, ""), "");
     }
     Instruction instruction = instructions[kind];
     LLVMOpcode of_integers = is_signed ? instruction.of_signed : instruction.of_unsigned;

@@ -6,6 +6,7 @@
  *
  * But for exp and log, the transcendental functions of float64 stay as calls, for the C library. */
 #include "ir/register.h"
+#include "ir/scalar.h"
 #include "ir/visit.h"
 #include "tir/maths/functions.h"
 #include "tir/passes.h"
@@ -40,6 +41,11 @@ static TvmExpr *expand_float32(TvmFormula *formula, TvmIntrinsic intrinsic, TvmE
     }
 }
 
+static bool is_capped_at_zero(const TvmExpr *x) {
+    TvmScalar cap;
+    return TVM_IS(Min, x) && tvm_constant_value(tvm_as_binary(x)->b, &cap) && cap.as_float <= 0;
+}
+
 static TvmExpr *expand_call(TvmExpr *expr) {
     const TvmCallNode *call = TVM_AS(Call, expr);
     if (!call) return expr;
@@ -47,6 +53,9 @@ static TvmExpr *expand_call(TvmExpr *expr) {
     if (!is_transcendental && call->intrinsic != TVM_CALL_INTEGER_POWER) return expr;
     TvmFormula formula = tvm_formula();
     TvmExpr *x = tvm_step(&formula, "x", tvm_at(call->args, 0));
+    if (call->intrinsic == TVM_CALL_EXP && expr->dtype.bits == 32 &&
+        is_capped_at_zero(tvm_at(call->args, 0)))
+        return tvm_formula_close(&formula, tvm_exp_of_negative(&formula, x));
     TvmExpr *y = call->args->count > 1 ? tvm_at(call->args, 1) : NULL;
     TvmExpr *result = is_transcendental
                           ? (expr->dtype.bits == 32 ? expand_float32 : expand_any_width)(

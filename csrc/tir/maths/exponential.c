@@ -61,6 +61,14 @@ static TvmExpr *remainder_after(TvmFormula *formula, TvmExpr *x, TvmExpr *n) {
 static const double EXP_LOWEST = -104, EXP_HIGHEST = 90;
 static const double FLOAT64_EXP_LOWEST = -746, FLOAT64_EXP_HIGHEST = 711;
 
+/* For x <= 0 one factor does: 2^(n + 64) is in range, and the polynomial holds the 2^-64. */
+TvmExpr *tvm_exp_of_negative(TvmFormula *formula, TvmExpr *x) {
+    x = tvm_step(formula, "x", tvm_at_least(tvm_step(formula, "x", x), EXP_LOWEST));
+    Rounded rounded = round_product(formula, x, M_LOG2E, FLOAT32_BIAS + 64);
+    TvmExpr *mantissa = TVM_POLYNOMIAL(remainder_after(formula, x, rounded.n), EXP, 0x1p-64);
+    return tvm_mul(mantissa, power_of_two(x, rounded.bits));
+}
+
 TvmExpr *tvm_expand_exp(TvmFormula *formula, TvmExpr *x) {
     bool is_wide = x->dtype.bits == 64;
     x = tvm_step(formula, "x", tvm_at_most(x, is_wide ? FLOAT64_EXP_HIGHEST : EXP_HIGHEST));
@@ -73,14 +81,6 @@ TvmExpr *tvm_expand_exp(TvmFormula *formula, TvmExpr *x) {
     TvmExpr *mantissa = is_wide ? TVM_POLYNOMIAL(r, FLOAT64_EXP, 1) : TVM_POLYNOMIAL(r, EXP, 1);
     return tvm_mul(tvm_mul(mantissa, power_of_two(x, half)),
                    power_of_two(x, tvm_sub(rounded.bits, half)));
-}
-
-/* For x <= 0 one factor does: 2^(n + 64) is in range, and the polynomial holds the 2^-64. */
-static TvmExpr *exp_of_negative(TvmFormula *formula, TvmExpr *x) {
-    x = tvm_step(formula, "x", tvm_at_least(tvm_step(formula, "x", x), EXP_LOWEST));
-    Rounded rounded = round_product(formula, x, M_LOG2E, FLOAT32_BIAS + 64);
-    TvmExpr *mantissa = TVM_POLYNOMIAL(remainder_after(formula, x, rounded.n), EXP, 0x1p-64);
-    return tvm_mul(mantissa, power_of_two(x, rounded.bits));
 }
 
 TvmExpr *tvm_wide_exp(TvmFormula *formula, TvmExpr *x) {
@@ -102,7 +102,7 @@ TvmExpr *tvm_wide_expm1(TvmFormula *formula, TvmExpr *x) {
 TvmExpr *tvm_expand_sigmoid(TvmFormula *formula, TvmExpr *x) {
     TvmExpr *one = tvm_real_like(x, 1);
     TvmExpr *negative = tvm_negate(tvm_apply(TVM_CALL_ABS, x));
-    TvmExpr *e = x->dtype.bits == 32 ? exp_of_negative(formula, negative)
+    TvmExpr *e = x->dtype.bits == 32 ? tvm_exp_of_negative(formula, negative)
                                      : tvm_expand_exp(formula, tvm_step(formula, "x", negative));
     e = tvm_step(formula, "e", e);
     return tvm_div(tvm_select(tvm_lt(x, tvm_real_like(x, 0)), e, one), tvm_add(e, one));
@@ -130,7 +130,7 @@ TvmExpr *tvm_expand_erf(TvmFormula *formula, TvmExpr *x) {
     TvmExpr *near = tvm_fma(TVM_POLYNOMIAL(square, ERF_NEAR, 1), size, size);
     near = tvm_step(formula, "near", near);
     TvmExpr *t = tvm_step(formula, "t", tvm_sub(size, one));
-    TvmExpr *far = tvm_sub(one, exp_of_negative(formula, TVM_POLYNOMIAL(t, LOG_ERFC, 1)));
+    TvmExpr *far = tvm_sub(one, tvm_exp_of_negative(formula, TVM_POLYNOMIAL(t, LOG_ERFC, 1)));
     far = tvm_step(formula, "far", far);
     return tvm_times_sign(tvm_select(tvm_lt(size, one), near, far), x);
 }

@@ -11,6 +11,7 @@
 
 /* Of float32; exp, sigmoid and log also of float64. */
 TvmExpr *tvm_expand_exp(TvmFormula *formula, TvmExpr *x);
+TvmExpr *tvm_exp_of_negative(TvmFormula *formula, TvmExpr *x); /* for x <= 0, or NaN */
 TvmExpr *tvm_expand_sigmoid(TvmFormula *formula, TvmExpr *x);
 TvmExpr *tvm_expand_tanh(TvmFormula *formula, TvmExpr *x);
 TvmExpr *tvm_expand_erf(TvmFormula *formula, TvmExpr *x);

@@ -9,16 +9,20 @@ local IN_FLIGHT = 4
 
 ---A lone sum is cut into parts of about this many terms, for threads. The parts are the same for
 ---any number of threads, and so is the result.
-local TERMS_PER_PART = 1 << 15
+local TERMS_PER_PART, PART_GRAIN = 1 << 15, 256
 
 local dot = {}
 
 ---@param formula tvm.Formula Of a stage with one element, whose sum is one loop.
 local function schedule_in_parts(formula, terms)
   local stage = formula.stage
-  local part = stage:split(terms, TERMS_PER_PART)
+  local count, size = Formula.constant_extent(terms), TERMS_PER_PART
+  -- The last part takes as long as any other, so they are made nearly equal.
+  if count then size = (count // math.ceil(count / size) // PART_GRAIN + 1) * PART_GRAIN end
+  local part = stage:split(terms, size)
   local partial = stage.schedule[stage.schedule:rfactor(stage.tensor, part)]
-  local task, member = partial:axes(), partial:reduce_axes()
+  local task = partial:axes()
+  local member = Formula.separate({ partial:reduce_axes() }, Formula.is_long)[1]
   local _, lane = partial:split(member, IN_FLIGHT * formula.lanes)
   partial:vectorize(lane):partition(task):parallel(task)
 end

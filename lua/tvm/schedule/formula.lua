@@ -22,6 +22,7 @@ local TYPICAL_OPEN_SIZE = 512
 ---@field lanes integer How many of those fill a vector register.
 ---@field is_open table<tvm.Axis, boolean> For each of `axes`: it, or what it is a band of, is open.
 ---@field is_root boolean It is not inside another stage's loops, so it may use threads.
+---@field step? tvm.Axis Of a scan's cell, whose weights may be packed once for all steps.
 local Formula = {
   ---A gather is a few instructions for each lane, so a wider one is only more code.
   MOST_GATHERED_LANES = 16,
@@ -96,6 +97,7 @@ end
 local function interior(index)
   local kind = ir.kind(index)
   if wraps_around(index) then return index.a end
+  if kind == "Select" and #ir.collect(index.condition, "Read") == 0 then return index.if_true end
   if kind ~= "Min" and kind ~= "Max" then return index end
   if #axes_in(index.b) == 0 then return interior(index.a) end
   return #axes_in(index.a) == 0 and interior(index.b) or index
@@ -163,6 +165,22 @@ function Formula:is_only_read(read)
     if other.tensor == read.tensor and other ~= read then return false end
   end
   return #ir.collect(read, "Read") == 1
+end
+
+local function is_state(cell, tensor)
+  for _, state in ipairs(cell:state().host.op.states) do
+    if state == tensor then return true end
+  end
+  return false
+end
+
+---Whether a read may be given a copy of its tensor, made before the stage's loops.
+---@param read tvm.Expr
+---@return boolean
+function Formula:may_pack(read)
+  local is_weight = self.step ~= nil and ir.kind(read.tensor.op) == "PlaceholderOp"
+    and not ir.mentions(read, self.step) and not is_state(self.stage, read.tensor)
+  return (self.is_root or is_weight) and self:is_only_read(read)
 end
 
 ---Whether the edges of the axis are special: padded, clamped, or wrapped around.
@@ -248,7 +266,13 @@ function Formula.new(stage, target, inner)
   local body = inner and ir.substitute(state.body, inner) or state.body
   local reduce = ir.collect(body, "Reduce")[1]
   local reads = ir.collect(reduce or body, "Read")
-  local element_bytes = widest_bytes((reduce or body).dtype, reads)
+  local stored_axes = long_loops(state.storage)
+  local row = not reduce and stored_axes[#stored_axes]
+  -- A read that is the same all along a long row, such as a gather's index, is no vector.
+  local vectors = Formula.separate(reads, function(read)
+    return not row or Formula.count({ row }) < target.vector_bytes or ir.mentions(read, row)
+  end)
+  local element_bytes = widest_bytes((reduce or body).dtype, vectors)
   local is_open = {}
   for _, axis in ipairs(state.axis) do
     is_open[inner and inner[axis] or axis] = not Formula.constant_extent(axis)
@@ -260,7 +284,7 @@ function Formula.new(stage, target, inner)
     body = body,
     reduce = reduce,
     axes = long_loops(state.axis),
-    stored_axes = long_loops(state.storage),
+    stored_axes = stored_axes,
     reduce_axes = long_loops(state.reduce_axis),
     reads = reads,
     element_bytes = element_bytes,

@@ -17,6 +17,8 @@ local transpose = require("tvm.schedule.transpose")
 local window = require("tvm.schedule.window")
 local winograd = require("tvm.schedule.winograd.schedule")
 
+local LEAST_PACKED_ROWS = 4
+
 local schedule = {}
 
 ---Schedule a stage's own loops, and nothing else.
@@ -29,12 +31,26 @@ local function schedule_loops(formula)
   if choice then (choice.is_reduced and dot or window).schedule(formula, choice) end
 end
 
----A cell of a scan computes one step at a time.
+---A cell of a scan computes one step at a time. Weights that many rows share are packed before it.
 ---@param stage tvm.Stage
 ---@param target tvm.Target
-local function schedule_cell(stage, target)
+---@param flow tvm.StageFlow
+local function schedule_cell(stage, target, flow)
   local time = stage:axes()
-  schedule_loops(Formula.new(stage, target, { [time] = select(2, stage:split(time, 1)) }))
+  local _, step = stage:split(time, 1)
+  local formula = Formula.new(stage, target, { [time] = step })
+  local rows = #formula.reduce_axes > 0 and #formula.axes > 1
+    and Formula.constant_extent(formula.axes[1]) or 0
+  formula.step = rows >= LEAST_PACKED_ROWS and step or nil
+  local choice = formula.step and lanes.choose(formula)
+  if not (choice and choice.is_shared and not choice.is_reduced and #choice.vectors == 1
+    and #choice.scattered == 1 and not choice.is_gathered) then
+    formula.step = nil
+    return schedule_loops(formula)
+  end
+  local packed = Formula.new(contraction.schedule_band(formula, choice, flow), target)
+  pipeline.align_rows(packed)
+  schedule_loops(packed)
 end
 
 ---@param formula tvm.Formula
@@ -87,7 +103,7 @@ function schedule.automatic(outputs, target)
     local state = states[position]
     local is_left = state.body and not state.is_inlined and not is_done[state.tensor]
     if is_left and state.host then
-      schedule_cell(result[state.tensor], target)
+      schedule_cell(result[state.tensor], target, flow)
     elseif is_left then
       local formula = Formula.new(result[state.tensor], target)
       for _, stage in ipairs(winograd.apply(formula, flow) or schedule_root(formula, flow)) do

@@ -8,6 +8,7 @@ local Formula = require("tvm.schedule.formula")
 local arith = require("tvm.arith")
 local ir = require("tvm.ir")
 local lists = require("tvm.runtime.lists")
+local stencil = require("tvm.schedule.stencil")
 local te = require("tvm.te")
 
 local inline = {
@@ -110,6 +111,7 @@ local function should_inline(schedule, state, readers)
       or not ends_epilogue(schedule, state)
   end
   if is_view(state.body) and ir.kind(state.body) ~= "Cast" then return true end
+  if only and stencil.absorbs(state, only, reads_of(only, tensor)) then return true end
   for _, reader in ipairs(readers) do
     if is_contracted(reader, tensor) then return false end
   end

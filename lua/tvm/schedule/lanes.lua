@@ -8,7 +8,7 @@ local Formula = require("tvm.schedule.formula")
 local lists = require("tvm.runtime.lists")
 
 -- Rough costs in cycles.
-local VECTOR_OPERATION, GATHERED_LANE, COMBINING_LANES = 0.5, 0.75, 6
+local VECTOR_OPERATION, GATHERED_LANE, SHUFFLED_PAIR, COMBINING_LANES = 0.5, 0.75, 1.5, 6
 ---What an open size is taken to be where a wrong guess would cost most if it is small.
 local SMALL_BATCH = 4
 local MOST_NARROW_COLUMNS = 8
@@ -58,11 +58,11 @@ local function evaluate(formula, axis, width)
     table.insert(stride == 0 and choice.scalars or choice.vectors, read)
     if stride ~= 0 and stride ~= 1 then
       table.insert(choice.scattered, read)
-      local is_packable = formula.is_root and Formula.stride(read, axis)
-        and formula:is_only_read(read)
+      local is_packable = Formula.stride(read, axis) and formula:may_pack(read)
       local reuse = is_packable and reuse_of(formula, axis, read) or 1
-      choice.is_gathered = choice.is_gathered or reuse <= 1
-      per_vector = per_vector + GATHERED_LANE * width / reuse
+      local is_shuffled = reuse <= 1 and stride == 2 and axis == formula.axes[#formula.axes]
+      choice.is_gathered = choice.is_gathered or reuse <= 1 and not is_shuffled
+      per_vector = per_vector + (is_shuffled and SHUFFLED_PAIR or GATHERED_LANE * width / reuse)
     end
   end
   for _, other in ipairs(other_axes(formula, axis)) do

@@ -71,7 +71,7 @@ function kernel.define(inputs, outputs, text, settings)
   end
   local body = body_of(syntax, buffers, {
     what = "a te.kernel", name = name, env = settings.env, input_count = #inputs,
-    cleared = { table.unpack(buffers, #inputs + 1) },
+    cleared = settings.zeroed == false and {} or { table.unpack(buffers, #inputs + 1) },
   })
   local func = ir.make("PrimFunc", { name = name, params = buffers, body = body })
   local results = {}

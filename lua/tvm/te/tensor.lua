@@ -173,6 +173,7 @@ end
 ---@field name? string Of the script, in messages.
 ---@field dtype? string|string[] Of all the outputs, or of each; float32 by default.
 ---@field env? table<string, any> Constants, sizes and scalar variables, by name.
+---@field zeroed? boolean False if the function writes every element before it reads it.
 
 ---The tensors that plain loops fill. They start as zeros.
 ---@param shapes any[] One output's shape, or a list of shapes.
@@ -182,7 +183,7 @@ end
 ---@return tvm.TeTensor ...
 function tensor.kernel(shapes, inputs, text, given)
   local settings = options.check("te.kernel", given,
-    { name = "string", dtype = "string|table", env = "table" })
+    { name = "string", dtype = "string|table", env = "table", zeroed = "boolean" })
   if type(shapes) ~= "table" or type(shapes[1]) ~= "table" then shapes = { shapes } end
   local outputs, dtypes = {}, type(settings.dtype) == "table" and settings.dtype
   if dtypes and #dtypes ~= #shapes then

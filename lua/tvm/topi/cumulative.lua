@@ -47,7 +47,7 @@ for name, row in pairs({
       local text = running_text(#x.shape, shapes.position(attrs.axis, #x.shape), attrs, row.body)
       local dtype = row.dtype or dtypes.working(x.dtype)
       local totals = te.kernel(x.shape, { x }, text,
-        { name = name, dtype = dtype, env = { IDENTITY = row.identity } })
+        { name = name, dtype = dtype, zeroed = false, env = { IDENTITY = row.identity } })
       if dtype == x.dtype then return totals end
       return (operator.apply("cast", { totals }, { dtype = x.dtype }))
     end,

@@ -48,7 +48,7 @@ loops.HEAP = [[
     local moved = heap[at]
     while 2 * at + 1 < size do
       local child = 2 * at + 1
-      if child + 1 < size and before(heap[child], heap[child + 1]) then child = child + 1 end
+      if child + 1 < size then child = child + (before(heap[child], heap[child + 1]) and 1 or 0) end
       if not before(moved, heap[child]) then break end
       heap[at] = heap[child]
       at = child

@@ -36,6 +36,12 @@ local SCATTER = [[
 ---@param target string[] Where the update at `loops.index` goes.
 local function combine(x, indices, updates, target, reduction)
   local own, rank = loops.index(#x.shape), #updates.shape
+  -- Where rows go to rows, their places are found once, and they move as vectors.
+  local is_by_row = #target > 1 and target[#target] == "i" .. rank
+    and not table.concat(target, " ", 1, #target - 1):find("i" .. rank .. "%f[%D]")
+  local places, names = shapes.slice(target, 1, #target - 1), {}
+  for position in ipairs(places) do names[position] = "place" .. position end
+  if is_by_row then target = shapes.join(names, { target[#target] }) end
   local new = loops.element("updates", loops.index(rank))
   local update = loops.store("out", target, new)
   if reduction ~= "none" then
@@ -44,8 +50,13 @@ local function combine(x, indices, updates, target, reduction)
       loops.store("out", target, formula))
   end
   local copy = loops.over("x", #own, loops.store("out", own, loops.element("x", own)))
-  local text = SCATTER:format(copy, loops.over("updates", rank, update))
-  return te.kernel(x.shape, { x, indices, updates }, text, { name = "scatter", dtype = x.dtype })
+  if is_by_row then
+    update = ("local %s = %s; for i%d in range(updates:dim(%d)) do %s end"):format(
+      table.concat(names, ", "), table.concat(places, ", "), rank, rank - 1, update)
+  end
+  local text = SCATTER:format(copy, loops.over("updates", is_by_row and rank - 1 or rank, update))
+  return te.kernel(x.shape, { x, indices, updates }, text,
+    { name = "scatter", dtype = x.dtype, zeroed = false })
 end
 
 -- The original element counts as one of those averaged.

@@ -2,67 +2,20 @@
 -- NaN is greater than every number and equal to itself, and the two zeros are equal.
 
 local dtypes = require("tvm.topi.dtypes")
-local loops = require("tvm.topi.loops")
 local operator = require("tvm.topi.operator")
+local order_of = require("tvm.topi.order")
 local shapes = require("tvm.topi.shapes")
 local te = require("tvm.te")
 local tir = require("tvm.tir")
 
----An int64 that is ordered as the element is.
+---An integer that is ordered as the element is: an int32 if that has room, or else an int64.
 local function key_of(value)
-  if value.dtype == "uint64" then return value:astype("int64") ~ math.mininteger end
-  if not dtypes.is_float(value.dtype) then return value:astype("int64") end
-  local magnitude = tir.reinterpret("int64", value:astype("float64")) & math.maxinteger
-  return tir.if_then_else(tir.isnan(value), math.maxinteger,
+  local dtype = dtypes.bits(value.dtype) > 32 and "int64" or "int32"
+  if value.dtype == "u" .. dtype then return value:astype(dtype) ~ tir.min_value(dtype) end
+  if not dtypes.is_float(value.dtype) then return value:astype(dtype) end
+  local magnitude = tir.reinterpret(dtype, dtypes.widen(value)) & tir.max_value(dtype)
+  return tir.if_then_else(tir.isnan(value), tir.max_value(dtype),
     tir.if_then_else(value:lt(0), -magnitude, magnitude))
-end
-
--- A heap finds the first items: it holds those so far, with the last of them on top. Runs of
--- doubling length are then merged.
-local ORDER = "function(keys, order)" .. loops.HEAP .. [[
-  local count, width = order:dim(1), keys:dim(2)
-  for row in parallel(#keys) do
-    local chosen, items = order[row], keys[row]
-    local function before(a, b)
-      for part in range(width) do
-        if items[a][part] ~= items[b][part] then return items[a][part] < items[b][part] end
-      end
-      return a < b
-    end
-    for item in range(count) do chosen[item] = item end
-    if count > 0 and count < #items then
-      make_heap(chosen, count, before)
-      for item in range(count, #items) do
-        if before(item, chosen[0]) then
-          chosen[0] = item
-          sift(chosen, 0, count, before)
-        end
-      end
-    end
-    local runs, length = allocate({ count }, "int64"), 1
-    while length < count do
-      for at in range(count) do runs[at] = chosen[at] end
-      local at = 0
-      while at < count do
-        local middle, stop = math.min(at + length, count), math.min(at + 2 * length, count)
-        local left, right = at, middle
-        while at < stop do
-          if right < stop and (left == middle or before(runs[right], runs[left])) then
-            chosen[at], right = runs[right], right + 1
-          else
-            chosen[at], left = runs[left], left + 1
-          end
-          at = at + 1
-        end
-      end
-      length = 2 * length
-    end
-  end
-end]]
-
----For keys { rows, items, parts }, the places of each row's first `count` items.
-local function order_of(keys, count)
-  return te.kernel({ keys:dim(0), count }, { keys }, ORDER, { name = "sort", dtype = "int64" })
 end
 
 ---The element at a place on one axis, and at an offset among all the other axes.

@@ -5,7 +5,7 @@
 --
 -- Each value is rewritten to a tvm.Deferred: a new value, and a transpose that it still needs. A
 -- transpose becomes a call only where an operator cannot work without it. FoldConstant absorbs
--- those that land on constants.
+-- those that land on constants. A light operator with no convolution around it may stay as it is.
 
 local Deferred = require("tvm.relay.deferred")
 local access = require("tvm.relay.access")
@@ -22,6 +22,8 @@ local shapes = require("tvm.topi.shapes")
 local signature = require("tvm.relay.signature")
 
 local IS_LAYOUT = { channels_first = true, channels_last = true }
+
+local LEAST_PLANE_ROW, MOST_PLANE_TERMS = 16, 32
 
 local function settled(operands)
   local args = {}
@@ -63,6 +65,24 @@ local function convert_spatial(call, operands, wanted)
     rest[position] = Deferred.new(operands[position + 1]:stored_for(permutation, call.name))
   end
   return data:like(on_stored(call, shapes.join({ data }, rest), { layout = wanted }))
+end
+
+local function is_light_convolution(call)
+  if not call.op:find("^nn%.conv%dd$") or call.dtype ~= "float32" then return false end
+  for _, stride in ipairs(shapes.dims(signature.of(call).attrs.strides, "strides")) do
+    if stride ~= 1 then return false end
+  end
+  local terms = shapes.product(shapes.slice(call.args[2].shape, 2))
+  return math.type(terms) == "integer" and terms <= MOST_PLANE_TERMS
+end
+
+---Whether an operator does too little with each element to pay for two transposes, and has long
+---rows to make vectors of as it is.
+local function suits_planes(call, data)
+  local is_light = call.op:find("pool") or call.op == "image.resize"
+    or call.op == "nn.instance_norm" or is_light_convolution(call)
+  local row = call.args[1].shape[#call.shape]
+  return is_light and not data:is_pending() and not (math.type(row) and row < LEAST_PLANE_ROW)
 end
 
 ---The operand whose transpose the result of several should take over. Transposing the others to
@@ -182,14 +202,15 @@ local function convert_dense(call, operands, deferred)
 end
 
 ---@return tvm.Deferred? result Nil if the call must have its operands as they were.
-local function convert(call, operands, deferred, layouts)
+local function convert(call, operands, deferred, layouts, is_before_layer)
   local known, kind = signature.of(call), access.of(call)
   if not known or #known.outputs > 1 or call.is_constant then return nil end
   local permutation = rearrange.permutation_of(call)
   if permutation then return operands[1]:transposed(permutation, call.name) end
   local own, wanted = known.attrs.layout, not layouts and "channels_last" or layouts[known.op]
   if IS_LAYOUT[own] and wanted and own ~= wanted and #known.shape > 2 then
-    return convert_spatial(call, operands, wanted)
+    local stays = not layouts and not is_before_layer and suits_planes(call, operands[1])
+    return not stays and convert_spatial(call, operands, wanted) or nil
   end
   if kind.is_reshape then return operands[1]:reshaped(known.shape, call.name) end
   if kind.is_pointwise then return convert_pointwise(call, operands) end
@@ -199,11 +220,25 @@ local function convert(call, operands, deferred, layouts)
   return rule and operands[1]:is_pending() and rule(call, operands, known.attrs) or nil
 end
 
+---The values that a convolution depends on.
+local function find_before_layers(flow)
+  local found = {}
+  for position = #flow.order, 1, -1 do
+    local value = flow.order[position]
+    local known = signature.of(value)
+    if found[value] or known and known.op:find("conv%dd") then
+      for _, arg in ipairs(flow.args[value]) do found[arg] = true end
+    end
+  end
+  return found
+end
+
 local function convert_layout(func, layouts)
   local flow, deferred = graph.dataflow(func), {}
+  local is_before_layer = find_before_layers(flow)
   for _, value in ipairs(flow.order) do
     local operands = graph.look_up(flow.args[value], deferred)
-    deferred[value] = convert(value, operands, deferred, layouts)
+    deferred[value] = convert(value, operands, deferred, layouts, is_before_layer[value])
       or Deferred.new(graph.with_args(value, settled(operands)))
   end
   return graph.with_outputs(func, flow, settled(graph.look_up(flow.outputs, deferred)))

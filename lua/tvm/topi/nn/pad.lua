@@ -70,7 +70,12 @@ local function repeating(x, before, after, source)
   return shapes.compute("pad", padded_shape(x, before, after), function(index)
     for position, part in pairs(kept) do
       local place = index[position] - before[position] - part.first
-      index[position] = part.first + source(place, part.length)
+      local repeated = source(place, part.length)
+      -- A schedule finds the interior by a clamp or by this test, but not within a remainder.
+      if source ~= pad.sources.edge then
+        repeated = tir.if_then_else(tir.all(place:ge(0), place:lt(part.length)), place, repeated)
+      end
+      index[position] = part.first + repeated
     end
     return shapes.read(x, index)
   end)

@@ -8,6 +8,9 @@ local shapes = require("tvm.topi.shapes")
 local te = require("tvm.te")
 local tir = require("tvm.tir")
 
+-- Storing a stage and loading it again, in taps.
+local STAGE_COST = 2
+
 -- `reduce` makes one output from a tap's value, the tap's axes, and the output's index.
 local function slide(name, data, window, padding_value, reduce)
   local padded = window:pad(data, padding_value)
@@ -23,10 +26,24 @@ local function lowest(dtype)
   return dtypes.is_float(dtype) and -tir.infinity(dtype) or tir.min_value(dtype)
 end
 
-local function max_pool(data, window)
+local function peaks_of(data, window)
   return slide("max_pool", data, window, lowest(data.dtype), function(value, taps)
     return te.max(dtypes.widen(value), { axis = taps }):astype(data.dtype)
   end)
+end
+
+-- Large windows that overlap share their lines' maxima, so they go one axis at a time.
+local function max_pool(data, window)
+  local whole, apart = 1, 0
+  for _, axis in ipairs(window.axes) do
+    if math.type(axis.taps) ~= "integer" or math.type(axis.stride) ~= "integer" then
+      return peaks_of(data, window)
+    end
+    whole, apart = whole * axis.taps, apart * axis.stride + axis.taps + STAGE_COST
+  end
+  if whole <= apart then return peaks_of(data, window) end
+  for number = 1, #window.axes do data = peaks_of(data, window:along(number)) end
+  return data
 end
 
 local function avg_pool(data, window, attrs)

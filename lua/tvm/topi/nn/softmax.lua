@@ -7,6 +7,13 @@ local shapes = require("tvm.topi.shapes")
 local te = require("tvm.te")
 local tir = require("tvm.tir")
 
+-- A longer row leaves the cache, and its powers are then computed again sooner than fetched.
+local MOST_STORED = 1 << 17
+
+-- A NaN reaches every result through the sum, so the maximum need not pay to keep it.
+local greatest = te.comm_reducer(function(a, b) return tir.if_then_else(b:lt(a), a, b) end,
+  function(dtype) return -tir.infinity(dtype) end, { name = "greatest" })
+
 -- `finish` takes the reduction, and each element less the maximum and the exp of that. It gives the
 -- function that makes an element of the result.
 local function define(name, finish, bound_peak)
@@ -16,12 +23,15 @@ local function define(name, finish, bound_peak)
     compute = function(x, attrs)
       local reduction = Reduction.new(x.shape, attrs.axis)
       local function element(index) return dtypes.widen(shapes.read(x, index)) end
-      local peak = reduction:compute(name .. "_max", te.max, element, bound_peak)
+      local peak = reduction:compute(name .. "_max", greatest, element, bound_peak)
       local function shifted(index) return element(index) - reduction:read(peak, index) end
-      local exp = shapes.compute(name .. "_exp", x.shape, function(index)
-        return tir.exp(shifted(index))
+      -- The cap changes no value, and gives exp a shorter formula.
+      local function power(index) return tir.exp(tir.min(shifted(index), 0)) end
+      local powers = (te.constant_value(reduction.count) or 0) <= MOST_STORED
+        and shapes.compute(name .. "_exp", x.shape, power)
+      local result = finish(reduction, shifted, function(index)
+        return powers and shapes.read(powers, index) or power(index)
       end)
-      local result = finish(reduction, shifted, function(index) return shapes.read(exp, index) end)
       return shapes.compute(name, x.shape, function(index) return result(index):astype(x.dtype) end)
     end,
   })
@@ -29,11 +39,10 @@ end
 
 local function normalizing(least_total)
   return function(reduction, _, exp)
-    local totals = reduction:compute("softmax_sum", te.sum, exp)
-    return function(index)
-      local total = reduction:read(totals, index)
-      return exp(index) / (least_total and tir.max(total, least_total) or total)
-    end
+    local shares = reduction:compute("softmax_share", te.sum, exp, function(total)
+      return 1 / (least_total and tir.max(total, least_total) or total)
+    end)
+    return function(index) return exp(index) * reduction:read(shares, index) end
   end
 end
 

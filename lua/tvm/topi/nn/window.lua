@@ -143,6 +143,18 @@ function Window:map(value)
   return values
 end
 
+---The window of one axis alone, on data whose earlier axes are already done.
+---@param number integer
+---@return tvm.Window
+function Window:along(number)
+  local axes = self:map(function(axis, index)
+    local size = index < number and axis.count or axis.size
+    return index == number and axis or { size = size, count = size, taps = 1, stride = 1,
+      dilation = 1, before = 0, after = 0, overhang = 0 }
+  end)
+  return setmetatable({ layout = self.layout, axes = axes }, Window)
+end
+
 ---The shape of the output.
 ---@param batch tvm.Dim
 ---@param channels tvm.Dim

@@ -64,8 +64,8 @@ composite.define("qnn.requantize", {
 -- Gives uint8 data, and the scale and zero point that span its values and 0.
 composite.define("qnn.dynamic_quantize", {
   expand = function(ops, x)
-    local low = ops:call("minimum", { ops:call("min", { x }), 0 })
-    local span = ops:subtract(ops:call("maximum", { ops:call("max", { x }), 0 }), low)
+    local low, high = ops:call("qnn.range", { ops:call("reshape", { x }, { newshape = { -1 } }) })
+    local span = ops:subtract(high, low)
     local scale = ops:call("where", { ops:call("equal", { span, 0 }), 1, ops:divide(span, 255) })
     local steps = ops:divide(ops:call("negative", { low }), scale)
     local zero_point = ops:call("qnn.round", { steps, ops:full({}, 0, "uint8") })

@@ -1,8 +1,28 @@
--- Quantising to int8 by the data's own range, as TFLite's dynamic-range layers do on each run.
+-- Quantising by the data's own range, as dynamic-range layers do on each run.
 
 local composite = require("tvm.topi.composite")
 local dtypes = require("tvm.topi.dtypes")
 local operator = require("tvm.topi.operator")
+local shapes = require("tvm.topi.shapes")
+local te = require("tvm.te")
+local tir = require("tvm.tir")
+
+local extremes = te.comm_reducer(function(a, b) return tir.min(a[1], b[1]), tir.max(a[2], b[2]) end,
+  function(dtype) return tir.const(0, dtype), tir.const(0, dtype) end,
+  { name = "extremes", commutative = true })
+
+-- The least and the greatest of a vector's elements and 0, in one pass.
+operator.define("qnn.range", {
+  check = function(x)
+    dtypes.expect("float", x)
+    shapes.expect(x, { false }, "the data")
+  end,
+  compute = function(x)
+    local place = te.reduce_axis({ 0, x:dim(0) }, { name = "k" })
+    return te.compute({}, function() return extremes({ x(place), x(place) }, { axis = place }) end,
+      { name = "range" })
+  end,
+})
 
 local function unless_empty(ops, span, value, otherwise)
   return ops:call("where", { ops:call("equal", { span, 0 }), otherwise, value })

@@ -8,64 +8,102 @@ local operator = require("tvm.topi.operator")
 local shapes = require("tvm.topi.shapes")
 local te = require("tvm.te")
 
--- With LINKS, these loops do not pool, but pass each pixel that a result is made of, and its
--- weight, to `link`. That serves the gradients.
+-- For the gradients, ALIGN_LINKS and POOL with LINKS do not pool, but pass each pixel that a result
+-- is made of, and its weight, to `link`.
 
--- The "max" mode is ONNX's: the largest of the four weighted pixels of any sample.
-local ALIGN = [[
-  local height, width = data:dim(2), data:dim(3)
+-- `each_pixel` passes the four neighbours of each sample of a bin, with their weights, to `visit`,
+-- and calls `miss` for a sample outside the image. It gives the number of samples.
+local SAMPLES = [[
   local function bins(first, last, count)
     local span = (last - first) * spatial_scale
     if not half_pixel then span = math.max(span, 1) end
     local samples = sample_ratio > 0 and sample_ratio or math.ceil(span / count)
-    return first * spatial_scale - (half_pixel and 0.5 or 0), span / count, samples
+    assert(samples <= MOST_SAMPLES, "a region is too large")
+    return first * spatial_scale - (half_pixel and 0.5 or 0), span / count, math.max(samples, 0)
   end
   local function neighbours(place, size)
     local inside = math.min(math.max(place, 0), size - 1)
     local low = math.floor(inside)
     return low, math.min(low + 1, size - 1), inside - low
   end
-  for r in %s(#regions) do
-    local b = math.floor(regions[r][0])
-    local image = data[b]
-    local top, tall, rows = bins(regions[r][2], regions[r][4], pooled:dim(2))
-    local left, wide, columns = bins(regions[r][1], regions[r][3], pooled:dim(3))
-    assert(rows <= MOST_SAMPLES and columns <= MOST_SAMPLES, "a region is too large")
-    for c in range(#image) do
-      for y in range(pooled:dim(2)) do
-        for x in range(pooled:dim(3)) do
-          local total, peak, best_i, best_j, best_weight = 0, -math.huge, 0, 0, 0
+  local function each_pixel(region, y, x, visit, miss)
+    local top, tall, rows = bins(region[2], region[4], pooled_height)
+    local left, wide, columns = bins(region[1], region[3], pooled_width)
+    for i in range(rows) do
+      for j in range(columns) do
+        local down = top + (y + (i + 0.5) / rows) * tall
+        local across = left + (x + (j + 0.5) / columns) * wide
+        if down >= -1 and down <= height and across >= -1 and across <= width then
+          local upper, lower, v = neighbours(down, height)
+          local first, second, u = neighbours(across, width)
+          visit(upper, first, (1 - v) * (1 - u), rows * columns)
+          visit(upper, second, (1 - v) * u, rows * columns)
+          visit(lower, first, v * (1 - u), rows * columns)
+          visit(lower, second, v * u, rows * columns)
+        else
+          miss()
+        end
+      end
+    end
+    return rows * columns
+  end
+]]
+
+-- With channels last, so that each sample is placed once for all of them. The "max" mode is ONNX's:
+-- the largest of the four weighted pixels of any sample.
+local ALIGN = [[
+  function(data, regions, pooled)
+    local height, width, channels = data:dim(1), data:dim(2), data:dim(3)
+    local pooled_height, pooled_width = pooled:dim(1), pooled:dim(2)
+]] .. SAMPLES .. [[
+    for r in parallel(#regions) do
+      local image = data[math.floor(regions[r][0])]
+      for y in range(pooled_height) do
+        for x in range(pooled_width) do
+          local bin = pooled[r][y][x]
           local function visit(i, j, weight)
+            for c in range(channels) do
+              local value = weight * image[i][j][c]
+              bin[c] = mode == "avg" and bin[c] + value or math.max(bin[c], value)
+            end
+          end
+          local function miss()
+            for c in range(mode == "max" and channels or 0) do bin[c] = math.max(bin[c], 0) end
+          end
+          for c in range(channels) do bin[c] = mode == "avg" and 0 or -math.huge end
+          local samples = each_pixel(regions[r], y, x, visit, miss)
+          for c in range(channels) do
+            bin[c] = samples == 0 and 0 or mode == "avg" and bin[c] / samples or bin[c]
+          end
+        end
+      end
+    end
+  end
+]]
+
+local ALIGN_LINKS = [[
+  local height, width = data:dim(2), data:dim(3)
+  local pooled_height, pooled_width = pooled:dim(2), pooled:dim(3)
+]] .. SAMPLES .. [[
+  for r in range(#regions) do
+    local b = math.floor(regions[r][0])
+    for c in range(data:dim(1)) do
+      for y in range(pooled_height) do
+        for x in range(pooled_width) do
+          local peak, best_i, best_j, best_weight = -math.huge, 0, 0, 0
+          local function visit(i, j, weight, samples)
             if mode == "avg" then
-              total = total + weight * image[c][i][j]
-              if LINKS then link(b, c, i, j, r, y, x, weight / (rows * columns)) end
+              link(b, c, i, j, r, y, x, weight / samples)
             else
-              local value = weight * image[c][i][j]
+              local value = weight * data[b][c][i][j]
               if value > peak then best_i, best_j, best_weight = i, j, weight end
               peak = math.max(peak, value)
             end
           end
-          for i in range(rows) do
-            for j in range(columns) do
-              local down = top + (y + (i + 0.5) / rows) * tall
-              local across = left + (x + (j + 0.5) / columns) * wide
-              if down >= -1 and down <= height and across >= -1 and across <= width then
-                local upper, lower, v = neighbours(down, height)
-                local first, second, u = neighbours(across, width)
-                visit(upper, first, (1 - v) * (1 - u))
-                visit(upper, second, (1 - v) * u)
-                visit(lower, first, v * (1 - u))
-                visit(lower, second, v * u)
-              elseif peak < 0 then
-                peak, best_weight = 0, 0
-              end
-            end
-          end
-          if LINKS then
-            if best_weight ~= 0 then link(b, c, best_i, best_j, r, y, x, best_weight) end
-          elseif rows > 0 and columns > 0 then
-            pooled[r][c][y][x] = mode == "avg" and total / (rows * columns) or peak
-          end
+          each_pixel(regions[r], y, x, visit, function()
+            if peak < 0 then peak, best_weight = 0, 0 end
+          end)
+          if best_weight ~= 0 then link(b, c, best_i, best_j, r, y, x, best_weight) end
         end
       end
     end
@@ -107,8 +145,6 @@ local POOL = [[
   end
 ]]
 
-local POOLING = "function(data, regions, pooled) %s end"
-
 local LINKING = {
   pooled = [[
     function(data, regions, pixels, pooled)
@@ -140,21 +176,32 @@ local function pooled_shape(data, regions, attrs)
     Window.per_axis(attrs.pooled_size, 2, "pooled_size"))
 end
 
-local function define(name, loops, attrs)
-  attrs.pooled_size, attrs.spatial_scale = operator.required, 1.0
-  local function run(shape, inputs, text, given)
-    local env = { MOST_SAMPLES = 1 << 14, LINKS = given.gives ~= nil, link = false }
-    for key, value in pairs(given) do env[key] = key ~= "pooled_size" and value end
-    return te.kernel(shape, inputs, text, { name = name, dtype = inputs[1].dtype, env = env })
+local function run(name, shape, inputs, text, attrs)
+  local env = { MOST_SAMPLES = 1 << 14, LINKS = attrs.gives ~= nil, link = false }
+  for key, value in pairs(attrs) do env[key] = key ~= "pooled_size" and value end
+  return te.kernel(shape, inputs, text, { name = name, dtype = inputs[1].dtype, env = env })
+end
+
+local function align(data, regions, attrs)
+  local function moved(x, axes, dtype)
+    return (operator.apply("cast", { (operator.apply("transpose", { x }, { axes = axes })) },
+      { dtype = dtype }))
   end
-  operator.define("vision." .. name, {
-    attrs = attrs,
-    check = check,
-    compute = function(data, regions, given)
-      local text = POOLING:format(loops:format("parallel"))
-      return run(pooled_shape(data, regions, given), { data, regions }, text, given)
-    end,
-  })
+  local count, channels, height, width = table.unpack(pooled_shape(data, regions, attrs))
+  local pixels = moved(data, { 0, 2, 3, 1 }, dtypes.working(data.dtype))
+  local pooled =
+    run("roi_align", { count, height, width, channels }, { pixels, regions }, ALIGN, attrs)
+  return moved(pooled, { 0, 3, 1, 2 }, data.dtype)
+end
+
+local function pool(data, regions, attrs)
+  local text = ("function(data, regions, pooled) %s end"):format(POOL:format("parallel"))
+  return run("roi_pool", pooled_shape(data, regions, attrs), { data, regions }, text, attrs)
+end
+
+local function define(name, compute, links, attrs)
+  attrs.pooled_size, attrs.spatial_scale = operator.required, 1.0
+  operator.define("vision." .. name, { attrs = attrs, check = check, compute = compute })
   -- The linear map from pixels to results that holds at this data, or its transpose, applied to x.
   local linear_attrs = { gives = operator.one_of("pooled", "pixels") }
   for key, default in pairs(attrs) do linear_attrs[key] = default end
@@ -165,12 +212,11 @@ local function define(name, loops, attrs)
       local from, to = data.shape, pooled_shape(data, regions, given)
       if given.gives == "pixels" then from, to = to, from end
       shapes.expect(x, from, "x")
-      return run(to, { data, regions, x }, LINKING[given.gives]:format(loops:format("range")),
-        given)
+      return run(name, to, { data, regions, x }, LINKING[given.gives]:format(links), given)
     end,
   })
 end
 
-define("roi_align", ALIGN,
+define("roi_align", align, ALIGN_LINKS,
   { sample_ratio = 0, half_pixel = false, mode = operator.one_of("avg", "max") })
-define("roi_pool", POOL, {})
+define("roi_pool", pool, POOL:format("range"), {})

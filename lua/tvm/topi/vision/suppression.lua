@@ -8,12 +8,20 @@ local te = require("tvm.te")
 
 local SUPPRESS = "function(corners, labels, scores, most, overlap, kept, counts)"
   .. loops.HEAP .. [[
-  local function collide(a, b)
-    local width = math.min(a[2], b[2]) - math.max(a[0], b[0])
-    local height = math.min(a[3], b[3]) - math.max(a[1], b[1])
-    local areas = (a[2] - a[0]) * (a[3] - a[1]) + (b[2] - b[0]) * (b[3] - b[1])
-    local ratio = width > 0 and height > 0 and width * height / (areas - width * height) or 0
-    return ratio > overlap:get() or INCLUSIVE and ratio == overlap:get()
+  local threshold = overlap:get()
+  -- `rivals` has a column for each kept box, so that many are compared at once.
+  local function collisions(box, label, rivals, labelled, first, stop)
+    local left, top, right, bottom, found = box[0], box[1], box[2], box[3], 0
+    for at in range(first, stop) do
+      local width = math.min(rivals[2][at], right) - math.max(rivals[0][at], left)
+      local height = math.min(rivals[3][at], bottom) - math.max(rivals[1][at], top)
+      local areas = (rivals[2][at] - rivals[0][at]) * (rivals[3][at] - rivals[1][at])
+        + (right - left) * (bottom - top)
+      local ratio = width > 0 and height > 0 and width * height / (areas - width * height) or 0
+      local is_over = ratio > threshold or INCLUSIVE and ratio == threshold
+      found = found + (labelled[at] == label and is_over and 1 or 0)
+    end
+    return found
   end
   local limit = math.min(most:get(), kept:dim(2))
   for image in range(#scores) do
@@ -21,6 +29,8 @@ local SUPPRESS = "function(corners, labels, scores, most, overlap, kept, counts)
       local score, chosen = scores[image][class], kept[image][class]
       local boxes, label = corners[image], labels[image]
       local queue, waiting, count = allocate({ #score }, "int64"), 0, 0
+      local rivals = allocate({ 4, kept:dim(2) }, corners.dtype)
+      local labelled = allocate({ kept:dim(2) }, labels.dtype)
       local function worse(a, b) return score[a] < score[b] or score[a] == score[b] and a > b end
       for box in range(#score) do
         queue[waiting] = box
@@ -33,12 +43,14 @@ local SUPPRESS = "function(corners, labels, scores, most, overlap, kept, counts)
         waiting = waiting - 1
         queue[0] = queue[waiting]
         sift(queue, 0, waiting, worse)
-        while other < count do
-          local rival = chosen[other]
-          if label[rival] == label[box] and collide(boxes[rival], boxes[box]) then break end
-          other = other + 1
+        while other < count and collisions(boxes[box], label[box], rivals, labelled, other,
+          math.min(other + BLOCK, count)) == 0 do
+          other = other + BLOCK
         end
-        if other == count then chosen[count], count = box, count + 1 end
+        if other >= count then
+          for side in range(4) do rivals[side][count] = boxes[box][side] end
+          labelled[count], chosen[count], count = label[box], box, count + 1
+        end
       end
       counts[image][class] = count
     end
@@ -73,6 +85,6 @@ return function(given)
   return te.kernel({ { images, classes, given.room }, { images, classes } }, inputs, SUPPRESS, {
     name = "suppress",
     dtype = "int64",
-    env = { INCLUSIVE = given.is_inclusive or false, TRIED = given.tried or -1 },
+    env = { INCLUSIVE = given.is_inclusive or false, TRIED = given.tried or -1, BLOCK = 32 },
   })
 end
