@@ -38,10 +38,12 @@ describe("the text format", function()
       { func.params[1].name, func.params[2].name, func.body.name })
   end)
 
-  it("reads comments, a byte order mark and CRLF", function()
+  it("reads comments, a byte order mark and any line ends", function()
     local text =
       '\239\187\191#[version = "0.0.5"]\r\n// one\r\ndef @main() { /* two\r\n */ 1 + 2 * -3 }\r\n'
     assert.are.equal(-5, language.in_lua(text))
+    assert.are.equal(-5, language.in_lua((text:gsub("\n", ""))))
+    fails("text:3: ", relay.parse, "\r\n\r?")
   end)
 
   it("takes deep nesting, up to a limit", function()

@@ -13,7 +13,15 @@ local TYPES = {
 local KINDS = { "int", "int", "vector", "list", "pair", "func", "ref" }
 
 local generate
-local count = 0
+local count, seed = 0, 0
+
+-- The low bits of the next random key, which is SplitMix64's.
+local function draw()
+  seed = seed + 0x9E3779B97F4A7C15
+  local mixed = (seed ~ seed >> 30) * 0xBF58476D1CE4E5B9
+  mixed = (mixed ~ mixed >> 27) * 0x94D049BB133111EB
+  return (mixed ~ mixed >> 31) & 63
+end
 
 local function bind(scope, kind)
   count = count + 1
@@ -97,6 +105,9 @@ local FORMS = {
     form("(%s).0", { "pair" }, function(pair) return pair[1] end),
     form("(sum(%s) %% 97)", { "vector" }, total),
     form("(@sum(%s) %% 97)", { "list" }, total),
+    form("@square(%s)", { "int" }, function(x) return x * x % 97 end),
+    form("@draw()", {}, draw),
+    form("(%s + @draw())", { "int" }, function(x) return x + draw() end),
     loop,
   },
   vector = {
@@ -189,6 +200,8 @@ local HEADER = [[
 import prelude
 def @twice(%f, %x) { %f(%f(%x)) }
 def @swap(%r, %x) { let %old = !%r; %r := %x; %old }
+def @square(%x: int32) { %x * %x % 97 }
+def @draw() { cast(random.key() % 64, dtype=int32) }
 def @main(%x: int32) -> (int32, List[int32], int32) {
   let %r = ref(%x);
 ]]
@@ -201,6 +214,7 @@ return function(depth)
     form("%s, %s, !%%r", { "int", "list" }, function(...) return { ... } end)(scope, depth)
   return HEADER .. "  (" .. text .. ")\n}\n", function(x)
     local env = { ["%x"] = x, ["%r"] = { value = x } }
+    seed = 0
     local results = value(env)
     return { results[1], { tag = "List", table.unpack(results[2]) }, env["%r"].value }
   end

@@ -2,7 +2,7 @@
 --
 --   Cons(1f, Nil)   is   { tag = "Cons", tensor, { tag = "Nil" } }        a tuple is a plain list
 --
--- Neither direction recurses, and what is shared stays shared.
+-- Both directions take any depth, and what is shared stays shared.
 
 local errors = require("tvm.runtime.errors")
 local lists = require("tvm.runtime.lists")
@@ -11,7 +11,7 @@ local nd = require("tvm.runtime.nd")
 
 local data = {}
 
-local NONE = {}
+local DEEPEST_CALL, SCALAR = 100, {}
 
 ---A type with its parameters filled in. Equal ones are one table, so each is expanded once.
 local function type_of(layout, args, known)
@@ -46,19 +46,18 @@ local function variants_of(own, port)
 end
 
 local function tensor_for(value, own)
-  local tensor = value
-  if type(value) == "number" or type(value) == "boolean" then
-    tensor = nd.full({}, value, { dtype = own.dtype })
-  elseif type(value) == "table" and not value.tag then
+  local tensor, kind = value, type(value)
+  if kind == "number" or kind == "boolean" then
+    tensor = native.empty("a number", SCALAR, own.dtype):fill(value, "a number")
+    if #own.shape == 0 then return tensor end
+  elseif kind == "table" and not value.tag then
     tensor = nd.array(value, { dtype = own.dtype })
   elseif not nd.is_tensor(value) then
     errors.raise("expected %s, got %s", own.text, errors.describe(value))
   end
-  local shape = tensor.shape
-  local fits = tensor.dtype == own.dtype and #shape == #own.shape
-  for axis, extent in ipairs(own.shape) do
-    fits = fits and (extent < 0 or extent == shape[axis])
-  end
+  local shape, wanted = tensor.shape, own.shape
+  local fits = tensor.dtype == own.dtype and #shape == #wanted
+  for axis = 1, #wanted do fits = fits and (wanted[axis] < 0 or wanted[axis] == shape[axis]) end
   if fits then return tensor end
   errors.raise("expected %s, got %s %s", own.text, tensor.dtype, tostring(shape))
 end
@@ -67,7 +66,7 @@ local function variant_for(value, own, port)
   if type(value) ~= "table" then
     errors.raise("expected %s, got %s", own.text, errors.describe(value))
   end
-  local variants = variants_of(own, port)
+  local variants = own.variants or variants_of(own, port)
   local variant = variants[not own.name and 1 or type(value.tag) == "string" and value.tag]
   if not variant then
     local tags = lists.map(variants, function(choice) return choice.tag end)
@@ -80,51 +79,56 @@ local function variant_for(value, own, port)
   return variant
 end
 
----The nodes are listed with their fields first, as native.data takes them. The stack is in columns,
----whose tables serve every node at a depth.
+---Lists the nodes, fields first, as native.data takes them. Below DEEPEST_CALL a node is postponed,
+---with those above it, and each of them is then started afresh.
 local function encode(root, port)
-  local list, length, count, numbers, is_open = {}, 0, 0, {}, {}
-  local values, types, variants, fields, filled, depth = {}, {}, {}, {}, {}, 0
-  local function open(value, own)
-    if is_open[value] then errors.raise("a table contains itself") end
-    depth = depth + 1
-    values[depth], types[depth], variants[depth] = value, own, variant_for(value, own, port)
-    fields[depth], filled[depth], is_open[value] = fields[depth] or {}, 0, true
-    numbers[own] = numbers[own] or {}
+  local list, length, count, numbers, postponed = {}, 0, 0, {}, {}
+  local function add(value, own, depth)
+    local known = numbers[own] or {}
+    if known[value] then return true end
+    numbers[own] = known
+    local variant = variant_for(value, own, port)
+    local fields = variant.fields
+    for position = 1, #fields do
+      local field = fields[position]
+      if not (field.dtype or depth < DEEPEST_CALL and add(value[position], field, depth + 1)) then
+        postponed[#postponed + 1] = { value, own }
+        return false
+      end
+    end
+    list[length + 1], list[length + 2], length = variant.number, #fields, length + 2
+    for position = 1, #fields do
+      local field, given = fields[position], value[position]
+      list[length + position] = field.dtype and tensor_for(given, field) or numbers[field][given]
+    end
+    length, count = length + #fields, count + 1
+    known[value] = count
+    return true
   end
-  local function close()
-    list[length + 1], list[length + 2] = variants[depth].number, filled[depth]
-    for position = 1, filled[depth] do list[length + 2 + position] = fields[depth][position] end
-    length, count = length + 2 + filled[depth], count + 1
-    numbers[types[depth]][values[depth]], is_open[values[depth]] = count, nil
-    depth = depth - 1
-  end
-  open(root, port.type)
-  while depth > 0 do
-    local position = filled[depth] + 1
-    local own, value = variants[depth].fields[position], values[depth][position]
-    local field = own and (own.dtype and tensor_for(value, own) or (numbers[own] or NONE)[value])
-    if field then
-      fields[depth][position], filled[depth] = field, position
-    elseif own then
-      open(value, own)
-    else
-      close()
+  local pending, is_pending = { { root, port.type } }, {}
+  variant_for(root, port.type, port)
+  while #pending > 0 do
+    local value, own = lists.unpack(table.remove(pending), 1, 2)
+    is_pending[value] = nil
+    add(value, own, 0)
+    while #postponed > 0 do
+      local node = table.remove(postponed)
+      if is_pending[node[1]] then errors.raise("a table contains itself") end
+      pending[#pending + 1], is_pending[node[1]] = node, true
     end
   end
   return native.data(list, count)
 end
 
 local function decode(root, port)
-  local tables, pending = { [root] = {} }, { { root, port.type } }
-  while #pending > 0 do
-    local value, own = lists.unpack(table.remove(pending), 1, 2)
-    local variant, result = variants_of(own, port)[value.tag + 1], tables[value]
+  local tables, pending, types = { [root] = {} }, { root }, { port.type }
+  for index, value in ipairs(pending) do
+    local variant, result = variants_of(types[index], port)[value.tag + 1], tables[value]
     result.tag = variant.tag
     for position, field in ipairs(value.fields) do
       local field_type = variant.fields[position]
       if not (field_type.dtype or tables[field]) then
-        tables[field], pending[#pending + 1] = {}, { field, field_type }
+        tables[field], pending[#pending + 1], types[#pending + 1] = {}, field, field_type
       end
       result[position] = tables[field] or field
     end

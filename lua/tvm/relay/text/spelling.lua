@@ -32,7 +32,9 @@ spelling.IS_IN_SYNTAX =
   { is_program = true, result_type = true, type_params = true, sizes = true, size_sources = true }
 
 local RESERVED = {}
-for word in ("True False true false inf nan fn ref bool _"):gmatch("%S+") do RESERVED[word] = true end
+for word in ("True False true false inf nan fn ref bool _"):gmatch("%S+") do
+  RESERVED[word] = true
+end
 for word in pairs(spelling.CONTAINERS) do RESERVED[word] = true end
 for word in pairs(spelling.SUFFIXES) do RESERVED[word] = true end
 

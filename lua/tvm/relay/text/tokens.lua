@@ -10,7 +10,7 @@ local digit, letter = R("09"), R("az", "AZ") + "_"
 local word, hexadecimal = letter * (letter + digit) ^ 0, R("09", "af", "AF")
 
 local block_comment = "/*" * (1 - P("*/")) ^ 0 * "*/"
-local line_comment = (P("//") + "#[") * (1 - P("\n")) ^ 0
+local line_comment = (P("//") + "#[") * (1 - S("\r\n")) ^ 0
 local space = (S(" \t\r\n") + block_comment + line_comment) ^ 0
 
 local function byte_of(code) return string.char(tonumber(code, 16)) end
@@ -37,6 +37,8 @@ local token = Cp() * (Cc("local") * "%" * (C(word) + quoted)
 
 local all_tokens = Ct(P("\239\187\191") ^ -1 * space * (token * space) ^ 0
   * Cp() * (-P(1) * Cc("end", "") + Cc("bad") * C(P(1) * R("\128\191") ^ 0)))
+
+local line_starts = Ct(Cp() * ((1 - S("\r\n")) ^ 0 * (P("\r\n") + S("\r\n")) * Cp()) ^ 0)
 
 ---@class tvm.Tokens
 ---@field kind string Of the present token.
@@ -143,8 +145,8 @@ end
 ---@param source_name string
 ---@return tvm.Tokens
 return function(text, source_name)
-  local self = { items = all_tokens:match(text), line_starts = { 1 }, source_name = source_name }
-  for start in text:gmatch("\n()") do table.insert(self.line_starts, start --[[@as any]]) end
+  local self = { items = all_tokens:match(text), line_starts = line_starts:match(text),
+    source_name = source_name }
   setmetatable(self, Tokens):seek(#self.items // 3)
   if self.kind == "bad" then
     self:fail("%s", self.text == '"' and "a string is not closed, or has an unknown escape"

@@ -163,8 +163,10 @@ end
 
 function rules.Closure(self, statement, _, env)
   local block = statement.blocks[1]
-  local callee = not needs_its_params(block) and { func = statement.func, block = block, env = env }
-  local value = { callee = callee or nil }
+  local value = {}
+  if not needs_its_params(block) then
+    value.callee = { func = statement.func, block = block, env = env }
+  end
   -- Its body is within the calls that made it, whenever it is needed: a lazy stream has no end.
   local active = { [block] = -1 }
   for callee in pairs(self.active) do active[callee] = -1 end
