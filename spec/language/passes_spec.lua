@@ -134,8 +134,22 @@ describe("the pass", function()
     local text = [[def @main(%%x: Tensor[(%d, 3), float32], %%w: Tensor[(4, 3), float32]) {
       nn.dense(%%x, %%w) }]]
     turns({ transform.ChangeBatch({ x = 0 }, 16) }, text:format(1), text:format(16))
+    local program = [[def @main(%%x: Tensor[(%d, 3), float32], %%c: bool) {
+      let %%r = ref(%%x);
+      let %%f = fn(%%y) { if (%%c) { %%y } else { let %%t = !%%r; %%y + %%t } };
+      %%f(%%x * 2) }]]
+    turns({ transform.ChangeBatch({ x = 0 }, 16) }, program:format(1), program:format(16))
     fails("'x' has no axis 2", transform.ChangeBatch({ x = 2 }, 16), parse(text:format(1)))
     fails("no parameter 'y'", transform.ChangeBatch({ y = 0 }, 16), parse(text:format(1)))
+  end)
+
+  it("of a graph leaves an unknown extent open to any", function()
+    local module = language.round_trip(transform.EliminateCommonSubexpr()(parse([[
+      def @main(%x: float32) {
+        let %row: Tensor[(?,), float32] = expand_dims(%x, axis=0);
+        %row + %x
+      }]])))
+    assert.are.same({ 4 }, language.on_vm(module, language.real(2)))
   end)
 
   it("of a graph works on a program's tensor code, and sees the whole module", function()
@@ -166,6 +180,15 @@ describe("a visitor", function()
     local changed = replacing(function(x) return x + 1 end)
     assert.are.equal(18, language.in_lua(changed, language.real(2)))
     fails("must be a tensor, but is ref[float32]", replacing, relay.RefCreate)
+  end)
+
+  it("binds parameters and free variables, and no others", function()
+    local x, y, z = relay.var("x", { shape = {} }), relay.var("y", { shape = {} }), relay.var("z")
+    local func = relay.func({ x, y }, relay.Let(z, x - y, z * z))
+    local bound = relay.module({ main = relay.bind(func, { [y] = 2 }) })
+    assert.are.equal(9, language.in_lua(bound, language.real(5)))
+    assert.are.same({ x }, bound.functions.main.params)
+    fails("%z is not free", relay.bind, func, { [z] = x })
   end)
 end)
 

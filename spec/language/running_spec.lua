@@ -209,6 +209,9 @@ describe("data", function()
     fails("main cannot take or give fn(int32) -> int32", build,
       "def @main() { fn(%x: int32) { %x } }")
     fails("give it a type", build, "def @main(%x) { %x }")
+    local named = "def @main(%%c: bool, output_names=%s) { if (%%c) { (1, 2) } else { (2, 1) } }"
+    fails("one name for each output, and it has 2", build, named:format('["a"]'))
+    fails("two of main's outputs are called 'a'", build, named:format('["a", "a"]'))
   end)
 
   it("reaches an exported model, with no compiler", function()

@@ -62,6 +62,7 @@ describe("an error names its line:", function()
     ["match (Cons(1, Nil)) { Nil => 0, Cons(_, Nil) => 1 }"] = "does not cover Cons(_, Cons(_, _))",
     ["match (None) { Some => 0, _ => 1 }"] = "Some has 1 fields, but its pattern has 0",
     ["match (%x) { Nil => 0, _ => 1 }"] = "the value that is matched must be List[_]",
+    ["relu(%x)"] = "there is no operator 'relu'; did you mean 'nn.relu'?",
     ["nn.rellu(%x)"] = "did you mean 'nn.relu'?",
     ["sum(%x, axes=0)"] = "unknown attribute 'axes'",
     ["%y"] = "%y is not bound",

@@ -10,7 +10,7 @@ local syntax = require("tvm.relay.language.syntax")
 ---Its statements go back among the others, unless it has sizes or conditions of its own.
 local function splice(statement, func, statements)
   if statement.has_own_sizes or syntax.is_sealed(func) then
-    statements[#statements + 1] = blocks.changed(statement, { func = func })
+    statements[#statements + 1] = blocks.changed(statement, { func = syntax.sealed(func) })
     return
   end
   local block = blocks.of(func)

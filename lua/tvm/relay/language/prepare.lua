@@ -4,8 +4,10 @@
 local RemoveUnusedFunctions = require("tvm.relay.transform.remove_unused_functions")
 local assemble = require("tvm.relay.language.assemble")
 local blocks = require("tvm.relay.language.blocks")
+local errors = require("tvm.runtime.errors")
 local graph = require("tvm.relay.graph")
 local inline = require("tvm.relay.language.inlining")
+local lists = require("tvm.runtime.lists")
 local make = require("tvm.relay.make")
 local regions = require("tvm.relay.language.regions")
 local syntax = require("tvm.relay.language.syntax")
@@ -53,14 +55,33 @@ end
 local function sealed(func)
   local attrs = func.attrs
   -- As in a branch, a constant that cannot be computed fails only a run that needs it.
-  attrs.is_sealed, attrs.free_sizes = true, {}
-  return func:with({ attrs = attrs })
+  attrs.free_sizes = {}
+  return syntax.sealed(func, attrs)
+end
+
+local function check_distinct(what, names)
+  local seen = {}
+  for _, name in ipairs(names) do
+    if seen[name] then errors.raise("two of main's %s are called '%s'", what, name) end
+    seen[name] = true
+  end
+end
+
+local function check_names(main)
+  local result, names = types.of_function(main).result, main.attrs.output_names
+  local count = syntax.kind(result) == "TupleType" and #result.fields or 1
+  if names and (type(names) ~= "table" or #names ~= count) then
+    errors.raise("main's output_names must list one name for each output, and it has %d", count)
+  end
+  check_distinct("outputs", names or {})
+  check_distinct("inputs", lists.map(main.params, function(param) return param.name end))
 end
 
 ---@param module tvm.Module
 ---@param optimize fun(graphs: tvm.Module): tvm.Module It gets plain graphs only.
 ---@return tvm.Module
 return function(module, optimize)
+  check_names(module.functions.main)
   local prune = RemoveUnusedFunctions()
   module = prune(with_graphs_inlined(prune(module)))
   local plain, functions = as_graph(module), module.functions

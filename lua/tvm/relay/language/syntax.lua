@@ -47,6 +47,16 @@ function syntax.is_sealed(func)
     and (attrs.is_sealed or attrs.sizes ~= nil or #(attrs.requirements or NONE) > 0)
 end
 
+---A plain graph as one operator, so that each call gives its sizes new values.
+---@param func tvm.Function
+---@param attrs? table In place of its own.
+---@return tvm.Function
+function syntax.sealed(func, attrs)
+  attrs = attrs or func.attrs
+  attrs.is_sealed = true
+  return func:with({ attrs = attrs })
+end
+
 ---@param node tvm.Value
 ---@return tvm.Value[]
 function syntax.children(node)

@@ -119,12 +119,25 @@ function visitors.mutate(root, handlers)
   return graph.with_functions(root --[[@as tvm.Module]], functions)
 end
 
----Replace free variables.
+---Replace free variables, and a function's own parameters, which it then no longer has.
 ---@param root tvm.Node
 ---@param values table<tvm.Value, any>
 ---@return any
 function visitors.bind(root, values)
-  return visitors.mutate(root, { GraphVar = function(var) return values[var] end })
+  visitors.visit(root, function(node)
+    for position = 1, #syntax.children(node) do
+      for _, var in ipairs(syntax.binders(node, position)) do
+        if values[var] then errors.raise("relay.bind: %%%s is not free", var.name) end
+      end
+    end
+  end)
+  local result = visitors.mutate(root, { GraphVar = function(var) return values[var] end })
+  if ir.kind(result) ~= "Function" then return result end
+  local params = {}
+  for _, param in ipairs(result.params) do
+    if not values[param] then params[#params + 1] = param end
+  end
+  return result:with({ params = params })
 end
 
 return visitors

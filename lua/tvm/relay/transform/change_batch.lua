@@ -4,12 +4,12 @@
 --   after:   def @main(%x: Tensor[(16, 3), float32]) -> Tensor[(16, 4), float32]
 
 local assemble = require("tvm.relay.language.assemble")
+local blocks = require("tvm.relay.language.blocks")
+local copy = require("tvm.relay.language.copy")
 local errors = require("tvm.runtime.errors")
-local lists = require("tvm.runtime.lists")
 local make = require("tvm.relay.make")
 local syntax = require("tvm.relay.language.syntax")
 local types = require("tvm.relay.language.types")
-local visitors = require("tvm.relay.language.visitors")
 
 local function resized(param, axis, extent)
   local extents = types.extents(param.type) or {}
@@ -18,6 +18,13 @@ local function resized(param, axis, extent)
   end
   extents[axis + 1] = extent
   return make.var_of_type(param.name, types.tensor(extents, param.dtype))
+end
+
+---Inference has annotated every variable of a program with the old shapes.
+local function without_shapes(annotation)
+  return types.rewrite(annotation, function(part)
+    return syntax.kind(part) == "TensorType" and #part.shape > 0 and types.INCOMPLETE or nil
+  end)
 end
 
 ---@param axes table<string, integer> By the parameter's name.
@@ -36,8 +43,9 @@ return function(axes, batch_size)
       if not param then errors.raise("ChangeBatch: main has no parameter '%s'", name) end
       changed[param] = resized(param, axis, batch_size)
     end
-    local params = lists.map(main.params, function(param) return changed[param] or param end)
-    functions.main =
-      syntax.function_like(main, params, visitors.bind(main.body, changed), { result_type = false })
+    local block = { params = {}, statements = {} }
+    for index, param in ipairs(main.params) do block.params[index] = changed[param] or param end
+    block.result = copy.append(blocks.of(main), changed, without_shapes, block.statements)
+    functions.main = assemble.func(main, block, nil, { result_type = false })
   end)
 end
