@@ -161,16 +161,27 @@ function graph.look_up(values, replacements)
   return found
 end
 
+---By identity, which is quick, and all but certain for a value that was only made again.
+local function have_same_types(values, others)
+  for position, value in ipairs(values) do
+    local other = others[position]
+    if not (ir.kind(other) and rawequal(value.type, other.type)) then return false end
+  end
+  return #values == #others
+end
+
 ---The call with other arguments; the value itself if they are the same, or if it takes none.
 ---@param call tvm.Value
 ---@param args tvm.Value[]
 ---@return tvm.Value
 function graph.with_args(call, args)
-  for position, old in ipairs(args[1] and args_of(call) or NONE) do
+  local olds = args[1] and args_of(call) or NONE
+  for position, old in ipairs(olds) do
     if not rawequal(old, args[position]) then
       if ir.kind(call) == "Item" then return make.item(args[1], call.index) end
       local known = signature.of(call)
       if not known then return call:with({ args = args }) end
+      if have_same_types(olds, args) then return make.call_as(known, args, call.name) end
       return make.call(known.op, args, known.attrs, call.name)
     end
   end

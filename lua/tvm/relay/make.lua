@@ -172,12 +172,21 @@ function make.call(op, args, attrs, name)
     errors.raise("%s%s", place, errors.message(known))
   end
   ---@cast known tvm.Signature
+  return make.call_as(known, args, name)
+end
+
+---The same, for arguments whose types are known to be those of a signature.
+---@param known tvm.Signature
+---@param args tvm.Value[]
+---@param name? string
+---@return tvm.Value
+function make.call_as(known, args, name)
   local is_constant = not (known.has_open_sizes or known.is_impure)
   for _, arg in ipairs(args) do
     is_constant = is_constant and make.is_constant(arg)
   end
   local call = ir.make("GraphCall", {
-    op = op,
+    op = known.op,
     args = args,
     attrs = known.attrs,
     type = known.type,
