@@ -6,6 +6,7 @@ local timer = require("tvm.runtime.timer")
 
 local SAMPLE_SECONDS = 0.01
 local SAMPLES_PER_TURN = 3
+local BRIEF_SAMPLES, BRIEF_SAMPLE_SECONDS = 7, 0.001
 -- Beside a call this long, waking threads and filling caches cost nothing.
 local LONG_CALL_SECONDS = 0.25
 
@@ -22,9 +23,8 @@ end
 
 ---Warm a side up, and find how many of its calls make a sample.
 ---@param side bench.Side
----@param sample_seconds? number
 ---@return bench.Turn
-function turns.of(side, sample_seconds)
+function turns.of(side)
   local wait_for_quiet = peers.module("probes").wait_for_quiet
   wait_for_quiet()
   local repeats, elapsed = 1, time(side, 1)
@@ -34,13 +34,25 @@ function turns.of(side, sample_seconds)
       samples[#samples + 1] = time(side, 1)
     end
   end
-  while time(side, repeats) < (sample_seconds or SAMPLE_SECONDS) do repeats = repeats * 2 end
+  while time(side, repeats) < SAMPLE_SECONDS do repeats = repeats * 2 end
   return function(samples)
     -- The other side's threads stop spinning, and then this side's start.
     wait_for_quiet()
     side(repeats)
     for _ = 1, SAMPLES_PER_TURN do samples[#samples + 1] = time(side, repeats) / repeats end
   end
+end
+
+---One short turn, for a suite of hundreds of cases.
+---@param side bench.Side
+---@return tvm.Timing
+function turns.brief(side)
+  peers.module("probes").wait_for_quiet()
+  side(1)
+  local repeats, samples = 1, {}
+  while time(side, repeats) < BRIEF_SAMPLE_SECONDS do repeats = repeats * 2 end
+  for position = 1, BRIEF_SAMPLES do samples[position] = time(side, repeats) / repeats end
+  return timer.summarize(samples)
 end
 
 ---A side's best seconds for a call in one turn: enough to choose among a peer's variants.

@@ -4,8 +4,6 @@ local operators = require("bench.operators")
 local peers = require("bench.peers")
 local turns = require("bench.turns")
 
-local ROUNDS, SAMPLE_SECONDS = 2, 0.001
-
 local suite = { title = "Operators alone", peer = "ONNX Runtime" }
 
 local function mean_timing(results, side)
@@ -18,19 +16,20 @@ local function mean_timing(results, side)
   return { median = median, spread = median * spreads / #results }
 end
 
-local function measure(settings, threads, ours, load_peer)
+local function measure(threads, ours, load_peer)
+  local result = { ours = turns.brief(ours) }
   local peer, _ <close> = load_peer(threads)
-  return turns.alternate(settings.quick and 1 or ROUNDS, turns.of(ours, SAMPLE_SECONDS),
-    turns.of(peer, SAMPLE_SECONDS))
+  result.peer = turns.brief(peer)
+  return result
 end
 
-local function prepare(settings, cases)
+local function prepare(cases)
   local sides = {}
   for position, case in ipairs(cases) do sides[position] = { operators.prepare(case) } end
   return function(threads)
     local results, worst = {}, nil
     for position, case in ipairs(cases) do
-      results[position] = measure(settings, threads, table.unpack(sides[position]))
+      results[position] = measure(threads, table.unpack(sides[position]))
       local ratio = results[position].peer.median / results[position].ours.median
       if not worst or ratio < worst.ratio then worst = { name = case.name, ratio = ratio } end
     end
@@ -39,16 +38,15 @@ local function prepare(settings, cases)
   end
 end
 
----@param settings bench.Settings
 ---@return bench.Case[]
 ---@return string note
-function suite.cases(settings)
+function suite.cases()
   local rows, all = {}, operators.list(peers.file("operators/cases.json"))
   for _, case in ipairs(all) do
     if #rows == 0 or rows[#rows].name ~= case.family then
       local members = {}
       rows[#rows + 1] = { name = case.family, members = members }
-      rows[#rows].prepare = function() return prepare(settings, members) end
+      rows[#rows].prepare = function() return prepare(members) end
     end
     table.insert(rows[#rows].members, case)
   end
