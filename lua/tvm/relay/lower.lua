@@ -99,8 +99,18 @@ local function place_values(flow, plan, buffers)
   return weights, steps
 end
 
+---Whether one of a step's tensors lies in separate runs of a larger one.
+local function has_gaps(step)
+  for _, home in ipairs(step.homes) do
+    if home.place and home.place.pitch then return true end
+  end
+  return false
+end
+
+local function note_gaps(_, tensor) require("tvm.schedule.rows").may_have_gaps[tensor] = true end
+
 local function lower_or_raise(step, target)
-  local ok, func = pcall(kernel.lower, step.group, target)
+  local ok, func = pcall(kernel.lower, step.group, target, has_gaps(step) and note_gaps or nil)
   if ok then return func end
   local name = step.name ~= "" and step.name or select(3, kernel.formula(step.group))
   errors.raise("cannot compile '%s': %s", name, errors.message(func))
@@ -130,7 +140,7 @@ local function lower_steps(steps, buffers, target, progress)
   local invokes, lowered_by_hash, adapted = {}, {}, {}
   for position, step in ipairs(steps) do
     progress((position - 1) / #steps)
-    local hash, func = ir.structural_hash(step.group), nil
+    local hash, func = ir.structural_hash(step.group) ~ (has_gaps(step) and 1 or 0), nil
     lowered_by_hash[hash] = lowered_by_hash[hash] or {}
     for group, lowered in pairs(lowered_by_hash[hash]) do
       if ir.structural_equal(group, step.group) then func = lowered end

@@ -4,6 +4,7 @@ local Formula = require("tvm.schedule.formula")
 local arith = require("tvm.arith")
 local ir = require("tvm.ir")
 local lists = require("tvm.runtime.lists")
+local rows = require("tvm.schedule.rows")
 local stencil = require("tvm.schedule.stencil")
 local te = require("tvm.te")
 
@@ -17,24 +18,23 @@ local elementwise = {}
 
 ---Within a band, a pipeline starts each row of its own stages on a vector's boundary.
 local function has_compact_rows(formula, row)
-  if formula.is_root then return true end
   for _, read in ipairs(formula.reads) do
-    if ir.mentions(read, row) and ir.kind(read.tensor.op) == "ComputeOp" then return false end
+    local is_staged = not formula.is_root and ir.kind(read.tensor.op) == "ComputeOp"
+    if ir.mentions(read, row) and (is_staged or rows.may_have_gaps[read.tensor]) then
+      return false
+    end
   end
-  return not formula.stage:state().host
+  return not formula.stage:state().host and not rows.may_have_gaps[formula.stage.tensor]
 end
 
 ---The axes that make one run of vectors, and those to unroll inside it.
 local function choose_run(formula, axes)
   local run = { axes[#axes] }
   local is_short = Formula.count(run) < 4 * formula.lanes
-  -- Fusing makes full vectors out of short rows.
-  if is_short and (formula.is_root or Formula.count(run) < formula.lanes) then
+  -- Fusing makes full vectors out of short rows, and aligned ones out of odd rows.
+  if is_short and (formula.is_root or Formula.count(run) < formula.lanes)
+    or Formula.count(run) % formula.lanes > 0 and has_compact_rows(formula, run[1]) then
     run = formula:seamless_tail(axes)
-  elseif Formula.count(run) % formula.lanes > 0 and has_compact_rows(formula, run[1]) then
-    -- So it does for a plane of odd rows. A whole tensor's may lie apart, in a concatenation.
-    local plane = formula:seamless_tail(axes)
-    if #plane < #axes then run = plane end
   end
   -- The few channels of a padded image's line are one run too, with tests only at its ends.
   local line = axes[#axes - 1]

@@ -2,7 +2,11 @@
 
 local te = require("tvm.te")
 
-local rows = {}
+local rows = {
+  ---Tensors that will be parts of larger ones, so only their short rows should be fused.
+  ---@type table<tvm.TeTensor, boolean>
+  may_have_gaps = setmetatable({}, { __mode = "k" }),
+}
 
 ---For each such tensor, the position of the axis that steps from row to row.
 local row_positions = setmetatable({}, { __mode = "k" })

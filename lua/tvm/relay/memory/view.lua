@@ -15,7 +15,7 @@ local tir = require("tvm.tir")
 ---A kernel may make one loop of several short axes. Its vectors then straddle two runs, and are
 ---gathered, unless each run is whole lines of this size.
 local LINE_BYTES = 64
----No schedule merges an axis of this size with the one outside it.
+---No schedule merges a view's axis of this size with the one outside it.
 local LONG_ROW_BYTES = 256
 
 ---Runs of elements at equal distances.
