@@ -14,7 +14,7 @@ lstm.FORGET, lstm.PEEPHOLES = FORGET, PEEPHOLES
 
 ---What the node has beyond a plain cell.
 ---@param node tvm.TfliteCall
----@return table<string, boolean?>
+---@return table extras True for each that it has.
 function lstm.extras_of(node)
   local inputs = node.inputs
   return {

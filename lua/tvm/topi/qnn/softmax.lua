@@ -19,6 +19,8 @@ local LAST_AXIS = { axis = -1, keepdims = true }
 local EXPONENT_BITS, SUM_BITS = 5, 12
 local EXPONENT_FRACTION = 31 - EXPONENT_BITS
 
+---@param gap tvm.Expr
+---@param scale number
 ---@return tvm.Expr exponent -scale * gap
 ---@return tvm.Expr counts Whether its exponential does.
 local function exponent_of(gap, scale)
