@@ -47,14 +47,14 @@ function graphs.outline(module) return operator_names(module.functions.main) end
 
 function graphs.flat(tensor) return tensor:reshape({ tensor.size }):totable() end
 
-function graphs.assert_close(expected, actual, context)
+function graphs.assert_close(expected, actual, context, tolerance)
   assert.are.equal(#expected, #actual, context)
   local largest = 1
   for _, value in ipairs(expected) do
     largest = math.max(largest, math.abs(value))
   end
   for position, value in ipairs(expected) do
-    local is_close = math.abs(value - actual[position]) <= 1e-5 * largest
+    local is_close = math.abs(value - actual[position]) <= (tolerance or 1e-5) * largest
     if not is_close then
       error(("%s: element %d is %s, not %s"):format(context, position - 1, actual[position], value))
     end
@@ -99,11 +99,11 @@ function graphs.random_inputs(module)
   return inputs
 end
 
-function graphs.assert_same_tensors(expected, actual, context)
+function graphs.assert_same_tensors(expected, actual, context, tolerance)
   assert.are.equal(#expected, #actual, context)
   for position, tensor in ipairs(expected) do
     assert.are.same(tensor.shape, actual[position].shape, context)
-    graphs.assert_close(graphs.flat(tensor), graphs.flat(actual[position]), context)
+    graphs.assert_close(graphs.flat(tensor), graphs.flat(actual[position]), context, tolerance)
   end
 end
 
