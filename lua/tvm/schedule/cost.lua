@@ -47,7 +47,6 @@ local cost = {
 }
 
 local function divide_up(count, size) return (count + size - 1) // size end
-local function in_blocks(channels) return divide_up(channels, packing.BLOCK) * packing.BLOCK end
 
 ---Arithmetic and fetching overlap, but not fully.
 local function with_fetching(work, weights)
@@ -81,14 +80,14 @@ end
 ---@param layer tvm.ConvolutionLayer
 ---@return integer
 function cost.count_weights(layer)
-  return layer.rows.taps * layer.columns.taps * layer.inputs * in_blocks(layer.outputs)
+  return layer.rows.taps * layer.columns.taps * layer.inputs * packing.round_up(layer.outputs)
 end
 
 local function direct_cost(layer)
   local rows, columns, weights = layer.rows, layer.columns, cost.count_weights(layer)
   local each = weights * (layer.outputs <= packing.BLOCK and NARROW_TILE or 1)
   if packing.block_for({ layer.outputs, layer.inputs, rows.taps, columns.taps }) == 1 then
-    local terms = rows.taps * columns.taps * in_blocks(layer.inputs)
+    local terms = rows.taps * columns.taps * packing.round_up(layer.inputs)
     each = layer.outputs * (terms * SUMMED_TERM + COMBINING_LANES)
   end
   return with_fetching(1.0 * layer.batch * rows.extent * columns.extent * each, weights)
@@ -110,14 +109,14 @@ end
 ---@return number cost
 local function evaluate(layer, rows, columns)
   local phases = layer.rows.stride * layer.columns.stride
-  local inputs, outputs = layer.inputs * phases, in_blocks(layer.outputs)
+  local inputs, outputs = layer.inputs * phases, packing.round_up(layer.outputs)
   local points, area = rows.points * columns.points, rows.size * columns.size
   local tiles, weights = 1.0 * layer.batch * rows.tiles * columns.tiles, points * inputs * outputs
   local stored = with_fetching(tiles * weights, weights)
   local live = with_fetching((tiles + WEIGHT_TRANSFORM / columns.points) * weights,
     cost.count_weights(layer))
-  local transforms = points * (in_blocks(inputs) * INPUT_TRANSFORM + outputs * OUTPUT_TRANSFORM)
-    + (phases > 1 and area * inputs * SORTING or 0)
+  local each_point = packing.round_up(inputs) * INPUT_TRANSFORM + outputs * OUTPUT_TRANSFORM
+  local transforms = points * each_point + (phases > 1 and area * inputs * SORTING or 0)
   local plan = {
     size = { rows.size, columns.size },
     is_live = phases == 1 and tiles <= MOST_TILES_LIVE and live < stored,

@@ -2,6 +2,7 @@
 --
 -- With one axis of channels, a vector that straddles two groups needs a different input in each
 -- lane. Here each group starts a new vector, and its weights a new block, so it is a contraction.
+-- grouping.lua is another matter: it takes several results of an ungrouped layer together.
 
 local Window = require("tvm.topi.nn.window")
 local dtypes = require("tvm.topi.dtypes")

@@ -32,6 +32,11 @@ local packing = {
 ---@type table<string, boolean>
 packing.is_preparation = { [packing.PACK] = true }
 
+---The channels that whole blocks hold.
+---@param channels integer
+---@return integer
+function packing.round_up(channels) return channels + -channels % packing.BLOCK end
+
 ---Whether a layer has so few results for each channel that reading its weights is most of its time.
 ---An open batch is often 1.
 ---@param rows tvm.Dim[] Its result's shape, without the channels.
@@ -62,7 +67,7 @@ function packing.block_for(shape, rows)
   if inputs >= packing.BLOCK and (is_few or thin and is_faster_along_sum(outputs, terms)) then
     return 1
   end
-  local block = math.min(WIDE_BLOCK, outputs + -outputs % packing.BLOCK)
+  local block = math.min(WIDE_BLOCK, packing.round_up(outputs))
   return thin and outputs > 0 and -outputs % block <= outputs // 4 and block or packing.BLOCK
 end
 

@@ -19,8 +19,6 @@ local signature = require("tvm.relay.signature")
 
 local function channels_of(value) return value.shape[#value.shape] end
 
-local function count_blocks(channels) return (channels + packing.BLOCK - 1) // packing.BLOCK end
-
 local function is_candidate(value, flow)
   return contraction.has_constant_weight(value) and (value.attrs.groups or 1) == 1
     and contraction.channel_position(value) == #value.shape and value.dtype:find("float") ~= nil
@@ -79,11 +77,11 @@ end
 
 ---A quarter fewer vectors pays for the slices. Layers that fill their own are as fast apart.
 local function is_faster(layers)
-  local blocks, channels = 0, 0
+  local apart, channels = 0, 0
   for _, layer in ipairs(layers) do
-    blocks, channels = blocks + count_blocks(channels_of(layer)), channels + channels_of(layer)
+    apart, channels = apart + packing.round_up(channels_of(layer)), channels + channels_of(layer)
   end
-  return 4 * count_blocks(channels) <= 3 * blocks
+  return 4 * packing.round_up(channels) <= 3 * apart
 end
 
 ---The constant operands in one position of the branches' calls, as one.

@@ -17,7 +17,7 @@ local shuffle = require("tvm.relay.shuffle")
 local LEAST_CHANNELS = 3
 
 local function packed_by_group(weight, groups, channels)
-  local inner, missing = shapes.slice(weight.shape, 2), -channels % packing.BLOCK
+  local inner, missing = shapes.slice(weight.shape, 2), packing.round_up(channels) - channels
   local rows = rearrange.reshape(weight, { groups, channels, shapes.product(inner) })
   local padded =
     make.call("nn.pad", { rows }, { pad_before = { 0, 0, 0 }, pad_after = { 0, missing, 0 } })
