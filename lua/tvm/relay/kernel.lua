@@ -59,11 +59,12 @@ end
 ---@return tvm.Node func A PrimFunc of the group's parameters, and then its results.
 function kernel.lower(group, target, note)
   local inputs, outputs, name = kernel.formula(group)
-  for position, tensor in ipairs(note and shapes.join(inputs, outputs) or {}) do
-    note(position, tensor)
+  local tensors = shapes.join(inputs, outputs)
+  if note then
+    for position, tensor in ipairs(tensors) do note(position, tensor) end
   end
   local schedule = require("tvm.schedule").automatic(outputs, target)
-  return te.lower(schedule, shapes.join(inputs, outputs), { name = name })
+  return te.lower(schedule, tensors, { name = name })
 end
 
 return kernel

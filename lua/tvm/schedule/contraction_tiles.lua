@@ -54,7 +54,7 @@ end
 
 ---Weights that are already packed in blocks move evenly only within a vector.
 ---@param lanes tvm.Lanes
----@param read tvm.Node
+---@param read tvm.Expr
 ---@return boolean
 function tiles.is_blocked(lanes, read) return not Formula.stride(read, lanes.axis) end
 

@@ -17,8 +17,8 @@ local survey_of = require("tvm.cli.report.survey")
 return function(model, given, args)
   local own = recipes.of(model.executable)
   if own and ir.kind(own.graph) == "Module" then
-    errors.raise("--html shows a graph, and this is a program with closures, data types or "
-      .. "recursion; `tvm bench --profile` times its kernels")
+    errors.raise("--html shows a graph, and this is a program for the VM; "
+      .. "`tvm bench --profile` times its kernels")
   end
   local tensors = inputs.complete(model, given, args)
   local threads = args.realtime and 1 or args.threads or native.get_threads()

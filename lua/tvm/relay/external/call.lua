@@ -56,7 +56,7 @@ local function lower_patterns(name, region, args)
       errors.raise("the code generator '%s' has no pattern for %s", name,
         callee and callee.attrs.Composite or call.op)
     end
-    return lower_composite(named, call)
+    return lower_composite(named --[=[@as tvm.Composite[] ]=], call)
   end)
 end
 
