@@ -55,7 +55,7 @@ end
 ---@param items any[]
 ---@return table
 function prelude.from_list(items)
-  if type(items) ~= "table" or items.tag then
+  if type(items) ~= "table" or rawget(items, "tag") then
     errors.raise("from_list: expected a Lua list, got %s", errors.describe(items))
   end
   local list = { tag = "Nil" }
