@@ -95,6 +95,7 @@ void tvm_lua_open_registry(lua_State *L);
 void tvm_lua_open_threads(lua_State *L);
 void tvm_lua_open_instances(lua_State *L);
 void tvm_lua_open_vms(lua_State *L);
+void tvm_lua_open_data(lua_State *L);
 void tvm_lua_open_dispatch(lua_State *L);
 void tvm_lua_open_models(lua_State *L);
 void tvm_lua_open_model_closures(lua_State *L);

@@ -26,6 +26,7 @@ TVM_API int luaopen_tvm_native(lua_State *L) {
     tvm_lua_open_threads(L);
     tvm_lua_open_instances(L);
     tvm_lua_open_vms(L);
+    tvm_lua_open_data(L);
     tvm_lua_open_dispatch(L);
     tvm_lua_open_models(L);
     tvm_lua_open_loading(L);

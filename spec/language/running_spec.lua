@@ -197,6 +197,24 @@ describe("data", function()
     assert.is_true(rawequal(result[1], result[2]) and result[1].tag == "Pair")
   end)
 
+  it("is checked in every node, and anew for each type that a table stands for", function()
+    local both = build([[
+      type A { Leaf(Tensor[(2,), float32]), Pair(A, A) }
+      def @main(%x: (A, (int32,), (float32,))) { (%x,) }]])
+    local one, two = { 1 }, { tag = "Leaf", nd.zeros({ 2 }) }
+    local result = both({ { tag = "Pair", two, two }, one, one })
+    assert.are.same({ "int32", "float32" }, { result[2][1].dtype, result[3][1].dtype })
+    for message, last in pairs({
+      ["got float32 { 3 }"] = { tag = "Leaf", nd.zeros({ 3 }) },
+      ["got int32 { 2 }"] = { tag = "Leaf", nd.zeros({ 2 }, { dtype = "int32" }) },
+      ["Leaf has 1 fields, not 2"] = { tag = "Leaf", two[1], two[1] },
+      ["must be one of Leaf, Pair, not 1"] = { tag = 1, two[1] },
+      ["expected A, got"] = two[1],
+    }) do
+      fails(message, both, { { tag = "Pair", two, last }, one, one })
+    end
+  end)
+
   it("is checked", function()
     local cycle = { tag = "Cons", { 1, { tag = "None" } } }
     cycle[2] = cycle

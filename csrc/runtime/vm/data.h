@@ -10,7 +10,8 @@
 typedef struct TvmData {
     TvmObject object;
     int32_t tag, count;
-    /* Only a reference is in a list: `link` is what points at it. No other data ever changes. */
+    /* Only a reference is in a list: `link` is what points at it. No other data ever changes,
+     * and its maker may use `next` as it likes. */
     struct TvmData *next, **link;
     TvmObject *fields[];
 } TvmData;

@@ -11,7 +11,7 @@ local nd = require("tvm.runtime.nd")
 
 local data = {}
 
-local DEEPEST_CALL, SCALAR = 100, {}
+local NONE = {}
 
 ---A type with its parameters filled in. Equal ones are one table, so each is expanded once.
 local function type_of(layout, args, known)
@@ -31,24 +31,26 @@ local function type_of(layout, args, known)
   return known[text]
 end
 
----@return { tag: string?, fields: table[], number: integer }[] variants Also by their tags.
+---Each is a list of the types of its fields. csrc/lua/data.c reads the numbered items.
+---@return table[] variants Also by their tags.
 local function variants_of(own, port)
-  if not own.variants then
-    own.variants = own.name and {} or { { fields = own.parts, number = 0 } }
-    for position, variant in ipairs(own.name and port.definitions[own.name] or {}) do
-      local fields = lists.map(variant.fields,
-        function(field) return type_of(field, own.parts, port.known) end)
-      own.variants[position] = { tag = variant.tag, fields = fields, number = position - 1 }
-      own.variants[variant.tag] = own.variants[position]
-    end
+  if own[1] then return own[1] end
+  local variants = {}
+  for position, defined in ipairs(own.name and port.definitions[own.name] or { NONE }) do
+    local variant = lists.map(defined.fields or own.parts, function(field)
+      return own.name and type_of(field, own.parts, port.known) or field
+    end)
+    variant.tag, variant[0] = defined.tag, position - 1
+    variants[position], variants[defined.tag or 0] = variant, variant
   end
-  return own.variants
+  own[1] = variants
+  return variants
 end
 
 local function tensor_for(value, own)
   local tensor, kind = value, type(value)
   if kind == "number" or kind == "boolean" then
-    tensor = native.empty("a number", SCALAR, own.dtype):fill(value, "a number")
+    tensor = native.empty("a number", NONE, own.dtype):fill(value, "a number")
     if #own.shape == 0 then return tensor end
   elseif kind == "table" and not value.tag then
     tensor = nd.array(value, { dtype = own.dtype })
@@ -66,58 +68,23 @@ local function variant_for(value, own, port)
   if type(value) ~= "table" then
     errors.raise("expected %s, got %s", own.text, errors.describe(value))
   end
-  local variants = own.variants or variants_of(own, port)
+  local variants = variants_of(own, port)
   local variant = variants[not own.name and 1 or type(value.tag) == "string" and value.tag]
   if not variant then
     local tags = lists.map(variants, function(choice) return choice.tag end)
     errors.raise("the tag of %s must be one of %s, not %s%s", own.text, table.concat(tags, ", "),
       errors.describe(value.tag),
       value.tag == nil and variants.Cons and "; relay.prelude.from_list converts a list" or "")
-  elseif #value ~= #variant.fields then
-    errors.raise("%s has %d fields, not %d", variant.tag or own.text, #variant.fields, #value)
+  elseif #value ~= #variant then
+    errors.raise("%s has %d fields, not %d", variant.tag or own.text, #variant, #value)
   end
   return variant
 end
 
----Lists the nodes, fields first, as native.data takes them. Below DEEPEST_CALL a node is postponed,
----with those above it, and each of them is then started afresh.
 local function encode(root, port)
-  local list, length, count, numbers, postponed = {}, 0, 0, {}, {}
-  local function add(value, own, depth)
-    local known = numbers[own] or {}
-    if known[value] then return true end
-    numbers[own] = known
-    local variant = variant_for(value, own, port)
-    local fields = variant.fields
-    for position = 1, #fields do
-      local field = fields[position]
-      if not (field.dtype or depth < DEEPEST_CALL and add(value[position], field, depth + 1)) then
-        postponed[#postponed + 1] = { value, own }
-        return false
-      end
-    end
-    list[length + 1], list[length + 2], length = variant.number, #fields, length + 2
-    for position = 1, #fields do
-      local field, given = fields[position], value[position]
-      list[length + position] = field.dtype and tensor_for(given, field) or numbers[field][given]
-    end
-    length, count = length + #fields, count + 1
-    known[value] = count
-    return true
-  end
-  local pending, is_pending = { { root, port.type } }, {}
-  variant_for(root, port.type, port)
-  while #pending > 0 do
-    local value, own = lists.unpack(table.remove(pending), 1, 2)
-    is_pending[value] = nil
-    add(value, own, 0)
-    while #postponed > 0 do
-      local node = table.remove(postponed)
-      if is_pending[node[1]] then errors.raise("a table contains itself") end
-      pending[#pending + 1], is_pending[node[1]] = node, true
-    end
-  end
-  return native.data(list, count)
+  return native.data(root, variant_for(root, port.type, port), function(value, own)
+    return own.dtype and tensor_for(value, own) or variant_for(value, own, port)
+  end)
 end
 
 local function decode(root, port)
@@ -126,7 +93,7 @@ local function decode(root, port)
     local variant, result = variants_of(types[index], port)[value.tag + 1], tables[value]
     result.tag = variant.tag
     for position, field in ipairs(value.fields) do
-      local field_type = variant.fields[position]
+      local field_type = variant[position]
       if not (field_type.dtype or tables[field]) then
         tables[field], pending[#pending + 1], types[#pending + 1] = {}, field, field_type
       end
