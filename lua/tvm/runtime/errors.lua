@@ -60,6 +60,8 @@ function errors.nearest(word, choices)
   word = tostring(word):lower()
   local best, best_distance = nil, math.max(2, math.floor(#word / 3)) + 1
   for _, choice in ipairs(choices) do
+    -- Only its family was left out, as in "relu" for "nn.relu".
+    if choice:sub(-#word - 1) == "." .. word then return choice end
     if math.abs(#choice - #word) < best_distance then
       local distance = edit_distance(word, choice:lower())
       if distance < best_distance then best, best_distance = choice, distance end

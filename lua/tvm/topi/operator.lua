@@ -69,8 +69,7 @@ local definitions = {}
 local requirements
 
 local function suggestion(word, map)
-  local in_family = "nn." .. tostring(word)
-  local nearest = map[in_family] and in_family or errors.nearest(word, lists.sorted_keys(map))
+  local nearest = errors.nearest(word, lists.sorted_keys(map))
   return nearest and ("; did you mean '%s'?"):format(nearest) or ""
 end
 
