@@ -75,6 +75,27 @@ it("keeps open sizes plain through layers with SAME padding", function()
   assert.are.equal("{ 1, 1, (h + 31) // 32, 2 }", tostring(x.shape))
 end)
 
+it("places windows with SAME padding rightly, at each value of an open size", function()
+  local CASES = { { 3, 2, "same_upper" }, { 4, 3, "same_lower" }, { 2, 3, "same_upper" } }
+  for _, case in ipairs(CASES) do
+    local taps, stride, mode = table.unpack(case)
+    local model = compile(function(x)
+      return relay.nn.avg_pool1d(x, { pool_size = taps, strides = stride, padding = mode })
+    end, { 1, 1, "n" })
+    for size = 1, 8 do
+      local values, expected, count = {}, {}, math.ceil(size / stride)
+      for place = 1, size do values[place] = place end
+      local total = math.max((count - 1) * stride + taps - size, 0)
+      local before = mode == "same_upper" and total // 2 or total - total // 2
+      for window = 1, count do
+        local first = (window - 1) * stride - before + 1
+        expected[window] = (math.max(first, 1) + math.min(first + taps - 1, size)) / 2
+      end
+      assert.are.same(expected, flat(model(nd.array({ { values } }))))
+    end
+  end
+end)
+
 describe("a tensor past 2^31 elements #stress", function()
   local ROWS, COLUMNS = (1 << 16) + 1, (1 << 15) + 1
 

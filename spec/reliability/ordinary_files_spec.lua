@@ -67,8 +67,8 @@ describe("under a Turkish locale #heavy", function()
 
   lazy_setup(function()
     sandbox = Sandbox.new()
-    shell.run("localedef -i tr_TR -f ISO-8859-9 %s", sandbox:path("locales/turkish"))
-    for _, locale in ipairs({ "C", "turkish" }) do
+    shell.run("localedef -i tr_TR -f ISO-8859-9 %s", sandbox:path("locales/tr_TR"))
+    for _, locale in ipairs({ "C", "tr_TR" }) do
       shell.run("mkdir %s && LOCPATH=%s lua5.4 spec/support/written_forms.lua %s %s",
         sandbox:path(locale), sandbox:path("locales"), locale, sandbox:path(locale))
     end
@@ -78,6 +78,6 @@ describe("under a Turkish locale #heavy", function()
 
   it("all that is written and read back is the same", function()
     assert.matches("0.375", files.read(sandbox:path("C/results.txt")), 1, true)
-    shell.run("diff -r %s %s", sandbox:path("C"), sandbox:path("turkish"))
+    shell.run("diff -r %s %s", sandbox:path("C"), sandbox:path("tr_TR"))
   end)
 end)

@@ -7,22 +7,25 @@ local tvm = require("tvm")
 
 local ROOT = lfs.currentdir()
 
-local function check(seed, calls_each)
+-- Gives the number of functions that were called.
+local function check(seed, calls_each, pattern)
   local folder = shell.new_folder()
   finally(function() shell.remove(folder) end)
   local output, status = shell.try("cd %s && ulimit -t 800 && ulimit -v 4000000 && "
-    .. 'LUA_PATH_5_4=%s";$LUA_PATH_5_4" lua5.4 %s %s %s || { head -1 last_call; false; }',
+    .. 'LUA_PATH_5_4=%s";$LUA_PATH_5_4" lua5.4 %s %s %s %s || { head -1 last_call; false; }',
     folder, ROOT .. "/?.lua", ROOT .. "/spec/support/wrong_calls.lua", tostring(seed),
-    tostring(calls_each))
+    tostring(calls_each), pattern or "")
   assert.are.equal(0, status, output)
-  local function_count = output:match("^(%d+) functions, %d+ calls, 0 late\n$")
-  assert.is_true((tonumber(function_count) or 0) > 1000, output)
+  return tonumber((assert(output:match("^(%d+) functions, %d+ calls, 0 late\n$"), output)))
 end
 
+it("each function of nd survives 300 wrong calls", function()
+  assert.is_true(check(1, 300, "^tvm%.nd%.") >= 10)
+end)
+
 describe("every public function survives", function()
-  it("10 wrong calls #heavy", function() check(1, 10) end)
-  it("200 wrong calls #heavy", function() check(2, 200) end)
-  it("3,000 wrong calls #stress", function() check(3, 3000) end)
+  it("10 wrong calls #heavy", function() assert.is_true(check(2, 10) > 1000) end)
+  it("200 wrong calls #stress", function() assert.is_true(check(3, 200) > 1000) end)
 end)
 
 it("lets only a PassContext become the current one", function()

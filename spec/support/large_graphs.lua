@@ -99,11 +99,13 @@ define("concatenation", ROW, function(count, add, weight)
   return add("Concat", branches(count, add, weight), { axis = 1 }), 1
 end)
 
+-- Each term of a sum counts as an addition, and each part of a split as an operator.
 define("sum", ROW, function(count, add, weight)
-  return add("Sum", branches(count, add, weight)), count
+  return add("Sum", branches(count // 2, add, weight)), count // 2
 end)
 
-define("pieces", ROW, function(count, add, weight, model)
+define("pieces", ROW, function(operator_count, add, weight, model)
+  local count = operator_count // 2
   local tiled, pieces = add("Tile", { "x", weight(integers(count, 1)) }), {}
   for position = 1, count do pieces[position] = "piece" .. position end
   table.insert(model.nodes, { "Split", { tiled }, pieces, { num_outputs = count } })

@@ -6,6 +6,7 @@
 --
 -- Prints a line for each call that does not return in time, and last the totals. The file
 -- `last_call` names the call under way, for when the process dies. Run it in a scratch folder.
+-- With VERBOSE set, it prints every call and its message.
 
 local public = require("spec.support.public_functions")
 local tvm = require("tvm")
@@ -89,7 +90,7 @@ local function changed(arguments, words)
 end
 
 local journal = assert(io.open("last_call", "w"))
-local late_count, verbose = 0, os.getenv("VERBOSE")
+local late_count, is_verbose = 0, os.getenv("VERBOSE")
 
 -- What comes back is printed, since a bad object may fail only when it is used.
 local function call_and_print(call, ...) return tostring((call(...))) end
@@ -111,7 +112,7 @@ local function attempt(index, entry, arguments, values)
     late_count = late_count + 1
     print("LATE " .. text)
   end
-  if verbose then print(text, (message:gsub("\n.*", ""))) end
+  if is_verbose then print(text, (message:gsub("\n.*", ""))) end
   return message
 end
 

@@ -3,10 +3,13 @@
 
 local Window = require("tvm.topi.nn.window")
 local dtypes = require("tvm.topi.dtypes")
+local errors = require("tvm.runtime.errors")
 local layout = require("tvm.topi.layout")
 local operator = require("tvm.topi.operator")
 local shapes = require("tvm.topi.shapes")
 local te = require("tvm.te")
+
+local MOST_SAMPLES = 1 << 14
 
 -- For the gradients, ALIGN_LINKS and POOL with LINKS do not pool, but pass each pixel that a result
 -- is made of, and its weight, to `link`.
@@ -177,7 +180,10 @@ local function pooled_shape(data, regions, attrs)
 end
 
 local function run(name, shape, inputs, text, attrs)
-  local env = { MOST_SAMPLES = 1 << 14, LINKS = attrs.gives ~= nil, link = false }
+  if (attrs.sample_ratio or 0) > MOST_SAMPLES then
+    errors.raise("sample_ratio is too large; the limit is %d", MOST_SAMPLES)
+  end
+  local env = { MOST_SAMPLES = MOST_SAMPLES, LINKS = attrs.gives ~= nil, link = false }
   for key, value in pairs(attrs) do env[key] = key ~= "pooled_size" and value end
   return te.kernel(shape, inputs, text, { name = name, dtype = inputs[1].dtype, env = env })
 end
