@@ -2,8 +2,10 @@
  * functions "careless_host.*". */
 #include <tvm/runtime.h>
 
+#define UNUSED __attribute__((unused))
 #define PACKED(name)                                                                               \
-    static TvmStatus name(void *handle, const TvmValue *args, int32_t count, TvmValue *result)
+    static TvmStatus name(UNUSED void *handle, UNUSED const TvmValue *args, UNUSED int32_t count,  \
+                          UNUSED TvmValue *result)
 
 static DLTensor *tensor_or_null(TvmValue value) {
     return value.type == TVM_TYPE_TENSOR ? &((TvmTensor *)value.as_object)->dl : NULL;

@@ -40,8 +40,8 @@ local function normalized(value, channels, args, default_std)
       errors.raise("--mean and --std take one number, or one for each channel (%d)", channels)
     end
   end
-  return (value - nd.array(mean)) / nd.array(std),
-    ("(x - %s) / %s"):format(table.concat(mean, ","), table.concat(std, ","))
+  local scaled = (value - tvm.relay.const(nd.array(mean))) / tvm.relay.const(nd.array(std))
+  return scaled, ("(x - %s) / %s"):format(table.concat(mean, ","), table.concat(std, ","))
 end
 
 ---The channels as the model takes them, last, and their name.

@@ -32,7 +32,7 @@ local function type_of(layout, args, known)
 end
 
 ---Each is a list of the types of its fields. csrc/lua/data.c reads the numbered items.
----@return table[] variants Also by their tags.
+---@return table<integer|string, table> variants Also by their tags.
 local function variants_of(own, port)
   if own[1] then return own[1] end
   local variants = {}
