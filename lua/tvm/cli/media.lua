@@ -40,7 +40,8 @@ local function normalized(value, channels, args, default_std)
       errors.raise("--mean and --std take one number, or one for each channel (%d)", channels)
     end
   end
-  local scaled = (value - tvm.relay.const(nd.array(mean))) / tvm.relay.const(nd.array(std))
+  local scaled = (value - nd.array(mean)) / nd.array(std)
+  ---@cast scaled -tvm.NDArray, +tvm.Value
   return scaled, ("(x - %s) / %s"):format(table.concat(mean, ","), table.concat(std, ","))
 end
 
