@@ -37,6 +37,7 @@ local function variants_of(own, port)
   if own[1] then return own[1] end
   local variants = {}
   for position, defined in ipairs(own.name and port.definitions[own.name] or { NONE }) do
+    ---@type table
     local variant = lists.map(defined.fields or own.parts, function(field)
       return own.name and type_of(field, own.parts, port.known) or field
     end)
