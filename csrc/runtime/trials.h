@@ -8,11 +8,14 @@
 
 #include <stdbool.h>
 
-/* A trial outlasts the waking of the workers, and is under a hundredth of its period. */
-enum { TVM_TRIAL_RUNS = 32, TVM_TRIAL_PERIOD = 4096 };
+/* A trial outlasts the waking of the workers. They can lose one by a passing delay, so a verdict
+ * against them stands for fewer runs. */
+enum { TVM_TRIAL_RUNS = 32, TVM_PERIOD_SHARED = 4096, TVM_PERIOD_ALONE = 512 };
 
 /* A longer run surely gains, and trying it alone would be felt. In seconds. */
 #define TVM_LONGEST_TRIED 300e-6
+/* A tie may only mean that the workers had no processor yet, so it goes to them. */
+#define TVM_CLEARLY_LESS 0.95
 
 typedef struct TvmTrials {
     int run;         /* within the period */
@@ -25,7 +28,7 @@ static inline bool tvm_trials_are_on(const TvmTrials *trials) {
 
 static inline bool tvm_trials_say_alone(const TvmTrials *trials) {
     if (tvm_trials_are_on(trials)) return trials->run >= TVM_TRIAL_RUNS;
-    return trials->least[1] < trials->least[0];
+    return trials->least[1] < TVM_CLEARLY_LESS * trials->least[0];
 }
 
 /* Call it after each run. `seconds` matters only while the trials are on. The first half of each
@@ -40,7 +43,8 @@ static inline void tvm_trials_note(TvmTrials *trials, double seconds) {
         trials->least[1] = trials->least[0];
         trials->run += TVM_TRIAL_RUNS;
     }
-    trials->run = (trials->run + 1) % TVM_TRIAL_PERIOD;
+    trials->run++;
+    trials->run %= tvm_trials_say_alone(trials) ? TVM_PERIOD_ALONE : TVM_PERIOD_SHARED;
 }
 
 #endif

@@ -28,10 +28,8 @@ local function find_stages(formula, body, stages)
   for _, tensor in ipairs(ir.collect(body, "TeTensor")) do
     local role = ir.kind(tensor.op) == "ComputeOp" and tensor.op.tag == inline.STORED
       and tensor.name:match("^" .. winograd.PREFIX .. "(.*)")
-    if role and role ~= "phases" then
-      stages[role] = formula.stage.schedule[tensor]
-      find_stages(formula, stages[role]:state().body, stages)
-    end
+    if role then stages[role] = formula.stage.schedule[tensor] end
+    if role and role ~= "phases" then find_stages(formula, stages[role]:state().body, stages) end
   end
   return stages
 end
@@ -60,18 +58,25 @@ local function evenest_size(tiles, near)
 end
 
 local function band_size(formula, products)
-  local _, tiles, a, b, outputs = products:axes()
+  local image, tiles, a, b, outputs = products:axes()
   local weight_bytes = Formula.count({ a, b, outputs, (products:reduce_axes()) }) * 4
   local is_near = stream.stays_cached(weight_bytes, formula.target)
   local size, count = is_near and BAND_TILES or STREAMING_BAND_TILES, Formula.constant_extent(tiles)
   if not count then return size end
   local least = is_near and 2 or LEAST_STREAMING_BANDS
-  return count >= least * size and evenest_size(count, size) or nil
+  if count >= least * size then return evenest_size(count, size) end
+  -- Small images are a band each. An open batch is often 1, so it must lose nothing by that.
+  local images = Formula.constant_extent(image)
+  local are_many = images and images * count >= least * size and count >= size // 2
+  return (are_many or is_near and not images) and count > 0 and count or nil
 end
 
 local function schedule_products(formula, flow, products, band)
-  local _, tile, _, _, output = products:axes()
-  local inner = band and { [tile] = select(2, products:split(tile, band, { tail = "shift" })) }
+  local image, tile, _, _, output = products:axes()
+  local inner = band and {
+    [image] = select(2, products:split(image, 1)),
+    [tile] = select(2, products:split(tile, band, { tail = "shift" })),
+  }
   local dense = Formula.new(products, formula.target, inner)
   local choice = lanes.along(dense, output)
   local method = choice.is_shared and contraction or window
@@ -142,6 +147,8 @@ function schedule.apply(formula, flow)
   if band or channels then products:compute_at(formula.stage, task) end
   if band then
     factors:compute_at(formula.stage, task)
+    local is_whole_image = band == Formula.constant_extent(tile)
+    if stages.phases and is_whole_image then stages.phases:compute_at(formula.stage, task) end
   else
     factors:parallel(factors:fuse(image, tile))
   end
