@@ -36,6 +36,9 @@ test-all: setup-test-all all $(if $(filter sanitized,$(SUITES)),sanitized)
 stress: setup-test all
 	@$(ENV) spec/run $(BUILD) stress
 
+conformance: setup-conformance all
+	@$(ENV) spec/run $(BUILD) conformance
+
 sanitized:
 	+@$(MAKE_C) BUILD=$(BUILD)/sanitized SANITIZE=address,undefined CFLAGS='-O1 -g'
 
@@ -90,6 +93,7 @@ clean:
 NEEDS_run = build lua
 NEEDS_test = $(NEEDS_run) test
 NEEDS_test-all = $(NEEDS_test) heavy packaging
+NEEDS_conformance = $(NEEDS_test) heavy
 NEEDS_rock = lua packaging
 NEEDS_bench = $(NEEDS_run) bench
 NEEDS_format = format
@@ -102,5 +106,5 @@ setup-%:
 
 # Each target's prerequisites are steps, in order. The second make is the parallel one.
 .NOTPARALLEL:
-.PHONY: runtime install-runtime
+.PHONY: runtime install-runtime conformance
 .PHONY: all run test test-all stress sanitized bench lint format docs env install rock clean setup
