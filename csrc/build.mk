@@ -17,7 +17,9 @@ LLVM_LIBS = -Wl,-rpath,$(shell $(LLVM_CONFIG) --libdir) \
 SOURCES := $(sort $(shell find csrc -name '*.c'))
 RUNTIME_SOURCES := $(filter csrc/runtime/% csrc/lua/%,$(SOURCES))
 CACHE_SOURCES := $(filter csrc/cache/%,$(SOURCES))
-COMPILER_SOURCES := $(filter-out $(RUNTIME_SOURCES) $(CACHE_SOURCES) csrc/ffi/%,$(SOURCES))
+PROCESS_SOURCES := $(filter csrc/process/%,$(SOURCES))
+COMPILER_SOURCES := $(filter-out $(RUNTIME_SOURCES) $(CACHE_SOURCES) $(PROCESS_SOURCES) \
+	csrc/ffi/%,$(SOURCES))
 # What specs and benchmarks compile for themselves. bench/peers needs the peers' own headers.
 # These examples need the header of an export.
 FOR_EXPORTS := plain-c microcontroller
@@ -30,11 +32,12 @@ OBJECTS := $(call objects,$(SOURCES) $(OTHER_SOURCES))
 RUNTIME := $(BUILD)/lib/tvm/native.so
 COMPILER := $(BUILD)/lib/tvm/compiler.so
 CACHE_KEYS := $(BUILD)/lib/tvm/cache_keys.so
+PROCESSES := $(BUILD)/lib/tvm/processes.so
 
 # Starts a recipe's line: makes the target's folder, and prints $(1) in place of the command.
 step = $(if $(V),,@printf '  %-7s%s\n' $(1);) mkdir -p $(@D);
 
-libraries: $(RUNTIME) $(COMPILER) $(CACHE_KEYS) $(if $(SANITIZE),$(BUILD)/bin/lua5.4)
+libraries: $(RUNTIME) $(COMPILER) $(CACHE_KEYS) $(PROCESSES) $(if $(SANITIZE),$(BUILD)/bin/lua5.4)
 	@:
 
 # The file changes only when the commands do, and then everything is built again.
@@ -63,6 +66,9 @@ $(COMPILER): $(call objects,$(COMPILER_SOURCES)) $(SCHEMAS:=.o) $(RUNTIME)
 
 $(CACHE_KEYS): $(call objects,$(CACHE_SOURCES)) $(RUNTIME)
 	$(call step,link $@) $(LINK) -Wl,-z,defs $^ -o $@
+
+$(PROCESSES): $(call objects,$(PROCESS_SOURCES)) $(RUNTIME)
+	$(call step,link $@) $(LINK) -Wl,-z,defs $^ -lm -o $@
 
 # The compiler holds this object, and links it into exports for tvm-ffi. Its source has the object's
 # checksum on its command line, because a compiler cache does not see what the assembler reads.
