@@ -11,6 +11,7 @@
 #define TVM_RUNTIME_EXECUTABLE_H
 
 #include "runtime/kernel.h"
+#include "runtime/launch.h"
 #include "tvm/runtime.h"
 
 enum { TVM_EXECUTABLE_VERSION = 1 };
@@ -74,9 +75,10 @@ typedef struct TvmPackedOperand {
     TvmSlot slot;
 } TvmPackedOperand;
 
-/* Calls a kernel, or the packed function `callee`. It is skipped when it has no tasks. */
+/* Calls a kernel or the packed function `callee`, or launches a kernel on the device (launch.h).
+ * It is skipped when it has no tasks, or no blocks. */
 typedef struct TvmStep {
-    int32_t kernel; /* a position in `kernels`; -1 for a packed step */
+    int32_t kernel; /* a position in `kernels`; -1 for a packed step or a launch */
     int32_t buffer_count, scalar_count, operand_count;
     const int32_t *buffers;
     const TvmSlot *scalars;
@@ -84,6 +86,13 @@ typedef struct TvmStep {
     const char *name;
     const char *callee;
     const TvmPackedOperand *operands;
+
+    int32_t launch;    /* a position in `device.kernels`, plus 1; 0 for a step on the CPU */
+    TvmSlot blocks[3]; /* a launch's, along x, y and z */
+    /* In a program with device code, a letter for each buffer, or for each operand of a packed
+     * step: 'r' if the step only reads it, 'o' if it reads none of it and writes all, and otherwise
+     * 'w'. NULL stands for all 'w'. */
+    const char *access;
 } TvmStep;
 
 /* An output that becomes an input of the next run. Both are places among a table's params, or
@@ -143,6 +152,7 @@ typedef struct TvmProgram {
     const TvmStep *steps;
 
     TvmUsage usage;
+    TvmDeviceCode device;
 } TvmProgram;
 
 /* A program, and the owner of all that it points to. Any number of threads may share one. */

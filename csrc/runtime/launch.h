@@ -1,0 +1,103 @@
+/* csrc/runtime/launch.h: how a program holds code for a GPU, and how the runtime launches it.
+ *
+ * The compiler only marks each step as a launch or as work for the CPU, and says which buffers it
+ * writes (TvmStep). The runtime derives where each buffer lives, and every copy between the two.
+ * The plan kernel always runs on the CPU.
+ *
+ * A kernel's arguments, in order:
+ *
+ *   buffers      the step's. Each starts at its first element, at a multiple of
+ *                TVM_LAUNCH_ALIGNMENT bytes, so a kernel takes no offsets and may use aligned
+ *                vectors; the runtime copies a view that starts elsewhere. Strides are never
+ *                negative. Elements are packed as on the CPU, and a bool is a byte. Two buffers
+ *                are the same memory only where the CPU's may be (kernel.h).
+ *   failure      a TvmLaunchFailure, only if the kernel has checks
+ *   first block  three int32, for x, y and z, which the kernel adds to its block indices. The
+ *                runtime cuts a grid that is past the device's limit into several launches, so a
+ *                kernel never asks for the size of its grid. An axis has under 2^31 blocks.
+ *   scalars      the step's, each an int64 or a float32, as TvmDeviceKernel.scalars says
+ *
+ * With two buffers, checks, and the scalars "lf":
+ *
+ *   OpenCL C   __kernel void f(__global const float *a, __global float *b, __global int *failure,
+ *                              int first_x, int first_y, int first_z, long n, float scale)
+ *   CUDA, PTX  the same, with 64-bit pointers to global memory
+ *   SPIR-V     for Vulkan 1.1, with the thread counts as its local size, and all in set 0:
+ *                layout(std140, binding = 0) uniform Scalars {
+ *                    int first_x, first_y, first_z;  int64_t n;  float scale; };
+ *                layout(std430, binding = 1) readonly buffer A { float a[]; };
+ *                layout(std430, binding = 2) buffer B { float b[]; };
+ *                layout(std430, binding = 3) buffer Failure { int failure[]; };
+ *              Each scalar follows the last at its own alignment. Several blocks may share a
+ *              binding, to see it as other types, and it reaches to the end of its last 32-bit
+ *              word. A kernel with more bindings than the device's `max_buffers`, or a buffer over
+ *              its `max_buffer_bytes`, fails the call with that reason. */
+#ifndef TVM_RUNTIME_LAUNCH_H
+#define TVM_RUNTIME_LAUNCH_H
+
+#include <stdint.h>
+
+enum { TVM_LAUNCH_ALIGNMENT = 16 };
+
+/* The numbers are DLPack's device types. */
+enum { TVM_API_NONE = 0, TVM_API_CUDA = 2, TVM_API_OPENCL = 4, TVM_API_VULKAN = 7 };
+
+/* What code may need of a device. The runtime turns on each that the device has, and refuses a
+ * program that needs another. A small type counts both as an element and in arithmetic. */
+enum {
+    TVM_FEATURE_FLOAT16 = 1 << 0,
+    TVM_FEATURE_FLOAT64 = 1 << 1,
+    TVM_FEATURE_INT8 = 1 << 2,
+    TVM_FEATURE_INT16 = 1 << 3,
+    TVM_FEATURE_INT64 = 1 << 4,
+    TVM_FEATURE_INT64_ATOMICS = 1 << 5,
+    TVM_FEATURE_SHUFFLE = 1 << 6,
+    TVM_FEATURE_LIMIT = 1 << 7
+};
+
+/* Six 32-bit words, which start as zeros; each step has its own. A thread whose check fails tries
+ * an atomic compare-and-swap of `check` from 0, and fills in the rest if it wins. It then leaves
+ * out the access, but must still reach every barrier. Later launches may run before the call
+ * fails. */
+typedef struct TvmLaunchFailure {
+    int32_t check; /* a position in the kernel's `checks`, plus 1 */
+    int32_t unused;
+    int64_t bad_index, bad_extent; /* the low word first */
+} TvmLaunchFailure;
+
+typedef struct TvmLaunchCheck {
+    int32_t status;    /* TVM_KERNEL_BAD_INDEX, _ASSERT_FAILED or _ASSERT_BAD_INDEX */
+    const char *label; /* as a context's `bad_label`; only the first kind may have none */
+} TvmLaunchCheck;
+
+/* What a driver builds at once: OpenCL C 1.2, one SPIR-V module, or PTX. Text needs no NUL. Each
+ * build has a fixed cost, so text should hold many kernels. */
+typedef struct TvmDeviceImage {
+    const char *bytes;
+    int64_t size;
+} TvmDeviceImage;
+
+typedef struct TvmDeviceKernel {
+    int32_t image;
+    const char *entry;  /* its name there: "main", from glslang */
+    int32_t threads[3]; /* of a block, each at least 1 */
+    /* A letter for each scalar: 'l' is the slot's 64 bits as they are, and 'f' is a float32, which
+     * the runtime rounds from the slot's double. */
+    const char *scalars;
+    int32_t shared_bytes;         /* that the code declares, to compare with the device's limit */
+    int32_t dynamic_shared_bytes; /* CUDA's `extern __shared__`, which may pass 48 KB */
+    int32_t check_count;
+    const TvmLaunchCheck *checks;
+} TvmDeviceKernel;
+
+/* All zeros in a program for the CPU alone. */
+typedef struct TvmDeviceCode {
+    int32_t api;
+    int32_t features;
+    int32_t warp_size; /* that the code assumes; 0 if it assumes none */
+    int32_t image_count, kernel_count;
+    const TvmDeviceImage *images;
+    const TvmDeviceKernel *kernels;
+} TvmDeviceCode;
+
+#endif
