@@ -10,6 +10,9 @@
  * `scalars`, each in order. If its body is a parallel loop, the iterations (counted from 0) are
  * its tasks; otherwise it has one task. */
 
+/* The processor alone, without its GPU. */
+const TvmTargetNode *tvm_host_target(const TvmTargetNode *target);
+
 /* The bytes of scratch that each thread needs to run the kernel, in terms of its scalars. */
 TvmExpr *tvm_kernel_scratch_bytes(const TvmNode *kernel);
 

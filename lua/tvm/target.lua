@@ -1,6 +1,7 @@
 -- lua/tvm/target.lua: naming the machine that code is made for.
 
 local errors = require("tvm.runtime.errors")
+local gpu_target = require("tvm.gpu_target")
 local native = require("tvm.native")
 local options = require("tvm.runtime.options")
 local plugin = require("tvm.plugin")
@@ -9,7 +10,9 @@ local presets = require("tvm.presets")
 local target = {}
 
 ---@class tvm.Target
----@field kind "llvm"|"c" The back end: LLVM in this process, or C and the system's compiler.
+---@field kind "llvm"|"c"|"cuda"|"opencl"|"vulkan" LLVM in this process, C and the system's
+---compiler, or the API of a GPU.
+---@field gpu? tvm.Gpu With one, the other fields describe its host.
 ---@field triple string
 ---@field cpu string
 ---@field features string Amendments to the CPU's own features, like "+avx2,-fma".
@@ -21,8 +24,8 @@ local target = {}
 ---@field l1_bytes integer
 ---@field l2_bytes integer
 
----@class tvm.TargetOptions
----@field kind? string "llvm", "c" or a preset.
+---@class tvm.TargetOptions: tvm.GpuOptions
+---@field kind? string "llvm", "c", "cuda", "opencl", "vulkan" or a preset.
 ---@field mtriple? string
 ---@field mcpu? string
 ---@field mattr? string|string[]
@@ -40,6 +43,18 @@ local OPTION_TYPES = {
   l2_bytes = "integer",
 }
 
+local ALL_OPTION_TYPES = {}
+for _, types in ipairs({ OPTION_TYPES, gpu_target.OPTION_TYPES }) do
+  for key, option_type in pairs(types) do ALL_OPTION_TYPES[key] = option_type end
+end
+
+local TRUTH = { ["0"] = false, ["false"] = false, ["1"] = true, ["true"] = true }
+
+local function read_value(key, text)
+  if ALL_OPTION_TYPES[key] == "boolean" and TRUTH[text] ~= nil then return TRUTH[text] end
+  return ALL_OPTION_TYPES[key] == "integer" and tonumber(text) or text
+end
+
 ---Read "llvm -mcpu=haswell -mattr=+a,-b".
 ---@param text string
 ---@return tvm.TargetOptions
@@ -50,8 +65,8 @@ local function parse(text)
     local key, value = word:match("^%-%-?([%w_-]+)=(.+)$")
     if not key then errors.raise("target: cannot read '%s'; write -option=value", word) end
     key = key:gsub("-", "_")
-    if given[key] then errors.raise("target: the option '%s' is given twice", key) end
-    given[key] = OPTION_TYPES[key] == "integer" and tonumber(value) or value
+    if given[key] ~= nil then errors.raise("target: the option '%s' is given twice", key) end
+    given[key] = read_value(key, value)
   end
   return given
 end
@@ -85,24 +100,26 @@ local function raise_unknown(kind)
   local names = {}
   for name in pairs(presets) do names[#names + 1] = name end
   table.sort(names)
-  local nearest = errors.nearest(kind, names)
+  local nearest = errors.nearest(kind, names) or errors.nearest(kind, gpu_target.KINDS)
   local advice = nearest and "did you mean '" .. nearest .. "'?"
-    or "choose 'llvm', 'c' or a preset: " .. table.concat(names, ", ")
+    or "choose 'llvm', 'c', 'cuda', 'opencl', 'vulkan' or a preset: " .. table.concat(names, ", ")
   errors.raise("target: unknown kind '%s'; %s", kind, advice)
 end
 
 ---@param given tvm.TargetOptions
 ---@return tvm.Target
 local function from_options(given)
-  given = options.check("target", given, OPTION_TYPES)
+  local is_gpu = gpu_target.is_kind(given.kind)
+  given = options.check("target", given, is_gpu and ALL_OPTION_TYPES or OPTION_TYPES)
   local kind = given.kind or "llvm"
   if presets[kind] then return from_options(amended(presets[kind], given)) end
-  if kind ~= "llvm" and kind ~= "c" then raise_unknown(kind) end
+  if kind ~= "llvm" and kind ~= "c" and not is_gpu then raise_unknown(kind) end
   for _, key in ipairs({ "l1_bytes", "l2_bytes" }) do
     if (given[key] or 1) < 1 then errors.raise("target: '%s' must be positive", key) end
   end
-  return plugin["codegen.llvm_target"](given.mtriple or "", given.mcpu or "",
+  local host = plugin["codegen.llvm_target"](given.mtriple or "", given.mcpu or "",
     join_features(given.mattr), given.l1_bytes or 0, given.l2_bytes or 0, kind)
+  return is_gpu and plugin["ir.with"](host, { gpu = gpu_target.describe(kind, given) }) or host
 end
 
 -- Asking LLVM about a processor takes milliseconds, and every build names one.
@@ -124,6 +141,13 @@ function target.create(description)
       native.type_of(description) or type(description))
   end
   return description --[[@as tvm.Target]]
+end
+
+---The processor alone, without its GPU.
+---@param machine tvm.Target
+---@return tvm.Target
+function target.host(machine)
+  return machine.gpu and plugin["codegen.host_target"](machine) or machine
 end
 
 ---@param machine tvm.Target

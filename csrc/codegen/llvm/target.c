@@ -2,6 +2,7 @@
  * schedules need. */
 #include "codegen/llvm/machine.h"
 
+#include "codegen/codegen.h"
 #include "ir/error.h"
 #include "ir/register.h"
 
@@ -129,6 +130,20 @@ TVM_REGISTER(llvm_target, "codegen.llvm_target") {
     target.cpu = tvm_string(machine.cpu);
     target.features = tvm_string(machine.features);
     return tvm_value_object(tvm_node_make(TVM_NODE_Target, &target));
+}
+
+const TvmTargetNode *tvm_host_target(const TvmTargetNode *target) {
+    if (!target->gpu) return target;
+    TvmTargetNode host = *target;
+    host.kind = tvm_string("llvm");
+    host.gpu = NULL;
+    return TVM_CAST(Target, tvm_node_make(TVM_NODE_Target, &host));
+}
+
+/* (target) */
+TVM_REGISTER(host_target, "codegen.host_target") {
+    return tvm_value_object(
+        tvm_host_target(TVM_CAST(Target, tvm_arg_node(args, 0, TVM_NODE_Target))));
 }
 
 static TvmMachine machine_argument(TvmArgs args) {

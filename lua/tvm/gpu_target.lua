@@ -1,0 +1,115 @@
+-- lua/tvm/gpu_target.lua: what a target knows of its GPU.
+
+local errors = require("tvm.runtime.errors")
+local plugin = require("tvm.plugin")
+
+local gpu_target = {}
+
+---@class tvm.Gpu
+---@field arch string Like "sm_80"; empty except for CUDA.
+---@field warp_size integer 0 where it is not known.
+---@field max_threads integer In a block.
+---@field shared_bytes integer For a block.
+---@field max_blocks integer Along x. Along y and z there may be 65,535.
+---@field max_buffers integer That one kernel takes.
+---@field has_float64 boolean
+---@field has_int64 boolean
+---@field has_small_types boolean Integers of 8 and 16 bits, and so bools and 16-bit floats.
+---@field has_shuffles boolean
+---@field has_tensor_cores boolean mma of 16 x 8 x 16, in float16 and bfloat16.
+---@field libs string Like "cublas,cudnn".
+
+---@class tvm.GpuOptions
+---@field arch? string
+---@field thread_warp_size? integer
+---@field max_num_threads? integer
+---@field max_shared_memory_per_block? integer
+---@field max_per_stage_descriptor_storage_buffer? integer
+---@field supports_float64? boolean
+---@field supports_int64? boolean
+---@field supports_int8? boolean
+---@field libs? string
+
+gpu_target.KINDS = { "cuda", "opencl", "vulkan" }
+
+---Each of TVM's options, with the field that it sets and its type.
+local OPTIONS = {
+  arch = { "arch", "string" },
+  thread_warp_size = { "warp_size", "integer" },
+  max_num_threads = { "max_threads", "integer" },
+  max_shared_memory_per_block = { "shared_bytes", "integer" },
+  max_per_stage_descriptor_storage_buffer = { "max_buffers", "integer" },
+  supports_float64 = { "has_float64", "boolean" },
+  supports_int64 = { "has_int64", "boolean" },
+  supports_int8 = { "has_small_types", "boolean" },
+  libs = { "libs", "string" },
+}
+
+---@type table<string, string>
+gpu_target.OPTION_TYPES = {}
+for name, option in pairs(OPTIONS) do gpu_target.OPTION_TYPES[name] = option[2] end
+
+---What nearly every desktop device of each API has.
+local USUAL = {
+  cuda = { arch = "sm_75", warp_size = 32, max_threads = 1024, shared_bytes = 48 << 10,
+    max_blocks = (1 << 31) - 1, max_buffers = 256, has_float64 = true, has_shuffles = true },
+  opencl = { max_threads = 256, shared_bytes = 32 << 10, max_blocks = (1 << 31) - 1,
+    max_buffers = 64 },
+  vulkan = { max_threads = 256, shared_bytes = 32 << 10, max_blocks = 65535, max_buffers = 30 },
+}
+
+---Those that LLVM 18 knows. A later device runs the code of the last.
+local ARCHITECTURES = { 53, 60, 61, 62, 70, 72, 75, 80, 86, 87, 89, 90 }
+local FIRST_WITH_TENSOR_CORES = 80
+
+---@param kind any
+---@return boolean
+function gpu_target.is_kind(kind) return USUAL[kind] ~= nil end
+
+---@param arch string
+---@return integer number The latest of ARCHITECTURES that such a device runs.
+local function architecture_number(arch)
+  local wanted, found = tonumber(arch:match("^sm_(%d%d%d?)a?$")) or 0, nil
+  for _, number in ipairs(ARCHITECTURES) do
+    if number <= wanted then found = number end
+  end
+  return found or errors.raise("target: 'arch' must be like sm_80, and sm_%d or later, but is '%s'",
+    ARCHITECTURES[1], arch)
+end
+
+local function check(kind, given)
+  for name, option in pairs(OPTIONS) do
+    if option[2] == "integer" and (given[name] or 1) < 1 then
+      errors.raise("target: '%s' must be positive", name)
+    end
+  end
+  if kind ~= "cuda" and (given.arch or given.libs) then
+    errors.raise("target: '%s' is an option of 'cuda' only", given.arch and "arch" or "libs")
+  elseif kind == "cuda" and (given.thread_warp_size or 32) ~= 32 then
+    errors.raise("target: a warp of 'cuda' has 32 threads")
+  end
+  for library in (given.libs or ""):gmatch("[^,]+") do
+    if library ~= "cublas" and library ~= "cudnn" then
+      errors.raise("target: unknown library '%s'; 'libs' takes cublas and cudnn", library)
+    end
+  end
+end
+
+---@param kind string One of KINDS.
+---@param given tvm.GpuOptions
+---@return tvm.Gpu
+function gpu_target.describe(kind, given)
+  check(kind, given)
+  local fields = { arch = "", libs = "", has_int64 = true, has_small_types = true }
+  for field, value in pairs(USUAL[kind]) do fields[field] = value end
+  for name, option in pairs(OPTIONS) do
+    if given[name] ~= nil then fields[option[1]] = given[name] end
+  end
+  if kind == "cuda" then
+    local number = architecture_number(fields.arch)
+    fields.arch, fields.has_tensor_cores = "sm_" .. number, number >= FIRST_WITH_TENSOR_CORES
+  end
+  return plugin["ir.make"]("Gpu", fields)
+end
+
+return gpu_target
