@@ -8,6 +8,7 @@
 #include "ir/expr.h"
 #include "ir/register.h"
 #include "ir/visit.h"
+#include "tir/analysis/access.h"
 #include "tir/bindings.h"
 #include "tir/passes.h"
 
@@ -45,6 +46,9 @@ static TvmNode *flatten_access(TvmNode *node, void *data) {
         TvmArray *offset = TVM_LIST(tvm_flat_offset(add->buffer, add->indices));
         return TVM_NEW(AtomicAdd, .buffer = add->buffer, .indices = offset, .value = add->value);
     }
+    const TvmShuffleNode *shuffle = TVM_AS(Shuffle, node);
+    if (shuffle && shuffle->indices->count != 1)
+        return tvm_with_indices(node, TVM_LIST(tvm_flat_offset(shuffle->buffer, shuffle->indices)));
     const TvmPrefetchNode *prefetch = TVM_AS(Prefetch, node);
     if (prefetch && prefetch->indices->count != 1) {
         TvmExpr *offset = tvm_flat_offset(prefetch->buffer, prefetch->indices);

@@ -8,6 +8,7 @@
 #include "ir/visit.h"
 #include "tir/bindings.h"
 #include "tir/facts.h"
+#include "tir/gpu/gpu.h"
 #include "tir/loop_guards.h"
 #include "tir/passes.h"
 
@@ -112,11 +113,18 @@ static TvmStmt *simplify_loop(Simplifier *simplifier, const TvmForNode *loop) {
     TvmExpr *min = simplify(loop->min, simplifier);
     TvmExpr *extent = simplify(loop->extent, simplifier);
     if (tvm_bounds(simplifier->analyzer, extent).max <= 0) return tvm_nothing();
-    if (tvm_is_int(extent, 1)) return simplify(tvm_let(loop->var, min, loop->body), simplifier);
+    /* A kernel's launch is read from its loops, so they stay as they are. */
+    bool is_launched = tvm_is_launch_kind(loop->kind);
+    if (tvm_is_int(extent, 1)) {
+        TvmStmt *once = simplify(tvm_let(loop->var, min, loop->body), simplifier);
+        bool stays = is_launched && !tvm_is_nothing(once);
+        return stays ? tvm_for(loop->var, min, extent, loop->kind, once) : once;
+    }
 
     TvmStmt *body = simplify_loop_body(simplifier, loop, min, extent);
     if (tvm_is_nothing(body)) return body;
     TvmStmt *result = tvm_for(loop->var, min, extent, loop->kind, body);
+    if (is_launched) return result;
     TvmStmt *lifted =
         tvm_lift_guard(simplifier->analyzer, TVM_CAST(For, result), simplifier->lane_vars);
     /* This ends, since each round leaves fewer conditions in the loop. */

@@ -8,13 +8,15 @@
 #include "ir/visit.h"
 #include "tir/bindings.h"
 #include "tir/facts.h"
+#include "tir/gpu/gpu.h"
 #include "tir/passes.h"
 
 /* The most stores that one loop may unroll into. LLVM's time grows faster than a block's length. */
 enum { STORE_LIMIT = 4096 };
 
 static void count_stores(TvmNode *node, void *count) {
-    if (TVM_IS(Store, node) || TVM_IS(AtomicAdd, node) || TVM_IS(Assert, node)) {
+    if (TVM_IS(Store, node) || TVM_IS(AtomicAdd, node) || TVM_IS(Assert, node) ||
+        tvm_is_cooperative(node)) {
         ++*(int64_t *)count;
     } else if (tvm_is_stmt(node)) {
         tvm_visit_children(node, count_stores, count);

@@ -108,7 +108,7 @@ static void verify_stmt(TvmNodeKind kind, const TvmAnyNode *node) {
     case TVM_NODE_CallPacked:
         tvm_expect_each("CallPacked.args", node->as_CallPacked.args, expect_argument);
         break;
-    default: break;
+    default: tvm_verify_cooperation(kind, node); break;
     }
 }
 

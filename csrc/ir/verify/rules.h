@@ -4,7 +4,7 @@
 #ifndef TVM_IR_VERIFY_RULES_H
 #define TVM_IR_VERIFY_RULES_H
 
-#include "ir/node.h"
+#include "ir/reflect.h"
 
 typedef void (*TvmChildRule)(const char *place, const TvmNode *child);
 
@@ -28,5 +28,7 @@ DLDataType tvm_access_dtype(const TvmNode *buffer, const TvmArray *indices,
 
 DLDataType tvm_foreign_dtype(const TvmForeignNode *call);
 void tvm_verify_address(const TvmAddressNode *address);
+/* The statements that a GPU's threads run together. Any other kind passes. */
+void tvm_verify_cooperation(TvmNodeKind kind, const TvmAnyNode *node);
 
 #endif
