@@ -42,6 +42,13 @@ conformance: setup-conformance all
 sanitized:
 	+@$(MAKE_C) BUILD=$(BUILD)/sanitized SANITIZE=address,undefined CFLAGS='-O1 -g'
 
+fuzz: setup-fuzz all fuzzer
+	@$(ENV) spec/fuzz/run $(BUILD) $(or $(SECONDS),900) $(TARGETS)
+
+fuzzer:
+	+@$(MAKE_C) BUILD=$(BUILD)/fuzz CC=clang SANITIZE=address,undefined,fuzzer-no-link \
+		CFLAGS='-O1 -g' $(BUILD)/fuzz/bin/fuzz
+
 bench: setup-bench all
 	@$(ENV) bench/run
 
@@ -94,6 +101,7 @@ NEEDS_run = build lua
 NEEDS_test = $(NEEDS_run) test
 NEEDS_test-all = $(NEEDS_test) heavy packaging
 NEEDS_conformance = $(NEEDS_test) heavy
+NEEDS_fuzz = $(NEEDS_test) fuzz
 NEEDS_rock = lua packaging
 NEEDS_bench = $(NEEDS_run) bench
 NEEDS_format = format
@@ -106,5 +114,5 @@ setup-%:
 
 # Each target's prerequisites are steps, in order. The second make is the parallel one.
 .NOTPARALLEL:
-.PHONY: runtime install-runtime conformance
+.PHONY: runtime install-runtime conformance fuzz fuzzer
 .PHONY: all run test test-all stress sanitized bench lint format docs env install rock clean setup

@@ -11,6 +11,8 @@ SOURCE_FLAGS := -std=c11 -D_GNU_SOURCE -Wall -Wextra -pthread -Icsrc -Icsrc/incl
 COMPILE := $(CC) $(SOURCE_FLAGS) -fPIC -fvisibility=hidden $(SANITIZER_FLAGS) $(CPPFLAGS) $(CFLAGS)
 # nodelete: lua_close unloads C modules while the pool's workers may still be in them.
 LINK := $(CC) -shared -pthread -Wl,-z,nodelete $(SANITIZER_FLAGS) $(CFLAGS) $(LDFLAGS)
+# Clang leaves the sanitizers' symbols for the program to supply.
+RESOLVED := $(if $(SANITIZE),,-Wl,-z,defs)
 LLVM_LIBS = -Wl,-rpath,$(shell $(LLVM_CONFIG) --libdir) \
 	$(shell $(LLVM_CONFIG) --ldflags --libs --system-libs)
 
@@ -61,11 +63,11 @@ $(RUNTIME): $(call objects,$(RUNTIME_SOURCES))
 	$(call step,link $@) $(LINK) -Wl,-soname,libtvm_runtime.so $^ -ldl -lm -o $@
 
 $(COMPILER): $(call objects,$(COMPILER_SOURCES)) $(SCHEMAS:=.o) $(RUNTIME)
-	$(call step,link $@) $(LINK) -Wl,-z,defs $^ $(LLVM_LIBS) -lprotobuf-c -ljansson -lstb -lturbojpeg -lzip \
+	$(call step,link $@) $(LINK) $(RESOLVED) $^ $(LLVM_LIBS) -lprotobuf-c -ljansson -lstb -lturbojpeg -lzip \
 		-lm -o $@
 
 $(CACHE_KEYS): $(call objects,$(CACHE_SOURCES)) $(RUNTIME)
-	$(call step,link $@) $(LINK) -Wl,-z,defs $^ -o $@
+	$(call step,link $@) $(LINK) $(RESOLVED) $^ -o $@
 
 $(PROCESSES): $(call objects,$(PROCESS_SOURCES)) $(RUNTIME)
 	$(call step,link $@) $(LINK) -Wl,-z,defs $^ -lm -o $@
@@ -83,6 +85,11 @@ $(BUILD)/bin/lua5.4: spec/support/sanitized_lua.in spec/support/drop_preload.c
 	$(call step,write $@) $(CC) -shared -fPIC $(filter %.c,$^) -o $(@D)/drop_preload.so
 	@sed -e "s|@LIBASAN@|$$($(CC) -print-file-name=libasan.so)|" \
 		-e "s|@LUA@|$$(command -v lua5.4)|" $< > $@ && chmod +x $@
+
+$(BUILD)/bin/fuzz: spec/fuzz/harness.c libraries
+	$(call step,link $@) $(CC) $(SOURCE_FLAGS) $(CFLAGS) -fsanitize=address,undefined,fuzzer \
+		-fno-sanitize-coverage=inline-8bit-counters,pc-table,trace-cmp,indirect-calls \
+		-rdynamic $< $(shell pkg-config --libs lua5.4) -o $@
 
 objects: $(OBJECTS)
 	@:

@@ -182,7 +182,8 @@ static void run_worker(void *own_seat) {
     Seat *seat = own_seat;
     for (;;) {
         if (!spin_for_work(seat)) sleep_until_dealt(seat);
-        work((int)(seat - pool.seats), (int)atomic_load(&seat->share).threads);
+        Share share = atomic_load(&seat->share);
+        work((int)(seat - pool.seats), (int)share.threads);
     }
 }
 
