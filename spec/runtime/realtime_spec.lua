@@ -94,6 +94,22 @@ for kind, is_on_vm in pairs({ table = false, VM = true }) do
   end)
 end
 
+describe("state of mixed dtypes", function()
+  it("is saved whole, though its floats follow an odd number of bytes", function()
+    local model = tvm.compile(function(x, count, sum)
+      return { y = sum + x, next_count = count + 1, next_sum = x + sum }
+    end, { state = { count = "next_count", sum = "next_sum" }, inputs = {
+      { name = "x", shape = { 1 } }, { name = "count", shape = { 1 }, dtype = "uint8" },
+      { name = "sum", shape = { 1 } },
+    } })
+    model(nd.array({ 3 }))
+    local saved = model:get_state("bytes")
+    model:reset()
+    model:set_state(saved)
+    assert.are.equal(7, model(nd.array({ 4 })):item())
+  end)
+end)
+
 describe("a model that compiles on first use", function()
   it("hands its state from one specialisation to the next", function()
     local sandbox = Sandbox.new()

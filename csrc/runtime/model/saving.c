@@ -56,15 +56,18 @@ static void put(char *buffer, size_t *used, const void *bytes, size_t size) {
     *used += size;
 }
 
-/* A cache has gaps, where it will grow. */
-static void put_elements(char *buffer, size_t *used, const DLTensor *tensor) {
-    if (buffer) {
-        DLTensor compact = *tensor;
-        compact.data = buffer + *used;
-        compact.strides = NULL;
-        (void)tvm_tensor_copy(&compact, tensor); /* equal shapes, and apart: it cannot fail */
+/* A cache has gaps, where it will grow. The buffer need not be aligned, so it is no tensor. */
+static void put_elements(char *buffer, size_t *used, DLTensor tensor) {
+    int64_t size = tvm_element_size(tensor.dtype);
+    if (!buffer || tvm_tensor_is_compact(&tensor)) {
+        put(buffer, used, tensor.data, (size_t)(tvm_tensor_element_count(&tensor) * size));
+        return;
     }
-    *used += (size_t)(tvm_tensor_element_count(tensor) * tvm_element_size(tensor->dtype));
+    int64_t count = *tensor.shape++, pitch = *tensor.strides++ * size;
+    tensor.ndim--;
+    for (int64_t i = 0; i < count; i++, tensor.data = (char *)tensor.data + pitch) {
+        put_elements(buffer, used, tensor);
+    }
 }
 
 static size_t write_state(const TvmModel *model, char *buffer) {
@@ -75,7 +78,7 @@ static size_t write_state(const TvmModel *model, char *buffer) {
         put(buffer, &used, &has_value, sizeof has_value);
         if (!has_value) continue;
         put(buffer, &used, item->shape, tvm_item_tensor(item)->ndim * sizeof(int64_t));
-        put_elements(buffer, &used, tvm_item_tensor(item));
+        put_elements(buffer, &used, *tvm_item_tensor(item));
     }
     if (!buffer) return used;
     Header header = {{0}, VERSION, 0, identity_of(model), tvm_model_get_seed(model)};
