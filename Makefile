@@ -9,11 +9,12 @@ SUITES ?= quick heavy sanitized
 
 quote = '$(subst ','\'',$(1))'
 ROOT := $(call quote,$(CURDIR))
+absolute = $(call quote,$(if $(filter /%,$(1)),,$(CURDIR)/)$(1))
 # The shell commands that make Lua and the `tvm` command find this checkout and the build in $(1).
 environment = \
 	export LUA_PATH_5_4=$(ROOT)'/lua/?.lua;'$(ROOT)'/lua/?/init.lua;;'; \
-	export LUA_CPATH_5_4=$(call quote,$(if $(filter /%,$(1)),,$(CURDIR)/)$(1)/lib/?.so;;); \
-	export PATH=$(ROOT)/rocks/bin:"$$PATH";
+	export LUA_CPATH_5_4=$(call absolute,$(1)/lib/?.so;;); \
+	export PATH=$(ROOT)/rocks/bin:$(call absolute,$(1)/bin):"$$PATH";
 ENV = $(call environment,$(BUILD))
 MAKE_C = $(MAKE) --no-print-directory -f csrc/build.mk $(if $(filter -j%,$(MAKEFLAGS)),,-j$(JOBS))
 
@@ -75,7 +76,7 @@ install: all
 	@mkdir -p $(call destination,$(LUADIR))
 	cp -R lua/tvm $(call destination,$(LUADIR))
 	install -D -t $(call destination,$(LIBDIR)/tvm) $(BUILD)/lib/tvm/*.so
-	install -D -t $(call destination,$(BINDIR)) rocks/bin/tvm
+	install -D -t $(call destination,$(BINDIR)) rocks/bin/tvm $(BUILD)/bin/tvm-server
 
 # The runtime alone needs no LLVM; rocks/runtime/build.mk lists the variables.
 LUA ?= lua5.4

@@ -20,8 +20,9 @@ SOURCES := $(sort $(shell find csrc -name '*.c'))
 RUNTIME_SOURCES := $(filter csrc/runtime/% csrc/lua/%,$(SOURCES))
 CACHE_SOURCES := $(filter csrc/cache/%,$(SOURCES))
 PROCESS_SOURCES := $(filter csrc/process/%,$(SOURCES))
+SERVER_SOURCES := $(filter csrc/server/%,$(SOURCES))
 COMPILER_SOURCES := $(filter-out $(RUNTIME_SOURCES) $(CACHE_SOURCES) $(PROCESS_SOURCES) \
-	csrc/ffi/%,$(SOURCES))
+	$(SERVER_SOURCES) csrc/ffi/%,$(SOURCES))
 # What specs and benchmarks compile for themselves. bench/peers needs the peers' own headers.
 # These examples need the header of an export.
 FOR_EXPORTS := plain-c microcontroller
@@ -35,11 +36,13 @@ RUNTIME := $(BUILD)/lib/tvm/native.so
 COMPILER := $(BUILD)/lib/tvm/compiler.so
 CACHE_KEYS := $(BUILD)/lib/tvm/cache_keys.so
 PROCESSES := $(BUILD)/lib/tvm/processes.so
+SERVER := $(BUILD)/bin/tvm-server
 
 # Starts a recipe's line: makes the target's folder, and prints $(1) in place of the command.
 step = $(if $(V),,@printf '  %-7s%s\n' $(1);) mkdir -p $(@D);
 
-libraries: $(RUNTIME) $(COMPILER) $(CACHE_KEYS) $(PROCESSES) $(if $(SANITIZE),$(BUILD)/bin/lua5.4)
+libraries: $(RUNTIME) $(COMPILER) $(CACHE_KEYS) $(PROCESSES) $(SERVER) \
+	$(if $(SANITIZE),$(BUILD)/bin/lua5.4)
 	@:
 
 # The file changes only when the commands do, and then everything is built again.
@@ -70,7 +73,11 @@ $(CACHE_KEYS): $(call objects,$(CACHE_SOURCES)) $(RUNTIME)
 	$(call step,link $@) $(LINK) $(RESOLVED) $^ -o $@
 
 $(PROCESSES): $(call objects,$(PROCESS_SOURCES)) $(RUNTIME)
-	$(call step,link $@) $(LINK) -Wl,-z,defs $^ -lm -o $@
+	$(call step,link $@) $(LINK) $(RESOLVED) $^ -lm -o $@
+
+# -rdynamic: the libraries that it loads register their functions with its runtime.
+$(SERVER): $(call objects,$(SERVER_SOURCES) $(filter csrc/runtime/%,$(SOURCES)))
+	$(call step,link $@) $(CC) -rdynamic -pthread $(SANITIZER_FLAGS) $(CFLAGS) $(LDFLAGS) $^ -ldl -lm -o $@
 
 # The compiler holds this object, and links it into exports for tvm-ffi. Its source has the object's
 # checksum on its command line, because a compiler cache does not see what the assembler reads.

@@ -20,6 +20,7 @@ local tvm = lazy.module({
   optim = { "tvm.optim" },
   register_func = { "tvm.runtime.registry", "register_func" },
   relay = { "tvm.relay" },
+  remote = { "tvm.remote" },
   runtime = { "tvm.runtime" },
   script = { "tvm.script", "new" },
   target = { "tvm.target" },

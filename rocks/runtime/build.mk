@@ -1,9 +1,11 @@
-# Builds the runtime alone under $(OUT): a static library, and the Lua module. It needs a C compiler,
-# the DLPack header and Lua's headers. The Makefile runs this file from the top of the checkout.
+# Builds the runtime alone under $(OUT): a static library, the Lua module and tvm-server. It needs a
+# C compiler, the DLPack header and Lua's headers. The Makefile runs this file from the top of the
+# checkout.
 #
 #   LUA         pkg-config's name for the host's Lua: lua5.4, luajit, or none
 #   LUA_INCDIR  its headers, in place of asking pkg-config
 #   LUA_LIBS    on Windows, where a module links to the host's Lua: its DLL or import library
+#   STATIC      if set, tvm-server is linked statically
 
 LUA ?= lua5.4
 OUT ?= build/runtime-$(LUA)
@@ -32,15 +34,20 @@ NO_UNWINDING := $(if $(IS_WINDOWS),,-fno-asynchronous-unwind-tables -fno-unwind-
 OBJECTS := $(SOURCES:%.c=$(OUT)/%.o)
 LIBRARY := $(OUT)/libtvm_runtime.a
 MODULE := $(if $(HAS_LUA),$(OUT)/tvm/runtime.$(if $(IS_WINDOWS),dll,so))
+SERVER := $(OUT)/tvm-server$(if $(IS_WINDOWS),.exe)
+SERVER_OBJECTS := $(patsubst %.c,$(OUT)/%.o,$(sort $(shell find csrc/server -name '*.c')))
+# -rdynamic: the libraries that it loads register their functions with its runtime.
+SERVER_FLAGS := $(if $(STATIC)$(IS_WINDOWS),-static,-rdynamic)
 
 step = $(if $(V),,@printf '  %-7s%s\n' $(1);) mkdir -p $(@D);
 quote = '$(subst ','\'',$(1))'
 
-all: $(LIBRARY) $(MODULE)
+all: $(LIBRARY) $(MODULE) $(SERVER)
 	@:
 
 # The file changes only when the commands or the list of files do, and then all is built again.
-$(OUT)/commands: export COMMANDS = $(COMPILE) $(LDFLAGS) $(LUA_LIBS) $(SOURCES) $(FOR_SIZE) $(NO_UNWINDING)
+$(OUT)/commands: export COMMANDS = $(COMPILE) $(LDFLAGS) $(LUA_LIBS) $(SOURCES) $(FOR_SIZE) \
+	$(NO_UNWINDING) $(SERVER_FLAGS)
 $(OUT)/commands: FORCE
 	@mkdir -p $(@D); echo "$$COMMANDS" | cmp -s - $@ || echo "$$COMMANDS" > $@
 
@@ -61,19 +68,23 @@ $(MODULE): $(OUT)/rocks/runtime/open.o $(LIBRARY)
 	$(call step,link $@) $(CC) -shared -Wl,--exclude-libs,ALL $(MODULE_FLAGS) $(CFLAGS) $(LDFLAGS) \
 		$^ $(LUA_LIBS) $(SYSTEM_LIBS) -o $@
 
+$(SERVER): $(SERVER_OBJECTS) $(filter $(OUT)/csrc/runtime/%,$(OBJECTS))
+	$(call step,link $@) $(CC) $(SERVER_FLAGS) $(CFLAGS) $(LDFLAGS) $^ $(SYSTEM_LIBS) -o $@
+
 LIBDIR ?= $(PREFIX)/lib/lua/$(if $(filter luajit,$(LUA)),5.1,5.4)
 
 install-module: $(MODULE)
 	install -D -t $(call quote,$(DESTDIR)$(LIBDIR)/tvm) $<
 
 install: export PREFIX := $(PREFIX)
-install: $(LIBRARY) $(if $(HAS_LUA),install-module)
+install: $(LIBRARY) $(SERVER) $(if $(HAS_LUA),install-module)
+	install -D -t $(call quote,$(DESTDIR)$(PREFIX)/bin) $(SERVER)
 	install -D -m 644 -t $(call quote,$(DESTDIR)$(PREFIX)/include/tvm) csrc/include/tvm/*.h
 	install -D -m 644 -t $(call quote,$(DESTDIR)$(PREFIX)/lib) $(LIBRARY)
 	@{ printf 'prefix=%s\n' "$$PREFIX" | sed 's/[ "'\'']/\\&/g'; \
 		sed 's/@LIBS@/$(SYSTEM_LIBS)/' rocks/runtime/tvm-runtime.pc.in; } > $(OUT)/tvm-runtime.pc
 	install -D -m 644 -t $(call quote,$(DESTDIR)$(PREFIX)/lib/pkgconfig) $(OUT)/tvm-runtime.pc
 
--include $(OBJECTS:.o=.d)
+-include $(OBJECTS:.o=.d) $(SERVER_OBJECTS:.o=.d)
 .DELETE_ON_ERROR:
 .PHONY: all install install-module FORCE

@@ -4,9 +4,9 @@ local compiler = require("tvm.cli.compiler")
 local console = require("tvm.cli.console")
 local inputs = require("tvm.cli.inputs")
 local json = require("dkjson")
-local native = require("tvm.native")
 local progress = require("tvm.cli.progress")
 local quantize = require("tvm.cli.quantize")
+local remote = require("tvm.cli.remote")
 local timer = require("tvm.runtime.timer")
 
 ---@class tvm.BenchCommand: tvm.Command
@@ -25,18 +25,20 @@ function bench.declare(parser)
   inputs.declare(parser)
   parser:flag("--profile", "Also time each kernel, under its layers' names.")
   parser:flag("--json", "Write one JSON object, with times in seconds.")
+  remote.declare(parser)
   compiler.declare_model(parser)
 end
 
 local function measure(args)
   local given = inputs.load(args.input)
-  local model, compile_seconds = compiler.compile(args.model, compiler.options(args))
+  local place <close> = remote.place(args)
+  local model, compile_seconds = place:compile(args.model, compiler.options(args))
   quantize.show_report(model)
   local tensors = inputs.complete(model, given, args)
   local report = {
     model = args.model,
     inputs = {},
-    threads = args.threads or native.get_threads(),
+    threads = place:threads(),
     compile_seconds = compile_seconds,
   }
   for position, input in ipairs(model.inputs) do

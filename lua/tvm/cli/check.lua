@@ -10,6 +10,7 @@ local importers = require("tvm.frontend.importers")
 local layers_of = require("tvm.cli.layers")
 local progress = require("tvm.cli.progress")
 local quantize = require("tvm.cli.quantize")
+local remote = require("tvm.cli.remote")
 local tensor_file = require("tvm.frontend.onnx.tensor_file")
 local test_folder = require("tvm.cli.test_folder")
 
@@ -38,6 +39,7 @@ function check.declare(parser)
     "Also allow S times the tensor's largest expected magnitude.")
   parser:option("--module", "Check this export, in place of each folder's model.")
     :argname("PATH")
+  remote.declare(parser)
   compiler.declare(parser)
 end
 
@@ -146,21 +148,21 @@ end
 ---@return tvm.Model model
 ---@return table declared
 ---@return table constants The inputs that it does not take, by name.
-local function prepare(path, module, sets, options)
+local function prepare(place, path, module, sets, options)
   local is_export = compiler.is_export(path)
   local declared = not is_export and describe(importers.for_file("check", path), path, options)
-  if module or is_export then
+  if module or is_export or place:is_bare() then
     options.outputs = nil
-    return prepare_export(compiler.compile(module or path, options), declared, sets)
+    return prepare_export(place:compile(module or path, options), declared, sets)
   end
   options.outputs = outputs_with_taps(declared, sets)
-  return compiler.compile(path, options), declared --[[@as table]], options.constants
+  return place:compile(path, options), declared --[[@as table]], options.constants
 end
 
 ---Raise, or give the number of tensors compared.
-local function check_folder(folder, module, options, tolerance)
+local function check_folder(place, folder, module, options, tolerance)
   local path, sets = test_folder.read(folder, module)
-  local model, declared, constants = prepare(path, module, sets, options)
+  local model, declared, constants = prepare(place, path, module, sets, options)
   quantize.show_report(model)
   local meter <close> = progress.start(folder)
   local compared = 0
@@ -180,9 +182,9 @@ end
 function check.execute(args)
   local options = compiler.options(args)
   local tolerance = { rtol = args.rtol, atol = args.atol, scaled = args.scaled }
-  local failed = 0
+  local place <close>, failed = remote.place(args), 0
   for _, folder in ipairs(args.folders) do
-    local ok, result = console.try(check_folder, folder, args.module, options, tolerance)
+    local ok, result = console.try(check_folder, place, folder, args.module, options, tolerance)
     options.quantize = quantize.option(args)
     local line = ok and ("PASS %s (%s)"):format(folder, console.count(result, "tensor"))
     console.print(console.escape(line or ("FAIL %s: %s"):format(folder, result)))

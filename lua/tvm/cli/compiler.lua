@@ -166,12 +166,19 @@ function compiler.is_export(path)
   return extension == "so" or extension == "dll" or extension == "dylib"
 end
 
-local function load_export(path, options)
+---Raise if the options would change an export.
+---@param path string
+---@param options tvm.CompileOptions
+function compiler.check_unchanged(path, options)
   for name, value in pairs(options) do
     if name ~= "threads" and (type(value) ~= "table" or next(value)) then
       errors.raise("'%s' is compiled already, so `%s` cannot be changed", path, name)
     end
   end
+end
+
+local function load_export(path, options)
+  compiler.check_unchanged(path, options)
   if options.threads then native.set_threads(options.threads) end
   local model = require("tvm.runtime.loading").load(path)
   if not model.inputs then errors.raise("'%s' holds a kernel, not a model: %s", path, model) end

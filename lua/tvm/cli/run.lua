@@ -6,6 +6,7 @@ local inputs = require("tvm.cli.inputs")
 local outputs = require("tvm.cli.outputs")
 local progress = require("tvm.cli.progress")
 local quantize = require("tvm.cli.quantize")
+local remote = require("tvm.cli.remote")
 local timer = require("tvm.runtime.timer")
 
 ---@class tvm.RunCommand: tvm.Command
@@ -19,12 +20,14 @@ function run.declare(parser)
   parser:option("-o --output", "Save the outputs: one to a .npy or .pb file, or all to a "
     .. ".npz or .safetensors file, or to a folder, as output_N.npy."):argname("PATH")
   parser:flag("--time", "Also say how long compiling and a run take.")
+  remote.declare(parser)
   compiler.declare_model(parser)
 end
 
 function run.execute(args)
   local given = inputs.load(args.input)
-  local model, compile_seconds = compiler.compile(args.model, compiler.options(args))
+  local place <close> = remote.place(args)
+  local model, compile_seconds = place:compile(args.model, compiler.options(args))
   quantize.show_report(model)
   local tensors = inputs.complete(model, given, args)
   local results = progress.during(args.model, "running", model.run, model, tensors)

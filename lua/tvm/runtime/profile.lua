@@ -34,7 +34,13 @@ function profile.measure(instance, names, args)
     runs[sample] = instance:time_steps(args)
     if sample == MOST_SAMPLES then break end
   end
+  return profile.summarize(names, runs)
+end
 
+---@param names string[] Of the steps.
+---@param runs (number|false)[][] For each run, each step's seconds; false if it was skipped.
+---@return tvm.Profile
+function profile.summarize(names, runs)
   local rows = setmetatable({ total = 0 }, Profile)
   for step, name in ipairs(names) do
     if runs[1][step] then

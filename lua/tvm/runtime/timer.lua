@@ -2,11 +2,10 @@
 
 local native = require("tvm.native")
 
-local timer = {}
+local timer = { TOTAL_SECONDS = 0.25 }
 
 -- A sample is long beside the clock's own cost, and short beside the scheduler's slices.
 local SAMPLE_SECONDS = 0.002
-local TOTAL_SECONDS = 0.25
 local FEWEST_SAMPLES = 5
 
 ---All in seconds for one call.
@@ -48,7 +47,7 @@ end
 ---Count from 1 for about a quarter of a second, but at least to 5.
 ---@return fun(): integer?
 function timer.samples()
-  local deadline, taken = native.seconds() + TOTAL_SECONDS, 0
+  local deadline, taken = native.seconds() + timer.TOTAL_SECONDS, 0
   return function()
     taken = taken + 1
     if taken <= FEWEST_SAMPLES or native.seconds() < deadline then return taken end

@@ -78,7 +78,9 @@ function driver.element_count(param)
   return count
 end
 
-local function bytes_of(param)
+---@param param tvm.Param Of a fixed shape.
+---@return integer
+function driver.bytes_of(param)
   return driver.element_count(param) * #nd.zeros({}, { dtype = param.dtype }):tobytes()
 end
 
@@ -141,7 +143,7 @@ local function find_feedbacks(source)
     local output = outputs[source.links[params[position].name]]
     if output then
       table.insert(feedbacks, { input = position, output = output,
-        bytes = bytes_of(params[position]), is_shown = source.shown[params[output].name] })
+        bytes = driver.bytes_of(params[position]), is_shown = source.shown[params[output].name] })
     end
   end
   return feedbacks

@@ -3,6 +3,7 @@
 local ascii = require("tvm.runtime.ascii")
 local driver = require("tvm.standalone.driver")
 local names = require("tvm.standalone.names")
+local served = require("tvm.standalone.served")
 
 local header = {}
 
@@ -136,13 +137,16 @@ end
 
 ---@param self tvm.Driver
 ---@param machine string What the code is for.
+---@param is_model boolean
 ---@return string
-function header.write(self, machine)
+function header.write(self, machine, is_model)
   local body = header.fill(BODY, self.prefix, {
     alignment = driver.ALIGNMENT, arena = self.arena_bytes, state = self.state_bytes,
     counts = define_counts(self) .. define_scales(self), arguments = describe_arguments(self),
     parameters = header.parameters(self),
   })
+  local template, values = served.describe(self, is_model, header.c_type)
+  if template and values then body = body .. header.fill(template, self.prefix, values) end
   return header.frame(self.prefix, machine, "#include <stdbool.h>\n#include <stdint.h>", body)
 end
 

@@ -69,7 +69,9 @@ end
 local function without_runtime(export, made, weights, path, machine)
   local code = require(export.extension == "c" and "tvm.standalone.c" or "tvm.standalone.llvm")
     .write(made, weights)
-  if export.extension ~= "wasm" then return code, header.write(made, machine) end
+  if export.extension ~= "wasm" then
+    return code, header.write(made, machine, export.notes.kind == "model")
+  end
   local wasm = require("tvm.standalone.wasm")
   return wasm.link(made, code), wasm.loader(made, path:match("[^/]*$"))
 end
