@@ -156,6 +156,39 @@ function Call:sizes(position, given)
   return input and (relay.known_values(input) or self:read_sizes(self:fixed(position), given))
 end
 
+---The elements of an input that must be integers, known at compile time.
+---@param position integer
+---@return integer[]
+function Call:integers(position)
+  self:input(position)
+  local elements = self:known(position) --[[@as integer[] ]]
+  for _, element in ipairs(elements) do
+    if math.type(element) ~= "integer" then
+      self.demands:on_elements(self.inputs[position], false)
+      errors.raise("'%s' must hold constant integers", self.input_names[position])
+    end
+  end
+  return shapes.slice(elements, 1)
+end
+
+---@param position integer
+---@return integer
+function Call:integer(position)
+  local elements = self:integers(position)
+  if #elements ~= 1 then errors.raise("'%s' must have one element", self.input_names[position]) end
+  return elements[1]
+end
+
+---An input that gives one size, which a run may read.
+---@param position integer
+---@param given? tvm.SizeOptions
+---@return tvm.Dim
+function Call:size(position, given)
+  local sizes = self:sizes(position, given) or {}
+  if #sizes ~= 1 then errors.raise("'%s' must have one element", self.input_names[position]) end
+  return sizes[1]
+end
+
 ---The inputs from one position on, none of which may be left out.
 ---@param first integer
 ---@return tvm.Value[]

@@ -3,7 +3,6 @@
 local errors = require("tvm.runtime.errors")
 local parts = require("tvm.topi.qnn.parts")
 local relay = require("tvm.relay")
-local shapes = require("tvm.topi.shapes")
 local tables = require("tvm.frontend.tflite.tables")
 
 ---@class tvm.TfliteCall: tvm.ImportCall
@@ -43,39 +42,6 @@ function Call:result_dtype(position)
   local result = self.source.results[position or 1]
   if not result then errors.raise("output %d is missing", position or 1) end
   return result.dtype --[[@as string]]
-end
-
----The elements of an input that must be integers, known at compile time.
----@param position integer
----@return integer[]
-function Call:integers(position)
-  self:input(position)
-  local elements = self:known(position) --[[@as integer[] ]]
-  for _, element in ipairs(elements) do
-    if math.type(element) ~= "integer" then
-      self.demands:on_elements(self.inputs[position], false)
-      errors.raise("'%s' must hold constant integers", self.input_names[position])
-    end
-  end
-  return shapes.slice(elements, 1)
-end
-
----@param position integer
----@return integer
-function Call:integer(position)
-  local elements = self:integers(position)
-  if #elements ~= 1 then errors.raise("'%s' must have one element", self.input_names[position]) end
-  return elements[1]
-end
-
----An input that gives one size, which a run may read.
----@param position integer
----@param given? tvm.SizeOptions
----@return tvm.Dim
-function Call:size(position, given)
-  local sizes = self:sizes(position, given) or {}
-  if #sizes ~= 1 then errors.raise("'%s' must have one element", self.input_names[position]) end
-  return sizes[1]
 end
 
 ---@param tensor tvm.TfliteTensor

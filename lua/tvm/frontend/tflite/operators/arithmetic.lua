@@ -1,6 +1,7 @@
 -- TensorFlow Lite's operators that combine tensors element by element.
 
 local ascii = require("tvm.runtime.ascii")
+local elements = require("tvm.frontend.common.tensorflow.elements")
 local lists = require("tvm.runtime.lists")
 local relay = require("tvm.relay")
 
@@ -106,21 +107,7 @@ operators.SQUARED_DIFFERENCE = {
   end,
 }
 
-operators.ATAN2 = {
-  inputs = { 2, 2 },
-  translate = function(node, y, x)
-    local ops, bits = node:composer(), x.dtype == "float64" and "int64" or "int32"
-    local function has_sign(value)
-      return ops:call("less", { ops:call("reinterpret", { value }, { dtype = bits }), 0 })
-    end
-    local rise, run = ops:call("abs", { y }), ops:call("abs", { x })
-    local slope = ops:call("where",
-      { ops:call("equal", { rise, run }), ops:call("sign", { rise }), ops:divide(rise, run) })
-    local angle = ops:call("atan", { slope })
-    angle = ops:call("where", { has_sign(x), ops:subtract(math.pi, angle), angle })
-    return ops:call("where", { has_sign(y), ops:call("negative", { angle }), angle })
-  end,
-}
+operators.ATAN2 = { inputs = { 2, 2 }, translate = elements.atan2 }
 
 operators.ADD_N = {
   inputs = { 1, math.huge },
@@ -135,17 +122,6 @@ operators.SELECT_V2 = {
   translate = function(node) return node:call("where", node.inputs) end,
 }
 
--- A vector of conditions chooses whole rows.
-operators.SELECT = {
-  inputs = { 3, 3 },
-  data = 2,
-  quantized = true,
-  translate = function(node, condition, a, b)
-    if #condition.shape == 1 and #a.shape > 1 then
-      condition = node:composer():along(condition, 0, #a.shape)
-    end
-    return node:call("where", { condition, a, b })
-  end,
-}
+operators.SELECT = { inputs = { 3, 3 }, data = 2, quantized = true, translate = elements.select }
 
 return operators

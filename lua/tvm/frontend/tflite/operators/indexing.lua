@@ -1,6 +1,7 @@
 -- TensorFlow Lite's operators that read or write at places which a tensor gives, or find places.
 
 local errors = require("tvm.runtime.errors")
+local indexing = require("tvm.frontend.common.tensorflow.indexing")
 local nd = require("tvm.runtime.nd")
 local relay = require("tvm.relay")
 local shapes = require("tvm.topi.shapes")
@@ -14,22 +15,7 @@ local function define(name, count, translate, data)
 end
 
 define("GATHER", 2, function(node, x, indices)
-  local axis, shared =
-    shapes.position(node.attributes.axis, #x.shape) - 1, node.attributes.batch_dims
-  if shared < 0 then shared = shared + #indices.shape end
-  if shared == 0 then return node:call("take", { x, indices }, { axis = axis }) end
-  if shared < 0 or shared > math.min(axis, #indices.shape) then
-    errors.raise("batch_dims is %d, and axis %d", node.attributes.batch_dims, axis)
-  end
-  local ops, batch = node:composer(), shapes.slice(x.shape, 1, shared)
-  local before, after = shapes.slice(x.shape, shared + 1, axis), shapes.slice(x.shape, axis + 2)
-  local picked = shapes.slice(indices.shape, shared + 1)
-  local shape =
-    { shapes.product(batch), shapes.product(before), x:dim(axis), shapes.product(after) }
-  local places = ops:reshape(indices, { shape[1], 1, shapes.product(picked), 1 })
-  places = ops:call("broadcast_to", { places }, { shape = shapes.with(shape, 3, places:dim(2)) })
-  local rows = ops:call("gather", { ops:reshape(x, shape), places }, { axis = 2 })
-  return ops:reshape(rows, shapes.join(batch, before, picked, after))
+  return indexing.gather(node, x, indices, node.attributes.axis)
 end)
 
 define("GATHER_ND", 2, function(node)
@@ -50,15 +36,7 @@ define("EMBEDDING_LOOKUP", 2, function(node, indices, rows)
     { axis = 0 })
 end, 2)
 
-local function scatter(node, shape, fill, indices, updates, reduction)
-  local target = node:composer():full(shape, fill, updates.dtype)
-  return node:call("scatter_nd", { target, indices, updates },
-    { coordinates = "last", reduction = reduction })
-end
-
-define("SCATTER_ND", 3, function(node, indices, updates)
-  return scatter(node, node:sizes(3), 0, indices, updates, "add")
-end, 2)
+define("SCATTER_ND", 3, indexing.scatter_nd, 2)
 
 define("SPARSE_TO_DENSE", 4, function(node, indices, _, values, default)
   local ops, attrs = node:composer(), { output_shape = node:sizes(2) }
@@ -73,7 +51,7 @@ operators.SEGMENT_SUM = {
     local ops = node:composer()
     local count = node:read_sizes(ops:add(ops:call("max", { segments }), 1))[1]
     local places = ops:call("expand_dims", { segments }, { axis = -1 })
-    return scatter(node, shapes.with(x.shape, 1, count), 0, places, x, "add")
+    return indexing.scatter(node, shapes.with(x.shape, 1, count), 0, places, x, "add")
   end,
 }
 
@@ -91,19 +69,13 @@ for name, reduction in pairs({ SUM = "add", PROD = "mul", MAX = "max", MIN = "mi
       local places =
         ops:call("expand_dims", { ops:call("maximum", { segments, -1 }) }, { axis = -1 })
       local shape = shapes.join({ count + 1 }, shapes.slice(x.shape, #segments.shape + 1))
-      return ops:slice(scatter(node, shape, fills[reduction], places, x, reduction), 0, 0, count)
+      local totals = indexing.scatter(node, shape, fills[reduction], places, x, reduction)
+      return ops:slice(totals, 0, 0, count)
     end,
   }
 end
 
-define("ONE_HOT", 4, function(node, indices, _, on_value, off_value)
-  local ops, depth = node:composer(), node:size(2)
-  -- Ours would count a negative index from the end.
-  local beyond = ops:cast(relay.dims({ depth }, {}), indices.dtype)
-  local places = ops:call("where", { ops:call("less", { indices, 0 }), beyond, indices })
-  return ops:call("one_hot", { places, ops:reshape(on_value, {}), ops:reshape(off_value, {}) },
-    { depth = depth, axis = node.attributes.axis })
-end, 3)
+define("ONE_HOT", 4, indexing.one_hot, 3)
 
 define("WHERE", 1, function(node, x) return node:call("argwhere", { x }) end)
 

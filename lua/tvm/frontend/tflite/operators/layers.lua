@@ -3,6 +3,7 @@
 local errors = require("tvm.runtime.errors")
 local products = require("tvm.frontend.tflite.products")
 local shapes = require("tvm.topi.shapes")
+local shaping = require("tvm.frontend.common.tensorflow.shaping")
 
 ---@type table<string, tvm.TfliteOperator>
 local operators = {}
@@ -105,19 +106,12 @@ define("FULLY_CONNECTED", { 2, 3 }, function(node, x, weight)
   }
 end)
 
-local function swapped(node, x)
-  local axes = shapes.axes_from(0, #x.shape)
-  if #axes < 2 then errors.raise("needs matrices, not %s", shapes.text(x.shape)) end
-  axes[#axes - 1], axes[#axes] = axes[#axes], axes[#axes - 1]
-  return node:composer():transpose(x, axes)
-end
-
 define("BATCH_MATMUL", { 2, 2 }, function(node, a, b)
   local given = node.attributes
   return {
     op = "matmul",
-    x = given.adj_x and swapped(node, a) or a,
-    weight = given.adj_y and swapped(node, b) or b,
+    x = given.adj_x and shaping.swapped(node, a) or a,
+    weight = given.adj_y and shaping.swapped(node, b) or b,
     is_asymmetric = given.asymmetric_inputs,
   }
 end).broadcasts = 2

@@ -1,28 +1,17 @@
 -- TensorFlow Lite's reductions and normalisations.
 
+local elements = require("tvm.frontend.common.tensorflow.elements")
 local errors = require("tvm.runtime.errors")
 local relay = require("tvm.relay")
-local shapes = require("tvm.topi.shapes")
 local tables = require("tvm.frontend.tflite.tables")
 
 ---@type table<string, tvm.TfliteOperator>
 local operators = {}
 
----The attributes of our reduction, and how many elements each result covers. An axis may repeat.
-local function reduction_of(node, x)
-  local axes, extents, is_listed = {}, {}, {}
-  for _, axis in ipairs(#x.shape > 0 and node:integers(2) or {}) do
-    local position = shapes.position(axis, #x.shape)
-    if not is_listed[position] then
-      axes[#axes + 1], extents[#extents + 1] = position - 1, x.shape[position]
-    end
-    is_listed[position] = true
-  end
-  return { axis = axes, keepdims = node.attributes.keep_dims }, shapes.product(extents)
-end
-
 local function define(name, op, quantized)
-  local function translate(node, x) return node:call(op, { x }, (reduction_of(node, x))) end
+  local function translate(node, x)
+    return node:call(op, { x }, (elements.reduction_of(node, x)))
+  end
   operators[name] = { inputs = { 2, 2 }, translate = translate, quantized = quantized }
 end
 
@@ -33,12 +22,12 @@ define("REDUCE_MAX", "max", true)
 define("REDUCE_MIN", "min", true)
 
 define("SUM", "sum", function(node, x)
-  local total = node:call("sum", { node:steps(1) }, (reduction_of(node, x)))
+  local total = node:call("sum", { node:steps(1) }, (elements.reduction_of(node, x)))
   return node:saturate(node:scale_steps(total, node:ratio()))
 end)
 
 define("MEAN", "mean", function(node, x)
-  local attrs, count = reduction_of(node, x)
+  local attrs, count = elements.reduction_of(node, x)
   local total = node:call("sum", { node:steps(1) }, attrs)
   local args = { total, relay.dims({ count }, {}), relay.const(node:ratio(), "float64") }
   return node:saturate(node:call("qnn.average_steps", args))
@@ -46,11 +35,7 @@ end)
 
 operators.CUMSUM = {
   inputs = { 2, 2 },
-  translate = function(node, x)
-    local given = node.attributes
-    return node:call("cumsum", { x },
-      { axis = node:integer(2), exclusive = given.exclusive, reverse = given.reverse })
-  end,
+  translate = function(node, x) return elements.cumulative(node, x, "cumsum") end,
 }
 
 local EXP_SPAN = 10
@@ -106,12 +91,7 @@ operators.L2_NORMALIZATION = {
 
 operators.LOCAL_RESPONSE_NORMALIZATION = {
   inputs = { 1, 1 },
-  translate = function(node, x)
-    local given = node.attributes
-    local size = 2 * given.radius + 1
-    return node:call("nn.lrn", { x },
-      { axis = -1, size = size, alpha = given.alpha * size, beta = given.beta, bias = given.bias })
-  end,
+  translate = function(node, x) return elements.lrn(node, x, node.attributes.radius) end,
 }
 
 return operators

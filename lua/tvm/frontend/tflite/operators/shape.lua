@@ -1,10 +1,9 @@
 -- TensorFlow Lite's operators that reshape, reorder, join, repeat, pad and fill.
 
-local broadcasting = require("tvm.frontend.common.broadcasting")
 local computed = require("tvm.frontend.common.computed")
-local errors = require("tvm.runtime.errors")
 local relay = require("tvm.relay")
 local shapes = require("tvm.topi.shapes")
+local shaping = require("tvm.frontend.common.tensorflow.shaping")
 
 ---@type table<string, tvm.TfliteOperator>
 local operators = {}
@@ -66,35 +65,12 @@ define("TILE", 2, 2, function(node, x)
   return node:call("tile", { x }, { reps = node:sizes(2) })
 end)
 
-define("BROADCAST_TO", 2, 2, function(node, x)
-  local shape = node:sizes(2) or {}
-  return node:call("broadcast_to", { broadcasting.against(node, x, shape) }, { shape = shape })
-end)
-
-define("BROADCAST_ARGS", 2, 2, function(node)
-  local ops, length = node:composer(), math.max(node:fixed(1):dim(0), node:fixed(2):dim(0))
-  local function aligned(shape)
-    return ops:call("nn.pad", { shape },
-      { pad_before = { length - shape:dim(0) }, pad_after = { 0 }, pad_value = 1 })
-  end
-  local a, b = aligned(node.inputs[1]), aligned(node.inputs[2])
-  return ops:call("where", { ops:call("equal", { a, 1 }), b, a })
-end)
-
-local function padding_of(node, x)
-  local amounts, before, after = node:sizes(2) or {}, {}, {}
-  if #amounts ~= 2 * #x.shape then
-    errors.raise("the paddings must have %d entries, not %d", 2 * #x.shape, #amounts)
-  end
-  for position in ipairs(x.shape) do
-    before[position], after[position] = amounts[2 * position - 1], amounts[2 * position]
-  end
-  return { pad_before = before, pad_after = after, pad_mode = node.attributes.mode }
-end
+define("BROADCAST_TO", 2, 2, shaping.broadcast_to)
+define("BROADCAST_ARGS", 2, 2, shaping.broadcast_shapes)
 
 for _, name in ipairs({ "PAD", "PADV2", "MIRROR_PAD" }) do
   define(name, 2, 3, function(node, x, _, fill)
-    local attrs = padding_of(node, x)
+    local attrs = shaping.padding_of(node, x)
     if not fill then attrs.pad_value = node.source.operands[1].zero_point end
     return computed.pad(node, x, attrs, fill)
   end)
@@ -106,23 +82,16 @@ end)
 define("RANK", 1, 1, function(_, x) return relay.const(#x.shape, "int32") end)
 define("ZEROS_LIKE", 1, 1, function(node, x) return node:composer():full(x.shape, 0, x.dtype) end)
 
-define("FILL", 2, 2, function(node, _, value)
-  return node:call("broadcast_to", { node:reshape(value, {}) }, { shape = node:sizes(1) })
-end).data = 2
+define("FILL", 2, 2, shaping.fill).data = 2
 
 operators.RANGE = { inputs = { 3, 3 }, translate = computed.range }
-
-local function random_key(node)
-  return computed.random_key(node,
-    node.attributes.seed * 0x9E3779B97F4A7C15 ~ node.attributes.seed2)
-end
 
 for name, op in pairs({ RANDOM_UNIFORM = "random.uniform",
   RANDOM_STANDARD_NORMAL = "random.normal" }) do
   operators[name] = {
     inputs = { 1, 1 },
     translate = function(node)
-      return node:call(op, { random_key(node) }, { shape = node:sizes(1) })
+      return node:call(op, { shaping.random_key(node) }, { shape = node:sizes(1) })
     end,
   }
 end
@@ -130,7 +99,7 @@ end
 operators.MULTINOMIAL = {
   inputs = { 2, 2 },
   translate = function(node, logits)
-    return node:call("random.multinomial", { random_key(node), logits },
+    return node:call("random.multinomial", { shaping.random_key(node), logits },
       { sample_size = node:integer(2), dtype = node:result_dtype() })
   end,
 }
