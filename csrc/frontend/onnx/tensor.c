@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "frontend/onnx/file.h"
+#include "frontend/file.h"
 #include "ir/error.h"
 #include "ir/pool.h"
 #include "ir/register.h"
@@ -130,14 +130,14 @@ static TvmTensor *from_external_file(const TvmOnnx__Tensor *message, DLDataType 
     if (!location) tvm_raise("its data is external, but no file is named");
     int64_t offset = external_number(message, "offset", 0);
     expect_size(bytes, external_number(message, "length", bytes), "bytes");
-    const TvmOnnxFile *file = tvm_onnx_file_open_beside(model_path, location);
+    const TvmModelFile *file = tvm_model_file_open_beside(model_path, location);
     if (bytes > file->size - offset) {
         tvm_raise("%s is truncated: it has %" PRId64 " bytes, and %" PRId64
                   " are needed at offset %" PRId64,
                   file->path, file->size, bytes, offset);
     }
     TvmTensor *tensor = allocate(message, dtype);
-    tvm_onnx_file_read(file, offset, tensor->dl.data, (size_t)bytes);
+    tvm_model_file_read(file, offset, tensor->dl.data, (size_t)bytes);
     return tensor;
 }
 

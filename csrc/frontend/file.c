@@ -1,5 +1,5 @@
-/* csrc/frontend/onnx/file.c: reading a protobuf file, or saying what the file is instead. */
-#include "frontend/onnx/file.h"
+/* csrc/frontend/file.c: reading a model's files, or saying what one is instead. */
+#include "frontend/file.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -12,13 +12,14 @@
 
 #include "ir/error.h"
 #include "ir/pool.h"
+#include "ir/register.h"
 
 static void close_file(void *file) {
-    close(((TvmOnnxFile *)file)->descriptor);
+    close(((TvmModelFile *)file)->descriptor);
 }
 
-TvmOnnxFile *tvm_onnx_file_open(const char *path) {
-    TvmOnnxFile *file = TVM_ALLOCATE(TvmOnnxFile, 1);
+TvmModelFile *tvm_model_file_open(const char *path) {
+    TvmModelFile *file = TVM_ALLOCATE(TvmModelFile, 1);
     file->path = path;
     /* Opening a named pipe would otherwise wait for a writer. */
     file->descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
@@ -45,7 +46,7 @@ static bool starts_with(const char *text, const char *prefix) {
     return strncmp(text, prefix, strlen(prefix)) == 0;
 }
 
-TvmOnnxFile *tvm_onnx_file_open_beside(const char *model_path, const char *location) {
+TvmModelFile *tvm_model_file_open_beside(const char *model_path, const char *location) {
     const char *slash = strrchr(model_path, '/');
     const char *folder = slash ? tvm_format("%.*s/", (int)(slash - model_path), model_path) : "./";
     const char *path = tvm_format("%s%s", folder, location);
@@ -53,10 +54,10 @@ TvmOnnxFile *tvm_onnx_file_open_beside(const char *model_path, const char *locat
     if (climbs || !starts_with(resolved(path), resolved(folder))) {
         tvm_raise("the file '%s' is outside the model's folder", location);
     }
-    return tvm_onnx_file_open(path);
+    return tvm_model_file_open(path);
 }
 
-void tvm_onnx_file_read(const TvmOnnxFile *file, int64_t offset, void *data, size_t size) {
+void tvm_model_file_read(const TvmModelFile *file, int64_t offset, void *data, size_t size) {
     for (size_t done = 0; done < size;) {
         ssize_t count =
             pread(file->descriptor, (char *)data + done, size - done, offset + (int64_t)done);
@@ -117,14 +118,14 @@ static const char *diagnose(const char *text, size_t size,
     return "it is damaged, or in another format";
 }
 
-void tvm_onnx_free_message(void *message) {
+void tvm_model_file_free_message(void *message) {
     protobuf_c_message_free_unpacked(message, NULL);
 }
 
-void *tvm_onnx_file_unpack(const char *path, const ProtobufCMessageDescriptor *descriptor,
+void *tvm_model_file_unpack(const char *path, const ProtobufCMessageDescriptor *descriptor,
                            const char *what) {
     size_t mark = tvm_pool_mark();
-    const TvmOnnxFile *file = tvm_onnx_file_open(path);
+    const TvmModelFile *file = tvm_model_file_open(path);
     if (file->size == 0) tvm_raise("%s is not %s: the file is empty", path, what);
     if (file->size > INT32_MAX) {
         tvm_raise("%s is not %s: its %" PRId64 " bytes pass protobuf's limit of 2 GiB", path, what,
@@ -132,11 +133,28 @@ void *tvm_onnx_file_unpack(const char *path, const ProtobufCMessageDescriptor *d
     }
     size_t size = (size_t)file->size;
     char *bytes = TVM_ALLOCATE(char, size + 1);
-    tvm_onnx_file_read(file, 0, bytes, size);
+    tvm_model_file_read(file, 0, bytes, size);
     void *message = protobuf_c_message_unpack(descriptor, NULL, size, (const uint8_t *)bytes);
     if (!message) tvm_raise("%s is not %s: %s", path, what, diagnose(bytes, size, descriptor));
     /* The message holds copies, so the file's bytes can go before its tensors are made. */
     tvm_pool_drain(mark);
-    tvm_pool_defer(tvm_onnx_free_message, message);
+    tvm_pool_defer(tvm_model_file_free_message, message);
     return message;
+}
+
+/* (model_path, location, offset, size): bytes of a file in the model's folder or below it. Without
+ * the last two, all of them. */
+TVM_REGISTER(model_file_read_beside, "model_file.read_beside") {
+    const TvmModelFile *file =
+        tvm_model_file_open_beside(tvm_arg_string(args, 0), tvm_arg_string(args, 1));
+    int64_t offset = args.count > 2 ? tvm_arg_int(args, 2) : 0;
+    int64_t size = args.count > 2 ? tvm_arg_int(args, 3) : file->size;
+    if (offset < 0 || size < 0 || size > file->size - offset) {
+        tvm_raise("%s is truncated: it has %" PRId64 " bytes, and %" PRId64
+                  " are needed at offset %" PRId64,
+                  file->path, file->size, size, offset);
+    }
+    char *bytes = TVM_ALLOCATE(char, size + 1);
+    tvm_model_file_read(file, offset, bytes, (size_t)size);
+    return tvm_value_object(tvm_pool_adopt(tvm_string_new(bytes, (size_t)size)));
 }
