@@ -4,8 +4,7 @@
 
 void tvm_lua_pushtensor(lua_State *L, DLManagedTensor *managed) {
     tvm_lua_open_state(L);
-    TvmTensor *tensor = managed->deleter ? tvm_tensor_from_dlpack(managed)
-                                         : tvm_tensor_view_new(&managed->dl_tensor, NULL);
+    TvmTensor *tensor = tvm_tensor_from_dlpack(managed);
     if (!tensor && managed->deleter) managed->deleter(managed);
     tvm_lua_push_new(L, tensor);
 }

@@ -134,7 +134,7 @@ static void delete_tensor(void *self, int flags) {
     Tensor *tensor = self;
     tvm_free(tensor->storage);
     tvm_object_release(tensor->owner);
-    if (tensor->producer && tensor->producer->deleter) tensor->producer->deleter(tensor->producer);
+    if (tensor->producer) tensor->producer->deleter(tensor->producer);
     tvm_free(self);
 }
 
@@ -256,7 +256,8 @@ TvmStatus tvm_tensor_point(TvmTensor *pointer, const DLTensor *description) {
 
 TvmTensor *tvm_tensor_from_dlpack(DLManagedTensor *managed) {
     TvmTensor *tensor = tvm_tensor_view_new(&managed->dl_tensor, NULL);
-    if (tensor) ((Tensor *)tensor)->producer = managed;
+    /* With no deleter, nothing says that `managed` itself lasts. */
+    if (tensor && managed->deleter) ((Tensor *)tensor)->producer = managed;
     return tensor;
 }
 

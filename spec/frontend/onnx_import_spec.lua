@@ -47,6 +47,11 @@ local function check_node(op, x, others, attributes, expected, opset)
 end
 
 describe("attributes", function()
+  it("have the defaults of the highest opset that the model names", function()
+    local zeros = arrays.of({ 1, 2, 2 }, { 0, 0, 0, 0 })
+    check_node("Softmax", zeros, {}, {}, arrays.of(zeros.shape, { 0.5, 0.5, 0.5, 0.5 }), { 11, 13 })
+  end)
+
   it("of strings work when given and when absent", function()
     check_node("Pad", arrays.of({ 2 }, { 1, 2 }), { integers(1, 2) }, {},
       arrays.of({ 5 }, { 0, 1, 2, 0, 0 }))

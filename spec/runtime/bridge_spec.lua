@@ -221,6 +221,12 @@ describe("DLPack", function()
     assert.are.equal(before + 1, probe.deletion_count())
   end)
 
+  it("does not look again at a description that has no deleter", function()
+    local before = probe.deletion_count()
+    probe.import_without_deleter():free()
+    assert.are.equal(before, probe.deletion_count())
+  end)
+
   it("keeps an exported tensor alive for the consumer", function()
     local original = nd.array({ 1, 2 })
     local imported = probe.export_and_import(original)

@@ -268,6 +268,16 @@ PROBE(import) {
     return TVM_FAILED;
 }
 
+/* The description is reused once it has been imported. */
+PROBE(import_without_deleter) {
+    static DLManagedTensor managed;
+    managed = (DLManagedTensor){
+        .dl_tensor = {.data = produced, .device = {kDLCPU, 0}, .dtype = {kDLInt, 32, 1}}};
+    TvmTensor *tensor = tvm_tensor_from_dlpack(&managed);
+    managed.deleter = count_deletion;
+    return give(result, tvm_value_object(tensor));
+}
+
 PROBE(last_produced) {
     return give(result, tvm_value_int(produced[6]));
 }

@@ -43,7 +43,6 @@ static pthread_once_t host_described = PTHREAD_ONCE_INIT;
 static void start_back_end(const char *name) {
 #define LLVM_ASM_PRINTER(back_end)                                                                 \
     if (strcmp(name, #back_end) == 0) {                                                            \
-        LLVMInitialize##back_end##TargetInfo();                                                    \
         LLVMInitialize##back_end##Target();                                                        \
         LLVMInitialize##back_end##TargetMC();                                                      \
         LLVMInitialize##back_end##AsmPrinter();                                                    \
@@ -54,21 +53,23 @@ static void start_back_end(const char *name) {
 #include <llvm/Config/AsmParsers.def>
 }
 
-/* Starting all of LLVM's back ends would add milliseconds to a first build. Its list of them has
- * no lock of its own. */
+/* LLVM reads its list of back ends with no lock, as when it makes a JIT, so the list is made once,
+ * before any thread can. */
+__attribute__((constructor)) static void list_back_ends(void) {
+    LLVMInitializeAllTargetInfos();
+}
+
+/* Starting all of LLVM's back ends would add milliseconds to a first build. */
 static LLVMTargetRef find_back_end(TvmMachine machine) {
-    static pthread_mutex_t list_in_use = PTHREAD_MUTEX_INITIALIZER;
+    static pthread_mutex_t starting = PTHREAD_MUTEX_INITIALIZER;
     const char *name = tvm_machine_architecture(machine)->back_end;
     LLVMTargetRef target = NULL;
     char *problem = NULL;
-    pthread_mutex_lock(&list_in_use);
-    if (LLVMGetTargetFromTriple(machine.triple, &target, &problem)) {
-        LLVMDisposeMessage(problem);
-        start_back_end(name);
-        LLVMGetTargetFromTriple(machine.triple, &target, &problem);
-    }
-    pthread_mutex_unlock(&list_in_use);
-    if (!target) tvm_raise("target: %s", tvm_llvm_text(problem));
+    if (LLVMGetTargetFromTriple(machine.triple, &target, &problem))
+        tvm_raise("target: %s", tvm_llvm_text(problem));
+    pthread_mutex_lock(&starting);
+    if (!LLVMTargetHasTargetMachine(target)) start_back_end(name);
+    pthread_mutex_unlock(&starting);
     return target;
 }
 

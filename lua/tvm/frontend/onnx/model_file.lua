@@ -110,10 +110,15 @@ function graph(stored)
   return result
 end
 
+---Of several versions, nodes bind to the highest.
 local function default_opset(stored)
+  local highest
   for _, set in ipairs(stored.opset_import) do
-    if is_default_domain(set.domain) then return set.version end
+    if is_default_domain(set.domain) and set.version then
+      highest = math.max(highest or set.version, set.version)
+    end
   end
+  return highest
 end
 
 local function functions_by_name(stored_functions)

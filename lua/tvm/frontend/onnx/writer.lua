@@ -135,11 +135,11 @@ local function local_function(given)
     .. field(11, map_sorted(given.defaults, attribute))
 end
 
----@param model table As at the top of this file; it may also have `name` and `opset`.
+---@param model table As at the top of this file; it may also have `name`, and an `opset` or several.
 ---@return string
 function writer.model(model)
   return field(1, 8) .. field(2, "tvm") .. field(7, graph(model))
-    .. field(8, field(2, model.opset or 19))
+    .. field(8, lists.map(lists.of(model.opset or 19), function(set) return field(2, set) end))
     .. field(25, lists.map(model.functions or {}, local_function))
 end
 

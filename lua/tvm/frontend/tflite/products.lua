@@ -13,6 +13,7 @@ local tables = require("tvm.frontend.tflite.tables")
 ---@field attrs? table
 ---@field data? integer The position of `x` among the node's inputs; 1 by default.
 ---@field weights? integer That of the weight; 2 by default.
+---@field output_axis? integer The axis of the stored weight that the result has last; 0 by default.
 ---@field bias? integer That of the bias; 3 by default.
 ---@field shape? tvm.Dim[] For the result, in place of the operator's.
 ---@field rounding? string Of the quantised result; "twice" by default.
@@ -43,6 +44,10 @@ end
 local function weights_of(node, product)
   local weights = node.source.operands[product.weights or 2]
   if not (weights and weights.scales) then errors.raise("the weight has no scale") end
+  if #weights.scales > 1 and weights.axis ~= (product.output_axis or 0) then
+    errors.raise("the weight has scales for axis %d, but only axis %d may have several",
+      weights.axis, product.output_axis or 0)
+  end
   return weights
 end
 

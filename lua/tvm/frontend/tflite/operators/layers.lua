@@ -65,7 +65,7 @@ end)
 
 define("DEPTHWISE_CONV_2D", { 2, 3 }, function(node, x, weight)
   local product = convolution(node, x, weight, { 3, 0, 1, 2 })
-  product.is_asymmetric = true
+  product.is_asymmetric, product.output_axis = true, 3
   -- The converter leaves small depthwise layers in float, between those that it quantises.
   product.is_unfused = (node.source.results[1] or {}).is_quantized_by_range
   return product
@@ -112,6 +112,7 @@ define("BATCH_MATMUL", { 2, 2 }, function(node, a, b)
     op = "matmul",
     x = given.adj_x and shaping.swapped(node, a) or a,
     weight = given.adj_y and shaping.swapped(node, b) or b,
+    output_axis = #b.shape - (given.adj_y and 2 or 1),
     is_asymmetric = given.asymmetric_inputs,
   }
 end).broadcasts = 2
