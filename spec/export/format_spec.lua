@@ -79,6 +79,17 @@ describe("a module", function()
     fails("needs a newer runtime", runtime.load_bytes, with_field("\2"))
   end)
 
+  it("is refused if its checksums are right, but its notes do not fit its parts", function()
+    local script = tvm.script("function(x) return x[0] end"):specialize(nd.zeros({ 1 }))
+    script:export(sandbox:path("script.so"))
+    for _, key in ipairs({ "count", "list" }) do
+      local renamed = rewritten(bare(files.read(sandbox:path("script.so"))), 1, function(manifest)
+        return (manifest:gsub(key, key:upper()))
+      end)
+      fails("its notes do not fit", runtime.load_bytes, renamed)
+    end
+  end)
+
   it("is refused if it is not ours, or not a file", function()
     fails("not a tvm module", runtime.load, package.searchpath("lfs", package.cpath))
     fails("not a tvm module", runtime.load, sandbox:path("it.onnx"))

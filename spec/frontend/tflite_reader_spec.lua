@@ -1,11 +1,13 @@
 -- Damaged TensorFlow Lite files get clear errors. TVM_FUZZ_SEEDS sets how many are tried.
 
 local Sandbox = require("spec.support.sandbox")
+local builder = require("spec.support.tflite.builder")
 local cases = require("spec.support.tflite.cases").all
 local fails = require("spec.support.fails")
 local flatbuffer = require("tvm.frontend.tflite.flatbuffer")
 local from_tflite = require("tvm.frontend.tflite").from_tflite
 local lists = require("tvm.runtime.lists")
+local nd = require("tvm.runtime.nd")
 local shell = require("spec.support.shell")
 
 for _, group in ipairs({ "element", "layer", "shape" }) do
@@ -85,6 +87,21 @@ describe("the TFLite reader", function()
     local reader =
       flatbuffer.reader(table.concat(parts) .. ("<I4"):pack(count) .. ("\0"):rep(4 * count), "it")
     fails("its parts overlap", reader.root, reader, layout)
+  end)
+
+  it("takes a sparse scalar, which has no levels", function()
+    local g = builder.new()
+    local scalar = g:constant(nd.full({}, 3), { sparsity = {} })
+    local module = import(g:bytes({ g:op("ADD", { g:input({}), scalar }, { shape = {} }) }))
+    assert.are.equal(5, require("tvm.relay").build(module)(nd.full({}, 2)):item())
+  end)
+
+  it("refuses scales along a weight's inputs, though there are as many as outputs", function()
+    local g, bytes = builder.new(), { dtype = "int8", scale = 0.5, shape = { 1, 2 } }
+    local weights =
+      g:constant(nd.zeros({ 2, 2 }, { dtype = "int8" }), { scale = { 1, 2 }, axis = 1 })
+    local result = g:op("FULLY_CONNECTED", { g:input({ 1, 2 }, bytes), weights }, bytes)
+    fails("scales for axis 1, but only axis 0", import, g:bytes({ result }))
   end)
 
   -- As Python's flatbuffers.flexbuffers.Dumps writes it.

@@ -2,10 +2,11 @@
 
 local files = require("tvm.runtime.files")
 local tvm = require("tvm")
+local writer = require("tvm.frontend.onnx.writer")
 
 local ir, nd, relay = tvm.ir, tvm.nd, tvm.relay
 
-local LARGEST_CASE = 1500
+local LARGEST_CASE, LARGEST_CONSTANT = 1500, 100
 local SCRIPT = "function(x, y) local s = 0 for i in parallel(#x) do s = s + x[i] end return s end"
 
 local seeds = {}
@@ -22,14 +23,29 @@ local function lowered_script(seed)
   return pcall(function() return tvm.script(text, { env = env }):lower(table.unpack(arguments)) end)
 end
 
+---What makes a case's later inputs initializers when it is appended, so that axes are known.
+local function later_inputs_of(folder)
+  local tensors = {}
+  for position = 1, math.huge do
+    local path = ("%s/test_data_set_0/input_%d.pb"):format(folder, position)
+    if not support("onnx_cases").exists(path) then break end
+    local tensor = files.read(path)
+    tensors[#tensors + 1] = #tensor <= LARGEST_CONSTANT and tensor or nil
+  end
+  return writer.field(7, writer.field(5, tensors))
+end
+
 function seeds.onnx(add)
-  add(require("tvm.frontend.onnx.writer").model(support("perceptron").new(1, 2):model()))
+  add(writer.model(support("perceptron").new(1, 2):model()))
   for _, mistake in ipairs(support("mistaken_models")) do add(mistake.content) end
   -- The suite's cases bring every operator.
   local root = support("onnx_nodes").fetch() or "/usr/share/libonnx-testdata/data/node"
   for _, name in ipairs(support("onnx_cases").list(root)) do
     local model = files.read(("%s/%s/model.onnx"):format(root, name))
-    if #model <= LARGEST_CASE and not name:find("expanded") then add(model) end
+    if #model <= LARGEST_CASE and not name:find("expanded") then
+      add(model)
+      add(model .. later_inputs_of(root .. "/" .. name))
+    end
   end
 end
 

@@ -63,6 +63,8 @@ targets.json = {
   mutate = mutations.text,
   read = function(input)
     local root = ir.load_json(input)
+    if ir.kind(root) == "Module" then relay.transform.InferType()(root) end
+    if ir.kind(root) == "PrimFunc" then require("tvm.tir.pipeline").admit(root) end
     return tostring(root), ir.structural_equal(root, ir.load_json(ir.save_json(root)))
   end,
 }
@@ -97,7 +99,7 @@ targets.text = {
   mutate = mutations.text,
   read = by_first_word({
     script = lower_script,
-    loops = function(text) return tostring(tvm.tir.parse(text)) end,
+    loops = function(text) return require("tvm.tir.pipeline").admit(tvm.tir.parse(text)) end,
     layout = function(text) return tostring(tvm.tir.layout(text)) end,
     target = function(text) return tostring(tvm.target.create(text)) end,
     flags = parse_flags,

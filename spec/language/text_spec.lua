@@ -8,6 +8,13 @@ local ir, nd, relay = tvm.ir, tvm.nd, tvm.relay
 local MODELS = "../shared/models/onnx/"
 
 describe("the text format", function()
+  it("refuses a vast constant with few elements before it is allocated", function()
+    for _, contents in ipairs({ '"00"', "[1]" }) do
+      local text = "def @main() { const(Tensor[(1048576, 1048576), float32], %s) }"
+      assert.error_matches(function() relay.parse(text:format(contents)) end, "too few")
+    end
+  end)
+
   it("keeps every bit of a constant", function()
     local fields = {}
     for _, dtype in ipairs({ "float16", "bfloat16", "float32", "float64", "int8", "uint8", "int32",

@@ -89,7 +89,9 @@ static void code_bytecode(TvmCodec *codec, TvmBytecode *bytecode, TvmObject *cod
     TvmValue signature = tvm_value_object(bytecode->signature);
     tvm_code_value(codec, &signature);
     if (!tvm_codec_is_reading(codec)) return;
-    if (tvm_codec_expect(codec, signature.type == TVM_TYPE_ARRAY))
+    const TvmArray *ports = signature.type == TVM_TYPE_ARRAY ? signature.as_pointer : NULL;
+    if (tvm_codec_expect(codec,
+                         ports && ports->count == bytecode->input_count + bytecode->output_count))
         bytecode->signature = signature.as_object;
     else
         tvm_value_release(signature);

@@ -56,10 +56,50 @@ local function without_weights(whole, module)
   })
 end
 
+local function is_list_of(list, is_item)
+  if type(list) ~= "table" then return false end
+  for position = 1, #list do
+    if not is_item(list[position]) then return false end
+  end
+  return true
+end
+
+local function is_text(value) return type(value) == "string" end
+
+local function is_param(param)
+  return type(param) == "table" and is_text(param.name) and is_text(param.dtype or "")
+end
+
+local function is_whole_up_to(value, most)
+  return type(value) == "number" and value % 1 == 0 and value >= 0 and value <= most
+end
+
+local function are_results(results, kernel)
+  if type(results) ~= "table" or not is_whole_up_to(results.count, #kernel.params) then
+    return false
+  end
+  return is_list_of(results.list, function(result)
+    return type(result) == "table" and is_whole_up_to(result.value or 0, results.count)
+      and is_whole_up_to(result.when or 0, results.count)
+  end)
+end
+
+---The loader checks the tables. What is said of them, for hosts, it takes as any value.
+local function is_described(notes, part)
+  if not is_list_of(notes.calls or {}, is_text) then return false end
+  if native.type_of(part) == "Bytecode" then
+    return notes.kind ~= "kernel" and is_list_of(part.signature, is_param)
+  end
+  return not notes.results or are_results(notes.results, part)
+end
+
 ---@param module tvm.LoadedModule
 ---@return any loaded A model or a kernel.
 local function instantiate(module)
   local notes = module.notes
+  if not is_described(notes, module.parts[1]) then
+    errors.raise("cannot load the module: it is damaged: its notes do not fit its parts")
+  end
   -- Those of the compiler's library are known once it is loaded.
   for _, name in ipairs(notes.calls or {}) do require("tvm.runtime.registry").find(name) end
   if notes.kind == "kernel" then return kernel_of(module) end

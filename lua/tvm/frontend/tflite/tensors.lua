@@ -50,9 +50,10 @@ end
 
 ---For each level of a sparse tensor, how far one step on it moves in the dense one, and its extent.
 local function sparse_levels(extents, sparsity)
-  local order, block_map, levels = sparsity.order or {}, sparsity.block_map or {}, sparsity.levels
+  local order, block_map = sparsity.order or {}, sparsity.block_map or {}
+  local levels = sparsity.levels or {}
   local rank, strides, counts, stride = #extents, {}, shapes.slice(extents, 1), 1
-  if #order ~= rank + #block_map or #(levels or {}) ~= #order or #order > MOST_AXES then
+  if #order ~= rank + #block_map or #levels ~= #order or #order > MOST_AXES then
     errors.raise("its sparse levels do not fit its rank")
   end
   for position = rank, 1, -1 do strides[position], stride = stride, stride * extents[position] end

@@ -24,6 +24,11 @@ function constants.hexadecimal(tensor) return (tensor:tobytes():gsub(".", DIGITS
 ---@param dtype string
 ---@return tvm.NDArray
 function constants.tensor(contents, shape, dtype)
+  local count = 1.0 -- a float cannot wrap around
+  for _, extent in ipairs(shape) do count = count * extent end
+  if count > #contents then
+    errors.raise("a constant of %.0f elements is given too few of them", count)
+  end
   if type(contents) == "string" then
     if contents:find("%X") or #contents % 2 == 1 then
       errors.raise("a constant's bytes must be pairs of hexadecimal digits")
