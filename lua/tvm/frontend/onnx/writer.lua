@@ -135,7 +135,7 @@ local function local_function(given)
     .. field(11, map_sorted(given.defaults, attribute))
 end
 
----@param model table As at the top of this file; it may also have `name`, and an `opset` or several.
+---@param model table As at the top of this file; it may have `name`, and an `opset` or several.
 ---@return string
 function writer.model(model)
   return field(1, 8) .. field(2, "tvm") .. field(7, graph(model))
