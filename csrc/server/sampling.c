@@ -7,8 +7,7 @@ enum { MOST_SAMPLES = 64, MOST_REPEATS = 1 << 20 };
 /* A sample is long beside the clock's own cost, and short beside the scheduler's slices. */
 static const double sample_seconds = 0.002;
 
-/* Negative if a call fails. */
-static double time_repeats(const TvmLine *line, bool (*call)(void *), void *data, int repeats) {
+double tvm_time_repeats(const TvmLine *line, bool (*call)(void *data), void *data, int repeats) {
     double start = line->seconds(line->user);
     for (int i = 0; i < repeats; i++)
         if (!call(data)) return -1;
@@ -20,12 +19,12 @@ bool tvm_sample_calls(const TvmLine *line, bool (*call)(void *data), void *data,
                       TvmWireWriter *writer) {
     if (!call(data)) return false;
     int repeats = 1, taken = 0;
-    double latest = time_repeats(line, call, data, repeats);
+    double latest = tvm_time_repeats(line, call, data, repeats);
     while (latest >= 0 && latest < sample_seconds && repeats < MOST_REPEATS)
-        latest = time_repeats(line, call, data, repeats *= 2);
+        latest = tvm_time_repeats(line, call, data, repeats *= 2);
     double samples[MOST_SAMPLES], spent = 0;
     while (latest >= 0 && taken < MOST_SAMPLES && tvm_wants_sample(taken, spent, seconds)) {
-        latest = time_repeats(line, call, data, repeats);
+        latest = tvm_time_repeats(line, call, data, repeats);
         samples[taken++] = latest / repeats;
         spent += latest;
     }

@@ -104,6 +104,21 @@ TvmStatus tvm_session_time(TvmSession *session, const TvmValue *args) {
     return finish(&call, has_run ? TVM_OK : TVM_FAILED);
 }
 
+/* Replies with the seconds of one call among so many. Something else may have had the caches, so a
+ * first call is not counted, unless calls are so long that there is only one. */
+TvmStatus tvm_session_repeat(TvmSession *session, const TvmValue *args) {
+    int64_t repeats = args[2].as_int;
+    if (repeats < 1 || repeats > INT32_MAX)
+        return tvm_fail("the repeats must be from 1 to 2^31 - 1");
+    Call call;
+    if (prepare(&call, args)) return finish(&call, TVM_FAILED);
+    if (call.model) tvm_model_hold_state(call.model, true);
+    if (repeats > 1 && !succeeds(&call)) return finish(&call, TVM_FAILED);
+    double seconds = tvm_time_repeats(session->line, succeeds, &call, (int)repeats);
+    tvm_wire_put_float(&session->reply, seconds / (double)repeats);
+    return finish(&call, seconds < 0 ? TVM_FAILED : TVM_OK);
+}
+
 /* Replies with a tensor of seconds, with a row for each run. A step that was skipped has -1. */
 TvmStatus tvm_session_profile(TvmSession *session, const TvmValue *args) {
     Call call;

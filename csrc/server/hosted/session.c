@@ -161,6 +161,7 @@ static const struct {
     {"release", "l", release},
     {"call", "*l", tvm_session_call},
     {"time", "*lf", tvm_session_time},
+    {"repeat", "*li", tvm_session_repeat},
     {"profile", "Mlf", tvm_session_profile},
     {"reset", "M", reset},
     {"seed", "Mi", seed},

@@ -31,6 +31,7 @@ TvmStatus tvm_session_write(TvmSession *session, TvmValue value);
 /* Each of these takes arguments of the types that session.c lists, and writes the reply. */
 TvmStatus tvm_session_call(TvmSession *session, const TvmValue *args);
 TvmStatus tvm_session_time(TvmSession *session, const TvmValue *args);
+TvmStatus tvm_session_repeat(TvmSession *session, const TvmValue *args);
 TvmStatus tvm_session_profile(TvmSession *session, const TvmValue *args);
 
 void tvm_session_describe_machine(TvmSession *session);

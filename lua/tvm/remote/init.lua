@@ -11,29 +11,13 @@ local nd = require("tvm.runtime.nd")
 local options = require("tvm.runtime.options")
 local process = require("tvm.process")
 local target_of = require("tvm.remote.processor")
+local tensors = require("tvm.remote.tensors")
 
 local remote = {}
 
 local DEFAULT_TIMEOUT = 60
 local MODULE_MAGIC = "\x89TVM module"
 local IS_EXPORT = { so = true, dll = true, dylib = true }
-
----A tensor that stays on a device, so that calls need not send it.
----@class tvm.remote.Tensor
----@field shape integer[]
----@field dtype string
----@field held tvm.remote.Held
-local Tensor = {}
-Tensor.__index = Tensor
-
----@return tvm.NDArray copy
-function Tensor:download() return self.held.connection:request("fetch", self) end
-
----Let the device forget it. Collecting it does the same.
-function Tensor:free() self.held:release() end
-Tensor.__close = Tensor.free
-
-function Tensor:__tostring() return ("remote %s %s"):format(self.dtype, tostring(self.shape)) end
 
 ---@class tvm.remote.Device
 ---@field target string For its processor.
@@ -119,8 +103,7 @@ function Device:upload(tensor)
   if not nd.is_tensor(tensor) then
     errors.raise("upload: expected a tensor, not %s", errors.describe(tensor))
   end
-  local held = connection:hold(connection:request("keep", tensor))
-  return setmetatable({ held = held, shape = tensor.shape, dtype = tensor.dtype }, Tensor)
+  return tensors.upload(connection, tensor)
 end
 
 ---@param count integer The most that a run on the device uses.

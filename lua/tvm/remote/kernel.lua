@@ -3,6 +3,7 @@
 local errors = require("tvm.runtime.errors")
 local executable = require("tvm.runtime.executable")
 local nd = require("tvm.runtime.nd")
+local tensors = require("tvm.remote.tensors")
 local timer = require("tvm.runtime.timer")
 local wire = require("tvm.remote.wire")
 
@@ -35,18 +36,24 @@ function Kernel:__call(...)
   return copy_back(arguments, self.held.connection:request("call", self, arguments))
 end
 
----The seconds of one call, as the device finds them at least five times in about so many seconds.
----@param seconds number
----@param ... any
----@return number[]
-function Kernel:sample(seconds, ...)
-  if type(seconds) ~= "number" then errors.raise("sample: the seconds come first") end
+---The arguments of a call, and then tensors for the numbers that a script returns.
+local function with_results(self, ...)
   local arguments = wire.list(...)
   for i = 1, self.results and self.results.count or 0 do
     local param = self.params[#self.params - self.results.count + i]
     arguments.n = arguments.n + 1
     arguments[arguments.n] = nd.zeros({}, { dtype = param.dtype })
   end
+  return arguments
+end
+
+---The seconds of one call, as the device finds them at least five times in about so many seconds.
+---@param seconds number
+---@param ... any
+---@return number[]
+function Kernel:sample(seconds, ...)
+  if type(seconds) ~= "number" then errors.raise("sample: the seconds come first") end
+  local arguments = with_results(self, ...)
   local reply = self.held.connection:request("time", self, arguments, seconds + 0.0)
   copy_back(arguments, reply[1] or {})
   return reply[2]
@@ -58,6 +65,12 @@ end
 function Kernel:time(...)
   return timer.summarize(self:sample(timer.TOTAL_SECONDS, ...))
 end
+
+---A function that has the device make so many calls, and gives the seconds of one. The tensors go
+---there once.
+---@param ... any
+---@return fun(repeats: integer): number
+function Kernel:stopwatch(...) return tensors.stopwatch(self, with_results(self, ...)) end
 
 ---Let the device forget it. Collecting it does the same.
 function Kernel:free() self.held:release() end

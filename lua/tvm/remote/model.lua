@@ -5,6 +5,7 @@ local executable = require("tvm.runtime.executable")
 local native = require("tvm.native")
 local nd = require("tvm.runtime.nd")
 local profile = require("tvm.runtime.profile")
+local tensors = require("tvm.remote.tensors")
 local timer = require("tvm.runtime.timer")
 local wire = require("tvm.remote.wire")
 
@@ -100,6 +101,14 @@ end
 function Model:time(inputs)
   check_method(self, "time")
   return timer.summarize(self:sample(timer.TOTAL_SECONDS, inputs))
+end
+
+---A function that has the device make so many runs, and gives the seconds of one. The inputs go
+---there once, and the state stays as it is.
+---@param inputs tvm.Tensors
+---@return fun(repeats: integer): number
+function Model:stopwatch(inputs)
+  return tensors.stopwatch(self, in_order(self, "stopwatch", inputs))
 end
 
 ---Time each step on the device. The state stays as it is.

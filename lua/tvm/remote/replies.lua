@@ -86,6 +86,7 @@ local FORMS = {
     return nd.is_tensor(value) and value.dtype == "float64" and #value.shape == 2
       and value.shape[1] > 0 and value.shape[1] <= 1000
   end,
+  ["repeat"] = float,
   fetch = nd.is_tensor,
   get_state = text,
 }
