@@ -2,6 +2,7 @@
  *
  * It is a plug-in of its own, so that a shipped runtime does not carry it and its users load no
  * LLVM. Its one caller, lua/tvm/process.lua, checks the arguments. */
+#include "process/broken_pipe.h"
 #include "runtime/memory.h"
 #include "runtime/platform.h"
 
@@ -9,7 +10,6 @@
 #include <fcntl.h>
 #include <math.h>
 #include <poll.h>
-#include <pthread.h>
 #include <signal.h>
 #include <spawn.h>
 #include <stdatomic.h>
@@ -114,10 +114,8 @@ static char **words_new(const TvmArray *strings) {
 static int start(Child *child, char **words, char **variables, const int ends[2], const char *log) {
     posix_spawn_file_actions_t actions;
     posix_spawnattr_t attributes;
-    sigset_t none, pipe_only;
+    sigset_t none, pipe_only = tvm_broken_pipe_signal();
     sigemptyset(&none);
-    sigemptyset(&pipe_only);
-    sigaddset(&pipe_only, SIGPIPE);
     posix_spawn_file_actions_init(&actions);
     posix_spawn_file_actions_adddup2(&actions, ends[0], STDIN_FILENO);
     posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);
@@ -213,17 +211,10 @@ static TvmStatus read_some(const TvmValue *args, TvmValue *result) {
     return result->type == TVM_TYPE_NONE ? TVM_FAILED : TVM_OK;
 }
 
-/* The signal is held back and then taken, which leaves the host's own handling of it alone. */
 static ssize_t write_without_signal(int descriptor, const char *bytes, size_t size) {
-    sigset_t pipe_only, before;
-    sigemptyset(&pipe_only);
-    sigaddset(&pipe_only, SIGPIPE);
-    pthread_sigmask(SIG_BLOCK, &pipe_only, &before);
+    sigset_t before = tvm_broken_pipe_hold();
     ssize_t length = write(descriptor, bytes, size);
-    int error = errno;
-    if (length < (ssize_t)size) sigtimedwait(&pipe_only, NULL, &(struct timespec){0});
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    errno = error;
+    tvm_broken_pipe_discard(&before);
     return length;
 }
 

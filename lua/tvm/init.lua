@@ -8,6 +8,7 @@ local tvm = lazy.module({
   build = { "tvm.build", "build" },
   compile = { "tvm.cache" },
   contrib = { "tvm.contrib" },
+  fleet = { "tvm.fleet" },
   get_global_func = { "tvm.runtime.registry", "get_global_func" },
   grad = { "tvm.jit.grad", "grad" },
   import = { "tvm.frontend.apply" },
