@@ -50,6 +50,11 @@ fuzzer:
 	+@$(MAKE_C) BUILD=$(BUILD)/fuzz CC=clang SANITIZE=address,undefined,fuzzer-no-link \
 		CFLAGS='-O1 -g' $(BUILD)/fuzz/bin/fuzz
 
+coverage: setup-test$(if $(filter heavy,$(SUITES)),-all)
+	+@$(MAKE_C) BUILD=$(BUILD)/coverage CFLAGS='-O1 --coverage' libraries $(BUILD)/coverage/hook.so
+	@$(call environment,$(BUILD)/coverage) \
+		spec/coverage/run $(BUILD)/coverage $(filter-out sanitized,$(SUITES))
+
 bench: setup-bench all
 	@$(ENV) bench/run
 
@@ -115,5 +120,5 @@ setup-%:
 
 # Each target's prerequisites are steps, in order. The second make is the parallel one.
 .NOTPARALLEL:
-.PHONY: runtime install-runtime conformance fuzz fuzzer
+.PHONY: runtime install-runtime conformance fuzz fuzzer coverage
 .PHONY: all run test test-all stress sanitized bench lint format docs env install rock clean setup

@@ -82,7 +82,8 @@ $(SERVER): $(call objects,$(SERVER_SOURCES) $(filter csrc/runtime/%,$(SOURCES)))
 # The compiler holds this object, and links it into exports for tvm-ffi. Its source has the object's
 # checksum on its command line, because a compiler cache does not see what the assembler reads.
 $(BUILD)/ffi.o: $(call objects,$(filter csrc/runtime/% csrc/ffi/%,$(SOURCES)))
-	$(call step,link $@) $(CC) -r -nostdlib -Wl,-S $^ -o $@
+	$(call step,link $@) $(CC) -r -nostdlib -Wl,-S $^ \
+		$(if $(filter --coverage,$(CFLAGS)),-lgcov) -o $@
 
 $(BUILD)/csrc/codegen/export/ffi_object.o: csrc/codegen/export/ffi_object.c $(BUILD)/ffi.o
 	$(call step,cc $<) $(COMPILE) -Wa,-I,$(BUILD) -frandom-seed="$$(cksum <$(BUILD)/ffi.o)" \
@@ -97,6 +98,9 @@ $(BUILD)/bin/fuzz: spec/fuzz/harness.c libraries
 	$(call step,link $@) $(CC) $(SOURCE_FLAGS) $(CFLAGS) -fsanitize=address,undefined,fuzzer \
 		-fno-sanitize-coverage=inline-8bit-counters,pc-table,trace-cmp,indirect-calls \
 		-rdynamic $< $(shell pkg-config --libs lua5.4) -o $@
+
+$(BUILD)/hook.so: spec/coverage/hook.c
+	$(call step,link $@) $(CC) $(SOURCE_FLAGS) -O2 -shared -fPIC $< -o $@
 
 objects: $(OBJECTS)
 	@:
