@@ -16,6 +16,7 @@ typedef enum TvmLuaTable {
     TVM_LUA_CLASSES,    /* name -> class */
     TVM_LUA_LIST,       /* the List metatable */
     TVM_LUA_FUNCTIONS,  /* name -> function registered from Lua */
+    TVM_LUA_WATCHERS,   /* a coroutine, weakly -> the function that its hook calls */
     TVM_LUA_SLOTS,      /* the single values below; setting one never allocates */
     TVM_LUA_TABLE_COUNT
 } TvmLuaTable;
@@ -101,5 +102,6 @@ void tvm_lua_open_models(lua_State *L);
 void tvm_lua_open_model_closures(lua_State *L);
 void tvm_lua_open_jobs(lua_State *L);
 void tvm_lua_open_loading(lua_State *L);
+void tvm_lua_open_watching(lua_State *L);
 
 #endif

@@ -30,6 +30,7 @@ TVM_API int luaopen_tvm_native(lua_State *L) {
     tvm_lua_open_dispatch(L);
     tvm_lua_open_models(L);
     tvm_lua_open_loading(L);
+    tvm_lua_open_watching(L);
     tvm_lua_open_tensors(L);
     tvm_lua_open_tensor_elements(L);
     tvm_lua_open_tensor_filling(L);

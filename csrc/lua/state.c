@@ -189,8 +189,8 @@ void tvm_lua_open_state(lua_State *L) {
 
     for (int table = 0; table < TVM_LUA_TABLE_COUNT; table++) {
         lua_createtable(L, table == TVM_LUA_SLOTS ? TVM_LUA_SLOT_COUNT : 0, 0);
-        if (table == TVM_LUA_HANDLES) {
-            lua_pushliteral(L, "v");
+        if (table == TVM_LUA_HANDLES || table == TVM_LUA_WATCHERS) {
+            lua_pushstring(L, table == TVM_LUA_HANDLES ? "v" : "k");
             set_metafield(L, "__mode");
         }
         lua_rawsetp(L, LUA_REGISTRYINDEX, &table_keys[table]);

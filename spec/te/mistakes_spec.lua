@@ -114,6 +114,17 @@ describe("a mistake in a compute", function()
     end
   end)
 
+  it("is found in code that was stripped of its debug information", function()
+    local function formula(i)
+      for step = 3, 1, -1 do
+        for _ = 0.5, step do i = i + 1 end
+        for _ = step, 0 do i = 0 end
+      end
+      return i == 0 and 1 or 2
+    end
+    fails(":eq(0)", compute, load(string.dump(formula, true)))
+  end)
+
   it("leaves the hook that was there", function()
     local function hook() end
     local before = table.pack(debug.gethook())

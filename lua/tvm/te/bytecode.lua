@@ -29,14 +29,14 @@ local OPCODES = {
 ---@field target? integer Where a JMP goes.
 ---@field is_target? boolean Whether a JMP comes here.
 
----@alias tvm.Registers fun(number: integer): any, string Gives a register's value and name.
+---@alias tvm.Registers fun(number: integer): any Gives a register's value.
 
 ---@class tvm.Cursor
 ---@field code tvm.Instruction[]
 ---@field constants table<integer, any>
 ---@field position integer Of the instruction that runs next, unless `loop` is set.
----@field loop? { goes_on: function, base: integer, body: integer, exit: integer } A `for` loop
----whose next turn is only known afterwards.
+---@field loop? { control: integer, body: integer, exit: integer } A loop over an iterator, whose
+---next turn is only known afterwards.
 local Cursor = {}
 Cursor.__index = Cursor
 
@@ -98,7 +98,7 @@ end
 
 local functions = setmetatable({}, { __mode = "k" })
 
----A cursor for one call of a Lua function that has its debug information.
+---A cursor for one call of a Lua function.
 ---@param fn function
 ---@return tvm.Cursor
 function bytecode.cursor(fn)
@@ -163,20 +163,33 @@ local function is_skipped(following, register)
     and (name ~= "MMBIN" or type((register(following.b))) == "number")
 end
 
-local function is_counting(register, base) return select(2, register(base)) == "(for state)" end
-
-local function is_iterating(register, base) return register(base + 4) ~= nil end
+---Where a numeric `for` goes from its start or its end. Once it has started, one of integers
+---holds the turns that are left in place of its limit.
+local function counting_successor(instruction, after, register)
+  local base = instruction.a
+  local index, limit = tonumber((register(base))), tonumber((register(base + 1)))
+  local step = tonumber((register(base + 2)))
+  if not (index and limit and step) then return after end -- the function is about to fail
+  local is_whole = math.type(index) == "integer" and math.type(step) == "integer"
+  if instruction.name == "FORPREP" then
+    local is_empty = step > 0 and limit < index or step < 0 and index < limit
+      or is_whole and step > 0 and limit ~= limit
+    return is_empty and after + instruction.wide + 1 or after
+  end
+  local goes_on = limit ~= 0
+  if not is_whole then
+    goes_on = step > 0 and index + step <= limit or step < 0 and limit <= index + step
+  end
+  return goes_on and after - instruction.wide or after
+end
 
 local function loop_at(code, position)
   local instruction, after = code[position], position + 1
-  local name, wide = instruction.name, instruction.wide
-  local function loop(goes_on, body, exit)
-    return { goes_on = goes_on, base = instruction.a, body = body, exit = exit }
+  local function loop(body, exit)
+    return { control = instruction.a + 4, body = body, exit = exit }
   end
-  if name == "FORPREP" then return loop(is_counting, after, after + wide + 1) end
-  if name == "FORLOOP" then return loop(is_counting, after - wide, after) end
-  if name == "TFORPREP" then return loop(is_iterating, after, after + wide + 2) end
-  if name == "TFORCALL" then return loop(is_iterating, after + 1 - code[after].wide, after + 1) end
+  if instruction.name == "TFORPREP" then return loop(after, after + instruction.wide + 2) end
+  if instruction.name == "TFORCALL" then return loop(after + 1 - code[after].wide, after + 1) end
   return nil
 end
 
@@ -188,6 +201,9 @@ local function successor(cursor, position, register)
     local _, holds = pcall(condition, cursor:operands(instruction, register))
     return holds == instruction.k and following.target or position + 2
   end
+  if instruction.name == "FORPREP" or instruction.name == "FORLOOP" then
+    return counting_successor(instruction, position + 1, register)
+  end
   local skips = instruction.name == "LFALSESKIP" or following and is_skipped(following, register)
   return instruction.target or position + (skips and 2 or 1)
 end
@@ -198,7 +214,7 @@ end
 ---@return integer position
 function Cursor:step(register)
   local position, loop = self.position, self.loop
-  if loop then position = loop.goes_on(register, loop.base) and loop.body or loop.exit end
+  if loop then position = register(loop.control) ~= nil and loop.body or loop.exit end
   self.loop = loop_at(self.code, position)
   self.position = successor(self, position, register)
   return self.code[position], position

@@ -14,7 +14,10 @@ local tir = require("tvm.tir")
 
 local mistakes = {}
 
-local LIBRARY = debug.getinfo(1, "S").source:match("^(.*)te[/\\]mistakes%.lua$") or "=tvm"
+local OWN_SOURCE = debug.getinfo(1, "S").source
+-- All stripped code has one source, so a stripped library cannot tell a user's from its own.
+local LIBRARY = OWN_SOURCE:match("^(.*)te[/\\]mistakes%.lua$")
+  or OWN_SOURCE == "=?" and "=?" or "=tvm"
 local BUILDERS = LIBRARY .. "tir"
 
 local EQUALITIES = { EQ = true, EQK = true, EQI = true }
@@ -112,7 +115,7 @@ local function check_maths(name)
 end
 
 local function enter(watch, is_tail_call)
-  local info, frames = debug.getinfo(3, "Sflu"), watch.frames
+  local info, frames = debug.getinfo(3, "Sfu"), watch.frames
   local is_builder = starts_with(info.source, BUILDERS)
   if MATHS[info.func] then check_maths(MATHS[info.func]) end
   if is_builder then note_arguments(watch, info.nparams) end
@@ -122,8 +125,7 @@ local function enter(watch, is_tail_call)
     frames[#frames].called_builder = is_builder
     frames[#frames].called_library = starts_with(info.source, LIBRARY)
   end
-  local is_followed = is_users(info) and info.currentline > 0
-  frames[#frames + 1] = { func = info.func, cursor = is_followed and bytecode.cursor(info.func) }
+  frames[#frames + 1] = { func = info.func, cursor = is_users(info) and bytecode.cursor(info.func) }
 end
 
 ---An error ends calls with no event, so more than one may be over.
@@ -138,12 +140,13 @@ local function leave(watch)
 end
 
 local function registers_of_hooked()
-  local values, names = {}, {}
+  local values = {}
   for number = 0, math.maxinteger do
-    names[number], values[number] = debug.getlocal(4, number + 1)
-    if not names[number] then break end
+    local name, value = debug.getlocal(4, number + 1)
+    if not name then break end
+    values[number] = value
   end
-  return function(number) return values[number], names[number] end
+  return function(number) return values[number] end
 end
 
 ---Testing a variable for nil is fine, so the verdict waits to see if the condition is then used.
@@ -216,22 +219,12 @@ end
 
 local FORMULA_CHECKS = { equality = check_equality, loop = check_loop, indexing = check_indexing }
 
-local is_our_hook = setmetatable({}, { __mode = "k" })
-
 local function new_watch(checks)
   return { checks = checks, frames = {}, conditions = {}, tested_at = {}, is_used = {} }
 end
 
--- A debugger's hook that was set from C could not be put back.
-local function has_foreign_hook() return type((debug.gethook())) == "string" end
-
 local function run_hooked(hook, formula, ...)
-  local outer, mask, count = debug.gethook()
-  local _ <close> = setmetatable({}, {
-    __close = function() debug.sethook(outer, mask or "", count) end,
-  })
-  if hook then is_our_hook[hook] = true end
-  debug.sethook(hook, "cr", 1)
+  local _ <close> = native.watch(hook)
   return formula(...)
 end
 
@@ -241,7 +234,6 @@ end
 ---@param ... any
 ---@return any ...
 function mistakes.inspect(checks, func, ...)
-  if has_foreign_hook() then return func(...) end
   return run_hooked(hook_for(new_watch(checks)), func, ...)
 end
 
@@ -249,19 +241,14 @@ end
 ---@param func function
 ---@param ... any
 ---@return any ...
-function mistakes.unwatched(func, ...)
-  if not is_our_hook[debug.gethook() or false] then return func(...) end
-  return run_hooked(nil, func, ...)
-end
+function mistakes.unwatched(func, ...) return run_hooked(false, func, ...) end
 
 ---Call a formula, and raise if it treats an expression as a Lua value.
 ---@param formula fun(...: tvm.Expr): any
 ---@param ... tvm.Expr
 ---@return any[] results It may return them one by one, or as a list.
 function mistakes.watch(formula, ...)
-  if has_foreign_hook() or not is_users(debug.getinfo(formula, "S")) then
-    return values_of(formula(...))
-  end
+  if not is_users(debug.getinfo(formula, "S")) then return values_of(formula(...)) end
   local watch = new_watch(FORMULA_CHECKS)
   local results = values_of(run_hooked(hook_for(watch), formula, ...))
   check_conditions_used(watch, results)
