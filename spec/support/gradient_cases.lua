@@ -121,6 +121,8 @@ add("nn.pick_taps", { { 1, 3, 2 }, ints({ { { 0, 1 }, { 1, 0 } } }), pool_size =
 add("nn.max_unpool", { { 3 }, ints({ 4, 0, 4 }), shape = { 2, 3 } })
 add("nn.phase_weight", { { 2, 2, 3 }, strides = 2 })
 add("nn.interleave_phases", { { 1, 4, 3 }, strides = { 2 }, offset = { 1 }, size = { 5 } })
+add("nn.conv_transpose_open",
+  { { 1, 2, 3 }, { 2, 2, 3 }, strides = { 2 }, begin = { 1 }, size = { 5 } })
 add("nn.deformed_grid", { { 1, 2, 1, 2 }, size = { 3 }, taps = { 2 } })
 add("nn.col2im", { { 1, 4, 4 }, size = { 3, 3 }, block_size = { 2, 2 } })
 add("nn.correlation", { { 1, 2, 4, 4 }, { 1, 2, 4, 4 }, padding = 1 })

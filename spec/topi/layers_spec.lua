@@ -72,6 +72,21 @@ describe("a transposed convolution", function()
       end
     end
   end)
+
+  it("gives with an open number of taps what it does with a fixed one, NaNs too", function()
+    local nd, relay = tvm.nd, tvm.relay
+    local attrs = { strides = { 2, 3 }, dilation = { 1, 2 }, padding = 1, groups = 2 }
+    local function convolve(x, weight) return relay.nn.conv2d_transpose(x, weight, attrs) end
+    local open = tvm.compile(convolve,
+      { inputs = { { shape = { 1, 4, 3, 3 } }, { shape = { 4, 2, "h", "w" } } } })
+    local x = (nd.random({ 1, 4, 3, 3 }, { seed = 1 }) * 8) // 1
+    x:set(0, 1, 1, 1, 0 / 0)
+    for _, taps in ipairs({ { 3, 2 }, { 1, 4 } }) do
+      local weight = (nd.random({ 4, 2, taps[1], taps[2] }, { seed = 2 }) * 8) // 1
+      local function plain(y) return relay.where(relay.isnan(y), -1000, y):totable() end
+      assert.are.same(plain(convolve(x, weight)), plain(open(x, weight)))
+    end
+  end)
 end)
 
 describe("a recurrent layer", function()

@@ -5,7 +5,8 @@
 -- convolution makes every phase, as channels { group, phase, out / groups }, and they are then
 -- interleaved. No zeros are put between the inputs.
 --
--- A zero in place of a tap would spread a NaN, so phases whose taps differ are convolved apart.
+-- A zero in place of a tap would spread a NaN, so phases whose taps differ are convolved apart. If
+-- the number of taps is open, which phases those are is not known: see conv_transpose_open.lua.
 
 local Window = require("tvm.topi.nn.window")
 local arith = require("tvm.arith")
@@ -124,7 +125,7 @@ end
 
 ---@return tvm.PhaseRun[]
 local function runs_of(axis)
-  if axis.stride == 1 or type(axis.span) ~= "number" then
+  if axis.stride == 1 then
     return { { phase = 0, phases = axis.stride, first = 0, last = axis.taps - 1, every = 1 } }
   end
   local runs = {}
@@ -229,15 +230,25 @@ end
 local function convolve(ops, data, weight, attrs)
   local axes, strides = phase_axes(weight, attrs)
   local _, _, lengths = layout.split(attrs.layout, data.shape)
-  local offset, size, groups = {}, {}, attrs.groups
+  local begin, offset, size, groups, has_open_phases = {}, {}, {}, attrs.groups, false
   for number, axis in ipairs(axes) do
-    local first, kept = kept_places(lengths[number], axis, number, #axes, attrs)
-    operator.require(tir.gt(kept, 0), "the padding leaves no output")
+    begin[number], size[number] = kept_places(lengths[number], axis, number, #axes, attrs)
+    operator.require(tir.gt(size[number], 0), "the padding leaves no output")
+    has_open_phases = has_open_phases or axis.stride > 1 and type(axis.span) ~= "number"
+  end
+  if has_open_phases then
+    return ops:call("nn.conv_transpose_open", { data, weight }, {
+      strides = strides, dilation = attrs.dilation, begin = begin, size = size, groups = groups,
+      layout = attrs.layout, out_dtype = attrs.out_dtype,
+    })
+  end
+  for number, axis in ipairs(axes) do
+    local first, kept = begin[number], size[number]
     local first_cell, last_cell = first // axis.stride, (first + kept - 1) // axis.stride
     axis.before = (axis.taps - 1) * axis.step - first_cell
     axis.after = last_cell - (lengths[number] - 1)
     axis.cells, axis.runs = arith.simplify(last_cell - first_cell + 1), runs_of(axis)
-    offset[number], size[number] = arith.simplify(first % axis.stride), kept
+    offset[number] = arith.simplify(first % axis.stride)
   end
   local taps = ops:call("nn.phase_weight", { weight },
     { strides = strides, dilation = attrs.dilation, groups = groups })
