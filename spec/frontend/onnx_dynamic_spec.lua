@@ -251,6 +251,22 @@ describe("an open extent that is 1", function()
     assert.are.same({ 2, 3 }, model(rows, row):totable())
   end)
 
+  it("checks under tvm.import a broadcast of which the Lua uses only the shape", function()
+    local path = os.tmpname()
+    finally(function() os.remove(path) end)
+    files.write(path, writer.model({
+      inputs = { { "a", { "n", 3 } }, { "b", { "m", 3 } } },
+      nodes = { { "Add", { "a", "b" }, "sum" } },
+      outputs = { "sum" },
+    }))
+    local add = tvm.import(path)
+    local model = tvm.compile(function(a, b) return tvm.relay.dims(add(a, b).shape) end,
+      { inputs = { { shape = { "n", 3 } }, { shape = { "m", 3 } } } })
+    assert.are.same({ 2, 3 }, model(rows, rows):totable())
+    assert.error_matches(function() model(row, rows) end, "cannot broadcast")
+    assert.error_matches(function() model(rows, row) end, "cannot broadcast")
+  end)
+
   it("broadcasts with a size from data, where only the shape is used", function()
     local model = compile({
       inputs = { { "x", { 3 } }, { "b", { "n" }, "int64" } },

@@ -39,8 +39,11 @@ local function translate(model, arguments, names, demands)
   local values = {}
   for name, value in pairs(arguments) do values[name] = value end
   local results = graph.translate(model, values, names, { model = model, demands = demands })
-  if not broadcasting.stretch_unchecked(demands, model, results, {}) then return results end
-  return translate(model, arguments, names, demands)
+  if broadcasting.stretch_unchecked(demands, model, results, {}) then
+    return translate(model, arguments, names, demands)
+  end
+  broadcasting.note_import(demands, results)
+  return results
 end
 
 ---The weights that the caller trains, as copies, and their types, as inputs.

@@ -1,6 +1,7 @@
 -- A Lua function of graph values, as a source that tvm.compile takes in place of a file.
 
 local Demands = require("tvm.frontend.common.demands")
+local broadcasting = require("tvm.frontend.common.broadcasting")
 local errors = require("tvm.runtime.errors")
 local inputs = require("tvm.frontend.common.inputs")
 local make = require("tvm.relay.make")
@@ -63,6 +64,7 @@ return function(func, given)
   local model = { inputs = declare(given.inputs), initializers = {} }
   local scope, args = inputs.bind(model, given, Demands.new()), {}
   for position, input in ipairs(model.inputs) do args[position] = scope.values[input.name] end
+  local with_checks, _ <close> = broadcasting.watch_imports()
   local names, values = name_results(table.pack(trace.within(func, table.unpack(args))))
   local source = { inputs = inputs.describe(model, given), outputs = {} }
   for position, name in ipairs(names) do source.outputs[position] = { name = name } end
@@ -74,7 +76,7 @@ return function(func, given)
         "the function returns no '%s'; it returns: %s", name, table.concat(names, ", "))
     end
     local main = relay.func(scope.variables, relay.tuple(results), { output_names = wanted })
-    return relay.module({ main = main }), {}
+    return relay.module({ main = with_checks(main) }), {}
   end
   return source
 end

@@ -118,14 +118,10 @@ end
 ---The function, with the checks of values whose elements it does not use. It may use their shapes,
 ---which are right only if the extents that were taken to be equal are so.
 ---@param main tvm.Function
----@param model tvm.FileGraph
----@param values table<string, tvm.Value> By the file's names.
+---@param roots tvm.Value[]
 ---@return tvm.Function
-function broadcasting.with_all_checks(main, model, values)
-  local attrs, roots, is_read = main.attrs, {}, {}
-  for _, node in ipairs(model.nodes) do
-    for _, name in ipairs(node.outputs) do roots[#roots + 1] = values[name] or nil end
-  end
+function broadcasting.with_checks_of(main, roots)
+  local attrs, is_read = main.attrs, {}
   for _, size in ipairs(attrs.sizes or {}) do is_read[size] = true end
   local order = graph.order(shapes.join(roots, graph.dataflow(main).outputs))
   attrs.requirements = {}
@@ -133,6 +129,65 @@ function broadcasting.with_all_checks(main, model, values)
     if mentions_only(requirement, is_read) then table.insert(attrs.requirements, requirement) end
   end
   return main:with({ attrs = attrs })
+end
+
+---The same, for all that a file's nodes compute.
+---@param main tvm.Function
+---@param model tvm.FileGraph
+---@param values table<string, tvm.Value> By the file's names.
+---@return tvm.Function
+function broadcasting.with_all_checks(main, model, values)
+  local roots = {}
+  for _, node in ipairs(model.nodes) do
+    for _, name in ipairs(node.outputs) do roots[#roots + 1] = values[name] or nil end
+  end
+  return broadcasting.with_checks_of(main, roots)
+end
+
+-- ---- Imports within a Lua function, which may use only the shapes of their results ----
+
+---For each coroutine, those of the function that it is tracing.
+local imports_by_thread = setmetatable({}, { __mode = "k" })
+
+---@param demands tvm.Demands Those of an import that has just ended.
+---@param results tvm.Value[]
+function broadcasting.note_import(demands, results)
+  local imports = imports_by_thread[coroutine.running()]
+  if imports and next(demands.assumed) then
+    imports[#imports + 1] = { assumed = demands.assumed, results = results }
+  end
+end
+
+---Nodes that a branch or a loop computes are checked there, and only if it comes to them.
+local function is_within_bodies(assumed, main)
+  local names = {}
+  for _, value in ipairs(graph.dataflow(main).order) do
+    for _, body in ipairs(graph.bodies(value)) do add_computed_names(names, graph.roots(body)) end
+  end
+  for name in pairs(assumed) do
+    if not names[name] then return false end
+  end
+  return true
+end
+
+---Note the imports that are applied until the result is closed.
+---@return fun(main: tvm.Function): tvm.Function with_checks Adds what they assumed.
+---@return table scope
+function broadcasting.watch_imports()
+  local thread, imports = coroutine.running(), {}
+  local outer = imports_by_thread[thread]
+  imports_by_thread[thread] = imports
+  local function with_checks(main)
+    local roots = {}
+    for _, import in ipairs(imports) do
+      if not is_within_bodies(import.assumed, main) then
+        roots = shapes.join(roots, import.results)
+      end
+    end
+    return roots[1] and broadcasting.with_checks_of(main, roots) or main
+  end
+  return with_checks,
+    setmetatable({}, { __close = function() imports_by_thread[thread] = outer end })
 end
 
 return broadcasting
