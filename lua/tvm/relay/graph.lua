@@ -69,6 +69,7 @@ end
 ---@field users table<tvm.Value, tvm.Value[]> The distinct calls that take each value, in order.
 ---@field outputs tvm.Value[] What must be kept: the sources of its sizes, and then its outputs.
 ---@field is_output table<tvm.Value, boolean>
+---@field package inner? table<tvm.Function, tvm.Dataflow|false> Those of its bodies.
 local Dataflow = {}
 Dataflow.__index = Dataflow
 
@@ -110,12 +111,12 @@ end
 local WEAK_KEYS = { __mode = "k" }
 local latest_flow = {}
 
+local function remember(func, flow) latest_flow = setmetatable({ [func] = flow }, WEAK_KEYS) end
+
 ---@param func tvm.Function
 ---@return tvm.Dataflow flow It is shared: never change it.
 function graph.dataflow(func)
-  if not latest_flow[func] then
-    latest_flow = setmetatable({ [func] = lay_out(func) }, WEAK_KEYS)
-  end
+  if not latest_flow[func] then remember(func, lay_out(func)) end
   return latest_flow[func]
 end
 
@@ -234,13 +235,20 @@ function graph.everywhere(func, change)
   end
   func = change(func)
   if not func.attrs.has_control then return func end
-  return graph.rewrite(func, function(value, args)
-    local bodies = {}
-    for position, body in ipairs(graph.bodies(value)) do
+  local flow = graph.dataflow(func)
+  local known, inner = flow.inner or NONE, {}
+  local changed = graph.rewrite(func, function(value, args)
+    local olds, bodies = graph.bodies(value), {}
+    for position, body in ipairs(olds) do
+      if known[body] then remember(body, known[body]) end
       bodies[position] = graph.everywhere(body, change)
+      inner[bodies[position]] = latest_flow[bodies[position]] or false
     end
-    return bodies[1] and value:with({ args = args, bodies = bodies })
+    if not are_identical(bodies, olds) then return value:with({ args = args, bodies = bodies }) end
   end)
+  if rawequal(changed, func) then remember(func, flow) end
+  graph.dataflow(changed).inner = inner
+  return changed
 end
 
 ---The module with other functions. Its programs are inferred again.

@@ -136,8 +136,8 @@ end
 
 ---Equal groups are lowered once.
 ---@param steps tvm.PendingInvoke[]
-local function lower_steps(steps, buffers, target, progress)
-  local invokes, lowered_by_hash, adapted = {}, {}, {}
+local function lower_steps(steps, buffers, target, progress, lowered_by_hash)
+  local invokes, adapted = {}, {}
   for position, step in ipairs(steps) do
     progress((position - 1) / #steps)
     local hash, func = ir.structural_hash(step.group) ~ (has_gaps(step) and 1 or 0), nil
@@ -164,8 +164,9 @@ end
 ---@param target tvm.Target
 ---@param progress fun(fraction: number)
 ---@param usage? tvm.Usage
+---@param lowered? table One table for all functions of a model, which then share their kernels.
 ---@return tvm.Node program
-return function(func, target, progress, usage)
+return function(func, target, progress, usage, lowered)
   local flow, buffers, is_padded = graph.dataflow(func), {}, usage and usage.padded or {}
   local plan = Plan.new(flow, caches.wanted(func, flow.outputs, usage))
   for _, param in ipairs(func.params) do
@@ -184,6 +185,6 @@ return function(func, target, progress, usage)
     output_count = #outputs,
     weights = weights,
     requirements = graph.requirements(func, flow.order),
-    invokes = lower_steps(steps, buffers, target, progress),
+    invokes = lower_steps(steps, buffers, target, progress, lowered or {}),
   })
 end

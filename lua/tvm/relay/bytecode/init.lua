@@ -40,11 +40,11 @@ function bytecode.lower(source, target, progress)
   local code = Assembler.new()
   local emit = ir.kind(source) == "Module" and require("tvm.relay.bytecode.program") or emit_graph
   local entry, input_count = emit(code, source)
-  local programs, tables = { entry.program }, code.tables
+  local programs, tables, lowered = { entry.program }, code.tables, {}
   for position, pending in ipairs(tables) do
     local program = lower(pending.func, target, function(fraction)
       progress((position - 1 + fraction) / #tables)
-    end)
+    end, nil, lowered)
     programs[position + 1] = program:with({ params = shapes.join(pending.sizes, program.params) })
   end
   local register_count, instructions = code.register_count, code.instructions
