@@ -57,5 +57,6 @@ const char *tvm_read_log(const char *log) {
         text[fread(text, 1, LONGEST_COMPLAINT, file)] = '\0';
         (void)fclose(file);
     }
+    if (!*text) tvm_write_file(log, "\n"); /* raises if the disk had no room for the reason */
     return *text ? text : "it gave no reason";
 }

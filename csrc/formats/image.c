@@ -12,7 +12,7 @@
 
 enum { JPEG_QUALITY = 95, LONGEST_JPEG_SIDE = 65535, MOST_CHANNELS = 4 };
 /* stb counts in int, and its buffers double as they grow. */
-enum { MOST_BYTES_TO_ENCODE = INT_MAX / 4 };
+enum { MOST_BYTES_TO_ENCODE = INT_MAX / 4, PNG_COPIES = 5, PNG_TABLE_BYTES = 8 << 20 };
 
 /* image.decode(bytes): uint8 or uint16 { height, width, channels }. */
 TVM_REGISTER(image_decode, "image.decode") {
@@ -33,8 +33,14 @@ TVM_REGISTER(image_decode, "image.decode") {
     return tvm_value_object(image);
 }
 
-static void append(void *stream, void *data, int size) {
-    (void)fwrite(data, 1, (size_t)size, stream); /* the stream remembers a failure */
+typedef struct Output {
+    FILE *stream;
+    bool is_short; /* a stream in memory does not remember that it could not grow */
+} Output;
+
+static void append(void *self, void *data, int size) {
+    Output *output = self;
+    output->is_short |= fwrite(data, 1, (size_t)size, output->stream) != (size_t)size;
 }
 
 static void check_encodable(const DLTensor *image, bool is_jpeg) {
@@ -58,14 +64,15 @@ TVM_REGISTER(image_encode, "image.encode") {
     int channels = (int)image->shape[2];
     char *data = NULL;
     size_t size = 0;
-    FILE *stream = open_memstream(&data, &size);
-    if (!stream) tvm_raise_out_of_memory();
+    /* stb aborts if a PNG's buffers cannot grow. */
+    tvm_check_headroom(PNG_TABLE_BYTES + PNG_COPIES * (size_t)tvm_tensor_element_count(image));
+    Output output = {.stream = open_memstream(&data, &size)};
+    if (!output.stream) tvm_raise_out_of_memory();
     bool is_written =
-        is_jpeg ? stbi_write_jpg_to_func(append, stream, width, height, channels, image->data,
+        is_jpeg ? stbi_write_jpg_to_func(append, &output, width, height, channels, image->data,
                                          JPEG_QUALITY)
-                : stbi_write_png_to_func(append, stream, width, height, channels, image->data, 0);
-    is_written &= !ferror(stream);
-    is_written &= fclose(stream) == 0;
+                : stbi_write_png_to_func(append, &output, width, height, channels, image->data, 0);
+    is_written &= fclose(output.stream) == 0 && !output.is_short && data;
     tvm_pool_defer(free, data);
     if (!is_written) tvm_raise_out_of_memory();
     return tvm_value_object(tvm_pool_adopt(tvm_string_new(data, size)));

@@ -1,6 +1,7 @@
 /* csrc/ir/error.c: unwinding. No other file calls setjmp or longjmp. */
 #include "ir/error.h"
 
+#include <errno.h>
 #include <setjmp.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -16,11 +17,13 @@ static _Noreturn void unwind(void) {
 }
 
 void tvm_raise(const char *format, ...) {
+    /* A library that is refused memory tends to blame its input. */
+    bool was_refused = errno == ENOMEM;
     va_list arguments;
     va_start(arguments, format);
     const char *message = tvm_format_list(format, arguments);
     va_end(arguments);
-    tvm_fail("%s", message);
+    tvm_fail("%s%s", message, was_refused ? " (the system ran out of memory)" : "");
     unwind();
 }
 
@@ -48,6 +51,7 @@ static TvmStatus run_with_handler(void (*body)(void *data), void *data) {
 
 TvmStatus tvm_protect(void (*body)(void *data), void *data) {
     size_t mark = tvm_pool_mark();
+    errno = 0;
     TvmStatus status = run_with_handler(body, data);
     tvm_pool_drain(mark);
     return status;

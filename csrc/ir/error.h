@@ -12,5 +12,7 @@ void tvm_check(TvmStatus status);
 TvmStatus tvm_protect(void (*body)(void *data), void *data);
 /* Raises if the thread's stack is nearly used up. Recursive passes call it on each level. */
 void tvm_check_depth(void);
+/* Raises unless the system would grant that much more memory now. */
+void tvm_check_headroom(size_t bytes);
 
 #endif

@@ -75,7 +75,10 @@ static bool get_field(const TvmObject *self, const char *name, TvmValue *result)
         return true;
     }
     FieldRequest request = {node, tvm_find_field(tvm_kind(node), name), result};
-    return request.field && tvm_protect(answer_request, &request) == TVM_OK;
+    if (!request.field) return false;
+    if (tvm_protect(answer_request, &request) == TVM_OK) return true;
+    result->type = TVM_TYPE_ERROR;
+    return false;
 }
 
 typedef enum Sameness { VALUE, UNIQUE } Sameness;

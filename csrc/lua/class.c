@@ -104,6 +104,7 @@ static bool push_field(lua_State *L) {
     const TvmTypeInfo *info = tvm_type_info(handle->type);
     TvmValue field = tvm_value_none();
     if (!info->get_field || !info->get_field(handle->object, lua_tostring(L, 2), &field)) {
+        if (field.type == TVM_TYPE_ERROR) tvm_lua_raise(L);
         return false;
     }
     tvm_lua_push_owned(L, field);

@@ -18,4 +18,14 @@ static inline bool tvm_pace_is_over(TvmPace *pace) {
            (pace->is_sliced && tvm_platform_seconds() >= pace->deadline);
 }
 
+/* A job's own thread holds forks back while it changes its model. It lets them pass wherever it may
+ * stay for long: during a step, and where a loop goes round. */
+static inline void tvm_pace_allow_forks(const TvmPace *pace) {
+    if (!pace->is_sliced) tvm_platform_allow_forks();
+}
+
+static inline void tvm_pace_hold_forks(const TvmPace *pace) {
+    if (!pace->is_sliced) tvm_platform_hold_forks();
+}
+
 #endif

@@ -73,14 +73,39 @@ void tvm_platform_after_fork(void (*handler)(void)) {
 
 static _Atomic uint32_t fork_count;
 
+static atomic_int forks_under_way, holders;
+
+static void await_holders(void) {
+    for (forks_under_way++; holders;) {
+        sched_yield();
+    }
+}
+
+static void end_fork(void) {
+    forks_under_way--;
+}
+
 static void count_fork(void) {
     fork_count++;
+    forks_under_way = holders = 0;
+}
+
+void tvm_platform_hold_forks(void) {
+    for (holders++; forks_under_way; holders++) {
+        for (holders--; forks_under_way;) {
+            sched_yield();
+        }
+    }
+}
+
+void tvm_platform_allow_forks(void) {
+    holders--;
 }
 
 uint32_t tvm_platform_fork_count(void) {
     uint32_t unwatched = 0;
     if (!fork_count && atomic_compare_exchange_strong(&fork_count, &unwatched, 1)) {
-        tvm_platform_after_fork(count_fork);
+        pthread_atfork(await_holders, end_fork, count_fork);
     }
     return fork_count;
 }

@@ -23,6 +23,9 @@ void tvm_platform_detach_thread(TvmThread *thread);
 void tvm_platform_after_fork(void (*handler)(void));
 /* Changes in the child of each fork that follows its first call. */
 uint32_t tvm_platform_fork_count(void);
+/* Between these two a fork by another thread waits, so its child finds no change half made. */
+void tvm_platform_hold_forks(void);
+void tvm_platform_allow_forks(void);
 
 /* Sleeps if `word` still holds `value`, until it is woken. It may also return for no reason. */
 void tvm_platform_wait(_Atomic uint32_t *word, uint32_t value);

@@ -80,6 +80,12 @@ uint32_t tvm_platform_fork_count(void) {
     return 0;
 }
 
+void tvm_platform_hold_forks(void) {
+}
+
+void tvm_platform_allow_forks(void) {
+}
+
 void tvm_platform_wait(_Atomic uint32_t *word, uint32_t value) {
     WaitOnAddress((void *)word, &value, sizeof value, INFINITE);
 }

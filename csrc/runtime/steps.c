@@ -299,7 +299,10 @@ TvmStatus tvm_steps_resume(TvmInstance *instance, TvmPace *pace) {
     if (!threads) return TVM_FAILED;
     int32_t count = instance->program->step_count;
     while (instance->next_step < count) {
-        if (run_next(instance, pace, threads)) return TVM_FAILED;
+        tvm_pace_allow_forks(pace);
+        TvmStatus status = run_next(instance, pace, threads);
+        tvm_pace_hold_forks(pace);
+        if (status != TVM_OK) return TVM_FAILED;
         if (instance->next_task == 0) instance->next_step++;
         if (instance->next_step < count && tvm_pace_is_over(pace)) return TVM_PAUSED;
     }

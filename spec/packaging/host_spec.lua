@@ -8,7 +8,7 @@ local shipping = require("spec.support.shipping")
 local tvm = require("tvm")
 
 local BOUNDS = { n = { max = 64 } }
-local CHECKS = { "signature", "steady", "state", "jobs", "parallel" }
+local CHECKS = { "signature", "steady", "state", "jobs", "parallel", "starved" }
 
 describe("a C host #heavy", function()
   local folder, flags

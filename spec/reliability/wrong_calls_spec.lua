@@ -30,6 +30,32 @@ end)
 
 it("lets only a PassContext become the current one", function()
   local context = tvm.transform.PassContext()
-  fails("methods of a PassContext", context.enter, {})
-  fails("methods of a PassContext", context.run, { enter = context.enter }, print)
+  fails("is a method of a PassContext", context.enter, {})
+  fails("is a method of a PassContext", context.run, { enter = context.enter }, print)
+end)
+
+describe("the message names the cause", function()
+  local relay, x = tvm.relay, tvm.relay.var("x", { shape = { 2 } })
+
+  it("of a method that is called with a dot", function()
+    fails("simplify is a method of an Analyzer, not of 1", tvm.arith.Analyzer().simplify, 1)
+    fails("is_nothing is a method of an IntSet", tvm.arith.IntSet.nothing().is_nothing)
+    fails("lower is a method of a script", tvm.script("function() end").lower)
+    fails("dim is a method of a graph value, not of 0: call it with a colon", x.dim, 0)
+  end)
+
+  it("of attributes that are no plain values", function()
+    local cycle = {}
+    cycle.axis = cycle
+    fails("an attribute cannot be a function", relay.sum, x, { axis = print })
+    fails("sum: the attributes hold themselves", relay.sum, x, cycle)
+    fails("concatenate: the attributes must be a table, not 0", relay.concatenate, { x }, 0)
+    fails("stack: the attributes must be a table, not 0", tvm.topi.stack,
+      { tvm.te.placeholder({ 2 }) }, 0)
+  end)
+
+  it("of an argument that is missing", function()
+    fails("relay.dims: the sizes must be a table, not nil", relay.dims)
+    fails("the path to read must be a string, not nil", relay.parse_file)
+  end)
 end)

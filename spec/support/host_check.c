@@ -15,12 +15,13 @@
 
 enum { ROWS = 64, COLUMNS = 256, PITCH = COLUMNS + 7 };
 
-static long allocations, live_blocks, parallel_calls;
+static long allocations, live_blocks, parallel_calls, refused = -1;
+static const char *module_path;
 static float inputs[ROWS * PITCH], outputs[ROWS * PITCH];
 
 static void *count_allocation(void *user, size_t size) {
     (void)user;
-    __atomic_add_fetch(&allocations, 1, __ATOMIC_RELAXED);
+    if (__atomic_add_fetch(&allocations, 1, __ATOMIC_RELAXED) == refused) return NULL;
     __atomic_add_fetch(&live_blocks, 1, __ATOMIC_RELAXED);
     return malloc(size);
 }
@@ -226,14 +227,50 @@ static void check_weights(TvmModel *model) {
     }
 }
 
+/* Whichever allocation is refused, its call says so, and works when it is made again. */
+#define RETRY(succeeds)                                                                            \
+    if (!(succeeds)) {                                                                             \
+        REQUIRE(strstr(tvm_error_message(), "out of memory") && (succeeds));                       \
+    }
+
+static bool run_job(TvmModel *model, bool has_thread, const DLTensor *x, DLTensor *y) {
+    TvmJob *job = (has_thread ? tvm_model_start : tvm_model_steps)(model, x, y);
+    bool succeeds = job && tvm_job_wait(job) == TVM_OK;
+    tvm_job_free(job);
+    return succeeds;
+}
+
+static void check_starved(TvmModel *unused) {
+    static char saved[2 * sizeof inputs];
+    (void)unused;
+    for (long turn = 1, before = live_blocks; allocations >= refused; turn++) {
+        refused = allocations + turn;
+        TvmModel *model, *clone;
+        Matrix x, y;
+        size_t size;
+        describe(&x, inputs, ROWS, PITCH), describe(&y, outputs, ROWS, PITCH);
+        RETRY((model = tvm_model_load(module_path)));
+        RETRY(tvm_model_run(model, &x.dl, &y.dl) == TVM_OK);
+        RETRY(tvm_model_get_state(model, saved, sizeof saved, &size) == TVM_OK);
+        RETRY((clone = tvm_model_clone(model)));
+        RETRY(tvm_model_set_state(clone, saved, size) == TVM_OK);
+        RETRY(run_job(clone, true, &x.dl, &y.dl));
+        RETRY(run_job(clone, false, &x.dl, &y.dl));
+        require_multiple(ROWS, PITCH, 3);
+        tvm_model_free(model);
+        tvm_model_free(clone);
+        REQUIRE(live_blocks == before);
+    }
+}
+
 static const struct {
     const char *name;
     void (*check)(TvmModel *model);
-} checks[] = {{"signature", check_signature}, {"steady", check_steady},
-              {"realtime", check_realtime},   {"state", check_state},
-              {"jobs", check_jobs},           {"parallel", check_parallel},
-              {"sized", check_sized},         {"kernel", check_kernel},
-              {"weights", check_weights},     {"scales", check_scales}};
+} checks[] = {
+    {"signature", check_signature}, {"steady", check_steady},  {"realtime", check_realtime},
+    {"state", check_state},         {"jobs", check_jobs},      {"parallel", check_parallel},
+    {"sized", check_sized},         {"kernel", check_kernel},  {"weights", check_weights},
+    {"scales", check_scales},       {"starved", check_starved}};
 
 int main(int count, char **words) {
     static const TvmAllocator allocator = {count_allocation, count_free, NULL};
@@ -244,7 +281,7 @@ int main(int count, char **words) {
     }
     for (size_t i = 0; i < sizeof checks / sizeof *checks; i++) {
         if (strcmp(checks[i].name, words[1]) != 0) continue;
-        TvmModel *model = tvm_model_load(words[2]);
+        TvmModel *model = tvm_model_load(module_path = words[2]);
         REQUIRE(model);
         checks[i].check(model);
         tvm_model_free(model);

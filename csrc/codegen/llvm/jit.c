@@ -133,6 +133,7 @@ static LinkedCode *link_objects(const TvmArray *objects) {
     size_t size = sizeof(LinkedCode) + (size_t)objects->count * sizeof(void *);
     LinkedCode *code = tvm_pool_adopt(tvm_object_new(size, linked_code_type, delete_linked_code));
     code->batch_count = objects->count;
+    tvm_check_headroom(TVM_LLVM_HEADROOM);
     tvm_llvm_check(LLVMOrcCreateLLJIT(&code->jit, NULL));
     LLVMOrcExecutionSessionSetErrorReporter(LLVMOrcLLJITGetExecutionSession(code->jit), note_cause,
                                             code);

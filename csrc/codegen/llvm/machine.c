@@ -136,6 +136,7 @@ static void dispose_target_machine(void *target_machine) {
 }
 
 LLVMTargetMachineRef tvm_llvm_target_machine(TvmMachine machine) {
+    tvm_check_headroom(TVM_LLVM_HEADROOM);
     const char *mode = tvm_machine_architecture(machine)->mode_features;
     const char *features = mode ? tvm_format("%s,%s", mode, machine.features) : machine.features;
     /* With no system there is no loader to fill in a table of addresses. */

@@ -8,6 +8,10 @@
 #include <llvm-c/Error.h>
 #include <llvm-c/TargetMachine.h>
 
+/* LLVM ends the process if it is refused memory, so it is not entered with less than this to spare.
+ * A thread's first allocation alone may take 64 MB of addresses. */
+enum { TVM_LLVM_HEADROOM = 128 << 20 };
+
 /* What the back end knows of an instruction set. */
 typedef struct TvmArchitecture {
     const char *name;             /* the first part of a triple */

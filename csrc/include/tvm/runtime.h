@@ -122,7 +122,8 @@ static inline void tvm_value_release(TvmValue value) {
 typedef struct TvmTypeInfo {
     const char *name;   /* "For" */
     const char *family; /* "Stmt": a class shared by several types, or NULL */
-    /* Gives the caller the named field, or returns false if there is none. May be NULL. */
+    /* Gives the caller the named field, or returns false if there is none. May be NULL.
+     * If it fails to make the value, it also sets the type of `result` to TVM_TYPE_ERROR. */
     bool (*get_field)(const TvmObject *self, const char *name, TvmValue *result);
 } TvmTypeInfo;
 

@@ -88,7 +88,9 @@ static void run_worker(void *self) {
             continue;
         }
         TvmJob *job = worker->job;
+        tvm_platform_hold_forks();
         end_job(job, proceed(job));
+        tvm_platform_allow_forks();
         atomic_fetch_add(&worker->ended_jobs, 1);
         tvm_platform_wake_all(&worker->ended_jobs);
     }

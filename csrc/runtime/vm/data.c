@@ -11,8 +11,12 @@ static bool get_field(const TvmObject *self, const char *name, TvmValue *result)
         *result = tvm_value_int(data->tag);
         return true;
     }
-    TvmArray *fields = strcmp(name, "fields") == 0 ? tvm_array_new(NULL, data->count) : NULL;
-    if (!fields) return false;
+    if (strcmp(name, "fields") != 0) return false;
+    TvmArray *fields = tvm_array_new(NULL, data->count);
+    if (!fields) {
+        result->type = TVM_TYPE_ERROR;
+        return false;
+    }
     for (int32_t i = 0; i < data->count; i++) {
         fields->items[i] = tvm_value_object(tvm_object_retain(data->fields[i]));
     }

@@ -126,6 +126,10 @@ TvmStatus tvm_vm_execute(TvmVm *vm, TvmPace *pace, double *seconds, TvmVmPoll po
         }
         bool has_jumped_back = &bytecode->instructions[next] <= instruction;
         if (has_jumped_back && poll && poll()) return TVM_FAILED;
+        if (has_jumped_back && pace) {
+            tvm_pace_allow_forks(pace);
+            tvm_pace_hold_forks(pace);
+        }
         if (pace && next < bytecode->instruction_count && tvm_pace_is_over(pace)) {
             vm->next_instruction = next;
             return TVM_PAUSED;

@@ -4,6 +4,7 @@ local IntSet = require("tvm.arith.int_set")
 local arith = require("tvm.arith")
 local errors = require("tvm.runtime.errors")
 local ir = require("tvm.ir")
+local methods = require("tvm.runtime.methods")
 local plugin = require("tvm.plugin")
 local scopes = require("tvm.runtime.scopes")
 local tir = require("tvm.tir")
@@ -106,6 +107,8 @@ end
 function Analyzer:int_set(expression, sets)
   return IntSet.covering(self:resolve(expression), sets, self:facts())
 end
+
+methods.guard(Analyzer, "an Analyzer", methods.of_class(Analyzer))
 
 ---@return tvm.Analyzer
 return function()

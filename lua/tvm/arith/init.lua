@@ -6,6 +6,7 @@
 local errors = require("tvm.runtime.errors")
 local ir = require("tvm.ir")
 local lazy = require("tvm.runtime.lazy")
+local options = require("tvm.runtime.options")
 local plugin = require("tvm.plugin")
 local tir = require("tvm.tir")
 
@@ -104,9 +105,10 @@ end
 ---@return tvm.Expr|integer|nil min
 ---@return tvm.Expr|integer|nil max
 function arith.interval(index, domains, facts)
+  options.argument("interval", "the domains", domains, "table")
   local vars, minima, maxima = {}, {}, {}
   for position, domain in ipairs(domains) do
-    vars[position] = domain.var
+    vars[position] = options.argument("interval", "a domain", domain, "table").var
     minima[position], maxima[position] = domain.min or false, domain.max or false
   end
   local ends = plugin["arith.interval"](index, vars, minima, maxima, conditions(facts))

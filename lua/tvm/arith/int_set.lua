@@ -2,6 +2,8 @@
 
 local arith = require("tvm.arith")
 local errors = require("tvm.runtime.errors")
+local methods = require("tvm.runtime.methods")
+local options = require("tvm.runtime.options")
 local tir = require("tvm.tir")
 
 ---@alias tvm.End tvm.Expr|number An integer or an expression, or else plus or minus `math.huge`.
@@ -96,6 +98,9 @@ function IntSet:intersect(other)
     least(self.max_value, other.max_value))
 end
 
+methods.guard(IntSet, "an IntSet", methods.of_class(IntSet),
+  { "is_nothing", "is_everything", "is_single_point", "finite_ends", "union", "intersect" })
+
 function IntSet:__tostring()
   return self:is_nothing() and "[]" or ("[%s, %s]"):format(self.min_value, self.max_value)
 end
@@ -106,6 +111,7 @@ end
 ---@param facts? tvm.Facts
 ---@return tvm.IntSet
 function IntSet.covering(expression, sets, facts)
+  options.argument("int_set", "the sets", sets or {}, "table")
   local domains = {}
   for var, set in pairs(sets or {}) do
     check_set(set)

@@ -4,6 +4,7 @@ local IntSet = require("tvm.arith.int_set")
 local arith = require("tvm.arith")
 local errors = require("tvm.runtime.errors")
 local ir = require("tvm.ir")
+local options = require("tvm.runtime.options")
 local tir = require("tvm.tir")
 
 local linear = {}
@@ -81,6 +82,7 @@ end
 ---@param relaxed? table<tvm.Expr, tvm.IntSet> The condition must hold for all values of these.
 ---@return tvm.IntSet
 function linear.deduce_bound(var, condition, hints, relaxed)
+  options.argument("deduce_bound", "the hints", hints or {}, "table")
   local facts = {}
   for hinted, set in pairs(hints or {}) do
     local min, max = IntSet.covering(hinted, { [hinted] = set }):finite_ends()

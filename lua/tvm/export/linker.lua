@@ -33,7 +33,9 @@ end
 
 local elf = { extension = "so" }
 
-local ELF = { "-flavor", "gnu", "-shared", "-s", "-Bsymbolic", "--eh-frame-hdr", "--threads=1" }
+-- If it maps its output, a full disk is a crash that gives no reason.
+local ELF = { "-flavor", "gnu", "-shared", "-s", "-Bsymbolic", "--eh-frame-hdr", "--threads=1",
+  "--no-mmap-output-file" }
 
 ---A library is needed by its name alone, so any library with that name stands in for it.
 local function stand_in(self, name, object)

@@ -9,6 +9,7 @@ local forms = require("tvm.relay.forms")
 local ir = require("tvm.ir")
 local known_values = require("tvm.relay.known_values")
 local make = require("tvm.relay.make")
+local options = require("tvm.runtime.options")
 local shapes = require("tvm.topi.shapes")
 
 local sequence, optional = {}, {}
@@ -66,7 +67,7 @@ end
 ---@param given? { dtype: string?, rank: integer? } Without a rank, no tensor can be taken out.
 ---@return tvm.Value
 function sequence.var(name, given)
-  given = given or {}
+  given = options.argument("sequence.var", "the options", given or {}, "table")
   return variable(name,
     { dtype = given.dtype or "float32", extents = open_extents(given.rank), is_sequence = true })
 end
@@ -96,6 +97,7 @@ end
 ---@param name? string
 ---@return tvm.Value
 function sequence.construct(tensors, name)
+  options.argument("sequence.construct", "the tensors", tensors, "table")
   local list = sequence.empty(form_of("sequence.construct", tensors[1]).dtype, name)
   for _, tensor in ipairs(tensors) do
     list = sequence.insert(list, tensor, nil, name)
@@ -163,7 +165,7 @@ sequence.stack = joiner("sequence.stack", true)
 ---@param given? { dtype: string?, rank: integer?, is_sequence: boolean? }
 ---@return tvm.Value
 function optional.var(name, given)
-  given = given or {}
+  given = options.argument("optional.var", "the options", given or {}, "table")
   return variable(name, {
     dtype = given.dtype or "float32",
     extents = open_extents(given.rank),
@@ -176,6 +178,7 @@ end
 ---@param name? string
 ---@return tvm.Value
 function optional.none(given, name)
+  options.argument("optional.none", "the options", given, "table")
   local form =
     { dtype = given.dtype, is_sequence = given.is_sequence, is_optional = true, is_empty = true }
   return forms.builtin("none", {}, form, name)

@@ -6,6 +6,7 @@ local extents = require("tvm.relay.extents")
 local make = require("tvm.relay.make")
 local nd = require("tvm.runtime.nd")
 local operator = require("tvm.topi.operator")
+local options = require("tvm.runtime.options")
 local shapes = require("tvm.topi.shapes")
 local te = require("tvm.te")
 local tir = require("tvm.tir")
@@ -32,6 +33,7 @@ local dims = {}
 ---@param shape? integer[] A vector by default.
 ---@return tvm.Value
 function dims.tensor(values, shape)
+  options.argument("relay.dims", "the sizes", values, "table")
   shape = shape or { #values }
   if extents.count(shape) ~= #values then
     errors.raise("relay.dims: %d values do not fill the shape given", #values)

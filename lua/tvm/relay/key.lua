@@ -3,6 +3,7 @@
 -- Equal keys mean equal things. Size variables are told apart by identity, never by name.
 
 local Cache = require("tvm.relay.cache")
+local errors = require("tvm.runtime.errors")
 local ir = require("tvm.ir")
 
 local expressions_by_hash = Cache.new(4096)
@@ -22,11 +23,16 @@ end
 
 local key = {}
 
+local IS_LITERAL = { ["nil"] = true, boolean = true, number = true, string = true }
+
 ---@param value any A number, boolean, string or expression, or a list or map of them.
 ---@return string
 function key.of(value)
   if type(value) == "userdata" then return expression_key(value) end
-  if type(value) ~= "table" then return ("%q"):format(value) end
+  if IS_LITERAL[type(value)] then return ("%q"):format(value) end
+  if type(value) ~= "table" then
+    errors.raise("an attribute cannot be %s", errors.describe(value))
+  end
   local parts = {}
   if #value > 0 then
     for position, element in ipairs(value) do
@@ -34,12 +40,16 @@ function key.of(value)
     end
   else
     for name, element in pairs(value) do
-      parts[#parts + 1] = name .. "=" .. key.of(element)
+      parts[#parts + 1] = tostring(name) .. "=" .. key.of(element)
     end
     table.sort(parts)
   end
   return "{" .. table.concat(parts, ",") .. "}"
 end
+
+---@param text string A key.
+---@return boolean # A string in it may make this true as well.
+function key.has_expression(text) return text:find("#", 1, true) ~= nil end
 
 local type_keys = setmetatable({}, { __mode = "k" })
 

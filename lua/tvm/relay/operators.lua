@@ -7,10 +7,12 @@ local errors = require("tvm.runtime.errors")
 local ir = require("tvm.ir")
 local lists = require("tvm.runtime.lists")
 local make = require("tvm.relay.make")
+local methods = require("tvm.runtime.methods")
 local mistakes = require("tvm.te.mistakes")
 local native = require("tvm.native")
 local numbers = require("tvm.relay.numbers")
 local operator = require("tvm.topi.operator")
+local options = require("tvm.runtime.options")
 local shapes = require("tvm.topi.shapes")
 local signature = require("tvm.relay.signature")
 local sizes = require("tvm.relay.sizes")
@@ -166,8 +168,22 @@ local function leading_tensor(operands)
   return leader
 end
 
+local DEEPEST_ATTRIBUTE = 32
+
+local function check_nesting(op, attribute, depth)
+  if depth > DEEPEST_ATTRIBUTE then
+    errors.raise("%s: the attributes hold themselves, or nest more than %d deep", op, depth - 1)
+  end
+  for _, element in next, attribute do
+    if type(element) == "table" then check_nesting(op, element, depth + 1) end
+  end
+end
+
 ---On tensors alone it computes at once, unless an attribute has a size that only a model knows.
 local function call_or_compute(op, operands, attrs)
+  if attrs ~= nil then
+    check_nesting(op, options.argument(op, "the attributes", attrs, "table"), 1)
+  end
   local tensor = leading_tensor(operands)
   if not tensor or signature.holds_expression(attrs) then
     return operators.call_with(op, operands, attrs)
@@ -253,5 +269,9 @@ Value.getters = Value.getters or {}
 function Value.getters.shape(value) return value.type.shape end
 function Value.getters.ndim(value) return #value.type.shape end
 function Value.getters.size(value) return shapes.product(value.type.shape) end
+
+local function is_value(value) return select(2, native.type_of(value)) == "GraphValue" end
+
+methods.guard(Value, "a graph value", is_value, { "astype", "dim", "reshape", "slice" })
 
 return operators

@@ -26,7 +26,8 @@ require("tvm.topi")
 ---@field is_impure boolean
 ---@field has_open_sizes boolean Whether the output's shape or an attribute mentions a size.
 
-local signatures = Cache.new(8192)
+-- Each compile has size variables of its own, so what mentions one is soon of no use.
+local fixed_signatures, open_signatures = Cache.new(8192), Cache.new(1024)
 local by_call = setmetatable({}, { __mode = "k" })
 
 local function holds_expression(value)
@@ -90,7 +91,9 @@ local signature = { holds_expression = holds_expression }
 ---@param attrs table
 ---@return tvm.Signature
 function signature.infer(op, args, attrs)
-  return signatures:get(key_of(op, args, attrs), infer, op, args, attrs)
+  local text = key_of(op, args, attrs)
+  local signatures = key.has_expression(text) and open_signatures or fixed_signatures
+  return signatures:get(text, infer, op, args, attrs)
 end
 
 ---Record the signature that a call was made from.

@@ -11,6 +11,9 @@ local function raise(action, path, message)
 end
 
 local function open(action, path, name, mode)
+  if type(path) ~= "string" then
+    errors.raise("the path to %s must be a string, not %s", action, errors.describe(path))
+  end
   if path:find("\0", 1, true) then raise(action, path, "the path contains a zero byte") end
   local file, message = io.open(name, mode)
   if not file then raise(action, path, message) end
@@ -31,9 +34,9 @@ end
 ---@param path string
 ---@param fill fun(temporary: string) Writes the new file under another name, at which one exists.
 function files.replace(path, fill)
-  -- A live table's address sets this apart from other threads and, all but surely, processes.
+  -- A live table's address sets this apart from other threads, and the clock from forked processes.
   local token = {}
-  local temporary = ("%s.%p.tmp"):format(path, token)
+  local temporary = ("%s.%p%09d.tmp"):format(path, token, math.floor(native.seconds() % 1 * 1e9))
   open("write", path, temporary, "wb"):close()
   local is_filled, failure = pcall(fill, temporary)
   if is_filled then failure = native.replace_file(temporary, path) end

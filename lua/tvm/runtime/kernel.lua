@@ -1,6 +1,7 @@
 -- A built kernel: called with one argument for each of the build's, outputs among them.
 
 local executable = require("tvm.runtime.executable")
+local methods = require("tvm.runtime.methods")
 local timer = require("tvm.runtime.timer")
 
 local kernel = {}
@@ -33,6 +34,10 @@ end
 function Kernel:export(path, given)
   executable.export(self.executable, path, given, { results = self.results })
 end
+
+methods.guard(Kernel, "a kernel", function(value)
+  return type(value) == "table" and value.executable ~= nil
+end)
 
 local function describe(self)
   return "kernel " .. self.name .. "(" .. executable.format_params(self.params) .. ")"

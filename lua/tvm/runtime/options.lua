@@ -25,15 +25,19 @@ local function raise_unknown(caller, key, types)
   errors.raise("%s: unknown option '%s'; %s", caller, tostring(key), advice)
 end
 
-local function check_value(caller, key, value, types)
+local function check_value(caller, what, value, types)
   for wanted in types:gmatch("[^|%s]+") do
     if has_type(value, wanted) then return wanted == "integer" and math.floor(value) or value end
   end
   local expected = types:gsub("%s*|%s*", " or ")
   local article = expected:find("^[aeioAEIO]") and "an" or "a"
-  errors.raise("%s: option '%s' must be %s %s, not %s", caller, key, article, expected,
+  errors.raise("%s: %s must be %s %s, not %s", caller, what, article, expected,
     errors.describe(value))
 end
+
+---Raise unless an argument has one of the types, which are written as for `options.check`.
+---@type fun(caller: string, what: string, value: any, types: string): any
+options.argument = check_value
 
 ---Give a checked copy of the options, in which a whole float has become an integer where one
 ---is wanted. An unknown key or a wrong type is an error.
@@ -49,7 +53,7 @@ function options.check(caller, given, types)
   end
   for key, value in pairs(given) do
     if not types[key] then raise_unknown(caller, key, types) end
-    checked[key] = check_value(caller, key, value, types[key])
+    checked[key] = check_value(caller, "option '" .. key .. "'", value, types[key])
   end
   return checked
 end

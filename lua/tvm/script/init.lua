@@ -1,6 +1,7 @@
 -- `tvm.script`: a function of plain Lua loops, compiled for the types of its arguments.
 
 local build = require("tvm.build")
+local methods = require("tvm.runtime.methods")
 local native = require("tvm.native")
 local options = require("tvm.runtime.options")
 local pipeline = require("tvm.tir.pipeline")
@@ -72,6 +73,8 @@ end
 ---@param ... tvm.NDArray|number|boolean
 ---@return tvm.Node
 function Script:lower(...) return (lower(self, ...)) end
+
+methods.guard(Script, "a script", methods.of_class(Script))
 
 function Script:__call(...)
   return (descend(self.kernels, select("#", ...), ...).kernel or self:specialize(...))(...)

@@ -54,6 +54,7 @@ function TeTensor.getters.ndim(self) return #self.shape end
 ---@param axis integer From 0; a negative one counts from the end.
 ---@return tvm.Extent
 function TeTensor:dim(axis)
+  options.argument("dim", "what it is called on", self, "TeTensor")
   local shape = self.shape
   local position = math.tointeger(axis)
   if not position or position < -#shape or position >= #shape then

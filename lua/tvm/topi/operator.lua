@@ -4,6 +4,7 @@
 local arith = require("tvm.arith")
 local errors = require("tvm.runtime.errors")
 local lists = require("tvm.runtime.lists")
+local options = require("tvm.runtime.options")
 local tir = require("tvm.tir")
 
 local operator = {}
@@ -42,7 +43,9 @@ local Attribute = {}
 ---Describe an attribute that needs more than a default value.
 ---@param fields tvm.Attribute
 ---@return tvm.Attribute
-function operator.attribute(fields) return setmetatable(fields, Attribute) end
+function operator.attribute(fields)
+  return setmetatable(options.argument("attribute", "its fields", fields, "table"), Attribute)
+end
 
 operator.optional = operator.attribute({})
 operator.required = operator.attribute({ required = true })
@@ -73,11 +76,31 @@ local function suggestion(word, map)
   return nearest and ("; did you mean '%s'?"):format(nearest) or ""
 end
 
+local function is_librarys(info)
+  local library = debug.getinfo(1, "S").source:match("^(.*)topi[/\\]operator%.lua$")
+  return library ~= nil and info.source:sub(1, #library) == library
+end
+
+---A module of the library that an error has cut short, as Ctrl-C or a lack of memory may, runs
+---again from its start when it is next needed.
+local function is_loading_again(old)
+  for level = 1, math.maxinteger do
+    local info = debug.getinfo(level, "S")
+    if not info or info.what == "main" then
+      return info and is_librarys(info) and is_librarys(debug.getinfo(old.compute, "S"))
+    end
+  end
+end
+
 ---@param name string
 ---@param definition tvm.OperatorDefinition
 ---@return tvm.OperatorDefinition
 function operator.define(name, definition)
-  if definitions[name] then errors.raise("operator '%s' is already defined", name) end
+  options.argument("operator", "the name", name, "string")
+  options.argument(name, "the definition", definition, "table")
+  if definitions[name] and not is_loading_again(definitions[name]) then
+    errors.raise("operator '%s' is already defined", name)
+  end
   if type(definition.compute) ~= "function" then
     errors.raise("operator '%s' needs a compute function", name)
   end
@@ -136,6 +159,9 @@ local function attribute_value(declared, key, given)
 end
 
 local function normalize(definition, given)
+  if type(given) ~= "table" then
+    errors.raise("the attributes must be a table, not %s", errors.describe(given))
+  end
   for key in pairs(given) do
     if definition.attrs[key] == nil then
       errors.raise("unknown attribute '%s'%s", tostring(key), suggestion(key, definition.attrs))
@@ -208,6 +234,7 @@ end
 ---@return tvm.OperatorRequirement[] requirements Conditions that could not be proved.
 function operator.apply(name, inputs, attrs, compute)
   local definition = operator.get(name)
+  options.argument(name, "the inputs", inputs, "table")
   local outer, own = requirements, {}
   requirements = own
   local ok, result = pcall(run, definition, inputs, attrs or {}, compute or definition.compute)

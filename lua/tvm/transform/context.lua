@@ -1,6 +1,7 @@
 -- PassContext: which passes run, with what options, and who is told of each.
 
 local errors = require("tvm.runtime.errors")
+local methods = require("tvm.runtime.methods")
 local native = require("tvm.native")
 local options = require("tvm.runtime.options")
 local scopes = require("tvm.runtime.scopes")
@@ -96,9 +97,6 @@ end
 ---Make this the current context, until the result is closed: `local _ <close> = context:enter()`.
 ---@return table scope
 function Context:enter()
-  if getmetatable(self) ~= Context then
-    errors.raise("enter and run are methods of a PassContext, not of %s", errors.describe(self))
-  end
   local thread = coroutine.running()
   stacks[thread] = stacks[thread] or {}
   return scopes.open(stacks[thread], { context = self })
@@ -109,6 +107,9 @@ end
 ---@param ... any
 ---@return any ...
 function Context:run(body, ...)
+  if not (getmetatable(body) or {}).__call then
+    options.argument("run", "the body", body, "function")
+  end
   local _ <close> = self:enter()
   return body(...)
 end
@@ -168,5 +169,8 @@ function context.observe(info, transform, ir)
   if self.dump then context.write_ir(self.dump, "after " .. info.name, result) end
   return result
 end
+
+methods.guard(Context, "a PassContext", methods.of_class(Context),
+  { "enter", "run", "pass_enabled", "times" })
 
 return context

@@ -7,6 +7,7 @@ local forms = require("tvm.relay.forms")
 local ir = require("tvm.ir")
 local lists = require("tvm.runtime.lists")
 local native = require("tvm.native")
+local options = require("tvm.runtime.options")
 local scope = require("tvm.relay.scope")
 local te = require("tvm.te")
 
@@ -43,6 +44,7 @@ end
 ---@param dtype? string float32 by default.
 ---@return tvm.Node
 function types.tensor(shape, dtype)
+  options.argument("TensorType", "the shape", shape, "table")
   local extents, known = {}, {}
   for axis = 1, #shape do
     extents[axis] = shape[axis] ~= "?" and shape[axis]

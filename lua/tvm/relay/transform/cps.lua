@@ -14,6 +14,7 @@ local infer_module = require("tvm.relay.language.infer_module")
 local ir = require("tvm.ir")
 local lists = require("tvm.runtime.lists")
 local make = require("tvm.relay.make")
+local options = require("tvm.runtime.options")
 local syntax = require("tvm.relay.language.syntax")
 local transform = require("tvm.transform")
 local types = require("tvm.relay.language.types")
@@ -158,6 +159,8 @@ end
 ---@param module? tvm.Module For its data types, none of which may hold a function.
 ---@return tvm.Function
 function cps.to_cps(func, module)
+  options.argument("to_cps", "the function", func, "Function")
+  options.argument("to_cps", "the module", module, "Module | nil")
   local alone = ir.make("Module", { functions = { main = func }, types = module and module.types })
   return to_cps(infer_module(alone)).functions.main
 end
