@@ -82,7 +82,7 @@ local function headings_of(row, suite)
   if row.peer then add(suite.peer, "Ratio") end
   if row.peer and suite.is_cost then add("Ours over peer's") end
   if suite.second_peer then add(suite.second_peer, "To the faster") end
-  if row.choice then add("Its fastest") end
+  if row.choice then add(suite.choice or "Its fastest") end
   if row.worst then add("Worst", "That case") end
   if row.limit then add("GFLOP/s", "Of peak", "Limit") end
   return headings

@@ -32,6 +32,11 @@ return {
     suites = { "training", "jit", "programs" },
   },
   {
+    name = "tuning",
+    path = "docs/performance-tuning.md",
+    suites = { "tuned", "spoiled", "tuners" },
+  },
+  {
     name = "kernels",
     path = "docs/performance-kernels.md",
     suites = { "operators", "matmul", "conv", "avx2", "halide", "script" },

@@ -21,6 +21,7 @@ local tvm = require("tvm")
 ---@field cases fun(settings: bench.Settings): bench.Case[], string? Also gives a note to show.
 ---@field peer? string
 ---@field second_peer? string
+---@field choice? string The heading of its results' `choice`.
 ---@field target? string
 ---@field means? { name: string, patterns: string[] }[] Groups of rows, by their names.
 ---@field is_cost? boolean Whether it reads better as our time over the peer's.

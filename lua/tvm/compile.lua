@@ -9,6 +9,7 @@ local native = require("tvm.native")
 local options = require("tvm.runtime.options")
 local recipes = require("tvm.recipes")
 local relay = require("tvm.relay")
+local record_sources = require("tvm.records.sources")
 local specialize = require("tvm.specialize")
 local stretching = require("tvm.stretching")
 local target = require("tvm.target")
@@ -26,6 +27,7 @@ local target = require("tvm.target")
 ---@field realtime? boolean Fail unless no run can allocate or lock, and flush denormals.
 ---@field external? string[] Code generators, such as "dnnl", that take what they can.
 ---@field quantize? tvm.Samples|tvm.QuantizeOptions
+---@field records? tvm.RecordFiles Of tuning. By default the user's own, and those beside the file.
 ---@field progress? tvm.Progress
 
 local OPTIONS = {
@@ -45,6 +47,7 @@ local OPTIONS = {
   padded = "table",
   external = "table",
   quantize = "Tensor|table|function",
+  records = "string|table|boolean",
   progress = "function",
 }
 
@@ -54,8 +57,9 @@ local function name_of(path)
   return file:match("^(.+)%.[^.]*$") or file
 end
 
-local function check_options(given)
+local function check_options(given, path)
   given = options.check("tvm.compile", given, OPTIONS)
+  given.records = record_sources.files(given.records, type(path) == "string" and path or nil)
   if given.quantize and given.exact then
     errors.raise("tvm.compile: `quantize` changes the results, so it cannot be `exact`")
   end
@@ -166,6 +170,7 @@ local function compile(source, name, given)
       threads = threads,
       exact = exact,
       external = given.external,
+      records = given.records,
       progress = progress,
       usage = usage,
     })
@@ -203,11 +208,12 @@ local function compile(source, name, given)
 end
 
 local APPLIES_TO_TEXT =
-  set_of({ "constants", "target", "threads", "exact", "external", "quantize", "progress" })
+  set_of({ "constants", "target", "threads", "exact", "external", "quantize", "records",
+    "progress" })
 
 ---A file in the text format says its own shapes and outputs.
 local function compile_text(path, given)
-  given = check_options(given)
+  given = check_options(given, path)
   for name, value in pairs(given) do
     if not APPLIES_TO_TEXT[name] and value and (type(value) ~= "table" or next(value)) then
       errors.raise("tvm.compile: `%s` does not apply to a program in the text format", name)
@@ -220,6 +226,7 @@ local function compile_text(path, given)
     threads = given.threads,
     exact = given.exact,
     external = given.external,
+    records = given.records,
     progress = given.progress,
   })
 end
@@ -233,7 +240,7 @@ return function(path, given)
     return compile_text(path, given)
   end
   local importer = type(path) ~= "function" and importers.for_file("tvm.compile", path) or nil
-  given = check_options(given)
+  given = check_options(given, path)
   target.create(given.target)
   if given.progress then given.progress("importing", 0) end
   local name = type(path) == "string" and name_of(path) or "model"

@@ -5,6 +5,7 @@ local lazy = require("tvm.runtime.lazy")
 ---@class tvm
 local tvm = lazy.module({
   arith = { "tvm.arith" },
+  autotvm = { "tvm.autotvm" },
   build = { "tvm.build", "build" },
   compile = { "tvm.cache" },
   contrib = { "tvm.contrib" },
@@ -29,6 +30,7 @@ local tvm = lazy.module({
   tir = { "tvm.tir" },
   topi = { "tvm.topi" },
   transform = { "tvm.transform" },
+  tune = { "tvm.autotvm.tune" },
   value_and_grad = { "tvm.jit.grad", "value_and_grad" },
   version = { "tvm.version" },
 })

@@ -13,6 +13,8 @@ local recipes = {}
 ---parts that have no code yet. The flag asks for code that other weights fit too.
 ---@field network? fun(): string Equal for the models whose weights fit one such code.
 ---@field graph? tvm.Function|tvm.Module A model's, fused.
+---@field settings? tvm.GraphOptions Those with which relay/generate.lua takes that graph.
+---@field choices? table<string, tvm.Choices> What tuning chose for it.
 ---@field usage? tvm.Usage
 ---@field parts? tvm.Part[] Those that run here.
 ---@field objects? string[] Their code.

@@ -69,6 +69,8 @@ function entries.store(folder, key, model, read, append)
   if not (recipe and recipe.objects and keys.is_faithful(key)) or bytes > folder.limit then
     return
   end
+  -- Another process may lack the functions that it calls.
+  if require("tvm.plugin")["codegen.callees"](recipe.parts)[1] then return end
   local entry = path_of(folder, key)
   local notes = { key = key.text, read = read, stretches = recipe.without ~= nil }
   files.replace(entry, function(temporary)

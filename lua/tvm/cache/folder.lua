@@ -29,14 +29,16 @@ local function read_limit()
   return megabytes * 2 ^ 20
 end
 
-local function parent_path()
+---The folder for all that this user's compiles keep.
+---@return string?
+function Folder.parent_path()
   local usual = variable("XDG_CACHE_HOME") or variable("HOME") and variable("HOME") .. "/.cache"
   return variable("TVM_CACHE_DIR") or usual and usual .. "/tvm"
 end
 
 ---@return tvm.CacheFolder? folder Nil if it is turned off, cannot be made, or is not private.
 function Folder.open()
-  local parent, limit = parent_path(), read_limit()
+  local parent, limit = Folder.parent_path(), read_limit()
   if not parent or limit == 0 then return nil end
   local descriptor = system.open_folder(parent)
   if not descriptor then

@@ -4,6 +4,7 @@
 local Folder = require("tvm.cache.folder")
 local entries = require("tvm.cache.entries")
 local keys = require("tvm.cache.key")
+local origins = require("tvm.origins")
 local sources = require("tvm.cache.sources")
 local system = require("tvm.cache.system")
 
@@ -59,13 +60,9 @@ local function remember(folder, key, path, model, started)
   entries.store(folder, key, model, read, function(entry) sources.append(entry, path, read) end)
 end
 
----@param path string|function
----@param given? tvm.CompileOptions
----@return tvm.Model
-return function(path, given)
-  local is_plain = type(path) == "string" and (given == nil or type(given) == "table")
-  local folder <close> = is_plain and Folder.open()
-  local key = folder and try(keys.of, path, given or {})
+local function find_or_compile(path, given)
+  local folder <close> = Folder.open()
+  local key = folder and try(keys.of, path, given)
   if not key then return compile(path, given) end
   local cached = try(look_up, folder, key, path)
   if cached then return cached end
@@ -73,4 +70,13 @@ return function(path, given)
   local model = compile(path, given)
   try(remember, folder, key, path, model, started)
   return model
+end
+
+---@param path string|function
+---@param given? tvm.CompileOptions
+---@return tvm.Model
+return function(path, given)
+  if given == nil then given = {} end
+  if type(path) ~= "string" or type(given) ~= "table" then return compile(path, given) end
+  return origins.keep(find_or_compile(path, given), path, given)
 end

@@ -1,6 +1,8 @@
 -- All that a compile's result depends on, as text; or nothing, if some of it has no such form.
 
+local lists = require("tvm.runtime.lists")
 local native = require("tvm.native")
+local record_sources = require("tvm.records.sources")
 local registry = require("tvm.runtime.registry")
 local system = require("tvm.cache.system")
 
@@ -21,6 +23,7 @@ local KEYED = {
   exact = true,
   realtime = true,
   padded = true,
+  records = true,
 }
 
 local DEEPEST_OPTION = 24
@@ -79,6 +82,8 @@ end
 local function is_observed()
   local context = package.loaded["tvm.transform.context"]
   if context and context.current() ~= context.default then return true end
+  local knobs = package.loaded["tvm.schedule.knobs"]
+  if knobs and knobs.tuning() then return true end
   for _, variable in ipairs({ "TVM_PERF", "TVM_LINE_TABLES" }) do
     local value = os.getenv(variable) or ""
     if value ~= "" and value ~= "0" then return true end
@@ -102,9 +107,11 @@ function key.of(path, given)
   local options_text, options = freeze_options(given)
   local content = options_text and system.digest_file(path)
   if not content then return nil end
+  options.records = record_sources.files(given.records, path)
   machine_and_build = machine_and_build or { system.processor(), (stamp_of_build()) }
   -- One of a user's functions may stand in for the compiler's. See `is_faithful`.
   local text = table.concat({ path:match("[^/]*$"), content, options_text,
+    table.concat(lists.map(options.records, system.digest_file), " "),
     table.concat(machine_and_build, " "), (freeze(registry.own_names, 0)) }, "\n")
   return { text = text, build = machine_and_build[2], content = content, options = options }
 end

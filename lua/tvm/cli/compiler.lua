@@ -68,6 +68,8 @@ function compiler.declare(parser)
       :argname("N"):convert(parse_threads),
     parser:option("--external", "Give a code generator, such as dnnl or cblas, what it can take.")
       :argname("NAME"):count("*"),
+    parser:option("--records", "Read only these tuning records."):argname("FILE"):count("*"),
+    parser:flag("--no-records", "Read no tuning records."),
     parser:flag("--exact", "Use no identity that changes how floats round."))
   quantize.declare(parser)
 end
@@ -156,6 +158,7 @@ function compiler.options(args)
     realtime = args.realtime,
     padded = args.padded,
     external = args.external[1] and args.external or nil,
+    records = args.no_records and {} or args.records[1] and args.records or nil,
   }
 end
 

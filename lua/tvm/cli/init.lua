@@ -6,7 +6,7 @@ local console = require("tvm.cli.console")
 local cli = {}
 
 ---Each is a module of this folder.
-local COMMANDS = { "compile", "run", "check", "bench", "inspect", "worker" }
+local COMMANDS = { "compile", "run", "check", "bench", "inspect", "tune", "merge", "worker" }
 
 local STATUS = { success = 0, failure = 1, usage = 2, interrupted = 130 }
 local HELP_WIDTH = 80

@@ -1,7 +1,6 @@
 -- Exports that the runtime loads: a module, inside a shared library of the target's system.
 
 local Linker = require("tvm.export.linker")
-local errors = require("tvm.runtime.errors")
 local files = require("tvm.runtime.files")
 local native = require("tvm.native")
 local plugin = require("tvm.plugin")
@@ -55,9 +54,7 @@ end
 ---@param notes table
 ---@param path string
 function library.write_bare(recipe, notes, path)
-  if plugin["codegen.callees"](recipe.parts)[1] then
-    errors.raise("it calls functions that another process may lack")
-  end
+  notes.calls = plugin["codegen.callees"](recipe.parts)
   local machine = target.create(recipe.target)
   local linker <close> = Linker.new(machine)
   local variant = { machine.cpu, {}, linker:kernels(recipe.objects), recipe.parts }

@@ -5,8 +5,12 @@ local errors = require("tvm.runtime.errors")
 local external = require("tvm.relay.external")
 local generate = require("tvm.relay.generate")
 local graph = require("tvm.relay.graph")
+local ir = require("tvm.ir")
+local knobs = require("tvm.schedule.knobs")
 local make = require("tvm.relay.make")
 local options = require("tvm.runtime.options")
+local records = require("tvm.records")
+local sites = require("tvm.relay.sites")
 local targets = require("tvm.target")
 local transform = require("tvm.relay.transform")
 
@@ -22,6 +26,16 @@ local transform = require("tvm.relay.transform")
 ---@field progress? tvm.Progress Told each stage's name, and how much of that stage is done.
 ---@field external? string[] Code generators that take what they can, in this order.
 ---@field usage? tvm.Usage State, bounds and the realtime guarantee, as `tvm.compile` asks for them.
+---@field records? tvm.RecordFiles Of tuning. By default the user's own.
+
+---The passes that a model may be faster without, and the knob that turns each off.
+local OPTIONAL = {
+  PoolBeforeLayers = "pool_before_layers",
+  FoldShuffles = "fold_shuffles",
+  SeparateGroups = "separate_groups",
+  CombineParallelLayers = "combine_layers",
+  MarkViews = "views",
+}
 
 local OPTIONS = {
   params = "table",
@@ -33,6 +47,7 @@ local OPTIONS = {
   progress = "function",
   usage = "table",
   external = "table",
+  records = "string|table|boolean",
 }
 
 local function ignore(_, _) end
@@ -82,11 +97,19 @@ local function passes_for(given)
   return passes
 end
 
-local function optimize_graphs(module, given)
+local function run_unless_unwanted(pass, module)
+  local result, knob = pass(module), OPTIONAL[pass.info.name]
+  local has_choice = knob and knobs.tuning() and not ir.structural_equal(result, module)
+  return has_choice and not knobs.flag(knob, true) and module or result
+end
+
+---@param describe fun(): tvm.Site
+local function optimize_graphs(module, given, describe)
   local passes, progress = passes_for(given), given.progress or ignore
   for position, pass in ipairs(passes) do
     progress("optimizing", (position - 1) / #passes)
-    module = pass(module)
+    local has_knobs = OPTIONAL[pass.info.name] or pass.info.name == "FuseOps"
+    module = has_knobs and knobs.within(describe, run_unless_unwanted, pass, module) or pass(module)
   end
   return module
 end
@@ -95,10 +118,11 @@ local function run_passes(caller, module, given)
   graph.check_module(caller, module)
   local main = module.functions.main
   if not main then errors.raise("%s: the module has no 'main'", caller) end
-  if not main.attrs.is_program then return optimize_graphs(module, given) end
+  local describe = sites.of_graph(module, given)
+  if not main.attrs.is_program then return optimize_graphs(module, given, describe) end
   module, given.params = transform.BindParams(given.params or {})(module), nil
   return require("tvm.relay.language.prepare")(module, function(graphs)
-    return optimize_graphs(graphs, given)
+    return optimize_graphs(graphs, given, describe)
   end)
 end
 
@@ -113,6 +137,16 @@ local function part_to_lower(module)
   return main.attrs.is_program and module or main
 end
 
+---While the tuner compiles, it says what to choose.
+local function tuning_for(given)
+  return knobs.tuning()
+    or records.tuning(given.records, targets.create(given.target), given.threads)
+end
+
+local function compile(module, given)
+  return generate(part_to_lower(run_passes("relay.build", module, given)), given)
+end
+
 local build = {}
 
 ---The module as `relay.build` lowers it: main calls one function for each kernel.
@@ -120,7 +154,8 @@ local build = {}
 ---@param given? tvm.GraphOptions
 ---@return tvm.Module
 function build.optimize(module, given)
-  return run_passes("relay.optimize", module, options.check("relay.optimize", given, OPTIONS))
+  given = options.check("relay.optimize", given, OPTIONS)
+  return knobs.under(tuning_for(given), run_passes, "relay.optimize", module, given)
 end
 
 ---Compile `main`. The module is left as it was, and the model has its own copy of the weights.
@@ -132,8 +167,7 @@ function build.build(module, given)
   given.progress = given.progress or ignore
   targets.create(given.target)
   graph.check_module("relay.build", module)
-  module = without_spare_functions(module)
-  return generate(part_to_lower(run_passes("relay.build", module, given)), given)
+  return knobs.under(tuning_for(given), compile, without_spare_functions(module), given)
 end
 
 return build

@@ -5,10 +5,12 @@ local bytecode = require("tvm.relay.bytecode")
 local errors = require("tvm.runtime.errors")
 local graph = require("tvm.relay.graph")
 local ir = require("tvm.ir")
+local knobs = require("tvm.schedule.knobs")
 local lower = require("tvm.relay.lower")
 local model = require("tvm.runtime.model")
 local plugin = require("tvm.plugin")
 local recipes = require("tvm.recipes")
+local records = require("tvm.records")
 local target = require("tvm.target")
 local usage = require("tvm.relay.usage")
 
@@ -66,9 +68,25 @@ local function with_rule(main, rule)
   return graph.everywhere(main, function(func) return graph.rewrite(func, rule) end)
 end
 
+local function is_alike(machine, other)
+  if machine.gpu or other.gpu then return machine.kind == other.kind end
+  return machine.vector_bytes == other.vector_bytes
+    and target.family(machine) == target.family(other)
+end
+
+---An export's variant gets the records of its own processor, or else the model's, if it is alike.
+local function tuning_for(machine, settings, choices)
+  local own = target.create(settings.target)
+  local is_other = records.place(machine).processor ~= records.place(own).processor
+  return is_other and records.tuning(settings.records, machine, settings.threads)
+    or next(choices) and is_alike(machine, own) and { choices = choices } or nil
+end
+
 ---The graph that is kept reads its weights from the tables, so they are in memory once.
 local function recipe_for(main, given, tables, views)
-  local settings = { name = given.name, threads = given.threads, usage = given.usage }
+  local settings = { name = given.name, threads = given.threads, usage = given.usage,
+    target = given.target, records = given.records }
+  local choices = knobs.tuning() and knobs.tuning().choices or {}
   local kept = with_rule(main, function(value)
     local view = ir.kind(value) == "Constant" and views[value.data]
     return view and value:with({ data = view }) or nil
@@ -79,8 +97,11 @@ local function recipe_for(main, given, tables, views)
     target = given.target,
     usage = given.usage,
     graph = kept,
+    settings = settings,
+    choices = choices,
     plan = function(machine, is_replaceable)
-      return { (plan(is_replaceable and replaceable() or kept, machine, settings, tables)) }
+      return { (knobs.under(tuning_for(machine, settings, choices), plan,
+        is_replaceable and replaceable() or kept, machine, settings, tables)) }
     end,
     network = function()
       return plugin["codegen.network"](replaceable(), require("tvm.version"))

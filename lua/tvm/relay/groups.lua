@@ -11,6 +11,7 @@
 local access = require("tvm.relay.access")
 local attention = require("tvm.relay.attention")
 local extents = require("tvm.relay.extents")
+local knobs = require("tvm.schedule.knobs")
 local make = require("tvm.relay.make")
 local packing = require("tvm.schedule.packing")
 local parts = require("tvm.relay.memory.parts")
@@ -150,10 +151,12 @@ local function group_above(value, flow, groups)
 end
 
 local function stack_groups(flow, groups, limit)
+  local is_wanted
   for position = #flow.order, 1, -1 do
     local value = flow.order[position]
     local lower, upper = groups[value], group_above(value, flow, groups)
-    if upper and #lower.members + #upper.members <= limit then
+    if upper and is_wanted == nil then is_wanted = knobs.flag("stack_layers", true) end
+    if upper and is_wanted and #lower.members + #upper.members <= limit then
       for _, member in ipairs(lower.members) do
         groups[member] = upper
         table.insert(upper.members, member)

@@ -53,6 +53,11 @@ function kernel.formula(group)
   return inputs, kernel.distinct(graph.look_up(outputs, tensors), inputs), table.concat(words, "_")
 end
 
+---A note for `kernel.lower`: the tensors may lie in separate runs of larger ones.
+---@param _ integer
+---@param tensor tvm.TeTensor
+function kernel.note_gaps(_, tensor) require("tvm.schedule.rows").may_have_gaps[tensor] = true end
+
 ---@param group tvm.Function
 ---@param target tvm.Target
 ---@param note? fun(position: integer, tensor: tvm.TeTensor) Sees each of those before scheduling.

@@ -17,6 +17,7 @@ local key = require("tvm.relay.key")
 local make = require("tvm.relay.make")
 local padded = require("tvm.relay.padded")
 local shapes = require("tvm.topi.shapes")
+local sites = require("tvm.relay.sites")
 local view = require("tvm.relay.memory.view")
 
 local function buffer_for(value, name)
@@ -107,10 +108,9 @@ local function has_gaps(step)
   return false
 end
 
-local function note_gaps(_, tensor) require("tvm.schedule.rows").may_have_gaps[tensor] = true end
-
 local function lower_or_raise(step, target)
-  local ok, func = pcall(kernel.lower, step.group, target, has_gaps(step) and note_gaps or nil)
+  local note = has_gaps(step) and kernel.note_gaps or nil
+  local ok, func = pcall(sites.kernel, step, note ~= nil, kernel.lower, step.group, target, note)
   if ok then return func end
   local name = step.name ~= "" and step.name or select(3, kernel.formula(step.group))
   errors.raise("cannot compile '%s': %s", name, errors.message(func))
@@ -150,6 +150,8 @@ local function lower_steps(steps, buffers, target, progress, lowered_by_hash)
     elseif not func then
       func = lower_or_raise(step, target)
       lowered_by_hash[hash][step.group] = func
+    else
+      sites.again(step, has_gaps(step))
     end
     local name = step.name ~= "" and step.name or func.name
     adapted[func] = adapted[func] or {}

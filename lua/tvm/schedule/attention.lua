@@ -9,6 +9,7 @@ local Formula = require("tvm.schedule.formula")
 local arith = require("tvm.arith")
 local contraction = require("tvm.schedule.contraction")
 local ir = require("tvm.ir")
+local knobs = require("tvm.schedule.knobs")
 local lanes = require("tvm.schedule.lanes")
 local lists = require("tvm.runtime.lists")
 local pipeline = require("tvm.schedule.pipeline")
@@ -90,12 +91,12 @@ local function query_of(member)
 end
 
 ---Split the axes that follow a leader, so that the stage's own schedule sees their true extents.
-local function narrow(member, query)
+local function narrow(member, query, queries)
   local inner = {}
   for _, axis in ipairs(member.state.axis) do
     local leader = member.leaders[axis]
     if leader then
-      inner[axis] = select(2, member.stage:split(axis, leader == query and BAND_QUERIES or 1))
+      inner[axis] = select(2, member.stage:split(axis, leader == query and queries or 1))
     end
   end
   return inner
@@ -114,14 +115,16 @@ end
 ---@return tvm.Axis task
 ---@return tvm.Axis band
 ---@return table<tvm.Axis, tvm.Axis> inner
-local function make_bands(formula, query)
+local function make_bands(formula, query, queries)
   local stage, inner, tasks = formula.stage, {}, {}
   for _, axis in ipairs(Formula.without(formula.axes, { query, formula.axes[#formula.axes] })) do
     tasks[#tasks + 1], inner[axis] = stage:split(axis, 1)
   end
   local bands, band
-  bands, inner[query] = stage:split(query, BAND_QUERIES, { tail = "peel" })
-  tasks[#tasks + 1], band = stage:split(bands, math.min(BANDS_PER_TASK, Formula.count({ bands })))
+  bands, inner[query] = stage:split(query, queries, { tail = "peel" })
+  local count = Formula.count({ bands })
+  local together = knobs.size("bands", math.floor(math.min(BANDS_PER_TASK, count)), count)
+  tasks[#tasks + 1], band = stage:split(bands, together)
   local outer = lists.join(tasks, { band })
   formula:order(lists.join(outer, Formula.without({ stage:loops() }, outer)))
   return formula:parallelize(tasks) --[[@as tvm.Axis]], band, inner
@@ -148,11 +151,12 @@ function attention.schedule(formula, flow)
   local query = find_query(members)
   if not query then return nil end
   local host, formulas, products = formula.stage, {}, {}
-  local task, band, inner = make_bands(formula, query)
+  local queries = knobs.size("queries", BAND_QUERIES)
+  local task, band, inner = make_bands(formula, query, queries)
   for position, member in ipairs(members) do
     if position > 1 then
       member.stage:compute_at(host, band)
-      inner = narrow(member, query)
+      inner = narrow(member, query, queries)
     end
     local part = Formula.new(member.stage, formula.target, inner)
     if position > 1 then pipeline.align_rows(part) end

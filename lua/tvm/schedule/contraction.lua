@@ -9,6 +9,7 @@
 -- so that whichever is read again and again stays in the second cache level.
 
 local Formula = require("tvm.schedule.formula")
+local knobs = require("tvm.schedule.knobs")
 local lists = require("tvm.runtime.lists")
 local stream = require("tvm.schedule.stream")
 local tiles = require("tvm.schedule.contraction_tiles")
@@ -87,6 +88,7 @@ local function split_bands(plan, least_bands)
   else
     size = math.max(math.min(size, math.floor(count / least_bands)), 1)
   end
+  size = knobs.size("band", size, Formula.count({ rows[position] }))
   local band, member = stage:split(rows[position], size)
   return lists.join({ table.unpack(rows, 1, position - 1) }, { band }),
     lists.join({ member }, { table.unpack(rows, position + 1) })
@@ -132,7 +134,7 @@ local function split_blocks(plan)
   if not (is_useful and formula:may_block()) then return nil, sums end
   local size = extent and math.ceil(extent / math.ceil(extent / most)) or math.floor(most)
   local block
-  block, sums[longest] = formula.stage:split(sums[longest], size)
+  block, sums[longest] = formula.stage:split(sums[longest], knobs.size("block", size, extent))
   return block, sums
 end
 
@@ -142,11 +144,12 @@ local function schedule_by_columns(plan)
   local tasks = lists.join(plan.columns)
   local parts = math.min(ENOUGH_TASKS // 2 // math.max(Formula.count(tasks), 1),
     plan.row_tiles // (4 * BAND_TILES), Formula.count({ rows[1] }))
+  parts = knobs.size("parts", math.max(math.floor(parts), 1), Formula.count({ rows[1] }))
   if parts > 1 then tasks[#tasks + 1], rows[1] = stage:split(rows[1], { nparts = parts }) end
   local block, sums = split_blocks(plan)
   formula:order(lists.join(tasks, { block }, rows, sums, plan.tile))
   if block then stage:accumulate_at(rows[#rows]) end
-  local packed = pack_columns(plan, plan.row_tiles >= TILES_WORTH_PACKING)
+  local packed = pack_columns(plan, knobs.flag("pack", plan.row_tiles >= TILES_WORTH_PACKING))
   stream_weights(plan, formula.reduce_axes, Formula.count(formula.reduce_axes) * plan.tile_columns,
     lists.join({ block }, rows, sums))
   local task = formula:parallelize(tasks)
@@ -159,7 +162,7 @@ end
 ---@return tvm.Formula[] operands Those whose own loops are still to be scheduled.
 function contraction.schedule(formula, lanes, flow)
   local plan = tiles.make(formula, lanes, flow)
-  if plan.column_bytes <= formula.target.l2_bytes / 2 then
+  if knobs.flag("by_rows", plan.column_bytes <= formula.target.l2_bytes / 2) then
     schedule_by_rows(plan)
   else
     schedule_by_columns(plan)

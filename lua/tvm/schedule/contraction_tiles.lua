@@ -3,6 +3,7 @@
 
 local Formula = require("tvm.schedule.formula")
 local Operands = require("tvm.schedule.operands")
+local knobs = require("tvm.schedule.knobs")
 local lists = require("tvm.runtime.lists")
 local packing = require("tvm.schedule.packing")
 local tile = require("tvm.schedule.tile")
@@ -11,7 +12,7 @@ local words = require("tvm.schedule.integer.words")
 ---An open batch is often smaller than a tile, and `peel` has exact code for tails up to this.
 local OPEN_BATCH_ROWS = 4
 ---A sum over this few terms is unrolled.
-local MOST_TERMS_UNROLLED = 4
+local MOST_TERMS_UNROLLED, MOST_TERMS_TRIED = 4, 16
 local MOST_TAPS_SLIDING = 9
 
 ---@class tvm.Contraction
@@ -150,14 +151,20 @@ local function has_room(plan, steps)
 end
 
 ---A first layer's few channels, under a window, are too short a loop.
+local function is_too_short(plan, last)
+  local sums, terms, scalar =
+    plan.formula.reduce_axes, Formula.count({ last }), plan.lanes.scalars[1]
+  local is_under_window = #sums > 1 and Formula.count(sums) > terms * Formula.count({ sums[1] })
+  local is_narrow = plan.tile_columns == plan.lanes.width
+  return terms <= MOST_TERMS_UNROLLED and has_room(plan, terms) and is_under_window
+    and scalar ~= nil and (is_narrow or Formula.stride(scalar, last) == 1)
+end
+
 local function unroll_short_sum(plan)
   local sums = plan.formula.reduce_axes
   local last = sums[#sums]
-  if not has_room(plan, Formula.count({ last })) then return end
-  local is_narrow = plan.tile_columns == plan.lanes.width
-  if Formula.count({ last }) <= MOST_TERMS_UNROLLED and #sums > 1 and #plan.lanes.scalars > 0
-    and (is_narrow or Formula.stride(plan.lanes.scalars[1], last) == 1)
-    and Formula.count(sums) > Formula.count({ last }) * Formula.count({ sums[1] }) then
+  if Formula.count({ last }) <= MOST_TERMS_TRIED
+    and knobs.flag("unroll", is_too_short(plan, last)) then
     plan.formula.stage:unroll(last)
   end
 end
@@ -165,7 +172,8 @@ end
 ---Call it when the loops are in their order, with the whole sum just outside the tile.
 ---@param plan tvm.Contraction
 function tiles.unroll_sum(plan)
-  if plan.sliding then slide_along_rows(plan) else unroll_short_sum(plan) end
+  if plan.sliding and knobs.flag("slide", true) then return slide_along_rows(plan) end
+  unroll_short_sum(plan)
 end
 
 return tiles

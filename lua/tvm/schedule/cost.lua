@@ -5,6 +5,7 @@
 
 local Window = require("tvm.topi.nn.window")
 local packing = require("tvm.schedule.packing")
+local shapes = require("tvm.topi.shapes")
 local te = require("tvm.te")
 
 ---Fetching one weight from memory; making a row of transformed weights from the plain ones.
@@ -46,7 +47,7 @@ local cost = {
   STEP = 10000,
 }
 
-local function divide_up(count, size) return (count + size - 1) // size end
+local divide_up = shapes.divide_up
 
 ---Arithmetic and fetching overlap, but not fully.
 local function with_fetching(work, weights)
@@ -105,8 +106,8 @@ local function ways_along(axis)
   return ways
 end
 
----@return tvm.WinogradPlan plan
----@return number cost
+---@return tvm.ConvolutionForm better
+---@return tvm.ConvolutionForm? other If the weights may be stored, or transformed in each run.
 local function evaluate(layer, rows, columns)
   local phases = layer.rows.stride * layer.columns.stride
   local inputs, outputs = layer.inputs * phases, packing.round_up(layer.outputs)
@@ -117,12 +118,16 @@ local function evaluate(layer, rows, columns)
     cost.count_weights(layer))
   local each_point = packing.round_up(inputs) * INPUT_TRANSFORM + outputs * OUTPUT_TRANSFORM
   local transforms = points * each_point + (phases > 1 and area * inputs * SORTING or 0)
-  local plan = {
-    size = { rows.size, columns.size },
-    is_live = phases == 1 and tiles <= MOST_TILES_LIVE and live < stored,
-    multiply_adds = points * inputs / area,
-  }
-  return plan, (plan.is_live and live or stored) + tiles * transforms + 2 * cost.STEP
+  local function form(is_live)
+    local size = { rows.size, columns.size }
+    return {
+      name = ("winograd %dx%d%s"):format(rows.size, columns.size, is_live and " live" or ""),
+      cost = (is_live and live or stored) + tiles * transforms + 2 * cost.STEP,
+      plan = { size = size, is_live = is_live, multiply_adds = points * inputs / area },
+    }
+  end
+  if phases > 1 or tiles > MOST_TILES_LIVE then return form(false) end
+  return form(live < stored), form(live >= stored)
 end
 
 local function is_square_or_line(rows, columns)
@@ -131,20 +136,27 @@ local function is_square_or_line(rows, columns)
     and (rows.points == columns.points or math.min(rows.points, columns.points) == 1)
 end
 
+---@class tvm.ConvolutionForm: tvm.Costed
+---@field plan? tvm.WinogradPlan Nil for the direct method.
+---@field count? integer How many results it takes together, as in grouping.lua.
+
 ---@param layer tvm.ConvolutionLayer
----@return tvm.WinogradPlan? plan Nil if the direct method is best.
----@return number cost
+---@return tvm.ConvolutionForm best
+---@return tvm.ConvolutionForm[] forms
 function cost.choose(layer)
-  local best, least = nil, direct_cost(layer)
+  local forms = { { name = "direct", cost = direct_cost(layer) } }
+  local best = forms[1]
   for _, rows in ipairs(ways_along(layer.rows)) do
     for _, columns in ipairs(ways_along(layer.columns)) do
       if is_square_or_line(rows, columns) then
-        local plan, found = evaluate(layer, rows, columns)
-        if found * cost.REQUIRED_GAIN < least then best, least = plan, found end
+        local better, other = evaluate(layer, rows, columns)
+        forms[#forms + 1] = better
+        forms[#forms + 1] = other
+        if better.cost * cost.REQUIRED_GAIN < best.cost then best = better end
       end
     end
   end
-  return best, least
+  return best, forms
 end
 
 return cost

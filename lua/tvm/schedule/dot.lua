@@ -2,6 +2,7 @@
 
 local Formula = require("tvm.schedule.formula")
 local Operands = require("tvm.schedule.operands")
+local knobs = require("tvm.schedule.knobs")
 local lists = require("tvm.runtime.lists")
 
 ---Independent accumulators, to hide the latency of each step.
@@ -43,9 +44,10 @@ end
 ---operand which is read again is the smaller.
 local function split_results(formula, lanes, outer)
   local members, last = {}, #outer
-  local sizes = { lanes.is_gathered and 1 or IN_FLIGHT }
+  local sizes = { lanes.is_gathered and 1 or knobs.size("in_flight", IN_FLIGHT, 2 * IN_FLIGHT) }
   if lanes.is_shared and last > 1 and not lanes.is_gathered then
-    sizes[2] = formula.target.vector_registers // (2 * IN_FLIGHT)
+    local registers = formula.target.vector_registers
+    sizes[2] = knobs.size("rows", registers // (2 * IN_FLIGHT), registers // IN_FLIGHT)
     if Formula.count({ outer[last] }) > Formula.count({ outer[last - 1] }) then
       outer[last], outer[last - 1] = outer[last - 1], outer[last]
     end

@@ -3,6 +3,7 @@
 local Formula = require("tvm.schedule.formula")
 local arith = require("tvm.arith")
 local ir = require("tvm.ir")
+local knobs = require("tvm.schedule.knobs")
 local lists = require("tvm.runtime.lists")
 local rows = require("tvm.schedule.rows")
 local stencil = require("tvm.schedule.stencil")
@@ -130,6 +131,7 @@ function elementwise.schedule(formula)
   if width > Formula.MOST_GATHERED_LANES and is_gathered(formula, run[#run], #unrolled > 0) then
     width = Formula.MOST_GATHERED_LANES
   end
+  if formula.is_root then width = knobs.choose("width", width, { math.max(width // 2, 1) }) end
   local vector, lane = stage:split(row, width, { tail = "peel" })
   local period = #run == 1 and period_of(formula, row, width) or 1
   if period == 1 and #run == 1 and #outer > 0 and is_fixed_shuffle(formula, row, vector) then
@@ -147,7 +149,7 @@ function elementwise.schedule(formula)
   end
   local inner = { vector }
   if formula.is_root and (#outer == 0 or Formula.count({ vector }) > 2 * VECTORS_PER_TASK) then
-    outer[#outer + 1], inner[1] = stage:split(vector, VECTORS_PER_TASK)
+    outer[#outer + 1], inner[1] = stage:split(vector, knobs.size("task", VECTORS_PER_TASK))
   end
   formula:order(lists.join(outer, inner, unrolled, { lane }))
   for _, axis in ipairs(unrolled) do stage:unroll(axis) end

@@ -22,6 +22,7 @@ local TYPICAL_OPEN_SIZE = 512
 ---@field lanes integer How many of those fill a vector register.
 ---@field is_open table<tvm.Axis, boolean> For each of `axes`: it, or what it is a band of, is open.
 ---@field is_root boolean It is not inside another stage's loops, so it may use threads.
+---@field chosen_lanes? tvm.Lanes
 ---@field step? tvm.Axis Of a scan's cell, whose weights may be packed once for all steps.
 local Formula = {
   ---A gather is a few instructions for each lane, so a wider one is only more code.

@@ -7,6 +7,7 @@
 -- fill a vector, and a long window has few enough taps in each phase for Winograd's method.
 
 local cost = require("tvm.schedule.cost")
+local knobs = require("tvm.schedule.knobs")
 local operator = require("tvm.topi.operator")
 local packing = require("tvm.schedule.packing")
 local shapes = require("tvm.topi.shapes")
@@ -17,6 +18,7 @@ local LARGEST_GROUP = 32
 local UNGROUPING = 6
 ---The weights grow with the square of the group.
 local MOST_WEIGHTS = 1 << 20
+local MOST_FORMS_TRIED = 6
 
 local grouping = { WEIGHTS = "grouping.weights", CROP = "grouping.crop" }
 
@@ -56,7 +58,7 @@ local function grouped(layer, count)
     columns = {
       taps = columns.taps + (count - 1) * columns.stride,
       stride = columns.stride * count,
-      extent = (columns.extent + count - 1) // count,
+      extent = shapes.divide_up(columns.extent, count),
     },
   }
 end
@@ -65,17 +67,19 @@ end
 ---@return integer count How many results to take together; 1 if that is no faster.
 ---@return tvm.WinogradPlan? plan For the layer that this gives.
 function grouping.choose(layer)
-  local best_plan, alone = cost.choose(layer)
-  local best, least = 1, alone / cost.REQUIRED_GAIN
+  local best, forms = cost.choose(layer)
+  local least = best.cost / cost.REQUIRED_GAIN
   local results = layer.batch * layer.rows.extent * layer.columns.extent * layer.outputs
   for count = 2, layer.columns.taps > 1 and math.min(LARGEST_GROUP, layer.columns.extent) or 0 do
     local wide = grouped(layer, count)
     if cost.count_weights(wide) > MOST_WEIGHTS then break end
-    local plan, found = cost.choose(wide)
-    found = found + results * UNGROUPING + cost.STEP
-    if found < least then best, best_plan, least = count, plan, found end
+    local form = cost.choose(wide)
+    form.name, form.count = ("%s, %d together"):format(form.name, count), count
+    form.cost, forms[#forms + 1] = form.cost + results * UNGROUPING + cost.STEP, form
+    if form.cost < least then best, least = form, form.cost end
   end
-  return best, best_plan
+  best = knobs.cheapest("implementation", forms, MOST_FORMS_TRIED, best) --[[@as table]]
+  return best.count or 1, best.plan
 end
 
 return grouping

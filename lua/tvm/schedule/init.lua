@@ -45,7 +45,7 @@ local function schedule_cell(stage, target, flow)
   local choice = formula.step and lanes.choose(formula)
   if not (choice and choice.is_shared and not choice.is_reduced and #choice.vectors == 1
     and #choice.scattered == 1 and not choice.is_gathered) then
-    formula.step = nil
+    formula.step, formula.chosen_lanes = nil, nil
     return schedule_loops(formula)
   end
   local packed = Formula.new(contraction.schedule_band(formula, choice, flow), target)

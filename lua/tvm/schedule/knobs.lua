@@ -4,6 +4,9 @@
 -- has chosen otherwise for the workload at hand. Every alternative must give a right result. A
 -- choice that is not among them is ignored, so a stale or mistyped record can do no harm.
 
+---A model of costs is seldom wrong by more than this factor.
+local WORTH_TRYING = 2.5
+
 local knobs = {}
 
 ---@alias tvm.KnobValue number|boolean|string
@@ -87,6 +90,41 @@ function knobs.size(name, default, most)
     end
     return sizes
   end)
+end
+
+---@class tvm.Costed
+---@field name string
+---@field cost number
+
+---The names of those that are worth a trial, in order of cost.
+local function likeliest(options, least, most)
+  local near, names = {}, {}
+  for _, option in ipairs(options) do
+    if option.cost <= WORTH_TRYING * least then near[#near + 1] = option end
+  end
+  table.sort(near, function(a, b)
+    return a.cost < b.cost or a.cost == b.cost and a.name < b.name
+  end)
+  for position = 1, math.min(#near, most) do names[position] = near[position].name end
+  return names
+end
+
+---One of several options that a model of costs has rated. The default is the first of the cheapest.
+---@generic T: tvm.Costed
+---@param name string
+---@param options T[]
+---@param most integer How many may be tried.
+---@param default? T In place of the cheapest.
+---@return T? option Nil if there is none.
+function knobs.cheapest(name, options, most, default)
+  local best, by_name = options[1], {}
+  for _, option in ipairs(options) do
+    if option.cost < best.cost then best = option end
+    by_name[option.name] = by_name[option.name] or option
+  end
+  return best and by_name[knobs.choose(name, (default or best).name, function()
+    return likeliest(options, best.cost, most)
+  end)]
 end
 
 ---Call `action(...)` with these choices made.

@@ -5,6 +5,7 @@
 -- often enough, packed once into a copy that is.
 
 local Formula = require("tvm.schedule.formula")
+local knobs = require("tvm.schedule.knobs")
 local lists = require("tvm.runtime.lists")
 
 -- Rough costs in cycles.
@@ -12,8 +13,9 @@ local VECTOR_OPERATION, GATHERED_LANE, SHUFFLED_PAIR, COMBINING_LANES = 0.5, 0.7
 ---What an open size is taken to be where a wrong guess would cost most if it is small.
 local SMALL_BATCH = 4
 local MOST_NARROW_COLUMNS = 8
+local MOST_CHOICES_TRIED = 3
 
----@class tvm.Lanes
+---@class tvm.Lanes: tvm.Costed
 ---@field axis tvm.Axis
 ---@field width integer
 ---@field is_reduced boolean The axis is a reduce axis.
@@ -22,7 +24,6 @@ local MOST_NARROW_COLUMNS = 8
 ---@field scattered tvm.Expr[] Those of `vectors` that are not contiguous.
 ---@field is_gathered? boolean One of those cannot be packed. Its code is long, so is not unrolled.
 ---@field is_shared boolean Vectors serve several results: it is a contraction.
----@field cost number
 
 local lanes = {}
 
@@ -89,12 +90,10 @@ function lanes.along(formula, axis)
   return evaluate(formula, axis, formula:width_for(Formula.constant_extent(axis)))
 end
 
----@param formula tvm.Formula
----@return tvm.Lanes? choice Nil if there is no axis to choose.
-function lanes.choose(formula)
-  local best
+local function choose(formula)
+  local choices = {}
   local sums = formula:may_reorder() and formula.reduce_axes or {}
-  for _, axis in ipairs(lists.join(formula.axes, sums)) do
+  for position, axis in ipairs(lists.join(formula.axes, sums)) do
     local width = formula:width_for(Formula.constant_extent(axis))
     local is_likely = axis == formula.axes[#formula.axes]
     -- Narrower vectors may fit within the groups of a grouped convolution.
@@ -104,11 +103,18 @@ function lanes.choose(formula)
         choice = evaluate(formula, axis, Formula.MOST_GATHERED_LANES)
       end
       choice.cost = choice.cost + store_cost(formula, axis)
-      if not best or choice.cost < best.cost then best = choice end
+      choice.name, choices[#choices + 1] = ("%d of axis %d"):format(choice.width, position), choice
       width = width // 2
     until width < 4 or #choice.scattered == 0 or not is_likely
   end
-  return best
+  return knobs.cheapest("lanes", choices, MOST_CHOICES_TRIED)
+end
+
+---@param formula tvm.Formula
+---@return tvm.Lanes? choice Nil if there is no axis to choose.
+function lanes.choose(formula)
+  formula.chosen_lanes = formula.chosen_lanes or choose(formula)
+  return formula.chosen_lanes
 end
 
 return lanes

@@ -13,6 +13,7 @@
 
 local arith = require("tvm.arith")
 local inline = require("tvm.schedule.inline")
+local knobs = require("tvm.schedule.knobs")
 local operator = require("tvm.topi.operator")
 local shapes = require("tvm.topi.shapes")
 local tir = require("tvm.tir")
@@ -71,12 +72,27 @@ function packing.block_for(shape, rows)
   return thin and outputs > 0 and -outputs % block <= outputs // 4 and block or packing.BLOCK
 end
 
+---The same, for a layer without groups, which tuning may give another.
+---@param shape integer[]
+---@param rows tvm.Dim[]
+---@return integer block
+function packing.choose_block(shape, rows)
+  return knobs.choose("weight_block", packing.block_for(shape, rows), function()
+    local blocks = { packing.BLOCK }
+    for block = 2 * packing.BLOCK, packing.is_thin(rows) and WIDE_BLOCK or 0, packing.BLOCK do
+      blocks[#blocks + 1] = block <= packing.round_up(shape[1]) and block or nil
+    end
+    blocks[#blocks + 1] = shape[2] >= packing.BLOCK and shape[1] <= 2 * packing.BLOCK and 1 or nil
+    return blocks
+  end)
+end
+
 operator.define(packing.PACK, {
   attrs = { block = packing.BLOCK },
   compute = function(weight, attrs)
     local from, block = weight.shape, attrs.block
     local rank, channels = #from, from[1]
-    local blocks = arith.simplify((channels + block - 1) // block)
+    local blocks = arith.simplify(shapes.divide_up(channels, block))
     local shape = shapes.join({ blocks }, shapes.slice(from, 3), { from[2], block })
     return shapes.compute("pack", shape, function(index)
       local channel = index[1] * block + index[rank + 1]

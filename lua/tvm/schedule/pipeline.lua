@@ -9,6 +9,7 @@
 local Formula = require("tvm.schedule.formula")
 local arith = require("tvm.arith")
 local ir = require("tvm.ir")
+local knobs = require("tvm.schedule.knobs")
 local lanes = require("tvm.schedule.lanes")
 local lists = require("tvm.runtime.lists")
 
@@ -179,7 +180,8 @@ local function choose_bands(formula, members, leaders)
         or bytes * LEAST_ROWS > formula.target.l2_bytes / 2 and 1 or LEAST_ROWS
       local size = math.max(least, BAND_PER_MARGIN * math.floor(margin), fitting // least * least)
       if size > formula.lanes then size = size // formula.lanes * formula.lanes end
-      sizes[leader] = math.floor(math.max(math.min(size, Formula.count({ leader })), 1))
+      local count = Formula.count({ leader })
+      sizes[leader] = knobs.size("band", math.floor(math.max(math.min(size, count), 1)), count)
       break
     end
   end

@@ -5,6 +5,7 @@
 
 local Formula = require("tvm.schedule.formula")
 local ir = require("tvm.ir")
+local knobs = require("tvm.schedule.knobs")
 local pipeline = require("tvm.schedule.pipeline")
 local window = require("tvm.schedule.window")
 
@@ -64,7 +65,8 @@ function stack.fuse(formula, flow)
     members[#members + 1] = layer_below(member, flow, image, line)
   end
   if #members == 1 then return nil end
-  local sizes = { [line] = choose_lines(members, line, formula.target) }
+  local lines = choose_lines(members, line, formula.target)
+  local sizes = { [line] = knobs.size("stack_lines", lines, Formula.count({ line })) }
   sizes[image] = Formula.is_long(image) and 1 or nil
   return pipeline.cut(formula, members, sizes)
 end

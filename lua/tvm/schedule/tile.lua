@@ -4,6 +4,7 @@
 -- The model counts the cycles of that step, over the full tiles and the partial ones.
 
 local family_of = require("tvm.target").family
+local knobs = require("tvm.schedule.knobs")
 
 ---Multiply-adds, and loads, that a core starts in a cycle; and the cycles that one takes.
 local OPERATIONS_PER_CYCLE, LATENCY = 2, 4
@@ -16,6 +17,7 @@ local MOST_ROW_ADDRESSES = 8
 ---A partial tile is a second copy of the code, so an even fit is worth a little.
 local TAIL_PENALTY = 1.02
 local MOST_ROWS, MOST_VECTORS = 16, 8
+local MOST_TILES_TRIED = 16
 ---Many AArch64 cores start one load a cycle, and run in order: they need registers in which to load
 ---scalars ahead of their use, and they wait for each cache line of which a tile uses only part.
 local NEON_SPARE_REGISTERS, NEON_VECTORS_PER_LINE, NEON_PARTIAL_LINE_PENALTY = 3, 4, 1.05
@@ -70,12 +72,9 @@ local function most_rows(problem)
   return math.min(limit, MOST_ROWS, problem.rows or MOST_ROWS, problem.most_rows or MOST_ROWS)
 end
 
----@param problem tvm.TileProblem
----@param target tvm.Target
----@return integer rows
----@return integer vectors
-function tile.choose(problem, target)
-  local best_rows, best_vectors, best_cost = 1, 1, math.huge
+---Each tile that fits the registers, under a name like "6x4", with its cost.
+local function fitting_tiles(problem, target)
+  local found = {}
   local registers = target.vector_registers - (target.has_fma and 0 or 1)
   local is_neon = family_of(target) == "aarch64"
   if is_neon then registers = registers - NEON_SPARE_REGISTERS end
@@ -84,10 +83,20 @@ function tile.choose(problem, target)
       local operands = (vectors + 1) * (problem.operand_registers or 1)
       if rows * vectors + operands > registers then break end
       local cost = cost_of(problem, rows, vectors, target, is_neon)
-      if cost < best_cost then best_rows, best_vectors, best_cost = rows, vectors, cost end
+      found[#found + 1] = { name = rows .. "x" .. vectors, cost = cost }
     end
   end
-  return best_rows, best_vectors
+  return found
+end
+
+---@param problem tvm.TileProblem
+---@param target tvm.Target
+---@return integer rows
+---@return integer vectors
+function tile.choose(problem, target)
+  local chosen = knobs.cheapest("tile", fitting_tiles(problem, target), MOST_TILES_TRIED)
+  local rows, vectors = (chosen and chosen.name or "1x1"):match("(%d+)x(%d+)")
+  return tonumber(rows) --[[@as integer]], tonumber(vectors) --[[@as integer]]
 end
 
 return tile

@@ -5,6 +5,7 @@
 
 local Formula = require("tvm.schedule.formula")
 local ir = require("tvm.ir")
+local knobs = require("tvm.schedule.knobs")
 local lists = require("tvm.runtime.lists")
 
 local LEAST_SIDE, MOST_SIDE = 4, 16
@@ -53,7 +54,7 @@ function transpose.schedule(formula)
 
   local outer = Formula.without(axes, { row, column })
   local down, across, line, lane = stage:tile(column, row, side, side, { tail = "shift" })
-  local block, square = stage:split(down, SQUARES_PER_BLOCK)
+  local block, square = stage:split(down, knobs.size("squares", SQUARES_PER_BLOCK))
   formula:order(lists.join(outer, { block, across, square, line, lane }))
   stage:unroll(line):vectorize(lane)
   formula:parallelize(lists.join(outer, { block }))

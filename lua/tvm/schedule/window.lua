@@ -3,6 +3,7 @@
 -- the latency of each step, and lets overlapping windows share their loads.
 
 local Formula = require("tvm.schedule.formula")
+local knobs = require("tvm.schedule.knobs")
 local lists = require("tvm.runtime.lists")
 
 local MOST_TAPS_UNROLLED, MOST_WINDOW_UNROLLED = 7, 9
@@ -47,7 +48,7 @@ end
 ---Within a band, a partial turn would make the band's producers compute lines that nothing reads.
 local function lines_in_turn(formula, line)
   local count = Formula.count({ line })
-  local lines = math.min(window.LINES_TOGETHER, count)
+  local lines = knobs.size("lines", math.floor(math.min(window.LINES_TOGETHER, count)), count)
   while not formula.is_root and count % lines > 0 do lines = lines - 1 end
   return lines
 end
@@ -59,12 +60,13 @@ local function take_lines_together(formula, outer, inner, members)
   if #sums ~= 2 or not line or Formula.count({ line }) < 2 then return end
   local line_bytes = Formula.count({ table.unpack(formula.axes, #formula.axes - 1) })
     * formula.element_bytes
-  if Formula.count(sums) > MOST_WINDOW_UNROLLED
-    and Formula.count({ sums[2] }) * REGISTERS_PER_TAP <= formula.target.vector_registers then
+  local has_room = Formula.count({ sums[2] }) * REGISTERS_PER_TAP <= formula.target.vector_registers
+  local are_long = line_bytes * (Formula.count({ sums[1] }) + 1) > formula.target.l1_bytes
+  if has_room and knobs.flag("pair_lines", Formula.count(sums) > MOST_WINDOW_UNROLLED) then
     outer[#outer], line = stage:split(line, 2, { tail = "shift" })
     table.insert(members, 1, line)
     stage:unroll(line)
-  elseif line_bytes * (Formula.count({ sums[1] }) + 1) > formula.target.l1_bytes then
+  elseif knobs.flag("lines_in_turn", are_long) then
     outer[#outer], line = stage:split(line, lines_in_turn(formula, line))
     table.insert(inner, 2, line)
     if Formula.count(sums) <= MOST_WINDOW_UNROLLED then stage:unroll(sums[1]) end
@@ -99,10 +101,11 @@ function window.schedule(formula, lanes)
   local is_long_code = lanes.is_gathered or has_edges
   local in_flight = is_long_code and 2 or formula.target.vector_registers // 4
   local is_along_row = #outer > 0 and not has_edges and Formula.count({ outer[#outer] }) >= 4
-    and (Formula.count({ vector }) < math.min(in_flight, LEAST_CHAINS) or #sums > 1)
+    and knobs.flag("along_row",
+      Formula.count({ vector }) < math.min(in_flight, LEAST_CHAINS) or #sums > 1)
   local tiled = is_along_row and table.remove(outer) or vector
   local extent = Formula.constant_extent(tiled)
-  local size = in_flight
+  local size = knobs.size("in_flight", in_flight, formula.target.vector_registers // 2)
   if extent then size = math.max(math.ceil(extent / math.max(math.ceil(extent / size), 1)), 1) end
   local tile, member = stage:split(tiled, size, { tail = is_along_row and "shift" or "peel" })
   stage:unroll(member):vectorize(lane)

@@ -22,6 +22,13 @@ local MOST_ELEMENTS = 2 ^ 48
 ---@return T[]
 function shapes.slice(list, first, last) return table.move(list, first, last or #list, 1, {}) end
 
+---How many parts of a size it takes to hold so many.
+---@generic T: tvm.Dim
+---@param count T
+---@param size integer
+---@return T
+function shapes.divide_up(count, size) return (count + size - 1) // size end
+
 shapes.join = lists.join
 
 ---A copy of `list` with one element replaced.

@@ -40,11 +40,6 @@ local function compare_speed(report, model, given_sample, build_float)
   end
 end
 
-local function attach(model, report)
-  model.quantization = report
-  function model.on_clone(clone) attach(clone, report) end
-end
-
 local function with(given, changes)
   local merged = {}
   for name, value in pairs(given) do merged[name] = value end
@@ -72,7 +67,7 @@ return function(module, given, build)
   if is_changed and not report.seconds then
     table.insert(report.notes, "not timed against the float model")
   end
-  attach(model, report)
+  report:attach(model)
   local warning = report:warning()
   if warning then io.stderr:write(("tvm: %s: %s\n"):format(model.name, warning)) end
   return model

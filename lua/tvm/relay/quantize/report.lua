@@ -53,6 +53,13 @@ function Report:count()
   return count
 end
 
+---Make it the `quantization` of a model and of its clones.
+---@param model tvm.Model
+function Report:attach(model)
+  model.quantization = self
+  function model.on_clone(clone) self:attach(clone) end
+end
+
 ---@return string? warning If the model is no better for having been quantised.
 function Report:warning()
   if self:count() == 0 then return "no layer was quantised" end

@@ -16,6 +16,7 @@ local make = require("tvm.relay.make")
 local operator = require("tvm.topi.operator")
 local packing = require("tvm.schedule.packing")
 local shapes = require("tvm.topi.shapes")
+local sites = require("tvm.relay.sites")
 local winograd = require("tvm.schedule.winograd")
 
 ---@param plan tvm.WinogradPlan
@@ -76,7 +77,8 @@ end
 
 local function select_implementations(func)
   return graph.rewrite(func, function(value, args)
-    return contraction.has_constant_weight(value) and implement(graph.with_args(value, args)) or nil
+    if not contraction.has_constant_weight(value) then return nil end
+    return sites.layer(value, implement, graph.with_args(value, args))
   end)
 end
 

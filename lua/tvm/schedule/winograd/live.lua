@@ -7,6 +7,7 @@
 
 local Formula = require("tvm.schedule.formula")
 local ir = require("tvm.ir")
+local knobs = require("tvm.schedule.knobs")
 local packing = require("tvm.schedule.packing")
 local te = require("tvm.te")
 
@@ -59,7 +60,7 @@ function live.schedule(formula, stages)
   local stage, weights, width = formula.stage, stages.weights, formula.lanes
   local packed, input = ir.collect(weights:state().body, "TeTensor")[1], stage:reduce_axes()
   local _, place, a, b, output = stage:axes()
-  local vectors = math.min(math.max(2, packing.BLOCK // width), 4)
+  local vectors = knobs.choose("vectors", math.min(math.max(2, packing.BLOCK // width), 4), { 4 })
   local channels = vectors * width
   local taps = packed:dim(1) / Formula.count({ input })
   local inputs = inputs_per_block(formula, channels * (taps + Formula.count({ b })))
@@ -67,6 +68,7 @@ function live.schedule(formula, stages)
   local row_tile, row = split_rows(formula, vectors)
   local columns, column = stage:split(output, channels, { tail = "peel" })
   local vector, lane = stage:split(column, width, { tail = "mask" })
+  inputs = knobs.choose("inputs", inputs, { 2 * inputs, inputs // 2 })
   local block, term = stage:split(input, inputs)
   formula:order({ columns, block, a, b, row_tile, term, row, vector, lane })
   stage:unroll(row):unroll(vector):vectorize(lane):accumulate_at(row_tile)

@@ -8,6 +8,7 @@ local Formula = require("tvm.schedule.formula")
 local contraction = require("tvm.schedule.contraction")
 local inline = require("tvm.schedule.inline")
 local ir = require("tvm.ir")
+local knobs = require("tvm.schedule.knobs")
 local lanes = require("tvm.schedule.lanes")
 local lists = require("tvm.runtime.lists")
 local live = require("tvm.schedule.winograd.live")
@@ -62,9 +63,11 @@ local function band_size(formula, products)
   local weight_bytes = Formula.count({ a, b, outputs, (products:reduce_axes()) }) * 4
   local is_near = stream.stays_cached(weight_bytes, formula.target)
   local size, count = is_near and BAND_TILES or STREAMING_BAND_TILES, Formula.constant_extent(tiles)
-  if not count then return size end
+  if not count then return knobs.size("tiles", size) end
   local least = is_near and 2 or LEAST_STREAMING_BANDS
-  if count >= least * size then return evenest_size(count, size) end
+  if knobs.flag("bands", count >= least * size) and count > 0 then
+    return knobs.size("tiles", math.min(evenest_size(count, size), count), count)
+  end
   -- Small images are a band each. An open batch is often 1, so it must lose nothing by that.
   local images = Formula.constant_extent(image)
   local are_many = images and images * count >= least * size and count >= size // 2

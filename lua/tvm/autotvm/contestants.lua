@@ -1,0 +1,120 @@
+-- In the judge's process: kernels and models behind one interface, here or on a remote device.
+
+local build = require("tvm.build")
+local files = require("tvm.runtime.files")
+local ir = require("tvm.ir")
+local lists = require("tvm.runtime.lists")
+local loading = require("tvm.runtime.loading")
+local native = require("tvm.native")
+local nd = require("tvm.runtime.nd")
+local timer = require("tvm.runtime.timer")
+
+local contestants = {}
+
+local REMOTE_SECONDS = 0.002
+
+---@class tvm.Contestant
+---@field results fun(): table Runs once, into tensors of its own.
+---@field stopwatch tvm.Stopwatch
+---@field profile? fun(): tvm.Profile
+
+---@class tvm.Ring
+---@field target tvm.Target
+---@field threads? integer
+---@field device? tvm.remote.Device
+
+---Sums of these stay in range. Wide integers are often indices, so they are 0 or 1.
+local function random_tensor(argument, seed)
+  local dtype = argument.dtype
+  local low, high = 0, 2
+  if dtype:find("float") then low, high = -0.5, 0.5 end
+  if dtype:find("int8$") then low, high = dtype == "int8" and -100 or 0, 100 end
+  return nd.random(argument.shape, { dtype = dtype, seed = seed, low = low, high = high })
+end
+
+---@param described tvm.Argument[]
+---@return (tvm.NDArray|number)[]
+function contestants.arguments(described)
+  local arguments = {}
+  for position, argument in ipairs(described) do
+    arguments[position] = argument.value or random_tensor(argument, position)
+  end
+  return arguments
+end
+
+local function stopwatch_of(callee, ...)
+  local arguments = table.pack(...)
+  local function repeat_calls(repeats, ...)
+    -- The other side has had the caches, so one run is not counted, unless it is long.
+    if repeats > 1 then callee(...) end
+    local start = native.seconds()
+    for _ = 1, repeats do callee(...) end
+    return (native.seconds() - start) / repeats
+  end
+  return function(repeats) return repeat_calls(repeats, table.unpack(arguments, 1, arguments.n)) end
+end
+
+---The device keeps the tensors, and times the calls itself.
+local function remote_stopwatch(loaded, ...)
+  local arguments = table.pack(...)
+  return function()
+    return timer.summarize(
+      loaded:sample(REMOTE_SECONDS, table.unpack(arguments, 1, arguments.n))).median
+  end
+end
+
+local function uploaded(device, tensors)
+  local kept = {}
+  for key, value in pairs(tensors) do
+    kept[key] = nd.is_tensor(value) and device:upload(value) or value
+  end
+  return kept
+end
+
+local function copied(argument) return nd.is_tensor(argument) and argument:copy() or argument end
+
+---@param path string Of a lowered function, as saved IR.
+---@param ring tvm.Ring
+---@return fun(arguments: any[]): tvm.Contestant
+function contestants.kernel(path, ring)
+  local func = ir.load_json(files.read(path))
+  local kernel = build.kernel(func, { target = ring.target, threads = ring.threads })
+  if ring.device then kernel = ring.device:load(kernel, { target = ring.target }) end
+  return function(arguments)
+    return {
+      results = function()
+        local own = lists.map(arguments, copied)
+        kernel(table.unpack(own))
+        return own
+      end,
+      stopwatch = ring.device
+        and remote_stopwatch(kernel, table.unpack(uploaded(ring.device, arguments)))
+        or stopwatch_of(kernel, table.unpack(arguments)),
+    }
+  end
+end
+
+---Each contestant has weights and an arena at new addresses, whose luck in the caches differs.
+---@param path string Of a module.
+---@param ring tvm.Ring
+---@return fun(inputs: tvm.Tensors): tvm.Contestant
+function contestants.model(path, ring)
+  return function(inputs)
+    local model = ring.device and ring.device:load(path) or loading.load(path)
+    local results = model:run(inputs)
+    model:reset()
+    local function run(out)
+      -- A state that grows would make each run slower than the last.
+      if model.state[1] then model:reset() end
+      model:run(inputs, out)
+    end
+    return {
+      results = function() return results end,
+      stopwatch = ring.device and remote_stopwatch(model, uploaded(ring.device, inputs))
+        or stopwatch_of(run, model:run(inputs)),
+      profile = function() return model:profile(inputs) end,
+    }
+  end
+end
+
+return contestants

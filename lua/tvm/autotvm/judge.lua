@@ -1,0 +1,145 @@
+-- Trials on this machine, or on a device that it reaches: make both sides' code, and have a child
+-- process check and time it.
+
+local Cache = require("tvm.relay.cache")
+local Workshop = require("tvm.export.workshop")
+local errors = require("tvm.runtime.errors")
+local ir = require("tvm.ir")
+local json = require("dkjson")
+local lines = require("tvm.records.lines")
+local process = require("tvm.process")
+local recipes = require("tvm.recipes")
+local system = require("tvm.cache.system")
+local workloads = require("tvm.autotvm.workloads")
+
+local MOST_KEPT = 256
+---Longer than any sound kernel takes to compile and time.
+local LONGEST_KERNEL_SECONDS = 20
+
+---@class tvm.Trial
+---@field workload tvm.Workload
+---@field holder table The choices to beat.
+---@field challenger? table Without one, the holder is only profiled.
+---@field wants_steps? boolean
+---@field codes? table<table, tvm.Code> By its choices, code that need not be made again.
+
+---What runs trials. A fleet has the same methods.
+---@class tvm.Judge
+---@field ring tvm.Ring
+---@field width integer How many trials it can run at once.
+---@field private remote? string
+---@field private workshop tvm.Workshop
+---@field private made tvm.Cache
+---@field private child? tvm.process.Child
+---@field private waiting tvm.Trial[]
+local Judge = {}
+Judge.__index = Judge
+
+---@param ring tvm.Ring
+---@param remote? string The command that reaches a device.
+---@return tvm.Judge
+function Judge.new(ring, remote)
+  return setmetatable({ ring = ring, remote = remote, width = 1, waiting = {},
+    workshop = Workshop.new(), made = Cache.new(MOST_KEPT) }, Judge)
+end
+
+---@private
+function Judge:dismiss()
+  if self.child then self.child:kill() end
+  self.child = nil
+end
+
+function Judge:__close()
+  local _ <close> = self.workshop
+  self:dismiss()
+end
+Judge.__gc = Judge.__close
+
+---@private
+function Judge:start()
+  local env = { LUA_PATH_5_4 = package.path, LUA_CPATH_5_4 = package.cpath, LUA_INIT_5_4 = "" }
+  env.TVM_NUM_THREADS = not self.remote and tostring(require("tvm.native").get_threads()) or nil
+  self.child = process.spawn({ "lua5.4", "-e", "require('tvm.autotvm.child').serve()" },
+    { env = env })
+  local ring = { target = ir.save_json(self.ring.target), threads = self.ring.threads,
+    remote = self.remote }
+  self.child:write(json.encode(ring) .. "\n")
+end
+
+---@private
+---@param request tvm.Request
+---@return tvm.Outcome? outcome Nil at the deadline or on Ctrl-C.
+function Judge:ask(request, deadline)
+  if not self.child then self:start() end
+  local own_deadline =
+    request.kind == "kernel" and process.now() + LONGEST_KERNEL_SECONDS or deadline
+  local prefix = require("tvm.autotvm.child").PREFIX
+  local line, reason = self.child:try_write(json.encode(request) .. "\n")
+  while line do
+    line, reason = self.child:read_line(math.min(deadline, own_deadline) - process.now())
+    if line and line:sub(1, #prefix) == prefix then
+      return json.decode(line, #prefix + 1) --[[@as tvm.Outcome]]
+    end
+  end
+  self:dismiss()
+  if reason == "closed" then return { failure = "it crashed" } end
+  return reason == "timeout" and own_deadline < deadline and { failure = "it took too long" } or nil
+end
+
+---@private
+---@param code tvm.Code
+---@return { path: string, kind: string, samples: any, digest: string? }
+function Judge:write(code)
+  if code.func then
+    local text = ir.save_json(code.func)
+    return { kind = "kernel", path = self.workshop:file("json", text), samples = code.samples,
+      digest = system.digest(text) }
+  end
+  local path = self.workshop:file("so")
+  if self.remote then
+    code.model:export(path, { target = self.ring.target })
+  else
+    require("tvm.export.library").write_bare(recipes.of(code.model.executable), {}, path)
+  end
+  return { kind = "model", path = path, samples = self.workshop:file("json", code.samples) }
+end
+
+---@private
+function Judge:file_for(trial, choices)
+  local name = trial.workload.key .. lines.encode({ choices }, {})
+  return self.made:get(name, function()
+    return self:write(trial.codes and trial.codes[choices]
+      or workloads.make(trial.workload, choices, self.ring))
+  end)
+end
+
+---@private
+function Judge:try(trial, deadline)
+  local holder = self:file_for(trial, trial.holder)
+  local challenger = trial.challenger and self:file_for(trial, trial.challenger)
+  if challenger and challenger ~= holder and holder.digest
+    and holder.digest == challenger.digest then
+    return { ratio = 1, is_win = false }
+  end
+  return self:ask({ kind = holder.kind, holder = holder.path, samples = holder.samples,
+    challenger = challenger and challenger.path, wants_steps = trial.wants_steps }, deadline)
+end
+
+---@param trial tvm.Trial
+function Judge:submit(trial) table.insert(self.waiting, trial) end
+
+---Forget the trials that have no outcome yet.
+function Judge:withdraw() self.waiting = {} end
+
+---@param deadline number On the clock of `process.now`.
+---@return tvm.Trial? trial Nil at the deadline, on Ctrl-C, or if there is none.
+---@return tvm.Outcome? outcome
+function Judge:collect(deadline)
+  local trial = table.remove(self.waiting, 1)
+  if not trial or process.now() >= deadline then return nil end
+  local ok, outcome = pcall(self.try, self, trial, deadline)
+  if not ok then outcome = { failure = errors.message(outcome) } end
+  return outcome and trial, outcome
+end
+
+return Judge

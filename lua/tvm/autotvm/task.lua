@@ -1,0 +1,60 @@
+-- A template with its arguments and its target: what a tuner works on.
+
+local Space = require("tvm.autotvm.space")
+local errors = require("tvm.runtime.errors")
+local options = require("tvm.runtime.options")
+local target = require("tvm.target")
+local template = require("tvm.autotvm.template")
+
+local task = {}
+
+---@class tvm.TemplateTask
+---@field about string
+---@field workload tvm.Workload
+---@field config_space tvm.Space
+---@field ring tvm.Ring
+---@field package given table
+local Task = {}
+Task.__index = Task
+
+---Compile it with some choices; by default the recorded ones.
+---@param choices? tvm.Choices
+---@return tvm.Kernel
+function Task:build(choices)
+  local name, args, given = self.workload.name, self.workload.args, self.given
+  local schedule, tensors =
+    template.run(name, args, choices or template.recorded(name, args, given), self.ring.target)
+  return require("tvm.build").build(schedule, tensors,
+    { name = name, target = given.target, threads = given.threads })
+end
+
+---@param value any
+---@return boolean
+function task.is_task(value) return getmetatable(value) == Task end
+
+---@param name string|tvm.Template
+---@param given? { args: any[]?, target: tvm.TargetLike?, threads: integer?, sizes: table? }
+---`sizes` gives, by name, the open sizes and the scalars to time it with.
+---@return tvm.TemplateTask
+function task.create(name, given)
+  given = options.check("task.create", given,
+    { args = "table", target = "any", threads = "integer", sizes = "table" })
+  if type(name) == "table" then name = name.name end
+  if type(name) ~= "string" then
+    errors.raise("task.create: expected a template or its name, not %s", errors.describe(name))
+  end
+  local args = given.args or {}
+  local ring = { target = target.create(given.target), threads = given.threads }
+  local about, key = template.describe(name, args)
+  local config = select(3, template.run(name, args, {}, ring.target))
+  return setmetatable({
+    about = about,
+    workload = { key = key, kind = "template", name = name, args = args,
+      sizes = { given.sizes or {} } },
+    config_space = Space.new(config:knobs()),
+    ring = ring,
+    given = given,
+  }, Task)
+end
+
+return task

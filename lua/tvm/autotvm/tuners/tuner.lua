@@ -1,0 +1,172 @@
+-- What all tuners of templates share. Each differs only in the points that it proposes.
+--
+-- Every trial is a duel with the best so far, so speeds stay comparable while the machine's drifts.
+
+local Journal = require("tvm.autotvm.journal")
+local Random = require("tvm.autotvm.random")
+local errors = require("tvm.runtime.errors")
+local options = require("tvm.runtime.options")
+local process = require("tvm.process")
+local record_sources = require("tvm.records.sources")
+local records = require("tvm.records")
+local tasks = require("tvm.autotvm.task")
+local template = require("tvm.autotvm.template")
+local venue = require("tvm.autotvm.venue")
+
+---@class tvm.Tuner
+---@field task tvm.TemplateTask
+---@field space tvm.Space
+---@field random tvm.Random
+---@field visited table<integer, boolean> The points that were proposed, in this run or another.
+---@field visit_count integer
+---@field measured { point: integer, speed: number }[] Speeds are relative; 0 is a failure.
+---@field best? { point: integer, speed: number, choices: tvm.Choices }
+---@field propose fun(self: tvm.Tuner): integer A point that is not visited. There is one.
+local Tuner = {}
+
+---@class tvm.TunerOptions: tvm.VenueOptions
+---@field n_trial? integer By default until the space or the time is used up.
+---@field seconds? number
+---@field early_stopping? integer Stop after so many trials without a new best.
+---@field records? string|false The file to add to. By default the user's own.
+---@field callback? fun(choices: tvm.Choices, outcome: tvm.Outcome) After each trial.
+
+local OPTIONS = venue.with_options({ n_trial = "integer", seconds = "number",
+  early_stopping = "integer", records = "string|boolean", callback = "function" })
+
+---@param class table Its own methods.
+---@param name string
+---@param types table<string, string> Its options, besides `seed`.
+---@return fun(task: tvm.TemplateTask, given?: table): tvm.Tuner constructor
+function Tuner.define(class, name, types)
+  class.__index, types.seed = class, "integer"
+  setmetatable(class, { __index = Tuner })
+  return function(task, given)
+    if not tasks.is_task(task) then
+      errors.raise("%s: expected a task from task.create, not %s", name, errors.describe(task))
+    end
+    local self = setmetatable(options.check(name, given, types), class)
+    for option in pairs(types) do
+      if option ~= "seed" and self[option] <= 0 then
+        errors.raise("%s: `%s` must be positive", name, option)
+      end
+    end
+    self.task, self.space, self.random = task, task.config_space, Random.new(self.seed or 0)
+    self.visited, self.visit_count, self.measured = {}, 0, {}
+    return self
+  end
+end
+
+---@return integer point Any that is not visited. There must be one.
+function Tuner:random_point()
+  local point = self.random:below(self.space.size)
+  for _ = 1, 100 do
+    if self.visited[point] then point = self.random:below(self.space.size) end
+  end
+  while self.visited[point] do point = (point + 1) % self.space.size end
+  return point
+end
+
+---@param point integer
+function Tuner:visit(point)
+  if not self.visited[point] then self.visit_count = self.visit_count + 1 end
+  self.visited[point] = true
+end
+
+---@param point integer
+---@param speed number
+---@param is_win? boolean
+function Tuner:learn(point, speed, is_win)
+  self:visit(point)
+  table.insert(self.measured, { point = point, speed = speed })
+  if is_win then
+    self.best = { point = point, speed = speed, choices = self.space:choices(point) }
+  end
+end
+
+local function resume(self, journal, path)
+  local workload = self.task.workload
+  for _, entry in ipairs(journal:of(workload.key)) do
+    local point = self.space:find(entry.choices)
+    if point and not self.visited[point] then self:learn(point, entry.gain, entry.is_win) end
+  end
+  local ring = self.task.ring
+  local given = { target = ring.target, threads = ring.threads, records = path or false }
+  local recorded =
+    not self.best and self.space:find(template.recorded(workload.name, workload.args, given))
+  if recorded then self:learn(recorded, 1, true) end
+end
+
+---Until some point has run, a trial is a duel with itself, and only one is under way.
+local function submit(self, judge)
+  local point = not self.best and not self.visited[0] and 0 or self:propose()
+  local choices = self.space:choices(point)
+  self:visit(point)
+  judge:submit({ workload = self.task.workload, challenger = choices, point = point,
+    holder = self.best and self.best.choices or choices, against = self.best })
+end
+
+local function take_outcome(self, trial, outcome, keep)
+  local against = trial.against
+  local speed = outcome.failure and 0 or against and against.speed * outcome.ratio or 1
+  local is_win = speed > 0 and not self.best or outcome.is_win and speed > self.best.speed
+  self:learn(trial.point, speed, is_win)
+  keep({ choices = trial.challenger, gain = speed, is_win = is_win or nil })
+  return is_win
+end
+
+local function search(self, judge, given, keep)
+  local guard <close> = process.catch_interrupt()
+  local deadline, report =
+    process.now() + (given.seconds or math.huge), { trials = 0, failures = {} }
+  local left, running, misses = given.n_trial or math.huge, 0, 0
+  while not guard:was_interrupted() and misses < (given.early_stopping or math.huge) do
+    while left > 0 and running < (self.best and judge.width or 1)
+      and self.visit_count < self.space.size do
+      submit(self, judge)
+      left, running = left - 1, running + 1
+    end
+    local trial, outcome
+    if running > 0 then trial, outcome = judge:collect(deadline) end
+    if not (trial and outcome) then break end
+    running, report.trials = running - 1, report.trials + 1
+    misses = take_outcome(self, trial, outcome, keep) and 0 or misses + 1
+    if misses == 0 then report.seconds = outcome.seconds end
+    report.failures[#report.failures + 1] = outcome.failure
+    if given.callback then given.callback(trial.challenger, outcome) end
+  end
+  report.was_interrupted = guard:was_interrupted()
+  return report
+end
+
+---Each new best is recorded at once.
+---@param given? tvm.TunerOptions
+---@return tvm.Choices best
+---@return table report With `trials`, `seconds`, `failures` and `was_interrupted`.
+function Tuner:tune(given)
+  if type(self) ~= "table" or not self.space then
+    errors.raise("write tuner:tune(...), with a colon")
+  end
+  given = options.check("tune", given, OPTIONS)
+  if given.records == true then errors.raise("tune: `records` must be a path, or false") end
+  local task = self.task
+  local path = given.records == nil and record_sources.home() or given.records or nil
+  local place = records.place(task.ring.target, task.ring.threads)
+  local journal = Journal.open(path, place)
+  resume(self, journal, path)
+  local judge <close> = venue.open("tune", given, task.ring)
+  local report = search(self, judge, given, function(entry)
+    journal:add(task.workload.key, entry)
+    if not (path and entry.is_win) then return end
+    local key, choices, gain = task.workload.key, entry.choices, entry.gain
+    records.append(path, place,
+      { { workload = key, about = task.about, choices = choices, gain = gain } })
+  end)
+  if not self.best then
+    errors.raise("tune: no configuration of %s has run%s", task.about,
+      report.failures[1] and "; the first failed: " .. report.failures[1] or "")
+  end
+  return self.best.choices, report
+end
+
+return Tuner
