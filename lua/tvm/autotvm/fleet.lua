@@ -6,36 +6,36 @@ local ir = require("tvm.ir")
 local process = require("tvm.process")
 local records = require("tvm.records")
 
-local ANSWER_SECONDS = 30
-
 ---@class tvm.FleetJudge: tvm.Judge
----@field private queue table
----@field private device string
----@field private trials table<string, tvm.Trial> Those with no outcome yet, by their jobs' ids.
+---@field private queue tvm.fleet.Queue
+---@field private device? string
+---@field private trials table<integer, tvm.Trial> Those with no outcome yet, by their jobs' ids.
 local Fleet = { JOB_VERSION = 1 }
 Fleet.__index = Fleet
 
----@param given tvm.VenueOptions
-local function connect(given)
-  local device, queue = given.device or fleet.DEFAULT_DEVICE, fleet.connect(given.redis)
-  local count = #queue:workers(device)
-  if count > 0 then return queue, device, count end
-  queue:close()
-  errors.raise("no worker of the kind '%s' has joined; start one with `tvm worker`", device)
+---@return tvm.Target machine That of every worker of the kind.
+local function survey(queue, device)
+  local workers = queue:workers(device)
+  if not workers[1] then
+    errors.raise("no worker of the kind '%s' has joined; start one with `tvm worker`",
+      device or "cpu")
+  end
+  for _, worker in ipairs(workers) do
+    if type(worker.about) ~= "table" or worker.about.version ~= Fleet.JOB_VERSION then
+      errors.raise("the worker %s is of another release", worker.name)
+    elseif worker.about.processor ~= workers[1].about.processor then
+      errors.raise("workers of one kind have the processors '%s' and '%s'; give each its own "
+        .. "--device", workers[1].about.processor, worker.about.processor)
+    end
+  end
+  return ir.load_json(workers[1].about.target)
 end
 
----Ask a worker for its processor.
 ---@param given tvm.VenueOptions
----@return tvm.Target
+---@return tvm.Target machine The workers'.
 function Fleet.target(given)
-  local queue <close>, device = connect(given)
-  queue:submit(device, { version = Fleet.JOB_VERSION })
-  local id, answer = queue:next_result(ANSWER_SECONDS)
-  if not (id and type(answer.target) == "string") then
-    errors.raise("no worker of the kind '%s' has named its processor: %s", device,
-      id and tostring(answer.failure) or answer)
-  end
-  return ir.load_json(answer.target)
+  local queue <close> = fleet.connect(given.redis)
+  return survey(queue, given.device)
 end
 
 ---@param ring tvm.Ring
@@ -47,9 +47,10 @@ function Fleet.new(ring, given)
     errors.raise("the workers have the processor '%s', but the target is '%s'", theirs.processor,
       own.processor)
   end
-  local queue, device, width = connect(given)
-  return setmetatable({ ring = ring, queue = queue, device = device, width = width, trials = {} },
-    Fleet)
+  local queue = fleet.connect(given.redis)
+  local width = math.max(#queue:workers(given.device), 1)
+  return setmetatable(
+    { ring = ring, queue = queue, device = given.device, width = width, trials = {} }, Fleet)
 end
 
 function Fleet:__close() self.queue:close() end
@@ -67,7 +68,10 @@ function Fleet:submit(trial)
   self.trials[id] = trial
 end
 
-function Fleet:withdraw() self.trials = {} end
+function Fleet:withdraw()
+  self.trials = {}
+  self.queue:withdraw()
+end
 
 local function is_outcome(answer)
   if type(answer) ~= "table" then return false end
@@ -76,13 +80,11 @@ local function is_outcome(answer)
 end
 
 function Fleet:collect(deadline)
-  while next(self.trials) and process.now() < deadline do
-    local id, answer = self.queue:next_result(deadline - process.now())
-    if not id then break end
-    local trial = self.trials[id]
-    self.trials[id], self.width = nil, math.max(#self.queue:workers(self.device), 1)
-    if trial then return trial, is_outcome(answer) and answer or { failure = "no outcome came" } end
-  end
+  local id, answer = self.queue:next_result(math.max(deadline - process.now(), 0))
+  if not id then return nil end
+  local trial = self.trials[id]
+  self.trials[id], self.width = nil, math.max(#self.queue:workers(self.device), 1)
+  return trial, is_outcome(answer) and answer or { failure = "no outcome came" }
 end
 
 return Fleet

@@ -49,7 +49,8 @@ local function checked(workload)
 end
 
 ---@param given { remote: string?, target: tvm.TargetLike? }
----@return fun(job: table): table
+---@return fun(job: table): tvm.Outcome handle
+---@return table about For tuners.
 function worker.handler(given)
   local machine = target.create(given.target or venue.target({ remote = given.remote }))
   local processor, judge, count = records.place(machine).processor, nil, 0
@@ -64,7 +65,6 @@ function worker.handler(given)
   end
   local function handle(job)
     if job.version ~= Fleet.JOB_VERSION then errors.raise("the job is of another release") end
-    if not job.workload then return { target = ir.save_json(machine) } end
     if job.processor ~= processor then errors.raise("the worker's processor is '%s'", processor) end
     local own = judge_for(job.threads)
     own:submit({ workload = checked(job.workload), holder = job.holder, challenger = job.challenger,
@@ -72,10 +72,8 @@ function worker.handler(given)
     local _, outcome = own:collect(process.now() + LONGEST_JOB_SECONDS)
     return outcome or { failure = "it was not finished" }
   end
-  return function(job)
-    local ok, result = pcall(handle, job)
-    return ok and result or { failure = errors.message(result) }
-  end
+  return handle,
+    { version = Fleet.JOB_VERSION, processor = processor, target = ir.save_json(machine) }
 end
 
 return worker

@@ -123,7 +123,10 @@ local function output_names(names)
   return #names > 0 and names or nil
 end
 
-local function load_operators(paths)
+---Run the files of --require.
+---@param paths string[]
+---@return table<string, function> operators What they return, by name.
+function compiler.run_required(paths)
   local operators = {}
   for _, path in ipairs(paths) do
     local chunk, failure = load(files.read(path), "@" .. path, "t")
@@ -148,7 +151,7 @@ function compiler.options(args)
     outputs = output_names(args.output_names or {}),
     dims = by_name("--dim", args.dim, function(most) return { max = most } end),
     state = by_name("--state", args.state or {}, tostring),
-    operators = load_operators(args.require),
+    operators = compiler.run_required(args.require),
     signature = args.signature,
     variables = args.variables,
     target = args.target,

@@ -15,11 +15,16 @@ function worker.declare(parser)
     :argname("KIND")
   parser:option("--remote", "Time on the device that this command reaches, as in "
     .. "'ssh pi ./tvm-server'."):argname("COMMAND")
+  parser:option("--target", "What to compile for. By default that device, or this machine.")
+    :argname("T")
+  parser:option("--require", "Run a Lua file that defines templates or operators, and returns a "
+    .. "table."):argname("FILE"):count("*")
 end
 
 function worker.execute(args)
+  require("tvm.cli.compiler").run_required(args.require)
   local handle, about =
-    require("tvm.autotvm.worker").handler({ device = args.device, remote = args.remote })
+    require("tvm.autotvm.worker").handler({ target = args.target, remote = args.remote })
   require("tvm.fleet").work({
     url = args.redis, device = args.device, handle = handle, about = about, report = console.note,
   })
