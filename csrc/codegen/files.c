@@ -10,6 +10,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -29,6 +30,20 @@ void tvm_write_file(const char *path, const char *text) {
     bool is_written = file && fputs(text, file) >= 0;
     if ((file && fclose(file) != 0) || !is_written)
         tvm_raise("cannot write '%s': %s", path, strerror(errno));
+}
+
+static void close_file(void *file) {
+    (void)fclose(file);
+}
+
+TvmString *tvm_read_file(const char *path) {
+    struct stat status;
+    FILE *file = fopen(path, "re");
+    if (file) tvm_pool_defer(close_file, file);
+    if (!file || fstat(fileno(file), &status) != 0)
+        tvm_raise("cannot read '%s': %s", path, strerror(errno));
+    char *bytes = TVM_ALLOCATE(char, status.st_size);
+    return tvm_pool_adopt(tvm_string_new(bytes, fread(bytes, 1, (size_t)status.st_size, file)));
 }
 
 int tvm_start_program(const char *const *words, const char *log, pid_t *process) {

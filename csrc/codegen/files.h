@@ -2,12 +2,15 @@
 #ifndef TVM_CODEGEN_FILES_H
 #define TVM_CODEGEN_FILES_H
 
+#include "tvm/runtime.h"
+
 #include <stdbool.h>
 #include <sys/types.h>
 
 /* Makes a folder that only this user can enter, in TMPDIR or /tmp. The pool owns its path. */
 const char *tvm_private_folder(void);
 void tvm_write_file(const char *path, const char *text);
+TvmString *tvm_read_file(const char *path); /* the pool owns it */
 
 /* Starts words[0], which is looked for in PATH, with its output in the file `log`. The words end
  * with NULL. Gives 0 or an errno. */

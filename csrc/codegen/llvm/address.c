@@ -23,7 +23,7 @@ static TvmOffset scale_offset(TvmEmitter *emitter, TvmOffset offset, int64_t fac
     TvmOffset product = {NULL, wrapping_multiply(offset.constant, factor)};
     if (offset.varying && factor != 0)
         product.varying =
-            LLVMBuildNSWMul(emitter->builder, offset.varying, tvm_llvm_int64(emitter, factor), "");
+            LLVMBuildNSWMul(emitter->builder, offset.varying, tvm_llvm_integer(LLVMTypeOf(offset.varying), factor), "");
     return product;
 }
 

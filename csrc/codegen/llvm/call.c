@@ -118,10 +118,7 @@ LLVMValueRef tvm_emit_call(TvmEmitter *emitter, const TvmCallNode *call) {
 
     if (call->intrinsic == TVM_CALL_REINTERPRET)
         return LLVMBuildBitCast(emitter->builder, args[0], tvm_llvm_type(emitter, dtype), "");
-    if (call->intrinsic == TVM_CALL_CHECKED_INDEX) {
-        tvm_emit_index_check(emitter, call, args);
-        return args[0];
-    }
+    if (call->intrinsic == TVM_CALL_CHECKED_INDEX) return tvm_emit_index_check(emitter, call, args);
     LLVMValueRef result = tvm_is_float(dtype) ? emit_float_call(emitter, call, args)
                                               : emit_integer_call(emitter, call, args);
     if (!result)

@@ -42,19 +42,21 @@ static void verify(LLVMModuleRef module) {
     if (is_broken) tvm_raise("a kernel is not well formed: %s", text);
 }
 
-TvmCompilation *tvm_llvm_begin(const TvmTargetNode *target) {
+TvmCompilation *tvm_llvm_begin_for(LLVMTargetMachineRef target_machine) {
     TvmCompilation *compilation = TVM_ALLOCATE(TvmCompilation, 1);
     tvm_pool_defer(forget_problem, compilation);
-    compilation->target_machine = tvm_llvm_target_machine(tvm_machine_of(target));
+    compilation->target_machine = target_machine;
     compilation->module = tvm_llvm_module(compilation->target_machine);
     LLVMContextSetDiagnosticHandler(LLVMGetModuleContext(compilation->module), note_problem,
                                     compilation);
     return compilation;
 }
 
-static TvmCompilation *optimized(const TvmArray *kernels, int64_t first, int64_t step,
-                                 const TvmTargetNode *target, bool has_lines) {
-    TvmCompilation *compilation = tvm_llvm_begin(target);
+TvmCompilation *tvm_llvm_begin(const TvmTargetNode *target) {
+    return tvm_llvm_begin_for(tvm_llvm_target_machine(tvm_machine_of(target)));
+}
+
+TvmEmitter tvm_llvm_emitter(const TvmCompilation *compilation, const TvmTargetNode *target) {
     LLVMContextRef context = LLVMGetModuleContext(compilation->module);
     TvmEmitter emitter = {.target = target,
                           .context = context,
@@ -63,6 +65,18 @@ static TvmCompilation *optimized(const TvmArray *kernels, int64_t first, int64_t
                           .converts_float16 = -1};
     tvm_pool_defer(dispose_builder, emitter.builder);
     emitter.constants = tvm_table();
+    return emitter;
+}
+
+void tvm_llvm_optimize(const TvmCompilation *compilation) {
+    verify(compilation->module);
+    tvm_llvm_run_passes(compilation->module, compilation->target_machine, pipeline);
+}
+
+static TvmCompilation *optimized(const TvmArray *kernels, int64_t first, int64_t step,
+                                 const TvmTargetNode *target, bool has_lines) {
+    TvmCompilation *compilation = tvm_llvm_begin(target);
+    TvmEmitter emitter = tvm_llvm_emitter(compilation, target);
     if (has_lines) tvm_lines_begin(&emitter);
     for (int64_t index = first; index < kernels->count; index += step) {
         size_t mark = tvm_pool_mark();
@@ -70,8 +84,7 @@ static TvmCompilation *optimized(const TvmArray *kernels, int64_t first, int64_t
         tvm_pool_drain(mark);
     }
     tvm_lines_end(&emitter);
-    verify(compilation->module);
-    tvm_llvm_run_passes(compilation->module, compilation->target_machine, pipeline);
+    tvm_llvm_optimize(compilation);
     return compilation;
 }
 

@@ -17,6 +17,8 @@ typedef struct TvmCompilation {
 } TvmCompilation;
 
 TvmCompilation *tvm_llvm_begin(const TvmTargetNode *target); /* with an empty module */
+TvmCompilation *tvm_llvm_begin_for(LLVMTargetMachineRef target_machine);
+void tvm_llvm_optimize(const TvmCompilation *compilation);
 TvmString *tvm_llvm_finish(TvmCompilation *compilation, LLVMCodeGenFileType file_type);
 
 /* ---- callees.c ---- */

@@ -5,8 +5,8 @@
 #ifndef TVM_CODEGEN_LLVM_EMITTER_H
 #define TVM_CODEGEN_LLVM_EMITTER_H
 
-#include "codegen/inputs.h"
-#include "codegen/llvm/machine.h"
+#include "codegen/gpu/kernel.h"
+#include "codegen/llvm/compile.h"
 #include "codegen/scratch.h"
 #include "codegen/sharing.h"
 #include "ir/error.h"
@@ -33,10 +33,14 @@ typedef struct TvmEmitter {
     int8_t converts_float16; /* whether the target has instructions for it; -1 until asked */
 
     const TvmPrimFuncNode *kernel; /* lowered */
+    const TvmGpuKernel *gpu;       /* NULL unless it is a GPU's: see nvptx.h */
     TvmFootprint footprint;
     TvmFrame frame;
     int64_t multiply_adds; /* since the latest loop began or ended */
 } TvmEmitter;
+
+/* In compile.c. It adds to the compilation's module. */
+TvmEmitter tvm_llvm_emitter(const TvmCompilation *compilation, const TvmTargetNode *target);
 
 /* ---- builder.c: LLVM's builder, in our terms ---- */
 
@@ -130,8 +134,8 @@ void tvm_emit_atomic_add(TvmEmitter *emitter, const TvmAtomicAddNode *add);
 
 /* ---- failure.c ---- */
 
-/* `args` are those of checked_index. */
-void tvm_emit_index_check(TvmEmitter *emitter, const TvmCallNode *check, const LLVMValueRef *args);
+/* `args` are those of checked_index. Gives the index. */
+LLVMValueRef tvm_emit_index_check(TvmEmitter *emitter, const TvmCallNode *check, const LLVMValueRef *args);
 void tvm_emit_assert(TvmEmitter *emitter, const TvmAssertNode *check);
 
 /* ---- stmt.c ---- */

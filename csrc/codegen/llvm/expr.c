@@ -1,5 +1,5 @@
 /* csrc/codegen/llvm/expr.c: expressions as LLVM values: the simple kinds, and sharing. */
-#include "codegen/llvm/emitter.h"
+#include "codegen/llvm/nvptx.h"
 
 void tvm_open_region(TvmEmitter *emitter) {
     tvm_sharing_open(emitter->frame.sharing);
@@ -50,7 +50,7 @@ static LLVMValueRef emit_ramp(TvmEmitter *emitter, const TvmRampNode *ramp) {
 }
 
 static LLVMValueRef emit_compound(TvmEmitter *emitter, TvmExpr *expr) {
-    LLVMValueRef idiom = tvm_emit_idiom(emitter, expr);
+    LLVMValueRef idiom = emitter->gpu ? NULL : tvm_emit_idiom(emitter, expr);
     if (idiom) return idiom;
     if (tvm_as_binary(expr)) return tvm_emit_binary(emitter, tvm_as_binary(expr));
     switch (tvm_kind(expr)) {
@@ -65,7 +65,7 @@ static LLVMValueRef emit_compound(TvmEmitter *emitter, TvmExpr *expr) {
     case TVM_NODE_Foreign: return tvm_emit_foreign(emitter, TVM_CAST(Foreign, expr));
     case TVM_NODE_Bind: return emit_bind(emitter, TVM_CAST(Bind, expr));
     case TVM_NODE_Ramp: return emit_ramp(emitter, TVM_CAST(Ramp, expr));
-    case TVM_NODE_Load: return tvm_emit_load(emitter, TVM_CAST(Load, expr));
+    case TVM_NODE_Load: return (emitter->gpu ? tvm_nvptx_load : tvm_emit_load)(emitter, TVM_CAST(Load, expr));
     default: tvm_raise("cannot generate code for a %s", tvm_kind_name(tvm_kind(expr)));
     }
 }

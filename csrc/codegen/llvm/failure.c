@@ -1,5 +1,5 @@
 /* csrc/codegen/llvm/failure.c: checks that end a kernel, with the details left in its context. */
-#include "codegen/llvm/emitter.h"
+#include "codegen/llvm/nvptx.h"
 
 #include "runtime/kernel.h"
 
@@ -19,14 +19,9 @@ static void report(TvmEmitter *emitter, size_t member, LLVMValueRef value) {
     LLVMBuildStore(emitter->builder, value, tvm_llvm_context_member(emitter, member));
 }
 
-/* `label` and `culprits` (an index and its extent) may each be NULL. */
-static void fail_if(TvmEmitter *emitter, LLVMValueRef is_bad, int lanes, int status,
+static void fail_on_host(TvmEmitter *emitter, LLVMValueRef is_bad, int lanes, int status,
                     const char *label, const LLVMValueRef *culprits) {
     LLVMBuilderRef builder = emitter->builder;
-    LLVMBasicBlockRef failure = tvm_llvm_block(emitter, "failed");
-    LLVMBasicBlockRef success = tvm_llvm_block(emitter, "checked");
-    LLVMBuildCondBr(builder, tvm_llvm_any_lane(emitter, is_bad), failure, success);
-    tvm_llvm_continue_in(emitter, failure);
     if (label) {
         report(emitter, offsetof(TvmKernelContext, bad_label),
                LLVMBuildGlobalString(builder, label, ""));
@@ -38,17 +33,33 @@ static void fail_if(TvmEmitter *emitter, LLVMValueRef is_bad, int lanes, int sta
                first_bad(emitter, culprits[1], is_bad, lanes));
     }
     LLVMBuildRet(builder, tvm_llvm_int32(emitter, status));
+}
+
+/* `label` and `culprits` (an index and its extent) may each be NULL. */
+static void fail_if(TvmEmitter *emitter, LLVMValueRef is_bad, int lanes, int status,
+                    const char *label, const LLVMValueRef *culprits) {
+    LLVMBuilderRef builder = emitter->builder;
+    LLVMBasicBlockRef failure = tvm_llvm_block(emitter, "failed");
+    LLVMBasicBlockRef success = tvm_llvm_block(emitter, "checked");
+    LLVMBuildCondBr(builder, tvm_llvm_any_lane(emitter, is_bad), failure, success);
+    tvm_llvm_continue_in(emitter, failure);
+    if (emitter->gpu)
+        tvm_nvptx_fail(emitter, status, label, culprits, success);
+    else
+        fail_on_host(emitter, is_bad, lanes, status, label, culprits);
     tvm_llvm_continue_in(emitter, success);
 }
 
-void tvm_emit_index_check(TvmEmitter *emitter, const TvmCallNode *check, const LLVMValueRef *args) {
+LLVMValueRef tvm_emit_index_check(TvmEmitter *emitter, const TvmCallNode *check, const LLVMValueRef *args) {
     LLVMBuilderRef builder = emitter->builder;
     LLVMValueRef index = args[0], extent = args[1], is_active = args[2];
     LLVMValueRef limit = tvm_llvm_operation(emitter, "llvm.smax",
                                             TVM_VALUES(extent, LLVMConstNull(LLVMTypeOf(extent))));
     LLVMValueRef is_outside = LLVMBuildICmp(builder, LLVMIntUGE, index, limit, "");
-    fail_if(emitter, LLVMBuildAnd(builder, is_active, is_outside, ""), check->header.dtype.lanes,
-            TVM_KERNEL_BAD_INDEX, tvm_check_label(check), args);
+    LLVMValueRef is_bad = LLVMBuildAnd(builder, is_active, is_outside, "");
+    fail_if(emitter, is_bad, check->header.dtype.lanes, TVM_KERNEL_BAD_INDEX, tvm_check_label(check), args);
+    if (!emitter->gpu || !emitter->gpu->failed) return index;
+    return LLVMBuildSelect(builder, is_bad, LLVMConstNull(LLVMTypeOf(index)), index, "");
 }
 
 void tvm_emit_assert(TvmEmitter *emitter, const TvmAssertNode *check) {

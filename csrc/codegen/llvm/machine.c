@@ -60,9 +60,8 @@ __attribute__((constructor)) static void list_back_ends(void) {
 }
 
 /* Starting all of LLVM's back ends would add milliseconds to a first build. */
-static LLVMTargetRef find_back_end(TvmMachine machine) {
+static LLVMTargetRef find_back_end(TvmMachine machine, const char *name) {
     static pthread_mutex_t starting = PTHREAD_MUTEX_INITIALIZER;
-    const char *name = tvm_machine_architecture(machine)->back_end;
     LLVMTargetRef target = NULL;
     char *problem = NULL;
     if (LLVMGetTargetFromTriple(machine.triple, &target, &problem))
@@ -144,9 +143,17 @@ LLVMTargetMachineRef tvm_llvm_target_machine(TvmMachine machine) {
         tvm_machine_is_bare(machine) || tvm_machine_is_of_family(machine, "wasm");
     bool is_riscv = tvm_machine_is_of_family(machine, "riscv");
     LLVMTargetMachineRef target_machine = LLVMCreateTargetMachine(
-        find_back_end(machine), machine.triple, machine.cpu, features, LLVMCodeGenLevelDefault,
+        find_back_end(machine, tvm_machine_architecture(machine)->back_end), machine.triple, machine.cpu, features, LLVMCodeGenLevelDefault,
         is_placed_by_linker ? LLVMRelocStatic : LLVMRelocPIC,
         is_riscv ? LLVMCodeModelMedium : LLVMCodeModelSmall); /* its small one ends at 2 GiB */
+    tvm_pool_defer(dispose_target_machine, target_machine);
+    return target_machine;
+}
+
+LLVMTargetMachineRef tvm_llvm_gpu_machine(TvmMachine machine, const char *back_end) {
+    LLVMTargetMachineRef target_machine = LLVMCreateTargetMachine(
+        find_back_end(machine, back_end), machine.triple, machine.cpu, machine.features,
+        LLVMCodeGenLevelDefault, LLVMRelocDefault, LLVMCodeModelDefault);
     tvm_pool_defer(dispose_target_machine, target_machine);
     return target_machine;
 }

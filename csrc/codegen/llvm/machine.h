@@ -48,8 +48,9 @@ bool tvm_machine_has(TvmMachine machine, const char *feature);
 /* Why this machine cannot run the code, naming what is missing; or NULL. The pool owns it. */
 const char *tvm_machine_obstacle(TvmMachine machine);
 
-/* The pool owns these three. A module has a context of its own. */
+/* The pool owns these four. A module has a context of its own. */
 LLVMTargetMachineRef tvm_llvm_target_machine(TvmMachine machine);
+LLVMTargetMachineRef tvm_llvm_gpu_machine(TvmMachine machine, const char *back_end);
 LLVMModuleRef tvm_llvm_module(LLVMTargetMachineRef target_machine);
 /* Takes over a message that LLVM made. */
 const char *tvm_llvm_text(char *message);

@@ -71,7 +71,7 @@ static LLVMValueRef emit_branches(TvmEmitter *emitter, const TvmSelectNode *sele
 
 LLVMValueRef tvm_emit_select(TvmEmitter *emitter, const TvmSelectNode *select) {
     Padding padding;
-    if (match_padding(emitter, select, &padding))
+    if (!emitter->gpu && match_padding(emitter, select, &padding))
         return tvm_llvm_splat(emitter, emit_padding(emitter, &padding), select->header.dtype.lanes);
 
     TvmExpr *test = unbroadcast(select->condition);

@@ -1,5 +1,6 @@
 /* csrc/codegen/llvm/stmt.c: statements as blocks and branches. */
 #include "codegen/llvm/address.h"
+#include "codegen/llvm/nvptx.h"
 
 #include <llvm-c/DebugInfo.h>
 #include <string.h>
@@ -66,7 +67,7 @@ void tvm_emit_iterations(TvmEmitter *emitter, const TvmForNode *loop, LLVMValueR
     LLVMAddIncoming(counter, &next, &last, 1);
     LLVMValueRef back_edge =
         LLVMBuildCondBr(builder, LLVMBuildICmp(builder, LLVMIntNE, next, end, ""), body, after);
-    if (emitter->multiply_adds >= HOT_LOOP_MULTIPLY_ADDS) align_loop(emitter, back_edge);
+    if (emitter->multiply_adds >= HOT_LOOP_MULTIPLY_ADDS && !emitter->gpu) align_loop(emitter, back_edge);
     emitter->multiply_adds = 0;
     tvm_llvm_continue_in(emitter, after);
 }
@@ -122,11 +123,11 @@ static void emit_on_stack(TvmEmitter *emitter, const TvmAllocateNode *allocate, 
     DLDataType dtype = allocate->buffer->dtype;
     LLVMValueRef array =
         tvm_llvm_stack_array(emitter, tvm_llvm_memory_type(emitter, dtype), elements);
-    LLVMSetAlignment(array, TVM_ALIGNMENT);
+    LLVMSetAlignment(array, emitter->gpu ? TVM_LAUNCH_ALIGNMENT : TVM_ALIGNMENT);
     LLVMTypeRef *overloads = TVM_TYPES(tvm_llvm_pointer_type(emitter));
     int64_t bytes = elements * (dtype.bits / 8);
     LLVMValueRef *args = TVM_VALUES(tvm_llvm_int64(emitter, bytes), array);
-    if (TVM_CAST(Buffer, allocate->buffer)->scope == TVM_SCOPE_REGISTER)
+    if (TVM_CAST(Buffer, allocate->buffer)->scope == TVM_SCOPE_REGISTER && !emitter->gpu)
         tvm_emit_room_for_tile(emitter, bytes);
     tvm_llvm_intrinsic(emitter, "llvm.lifetime.start", overloads, args);
     emit_with_binding(emitter, allocate->buffer, array, allocate->body);
@@ -143,7 +144,7 @@ static void emit_in_scratch(TvmEmitter *emitter, const TvmAllocateNode *allocate
 
 static void emit_allocate(TvmEmitter *emitter, const TvmAllocateNode *allocate) {
     TvmFootprint outside = emitter->footprint;
-    TvmPlacement placement = tvm_place_buffer(&emitter->footprint, allocate->buffer);
+    TvmPlacement placement = emitter->gpu ? (TvmPlacement){NULL, tvm_gpu_elements(allocate->buffer)} : tvm_place_buffer(&emitter->footprint, allocate->buffer);
     if (placement.scratch_offset)
         emit_in_scratch(emitter, allocate, placement.scratch_offset);
     else
@@ -164,6 +165,7 @@ static void emit_prefetch(TvmEmitter *emitter, const TvmPrefetchNode *prefetch) 
 void tvm_emit_statement(TvmEmitter *emitter, TvmStmt *statement) {
     tvm_check_depth();
     tvm_lines_enter_statement(emitter, statement);
+    if (emitter->gpu && tvm_nvptx_statement(emitter, statement)) return;
     switch (tvm_kind(statement)) {
     case TVM_NODE_Store: tvm_emit_store(emitter, TVM_CAST(Store, statement)); break;
     case TVM_NODE_For: emit_for(emitter, TVM_CAST(For, statement)); break;

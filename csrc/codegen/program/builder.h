@@ -4,6 +4,7 @@
  *   values.c    the table of values, requirements, and the plan kernel
  *   buffers.c   the weights' blob, and the arena's tensors with their lifetimes
  *   invokes.c   steps, from each invoked function's routine (routine.h)
+ *   device.c    the code of the steps that a GPU runs
  *   compile.c   the order of all that
  *   bundle.c    machine code, afterwards */
 #ifndef TVM_CODEGEN_PROGRAM_BUILDER_H
@@ -39,6 +40,9 @@ typedef struct TvmBuilder {
     TvmVector *aliases;      /* of TvmAlias */
     TvmVector *kernels;
     TvmTable *kernel_numbers;
+    TvmVector *launches; /* the same two, of the kernels for a GPU */
+    TvmTable *launch_numbers;
+    TvmTable *begun;  /* the places that some step has written */
     TvmVector *steps; /* of TvmStep */
 } TvmBuilder;
 
@@ -85,5 +89,11 @@ void tvm_builder_finish_arena(TvmBuilder *builder);
 /* ---- invokes.c ---- */
 
 void tvm_builder_add_invokes(TvmBuilder *builder);
+
+/* ---- device.c ---- */
+
+/* The letter of TvmStep.access for a place that the step which is being added uses. */
+char tvm_builder_access(TvmBuilder *builder, const TvmPlace *place, bool is_written);
+void tvm_builder_finish_device(TvmBuilder *builder);
 
 #endif

@@ -1,5 +1,6 @@
 /* csrc/codegen/program/compile.c: turn a Program node into an executable, and print its kernels. */
 #include "codegen/codegen.h"
+#include "codegen/gpu/kernel.h"
 #include "codegen/llvm/machine.h"
 #include "codegen/program/builder.h"
 #include "codegen/program/compiled.h"
@@ -11,7 +12,7 @@
 #include <string.h>
 
 /* The items of TvmExecutable.source. */
-enum { SOURCE_KERNELS, SOURCE_TARGET, SOURCE_LENDER, SOURCE_COUNT };
+enum { SOURCE_KERNELS, SOURCE_TARGET, SOURCE_LENDER, SOURCE_LAUNCHES, SOURCE_COUNT };
 
 static TvmBuilder start(const TvmProgramNode *source, const TvmTargetNode *target) {
     TvmExecutable *executable = tvm_pool_adopt(tvm_executable_new());
@@ -29,6 +30,9 @@ static TvmBuilder start(const TvmProgramNode *source, const TvmTargetNode *targe
                         .aliases = tvm_vector(),
                         .kernels = tvm_vector(),
                         .kernel_numbers = tvm_table_structural(),
+                        .launches = tvm_vector(),
+                        .launch_numbers = tvm_table_structural(),
+                        .begun = tvm_table(),
                         .steps = tvm_vector()};
 }
 
@@ -45,7 +49,8 @@ static void finish_kernels(TvmBuilder *builder) {
 
     TvmValue source[SOURCE_COUNT] = {[SOURCE_KERNELS] = tvm_value_object(kernels),
                                      [SOURCE_TARGET] = tvm_value_object(builder->target),
-                                     [SOURCE_LENDER] = tvm_value_object(builder->lender)};
+                                     [SOURCE_LENDER] = tvm_value_object(builder->lender),
+ [SOURCE_LAUNCHES] = tvm_value_object(tvm_vector_to_list(builder->launches))};
     builder->executable->source =
         tvm_object_retain(tvm_pool_adopt(tvm_array_new(source, SOURCE_COUNT)));
 }
@@ -76,6 +81,7 @@ TVM_REGISTER(plan, "codegen.plan") {
     program->aliases = tvm_builder_keep_all(&builder, builder.aliases, sizeof(TvmAlias));
     tvm_builder_finish_arena(&builder);
     tvm_builder_finish_values(&builder);
+    tvm_builder_finish_device(&builder);
     finish_kernels(&builder);
     return tvm_value_object(builder.executable);
 }
@@ -124,6 +130,11 @@ TVM_REGISTER(get_source, "codegen.get_source") {
     const TvmArray *kernels = tvm_compiled_kernels(executable);
     const TvmTargetNode *target = tvm_compiled_target(executable);
     const char *format = is_c(target) ? "c" : "ll";
+    if (target->gpu) format = tvm_gpu_api(target)->format;
     if (tvm_arg(args, 1).type != TVM_TYPE_NONE) format = tvm_arg_string(args, 1);
-    return tvm_value_object(tvm_string(source_text(kernels, target, format)));
+    const TvmArray *launches = source_item(executable, SOURCE_LAUNCHES);
+    const char *text = tvm_gpu_source(launches, target, format);
+    if (!text) text = source_text(kernels, target, format);
+    if (strcmp(format, "tir") == 0) text = tvm_format("%s%s", loops_text(launches), text);
+    return tvm_value_object(tvm_string(text));
 }

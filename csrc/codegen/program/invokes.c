@@ -1,6 +1,7 @@
 /* csrc/codegen/program/invokes.c: turn each Invoke into steps.
  *
  * Equal functions share one routine, whose pieces are applied to each Invoke's arguments. */
+#include "codegen/codegen.h"
 #include "codegen/inputs.h"
 #include "codegen/program/builder.h"
 
@@ -162,10 +163,29 @@ static TvmPlace *argument_place(Application *application, const TvmOperand *oper
     return place;
 }
 
+static TvmPlace *place_of(Application *application, const TvmOperand *operand) {
+    return (operand->param < 0 ? temporary_place : argument_place)(application, operand);
+}
+
 static int32_t use_operand(Application *application, const TvmOperand *operand) {
-    TvmPlace *place = operand->param < 0 ? temporary_place(application, operand)
-                                         : argument_place(application, operand);
-    return tvm_builder_use(application->builder, place);
+    return tvm_builder_use(application->builder, place_of(application, operand));
+}
+
+/* A packed call has a letter for each scalar too. */
+static const char *access_letters(Application *application, const TvmPiece *piece) {
+    TvmBuilder *builder = application->builder;
+    char *letters = TVM_KEEP(builder, char, piece->buffers->count + 1);
+    for (int64_t i = 0; i < piece->buffers->count; i++) {
+        const TvmOperand *operand = piece->buffers->items[i];
+        letters[i] = tvm_builder_access(builder, place_of(application, operand),
+                                        tvm_vector_find(piece->written, operand) >= 0);
+    }
+    const TvmCallPackedNode *call = TVM_AS(CallPacked, piece->code);
+    if (!call) return letters;
+    char *spread = TVM_KEEP(builder, char, call->args->count + 1);
+    for (int64_t i = 0; i < call->args->count; i++)
+        spread[i] = (char)(TVM_IS(Buffer, tvm_at(call->args, i)) ? *letters++ : 'r');
+    return spread;
 }
 
 /* Under the name of the first step that runs it, which debuggers and profilers show. */
@@ -182,8 +202,15 @@ static TvmNode *named_kernel(const Application *application, const TvmPiece *pie
 
 static void describe_kernel_call(Application *application, const TvmPiece *piece, TvmStep *step) {
     TvmBuilder *builder = application->builder;
-    step->kernel = tvm_intern(builder->kernels, builder->kernel_numbers,
-                              named_kernel(application, piece, step));
+    TvmNode *kernel = named_kernel(application, piece, step);
+    if (piece->blocks[0]) {
+        step->kernel = -1;
+        step->launch = tvm_intern(builder->launches, builder->launch_numbers, kernel) + 1;
+        for (int axis = 0; axis < 3; axis++)
+            step->blocks[axis] = tvm_builder_extent_slot(builder, apply(piece->blocks[axis], application));
+    } else {
+        step->kernel = tvm_intern(builder->kernels, builder->kernel_numbers, kernel);
+    }
     step->buffer_count = (int32_t)piece->buffers->count;
     step->scalar_count = (int32_t)piece->scalars->count;
     int32_t *buffers = TVM_KEEP(builder, int32_t, step->buffer_count);
@@ -241,6 +268,7 @@ static void add_step(Application *application, const TvmPiece *piece) {
     } else {
         describe_kernel_call(application, piece, step);
     }
+    if (application->builder->target->gpu) step->access = access_letters(application, piece);
     step->tasks = tvm_builder_extent_slot(application->builder, apply(piece->tasks, application));
     step->work = slot_of(application, piece->work);
     step->scratch_bytes = slot_of(application, piece->scratch_bytes);
@@ -281,12 +309,14 @@ static TvmTable *find_last_readers(const TvmArray *invokes) {
 void tvm_builder_add_invokes(TvmBuilder *builder) {
     const TvmArray *invokes = builder->source->invokes;
     TvmTable *last_readers = find_last_readers(invokes);
-    TvmTable *routines = tvm_table_structural();
+    const TvmTargetNode *targets[] = {builder->target, tvm_host_target(builder->target)};
+    TvmTable *known[] = {tvm_table_structural(), tvm_table_structural()};
     for (int64_t i = 0; i < invokes->count; i++) {
         const TvmInvokeNode *invoke = TVM_CAST(Invoke, tvm_at(invokes, i));
+        TvmTable *routines = known[invoke->is_on_host];
         const TvmRoutine *routine = tvm_table_get(routines, invoke->func);
         if (!routine) {
-            routine = tvm_routine(invoke->func, builder->target);
+            routine = tvm_routine(invoke->func, targets[invoke->is_on_host]);
             tvm_table_set(routines, invoke->func, routine);
         }
         add_invoke(&(Application){builder, invoke, routine, NULL, NULL}, last_readers);

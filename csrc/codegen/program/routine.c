@@ -6,13 +6,14 @@
  *
  * A cut is made only to reach a parallel loop, a packed call or a large buffer, so serial
  * neighbours stay in one kernel. A Let on the way becomes a value of the plan, and an If leaves the
- * steps of its other branch with no tasks. */
+ * steps of its other branch with no tasks. For a GPU, each launch is a piece. */
 #include "codegen/program/routine.h"
 
 #include "codegen/codegen.h"
 #include "ir/error.h"
 #include "ir/expr.h"
 #include "ir/visit.h"
+#include "tir/gpu/gpu.h"
 #include "tir/passes.h"
 
 /* Up to this many elements, a buffer does better inside its kernel, on the stack. */
@@ -54,6 +55,7 @@ static bool is_worth_cutting(const TvmStmt *statement) {
     switch (tvm_kind(statement)) {
     case TVM_NODE_CallPacked: return true;
     case TVM_NODE_For:
+        if (tvm_is_launch_loop(statement)) return true;
         return is_parallel_loop(statement) && tvm_is_plannable(TVM_CAST(For, statement)->extent);
     case TVM_NODE_Allocate: {
         const TvmAllocateNode *allocate = TVM_CAST(Allocate, statement);
@@ -93,6 +95,7 @@ static TvmPiece *add_piece(Cutter *cutter, TvmExpr *tasks) {
     *piece = (TvmPiece){.stage = cutter->routine->func->name->data,
                         .buffers = tvm_vector(),
                         .scalars = tvm_vector(),
+                        .written = tvm_vector(),
                         .tasks = zero_unless_run(cutter, tasks),
                         .work = tvm_int(0),
                         .scratch_bytes = tvm_int(0)};
@@ -115,6 +118,7 @@ static void add_argument(const Cutter *cutter, TvmPiece *piece, TvmNode *argumen
 
 static void mark_written(TvmPiece *piece, TvmOperand *operand) {
     operand->is_written = true;
+    if (tvm_vector_find(piece->written, operand) < 0) tvm_vector_push(piece->written, operand);
     piece->stage = TVM_CAST(Buffer, operand->buffer)->name->data;
 }
 
@@ -147,7 +151,7 @@ static void inspect_statement(TvmNode *node, void *has_parallel_loop) {
               TVM_CAST(CallPacked, node)->name->data);
 }
 
-static void add_kernel(Cutter *cutter, TvmStmt *body, TvmExpr *tasks) {
+static TvmPiece *add_kernel(Cutter *cutter, TvmStmt *body, TvmExpr *tasks) {
     const TvmPrimFuncNode *func = cutter->routine->func;
     TvmPiece *piece = add_piece(cutter, tasks);
     TvmCaptures captures = tvm_captures(body);
@@ -170,7 +174,16 @@ static void add_kernel(Cutter *cutter, TvmStmt *body, TvmExpr *tasks) {
     piece->code =
         TVM_NEW(PrimFunc, .name = tvm_string(piece->stage), .params = tvm_vector_to_list(params),
                 .in_place = in_place_among(func->in_place, captures.buffers), .body = body);
-    piece->scratch_bytes = resolve(cutter, tvm_kernel_scratch_bytes(piece->code));
+    if (!tvm_is_launch_loop(body))
+        piece->scratch_bytes = resolve(cutter, tvm_kernel_scratch_bytes(piece->code));
+    return piece;
+}
+
+static void add_launch(Cutter *cutter, TvmStmt *body) {
+    TvmLaunch launch = tvm_launch_of(body);
+    TvmPiece *piece = add_kernel(cutter, body, tvm_int(1));
+    for (int axis = 0; axis < TVM_FIRST_THREAD_AXIS; axis++)
+        piece->blocks[axis] = tvm_max(resolve(cutter, launch.extents[axis]), tvm_int(0));
 }
 
 static void add_single_task(Cutter *cutter, TvmStmt *body) {
@@ -241,13 +254,18 @@ static void cut(Cutter *cutter, TvmStmt *statement) {
         cut(cutter, let->body);
         break;
     }
-    default: add_kernel(cutter, statement, tvm_cast(TVM_INDEX, TVM_CAST(For, statement)->extent));
+    default:
+        if (tvm_is_launch_loop(statement))
+            add_launch(cutter, statement);
+        else
+            add_kernel(cutter, statement, tvm_cast(TVM_INDEX, TVM_CAST(For, statement)->extent));
     }
 }
 
 TvmRoutine *tvm_routine(TvmNode *func, const TvmTargetNode *target) {
     TvmRoutine *routine = TVM_ALLOCATE(TvmRoutine, 1);
-    *routine = (TvmRoutine){TVM_CAST(PrimFunc, tvm_tir_finish(func, target)), tvm_vector()};
+    func = (target->gpu ? tvm_tir_finish_gpu : tvm_tir_finish)(func, target);
+    *routine = (TvmRoutine){TVM_CAST(PrimFunc, func), tvm_vector()};
     Cutter cutter = {routine, tvm_table(), tvm_table(), tvm_bool(true)};
     const TvmArray *params = routine->func->params;
     for (int64_t i = 0; i < params->count; i++) {

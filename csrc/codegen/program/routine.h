@@ -19,6 +19,8 @@ typedef struct TvmPiece {
     TvmVector *buffers; /* the TvmOperand for each of the code's buffers, in order */
     TvmVector *scalars; /* the value of each of its scalars, in order */
     TvmExpr *tasks, *work, *scratch_bytes;
+    TvmExpr *blocks[3]; /* along x, y and z if the kernel is a GPU's, and otherwise NULL */
+    TvmVector *written; /* those of `buffers` that this piece writes */
 } TvmPiece;
 
 typedef struct TvmRoutine {

@@ -4,6 +4,7 @@
  *   plan:   function(n, values) { values[2] = (n + 5) // 6  values[3] = n * 512 } */
 #include "codegen/program/builder.h"
 
+#include "codegen/codegen.h"
 #include "ir/error.h"
 #include "ir/expr.h"
 #include "ir/visit.h"
@@ -131,7 +132,7 @@ static void add_plan_kernel(TvmBuilder *builder) {
         TVM_NEW(PrimFunc, .name = tvm_string("plan"), .params = tvm_vector_to_list(params),
                 .body = tvm_seq(tvm_vector_to_list(stores)));
     program->plan_kernel = tvm_intern(builder->kernels, builder->kernel_numbers,
-                                      tvm_tir_finish(plan, builder->target));
+                                      tvm_tir_finish(plan, tvm_host_target(builder->target)));
 }
 
 /* NULL if no message needs it. */

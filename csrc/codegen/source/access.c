@@ -35,7 +35,7 @@ TvmTerm tvm_write_index(TvmWriter *writer, TvmExpr *index) {
                      (TVM_IS(Mul, index) && TVM_IS(IntImm, binary->b));
     if (!is_linear || index->weight >= TVM_HEAVY) return tvm_write_expr(writer, index);
     TvmApplication application = {.spelling = &writer->dialect->plain[tvm_kind(index)],
-                                  .dtype = TVM_INDEX};
+                                  .dtype = index->dtype};
     application.operands[0] = tvm_write_index(writer, binary->a);
     application.operands[1] = tvm_write_index(writer, binary->b);
     return tvm_write_operation(writer, application);
@@ -93,7 +93,7 @@ TvmTerm tvm_write_load(TvmWriter *writer, const TvmLoadNode *load) {
 void tvm_write_store(TvmWriter *writer, const TvmStoreNode *store) {
     tvm_begin_expressions(writer, &store->header);
     TvmExpr *stored = store->value;
-    if (stored->dtype.code == TVM_DTYPE_BOOL && stored->dtype.lanes > 1)
+    if (stored->dtype.code == TVM_DTYPE_BOOL && (stored->dtype.lanes > 1 || writer->gpu))
         stored = tvm_lowered_cast((TvmAbilities){0}, tvm_stored_dtype(stored->dtype), stored);
     TvmTerm value = tvm_write_expr(writer, stored);
     value.dtype = tvm_stored_dtype(value.dtype);

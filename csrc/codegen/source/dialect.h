@@ -47,6 +47,12 @@ typedef enum TvmOperation {
     TVM_OP_CONVERT,     /* as a lowered Cast */
     TVM_OP_NARROW,      /* the same, from float64 to float32 */
     TVM_OP_REINTERPRET, /* keeps the bits */
+    /* A dialect need not have these five. Without the first three, the general form serves. */
+    TVM_OP_BITS_OF_FLOAT,
+    TVM_OP_FLOAT_OF_BITS,
+    TVM_OP_IS_NAN,
+    TVM_OP_FROM_FLOAT16, /* to float32 */
+    TVM_OP_TO_FLOAT16,
     TVM_OP_SPLAT,
     TVM_OP_RAMP,         /* (base, stride) */
     TVM_OP_MULTIPLY_ADD, /* for a target that cannot fuse them */
@@ -69,14 +75,47 @@ typedef enum TvmOperation {
     TVM_OP_COUNT
 } TvmOperation;
 
+/* How a language for GPUs writes a kernel, whose arguments runtime/launch.h gives. Such a kernel has
+ * no vectors, and of the accesses only TVM_OP_LOAD and TVM_OP_STORE. */
+typedef struct TvmDeviceDialect {
+    /* $N: its name; $x, $y, $z: its threads; $P: its buffers, and `failure`; $A: its scalars; $G: its
+     * shared arrays; $B: its statements. It defines first_x, first_y and first_z. */
+    const char *kernel;
+    /* $T, $N; $i: its position, from 1; $Q: one of the next three; $R: `unique`, or nothing */
+    const char *buffer, *read_only, *written, *fenced, *unique;
+    const char *buffer_bits; /* the same, after a float buffer that has atomics; may be NULL */
+    const char *aligned;     /* $T, $N: a statement that promises its alignment; may be NULL */
+    const char *failure;     /* $i: its position */
+    const char *scalar;      /* $T, $N */
+    /* $T, $N; $a: its elements; $b: its offset in bytes. The second, which may be NULL, serves a
+     * kernel with over TVM_STATIC_SHARED_BYTES. */
+    const char *shared_array, *dynamic_shared_array;
+    const char *block_index, *thread_index; /* an int32; $a: x, y or z; $i: 0, 1 or 2 */
+    const char *barrier, *global_barrier;
+    /* A statement. $a: the check's number; $b, $c: int64s. `reporter`, if any, defines what it calls. */
+    const char *report, *reporter;
+    /* A statement. $T: the element; $a: the buffer; $b and $c: the offset and the value, which may be
+     * repeated; $Q: `global_space` or `shared_space`; $W: the bits. By whether it is a float, and
+     * then by whether it has 64 bits. */
+    const char *atomic_add[2][2], *global_space, *shared_space;
+    /* These may be NULL. $a: a value of 32 bits, $b: a lane. The others take the addresses in the order
+     * of their nodes; $T: f16 or bf16; $S: ".trans", or nothing. */
+    const char *shuffle, *mma, *load_matrices;
+} TvmDeviceDialect;
+
 typedef struct TvmDialect {
     const char *name;
+    const TvmDeviceDialect *device; /* NULL for a processor's language */
     /* By node kind, from Add to Or. `plain` serves floats, bools and integers that cannot overflow,
      * and `wrapping` the other integers, if it has the kind. */
     const TvmSpelling *plain, *wrapping;
     const TvmSpelling *(*intrinsic)(TvmIntrinsic intrinsic); /* NULL if it has none */
     const TvmSpelling *operations;
     const char *(*element_type)(DLDataType dtype); /* a 16-bit float is its bits */
+    /* The text of a constant, given that in C; NULL if the two are the same. */
+    const char *(*literal)(const TvmExpr *constant, const char *in_c);
+    const char *float32_suffix;                    /* of a function's name */
+    const char *reserved_prefix;                   /* of names; may be NULL */
     int widest_whole;                              /* the most lanes that `whole` serves */
 
     const char *preamble; /* $a to $d: the statuses other than success */
@@ -95,7 +134,8 @@ typedef struct TvmDialect {
      * comma. $B: its statements. $S: `internal` or `external`. */
     const char *function, *internal, *external;
     const char *stack_array, *scratch_array; /* $T, $N; $a: the elements, or the byte offset */
-    const char *unused;                      /* $a: a variable that nothing reads */
+    const char *declaration;                 /* $T, $N; $a: its value, for good */
+    const char *unused;                      /* $a: a variable that nothing reads; may be NULL */
     const char *parallel; /* $N: an entry; $a, $b: its buffers and scalars; $c: the tasks */
     const char *report_label, *report_culprits; /* $a, $b: what the context is given */
     const char *address;                        /* $a: a buffer, $b: any offset */
@@ -107,10 +147,13 @@ typedef struct TvmDialect {
     const char *packed_values, *packed_call, *packed_result;
 } TvmDialect;
 
-extern const TvmDialect tvm_c_dialect;
+extern const TvmDialect tvm_c_dialect, tvm_cuda_dialect, tvm_opencl_dialect, tvm_glsl_dialect;
 
 /* The kernels of codegen.h at first, first + step, ... as one file. The pool owns it. */
 const char *tvm_source_text(const TvmDialect *dialect, const TvmArray *kernels, int64_t first,
                             int64_t step, const TvmTargetNode *target);
+/* Likewise, of a vector of TvmGpuKernels. */
+const char *tvm_device_source_text(const TvmDialect *dialect, const TvmVector *kernels,
+                                   const TvmTargetNode *target);
 
 #endif

@@ -64,16 +64,20 @@ static void write_tasks(TvmWriter *writer, TvmStmt *statement) {
         tvm_write_statement(writer, statement);
 }
 
-static void write_entry(TvmWriter *writer, const char *symbol, TvmInputs inputs,
-                        TvmStmt *statement) {
-    TvmRoutineText outer = writer->routine;
-    writer->routine = (TvmRoutineText){.symbol = symbol,
-                                       .buffers = inputs.buffers,
+TvmRoutineText tvm_routine_text(const char *symbol, const TvmVector *buffers) {
+    return (TvmRoutineText){.symbol = symbol,
+                                       .buffers = buffers,
                                        .lines = tvm_vector(),
                                        .depth = 1,
                                        .bindings = tvm_table(),
                                        .names = tvm_table_of_texts(),
                                        .sharing = tvm_sharing()};
+}
+
+static void write_entry(TvmWriter *writer, const char *symbol, TvmInputs inputs,
+                        TvmStmt *statement) {
+    TvmRoutineText outer = writer->routine;
+    writer->routine = tvm_routine_text(symbol, inputs.buffers);
     Signature signature = {tvm_vector(), tvm_vector()};
     bind_buffers(writer, inputs.buffers, &signature);
     bind_scalars(writer, inputs.scalars, &signature);
@@ -119,8 +123,7 @@ bool tvm_write_parallel_loop(TvmWriter *writer, const TvmForNode *loop) {
     return true;
 }
 
-const char *tvm_source_text(const TvmDialect *dialect, const TvmArray *kernels, int64_t first,
-                            int64_t step, const TvmTargetNode *target) {
+TvmWriter tvm_writer(const TvmDialect *dialect, const TvmTargetNode *target) {
     TvmWriter writer = {.dialect = dialect,
                         .target = target,
                         .definitions = tvm_vector(),
@@ -133,11 +136,21 @@ const char *tvm_source_text(const TvmDialect *dialect, const TvmArray *kernels, 
                              ['b'] = tvm_decimal(TVM_KERNEL_CALL_FAILED),
                              ['c'] = tvm_decimal(TVM_KERNEL_ASSERT_FAILED),
                              ['d'] = tvm_decimal(TVM_KERNEL_ASSERT_BAD_INDEX)));
+    return writer;
+}
+
+const char *tvm_writer_text(const TvmWriter *writer) {
+    return tvm_format("%s%s", tvm_join(writer->definitions, ""), tvm_join(writer->functions, ""));
+}
+
+const char *tvm_source_text(const TvmDialect *dialect, const TvmArray *kernels, int64_t first,
+                            int64_t step, const TvmTargetNode *target) {
+    TvmWriter writer = tvm_writer(dialect, target);
     for (int64_t index = first; index < kernels->count; index += step) {
         writer.kernel = tvm_lower_kernel(tvm_at(kernels, index), (TvmAbilities){0});
         writer.inner_entries = 0;
         write_entry(&writer, tvm_kernel_symbol(kernels, index), tvm_kernel_inputs(writer.kernel),
                     writer.kernel->body);
     }
-    return tvm_format("%s%s", tvm_join(writer.definitions, ""), tvm_join(writer.functions, ""));
+    return tvm_writer_text(&writer);
 }

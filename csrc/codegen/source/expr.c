@@ -24,10 +24,14 @@ TvmExpr *tvm_index_named(TvmWriter *writer, const char *name) {
     return var;
 }
 
+void tvm_write_unused(TvmWriter *writer, const char *value) {
+    const char *unused = writer->dialect->unused;
+    if (unused) tvm_write_line(writer, "%s", TVM_FILL(unused, ['a'] = value));
+}
+
 void tvm_unbind_term(TvmWriter *writer, const TvmNode *unique) {
     const TvmTerm *term = tvm_table_get(writer->routine.bindings, unique);
-    if (!term->is_used)
-        tvm_write_line(writer, "%s", TVM_FILL(writer->dialect->unused, ['a'] = term->text));
+    if (!term->is_used) tvm_write_unused(writer, term->text);
     tvm_table_set(writer->routine.bindings, unique, NULL);
 }
 
@@ -38,8 +42,8 @@ TvmTerm tvm_bound_term(const TvmWriter *writer, const TvmNode *unique) {
 }
 
 TvmTerm tvm_declare(TvmWriter *writer, const char *name, TvmTerm value) {
-    tvm_write_line(writer, "const %s %s = %s;", tvm_source_type(writer, value.dtype), name,
-                   value.text);
+    const char *type = tvm_source_type(writer, value.dtype);
+    tvm_write_line(writer, "%s", TVM_FILL(writer->dialect->declaration, ['T'] = type, ['N'] = name, ['a'] = value.text));
     return tvm_name_term(name, value.dtype);
 }
 
@@ -75,8 +79,21 @@ static TvmTerm write_unary(TvmWriter *writer, TvmOperation operation, TvmTerm te
 
 TvmTerm tvm_write_conversion(TvmWriter *writer, TvmTerm term, DLDataType to) {
     if (tvm_dtype_equal(term.dtype, to)) return term;
+    if (tvm_is_half(term.dtype) || tvm_is_half(to))
+        return write_unary(writer, tvm_is_half(to) ? TVM_OP_TO_FLOAT16 : TVM_OP_FROM_FLOAT16, term, to);
     bool narrows = tvm_is_float(term.dtype) && tvm_is_float(to) && to.bits < term.dtype.bits;
     return write_unary(writer, narrows ? TVM_OP_NARROW : TVM_OP_CONVERT, term, to);
+}
+
+static bool has_operation(const TvmWriter *writer, TvmOperation operation) {
+    return writer->dialect->operations[operation].name != NULL;
+}
+
+static TvmTerm write_reinterpretation(TvmWriter *writer, TvmTerm term, DLDataType to) {
+    TvmOperation operation = tvm_is_float(to) ? TVM_OP_FLOAT_OF_BITS : TVM_OP_BITS_OF_FLOAT;
+    bool is_of_float = to.bits > 16 && (tvm_is_float(to) || tvm_is_float(term.dtype));
+    if (!is_of_float || !has_operation(writer, operation)) operation = TVM_OP_REINTERPRET;
+    return write_unary(writer, operation, term, to);
 }
 
 /* Masks are combined at the width of the first. `b` may be NULL. */
@@ -99,6 +116,7 @@ static bool is_modest(TvmWriter *writer, TvmExpr *operand, int64_t limit) {
 /* Whether C's own operator will do, as it does for most arithmetic on loop variables. */
 static bool cannot_overflow(TvmWriter *writer, const TvmBinaryNode *binary) {
     const TvmExpr *expr = &binary->header;
+    if (writer->gpu && tvm_table_get(writer->gpu->exact, expr)) return true;
     if (!tvm_dtype_equal(expr->dtype, TVM_INDEX) || tvm_kind(expr) > TVM_NODE_Mul ||
         expr->weight >= TVM_HEAVY)
         return false;
@@ -114,6 +132,9 @@ static TvmTerm write_binary(TvmWriter *writer, const TvmBinaryNode *binary) {
         return write_logical(writer, &dialect->plain[kind], binary->a, binary->b);
 
     DLDataType operand = binary->a->dtype;
+    if (kind == TVM_NODE_NE && binary->a == binary->b && tvm_is_float(operand) &&
+        has_operation(writer, TVM_OP_IS_NAN))
+        return TVM_OPERATE(writer, TVM_OP_IS_NAN, TVM_BOOL, tvm_write_expr(writer, binary->a));
     bool wraps =
         tvm_is_integer(operand) && dialect->wrapping[kind].name && !cannot_overflow(writer, binary);
     TvmApplication application = {.spelling =
@@ -132,13 +153,13 @@ static TvmTerm write_call(TvmWriter *writer, const TvmCallNode *call) {
     TvmExpr *first = tvm_at(call->args, 0);
     if (call->intrinsic == TVM_CALL_CHECKED_INDEX) return tvm_write_checked_index(writer, call);
     if (call->intrinsic == TVM_CALL_REINTERPRET)
-        return write_unary(writer, TVM_OP_REINTERPRET, tvm_write_expr(writer, first), dtype);
+        return write_reinterpretation(writer, tvm_write_expr(writer, first), dtype);
     if (dtype.code == TVM_DTYPE_BOOL)
         return write_logical(writer, &dialect->operations[TVM_OP_XOR], first,
                              tvm_at(call->args, 1));
 
     TvmApplication application = {.spelling = dialect->intrinsic(call->intrinsic), .dtype = dtype};
-    if (call->intrinsic == TVM_CALL_FMA && !writer->target->has_fma)
+    if (call->intrinsic == TVM_CALL_FMA && !writer->target->has_fma && !writer->gpu)
         application.spelling = &dialect->operations[TVM_OP_MULTIPLY_ADD];
     if (!application.spelling || !application.spelling->name || tvm_is_half(dtype))
         tvm_raise("cannot write %s of %s in %s",
@@ -199,7 +220,7 @@ static TvmTerm write_compound(TvmWriter *writer, TvmExpr *expr) {
 
 TvmTerm tvm_write_expr(TvmWriter *writer, TvmExpr *expr) {
     if (TVM_IS(Var, expr)) return tvm_bound_term(writer, expr);
-    if (TVM_IS(IntImm, expr) || TVM_IS(FloatImm, expr)) return tvm_literal(expr);
+    if (TVM_IS(IntImm, expr) || TVM_IS(FloatImm, expr)) return tvm_literal(writer, expr);
     const TvmTerm *known = tvm_sharing_find(writer->routine.sharing, expr);
     if (known) return *known;
     tvm_check_depth();

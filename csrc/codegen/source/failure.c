@@ -1,13 +1,42 @@
 /* csrc/codegen/source/failure.c: checks that end a kernel, with the details left in its context. */
 #include "codegen/source/writer.h"
 
+#include "runtime/kernel.h"
+
 static const char *in_lane(const TvmWriter *writer, TvmTerm term) {
     if (term.dtype.lanes == 1) return term.text;
     return TVM_FILL(writer->dialect->lane, ['a'] = term.text, ['i'] = "i");
 }
 
+static const char *const status_names[] = {[TVM_KERNEL_BAD_INDEX] = "TVM_BAD_INDEX",
+    [TVM_KERNEL_ASSERT_FAILED] = "TVM_ASSERT_FAILED", [TVM_KERNEL_ASSERT_BAD_INDEX] = "TVM_ASSERT_BAD_INDEX"};
+
+static void fail_on_host(TvmWriter *writer, int status, const char *label, const TvmTerm *culprits) {
+    const TvmDialect *dialect = writer->dialect;
+    if (label)
+        tvm_write_line(writer, "%s",
+                       TVM_FILL(dialect->report_label, ['a'] = tvm_string_literal(label)));
+    if (culprits)
+        tvm_write_line(writer, "%s",
+                       TVM_FILL(dialect->report_culprits, ['a'] = in_lane(writer, culprits[0]),
+                                ['b'] = in_lane(writer, culprits[1])));
+    tvm_write_line(writer, "return %s;", status_names[status]);
+}
+
+static void fail_on_device(TvmWriter *writer, int status, const char *label, const TvmTerm *culprits) {
+    const TvmDeviceDialect *device = writer->dialect->device;
+    const char *number = tvm_decimal(tvm_gpu_check_number(writer->gpu, status, label));
+    if (device->reporter) tvm_define_once(writer, "report", device->reporter);
+    tvm_write_line(writer, "%s", TVM_FILL(device->report, ['a'] = number,
+        ['b'] = culprits ? culprits[0].text : "0", ['c'] = culprits ? culprits[1].text : "0"));
+    if (writer->gpu->failed)
+        tvm_write_line(writer, "%s[0] = 1;", tvm_bound_term(writer, writer->gpu->failed).text);
+    else
+        tvm_write_line(writer, "return;");
+}
+
 /* `label` and `culprits` (an index and its extent) may each be NULL. */
-static void fail_if(TvmWriter *writer, TvmExpr *is_bad, const char *status, const char *label,
+static void fail_if(TvmWriter *writer, TvmExpr *is_bad, int status, const char *label,
                     const TvmTerm *culprits) {
     const TvmDialect *dialect = writer->dialect;
     int lanes = is_bad->dtype.lanes;
@@ -17,14 +46,7 @@ static void fail_if(TvmWriter *writer, TvmExpr *is_bad, const char *status, cons
     if (lanes > 1) test = TVM_FILL(dialect->each_lane, ['L'] = tvm_decimal(lanes), ['B'] = test);
     tvm_write_line(writer, "%s", test);
     writer->routine.depth++;
-    if (label)
-        tvm_write_line(writer, "%s",
-                       TVM_FILL(dialect->report_label, ['a'] = tvm_string_literal(label)));
-    if (culprits)
-        tvm_write_line(writer, "%s",
-                       TVM_FILL(dialect->report_culprits, ['a'] = in_lane(writer, culprits[0]),
-                                ['b'] = in_lane(writer, culprits[1])));
-    tvm_write_line(writer, "return %s;", status);
+    (writer->gpu ? fail_on_device : fail_on_host)(writer, status, label, culprits);
     writer->routine.depth--;
     tvm_write_line(writer, "}");
 }
@@ -35,9 +57,10 @@ TvmTerm tvm_write_checked_index(TvmWriter *writer, const TvmCallNode *check) {
     culprits[0] = tvm_write_held(writer, index);
     culprits[1] = tvm_write_held(writer, extent);
     TvmExpr *is_outside = tvm_or(tvm_lt(index, tvm_integer_like(index, 0)), tvm_le(extent, index));
-    fail_if(writer, tvm_and(tvm_at(check->args, 2), is_outside), "TVM_BAD_INDEX",
-            tvm_check_label(check), culprits);
-    return culprits[0];
+    TvmExpr *is_bad = tvm_and(tvm_at(check->args, 2), is_outside);
+    fail_if(writer, is_bad, TVM_KERNEL_BAD_INDEX, tvm_check_label(check), culprits);
+    if (!writer->gpu || !writer->gpu->failed) return culprits[0];
+    return tvm_write_held(writer, tvm_select(is_bad, tvm_integer_like(index, 0), index));
 }
 
 void tvm_write_assert(TvmWriter *writer, const TvmAssertNode *check) {
@@ -47,7 +70,7 @@ void tvm_write_assert(TvmWriter *writer, const TvmAssertNode *check) {
     for (int64_t i = 0; i < check->culprits->count; i++)
         culprits[i] = tvm_write_held(writer, tvm_at(check->culprits, i));
     fail_if(writer, tvm_not(check->condition),
-            has_culprits ? "TVM_ASSERT_BAD_INDEX" : "TVM_ASSERT_FAILED", check->message->data,
+            has_culprits ? TVM_KERNEL_ASSERT_BAD_INDEX : TVM_KERNEL_ASSERT_FAILED, check->message->data,
             has_culprits ? culprits : NULL);
     tvm_end_expressions(writer);
 }

@@ -71,7 +71,7 @@ static TvmTerm write_extern(TvmWriter *writer, const TvmForeignNode *call) {
                       .dtype = call->header.dtype};
     if (!call->is_void) return tvm_declare(writer, tvm_fresh_temporary(writer), result);
     tvm_write_line(writer, "%s;", result.text);
-    return tvm_literal(tvm_int_of(dtype, 0));
+    return tvm_literal(writer, tvm_int_of(dtype, 0));
 }
 
 TvmTerm tvm_write_foreign(TvmWriter *writer, const TvmForeignNode *call) {

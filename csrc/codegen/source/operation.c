@@ -56,7 +56,7 @@ static void describe_element(const TvmWriter *writer, DLDataType dtype, Slots sl
     DLDataType promoted = {kDLUInt, dtype.bits < 32 ? 32 : dtype.bits, 1};
     slots['T'] = writer->dialect->element_type(dtype);
     slots['U'] = writer->dialect->element_type(promoted);
-    slots['f'] = dtype.bits == 32 ? "f" : "";
+    slots['f'] = dtype.bits == 32 ? writer->dialect->float32_suffix : "";
     slots['W'] = tvm_decimal(dtype.bits);
     slots['L'] = tvm_decimal(dtype.lanes);
     slots['P'] = padded_lanes(dtype);
@@ -170,7 +170,7 @@ static void give_literals_a_type(TvmWriter *writer, TvmApplication *application)
     if (count < 2) return;
     TvmTerm *last = &application->operands[count - 1], *previous = last - 1;
     if (last->kind != TVM_TERM_LITERAL || previous->kind != TVM_TERM_LITERAL) return;
-    if (!application->gives_nothing && tvm_is_integer(previous->dtype))
+    if (!application->gives_nothing && tvm_is_integer(previous->dtype) && !writer->dialect->literal)
         *previous = TVM_OPERATE(writer, TVM_OP_CONVERT, previous->dtype, *previous);
 }
 

@@ -24,12 +24,13 @@ void tvm_write_iterations(TvmWriter *writer, const TvmForNode *loop, TvmExpr *be
     if (limit.kind == TVM_TERM_FORMULA)
         limit = tvm_declare(writer, tvm_fresh_temporary(writer), limit);
     const char *name = tvm_fresh_name(writer, loop->var);
-    tvm_write_line(writer, "for (%s %s = %s; %s < %s; %s++) {", tvm_source_type(writer, TVM_INDEX),
+    DLDataType dtype = loop->var->dtype;
+    tvm_write_line(writer, "for (%s %s = %s; %s < %s; %s++) {", tvm_source_type(writer, dtype),
                    name, first.text, name, limit.text, name);
 
     size_t facts = tvm_analyzer_enter(writer->analyzer);
     tvm_assume_loop(writer->analyzer, loop->var, loop->min, loop->extent);
-    tvm_bind_term(writer, loop->var, tvm_name_term(name, TVM_INDEX));
+    tvm_bind_term(writer, loop->var, tvm_name_term(name, dtype));
     write_block(writer, loop->body);
     tvm_table_set(writer->routine.bindings, loop->var, NULL);
     tvm_analyzer_leave(writer->analyzer, facts);
@@ -83,7 +84,8 @@ static void write_if(TvmWriter *writer, const TvmIfNode *branch) {
 static void write_allocate(TvmWriter *writer, const TvmAllocateNode *allocate) {
     const TvmDialect *dialect = writer->dialect;
     TvmFootprint outside = writer->footprint;
-    TvmPlacement placement = tvm_place_buffer(&writer->footprint, allocate->buffer);
+    TvmPlacement placement = writer->gpu ? (TvmPlacement){NULL, tvm_gpu_elements(allocate->buffer)}
+                                         : tvm_place_buffer(&writer->footprint, allocate->buffer);
     TvmTerm buffer = tvm_buffer_term(allocate->buffer, tvm_fresh_name(writer, allocate->buffer));
     const char *type = tvm_source_type(writer, buffer.dtype);
     if (placement.scratch_offset) {
@@ -111,11 +113,12 @@ static void write_allocate(TvmWriter *writer, const TvmAllocateNode *allocate) {
 
 static void write_evaluate(TvmWriter *writer, const TvmEvaluateNode *evaluate) {
     const char *value = tvm_term_at(tvm_write_isolated(writer, evaluate->value), TVM_LEVEL_UNARY);
-    tvm_write_line(writer, "%s", TVM_FILL(writer->dialect->unused, ['a'] = value));
+    tvm_write_unused(writer, value);
 }
 
 void tvm_write_statement(TvmWriter *writer, TvmStmt *statement) {
     tvm_check_depth();
+    if (writer->gpu && tvm_write_device_statement(writer, statement)) return;
     switch (tvm_kind(statement)) {
     case TVM_NODE_Store: tvm_write_store(writer, TVM_CAST(Store, statement)); break;
     case TVM_NODE_For: write_for(writer, TVM_CAST(For, statement)); break;

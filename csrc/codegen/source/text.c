@@ -6,6 +6,7 @@
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
+#include <strings.h>
 
 enum { INDENT = 4, DEEPEST_INDENT = 24, FLOAT32_DIGITS = 9, FLOAT64_DIGITS = 17 };
 
@@ -86,10 +87,11 @@ static const char *float_text(DLDataType dtype, double value) {
                             : tvm_format("%s%s", sign, finite_text(fabs(value), FLOAT64_DIGITS));
 }
 
-TvmTerm tvm_literal(const TvmExpr *constant) {
+TvmTerm tvm_literal(const TvmWriter *writer, const TvmExpr *constant) {
     DLDataType dtype = constant->dtype;
     const char *text = tvm_is_float(dtype) ? float_text(dtype, TVM_CAST(FloatImm, constant)->value)
                                            : integer_text(dtype, TVM_CAST(IntImm, constant)->value);
+    if (writer->dialect->literal) text = writer->dialect->literal(constant, text);
     return (TvmTerm){
         .text = text, .dtype = dtype, .level = TVM_LEVEL_UNARY, .kind = TVM_TERM_LITERAL};
 }
@@ -115,6 +117,9 @@ void tvm_unwrite_lines(TvmWriter *writer, int64_t count) {
 const char *tvm_fresh_name(TvmWriter *writer, const TvmNode *unique) {
     const TvmBufferNode *buffer = TVM_AS(Buffer, unique);
     const char *stem = tvm_identifier((buffer ? buffer->name : TVM_CAST(Var, unique)->name)->data);
+    const char *reserved = writer->dialect->reserved_prefix;
+    if (reserved && strncasecmp(stem, reserved, strlen(reserved)) == 0)
+        stem = tvm_format("v%s", stem);
     const char *name = tvm_format("%s_", stem);
     int64_t *tried = tvm_table_get(writer->routine.names, name);
     while (tried && tvm_table_get(writer->routine.names, name))

@@ -2,7 +2,7 @@
 #ifndef TVM_CODEGEN_SOURCE_WRITER_H
 #define TVM_CODEGEN_SOURCE_WRITER_H
 
-#include "codegen/inputs.h"
+#include "codegen/gpu/kernel.h"
 #include "codegen/scratch.h"
 #include "codegen/sharing.h"
 #include "codegen/source/dialect.h"
@@ -49,6 +49,7 @@ typedef struct TvmWriter {
     int64_t extern_calls;
 
     const TvmPrimFuncNode *kernel; /* lowered */
+    const TvmGpuKernel *gpu;       /* NULL in a processor's language */
     TvmAnalyzer *analyzer;
     TvmFootprint footprint;
     int64_t inner_entries;
@@ -65,7 +66,7 @@ const char *tvm_fill(const char *template, const char *const *slots);
 const char *tvm_join(const TvmVector *texts, const char *separator);
 const char *tvm_decimal(int64_t value);
 const char *tvm_string_literal(const char *text);
-TvmTerm tvm_literal(const TvmExpr *constant);
+TvmTerm tvm_literal(const TvmWriter *writer, const TvmExpr *constant);
 /* The term's text, in brackets if it is looser than `level`. */
 const char *tvm_term_at(TvmTerm term, TvmLevel level);
 
@@ -121,6 +122,8 @@ TvmTerm tvm_write_foreign(TvmWriter *writer, const TvmForeignNode *call);
 void tvm_bind_term(TvmWriter *writer, const TvmNode *unique, TvmTerm term);
 /* A new int64 variable that is bound to what the source calls `name`. */
 TvmExpr *tvm_index_named(TvmWriter *writer, const char *name);
+/* Says that the value is not needed, if the language would warn. */
+void tvm_write_unused(TvmWriter *writer, const char *value);
 void tvm_unbind_term(TvmWriter *writer, const TvmNode *unique);
 TvmTerm tvm_bound_term(const TvmWriter *writer, const TvmNode *unique);
 
@@ -129,7 +132,7 @@ TvmTerm tvm_bound_term(const TvmWriter *writer, const TvmNode *unique);
 /* How a buffer's elements are stored: a bool is a byte. */
 DLDataType tvm_stored_dtype(DLDataType dtype);
 TvmTerm tvm_buffer_term(const TvmNode *buffer, const char *name);
-/* An int64 whose outer sums and products are known not to overflow. */
+/* An index whose outer sums and products are known not to overflow. */
 TvmTerm tvm_write_index(TvmWriter *writer, TvmExpr *index);
 TvmTerm tvm_write_load(TvmWriter *writer, const TvmLoadNode *load);
 void tvm_write_store(TvmWriter *writer, const TvmStoreNode *store);
@@ -151,7 +154,17 @@ void tvm_write_statement(TvmWriter *writer, TvmStmt *statement);
 /* Runs the loop's body for each value of its variable in [begin, end). */
 void tvm_write_iterations(TvmWriter *writer, const TvmForNode *loop, TvmExpr *begin, TvmExpr *end);
 
+/* ---- device.c ---- */
+
+/* False, with nothing written, unless it is one that a GPU has a form of its own for. */
+bool tvm_write_device_statement(TvmWriter *writer, TvmStmt *statement);
+
 /* ---- entry.c ---- */
+
+TvmWriter tvm_writer(const TvmDialect *dialect, const TvmTargetNode *target);
+TvmRoutineText tvm_routine_text(const char *symbol, const TvmVector *buffers);
+/* Its definitions, and then its functions. */
+const char *tvm_writer_text(const TvmWriter *writer);
 
 /* Runs the loop through the context's `parallel`. False, with nothing written, if it cannot. */
 bool tvm_write_parallel_loop(TvmWriter *writer, const TvmForNode *loop);
