@@ -42,6 +42,13 @@ describe("tensor files", function()
     end)
   end
 
+  it("may spell a dtype by its name or its letter", function()
+    for descr, format in pairs({ float32 = "=f", [">d"] = ">d", ["<H"] = "<I2", q = "=i8" }) do
+      local content = npy("'" .. descr .. "'", "False", "(1,)", format:pack(258))
+      assert.are.same({ 258 }, load(content):totable())
+    end
+  end)
+
   it("are written as NumPy lays them out", function()
     nd.save(folder .. "/a.npy", nd.array({ { 1, 2 }, { 3, 4 } }, { dtype = "int16" }):slice(1, 1))
     local header, start = ("<s2"):unpack(files.read(folder .. "/a.npy"), 9)

@@ -23,8 +23,13 @@ local CODES = {
   uint8 = "u1", uint16 = "u2", uint32 = "u4", uint64 = "u8",
   float16 = "f2", float32 = "f4", float64 = "f8", bfloat16 = "V2",
 }
-local DTYPES = {}
-for dtype, code in pairs(CODES) do DTYPES[code] = dtype end
+-- A header may have whatever numpy.dtype takes. Its letters for C's long depend on the system.
+local DTYPES = {
+  ["?"] = "bool", e = "float16", f = "float32", d = "float64",
+  b = "int8", h = "int16", i = "int32", q = "int64",
+  B = "uint8", H = "uint16", I = "uint32", Q = "uint64",
+}
+for dtype, code in pairs(CODES) do DTYPES[code], DTYPES[dtype] = dtype, dtype end
 
 local function element_size(dtype)
   return tonumber(CODES[dtype]:sub(2))
