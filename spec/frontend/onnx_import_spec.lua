@@ -46,6 +46,19 @@ local function check_node(op, x, others, attributes, expected, opset)
   arrays.assert_equal(expected, model(arrays.to_tensor(x)))
 end
 
+describe("Pow", function()
+  it("is exact past 2^53 for integers of two dtypes", function()
+    local model = compile({
+      inputs = { { "x", { 4 }, "int64" } },
+      initializers = { e = { dtype = "int32", 39, -1, -3, 0 } },
+      nodes = { { "Pow", { "x", "e" }, "y" } },
+      outputs = { "y" },
+    })
+    local bases = require("tvm").nd.array({ 3, 2, -1, 0 }, { dtype = "int64" })
+    assert.are.same({ 4052555153018976267, 0, -1, 1 }, model(bases):totable())
+  end)
+end)
+
 describe("attributes", function()
   it("have the defaults of the highest opset that the model names", function()
     local zeros = arrays.of({ 1, 2, 2 }, { 0, 0, 0, 0 })

@@ -104,7 +104,9 @@ end
 operators.Pow = binary(function(node, base, exponent)
   local known = #exponent.shape == 0 and relay.known_values(exponent)
   if known and known[1] == 2 then return node:call("multiply", { base, base }) end
-  local common = base.dtype == exponent.dtype and base.dtype or "float64"
+  local are_integers = base.dtype:find("int") and exponent.dtype:find("int")
+  local common = base.dtype == exponent.dtype and base.dtype
+    or are_integers and "int64" or "float64"
   local power = node:call("power", { node:cast(base, common), node:cast(exponent, common) })
   return node:cast(power, base.dtype)
 end)
