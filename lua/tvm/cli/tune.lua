@@ -45,6 +45,10 @@ end
 local function print_report(path, report)
   console.row("model", path)
   console.row("trials", report.trials .. (report.was_interrupted and ", until interrupted" or ""))
+  if report.failures[1] then
+    console.row("failed",
+      ("%d, as %s"):format(#report.failures, console.escape(report.failures[1])))
+  end
   for _, change in ipairs(report.changes) do
     console.row("changed", console.escape(("%s: %s (%.2fx)"):format(change.about,
       describe(change.choices), change.gain)))
