@@ -34,6 +34,14 @@ describe("tuning records", function()
     assert.same({ a = { tile = "new" }, b = { tile = "b" } }, choices_in(text))
   end)
 
+  it("keep a knob of any name and value", function()
+    local choices = { a = { n = 3 }, b = { ["é\n"] = 0.1 + 0.2 } }
+    for key, own in pairs(choices) do
+      records.append(box:path("r.jsonl"), PLACE, { { workload = key, choices = own } })
+    end
+    assert.same(choices, records.choices({ box:path("r.jsonl") }, PLACE))
+  end)
+
   it("lose only a torn line, wherever it was cut", function()
     local last = line("b", 1, "b")
     for length = 1, #last - 1 do

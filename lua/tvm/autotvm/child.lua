@@ -8,7 +8,7 @@ local duel = require("tvm.autotvm.duel")
 local errors = require("tvm.runtime.errors")
 local files = require("tvm.runtime.files")
 local ir = require("tvm.ir")
-local json = require("dkjson")
+local json = require("tvm.formats.json")
 local lists = require("tvm.runtime.lists")
 
 local MOST_LOADED = 64

@@ -163,10 +163,10 @@ function Config:define_knob(name, values)
   check_list("define_knob", values, "values")
   local plain = {}
   for position, value in ipairs(values) do
-    local is_short = math.type(value) ~= "float" or tonumber(("%.14g"):format(value)) == value
-    if not (is_short and ({ number = true, string = true, boolean = true })[type(value)]) then
-      errors.raise("define_knob: value %d must be a string, a boolean, or a number of up to 14 "
-        .. "digits, not %s", position, errors.describe(value))
+    local is_finite = type(value) == "number" and value - value == 0
+    if not (is_finite or type(value) == "string" or type(value) == "boolean") then
+      errors.raise("define_knob: value %d must be a string, a boolean or a finite number, not %s",
+        position, errors.describe(value))
     end
     plain[position] = entities.plain(value, position)
   end

@@ -1,5 +1,6 @@
 -- Every trial so far, in a file beside the records, so that a later run goes on from there.
 
+local json = require("tvm.formats.json")
 local lfs = require("lfs")
 local lines = require("tvm.records.lines")
 local records = require("tvm.records")
@@ -51,12 +52,12 @@ function Journal:add(key, entry)
   local line = { version = records.VERSION, workload = key, processor = self.place.processor,
     threads = self.place.threads }
   for name, value in pairs(entry) do line[name] = value end
-  if self.path then lines.append(self.path, { lines.encode(line, KEY_ORDER) }) end
+  if self.path then lines.append(self.path, { json.encode(line, KEY_ORDER) }) end
 end
 
 ---Equal for equal choices.
 ---@param choices tvm.Choices
 ---@return string
-function Journal.name_of(choices) return lines.encode({ choices }, {}) end
+function Journal.name_of(choices) return next(choices) and json.encode(choices) or "" end
 
 return Journal

@@ -5,8 +5,7 @@ local Cache = require("tvm.relay.cache")
 local Workshop = require("tvm.export.workshop")
 local errors = require("tvm.runtime.errors")
 local ir = require("tvm.ir")
-local json = require("dkjson")
-local lines = require("tvm.records.lines")
+local json = require("tvm.formats.json")
 local process = require("tvm.process")
 local recipes = require("tvm.recipes")
 local system = require("tvm.cache.system")
@@ -106,7 +105,7 @@ end
 
 ---@private
 function Judge:file_for(trial, choices)
-  local name = trial.workload.key .. lines.encode({ choices }, {})
+  local name = trial.workload.key .. json.encode(choices)
   return self.made:get(name, function()
     return self:write(trial.codes and trial.codes[choices]
       or workloads.make(trial.workload, choices, self.ring))

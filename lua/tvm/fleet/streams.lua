@@ -3,7 +3,7 @@
 
 local errors = require("tvm.runtime.errors")
 local files = require("tvm.runtime.files")
-local json = require("dkjson")
+local json = require("tvm.formats.json")
 local lists = require("tvm.runtime.lists")
 
 local streams = {

@@ -4,6 +4,7 @@
 local Cache = require("tvm.relay.cache")
 local errors = require("tvm.runtime.errors")
 local files = require("tvm.runtime.files")
+local json = require("tvm.formats.json")
 local lines = require("tvm.records.lines")
 local lists = require("tvm.runtime.lists")
 local sources = require("tvm.records.sources")
@@ -99,7 +100,7 @@ function records.append(path, place, found)
   lines.append(path, lists.map(found, function(own)
     local choices = setmetatable({}, { __jsontype = "object" })
     for name, value in pairs(own.choices) do choices[name] = value end
-    return lines.encode({
+    return json.encode({
       version = records.VERSION,
       workload = own.workload,
       processor = place.processor,

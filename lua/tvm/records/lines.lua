@@ -2,7 +2,7 @@
 
 local errors = require("tvm.runtime.errors")
 local files = require("tvm.runtime.files")
-local json = require("dkjson")
+local json = require("tvm.formats.json")
 local lfs = require("lfs")
 
 local lines = {}
@@ -37,21 +37,6 @@ function lines.read(path)
     if object then objects[#objects + 1], texts[#texts + 1] = object, text end
   end
   return objects, texts
-end
-
----@param object table
----@param order string[] Of its keys, at any depth. Others follow in the order of the alphabet.
----@return string
-function lines.encode(object, order)
-  local keys, others = table.move(order, 1, #order, 1, {}), {}
-  for _, value in pairs(object) do
-    for key in pairs(type(value) == "table" and value or {}) do
-      if type(key) == "string" then others[#others + 1] = key end
-    end
-  end
-  table.sort(others)
-  return json.encode(object, { keyorder = table.move(others, 1, #others, #keys + 1, keys) })
-    --[[@as string]]
 end
 
 local function ends_within_line(file)
