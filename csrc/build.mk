@@ -17,7 +17,7 @@ LLVM_LIBS = -Wl,-rpath,$(shell $(LLVM_CONFIG) --libdir) \
 	$(shell $(LLVM_CONFIG) --ldflags --libs --system-libs)
 
 SOURCES := $(sort $(shell find csrc -name '*.c'))
-RUNTIME_SOURCES := $(filter csrc/runtime/% csrc/lua/%,$(SOURCES))
+RUNTIME_SOURCES := $(filter csrc/runtime/% csrc/device/% csrc/lua/%,$(SOURCES))
 CACHE_SOURCES := $(filter csrc/cache/%,$(SOURCES))
 PROCESS_SOURCES := $(filter csrc/process/%,$(SOURCES))
 SERVER_SOURCES := $(filter csrc/server/%,$(SOURCES))

@@ -8,6 +8,7 @@
 #include "ir/error.h"
 #include "ir/expr.h"
 #include "ir/reflect.h"
+#include "runtime/devices.h"
 
 typedef struct Registered {
     const char *name;
@@ -20,8 +21,24 @@ typedef struct Invocation {
     TvmValue *result;
 } Invocation;
 
+static void refuse_device_tensors(const TvmValue *values, int64_t count) {
+    for (const TvmValue *value = values; value < values + count; value++) {
+        const TvmArray *array = value->as_pointer;
+        const TvmMap *map = value->as_pointer;
+        const DLTensor *tensor = value->type == TVM_TYPE_DLTENSOR ? value->as_pointer : NULL;
+        if (value->type == TVM_TYPE_ARRAY) refuse_device_tensors(array->items, array->count);
+        if (value->type == TVM_TYPE_MAP) refuse_device_tensors(map->values, map->count);
+        if (value->type == TVM_TYPE_TENSOR) tensor = &((const TvmTensor *)value->as_pointer)->dl;
+        if (!tensor || tvm_is_on_host(tensor)) continue;
+        char device[TVM_DEVICE_TEXT_SIZE];
+        tvm_raise("a tensor on %s cannot be read here; pass its :to(\"cpu\")",
+                  tvm_device_text(tensor->device, device));
+    }
+}
+
 static void invoke(void *data) {
     Invocation *invocation = data;
+    refuse_device_tensors(invocation->args.values, invocation->args.count);
     *invocation->result = tvm_value_retain(invocation->function(invocation->args));
 }
 

@@ -71,22 +71,43 @@ static int return_tensor(lua_State *L, const char *caller, TvmTensor *tensor) {
 
 /* ---- New tensors ---- */
 
-/* native.empty(caller, shape, dtype) */
+const DLTensor *tvm_lua_bring_to_host(lua_State *L, int index, const DLTensor *tensor) {
+    if (tvm_is_on_host(tensor)) return tensor;
+    TvmTensor *copy = tvm_tensor_copy_new(tensor, tensor->dtype);
+    tvm_lua_push_new(L, copy);
+    lua_replace(L, index);
+    return &copy->dl;
+}
+
+/* native.empty(caller, shape, dtype, device type?, device number?) */
 static int make_empty(lua_State *L) {
     const char *caller = luaL_checkstring(L, 1);
     int64_t shape[TVM_MAX_RANK];
     int rank = check_axes(L, 2, caller, "shape", shape);
-    return return_tensor(L, caller, tvm_tensor_new(rank, shape, check_dtype(L, 3, caller)));
+    DLDevice device = {(DLDeviceType)luaL_optinteger(L, 4, kDLCPU), (int)luaL_optinteger(L, 5, 0)};
+    DLDataType dtype = check_dtype(L, 3, caller);
+    return return_tensor(L, caller, tvm_tensor_new_on(device, rank, shape, dtype));
+}
+
+/* On the source's device. */
+static int return_copy(lua_State *L, const char *caller, const DLTensor *source, DLDataType dtype) {
+    if (tvm_is_on_host(source)) return return_tensor(L, caller, tvm_tensor_copy_new(source, dtype));
+    TvmTensor *copy = tvm_tensor_new_on(source->device, source->ndim, source->shape, dtype);
+    if (copy && tvm_tensor_convert(&copy->dl, source)) {
+        tvm_object_release(copy);
+        copy = NULL;
+    }
+    return return_tensor(L, caller, copy);
 }
 
 static int copy(lua_State *L) {
     const DLTensor *tensor = &TVM_LUA_SELF(L, "copy")->dl;
-    return return_tensor(L, "copy", tvm_tensor_copy_new(tensor, tensor->dtype));
+    return return_copy(L, "copy", tensor, tensor->dtype);
 }
 
 static int astype(lua_State *L) {
     const DLTensor *tensor = &TVM_LUA_SELF(L, "astype")->dl;
-    return return_tensor(L, "astype", tvm_tensor_copy_new(tensor, check_dtype(L, 2, "astype")));
+    return return_copy(L, "astype", tensor, check_dtype(L, 2, "astype"));
 }
 
 /* ---- Views ---- */
@@ -240,8 +261,16 @@ static int dim(lua_State *L) {
     return 1;
 }
 
+static int get_device(lua_State *L) {
+    char text[TVM_DEVICE_TEXT_SIZE];
+    lua_pushstring(L, tvm_device_text(TVM_LUA_SELF(L, "device")->dl.device, text));
+    return 1;
+}
+
 static int data(lua_State *L) {
-    lua_pushlightuserdata(L, TVM_LUA_SELF(L, "data")->dl.data);
+    const DLTensor *tensor = &TVM_LUA_SELF(L, "data")->dl;
+    if (!tvm_is_on_host(tensor)) TVM_LUA_FAIL(L, "data: the tensor is not on the CPU");
+    lua_pushlightuserdata(L, tensor->data);
     return 1;
 }
 
@@ -263,8 +292,8 @@ void tvm_lua_open_tensors(lua_State *L) {
         {"slice", slice},   {"__close", free_tensor}, {NULL, NULL},
     };
     static const luaL_Reg getters[] = {
-        {"dtype", get_dtype}, {"ndim", get_ndim},       {"shape", get_shape},
-        {"size", get_size},   {"strides", get_strides}, {NULL, NULL},
+        {"dtype", get_dtype},     {"ndim", get_ndim},     {"shape", get_shape}, {"size", get_size},
+        {"strides", get_strides}, {"device", get_device}, {NULL, NULL},
     };
     luaL_setfuncs(L, functions, 0);
     tvm_lua_extend_class(L, "Tensor", methods, getters);

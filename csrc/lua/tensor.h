@@ -15,6 +15,9 @@ _Noreturn void tvm_lua_raise_in(lua_State *L, const char *caller);
 /* Raises unless the value is an integer or a whole float. */
 int64_t tvm_lua_check_whole(lua_State *L, int index, const char *caller, const char *what);
 
+/* The tensor at that place on the stack; if it is on a device, a copy takes its place. */
+const DLTensor *tvm_lua_bring_to_host(lua_State *L, int index, const DLTensor *tensor);
+
 /* A number or a boolean. One that an integer dtype cannot hold exactly is a failure. */
 TvmStatus tvm_lua_to_element(lua_State *L, int index, DLDataType dtype, TvmValue *value);
 TvmValue tvm_lua_check_element(lua_State *L, int index, const char *caller, DLDataType dtype);

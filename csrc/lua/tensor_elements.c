@@ -58,11 +58,27 @@ static char *check_position(lua_State *L, const char *caller, const DLTensor *te
     return (char *)tensor->data + offset * tvm_element_size(tensor->dtype);
 }
 
-static int get(lua_State *L) {
-    const DLTensor *tensor = &TVM_LUA_SELF(L, "get")->dl;
-    const char *address = check_position(L, "get", tensor, lua_gettop(L) - 1);
+/* Between a tensor on a device and a word on the host. */
+static void move_element(lua_State *L, const DLTensor *tensor, void *address, int64_t *word,
+                         bool writes) {
+    DLTensor there = {.data = address, .device = tensor->device, .dtype = tensor->dtype};
+    DLTensor here = {.data = word, .device = {kDLCPU, 0}, .dtype = tensor->dtype};
+    tvm_lua_check(L, writes ? tvm_tensor_copy(&there, &here) : tvm_tensor_copy(&here, &there));
+}
+
+static int return_element(lua_State *L, const DLTensor *tensor, void *address) {
+    int64_t word = 0;
+    if (!tvm_is_on_host(tensor)) {
+        move_element(L, tensor, address, &word, false);
+        address = &word;
+    }
     tvm_lua_push(L, tvm_element_load(tensor->dtype, address));
     return 1;
+}
+
+static int get(lua_State *L) {
+    const DLTensor *tensor = &TVM_LUA_SELF(L, "get")->dl;
+    return return_element(L, tensor, check_position(L, "get", tensor, lua_gettop(L) - 1));
 }
 
 static int set(lua_State *L) {
@@ -72,7 +88,10 @@ static int set(lua_State *L) {
                      tensor->ndim);
     }
     char *address = check_position(L, "set", tensor, tensor->ndim);
-    tvm_element_store(tensor->dtype, address, tvm_lua_check_element(L, -1, "set", tensor->dtype));
+    TvmValue value = tvm_lua_check_element(L, -1, "set", tensor->dtype);
+    int64_t word = 0;
+    tvm_element_store(tensor->dtype, tvm_is_on_host(tensor) ? (void *)address : &word, value);
+    if (!tvm_is_on_host(tensor)) move_element(L, tensor, address, &word, true);
     return 0;
 }
 
@@ -80,8 +99,7 @@ static int item(lua_State *L) {
     const DLTensor *tensor = &TVM_LUA_SELF(L, "item")->dl;
     int64_t count = tvm_tensor_element_count(tensor);
     if (count != 1) TVM_LUA_FAIL(L, "item: the tensor has %" PRId64 " elements, not 1", count);
-    tvm_lua_push(L, tvm_element_load(tensor->dtype, tensor->data));
-    return 1;
+    return return_element(L, tensor, tensor->data);
 }
 
 /* ---- All elements, in order ---- */
@@ -111,7 +129,7 @@ static void fill_rows(lua_State *L, TvmCursor *cursor, int axis) {
 }
 
 static int totable(lua_State *L) {
-    const DLTensor *tensor = &TVM_LUA_SELF(L, "totable")->dl;
+    const DLTensor *tensor = tvm_lua_bring_to_host(L, 1, &TVM_LUA_SELF(L, "totable")->dl);
     lua_settop(L, 2);
     if (!lua_isnil(L, 2) && !lua_istable(L, 2)) {
         TVM_LUA_FAIL(L, "totable: can reuse only a table, not %s", tvm_lua_describe(L, 2));
@@ -124,7 +142,7 @@ static int totable(lua_State *L) {
 
 static int tobytes(lua_State *L) {
     const DLTensor *tensor = &TVM_LUA_SELF(L, "tobytes")->dl;
-    if (!tvm_tensor_is_compact(tensor)) {
+    if (!tvm_tensor_is_compact(tensor) || !tvm_is_on_host(tensor)) {
         TvmTensor *compact = tvm_tensor_copy_new(tensor, tensor->dtype);
         tvm_lua_push_new(L, compact);
         tensor = &compact->dl;

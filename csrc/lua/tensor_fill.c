@@ -101,13 +101,9 @@ static const char *caller_or(lua_State *L, const char *method) {
     return lua_type(L, 3) == LUA_TSTRING ? lua_tostring(L, 3) : method;
 }
 
-static int copyfrom(lua_State *L) {
-    const DLTensor *tensor = &TVM_LUA_SELF(L, "copyfrom")->dl;
-    const char *caller = caller_or(L, "copyfrom");
-    const TvmTensor *source = tvm_lua_to_object(L, 2, TVM_TYPE_TENSOR);
-    if (source) {
-        if (tvm_tensor_copy(tensor, &source->dl) != TVM_OK) tvm_lua_raise_in(L, caller);
-    } else if (lua_istable(L, 2)) {
+/* From argument 2, into a tensor on the host. */
+static void copy_from_value(lua_State *L, const char *caller, const DLTensor *tensor) {
+    if (lua_istable(L, 2)) {
         lua_pushvalue(L, 2);
         copy_from_table(L, caller, tensor);
     } else if (lua_type(L, 2) == LUA_TSTRING) {
@@ -119,6 +115,21 @@ static int copyfrom(lua_State *L) {
         TVM_LUA_FAIL(L, "%s: expected a table, a string of bytes or a tensor, not %s", caller,
                      tvm_lua_describe(L, 2));
     }
+}
+
+static int copyfrom(lua_State *L) {
+    const DLTensor *tensor = &TVM_LUA_SELF(L, "copyfrom")->dl;
+    const char *caller = caller_or(L, "copyfrom");
+    lua_settop(L, 3);
+    TvmTensor *source = tvm_lua_to_object(L, 2, TVM_TYPE_TENSOR);
+    if (!source && tvm_is_on_host(tensor)) {
+        copy_from_value(L, caller, tensor);
+    } else if (!source) {
+        source = tvm_tensor_new(tensor->ndim, tensor->shape, tensor->dtype);
+        tvm_lua_push_new(L, source);
+        copy_from_value(L, caller, &source->dl);
+    }
+    if (source && tvm_tensor_copy(tensor, &source->dl) != TVM_OK) tvm_lua_raise_in(L, caller);
     lua_settop(L, 1);
     return 1;
 }
@@ -126,12 +137,9 @@ static int copyfrom(lua_State *L) {
 static int fill(lua_State *L) {
     const DLTensor *tensor = &TVM_LUA_SELF(L, "fill")->dl;
     TvmValue value = tvm_lua_check_element(L, 2, caller_or(L, "fill"), tensor->dtype);
-    int64_t element, no_strides[TVM_MAX_RANK] = {0};
+    int64_t element;
     tvm_element_store(tensor->dtype, &element, value);
-    DLTensor repeated = *tensor;
-    repeated.data = &element;
-    repeated.strides = no_strides;
-    tvm_lua_check(L, tvm_tensor_copy(tensor, &repeated));
+    tvm_lua_check(L, tvm_tensor_fill(tensor, &element));
     lua_settop(L, 1);
     return 1;
 }

@@ -98,7 +98,8 @@ static int tensor_to_string(lua_State *L) {
         lua_pushliteral(L, "freed tensor");
         return 1;
     }
-    const DLTensor *tensor = &self->dl;
+    DLDevice home = self->dl.device;
+    const DLTensor *tensor = tvm_lua_bring_to_host(L, 1, &self->dl);
     int64_t count = tvm_tensor_element_count(tensor);
     Printer printer = {.tensor = tensor, .abridges = count > SHOWN_WHOLE};
     char name[TVM_DTYPE_NAME_SIZE], shape[TVM_SHAPE_TEXT_SIZE];
@@ -106,6 +107,10 @@ static int tensor_to_string(lua_State *L) {
     lua_pushfstring(L, "tensor %s %s", tvm_dtype_name(tensor->dtype, name),
                     tvm_shape_text(tensor->ndim, tensor->shape, shape));
     luaL_addvalue(&printer.text);
+    if (home.device_type != kDLCPU) {
+        luaL_addstring(&printer.text, " on ");
+        luaL_addstring(&printer.text, tvm_device_text(home, shape));
+    }
     if (count > 0) {
         luaL_addstring(&printer.text, tensor->ndim > 1 ? "\n" : " ");
         print_rows(&printer, tensor->data, 0);

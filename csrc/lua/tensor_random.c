@@ -52,6 +52,7 @@ static void fill_integers(lua_State *L, const DLTensor *tensor, uint64_t state) 
 /* native.randomize(tensor, seed, low, high): from low up to, not including, high. */
 static int randomize(lua_State *L) {
     const DLTensor *tensor = &TVM_LUA_SELF(L, "nd.random")->dl;
+    luaL_argcheck(L, tvm_is_on_host(tensor), 1, "not on the CPU");
     uint64_t seed = (uint64_t)tvm_lua_check_whole(L, SEED, "nd.random", "the seed");
     if (tvm_element_is_float(tensor->dtype)) {
         fill_floats(L, tensor, seed);

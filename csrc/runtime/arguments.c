@@ -63,6 +63,17 @@ static void bind(TvmInstance *instance, TvmSlot slot, int64_t value, bool is_pla
     instance->values[slot] = value;
 }
 
+static TvmStatus check_device(const TvmInstance *instance, int32_t index, const DLTensor *tensor) {
+    int32_t api = instance->program->device.api;
+    if (tvm_is_on_host(tensor) || (int32_t)tensor->device.device_type == api || instance->is_in_vm)
+        return TVM_OK;
+    char device[TVM_DEVICE_TEXT_SIZE];
+    const char *kind = tvm_device_kind(api ? api : kDLCPU);
+    return tvm_fail_param(instance->program, index,
+                          "is on %s, but the code is for %s; pass its :to(\"%s\")",
+                          tvm_device_text(tensor->device, device), kind, kind);
+}
+
 static TvmStatus check_kind(TvmInstance *instance, int32_t index, TvmValue arg) {
     const TvmProgram *program = instance->program;
     const TvmParam *param = &program->params[index];
@@ -85,7 +96,7 @@ static TvmStatus check_kind(TvmInstance *instance, int32_t index, TvmValue arg) 
     if (tensor->ndim != param->layout.rank) {
         return tvm_fail_shape(program, instance->values, index, tensor, -1);
     }
-    return TVM_OK;
+    return check_device(instance, index, tensor);
 }
 
 static TvmStatus bind_dimension(TvmInstance *instance, TvmSlot slot, const TvmValue *args,
@@ -177,6 +188,7 @@ static TvmStatus remember_layouts(TvmInstance *instance, const TvmValue *args, i
             *accepted++ = tensor->strides[axis];
         }
         instance->addresses[index] = tensor->data;
+        instance->homes[index] = tensor->device;
         instance->serials[index] = serial_of(args[index]);
     }
     instance->accepted_count = count;
@@ -225,6 +237,7 @@ static bool accept_as_before(TvmInstance *instance, const TvmValue *args, int32_
         const DLTensor *tensor = tvm_tensor_of(args[index]);
         if (tensor->ndim != param->layout.rank) return false;
         if (!tvm_dtype_equal(tensor->dtype, param->layout.dtype)) return false;
+        if (!tvm_device_equal(tensor->device, instance->homes[index])) return false;
         for (int axis = 0; axis < tensor->ndim; axis++, accepted += 2) {
             if (tensor->shape[axis] != accepted[0]) return false;
             if (tensor->strides[axis] != accepted[1]) return false;

@@ -24,6 +24,7 @@ int32_t tvm_executable_type(void) {
 static void delete_executable(void *self, int flags) {
     (void)flags;
     TvmExecutable *executable = self;
+    tvm_object_release(executable->resident);
     while (executable->storage) {
         TvmStorage *storage = executable->storage;
         executable->storage = storage->next;

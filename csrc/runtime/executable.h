@@ -163,6 +163,7 @@ typedef struct TvmExecutable {
     TvmObject *source;    /* what the compiler needs to print the kernels */
     const char *obstacle; /* why this machine cannot run it, if so; then it has no entries */
     struct TvmStorage *storage;
+    TvmObject *resident; /* its kernels and weights on each device that has run it */
 } TvmExecutable;
 
 TVM_API int32_t tvm_executable_type(void);

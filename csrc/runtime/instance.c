@@ -29,6 +29,7 @@ int64_t tvm_instance_get_arena_bytes(const TvmInstance *instance) {
 static void delete_instance(void *self, int flags) {
     (void)flags;
     TvmInstance *instance = self;
+    tvm_object_release(instance->device_run);
     tvm_free(instance->tables);
     tvm_free(instance->own_arena.memory);
     tvm_free(instance->thread_memory);
@@ -74,6 +75,7 @@ static size_t carve_tables(TvmInstance *instance) {
     int32_t buffers = program->param_count + program->weight_count + program->tensor_count;
     instance->values = carve(&carver, program->value_count, sizeof(int64_t));
     instance->addresses = carve(&carver, buffers, sizeof(void *));
+    instance->homes = carve(&carver, program->param_count, sizeof(DLDevice));
     instance->accepted = carve(&carver, 2 * axes, sizeof(int64_t));
     instance->serials = carve(&carver, program->param_count, sizeof(uint64_t));
     instance->spans = carve(&carver, program->param_count, sizeof(TvmSpan));

@@ -4,8 +4,8 @@
  * It runs one call at a time, and refuses another meanwhile. While shapes repeat, a call allocates
  * nothing. A failed call leaves the instance ready for the next.
  *
- * Arguments are one for each param, in order: tensors (TVM_TYPE_TENSOR, which are always on the CPU
- * and aligned to their elements), and numbers or booleans for scalars. */
+ * Arguments are one for each param, in order: tensors (TVM_TYPE_TENSOR, which are always aligned to
+ * their elements), and numbers or booleans for scalars. */
 #ifndef TVM_RUNTIME_INSTANCE_H
 #define TVM_RUNTIME_INSTANCE_H
 

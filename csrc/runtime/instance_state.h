@@ -29,7 +29,10 @@ struct TvmInstance {
     atomic_bool is_running;
     char *tables; /* one block for all the arrays here that never grow */
     int64_t *values;
-    void **addresses; /* of every buffer */
+    void **addresses;      /* of every buffer */
+    DLDevice *homes;       /* where each param's address is; all zeros is the CPU too */
+    bool is_in_vm;         /* which brings a caller's tensors from any device to its registers */
+    TvmObject *device_run; /* what csrc/device/ keeps between calls */
 
     uint64_t own_generator;
     uint64_t *generator; /* of random keys; the tables of one model all use the same */
@@ -117,6 +120,11 @@ TvmStatus tvm_plan_place(TvmInstance *instance);
 TvmStatus tvm_steps_run(TvmInstance *instance, double *seconds);
 /* The same from where it last paused. It does some work, however late it is. */
 TvmStatus tvm_steps_resume(TvmInstance *instance, TvmPace *pace);
+/* For a run on a device: one step on the CPU, whether a step is left out, and a failed check. */
+TvmStatus tvm_steps_run_one(TvmInstance *instance, const TvmStep *step);
+bool tvm_steps_is_skipped(const TvmInstance *instance, const TvmStep *step);
+TvmStatus tvm_steps_fail(const TvmProgram *program, const TvmStep *step, int32_t status,
+                         const TvmKernelContext *details);
 /* Allocates what the planned steps need on one thread. Fails if one could allocate or lock. */
 TvmStatus tvm_steps_seal(TvmInstance *instance);
 

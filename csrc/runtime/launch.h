@@ -35,25 +35,12 @@
 #ifndef TVM_RUNTIME_LAUNCH_H
 #define TVM_RUNTIME_LAUNCH_H
 
-#include <stdint.h>
+#include "tvm/device.h"
 
 enum { TVM_LAUNCH_ALIGNMENT = 16 };
 
 /* The numbers are DLPack's device types. */
 enum { TVM_API_NONE = 0, TVM_API_CUDA = 2, TVM_API_OPENCL = 4, TVM_API_VULKAN = 7 };
-
-/* What code may need of a device. The runtime turns on each that the device has, and refuses a
- * program that needs another. A small type counts both as an element and in arithmetic. */
-enum {
-    TVM_FEATURE_FLOAT16 = 1 << 0,
-    TVM_FEATURE_FLOAT64 = 1 << 1,
-    TVM_FEATURE_INT8 = 1 << 2,
-    TVM_FEATURE_INT16 = 1 << 3,
-    TVM_FEATURE_INT64 = 1 << 4,
-    TVM_FEATURE_INT64_ATOMICS = 1 << 5,
-    TVM_FEATURE_SHUFFLE = 1 << 6,
-    TVM_FEATURE_LIMIT = 1 << 7
-};
 
 /* Six 32-bit words, which start as zeros; each step has its own. A thread whose check fails tries
  * an atomic compare-and-swap of `check` from 0, and fills in the rest if it wins. It then leaves
@@ -93,7 +80,7 @@ typedef struct TvmDeviceKernel {
 /* All zeros in a program for the CPU alone. */
 typedef struct TvmDeviceCode {
     int32_t api;
-    int32_t features;
+    int32_t features;  /* TVM_FEATURE_ bits */
     int32_t warp_size; /* that the code assumes; 0 if it assumes none */
     int32_t image_count, kernel_count;
     const TvmDeviceImage *images;

@@ -96,6 +96,10 @@ void tvm_free(void *memory) {
     header->allocator->free(header->allocator->user, allocation);
 }
 
+void tvm_memory_count(int64_t bytes) {
+    atomic_fetch_add_explicit(&bytes_in_use, (size_t)bytes, memory_order_relaxed);
+}
+
 size_t tvm_memory_in_use(void) {
     return atomic_load_explicit(&bytes_in_use, memory_order_relaxed);
 }

@@ -18,4 +18,7 @@ size_t tvm_memory_round_up(size_t size);
 /* The bytes of all live aligned blocks, which a host's collector cannot see for itself. */
 TVM_API size_t tvm_memory_in_use(void);
 
+/* Adds memory on a device to that count, or takes it off. */
+void tvm_memory_count(int64_t bytes);
+
 #endif

@@ -98,21 +98,20 @@ static TvmStatus reserve_contexts(TvmInstance *instance, int threads) {
 
 /* ---- Steps ---- */
 
-static TvmStatus fail_step(const TvmInstance *instance, const TvmStep *step, int32_t status) {
-    const Context *context = context_of(instance, 0);
+TvmStatus tvm_steps_fail(const TvmProgram *program, const TvmStep *step, int32_t status,
+                         const TvmKernelContext *details) {
     if (status == TVM_KERNEL_CALL_FAILED) return TVM_FAILED;
-    if (status == TVM_KERNEL_ASSERT_FAILED) return tvm_fail("%s", context->kernel.bad_label);
+    if (status == TVM_KERNEL_ASSERT_FAILED) return tvm_fail("%s", details->bad_label);
     if (status == TVM_KERNEL_ASSERT_BAD_INDEX) {
-        int64_t index = context->kernel.bad_index;
-        int64_t extent = context->kernel.bad_extent;
+        int64_t index = details->bad_index;
+        int64_t extent = details->bad_extent;
         return tvm_fail("%s: index %" PRId64 " is out of range for an axis of extent %" PRId64 "%s",
-                        context->kernel.bad_label, index, extent,
+                        details->bad_label, index, extent,
                         index == extent ? " (positions count from 0)" : "");
     }
-    const char *label = context->kernel.bad_label ? context->kernel.bad_label : "an axis";
+    const char *label = details->bad_label ? details->bad_label : "an axis";
     return tvm_fail("%s: index %" PRId64 " is out of range for %s of extent %" PRId64 ", in '%s'",
-                    instance->program->name, context->kernel.bad_index, label,
-                    context->kernel.bad_extent, step->name);
+                    program->name, details->bad_index, label, details->bad_extent, step->name);
 }
 
 /* A small step after a shared one finds its input in those threads' caches. Fetching that to one
@@ -141,7 +140,8 @@ static inline TvmStatus run_part(TvmInstance *instance, const TvmStep *step, int
     TvmKernelEntry entry = instance->program->kernels[step->kernel];
     int32_t status = threads == 1 ? entry(&context->kernel, buffers, scalars, begin, end)
                                   : run_parallel(&context->kernel, entry, buffers, scalars, end);
-    return status == TVM_KERNEL_OK ? TVM_OK : fail_step(instance, step, status);
+    if (status == TVM_KERNEL_OK) return TVM_OK;
+    return tvm_steps_fail(instance->program, step, status, &context->kernel);
 }
 
 /* Whether the step would copy an input onto itself. */
@@ -245,7 +245,25 @@ static TvmStatus run_each(TvmInstance *instance, int threads, double *seconds) {
     return TVM_OK;
 }
 
+TvmStatus tvm_steps_run_one(TvmInstance *instance, const TvmStep *step) {
+    if (step->callee) return run_packed(instance, step);
+    int threads = prepare_threads(instance, false);
+    return threads ? run_kernel(instance, step, threads) : TVM_FAILED;
+}
+
+bool tvm_steps_is_skipped(const TvmInstance *instance, const TvmStep *step) {
+    return is_skipped(instance, step);
+}
+
+static TvmStatus run_on_device(TvmInstance *instance, TvmPace *pace, double *seconds) {
+    const TvmDeviceHooks *devices = tvm_devices();
+    if (devices) return devices->run(instance, pace, seconds);
+    return tvm_fail("%s: it has code for a GPU, but %s", instance->program->name,
+                    tvm_error_message());
+}
+
 __attribute__((noinline)) static TvmStatus run_all(TvmInstance *instance, double *seconds) {
+    if (instance->program->device.api) return run_on_device(instance, NULL, seconds);
     int threads = prepare_threads(instance, false);
     if (!threads) return TVM_FAILED;
     if (threads == 1) return run_each(instance, threads, seconds);
@@ -261,7 +279,8 @@ __attribute__((noinline)) static TvmStatus run_all(TvmInstance *instance, double
 TvmStatus tvm_steps_run(TvmInstance *instance, double *seconds) {
     const TvmStep *step = instance->program->steps;
     bool is_plain = instance->program->step_count == 1 && instance->useful_threads == 1 &&
-                    !seconds && !step->callee && instance->values[step->tasks] > 0;
+                    !seconds && !step->callee && instance->values[step->tasks] > 0 &&
+                    !instance->program->device.api;
     if (is_plain && stride_of_contexts(instance) <= instance->thread_stride) {
         return run_kernel(instance, step, 1);
     }
@@ -295,6 +314,7 @@ static TvmStatus run_next(TvmInstance *instance, const TvmPace *pace, int thread
 }
 
 TvmStatus tvm_steps_resume(TvmInstance *instance, TvmPace *pace) {
+    if (instance->program->device.api) return run_on_device(instance, pace, NULL);
     int threads = prepare_threads(instance, pace->is_sliced);
     if (!threads) return TVM_FAILED;
     int32_t count = instance->program->step_count;
@@ -311,6 +331,7 @@ TvmStatus tvm_steps_resume(TvmInstance *instance, TvmPace *pace) {
 
 TvmStatus tvm_steps_seal(TvmInstance *instance) {
     const TvmProgram *program = instance->program;
+    if (program->device.api) return tvm_fail("it runs on a GPU, whose driver may allocate or lock");
     for (int32_t i = 0; i < program->step_count; i++) {
         const TvmStep *step = &program->steps[i];
         if (!step->callee || strcmp(step->callee, TVM_RANDOM_KEY) == 0) continue;

@@ -10,7 +10,7 @@
 /* So few elements share the tensor's own allocation. */
 enum { SMALL_BYTES = 256 };
 
-/* Other elements are kept alive by at most one of `storage`, `owner` and `producer`. */
+/* Other elements are kept alive by `storage`, or else by `owner` and `producer`. */
 typedef struct Tensor {
     TvmNumberedTensor numbered;
     void *storage;
@@ -110,12 +110,19 @@ static TvmStatus check_strides(const DLTensor *tensor) {
     return TVM_OK;
 }
 
+static TvmStatus check_device(const DLTensor *tensor) {
+    if (tvm_device_kind((int32_t)tensor->device.device_type)) {
+        return tvm_devices() ? TVM_OK : TVM_FAILED;
+    }
+    return tvm_fail("the tensor is on device type %d, which is not supported",
+                    (int)tensor->device.device_type);
+}
+
 TvmStatus tvm_tensor_check(const DLTensor *tensor) {
     if (tvm_tensor_check_shape(tensor) != TVM_OK || check_strides(tensor) != TVM_OK)
         return TVM_FAILED;
-    if (tensor->device.device_type != kDLCPU) {
-        return tvm_fail("the tensor is on device type %d, and only the CPU is supported",
-                        (int)tensor->device.device_type);
+    if (!tvm_is_on_host(tensor) && (check_device(tensor) || tvm_devices()->check(tensor))) {
+        return TVM_FAILED;
     }
     if (!tensor->data && tvm_tensor_element_count(tensor) > 0) {
         return tvm_fail("the tensor's data is a null pointer");
@@ -189,6 +196,22 @@ TvmTensor *tvm_tensor_new(int32_t rank, const int64_t *shape, DLDataType dtype) 
     return &tensor->numbered.header;
 }
 
+/* Takes over the caller's reference to the owner, which is NULL after a failure. */
+static TvmTensor *view_with_new_owner(const DLTensor *description, TvmObject *owner) {
+    TvmTensor *tensor = owner ? tvm_tensor_view_new(description, owner) : NULL;
+    tvm_object_release(owner);
+    return tensor;
+}
+
+TvmTensor *tvm_tensor_new_on(DLDevice device, int32_t rank, const int64_t *shape,
+                             DLDataType dtype) {
+    if (device.device_type == kDLCPU) return tvm_tensor_new(rank, shape, dtype);
+    DLTensor wanted = {.device = device, .ndim = rank, .dtype = dtype, .shape = (int64_t *)shape};
+    if (tvm_tensor_check_shape(&wanted) || check_device(&wanted)) return NULL;
+    int64_t bytes = tvm_tensor_element_count(&wanted) * tvm_element_size(dtype);
+    return view_with_new_owner(&wanted, tvm_devices()->allocate(&wanted, bytes));
+}
+
 bool tvm_tensor_set_shape(TvmTensor *tensor, const int64_t *shape) {
     if (tensor->object.deleter != delete_tensor) return false;
     Tensor *own = (Tensor *)tensor;
@@ -206,8 +229,9 @@ bool tvm_tensor_set_shape(TvmTensor *tensor, const int64_t *shape) {
 
 /* A view of a view holds the first owner, so that repeated slicing builds no chain. */
 static const TvmObject *first_owner(const TvmObject *owner) {
-    bool is_view = owner && owner->deleter == delete_tensor && ((const Tensor *)owner)->owner;
-    return is_view ? ((const Tensor *)owner)->owner : owner;
+    if (!owner || owner->deleter != delete_tensor) return owner;
+    const Tensor *tensor = (const Tensor *)owner;
+    return tensor->owner && !tensor->producer ? tensor->owner : owner;
 }
 
 TvmTensor *tvm_tensor_view_new(const DLTensor *description, const void *owner) {
@@ -233,7 +257,7 @@ bool tvm_tensor_is_pointer(const TvmTensor *tensor) {
 static bool describes_the_same(const DLTensor *own, const DLTensor *given) {
     if ((uintptr_t)own->data != (uintptr_t)given->data + given->byte_offset ||
         own->ndim != given->ndim || !tvm_dtype_equal(own->dtype, given->dtype) ||
-        given->device.device_type != kDLCPU || !own->data) {
+        !tvm_is_on_host(given) || !tvm_is_on_host(own) || !own->data) {
         return false;
     }
     for (int axis = 0; axis < own->ndim; axis++) {
@@ -254,8 +278,16 @@ TvmStatus tvm_tensor_point(TvmTensor *pointer, const DLTensor *description) {
     return TVM_OK;
 }
 
+static TvmTensor *view_of_foreign(DLTensor given) {
+    if (tvm_is_on_host(&given)) return tvm_tensor_view_new(&given, NULL);
+    if (tvm_tensor_check_shape(&given) || check_strides(&given) || check_device(&given)) {
+        return NULL;
+    }
+    return view_with_new_owner(&given, tvm_devices()->adopt(&given));
+}
+
 TvmTensor *tvm_tensor_from_dlpack(DLManagedTensor *managed) {
-    TvmTensor *tensor = tvm_tensor_view_new(&managed->dl_tensor, NULL);
+    TvmTensor *tensor = view_of_foreign(managed->dl_tensor);
     /* With no deleter, nothing says that `managed` itself lasts. */
     if (tensor && managed->deleter) ((Tensor *)tensor)->producer = managed;
     return tensor;
@@ -270,6 +302,7 @@ DLManagedTensor *tvm_tensor_to_dlpack(TvmTensor *tensor) {
     DLManagedTensor *managed = tvm_memory_allocate(1, sizeof(DLManagedTensor));
     if (!managed) return NULL;
     managed->dl_tensor = tensor->dl;
+    if (!tvm_is_on_host(&tensor->dl)) tvm_devices()->expose(&managed->dl_tensor);
     managed->manager_ctx = tvm_object_retain(tensor);
     managed->deleter = delete_managed;
     return managed;

@@ -2,6 +2,7 @@
 #ifndef TVM_RUNTIME_TENSOR_H
 #define TVM_RUNTIME_TENSOR_H
 
+#include "runtime/devices.h"
 #include "runtime/dtype.h"
 
 enum { TVM_SHAPE_TEXT_SIZE = TVM_MAX_RANK * 22 + 4 };
@@ -41,7 +42,10 @@ TvmSpan tvm_tensor_span(const DLTensor *tensor);
 
 /* As tvm_tensor_copy, but the dtypes may differ. */
 TvmStatus tvm_tensor_convert(const DLTensor *destination, const DLTensor *source);
-/* A compact copy, with its elements converted to `dtype`. */
+/* A compact copy on the host, with its elements converted to `dtype`. */
 TvmTensor *tvm_tensor_copy_new(const DLTensor *source, DLDataType dtype);
+
+/* Sets every element to the one at that address on the host. */
+TvmStatus tvm_tensor_fill(const DLTensor *tensor, const void *element);
 
 #endif

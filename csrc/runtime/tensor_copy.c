@@ -103,7 +103,13 @@ static void copy_disjoint(const DLTensor *destination, const DLTensor *source) {
 TvmTensor *tvm_tensor_copy_new(const DLTensor *source, DLDataType dtype) {
     if (tvm_tensor_check(source) != TVM_OK) return NULL;
     TvmTensor *copy = tvm_tensor_new(source->ndim, source->shape, dtype);
-    if (copy) copy_disjoint(&copy->dl, source);
+    if (!copy) return NULL;
+    if (tvm_is_on_host(source)) {
+        copy_disjoint(&copy->dl, source);
+    } else if (tvm_devices()->convert(&copy->dl, source)) {
+        tvm_object_release(copy);
+        return NULL;
+    }
     return copy;
 }
 
@@ -124,6 +130,9 @@ TvmStatus tvm_tensor_convert(const DLTensor *destination, const DLTensor *source
         check_same_shape(destination, source) != TVM_OK) {
         return TVM_FAILED;
     }
+    if (!tvm_is_on_host(destination) || !tvm_is_on_host(source)) {
+        return tvm_devices()->convert(destination, source);
+    }
     TvmSpan written = tvm_tensor_span(destination), read = tvm_tensor_span(source);
     if (written.end <= read.begin || read.end <= written.begin) {
         copy_disjoint(destination, source);
@@ -134,6 +143,17 @@ TvmStatus tvm_tensor_convert(const DLTensor *destination, const DLTensor *source
     copy_disjoint(destination, &snapshot->dl);
     tvm_object_release(snapshot);
     return TVM_OK;
+}
+
+TvmStatus tvm_tensor_fill(const DLTensor *tensor, const void *element) {
+    int64_t no_strides[TVM_MAX_RANK] = {0};
+    DLTensor repeated = {.data = (void *)element,
+                         .device = {kDLCPU, 0},
+                         .ndim = tensor->ndim,
+                         .dtype = tensor->dtype,
+                         .shape = tensor->shape,
+                         .strides = no_strides};
+    return tvm_tensor_convert(tensor, &repeated);
 }
 
 TvmStatus tvm_tensor_copy(const DLTensor *destination, const DLTensor *source) {

@@ -228,6 +228,9 @@ typedef struct TvmTensor {
 
 /* Compact, aligned to TVM_ALIGNMENT, and not initialised. */
 TVM_API TvmTensor *tvm_tensor_new(int32_t rank, const int64_t *shape, DLDataType dtype);
+/* The same on a device (tvm/device.h), or the CPU. The number -1 stands for the default one. */
+TVM_API TvmTensor *tvm_tensor_new_on(DLDevice device, int32_t rank, const int64_t *shape,
+                                     DLDataType dtype);
 /* A view of memory that `owner` (retained; may be NULL) keeps alive. Copies shape and strides. */
 TVM_API TvmTensor *tvm_tensor_view_new(const DLTensor *description, const void *owner);
 /* Shares the producer's data, and calls its deleter when the last reference goes.
@@ -237,7 +240,7 @@ TVM_API TvmTensor *tvm_tensor_from_dlpack(DLManagedTensor *managed);
 TVM_API DLManagedTensor *tvm_tensor_to_dlpack(TvmTensor *tensor);
 TVM_API int64_t tvm_tensor_element_count(const DLTensor *tensor);
 TVM_API bool tvm_tensor_is_compact(const DLTensor *tensor);
-/* Either may be strided, and they may overlap.
+/* Either may be strided or on a device, and they may overlap.
  * If shape or dtype differ, fails and leaves `destination` unchanged. */
 TVM_API TvmStatus tvm_tensor_copy(const DLTensor *destination, const DLTensor *source);
 

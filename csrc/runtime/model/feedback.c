@@ -30,6 +30,7 @@ static TvmStatus fill_with_zeros(const TvmModel *model, const TvmFeedback *feedb
         shape[axis] = first_extent(model, layout->shape[axis], grows ? 0 : 1);
     }
     if (tvm_item_prepare(item, layout->dtype, layout->rank, shape)) return TVM_FAILED;
+    if (item->block) return tvm_tensor_fill(tvm_item_tensor(item), &(int64_t){0});
     memset(item->storage, 0, (size_t)item->bytes);
     return TVM_OK;
 }

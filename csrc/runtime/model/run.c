@@ -130,19 +130,29 @@ TvmStatus tvm_model_call(TvmModel *model, TvmValue *args, double *seconds, TvmVm
     return tvm_model_leave(model, status);
 }
 
+/* A table's outputs go where the caller keeps its inputs. */
+static DLDevice device_for_outputs(const TvmModel *model, const TvmValue *args, bool has_inputs) {
+    for (int32_t i = 0; has_inputs && !model->vm && i < model->face.input_count; i++) {
+        if (args[i].type != TVM_TYPE_TENSOR || tvm_is_on_host(tvm_tensor_of(args[i]))) continue;
+        return tvm_tensor_of(args[i])->device;
+    }
+    return (DLDevice){kDLCPU, 0};
+}
+
 static TvmStatus allocate_outputs(TvmModel *model, TvmValue *args, bool has_inputs) {
     const TvmInstance *instance = model->instance;
     if (has_inputs ? tvm_model_accept_inputs(model, args)
                    : tvm_arguments_accept(model->instance, NULL, 0)) {
         return TVM_FAILED;
     }
+    DLDevice device = device_for_outputs(model, args, has_inputs);
     for (int32_t i = model->face.input_count; i < argument_count(model); i++) {
         const TvmLayout *layout = tvm_model_layout(model, model->face.ports[i]);
         if (!layout) continue;
         int64_t shape[TVM_MAX_RANK];
         tvm_read_slots(instance, layout->shape, layout->rank, shape);
         tvm_value_release(args[i]);
-        args[i] = tvm_value_object(tvm_tensor_new(layout->rank, shape, layout->dtype));
+        args[i] = tvm_value_object(tvm_tensor_new_on(device, layout->rank, shape, layout->dtype));
         if (args[i].as_object) continue;
         return tvm_fail_sizes(instance->program, instance->values, "cannot make output '%s': %s",
                               tvm_model_port_name(&model->face, model->face.ports[i]),

@@ -70,34 +70,44 @@ static void put_elements(char *buffer, size_t *used, DLTensor tensor) {
     }
 }
 
-static size_t write_state(const TvmModel *model, char *buffer) {
-    size_t used = sizeof(Header);
+static TvmStatus put_tensor(char *buffer, size_t *used, const DLTensor *tensor) {
+    TvmTensor *copy = NULL;
+    if (buffer && !tvm_is_on_host(tensor)) {
+        copy = tvm_tensor_copy_new(tensor, tensor->dtype);
+        if (!copy) return TVM_FAILED;
+    }
+    put_elements(buffer, used, copy ? copy->dl : *tensor);
+    tvm_object_release(copy);
+    return TVM_OK;
+}
+
+static TvmStatus write_state(const TvmModel *model, char *buffer, size_t *used) {
+    *used = sizeof(Header);
     for (int32_t i = 0; i < model->usage->feedback_count; i++) {
         const TvmItem *item = model->kept[i].value;
         uint64_t has_value = model->kept[i].has_value;
-        put(buffer, &used, &has_value, sizeof has_value);
+        put(buffer, used, &has_value, sizeof has_value);
         if (!has_value) continue;
-        put(buffer, &used, item->shape, tvm_item_tensor(item)->ndim * sizeof(int64_t));
-        put_elements(buffer, &used, *tvm_item_tensor(item));
+        put(buffer, used, item->shape, tvm_item_tensor(item)->ndim * sizeof(int64_t));
+        if (put_tensor(buffer, used, tvm_item_tensor(item))) return TVM_FAILED;
     }
-    if (!buffer) return used;
+    if (!buffer) return TVM_OK;
     Header header = {{0}, VERSION, 0, identity_of(model), tvm_model_get_seed(model)};
     memcpy(header.magic, MAGIC, sizeof MAGIC);
     memcpy(buffer, &header, sizeof header);
-    header.checksum = checksum_of(buffer, used);
+    header.checksum = checksum_of(buffer, *used);
     memcpy(buffer, &header, sizeof header);
-    return used;
+    return TVM_OK;
 }
 
 TvmStatus tvm_model_get_state(TvmModel *model, void *buffer, size_t capacity, size_t *size) {
     if (tvm_model_enter(model)) return TVM_FAILED;
-    TvmStatus status = TVM_OK;
-    *size = write_state(model, NULL);
+    TvmStatus status = write_state(model, NULL, size);
     if (buffer && *size > capacity) {
         status = tvm_fail("%s: its state takes %zu bytes, and the buffer has %zu",
                           model->face.program->name, *size, capacity);
     } else if (buffer) {
-        write_state(model, buffer);
+        status = write_state(model, buffer, size);
     }
     return tvm_model_leave(model, status);
 }
@@ -130,7 +140,17 @@ static TvmStatus read_header(const TvmModel *model, Reader *reader, Header *head
     return header->identity == identity_of(model) ? TVM_OK : tvm_fail("it is another model's");
 }
 
-/* Reads one feedback's record. Without `is_taken` it only checks it and makes room for it. */
+/* As bytes, since the elements may lie at any address. */
+static TvmStatus fill_item(TvmItem *item, const DLTensor *layout, const char *elements) {
+    if (tvm_item_lay_out(item, layout)) return TVM_FAILED;
+    DLTensor from = {(void *)elements, {kDLCPU, 0}, 1, {kDLUInt, 8, 1}, &item->bytes, NULL, 0};
+    DLTensor to = from;
+    to.data = item->storage;
+    to.device = tvm_item_tensor(item)->device;
+    return tvm_tensor_copy(&to, &from);
+}
+
+/* Reads one feedback's record into its `next`; or, with `is_taken`, makes that the state. */
 static TvmStatus read_record(TvmModel *model, int32_t index, Reader *reader, bool is_taken) {
     int32_t port = model->usage->feedbacks[index].input;
     const TvmLayout *layout = tvm_model_layout(model, port);
@@ -147,8 +167,9 @@ static TvmStatus read_record(TvmModel *model, int32_t index, Reader *reader, boo
         return TVM_FAILED;
     }
     size_t size = (size_t)(tvm_tensor_element_count(&tensor) * tvm_element_size(tensor.dtype));
-    if (take(reader, is_taken ? kept->value->storage : NULL, size)) return TVM_FAILED;
-    return is_taken ? TVM_OK : tvm_item_lay_out(kept->next, &tensor);
+    const char *elements = reader->next;
+    if (take(reader, NULL, size)) return TVM_FAILED;
+    return is_taken ? TVM_OK : fill_item(kept->next, &tensor, elements);
 }
 
 static TvmStatus read_state(TvmModel *model, Reader reader) {

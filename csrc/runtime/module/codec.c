@@ -172,6 +172,16 @@ void tvm_code_text(TvmCodec *codec, const char *const *field) {
     tvm_codec_expect(codec, *field != NULL);
 }
 
+void tvm_code_blob(TvmCodec *codec, const char *const *bytes, const int64_t *size) {
+    size_t length = (size_t)*size;
+    const char *coded = code_bytes(codec, *bytes, &length);
+    if (!tvm_codec_expect(codec, coded != NULL) || !tvm_codec_is_reading(codec)) return;
+    char *kept = keep(codec, length);
+    if (kept) memcpy(kept, coded, length);
+    set(codec, bytes, &kept, sizeof kept);
+    set(codec, size, &(int64_t){(int64_t)length}, sizeof *size);
+}
+
 void tvm_code_texts(TvmCodec *codec, const char *const *const *field, int32_t count) {
     const char *const *items = tvm_code_array(codec, field, count, sizeof *items);
     for (int32_t i = 0; items && i < count; i++)

@@ -50,6 +50,7 @@ void tvm_code_bool(TvmCodec *codec, const bool *field);
 void tvm_code_dtype(TvmCodec *codec, const DLDataType *field);
 void tvm_code_text(TvmCodec *codec, const char *const *field);
 void tvm_code_text_or_null(TvmCodec *codec, const char *const *field);
+void tvm_code_blob(TvmCodec *codec, const char *const *bytes, const int64_t *size);
 /* None, a bool, a number or a string, or arrays and maps of them. The reader's caller owns it. */
 void tvm_code_value(TvmCodec *codec, const TvmValue *field);
 

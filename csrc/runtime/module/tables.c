@@ -2,7 +2,10 @@
  *
  * A new field of executable.h goes at the end of its record, and 0 must mean what its absence
  * did. docs/module-format.md lists the fields. */
+#include "runtime/devices.h"
 #include "runtime/module/codec.h"
+
+#include <string.h>
 
 static int32_t buffer_count(const TvmProgram *program) {
     return program->param_count + program->weight_count + program->tensor_count;
@@ -73,7 +76,7 @@ static void code_operand(TvmCodec *codec, const TvmPackedOperand *operand,
 static void code_step(TvmCodec *codec, const TvmStep *step, const TvmProgram *program) {
     tvm_code_text(codec, &step->name);
     tvm_code_text_or_null(codec, &step->callee);
-    tvm_code_int(codec, &step->kernel, step->callee ? -1 : 0, program->kernel_count);
+    tvm_code_int(codec, &step->kernel, -1, program->kernel_count);
     code_slot(codec, &step->tasks, program);
     code_slot(codec, &step->work, program);
     code_slot(codec, &step->scratch_bytes, program);
@@ -83,6 +86,11 @@ static void code_step(TvmCodec *codec, const TvmStep *step, const TvmProgram *pr
     tvm_code_ints(codec, &step->scalars, step->scalar_count, 0, program->value_count);
     tvm_code_count(codec, &step->operand_count);
     TVM_CODE_RECORDS(codec, step->operands, step->operand_count, code_operand, program)
+    tvm_code_count(codec, &step->launch);
+    tvm_codec_expect(codec, step->launch ? !step->callee : step->callee || step->kernel >= 0);
+    for (int axis = 0; axis < 3; axis++)
+        code_slot_if(codec, step->launch, &step->blocks[axis], program);
+    tvm_code_text_or_null(codec, &step->access);
 }
 
 static void code_counts(TvmCodec *codec, const TvmProgram *program) {
@@ -149,6 +157,56 @@ static void code_usage(TvmCodec *codec, const TvmUsage *usage, const TvmProgram 
     TVM_CODE_RECORDS(codec, usage->scales, usage->scale_count, code_scale, program)
 }
 
+static void code_image(TvmCodec *codec, const TvmDeviceImage *image, const TvmDeviceCode *device) {
+    (void)device;
+    tvm_code_blob(codec, &image->bytes, &image->size);
+}
+
+static void code_check(TvmCodec *codec, const TvmLaunchCheck *check, const TvmDeviceCode *device) {
+    (void)device;
+    tvm_code_int(codec, &check->status, TVM_KERNEL_BAD_INDEX, TVM_KERNEL_ASSERT_BAD_INDEX + 1);
+    tvm_code_text_or_null(codec, &check->label);
+    tvm_codec_expect(codec, check->status == TVM_KERNEL_BAD_INDEX ||
+                                (check->label && check->status != TVM_KERNEL_CALL_FAILED));
+}
+
+static void code_device_kernel(TvmCodec *codec, const TvmDeviceKernel *kernel,
+                               const TvmDeviceCode *device) {
+    tvm_code_int(codec, &kernel->image, 0, device->image_count);
+    tvm_code_text(codec, &kernel->entry);
+    for (int axis = 0; axis < 3; axis++)
+        tvm_code_int(codec, &kernel->threads[axis], 1, 1 << 20);
+    tvm_code_text(codec, &kernel->scalars);
+    tvm_code_count(codec, &kernel->shared_bytes);
+    tvm_code_count(codec, &kernel->dynamic_shared_bytes);
+    tvm_code_count(codec, &kernel->check_count);
+    TVM_CODE_RECORDS(codec, kernel->checks, kernel->check_count, code_check, device)
+}
+
+static bool fits_device_code(const TvmStep *step, const TvmDeviceCode *device) {
+    size_t count = (size_t)(step->callee ? step->operand_count : step->buffer_count);
+    if (step->access && strlen(step->access) != count) return false;
+    if (step->launch == 0 || step->launch > device->kernel_count) return step->launch == 0;
+    const char *letters = device->kernels[step->launch - 1].scalars;
+    return strspn(letters, "lf") == (size_t)step->scalar_count && !letters[step->scalar_count];
+}
+
+static void code_device(TvmCodec *codec, const TvmDeviceCode *device, const TvmProgram *program) {
+    tvm_code_count(codec, &device->api);
+    tvm_code_count(codec, &device->features);
+    bool is_known = device->api != kDLCPU && tvm_device_kind(device->api);
+    if ((device->api && !is_known) || device->features >= TVM_FEATURE_LIMIT)
+        tvm_codec_fail_newer(codec, "its device");
+    tvm_code_count(codec, &device->warp_size);
+    tvm_code_count(codec, &device->image_count);
+    tvm_code_count(codec, &device->kernel_count);
+    tvm_codec_expect(codec, device->api || device->kernel_count == 0);
+    TVM_CODE_RECORDS(codec, device->images, device->image_count, code_image, device)
+    TVM_CODE_RECORDS(codec, device->kernels, device->kernel_count, code_device_kernel, device)
+    for (int32_t i = 0; codec->status == TVM_OK && i < program->step_count; i++)
+        tvm_codec_expect(codec, fits_device_code(&program->steps[i], device));
+}
+
 static void code_program(TvmCodec *codec, const TvmProgram *program) {
     tvm_code_text(codec, &program->name);
     tvm_code_count(codec, &program->threads);
@@ -165,6 +223,7 @@ static void code_program(TvmCodec *codec, const TvmProgram *program) {
     tvm_code_ints(codec, &program->release_order, program->tensor_count, 0, program->tensor_count);
     TVM_CODE_RECORDS(codec, program->steps, program->step_count, code_step, program)
     code_usage(codec, &program->usage, program);
+    code_device(codec, &program->device, program);
 }
 
 static void take_shares(TvmCodec *codec, TvmProgram *program) {

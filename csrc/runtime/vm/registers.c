@@ -7,8 +7,25 @@
 
 /* ---- Items ---- */
 
+/* The elements are lost. */
+static TvmStatus reserve_on_device(TvmItem *item, int64_t bytes) {
+    DLTensor *dl = &item->tensor.header.dl;
+    if (!item->block || bytes > item->capacity) {
+        int64_t capacity = item->block ? bytes + bytes / 2 : bytes;
+        TvmTensor *block = tvm_tensor_new_on(dl->device, 1, &capacity, (DLDataType){kDLUInt, 8, 1});
+        if (!block) return TVM_FAILED;
+        tvm_object_release(item->block);
+        item->block = block;
+        item->capacity = capacity;
+    }
+    dl->data = item->storage = item->block->dl.data;
+    dl->device = item->block->dl.device;
+    return TVM_OK;
+}
+
 /* Makes room for `bytes`, and keeps the first `kept` bytes of the elements. */
 static TvmStatus reserve(TvmItem *item, int64_t bytes, int64_t kept) {
+    if (!tvm_is_on_host(&item->tensor.header.dl)) return reserve_on_device(item, bytes);
     char *storage = item->storage;
     if (!storage || bytes > item->capacity) {
         /* A value that grows a little on each trip of a loop is then seldom moved. */
@@ -84,6 +101,7 @@ void tvm_item_share(TvmItem *item, const TvmItem *other) {
     describe(item, &other->tensor.header.dl);
     memcpy(item->strides, other->strides, sizeof item->strides);
     item->tensor.header.dl.data = other->storage;
+    item->tensor.header.dl.device = other->tensor.header.dl.device;
 }
 
 TvmStatus tvm_item_copy(TvmItem *item, const DLTensor *source) {
@@ -92,7 +110,8 @@ TvmStatus tvm_item_copy(TvmItem *item, const DLTensor *source) {
 }
 
 TvmStatus tvm_item_borrow(TvmItem *item, const DLTensor *source) {
-    if (!tvm_tensor_is_compact(source)) return tvm_item_copy(item, source);
+    if (!tvm_tensor_is_compact(source) || !tvm_is_on_host(source))
+        return tvm_item_copy(item, source);
     describe(item, source);
     item->tensor.header.dl.data = source->data;
     return TVM_OK;
@@ -166,7 +185,8 @@ TvmStatus tvm_register_resize(TvmRegister *reg, int64_t count) {
 
 void tvm_register_free(TvmRegister *reg) {
     for (int64_t i = 0; i < reg->capacity; i++) {
-        tvm_free(reg->items[i]->storage);
+        if (!reg->items[i]->block) tvm_free(reg->items[i]->storage);
+        tvm_object_release(reg->items[i]->block);
         tvm_free(reg->items[i]);
     }
     tvm_free((void *)reg->items);

@@ -11,6 +11,7 @@ typedef struct TvmItem {
     TvmNumberedTensor tensor; /* not counted: it is only ever lent to a table */
     int64_t bytes, capacity;
     char *storage;
+    TvmTensor *block; /* owns the storage of a model's state, if that is on a device */
     int64_t shape[TVM_MAX_RANK], strides[TVM_MAX_RANK];
 } TvmItem;
 

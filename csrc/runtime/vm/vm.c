@@ -52,6 +52,7 @@ static TvmStatus set_up_tables(TvmVm *vm) {
             tvm_instance_new_beside(bytecode->tables[i], vm->tables[0].instance);
         if (!instance) return TVM_FAILED;
         instance->keeps_layout = true;
+        instance->is_in_vm = true;
         vm->tables[i] = (TvmVmTable){instance, vm->step_count};
         vm->step_count += instance->program->step_count;
         if (instance->program->param_count > most_params) {

@@ -111,8 +111,10 @@ function formats.save(path, value, given)
   local format = format_of("nd.save", path)
   if format.holds_many then
     value = by_name("nd.save", value)
+    for name, tensor in pairs(value) do value[name] = tensor:to("cpu") end
   else
     check_tensor("nd.save", value)
+    value = value:to("cpu")
   end
   given = options.check("nd.save", given, format.options or {})
   given.extension = extension_of(path)

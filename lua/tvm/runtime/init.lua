@@ -3,6 +3,8 @@
 local lazy = require("tvm.runtime.lazy")
 
 ---@class tvm.Runtime
+---@field device fun(name: tvm.DeviceName): tvm.Device
+---@field devices fun(kind: string): tvm.Device[]
 ---@field get_threads fun(): integer
 ---@field load fun(path: string): tvm.Model
 ---@field load_bytes fun(bytes: string): tvm.Model
@@ -11,6 +13,8 @@ local lazy = require("tvm.runtime.lazy")
 ---@field get_spin fun(): number
 ---@field set_spin fun(seconds: number) How long a worker looks for work before it sleeps.
 local runtime = lazy.module({
+  device = { "tvm.runtime.device", "open" },
+  devices = { "tvm.runtime.device", "list" },
   get_global_func = { "tvm.runtime.registry", "get_global_func" },
   get_spin = { "tvm.native", "get_spin" },
   get_threads = { "tvm.native", "get_threads" },

@@ -11,6 +11,8 @@ local options = require("tvm.runtime.options")
 ---@field shape integer[]
 ---@field strides integer[] In elements.
 ---@field dtype string
+---@field device string "cpu", or as in "vulkan:0".
+---@field to fun(self: tvm.NDArray, device: tvm.DeviceName): tvm.NDArray
 ---@field ndim integer
 ---@field size integer The number of elements.
 ---@field dim fun(self: tvm.NDArray, axis: integer): integer
@@ -37,7 +39,7 @@ local nd = {}
 
 local DEFAULT_DTYPE = "float32"
 local MAX_RANK = 16
-local DTYPE_OPTION = { dtype = "string" }
+local DTYPE_OPTION = { dtype = "string", device = "any" }
 
 local function load_method(name)
   if not require("tvm.runtime.registry").has_compiler() then
@@ -57,10 +59,25 @@ for name in ARITHMETIC:gmatch("%S+") do
 end
 
 ---@return tvm.NDArray
-local function allocate(caller, shape, given)
-  local dtype = options.check(caller, given, DTYPE_OPTION).dtype
-  return native.empty(caller, shape, dtype or DEFAULT_DTYPE)
+local function empty_on(device, caller, shape, dtype)
+  if not device then return native.empty(caller, shape, dtype) end
+  return native.empty(caller, shape, dtype, require("tvm.runtime.device").parse(caller, device))
 end
+
+---@return tvm.NDArray
+local function allocate(caller, shape, given)
+  local settings = options.check(caller, given, DTYPE_OPTION)
+  return empty_on(settings.device, caller, shape, settings.dtype or DEFAULT_DTYPE)
+end
+
+---The tensor itself if it is there, and otherwise a copy.
+local function move(caller, tensor, device)
+  if not nd.is_tensor(tensor) then errors.raise("to is a method; write tensor:to(...)") end
+  if require("tvm.runtime.device").holds(caller, device, tensor) then return tensor end
+  return empty_on(device, caller, tensor.shape, tensor.dtype):copyfrom(tensor)
+end
+
+native.class("Tensor").to = function(self, device) return move("to", self, device) end
 
 ---@param value any
 ---@return boolean
@@ -70,14 +87,14 @@ end
 
 ---A tensor whose elements are not initialised.
 ---@param shape integer[]
----@param given? { dtype?: string }
+---@param given? { dtype?: string, device?: tvm.DeviceName }
 ---@return tvm.NDArray
 function nd.empty(shape, given)
   return allocate("nd.empty", shape, given)
 end
 
 ---@param shape integer[]
----@param given? { dtype?: string }
+---@param given? { dtype?: string, device?: tvm.DeviceName }
 ---@return tvm.NDArray
 function nd.zeros(shape, given)
   return allocate("nd.zeros", shape, given):fill(0)
@@ -85,7 +102,7 @@ end
 
 ---@param shape integer[]
 ---@param value tvm.Element
----@param given? { dtype?: string }
+---@param given? { dtype?: string, device?: tvm.DeviceName }
 ---@return tvm.NDArray
 function nd.full(shape, value, given)
   return allocate("nd.full", shape, given):fill(value, "nd.full")
@@ -109,13 +126,16 @@ end
 
 ---A new tensor with these elements. Numbers give float32, booleans bool, and a tensor its dtype.
 ---@param source table|tvm.Element|tvm.NDArray
----@param given? { dtype?: string }
+---@param given? { dtype?: string, device?: tvm.DeviceName }
 ---@return tvm.NDArray
 function nd.array(source, given)
-  local dtype = options.check("nd.array", given, DTYPE_OPTION).dtype
+  local settings = options.check("nd.array", given, DTYPE_OPTION)
+  local dtype, device = settings.dtype, settings.device
   if nd.is_tensor(source) then
     ---@cast source tvm.NDArray
-    return source:astype(dtype or source.dtype)
+    local moved = device and move("nd.array", source, device) or source
+    dtype = dtype or source.dtype
+    return not rawequal(moved, source) and dtype == source.dtype and moved or moved:astype(dtype)
   end
   local kind = type(source)
   if kind ~= "table" and kind ~= "number" and kind ~= "boolean" then
@@ -124,13 +144,13 @@ function nd.array(source, given)
   end
   local shape, first = measure(source)
   dtype = dtype or type(first) == "boolean" and "bool" or DEFAULT_DTYPE
-  return native.empty("nd.array", shape, dtype):copyfrom(source, "nd.array")
+  return empty_on(device, "nd.array", shape, dtype):copyfrom(source, "nd.array")
 end
 
 ---A new tensor from its elements in row-major order, each in this machine's byte order.
 ---@param bytes string
 ---@param shape integer[]
----@param given? { dtype?: string }
+---@param given? { dtype?: string, device?: tvm.DeviceName }
 ---@return tvm.NDArray
 function nd.frombytes(bytes, shape, given)
   if type(bytes) ~= "string" then
@@ -139,12 +159,13 @@ function nd.frombytes(bytes, shape, given)
   return allocate("nd.frombytes", shape, given):copyfrom(bytes, "nd.frombytes")
 end
 
-local RANDOM_OPTIONS = { dtype = "string", seed = "integer", low = "number", high = "number" }
+local RANDOM_OPTIONS =
+  { dtype = "string", seed = "integer", low = "number", high = "number", device = "any" }
 
 ---Uniform from `low` (0) up to, not including, `high` (1 for floats, 100 for integers).
 ---Without a seed, one is drawn from math.random.
 ---@param shape integer[]
----@param given? { dtype?: string, seed?: integer, low?: number, high?: number }
+---@param given? { dtype?: string, seed?: integer, low?: number, high?: number, device?: any }
 ---@return tvm.NDArray
 function nd.random(shape, given)
   local settings = options.check("nd.random", given, RANDOM_OPTIONS)
@@ -154,7 +175,7 @@ function nd.random(shape, given)
   local high = settings.high or dtype == "bool" and 2 or dtype:find("int") and 100 or 1
   if low >= high then errors.raise("nd.random: low (%s) must be less than high (%s)", low, high) end
   native.randomize(tensor, settings.seed or math.random(0, 2 ^ 53), low, high)
-  return tensor
+  return settings.device and move("nd.random", tensor, settings.device) or tensor
 end
 
 local WRAP_OPTIONS = { dtype = "string", strides = "table", offset = "integer", owner = "any" }

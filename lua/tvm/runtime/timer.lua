@@ -54,9 +54,14 @@ function timer.samples()
   end
 end
 
+-- A call with only device tensors returns before its work is done.
+local sync = native.find_function("device.sync_all") or function() end
+
 local function time_repeats(repeats, callee, ...)
+  sync()
   local start = native.seconds()
   for _ = 1, repeats do callee(...) end
+  sync()
   return native.seconds() - start
 end
 
