@@ -207,7 +207,7 @@ describe("the registry", function()
 end)
 
 describe("DLPack", function()
-  local CPU, CUDA = 1, 2
+  local CPU, METAL = 1, 8
 
   it("shares a producer's data, and calls its deleter once the last view has gone", function()
     local before, tensor = probe.deletion_count(), probe.import(2, CPU)
@@ -235,9 +235,9 @@ describe("DLPack", function()
     assert.are.same({ 1, 2 }, imported:totable())
   end)
 
-  it("refuses a negative rank and another device", function()
+  it("refuses a negative rank and an unknown device", function()
     fails("not -1", probe.import, -1, CPU)
-    fails("only the CPU", probe.import, 2, CUDA)
+    fails("device type 8, which is not supported", probe.import, 2, METAL)
   end)
 end)
 
