@@ -6,11 +6,16 @@
 #include "ir/error.h"
 #include "ir/expr.h"
 #include "ir/visit.h"
-#include "te/schedule.h"
+#include "te/threads.h"
 
 static const char *cache_name(TvmArgs args, const TvmNode *tensor) {
-    static const char *const scopes[] = {"local", "global", NULL};
-    return tvm_format("%s_%s", tvm_te_name(tensor), scopes[tvm_arg_choice(args, 2, scopes)]);
+    return tvm_format("%s_%s", tvm_te_name(tensor), tvm_arg_string(args, 2));
+}
+
+static TvmNode *in_scope(TvmArgs args, const TvmNode *stage) {
+    TvmStageNode scoped = *TVM_CAST(Stage, stage);
+    scoped.scope = tvm_arg_scope(args, 2);
+    return tvm_node_make(TVM_NODE_Stage, &scoped);
 }
 
 /* (schedule, tensor, scope, reader tensors) */
@@ -35,7 +40,7 @@ TVM_REGISTER(cache_read, "te.cache_read") {
         stages->items[reader_position] = tvm_node_make(TVM_NODE_Stage, &reader);
     }
     tvm_schedule_set_stages(schedule, tvm_list_splice(tvm_vector_to_list(stages), position + 1, 0,
-                                                      TVM_LIST(cache_stage)));
+                                                      TVM_LIST(in_scope(args, cache_stage))));
     return tvm_value_object(cache);
 }
 
@@ -73,6 +78,6 @@ TVM_REGISTER(cache_write, "te.cache_write") {
     stage->body = tvm_group(tvm_mutate_list(caches, read_at, stage->axis));
     stage->reduce_axis = NULL;
     stage->accumulate_axis = NULL;
-    tvm_stage_commit_after(&edit, cache_stage);
+    tvm_stage_commit_after(&edit, in_scope(args, cache_stage));
     return tvm_value_object(caches);
 }

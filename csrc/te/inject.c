@@ -8,6 +8,7 @@
 #include "ir/expr.h"
 #include "ir/visit.h"
 #include "te/lowering.h"
+#include "te/threads.h"
 #include "tir/facts.h"
 
 typedef struct Injection {
@@ -16,6 +17,7 @@ typedef struct Injection {
     TvmAnalyzer *analyzer;
     TvmSlide slide;           /* the innermost loop so far, and what lies under it */
     const TvmStorage *shared; /* what that loop's iterations share, until it is allocated */
+    TvmVector *around;        /* all the statements so far, outermost first */
 } Injection;
 
 static TvmStmt *allocate(const TvmStorage *storage, TvmStmt *body) {
@@ -38,7 +40,10 @@ static TvmStmt *compute_step(const Injection *injection, TvmStmt *rest) {
 static TvmStmt *compute_before(Injection *injection, TvmStmt *reader) {
     const TvmStageNode *stage = injection->stage;
     if (stage->alias) return compute_step(injection, reader);
-    TvmSpan *needed = tvm_spans_read(stage->outputs, reader, injection->analyzer);
+    TvmStmt *readers =
+        tvm_readers_of_scope(tvm_stage_inner_scope(stage), injection->around, reader);
+    TvmSpan *needed = tvm_spans_read(stage->outputs, readers, injection->analyzer);
+    tvm_stage_check_threads_agree(stage, needed, injection->around);
     /* A copy of a scan's state may cover steps that are not written yet, so none can be kept.
      */
     bool is_at_scan = TVM_IS(ScanOp, TVM_CAST(TeTensor, stage->host)->op);
@@ -48,6 +53,10 @@ static TvmStmt *compute_before(Injection *injection, TvmStmt *reader) {
     TvmTable *storages = tvm_table();
     TvmStorage *storage = tvm_store_outputs(stage, shared ? shared : needed, storages);
     TvmStmt *producer = tvm_lower_loops(injection->lowering, storage, needed, injection->analyzer);
+    if (stage->is_double_buffered) {
+        producer = TVM_NEW(Pragma, .key = tvm_string(TVM_DOUBLE_BUFFER),
+                           .value = tvm_value_bool(true), .body = producer);
+    }
     TvmStmt *body =
         tvm_seq(TVM_LIST(producer, tvm_rewrite(reader, tvm_load_from_storage, storages)));
     injection->shared = shared ? storage : NULL;
@@ -89,12 +98,15 @@ static TvmNode *inject(TvmNode *node, void *data) {
         return tvm_let(let->var, let->value, compute_before(injection, let->body));
     }
     size_t facts = tvm_analyzer_enter(injection->analyzer);
+    tvm_vector_push(injection->around, node);
     TvmNode *result = inject_below(injection, node);
+    injection->around->count--;
     tvm_analyzer_leave(injection->analyzer, facts);
     return result;
 }
 
 TvmStmt *tvm_inject_stage(TvmLowering *lowering, const TvmStageNode *stage, TvmStmt *root) {
-    Injection injection = {lowering, stage, tvm_analyzer(), {NULL, tvm_vector()}, NULL};
+    Injection injection = {lowering, stage,       tvm_analyzer(), {NULL, tvm_vector()},
+                           NULL,     tvm_vector()};
     return inject(root, &injection);
 }

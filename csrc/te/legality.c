@@ -9,7 +9,14 @@
 
 void tvm_stage_check_extent(const TvmStageNode *stage, const TvmLoopNode *loop,
                             const TvmExpr *extent) {
-    bool needs_constant = loop->kind == TVM_LOOP_UNROLLED || loop->kind == TVM_LOOP_VECTORIZED;
+    TvmExpr *declared = loop->thread ? TVM_CAST(Var, loop->thread)->extent : NULL;
+    if (declared && !tvm_prove(tvm_analyzer(), tvm_le((TvmExpr *)extent, declared))) {
+        tvm_raise("bind: stage '%s': the loop '%s' has the extent %s, but its axis %s has only %s",
+                  tvm_te_name(stage->tensor), tvm_te_axis_name(loop->axis), tvm_node_text(extent),
+                  tvm_te_axis_name(loop->thread), tvm_node_text(declared));
+    }
+    bool needs_constant = loop->kind == TVM_LOOP_UNROLLED || loop->kind == TVM_LOOP_VECTORIZED ||
+                          loop->kind >= TVM_LOOP_THREAD_X;
     if (!needs_constant || tvm_int_value(extent, NULL)) return;
     tvm_raise("stage '%s': the %s loop '%s' has the extent %s, which is not a constant; split it "
               "by a factor, and mark the inner loop",
@@ -66,6 +73,11 @@ static void check_marks(const TvmStageEdit *edit, const TvmLoopNode *loop) {
         !tvm_is_int(extent_of(loop->axis), 1)) {
         tvm_stage_check_blocks(stage, loop->axis,
                                stays_at_root(edit->schedule, stage) && has_uneven_shift(stage));
+    }
+    if (loop->thread && is_reduce && stage->accumulate_axis) {
+        tvm_stage_refuse(edit,
+                         "threads combine the reduce loop '%s', so it cannot use accumulate_at",
+                         tvm_te_axis_name(loop->axis));
     }
     for (int64_t i = 0; loop->kind == TVM_LOOP_VECTORIZED && i < loop->hints->count; i++) {
         if (!TVM_IS(PrefetchHint, tvm_at(loop->hints, i))) continue;

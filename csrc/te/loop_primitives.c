@@ -124,7 +124,7 @@ static void check_only_vector_loop(const TvmStageEdit *edit, int64_t position) {
     }
 }
 
-static void check_no_sliding_guest(const TvmStageEdit *edit, const TvmExpr *axis) {
+void tvm_stage_check_no_sliding_guest(const TvmStageEdit *edit, const TvmExpr *axis) {
     for (int64_t i = 0; i < edit->schedule->stages->count; i++) {
         const TvmStageNode *guest = tvm_schedule_stage(edit->schedule, i);
         if (guest->host != edit->stage.tensor || guest->host_axis != axis ||
@@ -152,7 +152,7 @@ static TvmValue mark(TvmArgs args, TvmLoopKind kind) {
                          "run at once; choose a spatial axis",
                          name);
     }
-    if (kind == TVM_LOOP_PARALLEL) check_no_sliding_guest(&edit, loop.axis);
+    if (kind == TVM_LOOP_PARALLEL) tvm_stage_check_no_sliding_guest(&edit, loop.axis);
     if (kind == TVM_LOOP_VECTORIZED) check_only_vector_loop(&edit, position);
     loop.kind = kind;
     tvm_stage_replace_loop(&edit, position, &loop);

@@ -9,6 +9,7 @@
 #include "te/match.h"
 #include "te/sharing.h"
 #include "te/signature.h"
+#include "te/threads.h"
 #include "tir/passes.h"
 
 TvmStorage *tvm_store_outputs(const TvmStageNode *stage, const TvmSpan *spans, TvmTable *storages) {
@@ -16,7 +17,7 @@ TvmStorage *tvm_store_outputs(const TvmStageNode *stage, const TvmSpan *spans, T
     for (int64_t i = 0; i < stage->outputs->count; i++) {
         const TvmNode *tensor = tvm_at(stage->outputs, i);
         storage[i] = tvm_storage_new(stage, tensor, spans ? spans : tvm_spans_whole(tensor),
-                                     spans ? TVM_SCOPE_LOCAL : TVM_SCOPE_GLOBAL);
+                                     spans ? tvm_stage_inner_scope(stage) : TVM_SCOPE_GLOBAL);
         tvm_table_set(storages, tensor, &storage[i]);
     }
     return storage;
@@ -59,6 +60,7 @@ static const TvmSpan *within_steps(const TvmLowering *lowering, const TvmStageNo
 TvmStmt *tvm_lower_loops(TvmLowering *lowering, const TvmStorage *storage, const TvmSpan *spans,
                          TvmAnalyzer *analyzer) {
     TvmNest *nest = tvm_nest_new(storage, within_steps(lowering, storage->stage, spans), analyzer);
+    nest->defers_guards = lowering->uses_threads;
     nest->whole_tensors = lowering->storages;
     nest->schedule = lowering->schedule;
     nest->match = tvm_match_intrinsic(nest, true);
@@ -177,8 +179,14 @@ static TvmStmt *lower_scan(const TvmLowering *lowering, const TvmNode *tensor) {
 static TvmStmt *lower_root(TvmLowering *lowering, const TvmStageNode *stage) {
     const TvmNode *op = TVM_CAST(TeTensor, stage->tensor)->op;
     if (TVM_IS(ExternOp, op)) return lower_extern(lowering, stage->tensor);
-    if (TVM_IS(ScanOp, op)) return lower_scan(lowering, stage->tensor);
+    if (TVM_IS(ScanOp, op))
+        return tvm_stage_add_env_threads(stage, lower_scan(lowering, stage->tensor));
     if (!stage->body) return tvm_nothing();
+    if (stage->scope >= TVM_SCOPE_SHARED || stage->is_double_buffered) {
+        tvm_raise("stage '%s' %s, so it must be computed at a loop of its reader; call compute_at",
+                  tvm_te_name(stage->tensor),
+                  stage->is_double_buffered ? "has a double buffer" : "is in a block's memory");
+    }
     return tvm_lower_loops(lowering, tvm_table_get(lowering->storages, stage->tensor),
                            tvm_spans_whole(stage->tensor), tvm_analyzer());
 }
@@ -244,13 +252,38 @@ static TvmNode *finish_node(TvmNode *node, void *data) {
     return tvm_store(store->buffer, store->indices, tvm_te_bind_shared(store->value), NULL);
 }
 
+/* A scan's steps are one kernel, in which no block can wait for another's step. */
+static TvmStmt *check_blocks(TvmStmt *kernel, void *func) {
+    const char *race = tvm_find_race_of_blocks(func, kernel);
+    if (race) tvm_raise("bind: %s; bind a scan's cells to threads only", race);
+    return kernel;
+}
+
+static TvmNode *make_kernels(const TvmLowering *lowering, TvmNode *func) {
+    if (lowering->uses_threads) func = tvm_tir_run_pass("inject_virtual_threads", func, NULL);
+    for (int64_t i = 0; i < lowering->schedule->stages->count; i++) {
+        if (!tvm_schedule_stage(lowering->schedule, i)->is_double_buffered) continue;
+        func = tvm_tir_run_pass("inject_double_buffers", func, NULL);
+        break;
+    }
+    return lowering->uses_threads ? tvm_tir_run_pass("thread_sync", func, NULL) : func;
+}
+
+static bool has_scan(const TvmSchedule *schedule) {
+    for (int64_t i = 0; i < schedule->stages->count; i++) {
+        if (tvm_schedule_stage(schedule, i)->alias) return true;
+    }
+    return false;
+}
+
 /* (schedule, arguments, name) */
 TVM_REGISTER(lower, "te.lower") {
     TvmSchedule *schedule = tvm_arg_schedule(args, 0);
     TvmArray *arguments = tvm_mutate_list(tvm_arg_list(args, 1), as_scheduled, schedule);
     tvm_te_check_arguments(schedule, arguments);
-    TvmLowering lowering = {schedule,    tvm_table(), tvm_table(), tvm_table(),
-                            tvm_table(), tvm_table(), tvm_vector()};
+    TvmLowering lowering = {
+        schedule,    tvm_table(), tvm_table(),  tvm_table(),
+        tvm_table(), tvm_table(), tvm_vector(), tvm_schedule_uses_threads(schedule)};
     TvmArray *params = make_buffers(&lowering, arguments);
     make_markers(&lowering);
     TvmStmt *body = tvm_rewrite(lower_stages(&lowering), finish_node, &lowering);
@@ -262,6 +295,8 @@ TVM_REGISTER(lower, "te.lower") {
         TVM_NEW(PrimFunc, .name = tvm_string(tvm_arg_string(args, 2)), .params = params,
                 .requirements = schedule->requirements,
                 .in_place = tvm_te_in_place_pairs(schedule, lowering.buffers), .body = body);
-    func = tvm_tir_run_pass("specialize", func, NULL);
-    return tvm_value_object(tvm_tir_run_pass("simplify", func, NULL));
+    func = tvm_tir_run_pass("specialize", make_kernels(&lowering, func), NULL);
+    func = tvm_tir_run_pass("simplify", func, NULL);
+    if (lowering.uses_threads && has_scan(schedule)) tvm_map_kernels(func, check_blocks, func);
+    return tvm_value_object(func);
 }

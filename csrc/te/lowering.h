@@ -12,6 +12,7 @@ typedef struct TvmLowering {
     TvmTable *roots;      /* tensor -> the TvmStmt ** of the outermost stage around it */
     TvmTable *steps;      /* a scan's first result -> the variable of its loop */
     TvmVector *temporary; /* the whole buffers that are not arguments */
+    bool uses_threads;    /* of a GPU */
 } TvmLowering;
 
 /* A storage for each of the stage's outputs, each also entered in `storages`. NULL `spans` cover

@@ -36,6 +36,8 @@ static void check_loops(const Matcher *matcher) {
         bool is_inside = level >= matcher->match->level;
         if (loop->plan->kind == TVM_LOOP_VECTORIZED && (!is_inside || loop->is_reduce))
             refuse(matcher, "'%s' is vectorized; leave the vectors to the intrinsic", name);
+        if (loop->plan->thread && (is_inside || loop->is_reduce))
+            refuse(matcher, "'%s' is bound; bind only spatial loops outside them", name);
         if (level > matcher->match->level && tvm_loop_intrinsic(loop->plan))
             refuse(matcher, "'%s' is tensorized too; choose one of the two", name);
         if (is_inside && loop->plan->axis == nest->storage->stage->accumulate_axis)

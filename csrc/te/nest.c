@@ -11,6 +11,7 @@
 
 #include "ir/expr.h"
 #include "ir/visit.h"
+#include "te/threads.h"
 
 /* A peeled tile this small gets a copy for each remainder when its extent is only known at run
  * time. That suits an open batch, where the last tile is often the only one. */
@@ -215,12 +216,23 @@ TvmNode *tvm_nest_expand(const TvmNest *nest, int64_t level, TvmNode *node) {
     return node;
 }
 
+static bool belongs_to(const TvmNestItem *item, TvmNestPart part) {
+    return part & (item->is_reduce ? TVM_NEST_REDUCE : TVM_NEST_SPATIAL);
+}
+
+TvmStmt *tvm_nest_guard(const TvmNest *nest, TvmNestPart part, TvmStmt *body) {
+    for (int64_t i = nest->items->count - 1; nest->defers_guards && i >= 0; i--) {
+        const TvmNestItem *item = nest->items->items[i];
+        if (item->guard && belongs_to(item, part)) body = tvm_if(item->guard, body, NULL);
+    }
+    return body;
+}
+
 TvmStmt *tvm_nest_wrap_items(const TvmNest *nest, int64_t level, TvmNestPart part, TvmStmt *body) {
     for (int64_t i = nest->items->count - 1; i >= 0; i--) {
         const TvmNestItem *item = nest->items->items[i];
-        TvmNestPart item_part = item->is_reduce ? TVM_NEST_REDUCE : TVM_NEST_SPATIAL;
-        if (item->level != level || !(part & item_part)) continue;
-        if (item->guard) body = tvm_if(item->guard, body, NULL);
+        if (item->level != level || !belongs_to(item, part)) continue;
+        if (item->guard && !nest->defers_guards) body = tvm_if(item->guard, body, NULL);
         if (item->var) body = tvm_let(item->var, item->value, body);
         if (item->cases) body = TVM_NEW(Specialize, .conditions = item->cases, .body = body);
     }
@@ -244,13 +256,13 @@ TvmStmt *tvm_nest_store(const TvmNest *nest, TvmExpr *value) {
         tvm_vector_push(stores,
                         tvm_store(nest->storage[i].buffer, nest->place, tvm_at(values, i), NULL));
     }
-    return tvm_seq(tvm_vector_to_list(stores));
+    return tvm_nest_predicate_store(nest, tvm_seq(tvm_vector_to_list(stores)));
 }
 
 TvmStmt *tvm_nest_statement(TvmNest *nest) {
     const TvmReduceNode *reduce = tvm_te_find_reduce(nest->value);
     if (reduce) return tvm_nest_reduction(nest, reduce);
-    TvmStmt *body = tvm_nest_store(nest, nest->value);
+    TvmStmt *body = tvm_nest_guard(nest, TVM_NEST_BOTH, tvm_nest_store(nest, nest->value));
     for (int64_t level = nest->loop_count - 1; level >= 0; level--) {
         body = tvm_nest_wrap_loop(nest, level, TVM_NEST_BOTH, body);
         body = tvm_nest_tensorize(nest, level, TVM_NEST_BOTH, NULL, body);

@@ -36,6 +36,8 @@ typedef struct TvmNest {
     TvmExpr *value;   /* the stage's formula, in terms of the loops' variables */
     TvmArray *place;  /* the indices in the buffer that the value goes to */
     bool has_shift;
+    /* On a GPU, guards stand only around the stores: all threads must reach the stages inside. */
+    bool defers_guards;
 } TvmNest;
 
 TvmNest *tvm_nest_new(const TvmStorage *storage, const TvmSpan *spans, TvmAnalyzer *analyzer);
@@ -59,6 +61,8 @@ TvmStmt *tvm_nest_tensorize(const TvmNest *nest, int64_t level, TvmNestPart part
                             const TvmExpr *accumulator, TvmStmt *loops);
 /* Puts around `body` the items of one level that belong to `part`. */
 TvmStmt *tvm_nest_wrap_items(const TvmNest *nest, int64_t level, TvmNestPart part, TvmStmt *body);
+/* Puts around an innermost statement the guards of `part`, if they were deferred. */
+TvmStmt *tvm_nest_guard(const TvmNest *nest, TvmNestPart part, TvmStmt *body);
 /* Puts around `body` one loop, with its marker and its items of `part`. */
 TvmStmt *tvm_nest_wrap_loop(const TvmNest *nest, int64_t level, TvmNestPart part, TvmStmt *body);
 TvmStmt *tvm_nest_add_prefetches(const TvmNest *nest, int64_t level, TvmStmt *body);

@@ -66,8 +66,8 @@ bool tvm_stage_slides(const TvmSchedule *schedule, const TvmStageNode *stage) {
     }
     if (depth == 0) return false;
     const TvmStageNode *host = stage_of(schedule, stage->host);
-    if (tvm_stage_loop(host, tvm_stage_find_loop(host, stage->host_axis))->kind ==
-        TVM_LOOP_PARALLEL) {
+    const TvmLoopNode *loop = tvm_stage_loop(host, tvm_stage_find_loop(host, stage->host_axis));
+    if (loop->kind == TVM_LOOP_PARALLEL || loop->thread) {
         tvm_raise("store_at: stage '%s' is computed at the parallel loop '%s', whose iterations "
                   "cannot share storage; split that loop, and store at the parallel part",
                   name, tvm_te_axis_name(stage->host_axis));

@@ -10,10 +10,12 @@
  *
  * The tile is indexed by the loops themselves, so once they are unrolled and vectorized its
  * indices are constants, and it becomes registers. A vectorized reduce loop gives the tile one
- * more axis, whose lanes are combined at the end. */
+ * more axis, whose lanes are combined at the end. On a GPU each thread has a tile, and those of
+ * a bound reduce loop are combined at the end too. */
 #include "ir/expr.h"
 #include "ir/visit.h"
 #include "te/match.h"
+#include "te/threads.h"
 
 enum { MAX_REGISTER_TILE_ELEMENTS = 2048 };
 
@@ -25,11 +27,13 @@ typedef struct Reduction {
     const TvmNestLoop *lanes; /* a vectorized reduce loop, or NULL */
     TvmVector *tiles;         /* a buffer for each value that the reducer carries */
     TvmArray *element;        /* the tile's indices, without that of the lanes */
+    int64_t thread_axes;      /* that reduce loops are bound to, as Allreduce has them */
+    bool is_in_place;         /* the stage's own buffer is the tile */
 } Reduction;
 
 /* A reduce loop that runs once combines nothing, so it may stand anywhere. */
 static bool has_several_terms(const TvmNestLoop *loop) {
-    return loop->is_reduce && !tvm_is_int(loop->extent, 1);
+    return loop->is_reduce && (!tvm_is_int(loop->extent, 1) || loop->plan->thread);
 }
 
 static int64_t tile_depth(const TvmNest *nest) {
@@ -44,12 +48,44 @@ static int64_t tile_depth(const TvmNest *nest) {
     return depth;
 }
 
+/* A warp's intrinsic sums into the warp's memory, if its axes are the last ones there. */
+static bool can_sum_in_place(const Reduction *reduction) {
+    const TvmNest *nest = reduction->nest;
+    if (!nest->match || tvm_scope_of(nest->storage->buffer) != TVM_SCOPE_WARP ||
+        nest->value != &reduction->reduce->header || nest->has_shift ||
+        nest->storage->stage->accumulate_axis || nest->storage->stage->store_predicate)
+        return false;
+    TvmVector *origin = tvm_vector_from_list(nest->place);
+    int64_t axis = origin->count;
+    for (int64_t level = nest->loop_count - 1; level >= nest->match->level; level--) {
+        if (nest->loops[level].is_reduce) continue;
+        if (--axis < 0) return false;
+        origin->items[axis] = tvm_sub(origin->items[axis], nest->loops[level].var);
+    }
+    for (int64_t i = 0; i < origin->count; i++) {
+        TvmExpr *start = tvm_simplify(tvm_analyzer(), tvm_nest_expand(nest, -1, origin->items[i]));
+        for (int64_t level = nest->match->level; level < nest->loop_count; level++) {
+            if (tvm_mentions(start, nest->loops[level].var)) return false;
+        }
+    }
+    return true;
+}
+
 static void make_tile(Reduction *reduction) {
     const TvmNest *nest = reduction->nest;
+    reduction->is_in_place = can_sum_in_place(reduction);
+    if (reduction->is_in_place) {
+        reduction->element = nest->place;
+        tvm_vector_push(reduction->tiles, nest->storage->buffer);
+        return;
+    }
     TvmVector *shape = tvm_vector(), *element = tvm_vector();
     for (int64_t level = reduction->depth; level < nest->loop_count; level++) {
         const TvmNestLoop *loop = &nest->loops[level];
-        if (!loop->is_reduce) {
+        if (tvm_is_launch_kind(loop->plan->kind)) {
+            if (loop->is_reduce)
+                reduction->thread_axes |= 1 << (loop->plan->kind - TVM_LOOP_THREAD_X);
+        } else if (!loop->is_reduce) {
             tvm_vector_push(shape, loop->extent);
             tvm_vector_push(element, loop->var);
         } else if (loop->plan->kind == TVM_LOOP_VECTORIZED && !tvm_is_int(loop->extent, 0)) {
@@ -119,6 +155,7 @@ static TvmStmt *tensorized(const Reduction *reduction, int64_t level, TvmNestPar
 
 static TvmStmt *for_each_element(const Reduction *reduction, TvmStmt *body, bool is_reset) {
     const TvmNest *nest = reduction->nest;
+    body = tvm_nest_guard(nest, TVM_NEST_SPATIAL, body);
     for (int64_t level = nest->loop_count - 1; level >= reduction->depth; level--) {
         if (!nest->loops[level].is_reduce)
             body = tvm_nest_wrap_loop(nest, level, TVM_NEST_ELEMENTS, body);
@@ -160,6 +197,7 @@ static TvmStmt *update(Reduction *reduction) {
     const TvmNest *nest = reduction->nest;
     TvmExpr *lane = reduction->lanes ? reduction->lanes->var : NULL;
     TvmStmt *body = accumulate(reduction, lane, guarded_source(reduction));
+    body = tvm_nest_guard(nest, TVM_NEST_BOTH, body);
     for (int64_t level = nest->loop_count - 1; level >= -1; level--) {
         body = level >= reduction->depth ? tvm_nest_wrap_loop(nest, level, TVM_NEST_BOTH, body)
                                          : tvm_nest_wrap_items(nest, level, TVM_NEST_REDUCE, body);
@@ -182,9 +220,30 @@ static TvmStmt *combine_lanes(const Reduction *reduction) {
     return tvm_seq(tvm_vector_to_list(steps));
 }
 
-static TvmStmt *finish_with(const Reduction *reduction, TvmExpr *value) {
+/* Every thread takes part for every element, since they wait for one another. */
+static TvmStmt *combine_threads(const Reduction *reduction) {
     const TvmNest *nest = reduction->nest;
-    TvmStmt *store = tvm_nest_store(nest, value);
+    TvmStmt *body = TVM_NEW(Allreduce, .reducer = reduction->reduce->reducer,
+                            .elements = tvm_components(load_tile(reduction, tvm_int(0))),
+                            .condition = tvm_bool(true), .axes = reduction->thread_axes);
+    for (int64_t level = nest->loop_count - 1; level >= reduction->depth; level--) {
+        const TvmNestLoop *loop = &nest->loops[level];
+        if (loop->is_reduce) continue;
+        TvmLoopKind kind = loop->plan->kind;
+        body = tvm_for(loop->var, tvm_int(0), loop->extent,
+                       kind == TVM_LOOP_VECTORIZED ? TVM_LOOP_UNROLLED : kind, body);
+    }
+    return body;
+}
+
+static TvmStmt *finish_with(const Reduction *reduction, TvmExpr *value) {
+    if (reduction->is_in_place) return tvm_nothing();
+    TvmStmt *store = tvm_nest_store(reduction->nest, value);
+    if (reduction->thread_axes) {
+        return tvm_seq(TVM_LIST(for_each_element(reduction, combine_lanes(reduction), false),
+                                combine_threads(reduction),
+                                for_each_element(reduction, store, false)));
+    }
     return for_each_element(reduction, tvm_seq(TVM_LIST(combine_lanes(reduction), store)), false);
 }
 
@@ -223,7 +282,7 @@ static TvmStmt *tile_statement(Reduction *reduction) {
     }
     TvmStmt *body =
         tvm_seq(TVM_LIST(start, tvm_if(blocks.has_terms, update(reduction), NULL), finish));
-    for (int64_t i = reduction->tiles->count - 1; i >= 0; i--) {
+    for (int64_t i = reduction->tiles->count - 1; !reduction->is_in_place && i >= 0; i--) {
         body = TVM_NEW(Allocate, .buffer = reduction->tiles->items[i], .body = body);
     }
     return body;

@@ -65,6 +65,8 @@ void tvm_stage_check_extent(const TvmStageNode *stage, const TvmLoopNode *loop,
 void tvm_stage_check_blocks(const TvmStageNode *stage, const TvmExpr *axis, bool has_shift);
 /* That the guest may be computed within the host's loop at `level`. */
 void tvm_stage_check_place(const TvmStageNode *guest, const TvmStageNode *host, int64_t level);
+/* That the trips of the loop over `axis` share no stage's storage. */
+void tvm_stage_check_no_sliding_guest(const TvmStageEdit *edit, const TvmExpr *axis);
 /* That no loop prefetches the edited stage. */
 void tvm_stage_check_not_prefetched(const TvmStageEdit *edit);
 

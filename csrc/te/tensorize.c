@@ -163,8 +163,8 @@ static TvmExpr *guards_hold(const TvmNest *nest, TvmNestPart part) {
     TvmExpr *all = tvm_bool(true);
     for (int64_t i = 0; i < nest->items->count; i++) {
         const TvmNestItem *item = nest->items->items[i];
-        if (!item->guard || item->level < level || (item->is_reduce && !(part & TVM_NEST_REDUCE)))
-            continue;
+        bool is_outside = item->level < level && !nest->defers_guards;
+        if (!item->guard || is_outside || (item->is_reduce && !(part & TVM_NEST_REDUCE))) continue;
         TvmExpr *guard = tvm_nest_expand(nest, level, item->guard);
         if (TVM_IS(Call, guard)) guard = tvm_at(TVM_CAST(Call, guard)->args, 0); /* masked */
         const TvmBinaryNode *order = tvm_as_binary(guard);
@@ -195,15 +195,14 @@ static TvmStmt *mention_corners(const Operand *input) {
 }
 
 /* The replaced spatial loops index the last axes of a reduction's tile. */
-static const TvmWindow *tile_window(const TvmLoadNode *accumulator, int64_t rank) {
+static const TvmWindow *tile_window(const TvmNest *nest, TvmNode *accumulator, int64_t rank) {
+    for (int64_t level = nest->match->level; level < nest->loop_count; level++)
+        accumulator = tvm_substitute_one(accumulator, nest->loops[level].var, tvm_int(0));
     TvmWindow *window = TVM_ALLOCATE(TvmWindow, 1);
-    TvmVector *origin = tvm_vector_from_list(accumulator->indices);
+    window->origin = TVM_CAST(Load, accumulator)->indices;
     window->axes = TVM_ALLOCATE(int64_t, rank);
-    for (int64_t i = 0; i < rank; i++) {
-        window->axes[i] = origin->count - rank + i;
-        origin->items[window->axes[i]] = tvm_int(0);
-    }
-    window->origin = tvm_vector_to_list(origin);
+    for (int64_t i = 0; i < rank; i++)
+        window->axes[i] = window->origin->count - rank + i;
     return window;
 }
 
@@ -213,8 +212,8 @@ static Operand output_operand(const TvmNest *nest, const TvmExpr *accumulator, b
     if (!accumulator)
         return (Operand){buffer, &nest->match->windows[position], nest->storage, NULL, false};
     const TvmLoadNode *load = TVM_CAST(Load, accumulator);
-    return (Operand){buffer, tile_window(load, buffer->shape->count), NULL, load->buffer,
-                     is_updated};
+    return (Operand){buffer, tile_window(nest, (TvmNode *)load, buffer->shape->count), NULL,
+                     load->buffer, is_updated};
 }
 
 TvmStmt *tvm_nest_tensorize(const TvmNest *nest, int64_t level, TvmNestPart part,
@@ -229,13 +228,15 @@ TvmStmt *tvm_nest_tensorize(const TvmNest *nest, int64_t level, TvmNestPart part
     size_t facts = tvm_analyzer_enter(nest->analyzer);
     tvm_nest_assume_loops(nest, level - 1);
     TvmExpr *is_full = guards_hold(nest, part);
-    tvm_analyzer_leave(nest->analyzer, facts);
     for (int64_t i = 0; !is_reset && i < intrin->inputs->count; i++) {
         Operand input = {TVM_CAST(Buffer, tvm_at(intrin->buffers, i)), &match->windows[i], NULL,
                          NULL, true};
         code = tvm_seq(TVM_LIST(mention_corners(&input), bind_operand(nest, &input, code)));
         is_full = tvm_and(is_full, lies_inside(&input));
     }
+    /* Loops that never run would still cost barriers. */
+    if (nest->defers_guards && tvm_prove(nest->analyzer, is_full)) is_full = tvm_bool(true);
+    tvm_analyzer_leave(nest->analyzer, facts);
     Operand output = output_operand(nest, accumulator, !is_reset && !uses_body);
     return tvm_if(is_full, bind_operand(nest, &output, code), loops);
 }

@@ -1,7 +1,8 @@
 /* csrc/tir/interpreter.c: runs scalar loops one element at a time, checking every access.
  *
  * It is the oracle for schedules and passes, so it shares nothing with them but the meaning of
- * the operators. Every kind of loop runs serially. */
+ * the operators. Every kind of loop runs serially, except those of a GPU (interpreter_threads.c).
+ */
 #include "tir/interpreter.h"
 
 #include <string.h>
@@ -10,6 +11,7 @@
 #include "ir/reflect.h"
 #include "ir/visit.h"
 #include "runtime/kernel_call.h"
+#include "tir/gpu/passes.h"
 
 enum { POISON_BYTE = 0xA5 };
 
@@ -39,7 +41,10 @@ static void add_step(TvmNode *node, void *data) {
     step->children = TVM_ALLOCATE(TvmStep *, children->count);
     for (int64_t i = 0; i < children->count; i++) {
         step->children[i] = tvm_interpreter_prepare(interpreter, children->items[i]);
+        step->is_joint |= step->children[i]->is_joint;
     }
+    const TvmAllocateNode *allocate = TVM_AS(Allocate, node);
+    step->is_joint |= tvm_is_cooperative(node) || (allocate && !tvm_is_private(allocate->buffer));
     for (const TvmField *field = tvm_info(node)->fields; field->name; field++) {
         if (field->type != TVM_FIELD_binder) continue;
         step->binder = tvm_interpreter_prepare(interpreter, TVM_FIELD_OF(node, node, field));
@@ -133,7 +138,23 @@ static bool is_active(TvmInterpreter *interpreter, const TvmStep *access,
 static TvmScalar compute_load(TvmInterpreter *interpreter, const TvmStep *step) {
     const TvmLoadNode *load = TVM_CAST(Load, step->node);
     if (!is_active(interpreter, step, load->predicate)) return (TvmScalar){0};
-    return tvm_scalar_load(step->node->dtype, address_of(interpreter, step, load->indices->count));
+    const void *address = address_of(interpreter, step, load->indices->count);
+    if (interpreter->watch)
+        tvm_interpreter_note_access(interpreter, step->children[0], address, NULL);
+    return tvm_scalar_load(step->node->dtype, address);
+}
+
+void *tvm_interpreter_elements(TvmInterpreter *interpreter, const TvmStep *access, int64_t count) {
+    TvmAccess place;
+    tvm_as_access(access->node, &place);
+    start_epoch(interpreter);
+    char *first = address_of(interpreter, access, place.indices->count);
+    const TvmStep *buffer = access->children[0];
+    int64_t size = buffer->node->dtype.bits / 8;
+    checked_offset(buffer, (first - (char *)buffer->tensor->dl.data) / size + count - 1);
+    for (int64_t i = 0; i < count; i++)
+        tvm_interpreter_note_access(interpreter, buffer, first + i * size, NULL);
+    return first;
 }
 
 static TvmScalar compute_call(TvmInterpreter *interpreter, const TvmStep *step) {
@@ -228,6 +249,8 @@ static void execute_store(TvmInterpreter *interpreter, const TvmStep *step) {
     if (!is_active(interpreter, step, store->predicate)) return;
     TvmScalar value = value_of(interpreter, step->children[1 + store->indices->count]);
     void *address = address_of(interpreter, step, store->indices->count);
+    if (interpreter->watch)
+        tvm_interpreter_note_access(interpreter, step->children[0], address, &value);
     tvm_scalar_store(store->buffer->dtype, address, value);
 }
 
@@ -250,7 +273,11 @@ static void execute_assert(TvmInterpreter *interpreter, const TvmStep *step) {
               index, extent);
 }
 
-static void execute_for(TvmInterpreter *interpreter, const TvmStep *step) {
+static void execute_for(TvmInterpreter *interpreter, TvmStep *step) {
+    if (tvm_is_launch_loop(step->node)) {
+        tvm_interpreter_launch(interpreter, step);
+        return;
+    }
     TvmScalar min = tvm_interpreter_evaluate(interpreter, step->children[0]);
     int64_t extent = tvm_interpreter_evaluate(interpreter, step->children[1]).as_int;
     bind(step->binder, min);
@@ -269,18 +296,23 @@ static void poison(const DLTensor *tensor) {
         memset(tensor->data, tvm_is_float(tensor->dtype) ? 0xFF : POISON_BYTE, count * size);
 }
 
-static void execute_allocate(TvmInterpreter *interpreter, const TvmStep *step) {
-    TvmStep *buffer = step->binder;
-    if (buffer->tensor) tvm_raise("'%s' is allocated inside its own scope", name_of(buffer));
-    size_t mark = tvm_pool_mark();
+TvmTensor *tvm_interpreter_allocate(TvmInterpreter *interpreter, TvmStep *buffer) {
     int64_t *shape = TVM_ALLOCATE(int64_t, buffer->child_count);
     for (int64_t axis = 0; axis < buffer->child_count; axis++) {
         int64_t extent = tvm_interpreter_evaluate(interpreter, buffer->children[axis]).as_int;
         shape[axis] = extent > 0 ? extent : 0;
     }
-    buffer->tensor =
+    TvmTensor *tensor =
         tvm_pool_adopt(tvm_tensor_new((int32_t)buffer->child_count, shape, buffer->node->dtype));
-    poison(&buffer->tensor->dl);
+    poison(&tensor->dl);
+    return tensor;
+}
+
+static void execute_allocate(TvmInterpreter *interpreter, const TvmStep *step) {
+    TvmStep *buffer = step->binder;
+    if (buffer->tensor) tvm_raise("'%s' is allocated inside its own scope", name_of(buffer));
+    size_t mark = tvm_pool_mark();
+    buffer->tensor = tvm_interpreter_allocate(interpreter, buffer);
     tvm_interpreter_execute(interpreter, step->children[0]);
     buffer->tensor = NULL;
     tvm_pool_drain(mark);

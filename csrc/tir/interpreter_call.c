@@ -7,6 +7,7 @@
 #include "ir/reflect.h"
 #include "ir/register.h"
 #include "ir/visit.h"
+#include "tir/gpu/passes.h"
 #include "tir/interpreter.h"
 #include "tir/passes.h"
 
@@ -125,6 +126,14 @@ static void check_requirement(const Call *call, const TvmRequirementNode *requir
               tvm_node_text(requirement->condition));
 }
 
+/* It places no barrier, so that one which is missing shows. */
+static TvmNode *with_plain_kernels(TvmNode *func) {
+    if (!tvm_find_gpu_node(func)) return func;
+    func = tvm_map_kernels(tvm_tir_inject_virtual_threads(func), tvm_form_kernel, NULL);
+    func = tvm_tir_lower_tensor_cores(tvm_tir_lower_allreduce(func, NULL), NULL);
+    return tvm_tir_lower_warp_memory(func, NULL);
+}
+
 /* (func, a tensor or number for each param...) */
 TVM_REGISTER(interpret, "tir.interpret") {
     const TvmPrimFuncNode *func = TVM_CAST(PrimFunc, tvm_arg_node(args, 0, TVM_NODE_PrimFunc));
@@ -150,7 +159,7 @@ TVM_REGISTER(interpret, "tir.interpret") {
         check_requirement(&call, TVM_CAST(Requirement, tvm_at(func->requirements, i)));
     }
     const TvmPrimFuncNode *ordered =
-        TVM_CAST(PrimFunc, tvm_tir_order_calls(tvm_arg_any_node(args, 0)));
+        TVM_CAST(PrimFunc, with_plain_kernels(tvm_tir_order_calls(tvm_arg_any_node(args, 0))));
     tvm_interpreter_execute(call.interpreter, step_of(&call, ordered->body));
     return tvm_value_none();
 }

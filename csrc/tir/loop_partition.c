@@ -11,6 +11,7 @@
 #include "ir/visit.h"
 #include "tir/bindings.h"
 #include "tir/descent.h"
+#include "tir/gpu/passes.h"
 #include "tir/passes.h"
 
 static TvmExpr *likely_operand(const TvmNode *node) {
@@ -71,6 +72,8 @@ static bool find_trips(TvmAnalyzer *analyzer, const Survey *survey, TvmExpr *con
 static TvmLoopSpan find_middle(TvmAnalyzer *analyzer, const TvmForNode *loop) {
     TvmLoopSpan middle = {NULL, NULL};
     bool may_be_cut = loop->kind == TVM_LOOP_SERIAL || loop->kind == TVM_LOOP_PARALLEL;
+    /* Threads that cut a loop at different trips would wait at different barriers. */
+    may_be_cut = may_be_cut && !tvm_threads_meet(loop->body);
     if (!may_be_cut || !tvm_is_pure(loop->min) || !tvm_is_pure(loop->extent)) return middle;
     Survey survey = survey_of(loop->body);
     size_t scope = tvm_analyzer_enter(analyzer);

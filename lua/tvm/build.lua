@@ -169,7 +169,7 @@ end
 function build.interpret(schedule, args)
   local te = require("tvm.te")
   schedule, args = read_arguments("interpret", schedule, args)
-  local func = ir.kind(args) == "PrimFunc" and args
+  local func = ir.kind(args) == "PrimFunc" and pipeline.synchronized(args)
     or te.lower(schedule or te.create_schedule(outputs_of("interpret", args)), args)
   return function(...) plugin["tir.interpret"](func, ...) end
 end

@@ -135,17 +135,48 @@ local function reshape_loops(run, stage)
   end
 end
 
+local THREAD_TAGS = { "threadIdx.x", "threadIdx.x", "threadIdx.y", "threadIdx.z", "vthread" }
+local BLOCK_TAGS = { "blockIdx.x", "blockIdx.y", "blockIdx.z" }
+-- One extent for an axis lets the stages of a kernel share it.
+local THREAD_EXTENTS = { ["threadIdx.x"] = { 2, 3, 4, 8, 16, 32 }, ["threadIdx.y"] = { 1, 2, 4 } }
+
+local function bind_loops(run, stage)
+  for _ = 1, random(0, 3) do
+    local tag, loop = pick(THREAD_TAGS), pick({ stage:loops() })
+    run.extents[tag] = run.extents[tag] or pick(THREAD_EXTENTS[tag] or { 2 })
+    local extent, is_outer = chance(0.9) and run.extents[tag] or random(2), chance(0.3)
+    local before = #stage:state().relations
+    try(run, stage, "split", loop,
+      { [is_outer and "nparts" or "factor"] = extent, tail = pick(TAILS) })
+    local split = stage:state().relations[before + 1]
+    local part = split and (is_outer and split.outer or split.inner)
+    if part then try(run, stage, "bind", part, te.thread_axis(tag)) end
+  end
+end
+
+local function settle_on_gpu(run, stage)
+  if not stage:state().host then
+    for _ = 1, random(0, 2) do
+      try(run, stage, "bind", pick({ stage:loops() }), te.thread_axis(pick(BLOCK_TAGS)))
+    end
+    return
+  end
+  if chance(0.6) then try(run, stage, "set_scope", pick({ "shared", "shared", "warp" })) end
+  if chance(0.15) then try(run, stage, "double_buffer") end
+end
+
 local function mark_loops(run, stage)
   local loops = { stage:loops() }
   for position = #loops, 1, -1 do
     local loop = loops[position]
     local trips = te.constant_value(loop.extent) or math.huge
+    if run.extents and stage:state().loops[position].kind ~= "serial" then trips = math.huge end
     if trips <= MOST_LANES and chance(position == #loops and 0.6 or 0.12) then
       try(run, stage, "vectorize", loop)
     elseif trips * run.copies <= MOST_COPIES and chance(0.3) then
       run.copies = run.copies * math.max(trips, 1)
       try(run, stage, "unroll", loop)
-    elseif chance(position == 1 and 0.3 or 0.04) then
+    elseif not run.extents and chance(position == 1 and 0.3 or 0.04) then
       try(run, stage, "parallel", loop)
     end
     if chance(0.1) then try(run, stage, "partition", loop) end
@@ -208,17 +239,20 @@ local function place(run, stage)
 end
 
 -- Returns the schedule, and the list of { text, refusal } of the primitives that were tried.
-return function(outputs)
+return function(outputs, is_for_gpu)
   local run = { schedule = te.create_schedule(outputs), steps = {}, copies = 1 }
+  run.extents = is_for_gpu and {}
   for _ = 1, random(0, 4) do change_stages(run) end
   local tensors = computed_tensors(run.schedule)
   for i = #tensors, 1, -1 do
     local stage = run.schedule[tensors[i]]
     if chance(0.3) then tensorize(run, stage) end
     for _ = 1, random(0, 4) do reshape_loops(run, stage) end
+    if is_for_gpu then bind_loops(run, stage) end
     mark_loops(run, stage)
     add_hints(run, stage)
     place(run, stage)
+    if is_for_gpu then settle_on_gpu(run, stage) end
   end
   return run.schedule, run.steps
 end

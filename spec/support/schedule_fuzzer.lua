@@ -1,5 +1,6 @@
 -- One case of the schedule fuzzer: a random pipeline must give the same under any schedule.
 
+local gpu_loops = require("spec.support.gpu_loops")
 local ir = require("tvm.ir")
 local nd = require("tvm.runtime.nd")
 local random_compute = require("spec.support.random_compute")
@@ -34,6 +35,20 @@ local INTENDED_REFUSALS = {
   "is not stored whole; prefetch",
   "whose iterations cannot share storage",
   "only serial and unrolled loops can be inside a vectorized one",
+  -- On a GPU:
+  "is already bound to",
+  "split it, and mark each part",
+  "only the threads of one block can do together",
+  "but each keeps its own part",
+  "needs another part of it",
+  "split it with { nparts",
+  "so it cannot use accumulate_at",
+  "double_buffer: stage",
+  "share the storage of",
+  "bind a scan's cells to threads only",
+  "but not all of them get there",
+  "which is not a constant",
+  "and the limit is",
 }
 
 -- Outputs lie between margins of this value, which a stray store would change.
@@ -113,13 +128,31 @@ local function check_case(case, schedule, steps, target)
   return compiled ~= nil
 end
 
+local function check_gpu_case(case, schedule, steps, target, make_kernel)
+  local expected = results_of(case, tvm.interpret(case.args))
+  local automatic = require("tvm.schedule.gpu").automatic(case.outputs, tvm.target.create(target))
+  if automatic then
+    compare(case, expected, "automatic", make_kernel(tvm.lower(automatic, case.args), target))
+  end
+  for _, step in ipairs(steps) do
+    if step.refusal then check_refusal(step.refusal) end
+  end
+  local func = unless_refused(tvm.lower, schedule, case.args)
+  if not func then return false end
+  compare(case, expected, "interpreted", gpu_loops.interpreted(func))
+  local finished = unless_refused(make_kernel, func, target)
+  if finished then compare(case, expected, "finished", finished) end
+  return finished ~= nil
+end
+
 -- Raises a description of the case if it fails. Returns whether its schedule was accepted.
--- Without a target, it is only interpreted.
-function fuzzer.check(seed, target)
+-- Without a target, it is only interpreted. For a GPU, `make_kernel(func, target)` is given.
+function fuzzer.check(seed, target, make_kernel)
   math.randomseed(seed)
   local case = random_compute()
-  local schedule, steps = random_schedule(case.outputs)
-  local succeeded, result = pcall(check_case, case, schedule, steps, target)
+  local schedule, steps = random_schedule(case.outputs, make_kernel ~= nil)
+  local succeeded, result =
+    pcall(make_kernel and check_gpu_case or check_case, case, schedule, steps, target, make_kernel)
   if succeeded then return result end
   error(("seed %d on %s: %s\n%s"):format(seed, target, result, describe(case, steps)), 0)
 end

@@ -73,7 +73,7 @@ describe("a primitive is refused:", function()
     { "'B' does not use it", function(s) s[C]:compute_at(s[B], B.op.axis[1]) end },
     { "name each of its own :axes() once", function(s) s[B]:reorder_storage(i, j) end },
     { "has no loops that read 'A'", function(s) s:cache_read(A, "local", { D }) end },
-    { '"local" or "global", not "shared"', function(s) s:cache_write(C, "shared") end },
+    { '"shared" or "warp", not "tile"', function(s) s:cache_write(C, "tile") end },
     { "'k' is already scheduled", function(s) s:cache_write(s[C]:unroll(k).tensor, "local") end },
     { "split it before compute_at", function(s)
       s[C]:compute_at(s[D], i)

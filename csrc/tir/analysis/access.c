@@ -21,9 +21,22 @@ bool tvm_as_access(const TvmNode *node, TvmAccess *access) {
     return true;
 }
 
+bool tvm_as_touch(const TvmNode *node, TvmAccess *access) {
+    const TvmAddressNode *address = TVM_AS(Address, node);
+    if (!tvm_as_access(address ? address->element : node, access)) return false;
+    access->writes |= address && address->is_written;
+    return true;
+}
+
 TvmNode *tvm_with_indices(const TvmNode *access, TvmArray *indices) {
+    TvmNode *buffer = TVM_FIELD_OF(node, access, tvm_find_field(tvm_kind(access), "buffer"));
+    return tvm_with_place(access, buffer, indices);
+}
+
+TvmNode *tvm_with_place(const TvmNode *access, TvmNode *buffer, TvmArray *indices) {
     TvmAnyNode copy;
     memcpy(&copy, access, tvm_info(access)->size);
+    TVM_FIELD_OF(node, &copy, tvm_find_field(tvm_kind(access), "buffer")) = buffer;
     TVM_FIELD_OF(list, &copy, tvm_find_field(tvm_kind(access), "indices")) = indices;
     return tvm_node_make_verified(tvm_kind(access), &copy);
 }

@@ -13,7 +13,10 @@ typedef struct TvmAccess {
 
 /* Whether the node has a `buffer` and `indices`, and is more than a hint. */
 bool tvm_as_access(const TvmNode *node, TvmAccess *access);
+/* The same, but a callee that may write through an Address counts as writing that element. */
+bool tvm_as_touch(const TvmNode *node, TvmAccess *access);
 TvmNode *tvm_with_indices(const TvmNode *access, TvmArray *indices);
+TvmNode *tvm_with_place(const TvmNode *access, TvmNode *buffer, TvmArray *indices);
 
 /* What the index at that position must stay below. */
 TvmExpr *tvm_access_extent(const TvmAccess *access, int64_t position);

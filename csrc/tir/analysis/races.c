@@ -12,20 +12,13 @@
 #include "tir/bindings.h"
 #include "tir/facts.h"
 #include "tir/flatten.h"
+#include "tir/gpu/passes.h"
 
 /* ---- What a loop shares ---- */
 
-/* A callee that may write through an address counts as writing that element. */
-static bool as_touch(const TvmNode *node, TvmAccess *access) {
-    const TvmAddressNode *address = TVM_AS(Address, node);
-    if (!tvm_as_access(address ? address->element : node, access)) return false;
-    access->writes |= address && address->is_written;
-    return true;
-}
-
 static void note_shared(TvmNode *node, void *shared) {
     TvmAccess access;
-    if (as_touch(node, &access) && access.writes)
+    if (tvm_as_touch(node, &access) && access.writes)
         tvm_table_set(shared, access.buffer, access.buffer);
     if (TVM_IS(Allocate, node)) tvm_table_set(shared, TVM_CAST(Allocate, node)->buffer, NULL);
 }
@@ -93,7 +86,7 @@ static TvmNode *with_own_variable(TvmNode *node, void *data) {
 static void note_touch(const TvmNode *node, const TvmPath *path, void *data) {
     const Iteration *iteration = data;
     TvmAccess access;
-    if (!as_touch(node, &access) || !tvm_table_get(iteration->shared, access.buffer)) return;
+    if (!tvm_as_touch(node, &access) || !tvm_table_get(iteration->shared, access.buffer)) return;
     Touch *touch = TVM_ALLOCATE(Touch, 1);
     *touch = (Touch){access, path, TVM_IS(AtomicAdd, node)};
     tvm_vector_push(iteration->touches, touch);
@@ -191,8 +184,10 @@ typedef struct Search {
 
 static const TvmForNode *as_concurrent_loop(const TvmNode *node) {
     const TvmForNode *loop = TVM_AS(For, node);
-    bool is_concurrent =
-        loop && (loop->kind == TVM_LOOP_PARALLEL || loop->kind == TVM_LOOP_VECTORIZED);
+    if (!loop) return NULL;
+    /* Barriers order the threads that meet. */
+    if (tvm_is_thread_kind(loop->kind)) return tvm_threads_meet(loop->body) ? NULL : loop;
+    bool is_concurrent = loop->kind != TVM_LOOP_SERIAL && loop->kind != TVM_LOOP_UNROLLED;
     return is_concurrent ? loop : NULL;
 }
 
@@ -214,6 +209,17 @@ static void check_loop(const TvmNode *node, const TvmPath *path, void *data) {
     search->fault = tvm_format("the %s loop '%s' may race: %s, which may be the same element",
                                tvm_enum_texts(TVM_FIELD_LoopKind)[loop->kind],
                                TVM_CAST(Var, loop->var)->name->data, conflict);
+}
+
+static void check_block_loop(const TvmNode *node, const TvmPath *path, void *data) {
+    if (tvm_is_launch_loop(node) && !tvm_is_thread_kind(TVM_CAST(For, node)->kind))
+        check_loop(node, path, data);
+}
+
+const char *tvm_find_race_of_blocks(const TvmNode *func, TvmStmt *statement) {
+    Search search = {func, tvm_table_structural(), NULL};
+    tvm_visit_with_paths(statement, check_block_loop, &search);
+    return search.fault;
 }
 
 /* (func, a func whose loops are known to be safe or none): a message, or none. */

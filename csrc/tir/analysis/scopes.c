@@ -114,6 +114,22 @@ static void check_fields(Checker *checker, const TvmNode *node) {
     checker->seen = outer_seen;
 }
 
+static void check_reducer(Checker *checker, const TvmReducerNode *reducer) {
+    check(reducer->identity, checker);
+    TvmTable *outer_seen = checker->seen;
+    checker->seen = tvm_table();
+    for (int64_t i = 0; i < reducer->lhs->count; i++) {
+        bind_local(checker, tvm_at(reducer->lhs, i));
+        bind_local(checker, tvm_at(reducer->rhs, i));
+    }
+    check(reducer->result, checker);
+    for (int64_t i = 0; i < reducer->lhs->count; i++) {
+        tvm_table_set(checker->bound, tvm_at(reducer->lhs, i), NULL);
+        tvm_table_set(checker->bound, tvm_at(reducer->rhs, i), NULL);
+    }
+    checker->seen = outer_seen;
+}
+
 static void check(TvmNode *node, void *data) {
     Checker *checker = data;
     if (checker->fault || tvm_table_get(checker->seen, node)) return;
@@ -125,6 +141,8 @@ static void check(TvmNode *node, void *data) {
     } else if (tvm_info(node)->is_unique || TVM_IS(Reduce, node)) {
         report(checker, "a %s belongs in a te.compute, not in loops",
                tvm_kind_name(tvm_kind(node)));
+    } else if (TVM_IS(Reducer, node)) {
+        check_reducer(checker, TVM_CAST(Reducer, node));
     } else {
         check_access(checker, node);
         check_fields(checker, node);

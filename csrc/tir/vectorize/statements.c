@@ -57,11 +57,11 @@ static TvmStmt *widen_if(TvmVectorizer *vectorizer, const TvmIfNode *branch) {
 
 static TvmStmt *widen_inner_loop(TvmVectorizer *vectorizer, const TvmForNode *loop) {
     const char *name = TVM_CAST(Var, loop->var)->name->data;
-    if (loop->kind == TVM_LOOP_VECTORIZED || loop->kind == TVM_LOOP_PARALLEL) {
+    if (loop->kind != TVM_LOOP_SERIAL && loop->kind != TVM_LOOP_UNROLLED) {
         tvm_raise("vectorize: loop '%s' holds loop '%s', which is %s; only serial and unrolled "
                   "loops can be inside a vectorized one",
                   vectorizer->loop_name, name,
-                  loop->kind == TVM_LOOP_PARALLEL ? "parallel" : "vectorized too");
+                  loop->kind == TVM_LOOP_VECTORIZED ? "vectorized too" : "parallel");
     }
     TvmExpr *min = tvm_widen_expr(vectorizer, loop->min);
     TvmExpr *extent = tvm_widen_expr(vectorizer, loop->extent);

@@ -5,6 +5,7 @@ local intrinsic = require("tvm.te.intrinsic")
 local reducer = require("tvm.te.reducer")
 local schedule = require("tvm.te.schedule")
 local tensor = require("tvm.te.tensor")
+local threads = require("tvm.te.threads")
 local tir = require("tvm.tir")
 
 local te = {
@@ -25,6 +26,8 @@ local te = {
   argmin = reducer.argmin,
   argmax = reducer.argmax,
   decl_tensor_intrin = intrinsic.declare,
+  thread_axis = threads.axis,
+  mma_intrin = threads.mma_intrin,
   create_schedule = schedule.create,
   lower = schedule.lower,
 }

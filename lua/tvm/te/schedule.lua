@@ -32,14 +32,14 @@ function Schedule:__index(tensor)
 end
 
 local function check_scope(primitive, scope)
-  if scope == "local" or scope == "global" then return end
-  errors.raise('%s: after the tensor comes its scope, "local" or "global", not %s', primitive,
-    errors.describe(scope))
+  if scope == "local" or scope == "global" or scope == "shared" or scope == "warp" then return end
+  errors.raise('%s: after the tensor comes its scope, "local" or "global", or on a GPU "shared" or '
+    .. '"warp", not %s', primitive, errors.describe(scope))
 end
 
 ---Add a copy of a tensor, which the given readers then read instead.
 ---@param tensor tvm.TeTensor
----@param scope "local"|"global"
+---@param scope tvm.Scope
 ---@param readers tvm.TeTensor|tvm.TeTensor[]
 ---@return tvm.TeTensor cache
 function Schedule:cache_read(tensor, scope, readers)
@@ -49,7 +49,7 @@ end
 
 ---Add a tensor that takes over this one's formula and reduce axes. This one then copies it.
 ---@param tensor tvm.TeTensor
----@param scope "local"|"global"
+---@param scope tvm.Scope
 ---@return tvm.TeTensor ... A cache for each of its stage's results.
 function Schedule:cache_write(tensor, scope)
   check_scope("cache_write", scope)

@@ -1,12 +1,14 @@
 -- A stage: how one tensor of a schedule is computed. Methods that make no loop return the stage.
 
 local errors = require("tvm.runtime.errors")
+local lists = require("tvm.runtime.lists")
 local native = require("tvm.native")
 local options = require("tvm.runtime.options")
 local plugin = require("tvm.plugin")
 
 ---@alias tvm.Axis tvm.Expr
 ---@alias tvm.Tail "guard"|"mask"|"peel"|"shift"
+---@alias tvm.Scope "local"|"global"|"shared"|"warp"
 local TAILS = { guard = true, mask = true, peel = true, shift = true }
 
 ---@class tvm.Stage
@@ -179,6 +181,30 @@ Stage.compute_inline = chained("compute_inline")
 ---Compute the whole tensor before its readers, as by default.
 ---@type fun(self: tvm.Stage): tvm.Stage
 Stage.compute_root = chained("compute_root")
+
+---Run a loop on a GPU's blocks, threads or virtual threads. Threads may share a reduce loop.
+---@type fun(self: tvm.Stage, axis: tvm.Axis, thread: tvm.Axis): tvm.Stage
+Stage.bind = chained("bind")
+---Compute the stage one trip ahead of the loop that it is computed at, into a second buffer.
+---@type fun(self: tvm.Stage): tvm.Stage
+Stage.double_buffer = chained("double_buffer")
+
+local function taking_value(primitive, convert)
+  return function(stage, value)
+    call(stage, primitive, convert and convert(value) or value)
+    return stage
+  end
+end
+
+---Say which threads see one copy of the tensor.
+---@type fun(self: tvm.Stage, scope: tvm.Scope): tvm.Stage
+Stage.set_scope = taking_value("set_scope")
+---Store the result only in the threads where a condition on thread axes holds.
+---@type fun(self: tvm.Stage, condition: tvm.Expr): tvm.Stage
+Stage.set_store_predicate = taking_value("set_store_predicate")
+---Launch a scan's kernel with these blocks and threads.
+---@type fun(self: tvm.Stage, threads: tvm.Axis|tvm.Axis[]): tvm.Stage
+Stage.env_threads = taking_value("env_threads", lists.of)
 
 local function at_loop(primitive)
   return function(stage, host, axis)

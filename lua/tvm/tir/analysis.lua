@@ -1,6 +1,7 @@
 -- tvm.tir.analysis: questions about expressions and functions of loops.
 
 local ir = require("tvm.ir")
+local options = require("tvm.runtime.options")
 local plugin = require("tvm.plugin")
 
 local analysis = {}
@@ -19,7 +20,29 @@ function analysis.verify_ssa(func) return verdict(plugin["tir.find_scope_fault"]
 ---@return string? reason
 function analysis.verify_memory(func)
   return verdict(plugin["tir.find_scope_fault"](func) or plugin["tir.find_unproved_access"](func)
-    or plugin["tir.find_unsafe_tile"](func) or plugin["tir.find_race"](func))
+    or plugin["tir.find_unsafe_tile"](func)
+    or plugin["tir.find_race"](plugin["tir.transform.thread_sync"](func)))
+end
+
+---In the order that tir.find_gpu_fault takes them.
+local GPU_LIMITS = {
+  "max_threads_per_block", "max_shared_memory_per_block", "max_local_memory_per_block",
+  "max_vector_bytes", "max_thread_x", "max_thread_y", "max_thread_z",
+}
+
+---Whether each GPU kernel keeps within the limits of `target`, or those given in their place.
+---@param func tvm.Node A PrimFunc.
+---@param given? table<string, integer|tvm.TargetLike> `target`, and any of GPU_LIMITS.
+---@return boolean
+---@return string? reason
+function analysis.verify_gpu_code(func, given)
+  local types, limits = { target = "any" }, {}
+  for _, name in ipairs(GPU_LIMITS) do types[name] = "integer" end
+  local settings = options.check("verify_gpu_code", given, types)
+  for position, name in ipairs(GPU_LIMITS) do limits[position] = settings[name] end
+  local target = require("tvm.target").create(settings.target)
+  return verdict(plugin["tir.find_scope_fault"](func)
+    or plugin["tir.find_gpu_fault"](func, target, table.unpack(limits, 1, #GPU_LIMITS)))
 end
 
 local function bound_variables(expression)

@@ -29,11 +29,18 @@ function pipeline.call(name, ...)
   return plugin["tir.with_pass_runner"](run_builtin, plugin[name], ...)
 end
 
+---The function with each GPU kernel formed, and its barriers placed.
+---@param func tvm.Node A PrimFunc.
+---@return tvm.Node
+function pipeline.synchronized(func)
+  return plugin["tir.uses_gpu"](func) and run_builtin("thread_sync", func) or func
+end
+
 ---Check each access that is not proved. An output may overwrite an input only in the loops for
 ---which lowering showed that it can.
 local function made_safe(func)
   func = run_builtin("instrument_bound_checkers", func:with({ in_place = {} }))
-  return run_builtin("simplify", run_builtin("specialize", func))
+  return run_builtin("simplify", run_builtin("specialize", pipeline.synchronized(func)))
 end
 
 ---Raise if loops that lowering did not make are ill-formed or may race.
@@ -41,7 +48,8 @@ end
 ---@param func tvm.Node A PrimFunc.
 ---@param trusted? tvm.Node One whose loops need no proof.
 function pipeline.verify(what, func, trusted)
-  local fault = plugin["tir.find_scope_fault"](func) or plugin["tir.find_race"](func, trusted)
+  local fault = plugin["tir.find_scope_fault"](func)
+    or plugin["tir.find_race"](plugin["tir.transform.thread_sync"](func), trusted)
     or plugin["tir.find_unsafe_tile"](func)
   if fault then errors.raise("%s is refused: %s", what, fault) end
 end

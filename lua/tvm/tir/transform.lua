@@ -32,10 +32,13 @@ end
 ---@return tvm.Pass
 function transform.Apply(body) return transform.prim_func_pass(body, { name = "Apply" }) end
 
-for name, verify in pairs({ VerifySSA = "verify_ssa", VerifyMemory = "verify_memory" }) do
-  transform[name] = function()
+local VERIFIERS =
+  { VerifySSA = "verify_ssa", VerifyMemory = "verify_memory", VerifyGPUCode = "verify_gpu_code" }
+
+for name, verify in pairs(VERIFIERS) do
+  transform[name] = function(given)
     return pass.new(pass.info({ name = name }), "PrimFunc", function(func)
-      refuse(name, select(2, require("tvm.tir.analysis")[verify](func)))
+      refuse(name, select(2, require("tvm.tir.analysis")[verify](func, given)))
       return func
     end)
   end
