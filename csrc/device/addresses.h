@@ -11,16 +11,12 @@
 
 typedef struct TvmBuffer {
     const TvmDevice *device;
-    uint64_t handle; /* a cl_mem or a VkBuffer */
-    uint64_t memory; /* a VkDeviceMemory of our own */
+    void *handle; /* a cl_mem or a VkBuffer */
+    void *memory; /* a VkDeviceMemory of our own */
     int64_t bytes;
     uint64_t serial; /* no other buffer has had it */
     int64_t offset;  /* of the address that was looked up */
 } TvmBuffer;
-
-static inline void *tvm_buffer_pointer(TvmBuffer buffer) {
-    return (void *)(uintptr_t)buffer.handle; /* NOLINT(performance-no-int-to-ptr) */
-}
 
 /* The address of its start; NULL is a failure. */
 char *tvm_address_add(TvmBuffer buffer);

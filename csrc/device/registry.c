@@ -14,7 +14,9 @@ typedef struct Family {
     _Atomic(TvmDevice *) devices[MOST_DEVICES];
 } Family;
 
-static Family families[] = {{.type = kDLOpenCL, .driver = &tvm_opencl_driver}};
+static Family families[] = {{.type = kDLCUDA, .driver = &tvm_cuda_driver},
+                            {.type = kDLOpenCL, .driver = &tvm_opencl_driver},
+                            {.type = kDLVulkan, .driver = &tvm_vulkan_driver}};
 enum { FAMILY_COUNT = sizeof families / sizeof *families };
 
 static TvmLock lock; /* held to open or close a device */

@@ -32,7 +32,7 @@ static void delete_loan(void *self, int flags) {
 }
 
 static TvmStatus give_address(Loan *loan, DLTensor *description) {
-    TvmBuffer buffer = {.device = loan->device, .handle = (uintptr_t)description->data};
+    TvmBuffer buffer = {.device = loan->device, .handle = description->data};
     description->data = NULL;
     TvmSpan span = tvm_tensor_span(description);
     if (span.begin > span.end || span.end > (uint64_t)TVM_MAX_BUFFER_BYTES) {
@@ -59,7 +59,7 @@ TvmObject *tvm_device_adopt(DLTensor *description) {
 void tvm_device_expose(DLTensor *description) {
     TvmBuffer buffer = tvm_address_find(description->data);
     if (!buffer.device) return;
-    description->data = tvm_buffer_pointer(buffer);
+    description->data = buffer.handle;
     description->byte_offset = (uint64_t)buffer.offset;
 }
 

@@ -143,8 +143,8 @@ static TvmStatus allocate(TvmDevice *device, TvmBlock *block, bool is_staging) {
     int32_t code = 0;
     cl_mem memory = tvm_cl.clCreateBuffer(device->context, CL_MEM_READ_WRITE, size, NULL, &code);
     if (tvm_opencl_check(code, "make a buffer")) return TVM_FAILED;
-    block->address = tvm_address_add(
-        (TvmBuffer){.device = device, .handle = (uintptr_t)memory, .bytes = block->bytes});
+    block->address =
+        tvm_address_add((TvmBuffer){.device = device, .handle = memory, .bytes = block->bytes});
     if (!block->address) tvm_cl.clReleaseMemObject(memory);
     return block->address ? TVM_OK : TVM_FAILED;
 }
@@ -155,7 +155,7 @@ static void free_block(TvmDevice *device, const TvmBlock *block) {
         tvm_free(block->host);
         return;
     }
-    cl_mem memory = tvm_buffer_pointer(tvm_address_find(block->address));
+    cl_mem memory = tvm_address_find(block->address).handle;
     tvm_address_remove(block->address);
     tvm_cl.clReleaseMemObject(memory);
 }

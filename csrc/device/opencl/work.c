@@ -59,7 +59,7 @@ void tvm_opencl_unload(TvmDevice *device, TvmBuilt *built) {
 
 static int32_t set_buffer(Recording *recording, cl_kernel kernel, uint32_t index, TvmRange range) {
     TvmBuffer buffer = tvm_address_find(range.address);
-    cl_mem memory = tvm_buffer_pointer(buffer);
+    cl_mem memory = buffer.handle;
     if (buffer.offset > 0) {
         cl_buffer_region region = {(size_t)buffer.offset, (size_t)range.bytes};
         int32_t code = 0;
@@ -127,15 +127,15 @@ static int32_t enqueue_copy(cl_command_queue queue, const TvmRange ranges[2]) {
     TvmBuffer to = tvm_address_find(ranges[0].address), from = tvm_address_find(ranges[1].address);
     size_t size = (size_t)ranges[0].bytes;
     if (!to.device) {
-        return tvm_cl.clEnqueueReadBuffer(queue, tvm_buffer_pointer(from), false, from.offset, size,
+        return tvm_cl.clEnqueueReadBuffer(queue, from.handle, false, from.offset, size,
                                           ranges[0].address, 0, NULL, NULL);
     }
     if (!from.device) {
-        return tvm_cl.clEnqueueWriteBuffer(queue, tvm_buffer_pointer(to), false, to.offset, size,
+        return tvm_cl.clEnqueueWriteBuffer(queue, to.handle, false, to.offset, size,
                                            ranges[1].address, 0, NULL, NULL);
     }
-    return tvm_cl.clEnqueueCopyBuffer(queue, tvm_buffer_pointer(from), tvm_buffer_pointer(to),
-                                      from.offset, to.offset, size, 0, NULL, NULL);
+    return tvm_cl.clEnqueueCopyBuffer(queue, from.handle, to.handle, from.offset, to.offset, size,
+                                      0, NULL, NULL);
 }
 
 static TvmStatus enqueue(cl_command_queue queue, const Recording *recording, int32_t position) {

@@ -76,8 +76,7 @@ TVM_API TvmStatus tvm_stream_sync(TvmStream *stream);
 /* ---- An engine's own Vulkan device ---- */
 
 typedef struct TvmVulkanHost {
-    void *instance;        /* a VkInstance, made for Vulkan 1.1 or later */
-    void *physical_device; /* a VkPhysicalDevice */
+    void *physical_device; /* a VkPhysicalDevice, of an instance for Vulkan 1.1 or later */
     void *device;          /* a VkDevice */
     void *queue;           /* a VkQueue that can compute */
     uint32_t queue_family;
