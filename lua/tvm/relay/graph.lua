@@ -69,6 +69,7 @@ end
 ---@field users table<tvm.Value, tvm.Value[]> The distinct calls that take each value, in order.
 ---@field outputs tvm.Value[] What must be kept: the sources of its sizes, and then its outputs.
 ---@field is_output table<tvm.Value, boolean>
+---@field package attrs table The function's, of which each reading makes a copy.
 ---@field package inner? table<tvm.Function, tvm.Dataflow|false> Those of its bodies.
 local Dataflow = {}
 Dataflow.__index = Dataflow
@@ -103,15 +104,19 @@ local function lay_out(func)
     is_output[output] = true
   end
   local flow = { order = order, args = args, users = users, outputs = outputs }
-  flow.is_output = is_output
+  flow.is_output, flow.attrs = is_output, func.attrs
   return setmetatable(flow, Dataflow)
 end
 
 -- Most passes find nothing to change, and hand the next one the same function.
-local WEAK_KEYS = { __mode = "k" }
-local latest_flow = {}
+local latest_flow = setmetatable({}, { __mode = "k" })
 
-local function remember(func, flow) latest_flow = setmetatable({ [func] = flow }, WEAK_KEYS) end
+local function remember(func, flow)
+  latest_flow[next(latest_flow) or func] = nil
+  latest_flow[func] = flow
+end
+
+local function attrs_of(func) return (latest_flow[func] or func).attrs end
 
 ---@param func tvm.Function
 ---@return tvm.Dataflow flow It is shared: never change it.
@@ -195,8 +200,8 @@ end
 ---@param outputs tvm.Value[] In place of `flow.outputs`.
 ---@return tvm.Function
 function graph.with_outputs(func, flow, outputs)
+  if attrs_of(func).requirements and are_identical(outputs, flow.outputs) then return func end
   local attrs = func.attrs
-  if attrs.requirements and are_identical(outputs, flow.outputs) then return func end
   if attrs.sizes then
     attrs.size_sources = shapes.slice(outputs, 1, #attrs.sizes)
     outputs = shapes.slice(outputs, #attrs.sizes + 1)
@@ -228,13 +233,13 @@ end
 ---@param change fun(func: tvm.Function): tvm.Function
 ---@return tvm.Function
 function graph.everywhere(func, change)
-  if func.attrs.is_program then
+  if attrs_of(func).is_program then
     return require("tvm.relay.language.each_graph")(func, function(region)
       return graph.everywhere(region, change)
     end)
   end
   func = change(func)
-  if not func.attrs.has_control then return func end
+  if not attrs_of(func).has_control then return func end
   local flow = graph.dataflow(func)
   local known, inner = flow.inner or NONE, {}
   local changed = graph.rewrite(func, function(value, args)
