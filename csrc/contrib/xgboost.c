@@ -67,9 +67,9 @@ static const char *new_matrix(const Booster *booster, const DLTensor *features,
         column->shape[0] != features->shape[0]) {
         return "expected a float32 matrix, and a vector with an element for each row";
     }
-    int status = booster->XGDMatrixCreateFromMat(compact_floats(features, 2),
-                                                 (uint64_t)features->shape[0],
-                                                 (uint64_t)features->shape[1], NAN, matrix);
+    int status =
+        booster->XGDMatrixCreateFromMat(compact_floats(features, 2), (uint64_t)features->shape[0],
+                                        (uint64_t)features->shape[1], NAN, matrix);
     return status ? booster->XGBGetLastError() : NULL;
 }
 
@@ -113,9 +113,9 @@ TVM_REGISTER(fit, "contrib.xgboost.fit") {
     find_routines(booster);
     const char *failure = new_matrix(booster, features, labels, &booster->examples);
     if (failure) tvm_raise("xgboost: %s", failure);
-    check(booster, booster->XGDMatrixSetFloatInfo(booster->examples, "label",
-                                                  compact_floats(labels, 1),
-                                                  (uint64_t)labels->shape[0]));
+    check(booster,
+          booster->XGDMatrixSetFloatInfo(booster->examples, "label", compact_floats(labels, 1),
+                                         (uint64_t)labels->shape[0]));
     check(booster, booster->XGBoosterCreate(&booster->examples, 1, &booster->trees));
     for (int i = 0; i + 1 < settings.count; i += 2) {
         check(booster, booster->XGBoosterSetParam(booster->trees, tvm_arg_string(settings, i),

@@ -123,7 +123,7 @@ void tvm_model_file_free_message(void *message) {
 }
 
 void *tvm_model_file_unpack(const char *path, const ProtobufCMessageDescriptor *descriptor,
-                           const char *what) {
+                            const char *what) {
     size_t mark = tvm_pool_mark();
     const TvmModelFile *file = tvm_model_file_open(path);
     if (file->size == 0) tvm_raise("%s is not %s: the file is empty", path, what);

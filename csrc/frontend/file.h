@@ -19,7 +19,7 @@ void tvm_model_file_read(const TvmModelFile *file, int64_t offset, void *data, s
 /* The message that a whole file holds, which the pool owns. Its parts come from malloc.
  * `what` is such as "an ONNX model", for the error that says what the file is instead. */
 void *tvm_model_file_unpack(const char *path, const ProtobufCMessageDescriptor *descriptor,
-                           const char *what);
+                            const char *what);
 /* For tvm_pool_defer. */
 void tvm_model_file_free_message(void *message);
 

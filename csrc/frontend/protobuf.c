@@ -1,4 +1,5 @@
-/* csrc/frontend/protobuf.c: messages as maps and arrays, for the readers that are written in Lua. */
+/* csrc/frontend/protobuf.c: messages as maps and arrays, for the readers that are written in Lua.
+ */
 #include "frontend/protobuf.h"
 
 #include "frontend/file.h"

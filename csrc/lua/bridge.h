@@ -62,6 +62,8 @@ TvmStatus tvm_lua_to_value(lua_State *L, int index, TvmValue *result);
 void tvm_lua_push(lua_State *L, TvmValue value);
 /* Pushes a value and releases it, even if Lua raises. */
 void tvm_lua_push_owned(lua_State *L, TvmValue value);
+/* The same for several, which are all released even if one cannot be pushed. */
+void tvm_lua_push_all_owned(lua_State *L, const TvmValue *values, int count);
 /* The same for the result of a `_new` function; NULL raises its error. */
 void tvm_lua_push_new(lua_State *L, void *object);
 /* Pushes a table with the List metatable, and room for `count` items. */

@@ -75,8 +75,8 @@ static void hand_back(lua_State *L, const TvmModelFace *face, TvmValue *args, Tv
     int count = face->input_count + face->output_count;
     tvm_lua_release_values(args, 0, status == TVM_OK ? face->input_count : count);
     tvm_lua_check(L, status);
-    for (int i = face->input_count; i < count; i++) {
-        tvm_lua_push_owned(L, args[i]);
+    tvm_lua_push_all_owned(L, args + face->input_count, face->output_count);
+    for (int i = count - 1; i >= face->input_count; i--) {
         lua_rawseti(L, 2, i + 1);
     }
 }

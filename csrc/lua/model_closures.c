@@ -115,9 +115,10 @@ static void run_on_vm(lua_State *L, const Callee *callee, TvmValue *args) {
     TvmStatus status = tvm_lua_call_model(L, model_of(callee), args, NULL);
     if (status != TVM_OK) tvm_lua_release_values(args, first, count);
     tvm_lua_check(L, status);
-    for (int i = first; i < count; i++) {
+    tvm_lua_push_all_owned(L, args + first, face->output_count);
+    for (int i = count - 1; i >= first; i--) {
         lua_rawgeti(L, lua_upvalueindex(UPVALUE_OUTPUTS), i);
-        tvm_lua_push_owned(L, args[i]);
+        lua_insert(L, -2);
         lua_rawset(L, 3);
     }
 }

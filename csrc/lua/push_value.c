@@ -1,6 +1,8 @@
 /* csrc/lua/push_value.c: C's values as Lua's. */
 #include "lua/internal.h"
 
+enum { SLOTS_TO_PUSH = 8 };
+
 static void push(lua_State *L, TvmValue value, int depth);
 
 static void push_string(lua_State *L, const TvmString *string) {
@@ -44,7 +46,7 @@ static void push_allocating(lua_State *L, TvmValue value, int depth) {
     if (depth > TVM_LUA_MAX_DEPTH) {
         TVM_LUA_FAIL(L, "a value is nested more than %d deep", TVM_LUA_MAX_DEPTH);
     }
-    luaL_checkstack(L, 8, "pushing a value");
+    luaL_checkstack(L, SLOTS_TO_PUSH, "pushing a value");
     char name[TVM_DTYPE_NAME_SIZE];
     switch (value.type) {
     case TVM_TYPE_DTYPE: lua_pushstring(L, tvm_dtype_name(value.as_dtype, name)); return;
@@ -74,19 +76,32 @@ static int push_protected(lua_State *L) {
     return 1;
 }
 
+/* Pushes the value or an error. */
+static bool try_push(lua_State *L, TvmValue value) {
+    if (push_directly(L, value)) return true;
+    lua_pushcfunction(L, push_protected);
+    lua_pushlightuserdata(L, &value);
+    return lua_pcall(L, 1, 1, 0) == LUA_OK;
+}
+
 void tvm_lua_push_owned(lua_State *L, TvmValue value) {
     if (value.type < TVM_TYPE_FIRST_OBJECT) {
         tvm_lua_push(L, value);
         return;
     }
-    int status = LUA_OK;
-    if (!push_directly(L, value)) {
-        lua_pushcfunction(L, push_protected);
-        lua_pushlightuserdata(L, &value);
-        status = lua_pcall(L, 1, 1, 0);
-    }
+    bool is_pushed = try_push(L, value);
     tvm_value_release(value);
-    if (status != LUA_OK) lua_error(L);
+    if (!is_pushed) lua_error(L);
+}
+
+void tvm_lua_push_all_owned(lua_State *L, const TvmValue *values, int count) {
+    bool has_room = lua_checkstack(L, count + SLOTS_TO_PUSH), is_pushed = has_room;
+    for (int i = 0; i < count; i++) {
+        is_pushed = is_pushed && try_push(L, values[i]);
+        tvm_value_release(values[i]);
+    }
+    if (!has_room) TVM_LUA_FAIL(L, "Lua's stack has no memory for %d results", count);
+    if (!is_pushed) lua_error(L);
 }
 
 void tvm_lua_push_new(lua_State *L, void *object) {

@@ -50,6 +50,17 @@ describe("when a sample of a compile's allocations is refused", function()
     end)
   end
 
+  it("one of LLVM's ends the process, as the manual says #heavy", function()
+    local output, status = host:try("starve_once", { "compile_kernel", "libLLVM" })
+    assert.are_not.equal(0, status)
+    assert.matches("LLVM ERROR: out of memory", output)
+  end)
+
+  it("one of a reader's is not blamed on the file alone", function()
+    local message = host:run("starve_once", { "compile_file", "libprotobuf-c" })
+    assert.matches("ran out of memory", message)
+  end)
+
   it("a library that was cut short as it loaded can be loaded again", function()
     assert.are.equal("false\t2.0\n", shell.run("lua5.4 -e %s", [[
       local operator = require("tvm.topi.operator")
@@ -147,7 +158,8 @@ describe("the cache", function()
   before_each(function() shell.remove(host.sandbox:path("cache")) end)
 
   it("keeps nothing that it could not finish #heavy", function()
-    compile("trap '' XFSZ; ulimit -f 2;")
+    -- A build for coverage could not write its counts either.
+    compile("trap '' XFSZ; ulimit -f 2; GCOV_PREFIX=counts GCOV_ERROR_FILE=/dev/null")
     assert.are.equal("", entries())
   end)
 

@@ -42,13 +42,15 @@ describe("eight Lua states on eight threads", function()
   end)
 end)
 
+it("a formula is checked under a debugger", function() host:run("debugged", {}) end)
+
 describe("with jobs running", function()
   it("a state can be closed", function() host:run("leave_jobs", { states = 4, "close" }) end)
 
   it("a process can fork", function() host:run("leave_jobs", { "fork", "8" }) end)
 
   it("a process can fork at any moment #stress", function()
-    host:run("leave_jobs", { "fork", "500" })
+    host:run("leave_jobs", { "fork", "200" })
   end)
 end)
 

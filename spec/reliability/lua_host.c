@@ -46,14 +46,31 @@ static int set_limit(lua_State *L) {
     return setrlimit(resource, &limit) == 0 ? 0 : luaL_error(L, "cannot set the limit");
 }
 
+static _Thread_local lua_Integer line_count;
+
+static void count_line(lua_State *L, lua_Debug *event) {
+    (void)L, (void)event;
+    line_count++;
+}
+
+/* host.count_lines(): sets a hook as a debugger does, and gives the lines that it has seen. */
+static int count_lines(lua_State *L) {
+    lua_sethook(L, count_line, LUA_MASKLINE, 0);
+    lua_pushinteger(L, line_count);
+    return 1;
+}
+
 static int add_traceback(lua_State *L) {
     luaL_traceback(L, L, luaL_tolstring(L, 1, NULL), 1);
     return 1;
 }
 
 static void *run_state(void *number) {
-    static const luaL_Reg functions[] = {
-        {"fork", fork_process}, {"wait", wait_for_process}, {"limit", set_limit}, {NULL, NULL}};
+    static const luaL_Reg functions[] = {{"fork", fork_process},
+                                         {"wait", wait_for_process},
+                                         {"limit", set_limit},
+                                         {"count_lines", count_lines},
+                                         {NULL, NULL}};
     lua_State *L = luaL_newstate();
     luaL_openlibs(L);
     luaL_newlib(L, functions);

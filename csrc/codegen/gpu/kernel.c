@@ -29,8 +29,8 @@ int64_t tvm_gpu_bytes(const TvmNode *buffer) {
 int32_t tvm_gpu_check_number(const TvmGpuKernel *kernel, int32_t status, const char *label) {
     for (int32_t i = 0; i < kernel->checks->count; i++) {
         const TvmLaunchCheck *check = kernel->checks->items[i];
-        bool is_same = check->label && label ? strcmp(check->label, label) == 0
-                                             : check->label == label;
+        bool is_same =
+            check->label && label ? strcmp(check->label, label) == 0 : check->label == label;
         if (is_same && check->status == status) return i + 1;
     }
     TvmLaunchCheck *check = TVM_ALLOCATE(TvmLaunchCheck, 1);
@@ -58,9 +58,8 @@ static TvmStmt *unpack_scalars(TvmVector *scalars, TvmStmt *body) {
         if (tvm_dtype_equal(scalar->dtype, passed)) continue;
         TvmExpr *word = tvm_var("word", passed);
         scalars->items[i] = word;
-        body = tvm_let(scalar,
-                       (is_float && is_wide ? tvm_reinterpret : tvm_cast)(scalar->dtype, word),
-                       body);
+        body = tvm_let(
+            scalar, (is_float && is_wide ? tvm_reinterpret : tvm_cast)(scalar->dtype, word), body);
     }
     return body;
 }
@@ -72,7 +71,8 @@ static void note_effect(TvmNode *node, void *data) {
     if (add || TVM_IS(Store, node))
         tvm_table_set(kernel->written, add ? add->buffer : TVM_CAST(Store, node)->buffer, node);
     const TvmCallNode *call = TVM_AS(Call, node);
-    kernel->has_checks |= TVM_IS(Assert, node) || (call && call->intrinsic == TVM_CALL_CHECKED_INDEX);
+    kernel->has_checks |=
+        TVM_IS(Assert, node) || (call && call->intrinsic == TVM_CALL_CHECKED_INDEX);
     if (TVM_IS(Barrier, node)) kernel->fences_global |= TVM_CAST(Barrier, node)->fences_global;
 }
 

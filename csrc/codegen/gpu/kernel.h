@@ -59,8 +59,8 @@ const char *tvm_gpu_obstacle(const TvmGpuKernel *kernel, const TvmTargetNode *ta
 /* ---- images.c ---- */
 
 typedef struct TvmGpuApi {
-    const char *kind; /* a Target's */
-    int32_t number;   /* a TVM_API */
+    const char *kind;   /* a Target's */
+    int32_t number;     /* a TVM_API */
     const char *format; /* of get_source, by default */
     bool has_libm;      /* fmod, and the functions that expand_maths leaves */
     TvmAbilities abilities;

@@ -95,9 +95,9 @@ static TvmStmt *scalar_stores(TvmVector *lanes, const TvmStoreNode *store) {
         TvmExpr *value = read_early(&lets, count, in_lane(store->value, lane));
         TvmExpr *place = read_early(&lets, count, in_lane(offset, lane));
         TvmExpr *is_on = store->predicate ? in_lane(store->predicate, lane) : tvm_bool(true);
-        tvm_vector_push(stores, tvm_if(read_early(&lets, count, is_on),
-                                       tvm_store(store->buffer, TVM_LIST(place), value, NULL),
-                                       NULL));
+        tvm_vector_push(stores,
+                        tvm_if(read_early(&lets, count, is_on),
+                               tvm_store(store->buffer, TVM_LIST(place), value, NULL), NULL));
     }
     return inside_lets(&lets, tvm_seq(tvm_vector_to_list(stores)));
 }

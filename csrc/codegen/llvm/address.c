@@ -22,8 +22,8 @@ static TvmOffset add_offsets(TvmEmitter *emitter, TvmOffset a, TvmOffset b) {
 static TvmOffset scale_offset(TvmEmitter *emitter, TvmOffset offset, int64_t factor) {
     TvmOffset product = {NULL, wrapping_multiply(offset.constant, factor)};
     if (offset.varying && factor != 0)
-        product.varying =
-            LLVMBuildNSWMul(emitter->builder, offset.varying, tvm_llvm_integer(LLVMTypeOf(offset.varying), factor), "");
+        product.varying = LLVMBuildNSWMul(emitter->builder, offset.varying,
+                                          tvm_llvm_integer(LLVMTypeOf(offset.varying), factor), "");
     return product;
 }
 

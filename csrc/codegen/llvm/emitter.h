@@ -135,7 +135,8 @@ void tvm_emit_atomic_add(TvmEmitter *emitter, const TvmAtomicAddNode *add);
 /* ---- failure.c ---- */
 
 /* `args` are those of checked_index. Gives the index. */
-LLVMValueRef tvm_emit_index_check(TvmEmitter *emitter, const TvmCallNode *check, const LLVMValueRef *args);
+LLVMValueRef tvm_emit_index_check(TvmEmitter *emitter, const TvmCallNode *check,
+                                  const LLVMValueRef *args);
 void tvm_emit_assert(TvmEmitter *emitter, const TvmAssertNode *check);
 
 /* ---- stmt.c ---- */

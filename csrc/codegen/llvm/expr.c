@@ -65,7 +65,8 @@ static LLVMValueRef emit_compound(TvmEmitter *emitter, TvmExpr *expr) {
     case TVM_NODE_Foreign: return tvm_emit_foreign(emitter, TVM_CAST(Foreign, expr));
     case TVM_NODE_Bind: return emit_bind(emitter, TVM_CAST(Bind, expr));
     case TVM_NODE_Ramp: return emit_ramp(emitter, TVM_CAST(Ramp, expr));
-    case TVM_NODE_Load: return (emitter->gpu ? tvm_nvptx_load : tvm_emit_load)(emitter, TVM_CAST(Load, expr));
+    case TVM_NODE_Load:
+        return (emitter->gpu ? tvm_nvptx_load : tvm_emit_load)(emitter, TVM_CAST(Load, expr));
     default: tvm_raise("cannot generate code for a %s", tvm_kind_name(tvm_kind(expr)));
     }
 }

@@ -20,7 +20,7 @@ static void report(TvmEmitter *emitter, size_t member, LLVMValueRef value) {
 }
 
 static void fail_on_host(TvmEmitter *emitter, LLVMValueRef is_bad, int lanes, int status,
-                    const char *label, const LLVMValueRef *culprits) {
+                         const char *label, const LLVMValueRef *culprits) {
     LLVMBuilderRef builder = emitter->builder;
     if (label) {
         report(emitter, offsetof(TvmKernelContext, bad_label),
@@ -50,14 +50,16 @@ static void fail_if(TvmEmitter *emitter, LLVMValueRef is_bad, int lanes, int sta
     tvm_llvm_continue_in(emitter, success);
 }
 
-LLVMValueRef tvm_emit_index_check(TvmEmitter *emitter, const TvmCallNode *check, const LLVMValueRef *args) {
+LLVMValueRef tvm_emit_index_check(TvmEmitter *emitter, const TvmCallNode *check,
+                                  const LLVMValueRef *args) {
     LLVMBuilderRef builder = emitter->builder;
     LLVMValueRef index = args[0], extent = args[1], is_active = args[2];
     LLVMValueRef limit = tvm_llvm_operation(emitter, "llvm.smax",
                                             TVM_VALUES(extent, LLVMConstNull(LLVMTypeOf(extent))));
     LLVMValueRef is_outside = LLVMBuildICmp(builder, LLVMIntUGE, index, limit, "");
     LLVMValueRef is_bad = LLVMBuildAnd(builder, is_active, is_outside, "");
-    fail_if(emitter, is_bad, check->header.dtype.lanes, TVM_KERNEL_BAD_INDEX, tvm_check_label(check), args);
+    fail_if(emitter, is_bad, check->header.dtype.lanes, TVM_KERNEL_BAD_INDEX,
+            tvm_check_label(check), args);
     if (!emitter->gpu || !emitter->gpu->failed) return index;
     return LLVMBuildSelect(builder, is_bad, LLVMConstNull(LLVMTypeOf(index)), index, "");
 }

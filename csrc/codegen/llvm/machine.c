@@ -143,7 +143,8 @@ LLVMTargetMachineRef tvm_llvm_target_machine(TvmMachine machine) {
         tvm_machine_is_bare(machine) || tvm_machine_is_of_family(machine, "wasm");
     bool is_riscv = tvm_machine_is_of_family(machine, "riscv");
     LLVMTargetMachineRef target_machine = LLVMCreateTargetMachine(
-        find_back_end(machine, tvm_machine_architecture(machine)->back_end), machine.triple, machine.cpu, features, LLVMCodeGenLevelDefault,
+        find_back_end(machine, tvm_machine_architecture(machine)->back_end), machine.triple,
+        machine.cpu, features, LLVMCodeGenLevelDefault,
         is_placed_by_linker ? LLVMRelocStatic : LLVMRelocPIC,
         is_riscv ? LLVMCodeModelMedium : LLVMCodeModelSmall); /* its small one ends at 2 GiB */
     tvm_pool_defer(dispose_target_machine, target_machine);

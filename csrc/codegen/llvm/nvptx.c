@@ -1,8 +1,9 @@
-/* csrc/codegen/llvm/nvptx.c: take a GPU's kernels through LLVM to PTX, which CUDA's driver compiles.
+/* csrc/codegen/llvm/nvptx.c: take a GPU's kernels through LLVM to PTX, which CUDA's driver
+ * compiles.
  *
  * Maths is expanded already, so nothing of the toolkit is needed, not even libdevice. */
-#include "codegen/llvm/compile.h"
 #include "codegen/llvm/nvptx.h"
+#include "codegen/llvm/compile.h"
 
 #include <string.h>
 
@@ -23,7 +24,8 @@ static LLVMValueRef declare_kernel(TvmEmitter *emitter, const TvmGpuKernel *kern
         types[count++] = tvm_llvm_type(emitter, TVM_INT32);
     for (int64_t i = 0; i < scalars->count; i++)
         types[count++] = tvm_llvm_type(emitter, ((const TvmExpr *)scalars->items[i])->dtype);
-    LLVMTypeRef type = LLVMFunctionType(LLVMVoidTypeInContext(emitter->context), types, count, false);
+    LLVMTypeRef type =
+        LLVMFunctionType(LLVMVoidTypeInContext(emitter->context), types, count, false);
     LLVMValueRef function = LLVMAddFunction(emitter->module, kernel->symbol, type);
     LLVMSetFunctionCallConv(function, LLVMPTXKernelCallConv);
     tvm_llvm_add_attribute(emitter, function, LLVMAttributeFunctionIndex, "nounwind");
@@ -36,8 +38,9 @@ static void annotate(TvmEmitter *emitter, const char *key, int64_t value) {
     LLVMMetadataRef items[] = {LLVMValueAsMetadata(emitter->frame.function),
                                LLVMMDStringInContext2(context, key, strlen(key)),
                                LLVMValueAsMetadata(tvm_llvm_int32(emitter, value))};
-    LLVMAddNamedMetadataOperand(emitter->module, "nvvm.annotations",
-                                LLVMMetadataAsValue(context, LLVMMDNodeInContext2(context, items, 3)));
+    LLVMAddNamedMetadataOperand(
+        emitter->module, "nvvm.annotations",
+        LLVMMetadataAsValue(context, LLVMMDNodeInContext2(context, items, 3)));
 }
 
 /* What is only read, and through no other name, goes by the read-only cache. */
@@ -59,8 +62,8 @@ static void bind_indices(TvmEmitter *emitter, const TvmGpuKernel *kernel, unsign
     for (unsigned axis = 0; axis < TVM_LAUNCH_AXES; axis++) {
         if (!kernel->indices[axis]) continue;
         bool is_block = axis < TVM_FIRST_THREAD_AXIS;
-        const char *name =
-            tvm_format("llvm.nvvm.read.ptx.sreg.%s.%c", is_block ? "ctaid" : "tid", "xyz"[axis % 3]);
+        const char *name = tvm_format("llvm.nvvm.read.ptx.sreg.%s.%c", is_block ? "ctaid" : "tid",
+                                      "xyz"[axis % 3]);
         LLVMValueRef index = tvm_nvptx_call(emitter, name, (LLVMValueRef[]){NULL});
         if (is_block)
             index = LLVMBuildNSWAdd(emitter->builder, index,
@@ -125,8 +128,8 @@ static TvmMachine machine_of(const TvmGpuNode *gpu) {
 }
 
 const char *tvm_nvptx_text(const TvmVector *kernels, const TvmTargetNode *target, bool is_ptx) {
-    TvmCompilation *compilation = tvm_llvm_begin_for(
-        tvm_llvm_gpu_machine(machine_of(TVM_CAST(Gpu, target->gpu)), "NVPTX"));
+    TvmCompilation *compilation =
+        tvm_llvm_begin_for(tvm_llvm_gpu_machine(machine_of(TVM_CAST(Gpu, target->gpu)), "NVPTX"));
     TvmEmitter emitter = tvm_llvm_emitter(compilation, target);
     for (int64_t i = 0; i < kernels->count; i++)
         emit_kernel(&emitter, kernels->items[i]);

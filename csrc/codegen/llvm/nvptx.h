@@ -7,7 +7,8 @@
 enum { TVM_NVPTX_GLOBAL = 1, TVM_NVPTX_SHARED = 3 }; /* LLVM's address spaces */
 
 /* An intrinsic that is not overloaded. The arguments end with NULL. */
-static inline LLVMValueRef tvm_nvptx_call(TvmEmitter *emitter, const char *name, LLVMValueRef *args) {
+static inline LLVMValueRef tvm_nvptx_call(TvmEmitter *emitter, const char *name,
+                                          LLVMValueRef *args) {
     return tvm_llvm_intrinsic(emitter, name, (LLVMTypeRef[]){NULL}, args);
 }
 

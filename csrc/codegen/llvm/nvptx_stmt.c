@@ -32,8 +32,9 @@ static void align(LLVMValueRef access, const TvmNode *buffer, const TvmArray *in
 
 LLVMValueRef tvm_nvptx_load(TvmEmitter *emitter, const TvmLoadNode *load) {
     DLDataType dtype = load->header.dtype;
-    LLVMValueRef value = LLVMBuildLoad2(emitter->builder, tvm_llvm_memory_type(emitter, dtype),
-                                        tvm_element_address(emitter, load->buffer, load->indices), "");
+    LLVMValueRef value =
+        LLVMBuildLoad2(emitter->builder, tvm_llvm_memory_type(emitter, dtype),
+                       tvm_element_address(emitter, load->buffer, load->indices), "");
     align(value, load->buffer, load->indices);
     return dtype.code == TVM_DTYPE_BOOL ? LLVMBuildIsNotNull(emitter->builder, value, "") : value;
 }
@@ -56,12 +57,14 @@ void tvm_nvptx_fail(TvmEmitter *emitter, int status, const char *label,
                     const LLVMValueRef *culprits, LLVMBasicBlockRef next) {
     LLVMBuilderRef builder = emitter->builder;
     const TvmGpuKernel *kernel = emitter->gpu;
-    LLVMValueRef record = LLVMGetParam(emitter->frame.function, (unsigned)kernel->inputs.buffers->count);
-    LLVMValueRef swap = LLVMBuildAtomicCmpXchg(
-        builder, record, tvm_llvm_int32(emitter, 0),
-        tvm_llvm_int32(emitter, tvm_gpu_check_number(kernel, status, label)),
-        LLVMAtomicOrderingMonotonic, LLVMAtomicOrderingMonotonic, false);
-    LLVMBasicBlockRef first = tvm_llvm_block(emitter, "first"), end = tvm_llvm_block(emitter, "reported");
+    LLVMValueRef record =
+        LLVMGetParam(emitter->frame.function, (unsigned)kernel->inputs.buffers->count);
+    LLVMValueRef swap =
+        LLVMBuildAtomicCmpXchg(builder, record, tvm_llvm_int32(emitter, 0),
+                               tvm_llvm_int32(emitter, tvm_gpu_check_number(kernel, status, label)),
+                               LLVMAtomicOrderingMonotonic, LLVMAtomicOrderingMonotonic, false);
+    LLVMBasicBlockRef first = tvm_llvm_block(emitter, "first"),
+                      end = tvm_llvm_block(emitter, "reported");
     LLVMBuildCondBr(builder, LLVMBuildExtractValue(builder, swap, 1, ""), first, end);
     tvm_llvm_continue_in(emitter, first);
     enum { FIRST_CULPRIT = offsetof(TvmLaunchFailure, bad_index) / sizeof(int64_t) };
@@ -121,7 +124,8 @@ static void emit_mma(TvmEmitter *emitter, const TvmMmaNode *mma) {
     LLVMTypeRef word = tvm_llvm_type(emitter, TVM_INT32);
     LLVMValueRef args[PAIRS + MMA_SUMS + 1] = {NULL}, sums = address_of(emitter, mma->c);
     load_registers(emitter, word, address_of(emitter, mma->a), MMA_A_REGISTERS, args);
-    load_registers(emitter, word, address_of(emitter, mma->b), MMA_B_REGISTERS, args + MMA_A_REGISTERS);
+    load_registers(emitter, word, address_of(emitter, mma->b), MMA_B_REGISTERS,
+                   args + MMA_A_REGISTERS);
     load_registers(emitter, tvm_llvm_type(emitter, TVM_FLOAT32), sums, MMA_SUMS, args + PAIRS);
     LLVMTypeRef halves = LLVMVectorType(LLVMHalfTypeInContext(emitter->context), 2);
     for (int i = 0; !is_bfloat && i < PAIRS; i++)
@@ -147,10 +151,14 @@ bool tvm_nvptx_statement(TvmEmitter *emitter, TvmStmt *statement) {
     case TVM_NODE_Store:
         store(emitter, plain->buffer, plain->indices, tvm_emit_expr(emitter, plain->value));
         break;
-    case TVM_NODE_Barrier: tvm_nvptx_call(emitter, "llvm.nvvm.barrier0", (LLVMValueRef[]){NULL}); break;
+    case TVM_NODE_Barrier:
+        tvm_nvptx_call(emitter, "llvm.nvvm.barrier0", (LLVMValueRef[]){NULL});
+        break;
     case TVM_NODE_Shuffle: emit_shuffle(emitter, TVM_CAST(Shuffle, statement)); break;
     case TVM_NODE_Mma: emit_mma(emitter, TVM_CAST(Mma, statement)); break;
-    case TVM_NODE_LoadMatrices: emit_load_matrices(emitter, TVM_CAST(LoadMatrices, statement)); break;
+    case TVM_NODE_LoadMatrices:
+        emit_load_matrices(emitter, TVM_CAST(LoadMatrices, statement));
+        break;
     default: tvm_raise("cannot generate code for a %s", tvm_kind_name(tvm_kind(statement)));
     }
     tvm_close_region(emitter);

@@ -67,7 +67,8 @@ void tvm_emit_iterations(TvmEmitter *emitter, const TvmForNode *loop, LLVMValueR
     LLVMAddIncoming(counter, &next, &last, 1);
     LLVMValueRef back_edge =
         LLVMBuildCondBr(builder, LLVMBuildICmp(builder, LLVMIntNE, next, end, ""), body, after);
-    if (emitter->multiply_adds >= HOT_LOOP_MULTIPLY_ADDS && !emitter->gpu) align_loop(emitter, back_edge);
+    if (emitter->multiply_adds >= HOT_LOOP_MULTIPLY_ADDS && !emitter->gpu)
+        align_loop(emitter, back_edge);
     emitter->multiply_adds = 0;
     tvm_llvm_continue_in(emitter, after);
 }
@@ -144,7 +145,8 @@ static void emit_in_scratch(TvmEmitter *emitter, const TvmAllocateNode *allocate
 
 static void emit_allocate(TvmEmitter *emitter, const TvmAllocateNode *allocate) {
     TvmFootprint outside = emitter->footprint;
-    TvmPlacement placement = emitter->gpu ? (TvmPlacement){NULL, tvm_gpu_elements(allocate->buffer)} : tvm_place_buffer(&emitter->footprint, allocate->buffer);
+    TvmPlacement placement = emitter->gpu ? (TvmPlacement){NULL, tvm_gpu_elements(allocate->buffer)}
+                                          : tvm_place_buffer(&emitter->footprint, allocate->buffer);
     if (placement.scratch_offset)
         emit_in_scratch(emitter, allocate, placement.scratch_offset);
     else

@@ -50,7 +50,8 @@ static void finish_kernels(TvmBuilder *builder) {
     TvmValue source[SOURCE_COUNT] = {[SOURCE_KERNELS] = tvm_value_object(kernels),
                                      [SOURCE_TARGET] = tvm_value_object(builder->target),
                                      [SOURCE_LENDER] = tvm_value_object(builder->lender),
- [SOURCE_LAUNCHES] = tvm_value_object(tvm_vector_to_list(builder->launches))};
+                                     [SOURCE_LAUNCHES] =
+                                         tvm_value_object(tvm_vector_to_list(builder->launches))};
     builder->executable->source =
         tvm_object_retain(tvm_pool_adopt(tvm_array_new(source, SOURCE_COUNT)));
 }

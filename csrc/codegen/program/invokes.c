@@ -207,7 +207,8 @@ static void describe_kernel_call(Application *application, const TvmPiece *piece
         step->kernel = -1;
         step->launch = tvm_intern(builder->launches, builder->launch_numbers, kernel) + 1;
         for (int axis = 0; axis < 3; axis++)
-            step->blocks[axis] = tvm_builder_extent_slot(builder, apply(piece->blocks[axis], application));
+            step->blocks[axis] =
+                tvm_builder_extent_slot(builder, apply(piece->blocks[axis], application));
     } else {
         step->kernel = tvm_intern(builder->kernels, builder->kernel_numbers, kernel);
     }

@@ -1,4 +1,5 @@
-/* csrc/codegen/source/c_family.c: the operators and functions of C, for each dialect that has them. */
+/* csrc/codegen/source/c_family.c: the operators and functions of C, for each dialect that has them.
+ */
 #include "codegen/source/c_family.h"
 
 const TvmSpelling tvm_c_plain[TVM_NODE_Or + 1] = {

@@ -24,24 +24,30 @@
     { label, .element = (text), LEVELS(ATOM, ANY, ANY) }
 
 /* Rows of a table of operations. */
-#define LOGIC_OF_C \
-    [TVM_OP_NOT] = {"invert", "!$a", "~$a", LEVELS(UNARY, UNARY, UNARY)}, \
-    [TVM_OP_XOR] = {"differ", "$a != $b", "$a ^ $b", LEVELS(COMPARISON, ATOM, ATOM)}, \
+#define LOGIC_OF_C                                                                                 \
+    [TVM_OP_NOT] = {"invert", "!$a", "~$a", LEVELS(UNARY, UNARY, UNARY)},                          \
+    [TVM_OP_XOR] = {"differ", "$a != $b", "$a ^ $b", LEVELS(COMPARISON, ATOM, ATOM)},              \
     [TVM_OP_CHOOSE] = {"choose", "$a ? $b : $c", LEVELS(ANY, COMPARISON, COMPARISON)}
-#define SCALAR_ACCESSES(index) \
-    [TVM_OP_LOAD] = {"load", "$a[" index "]", LEVELS(ATOM, ANY, ANY)}, \
-    [TVM_OP_STORE] = {"store", "$a[" index "] = $c;", LEVELS(ANY, ANY, ANY)}
-#define CASTS_OF_C \
-    [TVM_OP_CONVERT] = {"convert", "($T)$a", LEVELS(UNARY, UNARY, UNARY)}, \
-    [TVM_OP_NARROW] = {"convert", "($T)$a", LEVELS(UNARY, UNARY, UNARY)}
+#define SCALAR_ACCESSES(index)                                                                     \
+    [TVM_OP_LOAD] = {"load", "$a[" index "]", LEVELS(ATOM, ANY, ANY)}, [TVM_OP_STORE] = {          \
+                                                                           "store",                \
+                                                                           "$a[" index "] = $c;",  \
+                                                                           LEVELS(ANY, ANY, ANY)}
+#define CASTS_OF_C                                                                                 \
+    [TVM_OP_CONVERT] = {"convert", "($T)$a", LEVELS(UNARY, UNARY, UNARY)}, [TVM_OP_NARROW] = {     \
+                                                                               "convert",          \
+                                                                               "($T)$a",           \
+                                                                               LEVELS(UNARY,       \
+                                                                                      UNARY,       \
+                                                                                      UNARY)}
 
 /* The body of a function that fills in a TvmLaunchFailure, given the start of a
  * compare-and-swap, and a conversion to int. */
-#define REPORTING(swap, low) \
-    " {\n" \
-    "    if (" swap ", 0, check) != 0) return;\n" \
-    "    failure[2] = " low "(index), failure[3] = " low "(index >> 32);\n" \
-    "    failure[4] = " low "(extent), failure[5] = " low "(extent >> 32);\n" \
+#define REPORTING(swap, low)                                                                       \
+    " {\n"                                                                                         \
+    "    if (" swap ", 0, check) != 0) return;\n"                                                  \
+    "    failure[2] = " low "(index), failure[3] = " low "(index >> 32);\n"                        \
+    "    failure[4] = " low "(extent), failure[5] = " low "(extent >> 32);\n"                      \
     "}\n\n"
 
 extern const TvmSpelling tvm_c_plain[TVM_NODE_Or + 1], tvm_c_wrapping[TVM_NODE_Or + 1];

@@ -26,7 +26,8 @@ static const char preamble[] =
     "#include <math.h>\n"
     "#include <stdint.h>\n"
     "#include <string.h>\n\n"
-    "#pragma nv_diag_suppress 177, 186, 550 /* unused names, and comparisons that always hold */\n\n"
+    "#pragma nv_diag_suppress 177, 186, 550 /* unused names, and comparisons that always hold "
+    "*/\n\n"
     "extern __shared__ __align__(16) char dynamic_shared[];\n\n"
     "#define TVM_WORD(address, number) ((uint32_t *)(address))[number]\n"
     "#define TVM_MMA(type, c, a, b) \\\n"
@@ -62,8 +63,8 @@ static const TvmDeviceDialect device = {
     .barrier = "__syncthreads();",
     .global_barrier = "__syncthreads();",
     .report = "report(failure, $a, $b, $c);",
-    .reporter = "static __device__ void report(int *failure, int check, int64_t index, int64_t extent)"
-        REPORTING("atomicCAS(failure", "(int)"),
+    .reporter = "static __device__ void report(int *failure, int check, int64_t index, int64_t "
+                "extent)" REPORTING("atomicCAS(failure", "(int)"),
     .atomic_add = {{"atomicAdd(&$a[$b], ($T)$c);",
                     "atomicAdd((unsigned long long *)&$a[$b], (unsigned long long)$c);"},
                    {"atomicAdd(&$a[$b], $c);", "atomicAdd(&$a[$b], $c);"}},

@@ -101,7 +101,9 @@ static const char *declare_buffer(TvmWriter *writer, const TvmNode *buffer, int6
         ['N'] = term.text,
         ['W'] = tvm_decimal(term.dtype.bits),
         ['i'] = tvm_decimal(position),
-        ['Q'] = is_fenced ? device->fenced : is_written ? device->written : device->read_only,
+        ['Q'] = is_fenced    ? device->fenced
+                : is_written ? device->written
+                             : device->read_only,
         ['R'] = is_fenced || tvm_may_be_in_place(writer->kernel, buffer) ? "" : device->unique};
     if (device->aligned) tvm_write_line(writer, "%s", tvm_fill(device->aligned, slots));
     bool needs_bits = device->buffer_bits && tvm_is_float(term.dtype) &&
@@ -125,8 +127,9 @@ static const char *declare_scalars(TvmWriter *writer) {
         const TvmExpr *scalar = scalars->items[i];
         const char *name = tvm_fresh_name(writer, scalar);
         tvm_bind_term(writer, scalar, tvm_name_term(name, scalar->dtype));
-        tvm_vector_push(texts, TVM_FILL(writer->dialect->device->scalar,
-                                        ['T'] = tvm_source_type(writer, scalar->dtype), ['N'] = name));
+        tvm_vector_push(texts,
+                        TVM_FILL(writer->dialect->device->scalar,
+                                 ['T'] = tvm_source_type(writer, scalar->dtype), ['N'] = name));
     }
     return tvm_join(texts, "");
 }
@@ -134,16 +137,17 @@ static const char *declare_scalars(TvmWriter *writer) {
 static const char *declare_shared(TvmWriter *writer) {
     const TvmDeviceDialect *device = writer->dialect->device;
     const TvmGpuKernel *kernel = writer->gpu;
-    bool is_dynamic = device->dynamic_shared_array && kernel->shared_bytes > TVM_STATIC_SHARED_BYTES;
+    bool is_dynamic =
+        device->dynamic_shared_array && kernel->shared_bytes > TVM_STATIC_SHARED_BYTES;
     TvmVector *texts = tvm_vector();
     for (int64_t i = 0, offset = 0; i < kernel->shared->count; i++) {
         const TvmNode *buffer = kernel->shared->items[i];
         TvmTerm term = bind_buffer(writer, buffer);
-        tvm_vector_push(texts,
-                        TVM_FILL(is_dynamic ? device->dynamic_shared_array : device->shared_array,
-                                 ['T'] = tvm_source_type(writer, term.dtype), ['N'] = term.text,
-                                 ['a'] = tvm_decimal(tvm_gpu_elements(buffer)),
-                                 ['b'] = tvm_decimal(offset)));
+        tvm_vector_push(
+            texts,
+            TVM_FILL(is_dynamic ? device->dynamic_shared_array : device->shared_array,
+                     ['T'] = tvm_source_type(writer, term.dtype), ['N'] = term.text,
+                     ['a'] = tvm_decimal(tvm_gpu_elements(buffer)), ['b'] = tvm_decimal(offset)));
         offset += tvm_gpu_bytes(buffer);
     }
     return tvm_join(texts, "");
@@ -155,7 +159,8 @@ static void declare_indices(TvmWriter *writer) {
     for (int axis = 0; axis < TVM_LAUNCH_AXES; axis++) {
         const TvmExpr *var = writer->gpu->indices[axis];
         if (!var) continue;
-        const char *template = axis < TVM_FIRST_THREAD_AXIS ? device->block_index : device->thread_index;
+        const char *template =
+            axis < TVM_FIRST_THREAD_AXIS ? device->block_index : device->thread_index;
         TvmTerm index = {
             .text = TVM_FILL(template, ['a'] = letters[axis % 3], ['i'] = tvm_decimal(axis % 3)),
             .dtype = var->dtype};
@@ -176,13 +181,12 @@ static void write_kernel(TvmWriter *writer, const TvmGpuKernel *kernel) {
         const char *position = tvm_decimal(kernel->inputs.buffers->count + 1);
         buffers = tvm_format("%s%s", buffers, TVM_FILL(device->failure, ['i'] = position));
     }
-    tvm_vector_push(writer->functions,
-                    TVM_FILL(device->kernel, ['N'] = kernel->symbol,
-                             ['x'] = tvm_decimal(kernel->threads[0]),
-                             ['y'] = tvm_decimal(kernel->threads[1]),
-                             ['z'] = tvm_decimal(kernel->threads[2]), ['P'] = buffers,
-                             ['A'] = scalars, ['G'] = shared,
-                             ['B'] = tvm_join(writer->routine.lines, "")));
+    tvm_vector_push(
+        writer->functions,
+        TVM_FILL(device->kernel, ['N'] = kernel->symbol, ['x'] = tvm_decimal(kernel->threads[0]),
+                 ['y'] = tvm_decimal(kernel->threads[1]), ['z'] = tvm_decimal(kernel->threads[2]),
+                 ['P'] = buffers, ['A'] = scalars, ['G'] = shared,
+                 ['B'] = tvm_join(writer->routine.lines, "")));
 }
 
 const char *tvm_device_source_text(const TvmDialect *dialect, const TvmVector *kernels,

@@ -75,11 +75,11 @@ typedef enum TvmOperation {
     TVM_OP_COUNT
 } TvmOperation;
 
-/* How a language for GPUs writes a kernel, whose arguments runtime/launch.h gives. Such a kernel has
- * no vectors, and of the accesses only TVM_OP_LOAD and TVM_OP_STORE. */
+/* How a language for GPUs writes a kernel, whose arguments runtime/launch.h gives. Such a kernel
+ * has no vectors, and of the accesses only TVM_OP_LOAD and TVM_OP_STORE. */
 typedef struct TvmDeviceDialect {
-    /* $N: its name; $x, $y, $z: its threads; $P: its buffers, and `failure`; $A: its scalars; $G: its
-     * shared arrays; $B: its statements. It defines first_x, first_y and first_z. */
+    /* $N: its name; $x, $y, $z: its threads; $P: its buffers, and `failure`; $A: its scalars; $G:
+     * its shared arrays; $B: its statements. It defines first_x, first_y and first_z. */
     const char *kernel;
     /* $T, $N; $i: its position, from 1; $Q: one of the next three; $R: `unique`, or nothing */
     const char *buffer, *read_only, *written, *fenced, *unique;
@@ -92,14 +92,15 @@ typedef struct TvmDeviceDialect {
     const char *shared_array, *dynamic_shared_array;
     const char *block_index, *thread_index; /* an int32; $a: x, y or z; $i: 0, 1 or 2 */
     const char *barrier, *global_barrier;
-    /* A statement. $a: the check's number; $b, $c: int64s. `reporter`, if any, defines what it calls. */
+    /* A statement. $a: the check's number; $b, $c: int64s. `reporter`, if any, defines what it
+     * calls. */
     const char *report, *reporter;
-    /* A statement. $T: the element; $a: the buffer; $b and $c: the offset and the value, which may be
-     * repeated; $Q: `global_space` or `shared_space`; $W: the bits. By whether it is a float, and
-     * then by whether it has 64 bits. */
+    /* A statement. $T: the element; $a: the buffer; $b and $c: the offset and the value, which may
+     * be repeated; $Q: `global_space` or `shared_space`; $W: the bits. By whether it is a float,
+     * and then by whether it has 64 bits. */
     const char *atomic_add[2][2], *global_space, *shared_space;
-    /* These may be NULL. $a: a value of 32 bits, $b: a lane. The others take the addresses in the order
-     * of their nodes; $T: f16 or bf16; $S: ".trans", or nothing. */
+    /* These may be NULL. $a: a value of 32 bits, $b: a lane. The others take the addresses in the
+     * order of their nodes; $T: f16 or bf16; $S: ".trans", or nothing. */
     const char *shuffle, *mma, *load_matrices;
 } TvmDeviceDialect;
 
@@ -114,9 +115,9 @@ typedef struct TvmDialect {
     const char *(*element_type)(DLDataType dtype); /* a 16-bit float is its bits */
     /* The text of a constant, given that in C; NULL if the two are the same. */
     const char *(*literal)(const TvmExpr *constant, const char *in_c);
-    const char *float32_suffix;                    /* of a function's name */
-    const char *reserved_prefix;                   /* of names; may be NULL */
-    int widest_whole;                              /* the most lanes that `whole` serves */
+    const char *float32_suffix;  /* of a function's name */
+    const char *reserved_prefix; /* of names; may be NULL */
+    int widest_whole;            /* the most lanes that `whole` serves */
 
     const char *preamble; /* $a to $d: the statuses other than success */
     /* $N: its name, $T: its element, $L: its lanes, $P: those rounded up to a power of two */

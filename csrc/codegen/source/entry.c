@@ -66,12 +66,12 @@ static void write_tasks(TvmWriter *writer, TvmStmt *statement) {
 
 TvmRoutineText tvm_routine_text(const char *symbol, const TvmVector *buffers) {
     return (TvmRoutineText){.symbol = symbol,
-                                       .buffers = buffers,
-                                       .lines = tvm_vector(),
-                                       .depth = 1,
-                                       .bindings = tvm_table(),
-                                       .names = tvm_table_of_texts(),
-                                       .sharing = tvm_sharing()};
+                            .buffers = buffers,
+                            .lines = tvm_vector(),
+                            .depth = 1,
+                            .bindings = tvm_table(),
+                            .names = tvm_table_of_texts(),
+                            .sharing = tvm_sharing()};
 }
 
 static void write_entry(TvmWriter *writer, const char *symbol, TvmInputs inputs,

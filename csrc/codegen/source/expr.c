@@ -43,7 +43,9 @@ TvmTerm tvm_bound_term(const TvmWriter *writer, const TvmNode *unique) {
 
 TvmTerm tvm_declare(TvmWriter *writer, const char *name, TvmTerm value) {
     const char *type = tvm_source_type(writer, value.dtype);
-    tvm_write_line(writer, "%s", TVM_FILL(writer->dialect->declaration, ['T'] = type, ['N'] = name, ['a'] = value.text));
+    tvm_write_line(
+        writer, "%s",
+        TVM_FILL(writer->dialect->declaration, ['T'] = type, ['N'] = name, ['a'] = value.text));
     return tvm_name_term(name, value.dtype);
 }
 
@@ -80,7 +82,8 @@ static TvmTerm write_unary(TvmWriter *writer, TvmOperation operation, TvmTerm te
 TvmTerm tvm_write_conversion(TvmWriter *writer, TvmTerm term, DLDataType to) {
     if (tvm_dtype_equal(term.dtype, to)) return term;
     if (tvm_is_half(term.dtype) || tvm_is_half(to))
-        return write_unary(writer, tvm_is_half(to) ? TVM_OP_TO_FLOAT16 : TVM_OP_FROM_FLOAT16, term, to);
+        return write_unary(writer, tvm_is_half(to) ? TVM_OP_TO_FLOAT16 : TVM_OP_FROM_FLOAT16, term,
+                           to);
     bool narrows = tvm_is_float(term.dtype) && tvm_is_float(to) && to.bits < term.dtype.bits;
     return write_unary(writer, narrows ? TVM_OP_NARROW : TVM_OP_CONVERT, term, to);
 }

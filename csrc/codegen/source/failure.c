@@ -9,9 +9,11 @@ static const char *in_lane(const TvmWriter *writer, TvmTerm term) {
 }
 
 static const char *const status_names[] = {[TVM_KERNEL_BAD_INDEX] = "TVM_BAD_INDEX",
-    [TVM_KERNEL_ASSERT_FAILED] = "TVM_ASSERT_FAILED", [TVM_KERNEL_ASSERT_BAD_INDEX] = "TVM_ASSERT_BAD_INDEX"};
+                                           [TVM_KERNEL_ASSERT_FAILED] = "TVM_ASSERT_FAILED",
+                                           [TVM_KERNEL_ASSERT_BAD_INDEX] = "TVM_ASSERT_BAD_INDEX"};
 
-static void fail_on_host(TvmWriter *writer, int status, const char *label, const TvmTerm *culprits) {
+static void fail_on_host(TvmWriter *writer, int status, const char *label,
+                         const TvmTerm *culprits) {
     const TvmDialect *dialect = writer->dialect;
     if (label)
         tvm_write_line(writer, "%s",
@@ -23,12 +25,15 @@ static void fail_on_host(TvmWriter *writer, int status, const char *label, const
     tvm_write_line(writer, "return %s;", status_names[status]);
 }
 
-static void fail_on_device(TvmWriter *writer, int status, const char *label, const TvmTerm *culprits) {
+static void fail_on_device(TvmWriter *writer, int status, const char *label,
+                           const TvmTerm *culprits) {
     const TvmDeviceDialect *device = writer->dialect->device;
     const char *number = tvm_decimal(tvm_gpu_check_number(writer->gpu, status, label));
     if (device->reporter) tvm_define_once(writer, "report", device->reporter);
-    tvm_write_line(writer, "%s", TVM_FILL(device->report, ['a'] = number,
-        ['b'] = culprits ? culprits[0].text : "0", ['c'] = culprits ? culprits[1].text : "0"));
+    tvm_write_line(
+        writer, "%s",
+        TVM_FILL(device->report, ['a'] = number, ['b'] = culprits ? culprits[0].text : "0",
+                 ['c'] = culprits ? culprits[1].text : "0"));
     if (writer->gpu->failed)
         tvm_write_line(writer, "%s[0] = 1;", tvm_bound_term(writer, writer->gpu->failed).text);
     else
@@ -70,8 +75,8 @@ void tvm_write_assert(TvmWriter *writer, const TvmAssertNode *check) {
     for (int64_t i = 0; i < check->culprits->count; i++)
         culprits[i] = tvm_write_held(writer, tvm_at(check->culprits, i));
     fail_if(writer, tvm_not(check->condition),
-            has_culprits ? TVM_KERNEL_ASSERT_BAD_INDEX : TVM_KERNEL_ASSERT_FAILED, check->message->data,
-            has_culprits ? culprits : NULL);
+            has_culprits ? TVM_KERNEL_ASSERT_BAD_INDEX : TVM_KERNEL_ASSERT_FAILED,
+            check->message->data, has_culprits ? culprits : NULL);
     tvm_end_expressions(writer);
 }
 

@@ -2,7 +2,8 @@
  *
  * Its integers wrap, and it converts nothing that would lose range, so each constant says its type.
  * A driver may reorder any float arithmetic that does not lead to a `precise` variable, which would
- * undo the rounding steps of exp and its kin; so every variable is one, and so is what is stored. */
+ * undo the rounding steps of exp and its kin; so every variable is one, and so is what is stored.
+ */
 #include "codegen/source/c_family.h"
 
 #include <inttypes.h>
@@ -66,7 +67,8 @@ static const char *float_literal(DLDataType dtype, double value, const char *in_
     if (isfinite(value)) return dtype.bits == 32 ? in_c : tvm_format("%slf", in_c);
     uint64_t bits = 0;
     tvm_element_store(dtype, &bits, tvm_value_float(value));
-    return tvm_format("TVM_FLOAT%d(0x%" PRIx64 "u%s)", dtype.bits, bits, dtype.bits == 32 ? "" : "l");
+    return tvm_format("TVM_FLOAT%d(0x%" PRIx64 "u%s)", dtype.bits, bits,
+                      dtype.bits == 32 ? "" : "l");
 }
 
 static const char *literal(const TvmExpr *constant, const char *in_c) {
@@ -109,8 +111,8 @@ static const TvmDeviceDialect device = {
     .unique = "",
     .buffer_bits = "layout(std430, binding = $i) $Qbuffer Bits$i { uint$W_t $Nbits[]; };\n",
     .failure = "layout(std430, binding = $i) buffer Failure { int failure[]; };\n\n"
-               "void report(int check, int64_t index, int64_t extent)"
-        REPORTING("atomicCompSwap(failure[0]", "int"),
+               "void report(int check, int64_t index, int64_t extent)" REPORTING(
+                   "atomicCompSwap(failure[0]", "int"),
     .scalar = " $T $N;",
     .shared_array = "shared $T $N[$a];\n",
     .block_index = "int(gl_WorkGroupID.$a) + first_$a",

@@ -42,7 +42,7 @@ static const char preamble[] = "/* Kernels made by tvm. */\n"
                                "#endif\n\n";
 
 #define FLOAT_ADDITION(Bits, swap)                                                                 \
-    "for (" Bits " seen = as_" Bits "($a[$b]), old = ~seen; seen != old;) { old = seen; " \
+    "for (" Bits " seen = as_" Bits "($a[$b]), old = ~seen; seen != old;) { old = seen; "          \
     "seen = " swap "((volatile $Q " Bits " *)&$a[$b], old, as_" Bits "(as_$T(old) + $c)); }"
 
 static const TvmDeviceDialect device = {
@@ -63,8 +63,9 @@ static const TvmDeviceDialect device = {
     .barrier = "barrier(CLK_LOCAL_MEM_FENCE);",
     .global_barrier = "barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);",
     .report = "report(failure, $a, $b, $c);",
-    .reporter = "static void report(__global int *failure, int check, long index, long extent)"
-        REPORTING("atomic_cmpxchg(failure", "(int)"),
+    .reporter =
+        "static void report(__global int *failure, int check, long index, long extent)" REPORTING(
+            "atomic_cmpxchg(failure", "(int)"),
     .atomic_add = {{"atomic_add(&$a[$b], ($T)$c);", "atom_add(&$a[$b], ($T)$c);"},
                    {FLOAT_ADDITION("uint", "atomic_cmpxchg"),
                     FLOAT_ADDITION("ulong", "atom_cmpxchg")}},

@@ -51,7 +51,8 @@ static void confine(size_t size, int output) {
 static void finish(void *data) {
     const Child *child = data;
     close(child->output);
-    while (child->id > 0 && waitpid(child->id, NULL, 0) < 0 && errno == EINTR) {}
+    while (child->id > 0 && waitpid(child->id, NULL, 0) < 0 && errno == EINTR) {
+    }
     free(child->records);
 }
 

@@ -60,7 +60,9 @@ function eager.method(name)
   return function(a, b)
     local tensor, other = a, b
     if not nd.is_tensor(a) then tensor, other = b, a end
-    if is_plain(other) then
+    if not nd.is_tensor(tensor) then
+      errors.raise("%s is a method of a tensor: call it with a colon", name)
+    elseif is_plain(other) then
       trace.note_captured(a, b)
       return on_tensors(passed(a, tensor), passed(b, tensor))
     elseif trace.is_value(b) or tir.is_expr(b) then

@@ -48,7 +48,12 @@ function uses.sequence()
   expect(4, y:totable()[5][2])
 end
 
-function uses.sized() expect(3, runtime.load("where.so")(nd.array({ 0, 1, 0, 1 })):get(1, 0)) end
+function uses.sized()
+  local model, x = runtime.load("where.so"), nd.array({ 0, 1, 0, 1 })
+  expect(3, model(x):get(1, 0))
+  local out = model:new_outputs({ x = x })
+  expect(2, model:run({ x = x }, out).output1:get(1, 0))
+end
 
 function uses.kernel()
   runtime.register_func("spec.triple", function(x) return 3 * x end, { override = true })

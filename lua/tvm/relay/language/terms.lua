@@ -168,6 +168,7 @@ end
 ---@param data_types? table<string, tvm.Node> Each from relay.TypeData.
 ---@return tvm.Module
 function terms.module(functions, data_types)
+  options.argument("relay.module", "the types", data_types, "table | nil")
   local module = make.module(functions)
   for name, data in pairs(data_types or {}) do
     if type(name) ~= "string" or ir.kind(data) ~= "TypeData" then

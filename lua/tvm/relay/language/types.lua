@@ -97,6 +97,7 @@ end
 ---@param variants any[][] Each is a constructor's name, and then the types of its fields.
 ---@return tvm.Node
 function types.data(type_params, variants)
+  options.argument("TypeData", "the variants", variants, "table")
   local function variant_of(given)
     local fields = all_checked("TypeData", { table.unpack(given, 2) })
     return ir.make("Variant", { symbol = given[1], fields = fields })

@@ -5,6 +5,7 @@ local graph = require("tvm.relay.graph")
 local ir = require("tvm.ir")
 local lists = require("tvm.runtime.lists")
 local native = require("tvm.native")
+local options = require("tvm.runtime.options")
 local syntax = require("tvm.relay.language.syntax")
 local terms = require("tvm.relay.language.terms")
 
@@ -124,6 +125,7 @@ end
 ---@param values table<tvm.Value, any>
 ---@return any
 function visitors.bind(root, values)
+  options.argument("relay.bind", "the values", values, "table")
   visitors.visit(root, function(node)
     for position = 1, #syntax.children(node) do
       for _, var in ipairs(syntax.binders(node, position)) do

@@ -242,7 +242,8 @@ function gradient.of(output, inputs, head)
   inputs = lists.of(inputs or false)
   for _, input in ipairs(inputs) do check_tensor("an input", input) end
   head = head or identity_for(output)
-  local extra = { table.unpack(head.shape, 1, check_head(head, output)) }
+  local extra_count = check_head(head, output)
+  local extra = { table.unpack(head.shape, 1, extra_count) }
   local found, results = gradient.backward({ output }, { head }, inputs), {}
   for position, input in ipairs(inputs) do
     local axes = formulas.axes_over(lists.join(extra, input.shape))
