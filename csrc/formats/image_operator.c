@@ -4,12 +4,13 @@
 #include "ir/error.h"
 #include "ir/register.h"
 
+#include <ctype.h>
 #include <limits.h>
 #include <stb/stb_image.h>
 #include <string.h>
 #include <turbojpeg.h>
 
-enum { CHANNELS = 3 };
+enum { CHANNELS = 3, LONGEST_SIDE = 1 << 24 /* stb's */ };
 
 typedef struct Encoded {
     const unsigned char *bytes;
@@ -36,17 +37,77 @@ static _Noreturn void refuse(const Encoded *file) {
               file->jpeg ? tjGetErrorStr2(file->jpeg) : stbi_failure_reason());
 }
 
+static bool starts_with(const Encoded *file, const char *mark) {
+    return file->size >= (int)strlen(mark) && memcmp(file->bytes, mark, strlen(mark)) == 0;
+}
+
+/* Where a PNM file's pixels start: past its mark, three numbers, and one space. */
+static int64_t pnm_header_size(const Encoded *file) {
+    int64_t at = 2;
+    for (int number = 0; number < 3; number++) {
+        bool is_comment = false;
+        for (; at < file->size && (is_comment || !isdigit(file->bytes[at])); at++) {
+            unsigned char byte = file->bytes[at];
+            is_comment = byte == '#' || (is_comment && byte != '\n' && byte != '\r');
+        }
+        while (at < file->size && isdigit(file->bytes[at]))
+            at++;
+    }
+    return at + 1;
+}
+
+static bool is_whole_pnm(const Encoded *file, int channels) {
+    return (file->size - pnm_header_size(file)) / channels >= (int64_t)file->width * file->height;
+}
+
+/* Rows are padded to 32 bits, which some writers leave off the last. */
+static bool is_whole_bmp(const Encoded *file) {
+    enum {
+        START_AT = 10,
+        HEADER_SIZE_AT = 14,
+        OLD_HEADER_SIZE = 12,
+        OLD_BITS_AT = 24,
+        BITS_AT = 28
+    };
+    if (file->size <= BITS_AT) return false;
+    uint32_t start = 0;
+    memcpy(&start, file->bytes + START_AT, sizeof start);
+    int bits_at = file->bytes[HEADER_SIZE_AT] == OLD_HEADER_SIZE ? OLD_BITS_AT : BITS_AT;
+    int64_t row_bits = (int64_t)file->width * file->bytes[bits_at];
+    return start + (row_bits + 31) / 32 * 4 * (file->height - 1) + (row_bits + 7) / 8 <= file->size;
+}
+
+/* stb would try five more formats, and takes many bytes for TGA, which has no mark. It does not
+ * notice that a BMP or PNM file is cut short, and reads past its own buffer for a 16-bit PNM. */
+static void read_header_by_stb(Encoded *file) {
+    bool is_bmp = starts_with(file, "BM");
+    bool is_pnm = starts_with(file, "P5") || starts_with(file, "P6");
+    if (!is_bmp && !is_pnm && !starts_with(file, "\x89PNG"))
+        tvm_raise("the image is not a JPEG, PNG, BMP or PNM file");
+    int channels = 0;
+    if (!stbi_info_from_memory(file->bytes, file->size, &file->width, &file->height, &channels))
+        refuse(file);
+    /* A BMP file whose rows go down from the top has a negative height. */
+    if (is_bmp && file->height < 0 && file->height >= -LONGEST_SIDE) file->height = -file->height;
+    if (file->width < 1 || file->height < 1 || file->width > LONGEST_SIDE ||
+        file->height > LONGEST_SIDE)
+        tvm_raise("the image is damaged: it is %d by %d", file->height, file->width);
+    if (is_pnm && stbi_is_16_bit_from_memory(file->bytes, file->size))
+        tvm_raise("PNM images of 16 bits are not supported");
+    if ((is_bmp && !is_whole_bmp(file)) || (is_pnm && !is_whole_pnm(file, channels)))
+        tvm_raise("the image is truncated");
+}
+
 static Encoded read_header(TvmArgs args) {
     const DLTensor *tensor = tensor_argument(args, 0, (DLDataType){kDLUInt, 8, 1}, 1);
     if (tensor->shape[0] == 0 || tensor->shape[0] > INT_MAX)
         tvm_raise("the image is empty, or larger than 2 GB");
     Encoded file = {.bytes = tensor->data, .size = (int)tensor->shape[0]};
-    int unused = 0;
-    if (file.size < 2 || file.bytes[0] != 0xff || file.bytes[1] != 0xd8) {
-        if (!stbi_info_from_memory(file.bytes, file.size, &file.width, &file.height, &unused))
-            refuse(&file);
+    if (!starts_with(&file, "\xff\xd8")) {
+        read_header_by_stb(&file);
         return file;
     }
+    int unused = 0;
     file.jpeg = tjInitDecompress();
     if (!file.jpeg) tvm_raise_out_of_memory();
     tvm_pool_defer(close_jpeg, file.jpeg);

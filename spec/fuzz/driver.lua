@@ -15,16 +15,17 @@ local RAW_ERRORS = {
   "internal error", "time for one input ran out",
 }
 
-local function is_raw(message)
+---libFuzzer learns these words too, and a message may quote the input.
+local function is_raw(message, input)
   for _, pattern in ipairs(RAW_ERRORS) do
-    if tostring(message):find(pattern) then return true end
+    if tostring(message):find(pattern) and not input:find(pattern) then return true end
   end
 end
 
 local origin
 
 local function note_origin(message)
-  origin = origin or is_raw(message) and debug.traceback("", 2)
+  origin = origin or is_raw(message, "") and debug.traceback("", 2)
   return message
 end
 
@@ -64,7 +65,7 @@ function driver.try(input)
   harness.watch(true)
   local succeeded, message = pcall(target.read, input, context)
   harness.watch(false)
-  local is_found = not succeeded and is_raw(message)
+  local is_found = not succeeded and is_raw(message, input)
   if not seconds then
     print(succeeded and "accepted" or message, is_found and "\nFINDING" .. origin or "")
   elseif is_found then

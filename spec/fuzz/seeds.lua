@@ -84,9 +84,14 @@ function seeds.tensors(add, scratch)
   end
   for channels = 1, 4 do
     local image = nd.full({ 3, 2, channels }, 7, { dtype = "uint8" })
-    for _, extension in ipairs({ "png", "jpg" }) do save(extension, image) end
+    for _, extension in ipairs({ "png", "jpg" }) do
+      save(extension, image)
+      add("image " .. files.read(scratch .. "/seed." .. extension))
+    end
     save("wav", nd.zeros({ 5, channels }), { rate = 8000 })
   end
+  add("image P6 1 2 255 rgbrgb")
+  add("image BM" .. ("<I4I4I4I4i4i4I2I2c24"):pack(58, 0, 54, 40, 1, 1, 1, 24, "") .. "bgr\0")
   add('header {"__metadata__":{"a":"b"},"x":{"dtype":"F32","shape":[2,3],"data_offsets":[0,24]}}')
   add("npy \x93NUMPY\2\0" .. ("<s4"):pack("{'descr':'>i2','fortran_order':True,'shape':(2,2)}")
     .. "aabbccdd")

@@ -46,12 +46,22 @@ targets.tflite = {
 
 targets.module = { read = modules.read, seeds = seeds.module }
 
+---As ONNX's ImageDecoder does.
+local function decode_image(bytes)
+  local plugin, sides = require("tvm.plugin"), nd.zeros({ 2 }, { dtype = "int64" })
+  local file = nd.frombytes(bytes, { #bytes }, { dtype = "uint8" })
+  plugin["image.measure"](file, sides)
+  local height, width = sides:get(0), sides:get(1)
+  if height * width > 1 << 16 then return end
+  plugin["image.decode_into"](file, nd.empty({ height, width, 3 }, { dtype = "uint8" }))
+end
+
 targets.tensors = {
   seeds = seeds.tensors,
   read = by_first_word({
     npy = tensor_file("npy"), npz = tensor_file("npz"), pb = tensor_file("pb"),
     safetensors = tensor_file("safetensors"), wav = tensor_file("wav"), png = tensor_file("png"),
-    jpg = tensor_file("jpg"),
+    jpg = tensor_file("jpg"), image = decode_image,
     header = function(text, context)
       return nd.load(context.file("safetensors", ("<s8"):pack(text) .. ("\0"):rep(24)))
     end,
