@@ -75,15 +75,16 @@ static void bring(Walk *walk, int32_t buffer, bool to_device) {
 
 static void bring_operands(Walk *walk, const TvmStep *step) {
     const TvmProgram *program = walk->instance->program;
+    bool is_on_device = tvm_step_is_on_device(step);
     for (int32_t i = 0; i < tvm_use_count(step); i++) {
         TvmUse use = tvm_use_at(program, step, i);
-        if (use.buffer >= 0 && use.reads) bring(walk, use.buffer, step->launch);
+        if (use.buffer >= 0 && use.reads) bring(walk, use.buffer, is_on_device);
     }
     for (int32_t i = 0; i < tvm_use_count(step); i++) {
         TvmUse use = tvm_use_at(program, step, i);
         if (!use.writes) continue;
-        walk->course->placements[use.buffer].is_on_device = step->launch;
-        walk->course->placements[use.buffer].is_on_host = !step->launch;
+        walk->course->placements[use.buffer].is_on_device = is_on_device;
+        walk->course->placements[use.buffer].is_on_host = !is_on_device;
     }
 }
 

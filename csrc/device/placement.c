@@ -48,9 +48,10 @@ static void note_uses(TvmCourse *course, const TvmInstance *instance, const TvmD
             TvmUse use = tvm_use_at(program, step, i);
             if (use.buffer < 0) continue;
             TvmPlacement *placement = &course->placements[use.buffer];
-            *(step->launch ? &placement->is_launched : &placement->is_used_by_host) = true;
+            bool is_on_device = tvm_step_is_on_device(step);
+            *(is_on_device ? &placement->is_launched : &placement->is_used_by_host) = true;
             placement->is_written |= use.writes;
-            placement->is_written_by_host |= use.writes && !step->launch;
+            placement->is_written_by_host |= use.writes && !is_on_device;
         }
     }
 }

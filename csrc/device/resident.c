@@ -1,5 +1,5 @@
 /* csrc/device/resident.c: a program's kernels and weights on a device, which clones share. */
-#include "device/device.h"
+#include "device/course.h"
 
 #include "runtime/memory.h"
 
@@ -83,8 +83,8 @@ static TvmStatus upload_weights(TvmResident *resident, const TvmProgram *program
     int64_t total = 0;
     for (const TvmStep *step = program->steps; step < program->steps + program->step_count;
          step++) {
-        for (int32_t i = 0; step->launch && i < step->buffer_count; i++) {
-            int32_t weight = step->buffers[i] - program->param_count;
+        for (int32_t i = 0; tvm_step_is_on_device(step) && i < tvm_use_count(step); i++) {
+            int32_t weight = tvm_use_at(program, step, i).buffer - program->param_count;
             if (weight < 0 || weight >= program->weight_count || weights[weight].bytes) continue;
             weights[weight].bytes = weight_bytes(program, weight);
             total += tvm_round_up(weights[weight].bytes, device->alignment);

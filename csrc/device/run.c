@@ -3,6 +3,8 @@
  * A paused run is at leg `next_step` of its instance, which is submitted if `next_task` is 1. */
 #include "device/runner.h"
 
+#include "runtime/memory.h"
+
 #include <string.h>
 
 typedef struct Run {
@@ -89,6 +91,42 @@ static TvmStatus run_on_host(const Run *run, const TvmStep *step) {
 
 /* ---- The device's side ---- */
 
+/* A job may go on under another stream than the one that it began under. */
+static TvmStatus call_in_order(const Run *run, const TvmStep *step) {
+    const TvmDevice *device = run->runner->space.device;
+    if (tvm_device_queue(device) == run->runner->queue) return tvm_steps_run_one(run->instance, step);
+    TvmStream *own = tvm_stream_wrap(device->info.device, run->runner->queue);
+    if (!own) return TVM_FAILED;
+    TvmStream *before = tvm_object_retain(tvm_get_stream());
+    tvm_set_stream(own);
+    TvmStatus status = tvm_steps_run_one(run->instance, step);
+    tvm_set_stream(before);
+    tvm_object_release(before);
+    tvm_object_release(own);
+    return status;
+}
+
+static TvmStatus call_with_device_tensors(const Run *run, const TvmStep *step) {
+    TvmInstance *instance = run->instance;
+    TvmRunner *runner = run->runner;
+    void **on_host = instance->addresses;
+    void **placed = tvm_memory_allocate(run->course->buffer_count, sizeof(void *));
+    if (!placed) return TVM_FAILED;
+    for (int32_t i = 0; i < step->operand_count; i++) {
+        int32_t buffer = step->operands[i].buffer;
+        if (buffer >= 0) placed[buffer] = tvm_placed_address(&runner->space, &run->course->placements[buffer]);
+    }
+    instance->addresses = placed;
+    instance->operand_home = runner->space.device->info.device;
+    runner->has_loose_work = true;
+    TvmStatus status = call_in_order(run, step);
+    instance->operand_home = (DLDevice){0};
+    instance->addresses = on_host;
+    tvm_free((void *)placed);
+    if (status != TVM_OK || !run->course->is_timed) return status;
+    return tvm_queue_finish(runner->space.device, runner->queue, NULL);
+}
+
 static TvmStatus submit(const Run *run, TvmLeg *leg) {
     TvmRunner *runner = run->runner;
     TvmDevice *device = runner->space.device;
@@ -133,7 +171,8 @@ static TvmStatus follow_leg(const Run *run, TvmLeg *leg) {
     instance->next_task = 0;
     if (leg->has_checks && report_failure(run)) return TVM_FAILED;
     const TvmStep *step = leg->step < 0 ? NULL : &instance->program->steps[leg->step];
-    return step && !step->launch ? run_on_host(run, step) : TVM_OK;
+    if (!step || step->launch) return TVM_OK;
+    return (tvm_step_is_on_device(step) ? call_with_device_tensors : run_on_host)(run, step);
 }
 
 static TvmStatus return_tensors_with_gaps(const Run *run) {

@@ -14,6 +14,8 @@
 #include "runtime/launch.h"
 #include "tvm/runtime.h"
 
+#include <string.h>
+
 enum { TVM_EXECUTABLE_VERSION = 1 };
 
 /* The largest extent that generated code is compiled for. */
@@ -94,6 +96,15 @@ typedef struct TvmStep {
      * 'w'. NULL stands for all 'w'. */
     const char *access;
 } TvmStep;
+
+/* In a program with device code, a packed function whose name starts so gets tensors on the device,
+ * and adds its work to the thread's stream. */
+#define TVM_DEVICE_CALLEE_PREFIX "gpu."
+
+static inline bool tvm_step_is_on_device(const TvmStep *step) {
+    enum { LENGTH = sizeof TVM_DEVICE_CALLEE_PREFIX - 1 };
+    return step->callee ? strncmp(step->callee, TVM_DEVICE_CALLEE_PREFIX, LENGTH) == 0 : step->launch;
+}
 
 /* An output that becomes an input of the next run. Both are places among a table's params, or
  * among a VM's ports. */

@@ -31,6 +31,7 @@ struct TvmInstance {
     int64_t *values;
     void **addresses;      /* of every buffer */
     DLDevice *homes;       /* where each param's address is; all zeros is the CPU too */
+    DLDevice operand_home; /* of the packed step that is running, likewise */
     bool is_in_vm;         /* which brings a caller's tensors from any device to its registers */
     TvmObject *device_run; /* what csrc/device/ keeps between calls */
 

@@ -174,7 +174,7 @@ static TvmValue operand_value(const TvmInstance *instance, const TvmPackedOperan
         return value;
     }
     tensor->dl = (DLTensor){.data = instance->addresses[operand->buffer],
-                            .device = {kDLCPU, 0},
+                            .device = instance->operand_home.device_type ? instance->operand_home : (DLDevice){kDLCPU, 0},
                             .ndim = layout->rank,
                             .dtype = layout->dtype,
                             .shape = tensor->shape};

@@ -1,4 +1,6 @@
 -- lua/tvm/gpu_target.lua: what a target knows of its GPU.
+--
+-- That is this machine's device, unless there is none or the target names another machine.
 
 local errors = require("tvm.runtime.errors")
 local plugin = require("tvm.plugin")
@@ -95,13 +97,33 @@ local function check(kind, given)
   end
 end
 
+---The default device of an API, if it has a driver and a device here.
+---@param kind string
+---@return tvm.Device?
+function gpu_target.local_device(kind)
+  local is_there, found = pcall(require("tvm.runtime.device").open, kind)
+  return is_there and found or nil
+end
+
+local function take_from_device(fields, device)
+  -- Schedules spread a block's threads over x and y.
+  fields.max_threads = math.min(device.max_threads, device.max_block[1], device.max_block[2])
+  fields.shared_bytes, fields.max_buffers = device.max_shared_bytes, device.max_buffers
+  fields.has_float64, fields.has_int64 = device.float64, device.int64
+  fields.has_small_types = device.int8 and device.int16
+  if device.kind == "cuda" then fields.arch = "sm_" .. device.version end
+end
+
 ---@param kind string One of KINDS.
----@param given tvm.GpuOptions
+---@param given tvm.TargetOptions
 ---@return tvm.Gpu
 function gpu_target.describe(kind, given)
   check(kind, given)
   local fields = { arch = "", libs = "", has_int64 = true, has_small_types = true }
   for field, value in pairs(USUAL[kind]) do fields[field] = value end
+  local is_for_here = not (given.mtriple or given.arch or given.mcpu and given.mcpu ~= "native")
+  local device = is_for_here and gpu_target.local_device(kind)
+  if device then take_from_device(fields, device) end
   for name, option in pairs(OPTIONS) do
     if given[name] ~= nil then fields[option[1]] = given[name] end
   end

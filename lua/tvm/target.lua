@@ -143,6 +143,19 @@ function target.create(description)
   return description --[[@as tvm.Target]]
 end
 
+---The same GPU options, for any host of an architecture and any device with the usual limits.
+---@param description tvm.TargetLike
+---@return tvm.Target
+function target.portable(description)
+  if native.type_of(description) == "Target" then return target.create(description) end
+  local given = {}
+  for key, value in pairs(type(description) == "string" and parse(description) or description) do
+    given[key] = value
+  end
+  given.mtriple = given.mtriple or target.create().triple
+  return from_options(given)
+end
+
 ---The processor alone, without its GPU.
 ---@param machine tvm.Target
 ---@return tvm.Target

@@ -189,7 +189,7 @@ describe("a code generator", function()
 
   it("is refused with the cause", function()
     local source = module({ x }, relay.exp(x))
-    fails("no code generator \"dnn\"; choose from: cblas, dnnl", relay.build, source,
+    fails("no code generator \"dnn\"; choose from: cblas, cublas, cudnn, dnnl", relay.build, source,
       { external = { "dnn" } })
     fails("already registered", relay.register_codegen, "dnnl", {})
     fails("needs `compile`", relay.register_codegen, "bad", { operators = { exp = true } })

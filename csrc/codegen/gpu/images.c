@@ -40,9 +40,9 @@ static bool always(void *back_end) {
 
 /* GLSL's conversion to float16 may round in any direction. */
 static const TvmGpuApi apis[] = {
-    {"cuda", TVM_API_CUDA, "ptx", false, {.converts_float16 = always}, cuda_images},
+    {"cuda", TVM_API_CUDA, "ptx", false, {.converts_float16 = always, .lacks_fmod = true}, cuda_images},
     {"opencl", TVM_API_OPENCL, "opencl", true, {.converts_float16 = always}, opencl_images},
-    {"vulkan", TVM_API_VULKAN, "glsl", false, {0}, vulkan_images},
+    {"vulkan", TVM_API_VULKAN, "glsl", false, {.lacks_fmod = true}, vulkan_images},
 };
 
 const TvmGpuApi *tvm_gpu_api(const TvmTargetNode *target) {

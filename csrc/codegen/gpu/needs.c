@@ -41,10 +41,10 @@ int32_t tvm_gpu_features(const TvmGpuKernel *kernel) {
 
 static const char *lacking_type(int32_t features, const TvmGpuNode *gpu) {
     if ((features & TVM_FEATURE_FLOAT64) && !gpu->has_float64)
-        return "float64, for its elements or for a function such as sin (-supports_float64=1)";
-    if ((features & TVM_FEATURE_INT64) && !gpu->has_int64) return "int64 (-supports_int64=1)";
+        return "float64 (for its elements, or for a function such as sin)";
+    if ((features & TVM_FEATURE_INT64) && !gpu->has_int64) return "int64";
     if ((features & (TVM_FEATURE_INT8 | TVM_FEATURE_INT16)) && !gpu->has_small_types)
-        return "types of 8 or 16 bits (-supports_int8=1)";
+        return "types of 8 or 16 bits";
     return NULL;
 }
 
@@ -62,10 +62,10 @@ static const char *lacking_operation(const TvmNode *node, const TvmTargetNode *t
     const TvmGpuApi *api = tvm_gpu_api(target);
     switch (tvm_kind(node)) {
     case TVM_NODE_Foreign:
-        return tvm_format("a call of '%s'", TVM_CAST(Foreign, node)->callee->data);
+        return tvm_format("a way to call '%s'", TVM_CAST(Foreign, node)->callee->data);
     case TVM_NODE_AtomicAdd: return lacking_atomic(TVM_CAST(AtomicAdd, node), api);
     case TVM_NODE_Mod:
-        return tvm_is_float(node->dtype) && !api->has_libm ? "the remainder of floats" : NULL;
+        return tvm_is_float(node->dtype) && !api->has_libm ? "the remainder of float64" : NULL;
     case TVM_NODE_Call: {
         TvmIntrinsic intrinsic = TVM_CAST(Call, node)->intrinsic;
         if (api->has_libm || intrinsic < TVM_CALL_LIBM_EXP || intrinsic > TVM_CALL_POWER)
@@ -75,7 +75,7 @@ static const char *lacking_operation(const TvmNode *node, const TvmTargetNode *t
     }
     case TVM_NODE_Mma:
     case TVM_NODE_LoadMatrices:
-        return TVM_CAST(Gpu, target->gpu)->has_tensor_cores ? NULL : "tensor cores (-arch=sm_80)";
+        return TVM_CAST(Gpu, target->gpu)->has_tensor_cores ? NULL : "tensor cores (sm_80 or later)";
     case TVM_NODE_Allocate: {
         const TvmNode *buffer = TVM_CAST(Allocate, node)->buffer;
         if (tvm_gpu_bytes(buffer) <= MOST_PRIVATE_BYTES) return NULL;
@@ -103,5 +103,5 @@ const char *tvm_gpu_obstacle(const TvmGpuKernel *kernel, const TvmTargetNode *ta
     if (kernel->inputs.buffers->count + kernel->has_checks > gpu->max_buffers)
         search.lacking = tvm_format("more than %d buffers", (int)gpu->max_buffers);
     if (!search.lacking) return NULL;
-    return tvm_format("the target '%s' lacks %s", target->kind->data, search.lacking);
+    return tvm_format("it needs %s, which the target '%s' does not have", search.lacking, target->kind->data);
 }

@@ -59,7 +59,7 @@ static TvmExpr *lower_operation(const Lowering *lowering, const TvmExpr *origina
     else if (tvm_is_integer(expr->dtype) && kind >= TVM_NODE_Div && kind <= TVM_NODE_FloorMod)
         result = lower_division(lowering, &formula, tvm_as_binary(original), binary);
     else
-        result = tvm_lower_binary(&formula, binary);
+        result = tvm_lower_binary(&formula, lowering->abilities, binary);
     return result ? tvm_formula_close(&formula, result) : expr;
 }
 

@@ -22,6 +22,7 @@ typedef struct TvmAbilities {
     bool (*converts_float16)(void *back_end);
     void *back_end;
     bool has_byte_dot; /* it takes dot_i8 and dot_u8_i8 */
+    bool lacks_fmod;   /* Mod of float32 is to be spelled out, in float64 */
 } TvmAbilities;
 
 /* Takes a kernel as codegen.h describes it. Statements keep their kinds and their order. */
@@ -52,7 +53,7 @@ typedef struct TvmDivision {
 TvmExpr *tvm_lower_division(TvmFormula *formula, TvmDivision division);
 
 /* These take any operands, and give NULL if a back end can take the operation as it is. */
-TvmExpr *tvm_lower_binary(TvmFormula *formula, const TvmBinaryNode *binary);
+TvmExpr *tvm_lower_binary(TvmFormula *formula, TvmAbilities abilities, const TvmBinaryNode *binary);
 TvmExpr *tvm_lower_call(TvmFormula *formula, TvmAbilities abilities, const TvmCallNode *call);
 
 /* A step, unless the value is a constant. */

@@ -39,22 +39,42 @@ static TvmExpr *float_extreme(TvmFormula *formula, const TvmBinaryNode *binary) 
     return tvm_select(tvm_ne(first, first), tvm_real_like(first, NAN), extreme);
 }
 
-static TvmExpr *float_floor_mod(TvmFormula *formula, const TvmBinaryNode *binary) {
+/* Long division, by as many bits at a time as leave each product exact in float64. */
+static TvmExpr *float_mod(TvmFormula *formula, TvmAbilities abilities, TvmExpr *a, TvmExpr *b) {
+    enum { DIGIT_BITS = 28, DIGITS = 10 }; /* a quotient is below 2^277 */
+    if (!abilities.lacks_fmod || a->dtype.bits != 32) return tvm_binary(TVM_NODE_Mod, a, b);
+    a = tvm_operand(formula, "dividend", a);
+    TvmExpr *size = tvm_step(formula, "size", tvm_cast(TVM_FLOAT64, tvm_apply(TVM_CALL_ABS, a)));
+    TvmExpr *unit = tvm_step(formula, "unit", tvm_cast(TVM_FLOAT64, tvm_apply(TVM_CALL_ABS, b)));
+    TvmExpr *rest = size;
+    for (int digit = DIGITS - 1; digit >= 0; digit--) {
+        TvmExpr *scale = tvm_real_like(unit, ldexp(1, digit * DIGIT_BITS));
+        TvmExpr *place = tvm_step(formula, "place", tvm_mul(unit, scale));
+        TvmExpr *count = tvm_apply(TVM_CALL_TRUNC, tvm_div(rest, place));
+        rest = tvm_step(formula, "rest", tvm_sub(rest, tvm_mul(count, place)));
+    }
+    /* A device's division may fall just short of a whole quotient. */
+    TvmExpr *kept = tvm_select(tvm_le(unit, rest), tvm_sub(rest, unit), rest);
+    return tvm_select(tvm_lt(size, unit), a, tvm_times_sign(tvm_cast(a->dtype, kept), a));
+}
+
+static TvmExpr *float_floor_mod(TvmFormula *formula, TvmAbilities abilities, const TvmBinaryNode *binary) {
     TvmExpr *a = tvm_operand(formula, "dividend", binary->a);
     TvmExpr *b = tvm_operand(formula, "divisor", binary->b);
     TvmExpr *zero = tvm_real_like(a, 0);
-    TvmExpr *remainder = tvm_operand(formula, "remainder", tvm_binary(TVM_NODE_Mod, a, b));
+    TvmExpr *remainder = tvm_operand(formula, "remainder", float_mod(formula, abilities, a, b));
     TvmExpr *is_wrong =
         tvm_select(tvm_lt(b, zero), tvm_lt(zero, remainder), tvm_lt(remainder, zero));
     return tvm_select(is_wrong, tvm_add(remainder, b), remainder);
 }
 
-static TvmExpr *lower_float_binary(TvmFormula *formula, const TvmBinaryNode *binary) {
+static TvmExpr *lower_float_binary(TvmFormula *formula, TvmAbilities abilities, const TvmBinaryNode *binary) {
     switch (tvm_kind(&binary->header)) {
     case TVM_NODE_Add:
     case TVM_NODE_Sub: return multiply_add(binary);
     case TVM_NODE_FloorDiv: return tvm_apply(TVM_CALL_FLOOR, tvm_div(binary->a, binary->b));
-    case TVM_NODE_FloorMod: return float_floor_mod(formula, binary);
+    case TVM_NODE_Mod: return float_mod(formula, abilities, binary->a, binary->b);
+    case TVM_NODE_FloorMod: return float_floor_mod(formula, abilities, binary);
     case TVM_NODE_Min:
     case TVM_NODE_Max: return float_extreme(formula, binary);
     default: return NULL;
@@ -74,12 +94,12 @@ static TvmExpr *lower_bool_binary(const TvmBinaryNode *binary) {
     }
 }
 
-TvmExpr *tvm_lower_binary(TvmFormula *formula, const TvmBinaryNode *binary) {
+TvmExpr *tvm_lower_binary(TvmFormula *formula, TvmAbilities abilities, const TvmBinaryNode *binary) {
     DLDataType dtype = binary->a->dtype;
     if (tvm_is_half(dtype))
         tvm_raise("arithmetic in %s must be expanded before code generation",
                   tvm_dtype_text(dtype));
-    if (tvm_is_float(dtype)) return lower_float_binary(formula, binary);
+    if (tvm_is_float(dtype)) return lower_float_binary(formula, abilities, binary);
     return tvm_is_integer(dtype) ? NULL : lower_bool_binary(binary);
 }
 

@@ -42,7 +42,6 @@ typedef struct TvmBuilder {
     TvmTable *kernel_numbers;
     TvmVector *launches; /* the same two, of the kernels for a GPU */
     TvmTable *launch_numbers;
-    TvmTable *begun;  /* the places that some step has written */
     TvmVector *steps; /* of TvmStep */
 } TvmBuilder;
 
@@ -92,8 +91,8 @@ void tvm_builder_add_invokes(TvmBuilder *builder);
 
 /* ---- device.c ---- */
 
-/* The letter of TvmStep.access for a place that the step which is being added uses. */
-char tvm_builder_access(TvmBuilder *builder, const TvmPlace *place, bool is_written);
+/* As TvmStep.access. */
+const char *tvm_builder_access(TvmBuilder *builder, const TvmPiece *piece);
 void tvm_builder_finish_device(TvmBuilder *builder);
 
 #endif

@@ -32,7 +32,6 @@ static TvmBuilder start(const TvmProgramNode *source, const TvmTargetNode *targe
                         .kernel_numbers = tvm_table_structural(),
                         .launches = tvm_vector(),
                         .launch_numbers = tvm_table_structural(),
-                        .begun = tvm_table(),
                         .steps = tvm_vector()};
 }
 

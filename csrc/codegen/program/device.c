@@ -5,15 +5,17 @@
 
 #include <string.h>
 
-/* What a result held before its first write is of no use, unless it has gaps between its rows. */
-char tvm_builder_access(TvmBuilder *builder, const TvmPlace *place, bool is_written) {
-    if (!is_written) return 'r';
-    bool is_first = !tvm_table_get(builder->begun, place);
-    tvm_table_set(builder->begun, place, place);
-    if (!is_first || place->kind != TVM_PLACE_PARAM) return 'w';
-    const TvmProgramNode *source = builder->source;
-    bool is_result = place->number >= source->params->count - source->output_count;
-    return is_result && !builder->params[place->number].layout.strides ? 'o' : 'w';
+const char *tvm_builder_access(TvmBuilder *builder, const TvmPiece *piece) {
+    const TvmCallPackedNode *call = TVM_AS(CallPacked, piece->code);
+    int64_t count = call ? call->args->count : piece->buffers->count;
+    char *letters = TVM_KEEP(builder, char, count + 1);
+    for (int64_t i = 0, buffers = 0; i < count; i++) {
+        bool is_buffer = !call || TVM_IS(Buffer, tvm_at(call->args, i));
+        bool is_written =
+            is_buffer && tvm_vector_find(piece->written, piece->buffers->items[buffers++]) >= 0;
+        letters[i] = is_written ? 'w' : 'r';
+    }
+    return letters;
 }
 
 static const TvmLaunchCheck *kept_checks(TvmBuilder *builder, const TvmVector *checks) {
@@ -53,11 +55,18 @@ static const TvmDeviceImage *kept_images(TvmBuilder *builder, const TvmVector *i
     return kept;
 }
 
+static bool uses_device(const TvmVector *steps) {
+    for (int64_t i = 0; i < steps->count; i++) {
+        if (tvm_step_is_on_device(steps->items[i])) return true;
+    }
+    return false;
+}
+
 void tvm_builder_finish_device(TvmBuilder *builder) {
-    if (builder->launches->count == 0) return;
+    if (!builder->target->gpu || !uses_device(builder->steps)) return;
     const TvmGpuApi *api = tvm_gpu_api(builder->target);
     TvmVector *kernels = tvm_gpu_kernels(tvm_vector_to_list(builder->launches), builder->target);
-    TvmVector *images = api->images(kernels, builder->target);
+    TvmVector *images = kernels->count > 0 ? api->images(kernels, builder->target) : tvm_vector();
     TvmDeviceKernel *described = TVM_KEEP(builder, TvmDeviceKernel, kernels->count);
     int32_t features = 0;
     for (int32_t i = 0; i < kernels->count; i++) {

@@ -163,29 +163,10 @@ static TvmPlace *argument_place(Application *application, const TvmOperand *oper
     return place;
 }
 
-static TvmPlace *place_of(Application *application, const TvmOperand *operand) {
-    return (operand->param < 0 ? temporary_place : argument_place)(application, operand);
-}
-
 static int32_t use_operand(Application *application, const TvmOperand *operand) {
-    return tvm_builder_use(application->builder, place_of(application, operand));
-}
-
-/* A packed call has a letter for each scalar too. */
-static const char *access_letters(Application *application, const TvmPiece *piece) {
-    TvmBuilder *builder = application->builder;
-    char *letters = TVM_KEEP(builder, char, piece->buffers->count + 1);
-    for (int64_t i = 0; i < piece->buffers->count; i++) {
-        const TvmOperand *operand = piece->buffers->items[i];
-        letters[i] = tvm_builder_access(builder, place_of(application, operand),
-                                        tvm_vector_find(piece->written, operand) >= 0);
-    }
-    const TvmCallPackedNode *call = TVM_AS(CallPacked, piece->code);
-    if (!call) return letters;
-    char *spread = TVM_KEEP(builder, char, call->args->count + 1);
-    for (int64_t i = 0; i < call->args->count; i++)
-        spread[i] = (char)(TVM_IS(Buffer, tvm_at(call->args, i)) ? *letters++ : 'r');
-    return spread;
+    TvmPlace *place = operand->param < 0 ? temporary_place(application, operand)
+                                         : argument_place(application, operand);
+    return tvm_builder_use(application->builder, place);
 }
 
 /* Under the name of the first step that runs it, which debuggers and profilers show. */
@@ -263,13 +244,18 @@ static const char *step_name(const Application *application, const TvmPiece *pie
 
 static void add_step(Application *application, const TvmPiece *piece) {
     TvmStep *step = TVM_ALLOCATE(TvmStep, 1);
-    step->name = tvm_builder_keep_text(application->builder, step_name(application, piece));
+    const TvmCallPackedNode *call = TVM_AS(CallPacked, piece->code);
+    bool is_on_device = tvm_step_is_on_device(
+        &(TvmStep){.callee = call ? call->name->data : NULL, .launch = piece->blocks[0] != NULL});
+    const char *note = application->builder->target->gpu && !is_on_device ? " (CPU)" : "";
+    step->name = tvm_builder_keep_text(application->builder,
+                                       tvm_format("%s%s", step_name(application, piece), note));
     if (TVM_IS(CallPacked, piece->code)) {
         describe_packed_call(application, piece, step);
     } else {
         describe_kernel_call(application, piece, step);
     }
-    if (application->builder->target->gpu) step->access = access_letters(application, piece);
+    if (application->builder->target->gpu) step->access = tvm_builder_access(application->builder, piece);
     step->tasks = tvm_builder_extent_slot(application->builder, apply(piece->tasks, application));
     step->work = slot_of(application, piece->work);
     step->scratch_bytes = slot_of(application, piece->scratch_bytes);

@@ -173,6 +173,7 @@ static void write_kernel(TvmWriter *writer, const TvmGpuKernel *kernel) {
     writer->gpu = kernel;
     writer->kernel = kernel->func;
     writer->routine = tvm_routine_text(kernel->symbol, kernel->inputs.buffers);
+    writer->routine.is_parallel = true;
     const char *buffers = declare_buffers(writer);
     const char *scalars = declare_scalars(writer), *shared = declare_shared(writer);
     declare_indices(writer);

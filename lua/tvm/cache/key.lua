@@ -91,6 +91,13 @@ local function is_observed()
   return false
 end
 
+---A GPU's target takes its limits from the device.
+local function device_text(target)
+  local kind = type(target) == "string" and target:match("%S+") or target and target.kind
+  local gpu_target = require("tvm.gpu_target")
+  return gpu_target.is_kind(kind) and freeze(gpu_target.local_device(kind) or {}, 0) or ""
+end
+
 local machine_and_build
 
 ---@class tvm.CacheKey
@@ -111,6 +118,7 @@ function key.of(path, given)
   machine_and_build = machine_and_build or { system.processor(), (stamp_of_build()) }
   -- One of a user's functions may stand in for the compiler's. See `is_faithful`.
   local text = table.concat({ path:match("[^/]*$"), content, options_text,
+    device_text(options.target),
     table.concat(lists.map(options.records, system.digest_file), " "),
     table.concat(machine_and_build, " "), (freeze(registry.own_names, 0)) }, "\n")
   return { text = text, build = machine_and_build[2], content = content, options = options }

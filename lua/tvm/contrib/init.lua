@@ -3,6 +3,6 @@
 local lazy = require("tvm.runtime.lazy")
 
 ---@class tvm.Contrib
-local contrib = lazy.module({ cblas = { "tvm.contrib.cblas" } })
+local contrib = lazy.module({ cblas = { "tvm.contrib.cblas" }, cublas = { "tvm.contrib.cublas" } })
 
 return contrib

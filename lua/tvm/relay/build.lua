@@ -55,8 +55,9 @@ local function ignore(_, _) end
 -- Constants fold once, at the end: until then a weight's scaling, transposing and packing are only
 -- calls, so that no more than one weight's intermediate forms are ever in memory.
 local function optimizations(given)
-  local passes = {}
+  local passes, machine = {}, targets.create(given.target)
   local function add(...) table.move({ ... }, 1, select("#", ...), #passes + 1, passes) end
+  local function add_for_cpu(pass) passes[#passes + 1] = not machine.gpu and pass or nil end
   if not given.exact then add(transform.FakeQuantizationToInteger()) end
   add(transform.SimplifyExpr(), transform.SimplifyScatter())
   add(transform.EliminateCommonSubexpr())
@@ -65,20 +66,25 @@ local function optimizations(given)
     add(transform.SimplifyInference(), transform.FoldScaleAxis())
     add(transform.ForwardFoldScaleAxis(), transform.PoolBeforeLayers())
   end
-  add(transform.ConvertLayout(), transform.WidenLayers())
+  add(transform.ConvertLayout())
+  add_for_cpu(transform.WidenLayers())
   add(transform.KeepWeightsNarrow({ exact = given.exact }), transform.FoldShuffles())
-  add(transform.SeparateGroups(), transform.SinkReshapes(), transform.EliminateCommonSubexpr())
+  add_for_cpu(transform.SeparateGroups())
+  add(transform.SinkReshapes(), transform.EliminateCommonSubexpr())
   -- With the transposes and reshapes out of the way, more scales follow their layers directly.
   if not given.exact then add(transform.FoldScaleAxis()) end
   -- Outside code gets layers whose norms are folded, and whose channels are last.
   if given.external then add(external.offload(given.external)) end
+  for library in (machine.gpu and machine.gpu.libs or ""):gmatch("[^,]+") do
+    add(external.offload({ library }))
+  end
   add(transform.CombineParallelLayers())
-  add(transform.SelectIntegerKernels({ target = given.target }), transform.SimplifyRequantize())
-  add(transform.TabulateActivations(), transform.InlineDequantize())
+  add_for_cpu(transform.SelectIntegerKernels({ target = given.target }))
+  add(transform.SimplifyRequantize(), transform.TabulateActivations(), transform.InlineDequantize())
   -- Winograd's weights are up to four times as large, and a microcontroller's flash is small.
-  local is_bare = given.target and targets.is_bare(targets.create(given.target))
-  if not (given.exact or is_bare) then add(transform.SelectImplementations()) end
-  add(transform.PackWeights(), transform.FoldConstant())
+  local is_bare = given.target and targets.is_bare(machine)
+  if not (given.exact or is_bare) then add_for_cpu(transform.SelectImplementations()) end
+  add(transform.PackWeights({ target = machine }), transform.FoldConstant())
   return passes
 end
 
@@ -90,7 +96,7 @@ local function passes_for(given)
     if is_enabled(pass) then passes[#passes + 1] = pass end
   end
   -- Lowering takes only groups, so without fusion each operator is one.
-  local fusion = transform.FuseOps()
+  local fusion = transform.FuseOps({ target = given.target })
   passes[#passes + 1] = is_enabled(fusion) and fusion or transform.FuseOps({ max_depth = 1 })
   local views = transform.MarkViews()
   passes[#passes + 1] = is_enabled(views) and views or nil

@@ -5,7 +5,8 @@
 -- joins its users, if they are all in one group. Reshapes stay outside, where they cost nothing,
 -- unless they only change unit axes between two operators that can then fuse.
 -- Some groups then join the only group that reads them, as stacks.lua says.
--- attention.lua finds the other groups with several anchors.
+-- attention.lua finds the other groups with several anchors. Both keep work in a processor's cache,
+-- and a GPU has neither.
 -- An opaque operator, which is any with several results, is a group by itself.
 
 local access = require("tvm.relay.access")
@@ -85,7 +86,7 @@ local function group_of_users(value, flow, groups)
 end
 
 ---Later anchors choose first, so that a residual sum joins the branch that is computed last.
-local function group_anchors(flow, positions, limit)
+local function group_anchors(flow, positions, limit, is_gpu)
   local groups = {} ---@type table<tvm.Value, tvm.Group>
   for position = #flow.order, 1, -1 do
     local value = flow.order[position]
@@ -93,7 +94,7 @@ local function group_anchors(flow, positions, limit)
     if class == "opaque" then
       groups[value] = { root = value, members = { value }, is_closed = true }
     elseif class == "reduction" then
-      local members = attention.members(value, flow, groups)
+      local members = not is_gpu and attention.members(value, flow, groups)
       if not members or #members > limit then
         members = epilogue_of(value, flow, positions, groups, limit)
       end
@@ -167,15 +168,16 @@ end
 
 ---@param flow tvm.Dataflow
 ---@param limit integer The most members in a group.
+---@param is_gpu? boolean
 ---@return table<tvm.Value, tvm.Group> groups Of each value that is in one. Members are in order.
-return function(flow, limit)
+return function(flow, limit, is_gpu)
   local positions = {}
   for position, value in ipairs(flow.order) do
     positions[value] = position
   end
-  local groups = group_anchors(flow, positions, limit)
+  local groups = group_anchors(flow, positions, limit, is_gpu)
   group_producers(flow, groups, limit)
-  stack_groups(flow, groups, limit)
+  if not is_gpu then stack_groups(flow, groups, limit) end
   for value, group in pairs(groups) do
     if rawequal(group.root, value) then
       table.sort(group.members, function(a, b) return positions[a] < positions[b] end)

@@ -3,8 +3,10 @@
 local graph = require("tvm.relay.graph")
 local ir = require("tvm.ir")
 local operator = require("tvm.topi.operator")
+local plugin = require("tvm.plugin")
 local shapes = require("tvm.topi.shapes")
 local signature = require("tvm.relay.signature")
+local targets = require("tvm.target")
 local te = require("tvm.te")
 
 local MOST_OPERATORS_NAMED = 6
@@ -58,18 +60,34 @@ end
 ---@param tensor tvm.TeTensor
 function kernel.note_gaps(_, tensor) require("tvm.schedule.rows").may_have_gaps[tensor] = true end
 
----@param group tvm.Function
----@param target tvm.Target
----@param note? fun(position: integer, tensor: tvm.TeTensor) Sees each of those before scheduling.
----@return tvm.Node func A PrimFunc of the group's parameters, and then its results.
-function kernel.lower(group, target, note)
+---@param automatic fun(outputs: tvm.TeTensor[], target: tvm.Target): tvm.Schedule?
+---@return tvm.Node? func
+local function lower_with(automatic, group, target, note)
   local inputs, outputs, name = kernel.formula(group)
   local tensors = shapes.join(inputs, outputs)
   if note then
     for position, tensor in ipairs(tensors) do note(position, tensor) end
   end
-  local schedule = require("tvm.schedule").automatic(outputs, target)
-  return te.lower(schedule, tensors, { name = name })
+  local schedule = automatic(outputs, target)
+  return schedule and te.lower(schedule, tensors, { name = name })
+end
+
+---A group that has no schedule for the target's GPU, or needs what that lacks, is for its host.
+---@param group tvm.Function
+---@param target tvm.Target
+---@param note? fun(position: integer, tensor: tvm.TeTensor) Sees each of those before scheduling.
+---@return tvm.Node func A PrimFunc of the group's parameters, and then its results.
+function kernel.lower(group, target, note)
+  local func = target.gpu and lower_with(require("tvm.schedule.gpu").automatic, group, target, note)
+  if func and not plugin["codegen.device_obstacle"](func, target) then return func end
+  return assert(lower_with(require("tvm.schedule").automatic, group, targets.host(target), note))
+end
+
+---@param func tvm.Node From `kernel.lower`.
+---@param target tvm.Target
+---@return boolean
+function kernel.is_left_to_host(func, target)
+  return target.gpu ~= nil and not plugin["tir.uses_gpu"](func)
 end
 
 return kernel

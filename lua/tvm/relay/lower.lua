@@ -156,8 +156,8 @@ local function lower_steps(steps, buffers, target, progress, lowered_by_hash)
     local name = step.name ~= "" and step.name or func.name
     adapted[func] = adapted[func] or {}
     local bound, args = bind(func, step.homes, buffers, adapted[func])
-    invokes[position] = ir.make("Invoke",
-      { name = name, func = bound, args = args, copies_prefix = step.copies_prefix })
+    invokes[position] = ir.make("Invoke", { name = name, func = bound, args = args,
+      copies_prefix = step.copies_prefix, is_on_host = kernel.is_left_to_host(func, target) })
   end
   return invokes
 end

@@ -33,17 +33,18 @@ local names_of = setmetatable({}, { __mode = "k" }) -- For each list of params, 
 ---@field new_function fun(self: tvm.Instance): function
 ---@field kernel_caller fun(self: tvm.Instance, strided: function?): function
 
----@alias tvm.SourceFormat "tir"|"ll"|"asm"|"c"
+---@alias tvm.SourceFormat "tir"|"ll"|"asm"|"c"|"ptx"|"nvvm"|"cuda"|"opencl"|"glsl"
 
-local SOURCE_FORMATS = { tir = true, ll = true, asm = true, c = true }
+local SOURCE_FORMATS = { tir = true, ll = true, asm = true, c = true,
+  ptx = true, nvvm = true, cuda = true, opencl = true, glsl = true }
 
 ---@param compiled tvm.Executable
----@param format? tvm.SourceFormat By default "ll", or "c" for that target.
+---@param format? tvm.SourceFormat By default "ll", "c" for that target, or a GPU's own code.
 ---@return string
 function executable.get_source(compiled, format)
   if format ~= nil and not SOURCE_FORMATS[format] then
-    errors.raise("get_source: the format must be 'tir', 'll', 'asm' or 'c', not %s",
-      errors.describe(format))
+    errors.raise("get_source: the format must be 'tir', 'll', 'asm' or 'c', or for a GPU 'ptx', "
+      .. "'nvvm', 'cuda', 'opencl' or 'glsl'; not %s", errors.describe(format))
   end
   return require("tvm.plugin")["codegen.get_source"](compiled, format)
 end

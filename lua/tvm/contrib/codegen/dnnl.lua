@@ -1,54 +1,26 @@
 -- The code generator "dnnl": oneDNN computes float32 convolutions and dense layers, each with its
 -- bias and ReLU, and pools. See csrc/contrib/dnnl.c for the calls, which take channels last.
 
-local Window = require("tvm.topi.nn.window")
 local constants = require("tvm.relay.constants")
 local dataflow = require("tvm.relay.dataflow_pattern")
 local extents = require("tvm.relay.extents")
+local layouts = require("tvm.contrib.codegen.layouts")
 local lists = require("tvm.runtime.lists")
 local make = require("tvm.relay.make")
 local nd = require("tvm.runtime.nd")
-local operator = require("tvm.topi.operator")
 local rearrange = require("tvm.relay.rearrange")
 local registry = require("tvm.runtime.registry")
 local shapes = require("tvm.topi.shapes")
 
 local is_constant, is_op = dataflow.is_constant, dataflow.is_op
+local channels_last, in_layout_of = layouts.channels_last, layouts.in_layout_of
+local is_first, window_of = layouts.is_first, layouts.window_of
 
 ---oneDNN chooses the order of a weight by the layer's sizes. This stands for one that is open.
 local TYPICAL_EXTENT = 32
 
 local function any_rank(format)
   return is_op(format:format(1)) | is_op(format:format(2)) | is_op(format:format(3))
-end
-
-local function is_first(call) return call.attrs.layout == "channels_first" end
-
-local function to_last(rank)
-  return lists.join({ 1 }, shapes.slice(rearrange.identity(rank), 3), { 2 })
-end
-
----The call's data, shape and attributes, with channels last.
-local function channels_last(call)
-  local data, shape, attrs = call.args[1], call.shape, call.attrs
-  if not is_first(call) then return data, shape, attrs end
-  attrs.layout = "channels_last"
-  local order = to_last(#shape)
-  return rearrange.transpose(data, order), rearrange.permuted(shape, order), attrs
-end
-
-local function in_layout_of(call, result)
-  return is_first(call) and rearrange.transpose(result, rearrange.inverse(to_last(#call.shape)))
-    or result
-end
-
----@return tvm.Window
-local function window_of(call, data, attrs)
-  local window = operator.apply(call.op, call.args, call.attrs, function()
-    local taps = attrs.pool_size and Window.per_axis(attrs.pool_size, #data.shape - 2, "pool_size")
-    return Window.new(data, taps or shapes.slice(call.args[2].shape, 3), attrs)
-  end)
-  return window --[[@as tvm.Window]]
 end
 
 local function geometry(window)

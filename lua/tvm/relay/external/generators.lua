@@ -19,7 +19,12 @@ local patterns = require("tvm.relay.dataflow_pattern.pattern")
 
 local generators = {}
 
-local BUILT_IN = { cblas = "tvm.contrib.codegen.cblas", dnnl = "tvm.contrib.codegen.dnnl" }
+local BUILT_IN = {
+  cblas = "tvm.contrib.codegen.cblas",
+  cublas = "tvm.contrib.codegen.cublas",
+  cudnn = "tvm.contrib.codegen.cudnn",
+  dnnl = "tvm.contrib.codegen.dnnl",
+}
 
 ---@type table<string, tvm.CodeGenerator>
 local registered = {}

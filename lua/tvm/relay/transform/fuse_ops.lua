@@ -12,6 +12,7 @@ local ir = require("tvm.ir")
 local make = require("tvm.relay.make")
 local options = require("tvm.runtime.options")
 local outline = require("tvm.relay.outline")
+local targets = require("tvm.target")
 
 ---Compile time and the depth of inlined expressions both grow with a group.
 local MOST_MEMBERS = 48
@@ -47,9 +48,9 @@ local function call_of(group, flow, fused)
   })
 end
 
-local function fuse(func, limit)
+local function fuse(func, limit, is_gpu)
   local flow, fused = graph.dataflow(func), {}
-  local groups = choose_groups(flow, limit)
+  local groups = choose_groups(flow, limit, is_gpu)
   for _, value in ipairs(flow.order) do
     local group = groups[value]
     if not group then
@@ -61,11 +62,12 @@ local function fuse(func, limit)
   return graph.with_outputs(func, flow, graph.look_up(flow.outputs, fused))
 end
 
----@param given? { max_depth: integer? } The most operators in a group.
+---@param given? { max_depth: integer?, target: tvm.TargetLike? } The most operators in a group.
 ---@return tvm.Pass
 return function(given)
-  local limit = options.check("FuseOps", given, { max_depth = "integer" }).max_depth
+  given = options.check("FuseOps", given, { max_depth = "integer", target = "string|table|Target" })
+  local limit, is_gpu = given.max_depth, given.target and targets.create(given.target).gpu ~= nil
   return require("tvm.transform").function_pass(function(func, _, context)
-    return fuse(func, limit or context.config["relay.FuseOps.max_depth"] or MOST_MEMBERS)
+    return fuse(func, limit or context.config["relay.FuseOps.max_depth"] or MOST_MEMBERS, is_gpu)
   end, { name = "FuseOps", opt_level = 1 })
 end
