@@ -94,7 +94,12 @@ $(BUILD)/bin/lua5.4: spec/support/sanitized_lua.in spec/support/drop_preload.c
 	@sed -e "s|@LIBASAN@|$$($(CC) -print-file-name=libasan.so)|" \
 		-e "s|@LUA@|$$(command -v lua5.4)|" $< > $@ && chmod +x $@
 
-$(BUILD)/bin/fuzz: spec/fuzz/harness.c libraries
+# The servers use the inside of the runtime, so they bring a copy of their own.
+$(BUILD)/lib/fuzzed_servers.so: $(call objects,spec/fuzz/servers.c \
+	$(filter-out %/main.c,$(SERVER_SOURCES)) $(filter csrc/runtime/%,$(SOURCES)))
+	$(call step,link $@) $(LINK) -Wl,-Bsymbolic $^ -ldl -lm -o $@
+
+$(BUILD)/bin/fuzz: spec/fuzz/harness.c libraries $(BUILD)/lib/fuzzed_servers.so
 	$(call step,link $@) $(CC) $(SOURCE_FLAGS) $(CFLAGS) -fsanitize=address,undefined,fuzzer \
 		-fno-sanitize-coverage=inline-8bit-counters,pc-table,trace-cmp,indirect-calls \
 		-rdynamic $< $(shell pkg-config --libs lua5.4) -o $@

@@ -140,6 +140,14 @@ for _, name in ipairs({ "run", "new_outputs", "time", "profile", "start", "steps
   end
 end
 
+---The model that is compiled for inputs like these. Clones share it, so it is not for running.
+---@param inputs? tvm.Tensors
+---@return tvm.Model
+function Model:version_for(inputs)
+  check_method(self, "version_for")
+  return entry_for(self, inputs or NO_INPUTS).model
+end
+
 local function call(self, ...)
   local inputs = {}
   for position, input in ipairs(self.inputs) do inputs[input.name] = select(position, ...) end

@@ -68,6 +68,8 @@ $(MODULE): $(OUT)/rocks/runtime/open.o $(LIBRARY)
 	$(call step,link $@) $(CC) -shared -Wl,--exclude-libs,ALL $(MODULE_FLAGS) $(CFLAGS) $(LDFLAGS) \
 		$^ $(LUA_LIBS) $(SYSTEM_LIBS) -o $@
 
+$(SERVER_OBJECTS): COMPILE += $(if $(STATIC),-DTVM_STATIC_SERVER)
+
 $(SERVER): $(SERVER_OBJECTS) $(filter $(OUT)/csrc/runtime/%,$(OBJECTS))
 	$(call step,link $@) $(CC) $(SERVER_FLAGS) $(CFLAGS) $(LDFLAGS) $^ $(SYSTEM_LIBS) -o $@
 

@@ -10,6 +10,7 @@
 
 local modules = require("spec.fuzz.modules")
 local mutations = require("spec.fuzz.mutations")
+local remote = require("spec.fuzz.remote")
 local seeds = require("spec.fuzz.seeds")
 local tvm = require("tvm")
 
@@ -45,6 +46,8 @@ targets.tflite = {
 }
 
 targets.module = { read = modules.read, seeds = seeds.module }
+
+targets.server, targets.client = remote.server, remote.client
 
 ---As ONNX's ImageDecoder does.
 local function decode_image(bytes)

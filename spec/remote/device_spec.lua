@@ -138,6 +138,22 @@ describe("a remote device", function()
     end)
   end
 
+  it("sends each version of a model that compiles on first use", function()
+    sandbox:write_model("sum.onnx", {
+      opset = 13,
+      inputs = { { "x", { 2, 2 } }, { "axes", { 1 }, "int64" } },
+      nodes = { { "ReduceSum", { "x", "axes" }, "y", { keepdims = 0 } } },
+      outputs = { "y" },
+    })
+    local sum <close> = device:load(sandbox:path("sum.onnx"))
+    assert.is_not_nil(sum.here)
+    local function along(axis)
+      local axes = nd.array({ axis }, { dtype = "int64" })
+      return sum(nd.array({ { 1, 2 }, { 3, 4 } }), axes):totable()
+    end
+    assert.are.same({ { 4, 6 }, { 3, 7 }, { 4, 6 } }, { along(0), along(1), along(0) })
+  end)
+
   it("loads an export with its weights, and serves the command line", function()
     local weights = relay.const(nd.array({ { 1, 2 }, { 3, 4 } }))
     tvm.compile(function(x) return relay.nn.dense(x, weights) end,

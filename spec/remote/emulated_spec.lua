@@ -83,6 +83,20 @@ describe("an AArch64 device #heavy", function()
   end)
 end)
 
+describe("a static server #heavy", function()
+  it("loads code that imports memset and names no library", function()
+    local folder = shipping.build("static-server", "LUA=none STATIC=1")
+    local sandbox = Sandbox.new()
+    finally(function() sandbox:remove() end)
+    sandbox:write("clear.c", "char bytes[9]; volatile int count = 9;\n__attribute__((constructor)) "
+      .. "void clear(void) { __builtin_memset(bytes, 0, count); }")
+    shell.run("cd %s && cc -shared -fPIC -nostdlib clear.c -o clear.so", sandbox.folder)
+    local device <close> =
+      tvm.remote.connect({ folder .. "/tvm-server", sandbox:path("clear.so") }, PATIENT)
+    check_scaling(device:load(scaling()))
+  end)
+end)
+
 describe("a Cortex-M4 on a serial line #heavy", function()
   local sandbox
   before_each(function() sandbox = Sandbox.new() end)

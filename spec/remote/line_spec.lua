@@ -66,6 +66,22 @@ describe("the client", function()
     end
   end)
 
+  it("leaves no server busy behind a command that it has killed", function()
+    local one = tvm.nd.array({ 1 })
+    local endless = tvm.script("function(a) while a[0] > 0 do a[0] = a[0] + 1 end end")
+    -- In a session of its own, the server is as far out of reach as one behind SSH.
+    local device <close> = connect({ "setsid", "--fork", "--wait", "sh", "-c",
+      '"$0"; echo ended >"$1"', servers.path, sandbox:path("ended") })
+    local kernel = device:load(endless:specialize(one))
+    device:set_timeout(0.1)
+    fails("no answer came", kernel, one)
+    for _ = 1, 10000 do
+      if select(2, shell.try("test -e %s", sandbox:path("ended"))) == 0 then return end
+      process.sleep(0.01)
+    end
+    error("the server still runs")
+  end)
+
   it("refuses replies that are damaged, out of turn or senseless", function()
     local sound = servers.reply("result", 2, wire.encode({ 1 }))
     local function describing(changes)
@@ -82,6 +98,7 @@ describe("the client", function()
       { "malformed: it is cut short", servers.reply("result", 2, "l" .. ("\127"):rep(8)) },
       { "no answer to 'linked'", sound },
       { "no answer to 'linked'", describing({ inputs = { 0 } }) },
+      { "no answer to", describing({ results = { count = 0, list = { { value = 1 } } } }) },
       { "a handle is not a number", describing({ handle = "h" }) },
     }) do
       local device <close> = connect(saying(servers.GREETING .. case[2]))

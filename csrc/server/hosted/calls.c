@@ -19,11 +19,11 @@ typedef struct Call {
 
 static TvmStatus prepare_model(Call *call, const TvmArray *inputs) {
     const TvmModelFace *face = tvm_model_get_face(call->model);
+    call->args = tvm_array_new(NULL, face->input_count + face->output_count);
+    if (!call->args) return TVM_FAILED;
     if (inputs->count != face->input_count)
         return tvm_fail("%s: takes %d inputs, got %" PRId64, face->program->name, face->input_count,
                         inputs->count);
-    call->args = tvm_array_new(NULL, face->input_count + face->output_count);
-    if (!call->args) return TVM_FAILED;
     for (int32_t i = 0; i < face->input_count; i++)
         call->args->items[i] = tvm_value_retain(inputs->items[i]);
     return face->bytecode ? TVM_OK

@@ -70,6 +70,7 @@ static void prepare_line(void) {
 
 #else
 
+#include <dlfcn.h>
 #include <poll.h>
 #include <termios.h>
 
@@ -90,6 +91,10 @@ static void watch_client(void *data) {
 }
 
 static void prepare_line(void) {
+#ifdef TVM_STATIC_SERVER
+    /* Kernels expect memcpy and its like to be loaded, and a static program offers no symbols. */
+    dlopen("libm.so.6", RTLD_NOW | RTLD_GLOBAL);
+#endif
     if (tcgetattr(ends.input, &cooked) == 0) {
         struct termios raw = cooked;
         cfmakeraw(&raw);
@@ -119,12 +124,12 @@ int main(int count, char **words) {
         return is_asked ? EXIT_SUCCESS : 2;
     }
     take_standard_streams();
+    prepare_line();
     for (int i = 1; i < count; i++) {
         if (tvm_platform_open_library(words[i])) continue;
         (void)fprintf(stderr, "tvm-server: %s\n", tvm_error_message());
         return EXIT_FAILURE;
     }
-    prepare_line();
     tvm_serve(&(TvmLine){read_line, write_line, seconds, NULL});
     return EXIT_SUCCESS;
 }

@@ -7,11 +7,8 @@ local lists = require("tvm.runtime.lists")
 local loading = require("tvm.runtime.loading")
 local native = require("tvm.native")
 local nd = require("tvm.runtime.nd")
-local timer = require("tvm.runtime.timer")
 
 local contestants = {}
-
-local REMOTE_SECONDS = 0.002
 
 ---@class tvm.Contestant
 ---@field results fun(): table Runs once, into tensors of its own.
@@ -54,23 +51,6 @@ local function stopwatch_of(callee, ...)
   return function(repeats) return repeat_calls(repeats, table.unpack(arguments, 1, arguments.n)) end
 end
 
----The device keeps the tensors, and times the calls itself.
-local function remote_stopwatch(loaded, ...)
-  local arguments = table.pack(...)
-  return function()
-    return timer.summarize(
-      loaded:sample(REMOTE_SECONDS, table.unpack(arguments, 1, arguments.n))).median
-  end
-end
-
-local function uploaded(device, tensors)
-  local kept = {}
-  for key, value in pairs(tensors) do
-    kept[key] = nd.is_tensor(value) and device:upload(value) or value
-  end
-  return kept
-end
-
 local function copied(argument) return nd.is_tensor(argument) and argument:copy() or argument end
 
 ---@param path string Of a lowered function, as saved IR.
@@ -87,8 +67,7 @@ function contestants.kernel(path, ring)
         kernel(table.unpack(own))
         return own
       end,
-      stopwatch = ring.device
-        and remote_stopwatch(kernel, table.unpack(uploaded(ring.device, arguments)))
+      stopwatch = ring.device and kernel:stopwatch(table.unpack(arguments))
         or stopwatch_of(kernel, table.unpack(arguments)),
     }
   end
@@ -110,8 +89,7 @@ function contestants.model(path, ring)
     end
     return {
       results = function() return results end,
-      stopwatch = ring.device and remote_stopwatch(model, uploaded(ring.device, inputs))
-        or stopwatch_of(run, model:run(inputs)),
+      stopwatch = ring.device and model:stopwatch(inputs) or stopwatch_of(run, model:run(inputs)),
       profile = function() return model:profile(inputs) end,
     }
   end

@@ -18,6 +18,7 @@ local MOST_BANNER_BYTES, QUOTED_BYTES = 1 << 20, 200
 ---@field failure? string Why it has ended.
 ---@field package child tvm.process.Child
 ---@field package receiver tvm.remote.Receiver
+---@field package show fun(text: string)
 ---@field package sequence integer
 ---@field package noise string The latest that was not in a frame.
 ---@field package banner_bytes? integer Nil once the server has answered.
@@ -36,7 +37,7 @@ local CONTROLS, ALL_BUT_ASCII = "[\0-\8\11-\31\127]", "[^ -~]"
 local function hear_noise(self, text)
   self.noise = (self.noise .. text):sub(-QUOTED_BYTES)
   if not self.banner_bytes then
-    io.stderr:write(printable(text:gsub("\r\n", "\n"), CONTROLS))
+    self.show(printable(text:gsub("\r\n", "\n"), CONTROLS))
     return false
   end
   self.banner_bytes = self.banner_bytes + #text
@@ -96,10 +97,11 @@ end
 
 ---@param child tvm.process.Child It is the connection's from now on.
 ---@param timeout number
+---@param show fun(text: string) Gets what the device prints between frames.
 ---@return tvm.remote.Connection
-function Connection.open(child, timeout)
+function Connection.open(child, timeout, show)
   local self = { child = child, timeout = timeout, sequence = 0, noise = "", released = {} }
-  self.banner_bytes = 0
+  self.banner_bytes, self.show = 0, show
   self.receiver = frames.receiver(child, function(text) return hear_noise(self, text) end)
   local reason = await_server(setmetatable(self, Connection))
   if reason then fail_line(self, reason, "before tvm-server had started") end

@@ -10,6 +10,7 @@ local model = require("tvm.remote.model")
 local nd = require("tvm.runtime.nd")
 local options = require("tvm.runtime.options")
 local process = require("tvm.process")
+local specializing = require("tvm.remote.specializing")
 local target_of = require("tvm.remote.processor")
 local tensors = require("tvm.remote.tensors")
 
@@ -54,15 +55,26 @@ local function upload_file(connection, path)
   return connection:request("load", bytes, weights)
 end
 
+local function adopt(self, described)
+  if type(described) == "string" then self.connection:reject("it asks for weights") end
+  local held = self.connection:hold(described.handle, self.is_bare)
+  return (described.kind == "model" and model or kernel).new(held, described)
+end
+
 local function upload(self, what, target)
   if type(what) == "string" then
-    if IS_EXPORT[ascii.extension(what)] then return upload_file(self.connection, what) end
+    if IS_EXPORT[ascii.extension(what)] then
+      return adopt(self, upload_file(self.connection, what))
+    end
     what = require("tvm").compile(what, { target = target or self.target })
   end
   if type(what) ~= "table" or not what.export then
     errors.raise("load: expected a model, a kernel or a path, not %s", errors.describe(what))
   end
-  return self.connection:request("load", exported(self, what, target), "")
+  if what.version_for and not what.state[1] then
+    return specializing(what, function(version) return upload(self, version, target) end)
+  end
+  return adopt(self, self.connection:request("load", exported(self, what, target), ""))
 end
 
 ---Put a model or a kernel on the device, compiled anew for its processor.
@@ -77,11 +89,8 @@ function Device:load(what, given)
     errors.raise("load: the device has no operating system; link the export into its server, and "
       .. "call device:load()")
   end
-  local described = self.is_bare and connection:request("linked")
-    or upload(self, what, settings.target)
-  if type(described) == "string" then connection:reject("it asks for weights") end
-  local held = connection:hold(described.handle, self.is_bare)
-  return (described.kind == "model" and model or kernel).new(held, described)
+  if self.is_bare then return adopt(self, connection:request("linked")) end
+  return upload(self, what, settings.target)
 end
 
 ---A function that is registered in the server, or in a library that it was started with.
@@ -144,6 +153,8 @@ function remote.greet(connection)
   }, Device)
 end
 
+local function show(text) io.stderr:write(text) end
+
 ---@class tvm.remote.Options
 ---@field timeout? number How long the device may stay silent: 60 seconds by default.
 ---@field foreground? boolean Let the command ask at the terminal, as for a password. Ctrl-C then
@@ -165,7 +176,7 @@ function remote.connect(command, given)
   local words = type(command) == "table" and command or { "sh", "-c", command }
   local child = process.spawn(words, { foreground = settings.foreground, log = settings.log })
   local is_greeted, device =
-    pcall(function() return remote.greet(Connection.open(child, timeout)) end)
+    pcall(function() return remote.greet(Connection.open(child, timeout, show)) end)
   if is_greeted then return device end
   child:kill()
   error(device, 0)

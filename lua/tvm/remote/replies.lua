@@ -57,6 +57,15 @@ local signature = record({
   results = optional(record({ count = integer, list = list_of(result) })),
 })
 
+local function are_among(results, param_count)
+  for _, own in ipairs(results.list) do
+    for _, place in ipairs({ own.value or own.when, own.when }) do
+      if place < 1 or place > results.count then return false end
+    end
+  end
+  return results.count >= 0 and results.count <= param_count and #results.list <= 250
+end
+
 local function loaded(value)
   if not signature(value) then return false end
   for _, role in ipairs({ "inputs", "outputs", "state" }) do
@@ -64,7 +73,7 @@ local function loaded(value)
       if not value.params[math.max(place + 1, 0)] or place < 0 then return false end
     end
   end
-  return not value.results or value.results.count >= 0 and value.results.count <= #value.params
+  return not value.results or are_among(value.results, #value.params)
 end
 
 local board = record({ target = text, threads = integer, is_bare = boolean })

@@ -45,7 +45,7 @@ function profile.summarize(names, runs)
   for step, name in ipairs(names) do
     if runs[1][step] then
       local samples = {}
-      for run, seconds in ipairs(runs) do samples[run] = seconds[step] end
+      for run, seconds in ipairs(runs) do samples[run] = seconds[step] or 0 end
       rows[#rows + 1] = { name = name, seconds = timer.summarize(samples).median }
       rows.total = rows.total + rows[#rows].seconds
     end
