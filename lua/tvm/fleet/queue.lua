@@ -10,6 +10,8 @@ local streams = require("tvm.fleet.streams")
 
 local LINGER = streams.LINGER_MILLISECONDS
 local UPKEEP_SECONDS, RESULTS_AT_ONCE = 1, 64
+---After an outage every lease may have run out, and workers get this long to renew them.
+local REJOINING_SECONDS = 15
 
 ---@class tvm.fleet.Queue
 ---@field name string
@@ -21,6 +23,7 @@ local UPKEEP_SECONDS, RESULTS_AT_ONCE = 1, 64
 ---@field package ready { id: integer, result: any }[]
 ---@field package count integer
 ---@field package upkeep_due number
+---@field package leases_count_from number
 ---@field package is_closed? boolean
 local Queue = {}
 Queue.__index = Queue
@@ -113,10 +116,11 @@ local function synchronize(self, is_new)
     find_lost(self)
     repeat until not take_results(self, 0)
   end
-  if is_due then
+  if is_new and next(self.jobs) then self.leases_count_from = process.now() + REJOINING_SECONDS end
+  if is_due and process.now() >= self.leases_count_from then
     for kind in pairs(self.kinds) do fail_deadly(self, kind) end
-    self.upkeep_due = process.now() + UPKEEP_SECONDS
   end
+  if is_due then self.upkeep_due = process.now() + UPKEEP_SECONDS end
   if self.stale[1] then self.redis:together(self.stale) end
   self.stale = {}
   send_unsent(self)
@@ -197,7 +201,8 @@ Queue.__close = Queue.close
 ---@return tvm.fleet.Queue
 function Queue.connect(url)
   local self = setmetatable({ redis = Redis.new(url), name = streams.new_name(), jobs = {},
-    unsent = {}, stale = {}, kinds = {}, ready = {}, count = 0, upkeep_due = 0 }, Queue)
+    unsent = {}, stale = {}, kinds = {}, ready = {}, count = 0, upkeep_due = 0,
+    leases_count_from = 0 }, Queue)
   self.redis:insist(function() synchronize(self, true) end)
   return self
 end

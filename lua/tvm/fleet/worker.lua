@@ -37,7 +37,8 @@ end
 local function join(self)
   self.redis:together(self.heartbeat)
   streams.prepare(self.redis, self.kind)
-  self.claim_due = 0
+  -- After an outage the others need time to renew their leases too.
+  self.claim_due = self.claim_due and process.now() + self.lease or 0
 end
 
 ---Try until it is done, and give its result; nil on Ctrl-C.
