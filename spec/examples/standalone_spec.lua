@@ -10,7 +10,8 @@ local ROOT = require("lfs").currentdir()
 local sandbox
 before_each(function()
   sandbox = Sandbox.new()
-  shell.run("cd %s && mkdir build && ln -s %s examples", sandbox.folder, ROOT .. "/examples")
+  shell.run("cd %s && mkdir build && ln -s %s %s .", sandbox.folder, ROOT .. "/examples",
+    ROOT .. "/csrc")
 end)
 after_each(function() sandbox:remove() end)
 
@@ -29,10 +30,11 @@ describe("the example", function()
     assert.matches("That is a 3 .*That is a 3 ", follow("plain-c"))
   end)
 
-  it("#heavy of a microcontroller reads two, and has no heap", function()
+  it("#heavy of a microcontroller reads two, has no heap, and is served", function()
     local missing = devices.missing_tool("cortex-m4")
     if missing then return pending(missing .. " is not installed") end
-    assert.matches("I see: 7 0\n", follow("microcontroller"))
+    assert.matches("I see: 7 0\n.*probabilities: float32 { 1, 10 }.*a run takes",
+      follow("microcontroller"))
     local symbols = shell.run("arm-none-eabi-nm %s", sandbox:path("build/digits.elf"))
     assert.not_matches("alloc", symbols)
     assert.matches("\n000%x+ [rt] tvm_weights", symbols)
