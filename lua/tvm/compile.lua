@@ -17,7 +17,7 @@ local target = require("tvm.target")
 ---@class tvm.CompileOptions: tvm.ImportOptions
 ---@field dims? table<string, { max: integer }> Bounds open dimensions, by their names.
 ---@field state? table<string, string> For each input that is state, the output that feeds it.
----@field signature? string Of a TensorFlow Lite model: the one to compile.
+---@field signature? string Of a TensorFlow Lite model or a SavedModel: the one to compile.
 ---@field variables? "keep"|"reset" Whether such a model's variables last from run to run.
 ---@field inputs? { name: string?, shape: (integer|string)[], dtype: string? }[] Of a function.
 ---@field target? string|table|tvm.Target
@@ -51,9 +51,9 @@ local OPTIONS = {
   progress = "function",
 }
 
----The file's name, without its folder and extension.
+---The file's name, without its folder and extension. A SavedModel goes by its folder.
 local function name_of(path)
-  local file = path:match("[^/]*$")
+  local file = path:match("([^/.][^/]*)/+saved_model%.pb$") or path:match("([^/]*)/*$")
   return file:match("^(.+)%.[^.]*$") or file
 end
 
@@ -80,9 +80,9 @@ local function check_options(given, path)
 end
 
 local function open(importer, path, given)
-  for _, name in ipairs({ "signature", "variables" }) do
+  for name, more in pairs({ signature = " and SavedModels", variables = "" }) do
     if given[name] and not (importer and importer.options or {})[name] then
-      errors.raise("tvm.compile: `%s` is for TensorFlow Lite models", name)
+      errors.raise("tvm.compile: `%s` is for TensorFlow Lite models%s", name, more)
     end
   end
   if not importer then return require("tvm.frontend.traced")(path, given) end

@@ -31,7 +31,7 @@ describe("tvm.compile", function()
     end
     refuses("expected the path of a model", 3)
     refuses("missing%.onnx", "missing.onnx")
-    refuses("Keras is not supported yet", "model.keras")
+    refuses("cannot read 'model.keras'", "model.keras")
     refuses("did you mean 'shapes'", MODEL, { shape = {} })
     refuses("quantize: there are no samples", MODEL, { quantize = {} })
     refuses("`outputs` lists no name", MODEL, { outputs = {} })

@@ -4,6 +4,7 @@
 local Folder = require("tvm.cache.folder")
 local entries = require("tvm.cache.entries")
 local keys = require("tvm.cache.key")
+local locate = require("tvm.frontend.tensorflow.locate")
 local origins = require("tvm.origins")
 local sources = require("tvm.cache.sources")
 local system = require("tvm.cache.system")
@@ -78,5 +79,6 @@ end
 return function(path, given)
   if given == nil then given = {} end
   if type(path) ~= "string" or type(given) ~= "table" then return compile(path, given) end
+  path = locate.model(path)
   return origins.keep(find_or_compile(path, given), path, given)
 end

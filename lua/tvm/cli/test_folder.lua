@@ -1,6 +1,6 @@
 -- Finding the files of a folder that is laid out as in ONNX's test suite.
 --
---   model.onnx or model.tflite, or else an exported model.so
+--   model.onnx or another of SOURCES, or else an exported model.so
 --   test_data_set_0/input_0.pb, output_0.pb, ...     or .npy
 --   test_data_set_0/taps/*.pb     or .npz or .safetensors
 --   taps/*.pb                     these belong to the first data set
@@ -11,7 +11,8 @@ local lists = require("tvm.runtime.lists")
 
 local test_folder = {}
 
-local SOURCES = { "model.onnx", "model.tflite" }
+local SOURCES =
+  { "model.onnx", "model.tflite", "model.keras", "model.h5", "model.pb", "saved_model.pb" }
 
 ---@class tvm.TestFile
 ---@field name string
@@ -67,7 +68,7 @@ local function find_model(folder, module)
     if lfs.attributes(folder .. "/" .. name) then return folder .. "/" .. name end
   end
   return module or lfs.attributes(folder .. "/model.so") and folder .. "/model.so"
-    or errors.raise("it has no %s", table.concat(SOURCES, " or "))
+    or errors.raise("it has none of %s", table.concat(SOURCES, ", "))
 end
 
 ---@param folder string

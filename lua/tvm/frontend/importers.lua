@@ -3,20 +3,23 @@
 local ascii = require("tvm.runtime.ascii")
 local errors = require("tvm.runtime.errors")
 local lfs = require("lfs")
+local locate = require("tvm.frontend.tensorflow.locate")
 
 local importers = {}
 
 ---A file that has none of these marks, nor their extensions, is read as ONNX, which has no mark.
 local MARKED_FORMATS = {
   { mark = "^....TFL3", extension = "tflite", module = "tvm.frontend.tflite" },
+  { mark = "^\137HDF\r\n", extension = "h5", module = "tvm.frontend.keras" },
+  { mark = "^PK.*metadata%.json", extension = "keras", module = "tvm.frontend.keras" },
+  -- A graph starts with a node, and that with its name.
+  { mark = "^\n[\128-\255]*[\1-\127]\n", module = "tvm.frontend.tensorflow" },
 }
-local MARK_BYTES = 16
+local MARK_BYTES = 48
 
 ---Formats that are known by their extension, and have no importer.
 local UNSUPPORTED_FORMATS = {
   cfg = "Darknet",
-  h5 = "Keras",
-  keras = "Keras",
   mlmodel = "Core ML",
   pt = "PyTorch",
   pth = "PyTorch",
@@ -37,9 +40,10 @@ function importers.for_file(caller, path)
   end
   local start, extension = start_of(path), ascii.extension(path)
   for _, known in ipairs(MARKED_FORMATS) do
-    local is_known = start:find(known.mark) or extension == known.extension
+    local is_known = start:find(known.mark) or extension and extension == known.extension
     if is_known then return (require(known.module)) end
   end
+  if locate.is_named_so(path) then return (require("tvm.frontend.tensorflow")) end
   local format = UNSUPPORTED_FORMATS[extension]
   if format then
     errors.raise("%s: '%s': %s is not supported yet; export it to ONNX", caller, path, format)

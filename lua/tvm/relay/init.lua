@@ -66,7 +66,11 @@ local relay = {
   quantize = function(...) return require("tvm.relay.quantize").module(...) end,
   frontend = {
     -- The importers build on this module, so they load on first use.
+    from_keras = function(...) return require("tvm.frontend.keras").from_keras(...) end,
     from_onnx = function(...) return require("tvm.frontend.onnx").from_onnx(...) end,
+    from_tensorflow = function(...)
+      return require("tvm.frontend.tensorflow").from_tensorflow(...)
+    end,
     from_tflite = function(...) return require("tvm.frontend.tflite").from_tflite(...) end,
   },
 }

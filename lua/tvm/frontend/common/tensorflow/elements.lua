@@ -54,6 +54,16 @@ end
 ---The axis is input 2.
 ---@param node tvm.ImportCall
 ---@param x tvm.Value
+---@param op "argmax"|"argmin"|string
+---@return tvm.Value
+function elements.place_of_extreme(node, x, op)
+  local ordered = x.dtype == "bool" and node:cast(x, "uint8") or x
+  return (node:call(op, { ordered }, { axis = node:integer(2) }))
+end
+
+---The axis is input 2.
+---@param node tvm.ImportCall
+---@param x tvm.Value
 ---@param op string
 ---@return tvm.Value
 function elements.cumulative(node, x, op)

@@ -37,15 +37,80 @@ images.new_size, images.places_of, images.take_clamped = new_size, places_of, ta
 ---The source is found in float32, whose rounding can choose another pixel than fractions would.
 ---@param node tvm.ImportCall
 ---@param x tvm.Value
+---@param first integer The axis of the first of the sizes.
+---@param size tvm.Dim[]
+---@param given { half_pixel_centers: boolean?, align_corners: boolean? }
 ---@return tvm.Value
-function images.nearest(node, x)
-  local ops, given = node:composer(), node.attributes
-  for axis, count in ipairs(new_size(node, x)) do
+function images.nearest_along(node, x, first, size, given)
+  local ops = node:composer()
+  for position, count in ipairs(size) do
+    local axis = first + position - 1
     local places, old, new = places_of(node, x:dim(axis), count, "float32")
     local centres = given.half_pixel_centers and ops:add(places, 0.5) or places
     local sources = ops:multiply(centres, ops:divide(old, new))
     x = take_clamped(node, x, axis,
       ops:call(given.align_corners and "round" or "floor", { sources }))
+  end
+  return x
+end
+
+---To the size in input 2.
+---@param node tvm.ImportCall
+---@param x tvm.Value
+---@return tvm.Value
+function images.nearest(node, x)
+  return images.nearest_along(node, x, 1, new_size(node, x), node.attributes)
+end
+
+local CUBIC_STEPS = 1024
+
+local function cubic_weight(ops, distance, is_near, a)
+  local weight = is_near and a + 2 or a
+  for _, term in ipairs(is_near and { -a - 3, 0, 1 } or { -5 * a, 8 * a, -4 * a }) do
+    weight = ops:add(ops:multiply(distance, weight), term)
+  end
+  return weight
+end
+
+---Half-pixel centres leave out the taps that are beyond the edge. Otherwise the edge repeats.
+local function cubic_axis(node, x, axis, count, is_centred)
+  local ops, taps, weights, total = node:composer(), {}, {}, nil
+  local places, old, new = places_of(node, x:dim(axis), count, "float32")
+  local sources = ops:multiply(is_centred and ops:add(places, 0.5) or places, ops:divide(old, new))
+  sources = is_centred and ops:subtract(sources, 0.5) or sources
+  local low = ops:call("floor", { sources })
+  local steps = ops:call("nearbyint", { ops:multiply(ops:subtract(sources, low), CUBIC_STEPS) })
+  for offset = -1, 2 do
+    local tap = ops:add(low, offset)
+    local distance = ops:call("abs", { ops:subtract(ops:divide(steps, CUBIC_STEPS), offset) })
+    local weight =
+      cubic_weight(ops, distance, offset == 0 or offset == 1, is_centred and -0.5 or -0.75)
+    if is_centred then
+      local is_inside = ops:call("logical_and",
+        { ops:call("greater_equal", { tap, 0 }), ops:call("less", { tap, old }) })
+      weight = ops:call("where", { is_inside, weight, 0 })
+    end
+    taps[offset + 2], weights[offset + 2] = tap, weight
+    total = total and ops:add(total, weight) or weight
+  end
+  for position, tap in ipairs(taps) do
+    local share = ops:along(ops:divide(weights[position], total), axis, #x.shape)
+    taps[position] = ops:multiply(take_clamped(node, x, axis, tap), share)
+  end
+  return ops:call("elemwise_sum", taps)
+end
+
+---TensorFlow rounds each source to 1/1024 of a pixel, which `image.resize` does not.
+---@param node tvm.ImportCall
+---@param x tvm.Value
+---@param first integer The axis of the first of the sizes.
+---@param size tvm.Dim[]
+---@param is_centred boolean
+---@return tvm.Value
+function images.bicubic_along(node, x, first, size, is_centred)
+  x = node:cast(x, "float32")
+  for position, count in ipairs(size) do
+    x = cubic_axis(node, x, first + position - 1, count, is_centred)
   end
   return x
 end

@@ -1,5 +1,6 @@
 -- TensorFlow Lite's operators that read or write at places which a tensor gives, or find places.
 
+local elements = require("tvm.frontend.common.tensorflow.elements")
 local errors = require("tvm.runtime.errors")
 local indexing = require("tvm.frontend.common.tensorflow.indexing")
 local nd = require("tvm.runtime.nd")
@@ -94,8 +95,7 @@ operators.UNIQUE.outputs = 2
 
 for name, op in pairs({ ARG_MAX = "argmax", ARG_MIN = "argmin" }) do
   define(name, 2, function(node, x)
-    local ordered = x.dtype == "bool" and node:cast(x, "uint8") or x
-    return node:cast(node:call(op, { ordered }, { axis = node:integer(2) }), node:result_dtype())
+    return node:cast(elements.place_of_extreme(node, x, op), node:result_dtype())
   end)
 end
 
