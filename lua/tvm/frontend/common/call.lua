@@ -16,7 +16,7 @@ local support = require("tvm.frontend.common.support")
 ---@field input_names string[]
 ---@field output_names string[]
 ---@field demands tvm.Demands
----@field private translate_graph fun(graph: tvm.FileGraph, args: tvm.Value[]): tvm.Value[]
+---@field translate_graph fun(graph: tvm.FileGraph, args: tvm.Value[]): tvm.Value[]
 local Call = {}
 Call.__index = Call
 

@@ -4,6 +4,7 @@ local List = require("tvm.frontend.tensorflow.list")
 local errors = require("tvm.runtime.errors")
 local is_tensor = require("tvm.relay.make").is_tensor
 local lists = require("tvm.runtime.lists")
+local recurrences = require("tvm.frontend.tensorflow.recurrences")
 local relay = require("tvm.relay")
 local shapes = require("tvm.topi.shapes")
 
@@ -101,6 +102,8 @@ end
 local function loop(node)
   local initial = node:inputs_from(1)
   local positions = changing_positions(node:required("body"), #initial)
+  local as_layer = recurrences(node, initial, positions)
+  if as_layer then return table.unpack(as_layer) end
   local function flat_state(values)
     return flatten(node, lists.map(positions, function(position) return values[position] end))
   end
