@@ -187,8 +187,9 @@ static TvmStmt *lower_root(TvmLowering *lowering, const TvmStageNode *stage) {
                   tvm_te_name(stage->tensor),
                   stage->is_double_buffered ? "has a double buffer" : "is in a block's memory");
     }
-    return tvm_lower_loops(lowering, tvm_table_get(lowering->storages, stage->tensor),
-                           tvm_spans_whole(stage->tensor), tvm_analyzer());
+    TvmStmt *loops = tvm_lower_loops(lowering, tvm_table_get(lowering->storages, stage->tensor),
+                                     tvm_spans_whole(stage->tensor), tvm_analyzer());
+    return tvm_stage_add_env_threads(stage, loops);
 }
 
 /* A scan's states and updates have their values only inside its loop. */

@@ -86,8 +86,8 @@ TVM_REGISTER(env_threads, "te.env_threads") {
     int64_t position = tvm_schedule_position(schedule, tvm_arg_node(args, 1, TVM_NODE_TeTensor));
     tvm_pool_adopt(tvm_object_retain(schedule->stages));
     TvmStageEdit edit = {"env_threads", schedule, *tvm_schedule_stage(schedule, position)};
-    if (!TVM_IS(ScanOp, TVM_CAST(TeTensor, edit.stage.tensor)->op))
-        tvm_stage_refuse(&edit, "only a scan has threads around it; bind this stage's loops");
+    if (!edit.stage.body && !TVM_IS(ScanOp, TVM_CAST(TeTensor, edit.stage.tensor)->op))
+        tvm_stage_refuse(&edit, "it is neither a te.compute nor a scan, so it has no loops");
     edit.stage.env_threads = tvm_arg_list_of(args, 2, TVM_NODE_Var);
     for (int64_t i = 0; i < edit.stage.env_threads->count; i++) {
         if (!tvm_is_launch_kind(tvm_thread_axis_kind(tvm_at(edit.stage.env_threads, i))))

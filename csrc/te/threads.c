@@ -37,6 +37,8 @@ bool tvm_schedule_uses_threads(const TvmSchedule *schedule) {
 
 TvmScope tvm_stage_inner_scope(const TvmStageNode *stage) {
     const char *name = tvm_te_name(stage->tensor);
+    if (stage->env_threads->count > 0)
+        tvm_raise("env_threads: stage '%s' is inside another's kernel, and cannot start one", name);
     bool is_divided = stage->store_predicate != NULL;
     for (int64_t i = 0; i < stage->loops->count; i++) {
         const TvmLoopNode *loop = tvm_stage_loop(stage, i);

@@ -50,6 +50,7 @@ void tvm_print_expr(TvmPrinter *printer, const TvmExpr *expr);
 /* The same where the place gives the dtype, so that a constant need not. */
 void tvm_print_typed_expr(TvmPrinter *printer, const TvmExpr *expr);
 void tvm_print_stmt(TvmPrinter *printer, const TvmStmt *statement);
+void tvm_print_cooperation(TvmPrinter *printer, const TvmStmt *statement);
 void tvm_print_prim_func(TvmPrinter *printer, const TvmPrimFuncNode *func);
 void tvm_print_graph(TvmPrinter *printer, const TvmNode *value);
 void tvm_print_open_type(TvmPrinter *printer, const TvmOpenTypeNode *type);

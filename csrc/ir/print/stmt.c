@@ -167,12 +167,8 @@ void tvm_print_stmt(TvmPrinter *printer, const TvmStmt *statement) {
     case TVM_NODE_Evaluate:
         print_between(printer, "evaluate(", TVM_CAST(Evaluate, statement)->value, ")");
         break;
-    case TVM_NODE_Barrier:
-        tvm_print(printer, "barrier(%s)",
-                  TVM_CAST(Barrier, statement)->fences_global ? "\"global\"" : "");
-        break;
     case TVM_NODE_CallPacked: print_packed_call(printer, TVM_CAST(CallPacked, statement)); break;
-    default: tvm_print_fields(printer, statement);
+    default: tvm_print_cooperation(printer, statement);
     }
 }
 

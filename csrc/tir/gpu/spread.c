@@ -99,9 +99,24 @@ static TvmStmt *share_of(const TvmForNode *loop, TvmExpr *thread, int64_t count)
                    trip_of(loop, tvm_add(tvm_mul(round, tvm_int(count)), thread)));
 }
 
+/* A vector that was meant for a CPU is better as neighbouring threads. */
+static TvmForNode with_lanes_as_trips(TvmForNode loop) {
+    const TvmForNode *lanes = TVM_AS(For, loop.body);
+    if (!lanes || lanes->kind != TVM_LOOP_VECTORIZED || !TVM_IS(IntImm, lanes->extent)) return loop;
+    TvmExpr *trip = tvm_var(TVM_CAST(Var, loop.var)->name->data, TVM_INDEX);
+    TvmStmt *body =
+        tvm_let(lanes->var, tvm_add(lanes->min, tvm_floormod(trip, lanes->extent)), lanes->body);
+    loop.body = tvm_let(loop.var, tvm_add(loop.min, tvm_floordiv(trip, lanes->extent)), body);
+    loop.var = trip;
+    loop.min = tvm_int(0);
+    loop.extent = tvm_mul(loop.extent, tvm_max(lanes->extent, tvm_int(0)));
+    return loop;
+}
+
 static void spread_parallel(Spreader *spreader, TvmForNode loop) {
     loop.min = keep(spreader, loop.min);
     loop.extent = keep(spreader, loop.extent);
+    loop = with_lanes_as_trips(loop);
     int64_t threads =
         spreader->most_threads < USUAL_THREADS ? spreader->most_threads : USUAL_THREADS;
     TvmExpr *block = tvm_var("block", TVM_INDEX), *thread = tvm_var("thread", TVM_INDEX);

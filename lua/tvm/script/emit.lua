@@ -132,10 +132,11 @@ function emit_block(steps, around)
 end
 
 ---@param unit tvm.Outline
+---@param is_for_gpu? boolean
 ---@return tvm.Node statement
-function emit.body(unit)
+function emit.body(unit, is_for_gpu)
   local steps = checks.reduce(unit.steps)
-  schedule.loops(steps, unit.source_name)
+  schedule.loops(steps, unit.source_name, is_for_gpu)
   return emit_block(steps, { places = {} })
 end
 

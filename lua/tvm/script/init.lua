@@ -8,6 +8,7 @@ local pipeline = require("tvm.tir.pipeline")
 local resolve = require("tvm.script.resolve")
 local returning = require("tvm.runtime.returning")
 local signature = require("tvm.script.signature")
+local target = require("tvm.target")
 
 local script = {}
 
@@ -18,6 +19,7 @@ local script = {}
 ---@field name string
 ---@field func tvm.Syntax
 ---@field env table<string, any>
+---@field is_for_gpu boolean
 ---@field package settings tvm.BuildOptions
 ---@field package passes? tvm.Pass[]
 ---@field package kernels table A tree with a level for each argument's type.
@@ -107,6 +109,7 @@ function script.new(text, given)
     name = name,
     func = resolve.script(text, name),
     env = copy_of(settings.env or {}, {}),
+    is_for_gpu = settings.target ~= nil and target.create(settings.target).gpu ~= nil,
     settings = { target = settings.target, threads = settings.threads },
     passes = settings.passes,
     kernels = {},

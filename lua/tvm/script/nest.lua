@@ -13,12 +13,15 @@
 
 local ir = require("tvm.ir")
 local library = require("tvm.script.library")
+local lists = require("tvm.runtime.lists")
 local outline = require("tvm.script.outline")
 local tir = require("tvm.tir")
 
 local nest = {}
 
 local MOST_BLOCKS = 64
+---How many partial results a GPU's threads leave, at each level.
+local GPU_PARTS = { 1 << 15, 1 << 10, 1 << 5 }
 ---Masked vectors over rows as short as a point's coordinates overlap, and stall each other.
 local MOST_SCALAR_TRIPS = 4
 
@@ -105,6 +108,51 @@ local function block_of(loop, first, count, partials, make_body)
   end)
 end
 
+local function join_all(loop, totals, parts)
+  local stores = {}
+  for i, reduction in ipairs(loop.reductions) do
+    local total, part = ir.make("Load", totals[i]), ir.make("Load", parts[i])
+    stores[i] = store(totals[i], join(reduction.operator, total, part))
+  end
+  return ir.make("Seq", { statements = stores })
+end
+
+---Each of a GPU's threads takes every so-manyth term, so that neighbours read neighbours. What they
+---leave are the terms of the next level, until one thread can join the rest.
+local function reduce_in_levels(loop, level, count, totals, add_term)
+  local capacity = GPU_PARTS[level]
+  if not capacity then
+    return for_each("part", count, "serial", function(part) return add_term(part, totals) end)
+  end
+  local buffers, parts = {}, tir.min(count, capacity)
+  for i, reduction in ipairs(loop.reductions) do
+    buffers[i] = outline.local_buffer(reduction.buffer.name, reduction.buffer.dtype, { capacity })
+  end
+  local function places_at(part)
+    return lists.map(buffers, function(buffer) return { buffer = buffer, indices = { part } } end)
+  end
+  local fill = for_each("part", parts, "parallel", function(part)
+    local steps = {}
+    for i, place in ipairs(places_at(part)) do
+      steps[i] = store(place, identity(loop.reductions[i]))
+    end
+    steps[#steps + 1] = with_copies(loop, places_at(part), 1, 1, function(own_at)
+      return for_each("round", rounded_up(count - part, capacity), "serial", function(round)
+        return add_term(round * capacity + part, own_at(0))
+      end)
+    end)
+    return ir.make("Seq", { statements = steps })
+  end)
+  local rest = reduce_in_levels(loop, level + 1, parts, totals, function(part, places)
+    return join_all(loop, places, places_at(part))
+  end)
+  local result = ir.make("Seq", { statements = { fill, rest } })
+  for _, buffer in ipairs(buffers) do
+    result = ir.make("Allocate", { buffer = buffer, body = result })
+  end
+  return result
+end
+
 ---@param loop tvm.ScriptStep
 ---@param totals tvm.ScriptPlace[] Where the variable of each of its reductions is.
 ---@param make_body fun(places: tvm.ScriptPlace[]): tvm.Node Given where they are in one trip.
@@ -118,6 +166,11 @@ function nest.build(loop, totals, make_body)
     local scalar = span({ var = loop.var }, 0, trips, kind, totals, make_body)
     return ir.make("If",
       { condition = trips:le(MOST_SCALAR_TRIPS), if_true = scalar, if_false = statement })
+  end
+  if loop.is_on_gpu then
+    return reduce_in_levels(loop, 1, trips, totals, function(trip, places)
+      return ir.make("Let", { var = loop.var, value = trip, body = make_body(places) })
+    end)
   end
   local unit = loop.lanes or 1
   local size = tir.max(rounded_up(trips, MOST_BLOCKS * unit), 1) * unit

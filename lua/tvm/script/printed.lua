@@ -4,6 +4,7 @@ local errors = require("tvm.runtime.errors")
 local expressions = require("tvm.script.printed_expressions")
 local grammar = require("tvm.script.grammar")
 local ir = require("tvm.ir")
+local printed_threads = require("tvm.script.printed_threads")
 local tir = require("tvm.tir")
 
 local each, expect, read, text_of =
@@ -35,7 +36,7 @@ end
 ---- Statements that are written as calls ----
 
 ---@type table<string, fun(reader: tvm.PrintedReader, arguments: tvm.Syntax[]): tvm.Node>
-local calls = {}
+local calls = setmetatable({}, { __index = printed_threads })
 
 function calls.atomic_add(reader, arguments)
   local buffer, indices = read(reader, arguments[1]), each(reader, arguments, 2, #arguments - 1)
@@ -80,7 +81,10 @@ end
 ---The name and the arguments, if the syntax is a call, or a statement that is one.
 local function called(syntax)
   local call = syntax and (syntax.call or syntax)
-  if call and call.tag == "Call" then return call.target.name, call.arguments end
+  if not call or call.tag ~= "Call" then return nil end
+  local callee = call.target
+  local owner = callee.tag == "Field" and callee.target.name
+  return owner and owner .. "." .. callee.name or callee.name, call.arguments
 end
 
 ---- Statements ----

@@ -4,6 +4,7 @@
 --   loop.may_be_short  it has lanes, runs many times, and its trips are not known
 --   loop.is_unrolled   it is short
 --   loop.is_threaded   it is the outermost parallel loop
+--   loop.is_on_gpu     and its threads are a GPU's
 --   loop.reductions    the variables of which each lane and each block of trips gets a copy
 --
 -- The innermost loop that can be vectorized is. A sum of floats in a serial loop cannot, since it
@@ -173,21 +174,24 @@ end
 
 ---@param steps tvm.ScriptStep[]
 ---@param source_name string For messages.
-function schedule.loops(steps, source_name)
+---@param is_for_gpu? boolean Its threads are its lanes, so no loop is vectorized.
+function schedule.loops(steps, source_name, is_for_gpu)
   local loops, is_inner, is_in_parallel = {}, {}, {}
   outline.walk(steps, {}, function(step, facts)
     if step.kind ~= "loop" then return end
     local found = step.is_parallel and dependence.analyze(step, facts) or nil
     if found and found.conflict then refuse_conflict(source_name, step, found.conflict) end
     if found and not is_in_parallel[step] then
-      step.is_threaded, step.reductions = true, found.reductions
+      step.is_threaded, step.is_on_gpu, step.reductions = true, is_for_gpu, found.reductions
     end
     outline.walk(step.body, {}, function(inner)
       is_inner[inner], is_in_parallel[inner] = true, is_in_parallel[inner] or step.is_parallel
     end)
     loops[#loops + 1] = { step, outline.joined(facts, {}), found, is_inner[step] }
   end)
-  for i = #loops, 1, -1 do decide(table.unpack(loops[i], 1, 4)) end
+  for i = #loops, 1, -1 do
+    if is_short(loops[i][1]) or not is_for_gpu then decide(table.unpack(loops[i], 1, 4)) end
+  end
 end
 
 return schedule

@@ -83,7 +83,8 @@ function signature.lower(script, ...)
   })
   local buffers, places = write_results(unit, results)
   local func = ir.make("PrimFunc", {
-    name = script.name, params = outline.joined(params, buffers), body = emit.body(unit),
+    name = script.name, params = outline.joined(params, buffers),
+    body = emit.body(unit, script.is_for_gpu),
   })
   return func, buffers, places
 end

@@ -202,7 +202,7 @@ Stage.set_scope = taking_value("set_scope")
 ---Store the result only in the threads where a condition on thread axes holds.
 ---@type fun(self: tvm.Stage, condition: tvm.Expr): tvm.Stage
 Stage.set_store_predicate = taking_value("set_store_predicate")
----Launch a scan's kernel with these blocks and threads.
+---Launch the kernel of a scan, or of a stage at the root, with at least these axes' ranges.
 ---@type fun(self: tvm.Stage, threads: tvm.Axis|tvm.Axis[]): tvm.Stage
 Stage.env_threads = taking_value("env_threads", lists.of)
 

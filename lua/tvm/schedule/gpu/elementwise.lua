@@ -106,8 +106,7 @@ end
 function elementwise.schedule(formula)
   local stage, gpu = formula.stage, formula.target.gpu
   if #formula.axes == 0 then
-    local once = stage:axes()
-    if once then stage:bind(once, threads.BLOCK_X) end
+    stage:env_threads(threads.ONE_BLOCK)
     return true
   end
   local read, along = find_transposed(formula)

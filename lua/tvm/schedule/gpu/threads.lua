@@ -19,6 +19,7 @@ local threads = {
   BLOCK_X = te.thread_axis("blockIdx.x"),
   BLOCK_Y = te.thread_axis("blockIdx.y"),
   BLOCK_Z = te.thread_axis("blockIdx.z"),
+  ONE_BLOCK = te.thread_axis({ 0, 1 }, "blockIdx.x"),
 }
 
 ---The least power of two that is at least `count`, or else the greatest that is at most `most`.
