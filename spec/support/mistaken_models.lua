@@ -120,6 +120,13 @@ add_node("a shape whose product wraps to the input's", "too large", { 4 }, "Resh
 add_node("the top 2^62", "4611686018427387904", { 4 }, "TopK", nil, integers(HUGE))
 add_node("2^62 groups", "4611686018427387904", IMAGE, "Conv", { group = HUGE },
   { shape = { 1, 1, 1, 1 }, 1 })
+for op, inputs in pairs({ Reshape = { "x", "s" }, Slice = { "x", "s", "s" } }) do
+  add_file(("a %s by a list of 2^40 sizes"):format(op), "a short list", writer.model({
+    inputs = { { "x", { 2 } }, { "s", { 1 << 40 }, "int64" } },
+    nodes = { { op, inputs, "y" } },
+    outputs = { "y" },
+  }))
+end
 
 table.sort(mistakes, function(a, b) return a.name < b.name end)
 return mistakes

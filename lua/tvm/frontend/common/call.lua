@@ -3,9 +3,12 @@
 local arith = require("tvm.arith")
 local composite = require("tvm.topi.composite")
 local errors = require("tvm.runtime.errors")
+local extents = require("tvm.relay.extents")
 local relay = require("tvm.relay")
 local shapes = require("tvm.topi.shapes")
 local support = require("tvm.frontend.common.support")
+
+local LONGEST_LIST = 1 << 16
 
 ---@class tvm.ImportCall
 ---@field name string
@@ -133,7 +136,12 @@ end
 ---@param position integer
 ---@return tvm.Value
 function Call:fixed(position)
-  self.demands:on_extents(self.inputs[position].shape)
+  local shape = self.inputs[position].shape
+  self.demands:on_extents(shape)
+  if extents.count(shape) > LONGEST_LIST then
+    errors.raise("'%s' must be a short list of a fixed length, not %s", self.input_names[position],
+      shapes.text(shape))
+  end
   return self.inputs[position]
 end
 
