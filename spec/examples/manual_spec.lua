@@ -6,7 +6,7 @@ describe("the examples run as they are written in", function()
     "docs/patterns.md", "docs/remote.md", "docs/code-generators.md",
     "docs/jit.md", "docs/training.md", "docs/shipping.md", "docs/relay.md", "docs/passes.md",
     "docs/standalone.md", "docs/export.md", "docs/quantization.md",
-    "docs/quantize.md" }) do
+    "docs/quantize.md", "docs/gpu-kernels.md" }) do
     it(page, function()
       local sandbox = Sandbox.new()
       finally(function() sandbox:remove() end)
