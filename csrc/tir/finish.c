@@ -25,6 +25,7 @@ static TvmNode *finish_loops(TvmNode *func, const TvmTargetNode *target, bool is
     }
     func = tvm_tir_run_pass("vectorize", func, target);
     func = tvm_tir_run_pass("flatten", func, target);
+    if (is_gpu) func = tvm_map_kernels(func, tvm_separate_padded_loads, NULL);
     func = tvm_tir_split_tails(func);
     func = tvm_tir_hoist_divisions(func);
     func = tvm_tir_run_pass("expand_maths", func, target);

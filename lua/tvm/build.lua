@@ -41,8 +41,9 @@ function build.executable(program, given)
 end
 
 ---The Program that calls one function with its own arguments.
-local function program_of(func)
-  local invoke = ir.make("Invoke", { name = "", func = func, args = func.params })
+local function program_of(func, is_on_host)
+  local invoke =
+    ir.make("Invoke", { name = "", func = func, args = func.params, is_on_host = is_on_host })
   return ir.make("Program", { name = func.name, params = func.params, invokes = { invoke } })
 end
 
@@ -78,9 +79,12 @@ end
 ---@param func tvm.Node A PrimFunc.
 ---@param settings tvm.BuildOptions The target and the threads.
 ---@param lower_for? fun(machine: tvm.Target): tvm.Node Gives the function for another target.
+---@param is_on_host? boolean It runs on the processor, though the target has a GPU.
 ---@return tvm.Kernel
-function build.kernel(func, settings, lower_for)
-  local function compile(variant) return build.executable(program_of(variant), settings) end
+function build.kernel(func, settings, lower_for, is_on_host)
+  local function compile(variant)
+    return build.executable(program_of(variant, is_on_host), settings)
+  end
   local compiled = compile(func)
   recipes.keep(compiled, {
     kind = "kernel",
@@ -88,8 +92,8 @@ function build.kernel(func, settings, lower_for)
     plan = function(machine)
       local own = lower_for and lower_for(machine) or func
       return {
-        build.plan(program_of(own), machine, settings.threads),
-        build.plan(program_of(with_open_strides(own)), machine, settings.threads),
+        build.plan(program_of(own, is_on_host), machine, settings.threads),
+        build.plan(program_of(with_open_strides(own), is_on_host), machine, settings.threads),
       }
     end,
   })
@@ -128,14 +132,25 @@ local function outputs_of(caller, args)
   return outputs
 end
 
+---@return tvm.Schedule
+---@return boolean is_on_host The target has a GPU, but there is no schedule for it.
+local function find_schedule(outputs, machine)
+  local on_gpu = machine.gpu and require("tvm.schedule.gpu").automatic(outputs, machine, true)
+  if on_gpu then return on_gpu, false end
+  return require("tvm.schedule").automatic(outputs, target.host(machine)), machine.gpu ~= nil
+end
+
+---@return tvm.Node func
+---@return boolean? is_on_host
 local function lower(schedule, args, settings, machine)
   if ir.kind(args) == "PrimFunc" then
     local func = pipeline.admit(args:with({ name = settings.name or args.name }))
     return pipeline.add_passes(func, settings.passes)
   end
-  schedule = schedule or require("tvm.schedule").automatic(outputs_of("build", args), machine)
+  local is_on_host
+  if not schedule then schedule, is_on_host = find_schedule(outputs_of("build", args), machine) end
   return require("tvm.te").lower(schedule, args,
-    { name = settings.name or "kernel", passes = settings.passes })
+    { name = settings.name or "kernel", passes = settings.passes }), is_on_host
 end
 
 ---Compile a kernel, from tensors or from a PrimFunc. Without a schedule, a fast one is found.
@@ -151,14 +166,15 @@ function build.build(schedule, args, given)
     check_bounds = "boolean",
   })
   local function lower_for(machine)
-    local func = lower(schedule, args, settings, machine)
-    if not settings.check_bounds then return func end
-    return require("tvm.tir.transform").InstrumentBoundCheckers()(func)
+    local func, is_on_host = lower(schedule, args, settings, machine)
+    if not settings.check_bounds then return func, is_on_host end
+    return require("tvm.tir.transform").InstrumentBoundCheckers()(func), is_on_host
   end
   local is_automatic = not schedule and type(args) == "table"
   if is_automatic then args = table.move(args, 1, #args, 1, {}) end
-  return build.kernel(lower_for(target.create(settings.target)),
-    { target = settings.target, threads = settings.threads }, is_automatic and lower_for or nil)
+  local func, is_on_host = lower_for(target.create(settings.target))
+  return build.kernel(func, { target = settings.target, threads = settings.threads },
+    is_automatic and lower_for or nil, is_on_host)
 end
 
 ---A function that is called like a kernel, but runs in the reference interpreter.

@@ -119,12 +119,25 @@ static TvmExpr *any_lane(TvmAnalyzer *analyzer, TvmExpr *index) {
     return tvm_add(ramp->base, tvm_mul(lane, ramp->stride));
 }
 
+/* Iterations that take turns, as i does in `round * 16 + i`, differ in a remainder. */
+static bool differ_in_remainder(TvmAnalyzer *analyzer, TvmExpr *a, TvmExpr *b) {
+    const TvmVector *products = tvm_collect(a, TVM_NODE_Mul);
+    for (int64_t i = 0; i < products->count; i++) {
+        TvmExpr *step = TVM_CAST(Mul, products->items[i])->b;
+        if (!TVM_IS(IntImm, step) || !tvm_dtype_equal(step->dtype, TVM_INDEX)) continue;
+        TvmExpr *own = tvm_simplify(analyzer, tvm_floormod(a, step));
+        if (tvm_prove(analyzer, tvm_lt(own, tvm_simplify(analyzer, tvm_floormod(b, step)))))
+            return true;
+    }
+    return false;
+}
+
 static bool differ(TvmAnalyzer *analyzer, TvmExpr *a, TvmExpr *b) {
     a = any_lane(analyzer, a);
     b = any_lane(analyzer, b);
     return a && b &&
            (tvm_prove(analyzer, tvm_lt(a, b)) || tvm_prove(analyzer, tvm_lt(b, a)) ||
-            tvm_prove(analyzer, tvm_ne(a, b)));
+            tvm_prove(analyzer, tvm_ne(a, b)) || differ_in_remainder(analyzer, a, b));
 }
 
 static bool miss(TvmAnalyzer *analyzer, const TvmAccess *a, const TvmAccess *b) {

@@ -32,6 +32,8 @@ typedef TvmStmt *(*TvmKernelMutator)(TvmStmt *kernel, void *data);
 TvmNode *tvm_map_kernels(TvmNode *func, TvmKernelMutator mutator, void *data);
 /* The statement with one loop for each axis that it binds, all outermost. A mutator of kernels. */
 TvmStmt *tvm_form_kernel(TvmStmt *statement, void *data);
+/* A mutator of kernels that are vectorized. */
+TvmStmt *tvm_separate_padded_loads(TvmStmt *kernel, void *data);
 /* `orders_global`: the threads may pass values through global memory too. */
 TvmStmt *tvm_place_barriers(TvmStmt *kernel, bool orders_global);
 

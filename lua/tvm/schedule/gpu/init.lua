@@ -14,10 +14,10 @@ local te = require("tvm.te")
 
 local gpu = {}
 
-local function is_schedulable(state, takes_kernels)
+local function is_schedulable(state, takes_externs)
   local op = state.tensor.op
   if ir.kind(op) == "ScanOp" then return false end
-  if ir.kind(op) == "ExternOp" then return takes_kernels and op.func ~= nil end
+  if ir.kind(op) == "ExternOp" then return takes_externs end
   return not state.body or #ir.collect(state.body, "Foreign") == 0
 end
 
@@ -48,12 +48,13 @@ end
 
 ---@param outputs tvm.TeTensor[]
 ---@param target tvm.Target One with a `gpu`.
----@param takes_kernels? boolean Leave each `te.kernel` to its own `parallel` loops, however few.
+---@param takes_externs? boolean Leave a `te.extern` to its function, and a `te.kernel` to its own
+---`parallel` loops, however few.
 ---@return tvm.Schedule? schedule Nil if there is a scan, an extern or a call, which are a CPU's.
-function gpu.automatic(outputs, target, takes_kernels)
+function gpu.automatic(outputs, target, takes_externs)
   local schedule = te.create_schedule(outputs)
   for _, state in ipairs(schedule.stages) do
-    if not is_schedulable(state, takes_kernels) then return nil end
+    if not is_schedulable(state, takes_externs) then return nil end
   end
   inline.all(schedule)
   inline_operands(schedule)

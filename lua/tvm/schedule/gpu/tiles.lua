@@ -12,6 +12,9 @@ local PARTS = { 1, 2, 4, 8, 16, 32 }
 local BUSY_THREADS = 256
 local LAUNCH_CYCLES, STEP_CYCLES, BYTES_PER_CYCLE = 4000, 300, 2000
 local PADDING_BYTES = 16
+local LEAST_IMAGE_ROWS, LIKELY_BATCH, LIKELY_SEQUENCE = 32, 4, 256
+---Partial results take memory in proportion to a size that may turn out large.
+local MOST_PARTS_IF_OPEN = 4
 
 local tiles = {}
 
@@ -31,9 +34,18 @@ local function shared_bytes(tile, depth, bytes)
   return lines * depth * bytes + math.max(lines, 2 * depth) * PADDING_BYTES
 end
 
+---An open size beside many fixed rows is a batch, which is often small.
+local function likely_count(axes, if_alone)
+  local fixed, open = Formula.separate(axes, Formula.constant_extent)
+  local count = Formula.count(fixed)
+  if #open == 0 then return count end
+  return count * (count >= LEAST_IMAGE_ROWS and LIKELY_BATCH or if_alone)
+end
+
 local function cycles(product, tile, parts)
-  local rows, columns = Formula.count(product.left.lines), Formula.count(product.right.lines)
-  local copies = Formula.count(product.batch) * parts
+  local rows = likely_count(product.left.lines, LIKELY_SEQUENCE)
+  local columns = likely_count(product.right.lines, LIKELY_SEQUENCE)
+  local copies = likely_count(product.batch, LIKELY_BATCH) * parts
   local blocks = math.ceil(rows / tile.rows) * math.ceil(columns / tile.columns) * copies
   local steps = math.ceil(Formula.count(product.formula.reduce_axes) / parts / tile.depth)
   local each = math.ceil(blocks / threads.MULTIPROCESSORS)
@@ -48,7 +60,9 @@ local function possible_parts(product, tile)
     if not Formula.constant_extent(axis) then return { 1 } end
   end
   local terms = Formula.count(product.formula.reduce_axes)
+  local _, open = Formula.separate(product.formula.axes, Formula.constant_extent)
   return (Formula.separate(PARTS, function(parts)
+    if #open > 0 and parts > MOST_PARTS_IF_OPEN then return false end
     return parts == 1 or terms >= 2 * parts * tile.depth
   end))
 end

@@ -1,0 +1,85 @@
+/* csrc/tir/gpu/padded_loads.c: gives each conditional vector load a statement of its own.
+ *
+ *   before:  T += select(0 <= y, A[y], 0) * w0;  U += select(0 <= y, A[y], 0) * w1    (all vectors)
+ *   after:   P = select(0 <= y, A[y], 0);  T += P * w0;  U += P * w1
+ *
+ * A thread computes on scalars, so inside a formula each lane would have its own branch and load.
+ * Windows that overlap also share the result. */
+#include "ir/expr.h"
+#include "ir/visit.h"
+#include "tir/facts.h"
+#include "tir/gpu/passes.h"
+
+typedef struct Run {
+    const TvmTable *written;
+    TvmTable *loaded; /* where each Select's value is by now */
+    TvmVector *buffers, *steps;
+} Run;
+
+static bool reads_only_inputs(const Run *run, const TvmExpr *expr) {
+    const TvmVector *buffers = tvm_collect(expr, TVM_NODE_Buffer);
+    for (int64_t i = 0; i < buffers->count; i++) {
+        if (tvm_table_get(run->written, buffers->items[i])) return false;
+    }
+    return buffers->count > 0 && !expr->has_calls;
+}
+
+/* It enters no arm and no binding, so what it takes out was evaluated anyway. */
+static TvmNode *take_out(TvmNode *node, void *data) {
+    Run *run = data;
+    if (node->dtype.lanes <= 1 || TVM_IS(Bind, node) ||
+        TVM_IS(Load, node))
+        return node;
+    TvmExpr *known = tvm_table_get(run->loaded, node);
+    if (known) return known;
+    const TvmSelectNode *select = TVM_AS(Select, node);
+    if (!select) {
+        known = tvm_mutate_children(node, take_out, run);
+    } else if (select->condition->dtype.lanes == 1 && tvm_is_pure(select->condition) &&
+               reads_only_inputs(run, node)) {
+        int64_t lanes = node->dtype.lanes;
+        TvmNode *buffer = tvm_buffer("padded", tvm_with_lanes(node->dtype, 1),
+                                     TVM_LIST(tvm_int(lanes)), TVM_SCOPE_LOCAL);
+        TvmArray *all = TVM_LIST(tvm_ramp(tvm_int(0), tvm_int(1), lanes));
+        tvm_vector_push(run->buffers, buffer);
+        tvm_vector_push(run->steps, tvm_store(buffer, all, node, NULL));
+        known = tvm_load(buffer, all, NULL);
+    }
+    if (known) tvm_table_set(run->loaded, node, known);
+    return known ? known : node;
+}
+
+static TvmNode *separate(TvmNode *node, void *written) {
+    if (!tvm_is_stmt(node)) return node;
+    if (!TVM_IS(Seq, node) && !TVM_IS(Store, node))
+        return tvm_mutate_children(node, separate, written);
+    const TvmArray *statements = TVM_IS(Seq, node) ? TVM_CAST(Seq, node)->statements : TVM_LIST(node);
+    Run run = {written, tvm_table_structural(), tvm_vector(), tvm_vector()};
+    for (int64_t i = 0; i < statements->count; i++) {
+        TvmStmt *statement = tvm_at(statements, i);
+        const TvmStoreNode *store = TVM_AS(Store, statement);
+        if (!store) {
+            statement = separate(statement, written);
+        } else if (!store->predicate && !TVM_IS(Select, store->value)) {
+            statement = tvm_store(store->buffer, store->indices, take_out(store->value, &run), NULL);
+        }
+        tvm_vector_push(run.steps, statement);
+    }
+    TvmStmt *body = tvm_seq(tvm_vector_to_list(run.steps));
+    for (int64_t i = run.buffers->count - 1; i >= 0; i--)
+        body = TVM_NEW(Allocate, .buffer = run.buffers->items[i], .body = body);
+    return body;
+}
+
+static void note_written(TvmNode *node, void *written) {
+    TvmAccess access;
+    if (tvm_as_touch(node, &access) && access.writes)
+        tvm_table_set(written, access.buffer, access.buffer);
+}
+
+TvmStmt *tvm_separate_padded_loads(TvmStmt *kernel, void *data) {
+    (void)data;
+    TvmTable *written = tvm_table();
+    tvm_walk(kernel, note_written, written);
+    return separate(kernel, written);
+}
