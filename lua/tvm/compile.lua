@@ -19,6 +19,7 @@ local target = require("tvm.target")
 ---@field state? table<string, string> For each input that is state, the output that feeds it.
 ---@field signature? string Of a TensorFlow Lite model or a SavedModel: the one to compile.
 ---@field variables? "keep"|"reset" Whether such a model's variables last from run to run.
+---@field dtypes? table<string, string> Of the inputs of TorchScript, which does not state them.
 ---@field inputs? { name: string?, shape: (integer|string)[], dtype: string? }[] Of a function.
 ---@field target? string|table|tvm.Target
 ---@field threads? integer
@@ -32,6 +33,7 @@ local target = require("tvm.target")
 
 local OPTIONS = {
   shapes = "table",
+  dtypes = "table",
   constants = "table",
   outputs = "table",
   dims = "table",
@@ -84,6 +86,9 @@ local function open(importer, path, given)
     if given[name] and not (importer and importer.options or {})[name] then
       errors.raise("tvm.compile: `%s` is for TensorFlow Lite models%s", name, more)
     end
+  end
+  if given.dtypes and not (importer and importer.options or {}).dtypes then
+    errors.raise("tvm.compile: `dtypes` is for TorchScript models")
   end
   if not importer then return require("tvm.frontend.traced")(path, given) end
   if given.inputs then errors.raise("tvm.compile: `inputs` is for a function; see `shapes`") end
@@ -147,6 +152,14 @@ local function padded_set(wanted, source, output_names)
   return set_of(wanted)
 end
 
+---The usage, with the state that one import has found.
+local function with_state(usage, links)
+  local extended = {}
+  for name, value in pairs(usage) do extended[name] = value end
+  extended.state = state_of(usage, { state = links })
+  return extended
+end
+
 local function build_module(module, given, settings)
   if not given.quantize then return relay.build(module, settings) end
   return require("tvm.relay.quantize.model")(module, given.quantize, settings)
@@ -161,7 +174,7 @@ local function compile(source, name, given)
   usage.scales = source.scales
   for input, output in pairs(given.state or {}) do usage.state[input] = output end
   local function build(facts, progress, dropped)
-    local module, params, assumes = source.import(facts, names, dropped)
+    local module, params, assumes, links = source.import(facts, names, dropped)
     if not module then return nil, params end
     local built = build_module(most and bounds.require(module, most) or module, given, {
       name = name,
@@ -172,14 +185,14 @@ local function compile(source, name, given)
       external = given.external,
       records = given.records,
       progress = progress,
-      usage = usage,
+      usage = with_state(usage, links),
     })
     local recipe = recipes.of(built.executable) --[[@as tvm.Recipe]]
     recipe.files = source.files
     if next(assumes or {}) and not (given.realtime or given.quantize) then
       function recipe.without(broken)
         -- A state takes its sizes from the names, so a run may not part them.
-        local is_binding = broken == "names" and next(given.state or {})
+        local is_binding = broken == "names" and (next(given.state or {}) or next(links or {}))
         if is_binding or not assumes[broken] then return nil end
         local more = set_of({ broken, broken == "names" and "broadcast" or nil })
         for assumption in pairs(dropped or {}) do more[assumption] = true end
@@ -203,6 +216,7 @@ local function compile(source, name, given)
     demands = demands --[[@as table]],
     compile = build,
     files = source.files,
+    may_find_state = source.may_find_state,
     usage = usage,
   })
 end

@@ -11,7 +11,7 @@ local MOST_ELEMENTS = 1024
 
 ---Something that must be known about one input.
 ---@class tvm.Demand
----@field kind "value"|"rank"|"extent"|"unit" The last is whether an extent is 1.
+---@field kind "value"|"dtype"|"rank"|"extent"|"unit" The last is whether an extent is 1.
 ---@field input string
 ---@field axis? integer
 
@@ -25,6 +25,7 @@ local MOST_ELEMENTS = 1024
 ---@field inputs tvm.Param[]
 ---@field outputs tvm.Param[] As the file declares them.
 ---@field usage? tvm.Usage
+---@field may_find_state? boolean A specialisation may have state that the file does not declare.
 ---@field files? string[] Those that were read besides the model's own.
 ---@field demands tvm.Demand[]
 ---@field compile fun(facts: tvm.Fact[]): tvm.Model?, tvm.Demand[]? A model, or more demands.
@@ -48,6 +49,7 @@ local function key_for(family, demand, inputs)
   local tensor = tensor_for(family, demand, inputs)
   if demand.kind == "rank" then return tensor and tensor.ndim or 1 end
   ---@cast tensor -?
+  if demand.kind == "dtype" then return tensor.dtype end
   if demand.kind == "value" then
     if tensor.size <= MOST_ELEMENTS then return tensor:tobytes() end
     errors.raise("%s: input '%s' decides ranks or axes, so it may have at most %d elements",
@@ -125,9 +127,7 @@ local function model_for(self, inputs)
     self.own[entry]:set_state({ seed = self.latest_seed })
   end
   local model = self.own[entry]
-  if model ~= self.latest or self.pending then
-    model:set_state({ seed = model.instance:get_seed(), tensors = carried.tensors(self) })
-  end
+  if model ~= self.latest or self.pending then carried.hand_to(self, model) end
   self.latest, self.pending, self.outputs = model, nil, model.outputs
   return model
 end

@@ -16,6 +16,18 @@ function carried.tensors(self)
   return self.pending or self.latest:get_state().tensors --[[@as tvm.Tensors]]
 end
 
+---Make a specialisation the one that holds the state.
+function carried.hand_to(self, model)
+  local state = { seed = model.instance:get_seed(), tensors = carried.tensors(self) }
+  if not self.family.may_find_state then return model:set_state(state) end
+  local ok, failure = pcall(model.set_state, model, state)
+  if not ok then
+    errors.raise("%s: its state was made for other inputs than these; call reset() first (%s)",
+      self.name, errors.message(failure))
+  end
+  table.move(model.state, #self.state + 1, #model.state, #self.state + 1, self.state)
+end
+
 ---What a state starts as, by the rule that the runtime follows.
 local function zeros_for(self, state, inputs)
   local extents, shape = {}, {}
@@ -113,7 +125,12 @@ end
 ---The tensors are checked by the specialisation that next runs.
 function carried.set_state(self, state)
   if type(state) == "string" then return latest_for_bytes(self):set_state(state) end
-  local seed, tensors = executable.split_state(self.name, self.state, state)
+  local params = self.state
+  if self.family.may_find_state and type(state) == "table" and type(state.tensors) == "table" then
+    params = {}
+    for name in pairs(state.tensors) do params[#params + 1] = { name = name } end
+  end
+  local seed, tensors = executable.split_state(self.name, params, state)
   tensors = copies_of(tensors)
   self:seed(seed)
   self.pending = tensors

@@ -11,6 +11,7 @@ local key = {}
 ---The options that are only data. Any other, such as one that names a user's function, is not.
 local KEYED = {
   shapes = true,
+  dtypes = true,
   constants = true,
   outputs = true,
   dims = true,

@@ -48,6 +48,7 @@ end
 
 local parse_constant = pair_parser("--constant takes a name and a value, like sr=16000")
 local parse_dim = pair_parser("--dim takes a name and a bound, like batch=256", whole_number)
+local parse_dtype = pair_parser("--dtype takes an input and a dtype, like ids=int64")
 local parse_state = pair_parser("--state takes an input and an output, like state=stateN")
 
 ---Add the flags that every command has.
@@ -56,6 +57,8 @@ function compiler.declare(parser)
   parser:group("Compiler options",
     parser:option("--shape", "Fix the open sizes of an input, as in input=1x3x240x320.")
       :argname("NAME=SIZES"):count("*"):convert(parse_shape),
+    parser:option("--dtype", "The dtype of an input of TorchScript, as in ids=int64.")
+      :argname("NAME=DTYPE"):count("*"):convert(parse_dtype),
     parser:option("--constant", "Bind an input now: to a number, true or false, a list like "
       .. "[1,2], or a tensor's file."):argname("NAME=VALUE"):count("*"):convert(parse_constant),
     parser:option("--dim", "Bound an open dimension, as in batch=256.")
@@ -148,6 +151,7 @@ end
 function compiler.options(args)
   return {
     shapes = by_name("--shape", args.shape, native.list),
+    dtypes = args.dtype[1] and by_name("--dtype", args.dtype, tostring) or nil,
     constants = by_name("--constant", args.constant, constant_value),
     outputs = output_names(args.output_names or {}),
     dims = by_name("--dim", args.dim, function(most) return { max = most } end),

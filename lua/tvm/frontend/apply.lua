@@ -21,7 +21,7 @@ local function fits(input, value)
     local wanted = declared[position]
     if type(dim) == "number" and type(wanted) == "number" and dim ~= wanted then return false end
   end
-  return value.dtype == input.dtype and #declared == #value.shape
+  return (input.is_dtype_open or value.dtype == input.dtype) and #declared == #value.shape
 end
 
 local function argument_for(path, input, value)
@@ -35,7 +35,15 @@ local function argument_for(path, input, value)
     make.is_tensor(value) and value.dtype .. " " .. shapes.text(value.shape) or "a container")
 end
 
+local function evaluate(model, arguments, names, demands)
+  local results, _, kept = model.evaluate(arguments, names, { model = model, demands = demands })
+  if #kept == 0 then return results end
+  errors.raise("tvm.import: the model keeps '%s' from call to call, which a function of graph "
+    .. "values cannot; use tvm.compile", kept[1].input.name)
+end
+
 local function translate(model, arguments, names, demands)
+  if model.evaluate then return evaluate(model, arguments, names, demands) end
   local values = {}
   for name, value in pairs(arguments) do values[name] = value end
   local results = graph.translate(model, values, names, { model = model, demands = demands })

@@ -14,6 +14,10 @@ local MARKED_FORMATS = {
   { mark = "^PK.*metadata%.json", extension = "keras", module = "tvm.frontend.keras" },
   -- A graph starts with a node, and that with its name.
   { mark = "^\n[\128-\255]*[\1-\127]\n", module = "tvm.frontend.tensorflow" },
+  -- PyTorch's own zip writer; the old format of torch.save; and .safetensors, to say what they are.
+  { mark = "^PK\3\4%z%z\8\8", extension = "pt2", module = "tvm.frontend.pytorch" },
+  { mark = "^\128\2\138\n\108\252", extension = "pt", module = "tvm.frontend.pytorch" },
+  { mark = '^....%z%z%z%z{"', extension = "pth", module = "tvm.frontend.pytorch" },
 }
 local MARK_BYTES = 48
 
@@ -21,8 +25,6 @@ local MARK_BYTES = 48
 local UNSUPPORTED_FORMATS = {
   cfg = "Darknet",
   mlmodel = "Core ML",
-  pt = "PyTorch",
-  pth = "PyTorch",
 }
 
 ---Nothing is taken from a pipe, and why a file cannot be read is for its importer to say.

@@ -71,6 +71,7 @@ local relay = {
     from_tensorflow = function(...)
       return require("tvm.frontend.tensorflow").from_tensorflow(...)
     end,
+    from_pytorch = function(...) return require("tvm.frontend.pytorch").from_pytorch(...) end,
     from_tflite = function(...) return require("tvm.frontend.tflite").from_tflite(...) end,
   },
 }

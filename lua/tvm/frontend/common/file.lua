@@ -18,6 +18,8 @@ local file = {}
 ---@field shape? (integer|string)[] An open dimension is its name, or "?". Nil if not declared.
 ---@field scale? number Of a quantised tensor, whose q stands for (q - zero_point) * scale.
 ---@field zero_point? integer
+---@field is_compiled_by_shape? boolean Unless `shapes` has it, each shape gets its own code.
+---@field is_dtype_open? boolean The file does not state it, so the dtype is that of a call.
 
 ---@class tvm.FileAttribute
 ---@field name string
@@ -36,6 +38,7 @@ local file = {}
 ---@field callee? tvm.FileGraph The body, if it calls one of the model's own functions.
 ---@field supplied? function The user's own translation.
 ---@field opset? integer That function's, for a node in one.
+---@field is_checked_later? boolean The model's `evaluate` refuses it if need be.
 
 ---@class tvm.FileGraph
 ---@field inputs tvm.FileValueInfo[] Those that are not initializers.
@@ -52,6 +55,17 @@ local file = {}
 ---@field importer tvm.Importer
 ---@field state? table<string, string> Inputs that the format keeps between runs, and their outputs.
 ---@field scales? table<string, tvm.Scale> Of its quantised tensors, by name.
+---@field evaluate? tvm.Evaluate Of a file that holds a program. Its nodes then only describe it.
+
+---An input that only an import finds, and what it is on the next run.
+---@class tvm.KeptState
+---@field input tvm.Value A variable.
+---@field output tvm.Value
+
+---From the inputs and weights by name, and the names of the outputs wanted: those outputs; their
+---names, since one name may stand for several; and the state.
+---@alias tvm.Evaluate
+---| fun(values: table, wanted: string[], context: table): tvm.Value[], string[], tvm.KeptState[]
 
 ---What a format gives to the shared code.
 ---@class tvm.Importer

@@ -120,6 +120,27 @@ end
 
 local function is_container(input) return input.is_sequence or input.is_optional end
 
+---An extent that the user gives as a name stays open.
+local function given_shape(name, shape, sizes)
+  local dims = {}
+  for position, dim in ipairs(type(shape) == "table" and shape or { shape }) do
+    local is_name = type(dim) == "string" and dim:find("^[%a_][%w_]*$")
+    if is_name then sizes[dim] = sizes[dim] or te.var(dim) end
+    dims[position] = is_name and sizes[dim] or dim
+  end
+  return shapes.dims(dims, ("the shape of '%s'"):format(name))
+end
+
+---A model that waits for a call to tell its ranks takes the dtypes from that call too.
+local function ask_for_ranks(unranked, model, constants, demands)
+  for _, input in ipairs(#unranked > 0 and model.inputs or {}) do
+    if input.is_dtype_open and constants[input.name] == nil then
+      unranked[#unranked + 1] = { kind = "dtype", input = input.name }
+    end
+  end
+  demands:ask(unranked)
+end
+
 ---An input whose value a specialisation is for stays an input, which nothing reads.
 local function add_inputs(scope, model, given_shapes, constants, demands)
   local sizes, fixed, unranked = {}, {}, {}
@@ -134,20 +155,25 @@ local function add_inputs(scope, model, given_shapes, constants, demands)
       scope.values[name] = relay.const(inputs.constant_tensor(input, value))
       fixed[name] = scope.values[name].shape
     elseif given_shapes[name] then
-      fixed[name] = shapes.dims(given_shapes[name], ("the shape of '%s'"):format(name))
+      fixed[name] = given_shape(name, given_shapes[name], sizes)
     elseif not declared_shape(input, demands) then
       unranked[#unranked + 1] = { kind = "rank", input = name }
     end
     if fixed[name] then fix_sizes(input, fixed[name], sizes) end
   end
-  demands:ask(unranked)
+  ask_for_ranks(unranked, model, constants, demands)
   for _, input in ipairs(model.inputs) do
     if constants[input.name] == nil then
       local variable = is_container(input) and container_variable(input, demands)
-        or relay.var(input.name,
-          { shape = fixed[input.name] or open_shape(input, sizes, demands), dtype = input.dtype })
+        or relay.var(input.name, {
+          shape = fixed[input.name] or open_shape(input, sizes, demands),
+          dtype = demands:answer("dtype", input.name) or input.dtype,
+        })
       add_variable(scope, variable)
       demands:add_input(variable)
+      if input.is_compiled_by_shape and not fixed[input.name] then
+        demands:on_extents(variable.shape)
+      end
     end
   end
 end

@@ -75,9 +75,24 @@ end
 ---@field outputs? string[] The tensors to return, of any in the graph.
 ---@field operators? table<string, function> Translations, by "domain::Name" or "Name".
 
+local function evaluate(model, scope, wanted, context)
+  local results, names, kept = model.evaluate(scope.values, wanted, context)
+  local links = {}
+  for _, state in ipairs(kept) do
+    links[state.input.name] = state.input.name .. ":next"
+    table.insert(scope.variables, state.input)
+    table.insert(results, state.output)
+    table.insert(names, links[state.input.name])
+  end
+  local body = #results == 1 and results[1] or relay.tuple(results)
+  local main = relay.func(scope.variables, body, { output_names = names })
+  return relay.module({ main = main }), scope.params, links
+end
+
 local function translate(model, given, names, demands)
   local scope = inputs.bind(model, given, demands)
   local context = { model = model, demands = demands }
+  if model.evaluate then return evaluate(model, scope, names, context) end
   local results = graph.translate(model, scope.values, names, context)
   local body = #results == 1 and results[1] or relay.tuple(results)
   local main = relay.func(scope.variables, body, { output_names = names })
@@ -95,11 +110,12 @@ end
 ---@field inputs tvm.Param[]
 ---@field outputs tvm.Param[] As declared, which may be wrong.
 ---@field state? table<string, string> What the format itself keeps between runs.
+---@field may_find_state? boolean An import may find more.
 ---@field files? string[] The others that it was read from, by their paths from its folder.
 ---@field scales? table<string, tvm.Scale> Of its quantised tensors.
 ---@field import fun(facts: tvm.Fact[], outputs: string[]?, dropped: table?): tvm.Module?, ...
----A module that makes no `dropped` tvm.Assumption, its weights, and the set of those that it makes;
----or nil, what else it must know, and the message that says so.
+---A module that makes no `dropped` tvm.Assumption, its weights, the set of those that it makes,
+---and any state that it has besides `state`; or nil, what else it must know, and a message.
 
 ---@param importer tvm.Importer
 ---@param path string
@@ -109,6 +125,7 @@ function sources.open(importer, path, given)
   local model = sources.read(importer, path, given)
   local source = { inputs = inputs.describe(model, given), outputs = native.list({}) }
   source.state, source.files, source.scales = model.state, model.files, model.scales
+  source.may_find_state = model.evaluate ~= nil
   local names, declared = {}, {}
   for position, output in ipairs(model.outputs) do
     names[position], declared[output.name] = output.name, output
@@ -120,9 +137,9 @@ function sources.open(importer, path, given)
   function source.import(facts, wanted, dropped)
     local demands = Demands.new(facts)
     demands.dropped = dropped or {}
-    local ok, module, params = pcall(translate, model, given, wanted or names, demands)
+    local ok, module, params, links = pcall(translate, model, given, wanted or names, demands)
     if next(demands.assumed) then demands.assumes.broadcast = true end
-    if ok then return module, params, demands.assumes end
+    if ok then return module, params, demands.assumes, links end
     if #demands.asked == 0 then error(module, 0) end
     return nil, demands.asked, errors.message(module)
   end

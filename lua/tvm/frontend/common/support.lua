@@ -38,7 +38,7 @@ local function attribute_problem(declared, attribute)
 end
 
 local function node_problems(node, model)
-  if node.supplied then return {} end
+  if node.supplied or node.is_checked_later then return {} end
   local translation = model.importer.translations[node.op]
   if not translation then return { "operator " .. node.op } end
   local problems = {}

@@ -2,7 +2,7 @@
 
 local arith = require("tvm.arith")
 local errors = require("tvm.runtime.errors")
-local heads = require("tvm.frontend.onnx.heads")
+local heads = require("tvm.frontend.common.heads")
 local quantized = require("tvm.frontend.onnx.operators.quantized")
 local shapes = require("tvm.topi.shapes")
 local tir = require("tvm.tir")

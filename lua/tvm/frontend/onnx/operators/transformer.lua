@@ -3,7 +3,7 @@
 local arith = require("tvm.arith")
 local broadcasting = require("tvm.frontend.common.broadcasting")
 local errors = require("tvm.runtime.errors")
-local heads = require("tvm.frontend.onnx.heads")
+local heads = require("tvm.frontend.common.heads")
 local shapes = require("tvm.topi.shapes")
 
 ---@type table<string, tvm.OnnxTranslation>
