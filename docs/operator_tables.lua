@@ -88,7 +88,20 @@ local function tflite_rows()
   return table.concat(rows, "\n") .. "\n"
 end
 
+local function pytorch_rows()
+  local domains = {}
+  for _, name in ipairs(lists.sorted_keys(require("tvm.frontend.pytorch.translations"))) do
+    local domain, own = name:match("^(.*)::(.*)$")
+    domains[domain] = lists.join(domains[domain] or {}, { own })
+  end
+  return "| Namespace | Operators |\n|---|---|\n" .. joined(lists.sorted_keys(domains),
+    function(domain)
+      return ("| `%s` | `%s` |\n"):format(domain, table.concat(domains[domain], "` `"))
+    end, "")
+end
+
 local TABLES = { operators = operator_rows, onnx = onnx_rows, tflite = tflite_rows }
+TABLES.pytorch = pytorch_rows
 
 io.write((files.read(arg[1]):gsub("(<!%-%- make docs: (%a+) %-%->\n).-(<!%-%- end %-%->)",
   function(opening, name, closing)

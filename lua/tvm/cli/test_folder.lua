@@ -12,7 +12,8 @@ local lists = require("tvm.runtime.lists")
 local test_folder = {}
 
 local SOURCES =
-  { "model.onnx", "model.tflite", "model.keras", "model.h5", "model.pb", "saved_model.pb" }
+  { "model.onnx", "model.tflite", "model.pt2", "model.pt", "model.keras", "model.h5", "model.pb",
+    "saved_model.pb" }
 
 ---@class tvm.TestFile
 ---@field name string

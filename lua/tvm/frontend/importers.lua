@@ -46,6 +46,11 @@ function importers.for_file(caller, path)
     if is_known then return (require(known.module)) end
   end
   if locate.is_named_so(path) then return (require("tvm.frontend.tensorflow")) end
+  -- Its NetDef starts with a name and an operator, or with an operator's first tensor.
+  if start:find("^\n.[%w_. -]*\18") or start:find("^\18[\128-\255]*[\1-\127][\n\18]") then
+    errors.raise("%s: '%s' seems to be a network of Caffe2, which is retired. Convert it to ONNX "
+      .. "with caffe2.python.onnx.frontend, in PyTorch 1.13 or earlier", caller, path)
+  end
   local format = UNSUPPORTED_FORMATS[extension]
   if format then
     errors.raise("%s: '%s': %s is not supported yet; export it to ONNX", caller, path, format)

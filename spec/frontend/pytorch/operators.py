@@ -166,7 +166,7 @@ for n in (1, 2, 3):
 
 case("images", lambda x, theta: (F.interpolate(x, 9, mode="bicubic"), F.interpolate(x, 3, mode="bilinear", antialias=True),
      F.interpolate(x, 3, mode="bicubic", antialias=True), F.avg_pool2d(x, 2, divisor_override=3), F.unfold(x, (2, 3), 2, 1, 2),
-     F.fold(F.unfold(x, 2), (6, 8), 2), F.max_unpool2d(*F.max_pool2d(x, 2, return_indices=True), 2),
+     F.fold(F.unfold(x, 2), (6, 8), 2), aten.max_unpool2d(*F.max_pool2d(x, 2, return_indices=True), [6, 8]),
      F.grid_sample(x, F.affine_grid(theta, [1, 2, 3, 3], False), align_corners=False),
      aten.grid_sampler_2d(x, theta.view(1, 3, 1, 2), 0, 1, True), aten.grid_sampler_3d(x[None], theta.view(1, 1, 1, 2, 3), 0, 0, True),
      aten._adaptive_avg_pool3d(x[None], [1, 2, 3])), R(1, 2, 6, 8), R(1, 2, 3) / 2)

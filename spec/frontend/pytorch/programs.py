@@ -21,7 +21,7 @@ VECTORS = [(T(x),) for x in ([1.0, 2, -1], [-1.0, 2, 1], [9.0, 9, 9], [0.5, -3, 
 for name in ("Branches", "Loops", "Counter", "Lazy", "History"):
     save(name, getattr(scripted, name)(), *VECTORS, forms="script")
 save("LoopsOpen", scripted.Loops(), (R(3),), (R(5),), forms="script", shapes={"x": ["n"]})
-save("CounterExported", scripted.Counter(), *VECTORS)
+save("CounterExported", scripted.Counter(), *VECTORS, forms="export core")
 save("LongLoop", scripted.LongLoop(), (R(3, 1, 2),), (R(50, 1, 2),), forms="script")
 save("Raises", scripted.Raises(), *VECTORS[:3], forms="script")
 save("Python", scripted.Python(), VECTORS[0], forms="script")

@@ -2,7 +2,7 @@
 --
 -- A null is left out of an object, and is false in a list. Tuples and arrays become lists.
 
-local dkjson = require("dkjson")
+local decode = require("tvm.frontend.common.json").decode
 local errors = require("tvm.runtime.errors")
 
 local json = {}
@@ -30,9 +30,7 @@ function json.decode(text)
   -- Python writes these, though JSON has no such words.
   text = text:gsub("([:,%[] ?%-?)Infinity%f[,%]}]", "%11e999")
   text = text:gsub("([:,%[] ?)NaN%f[,%]}]", '%1"NaN"')
-  local ok, value = pcall(dkjson.decode, text, 1, NULL, nil, nil)
-  if not (ok and type(value) == "table") then errors.raise("its description is not valid JSON") end
-  return plain(value, 0) or {}
+  return plain(decode(text, NULL), 0) or {}
 end
 
 ---@param value any

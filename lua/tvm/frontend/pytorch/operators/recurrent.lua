@@ -6,6 +6,8 @@ local lists = require("tvm.runtime.lists")
 local packed = require("tvm.frontend.pytorch.packed")
 local shapes = require("tvm.topi.shapes")
 local slices = require("tvm.frontend.pytorch.slices")
+local stored = require("tvm.frontend.pytorch.stored")
+local values = require("tvm.frontend.pytorch.program.values")
 
 ---`gates` has PyTorch's position for each of our gates.
 local CELLS = {
@@ -90,9 +92,19 @@ local SETTINGS = "bool has_biases, int num_layers, float dropout, bool train, bo
 local PADDED = "packed sequence"
 
 local function padded_of(data)
-  if data and type(data) == "table" and data.kind == PADDED then return data end
+  if values.kind(data) == PADDED then return data end
   errors.raise("a packed sequence is supported only straight from pack_padded_sequence")
 end
+
+define("prim::dtype", "any data", function(_, data)
+  return stored.code(padded_of(data).value.dtype)
+end)
+define("dim", "any data", function(_, data) return #padded_of(data).value.shape - 1 end)
+
+define("size", "any data, int dim", function(_, data, axis)
+  if axis == 0 then errors.raise("the length of a packed sequence's data is not supported") end
+  return padded_of(data).value:dim(axis > 0 and axis + 1 or axis)
+end)
 
 for name, cell in pairs(CELLS) do
   local hx = name == "lstm" and "Tensor[] hx, " or "hx, "

@@ -76,6 +76,10 @@ function MEMBERS.class(frame, class, name)
     or class.methods[name]
 end
 
+function MEMBERS.tensor(_, tensor, name)
+  return { kind = "operator", name = name, self = tensor }
+end
+
 function MEMBERS.enum(_, member, name) return name == "value" and member.value or nil end
 
 function MEMBERS.tuple(_, tuple, name)
@@ -161,11 +165,22 @@ for name, dtype in pairs(SCALAR_TYPES) do
   SPECIAL[name] = function(frame, value) return convert(frame, evaluate(frame, value), dtype) end
 end
 
+local function call_operator(frame, op, args, keywords)
+  local node = frame:node(op:match("[^:]*$"))
+  local result = Run.at(node.name, dispatch.call, node, op, args, keywords)
+  if result == nil then return values.NONE end
+  return result
+end
+
 local function call_value(frame, callee, args, keywords)
   local kind = values.kind(callee)
   if kind == "function" then return frame:call(callee, args, keywords) end
   if kind == "method" then
     return frame:call(callee.func, lists.join({ callee.self }, args), keywords)
+  end
+  if kind == "operator" then
+    return call_operator(frame, "aten::" .. callee.name, lists.join({ callee.self }, args),
+      keywords)
   end
   if kind == "new" then return modules.new_object(callee.class) end
   if kind == "class" and callee.base == "NamedTuple" then
@@ -190,10 +205,7 @@ function KINDS.call(frame, callee, arguments)
     end
   end
   if not op then return call_value(frame, called, args, keywords) end
-  local node = frame:node(op:match("[^:]*$"))
-  local result = Run.at(node.name, dispatch.call, node, op, args, keywords)
-  if result == nil then return values.NONE end
-  return result
+  return call_operator(frame, op, args, keywords)
 end
 
 return expressions
