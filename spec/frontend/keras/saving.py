@@ -48,7 +48,7 @@ def functional(keras, build, inputs):
 
 
 def results(model, inputs):
-    outputs = model(inputs[0] if len(inputs) == 1 else list(inputs))
+    outputs = model(inputs[0] if len(inputs) == 1 else list(inputs), training=False)
     return [numpy.array(output) for output in tf.nest.flatten(outputs)]
 
 

@@ -14,6 +14,7 @@ local lists = require("tvm.runtime.lists")
 local matching = require("tvm.frontend.tensorflow.matching")
 local recurrent = require("tvm.frontend.common.tensorflow.recurrent")
 local relay = require("tvm.relay")
+local sizes = require("tvm.frontend.common.tensorflow.sizes")
 
 local any, call, number, part = matching.any, matching.call, matching.number, matching.part
 
@@ -96,9 +97,9 @@ local function evaluate(node, graph, names, initial)
   return node.translate_graph(setmetatable({ outputs = outputs }, { __index = graph }), initial)
 end
 
-local function is_known_as(node, value, size)
+local function is_known_as(value, size)
   local known =
-    is_tensor(value) and #value.shape == 0 and relay.known_values(node:cast(value, "int64"))
+    is_tensor(value) and #value.shape == 0 and relay.known_values(sizes.widen(value))
   return known and extents.equal(known[1], size)
 end
 
@@ -109,7 +110,7 @@ local function counts_to(node, roles, initial, length)
   if #graph.inputs ~= #initial or #pending == 0 then return false end
   for position, input in ipairs(graph.inputs) do
     changing[input.name] = roles[node.attributes.body.inputs[position].name]
-    if changing[input.name] == "counter" and not is_known_as(node, initial[position], 0) then
+    if changing[input.name] == "counter" and not is_known_as(initial[position], 0) then
       return false
     end
   end
@@ -120,7 +121,7 @@ local function counts_to(node, roles, initial, length)
       table.move({ both.a, both.b }, 1, 2, #pending + 1, pending)
     elseif not (less and changing[less.counter] == "counter"
       and test:is_steady(less.limit, changing)
-      and is_known_as(node, evaluate(node, graph, { less.limit }, initial)[1], length)) then
+      and is_known_as(evaluate(node, graph, { less.limit }, initial)[1], length)) then
       return false
     end
   end

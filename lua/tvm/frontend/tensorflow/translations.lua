@@ -1,6 +1,7 @@
 -- The translation of each TensorFlow operator.
 
 local defaults = require("tvm.frontend.common.defaults")
+local sizes = require("tvm.frontend.common.tensorflow.sizes")
 
 ---@class tvm.TensorflowOperator
 ---@field inputs integer|integer[] How many, or the fewest and the most.
@@ -16,12 +17,40 @@ local FAMILIES = { "arithmetic", "control", "images", "indexing", "layers", "lis
 
 local ANY = math.maxinteger - 1
 
+---The inputs that give sizes or bounds.
+local SIZES = {
+  BatchToSpaceND = { 3 },
+  BroadcastTo = { 2 },
+  Conv2DBackpropInput = { 1 },
+  Conv3DBackpropInputV2 = { 1 },
+  Fill = { 1 },
+  MirrorPad = { 2 },
+  OneHot = { 2 },
+  Pad = { 2 },
+  PadV2 = { 2 },
+  RandomStandardNormal = { 1 },
+  RandomUniform = { 1 },
+  Reshape = { 2 },
+  ResizeBicubic = { 2 },
+  ResizeBilinear = { 2 },
+  ResizeNearestNeighbor = { 2 },
+  ScatterNd = { 3 },
+  Slice = { 2, 3 },
+  SpaceToBatchND = { 3 },
+  SplitV = { 2 },
+  StridedSlice = { 2, 3 },
+  TensorArrayV3 = { 1 },
+  TensorListReserve = { 1, 2 },
+  Tile = { 2 },
+  TopKV2 = { 2 },
+}
+
 ---@return tvm.Translation
-local function translation_of(operator)
+local function translation_of(name, operator)
   local kinds, values = defaults.split(operator.attributes)
   local inputs, places, count = operator.inputs, {}, 0
-  for name in (operator.results or "output"):gmatch("%S+") do
-    places[name], count = count, count + 1
+  for result in (operator.results or "output"):gmatch("%S+") do
+    places[result], count = count, count + 1
   end
   return {
     inputs = type(inputs) == "table" and inputs or { inputs, inputs },
@@ -32,9 +61,12 @@ local function translation_of(operator)
     broadcasts = operator.broadcasts,
     takes_containers = operator.takes_containers,
     refuse = function(_, _, node) return node.problem end,
-    translate = function(node, ...)
+    translate = function(node)
       defaults.fill(node.attributes, values)
-      return operator.translate(node, ...)
+      for _, position in ipairs(SIZES[name] or {}) do
+        node.inputs[position] = sizes.widen(node.inputs[position])
+      end
+      return operator.translate(node, table.unpack(node.inputs))
     end,
   }
 end
@@ -45,7 +77,7 @@ local translations = {}
 for _, family in ipairs(FAMILIES) do
   for name, operator in pairs(require("tvm.frontend.tensorflow.operators." .. family)) do
     assert(not translations[name], name .. " has two translations")
-    translations[name] = translation_of(operator)
+    translations[name] = translation_of(name, operator)
   end
 end
 

@@ -2,6 +2,7 @@
 
 local activation = require("tvm.frontend.keras.activation")
 local dtypes = require("tvm.topi.dtypes")
+local einsum = require("tvm.frontend.common.einsum")
 local errors = require("tvm.runtime.errors")
 local shared = require("tvm.frontend.common.tensorflow.layers")
 
@@ -25,8 +26,7 @@ layers.EinsumDense = {
   weights = "kernel bias:bias_axes",
   translate = function(node, x)
     local ops, equation, bias = node:composer(), node:required("equation"), node:weight("bias")
-    local result =
-      ops:call("einsum", { node:real(x), node:weight("kernel") }, { equation = equation })
+    local result = einsum(node, { node:real(x), node:weight("kernel") }, equation)
     -- The bias lacks the axes that a final ellipsis stands for.
     local named = equation:match("%->(%a*)%.%.%.$")
     for _ = 1, bias and named and #result.shape - #named or 0 do bias = node:expanded(bias, -1) end

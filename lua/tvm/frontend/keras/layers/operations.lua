@@ -3,6 +3,7 @@
 local activation = require("tvm.frontend.keras.activation")
 local ascii = require("tvm.runtime.ascii")
 local dtypes = require("tvm.topi.dtypes")
+local einsum = require("tvm.frontend.common.einsum")
 local elements = require("tvm.frontend.common.tensorflow.elements")
 local shapes = require("tvm.topi.shapes")
 local shaping = require("tvm.frontend.common.tensorflow.shaping")
@@ -121,7 +122,7 @@ define("Matmul", "x1 x2", { transpose_a = false, transpose_b = false }, function
 end)
 
 define("Einsum", "operands*", { subscripts = "string" }, function(node, operands)
-  return node:call("einsum", node:promoted(operands), { equation = node:required("subscripts") })
+  return einsum(node, node:promoted(operands), node:required("subscripts"))
 end).is_variadic = true
 
 local function define_reduction(name, reduce)

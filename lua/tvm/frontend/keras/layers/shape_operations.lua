@@ -7,6 +7,7 @@ local lists = require("tvm.runtime.lists")
 local relay = require("tvm.relay")
 local shapes = require("tvm.topi.shapes")
 local slices = require("tvm.frontend.common.tensorflow.slices")
+local widen = require("tvm.frontend.common.tensorflow.sizes").widen
 
 ---@type table<string, tvm.KerasOperator>
 local operations = {}
@@ -40,9 +41,9 @@ end)
 
 -- In Keras 2 the new shape is an argument, which may hold tensors.
 define("Reshape", "x shape?", { newshape = "ints" }, function(node, x, shape)
-  local sizes = shape and (relay.known_values(node:cast(shape, "int64"))
+  local extents = shape and (relay.known_values(widen(node:cast(shape, "int64")))
     or errors.raise("the new shape depends on data"))
-  return node:reshape(x, sizes or node:required("newshape"))
+  return node:reshape(x, extents or node:required("newshape"))
 end)
 
 define("Shape", "x", { out_type = { "int32", "int64" } }, function(node, x)
@@ -140,7 +141,7 @@ end).outputs = ANY
 
 local function bound_of(node, given, default)
   if not given or math.type(given) == "integer" then return given or default end
-  local value = node:cast(node:operand(given), "int64")
+  local value = widen(node:cast(node:operand(given), "int64"))
   return (relay.known_values(value) or { value })[1]
 end
 

@@ -1,5 +1,6 @@
 -- TensorFlow's convolutions, pools, matrix products and norms.
 
+local einsum = require("tvm.frontend.common.einsum")
 local elements = require("tvm.frontend.common.tensorflow.elements")
 local errors = require("tvm.runtime.errors")
 local lists = require("tvm.runtime.lists")
@@ -115,7 +116,7 @@ for _, version in ipairs({ "", "V2", "V3" }) do
 end
 
 define("Einsum", { 1, math.huge }, function(node)
-  return node:call("einsum", node.inputs, { equation = node:required("equation") })
+  return einsum(node, node.inputs, node:required("equation"))
 end, { equation = "string" })
 
 define("LRN", 1, function(node, x) return elements.lrn(node, x, node.attributes.depth_radius) end,
@@ -124,12 +125,20 @@ define("LRN", 1, function(node, x) return elements.lrn(node, x, node.attributes.
 -- In training the batch's own statistics serve. They are not given as further outputs.
 local function batch_norm(node, data, gamma, beta, mean, variance)
   local axis, x = node:channel_axis(), node:cast(data, gamma.dtype)
-  if node.attributes.is_training then
+  local epsilon, ops = node.attributes.epsilon, node:composer()
+  if node.attributes.is_training and axis == 1 and x:dim(0) == 1 then
+    -- Keras 2 writes a layer norm so.
+    local plain = ops:call("nn.layer_norm",
+      { x, ops:full({}, 1, x.dtype), ops:full({}, 0, x.dtype) },
+      { axis = shapes.axes_from(2, #x.shape), epsilon = epsilon })
+    local scaled = ops:multiply(plain, ops:along(gamma, axis, #x.shape))
+    return ops:cast(ops:add(scaled, ops:along(beta, axis, #x.shape)), data.dtype)
+  elseif node.attributes.is_training then
     local others = shapes.without(shapes.axes_from(0, #x.shape), shapes.position(axis, #x.shape))
     mean, variance = node:call("mean_variance", { x }, { axis = others })
   end
   return node:cast(node:call("nn.batch_norm", { x, gamma, beta, mean, variance },
-    { axis = axis, epsilon = node.attributes.epsilon }), data.dtype)
+    { axis = axis, epsilon = epsilon }), data.dtype)
 end
 
 for _, version in ipairs({ "", "V2", "V3" }) do

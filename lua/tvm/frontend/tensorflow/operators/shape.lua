@@ -7,6 +7,7 @@ local lists = require("tvm.runtime.lists")
 local relay = require("tvm.relay")
 local shapes = require("tvm.topi.shapes")
 local shaping = require("tvm.frontend.common.tensorflow.shaping")
+local sizes = require("tvm.frontend.common.tensorflow.sizes")
 
 ---@type table<string, tvm.TensorflowOperator>
 local operators = {}
@@ -83,7 +84,11 @@ define("PadV2", 3, pad)
 define("MirrorPad", 2, pad, { mode = { "REFLECT", "SYMMETRIC" } })
 
 define("Fill", 2, shaping.fill)
-define("Range", 3, computed.range)
+define("Range", 3, function(node, first, limit, delta)
+  if first.dtype ~= "int32" then return computed.range(node, first, limit, delta) end
+  local function wide(value) return node:cast(sizes.widen(value), "int64") end
+  return node:cast(computed.range(node, wide(first), wide(limit), wide(delta)), first.dtype)
+end)
 
 for name, value in pairs({ ZerosLike = 0, OnesLike = 1 }) do
   define(name, 1, function(node, x) return node:composer():full(x.shape, value, x.dtype) end)
