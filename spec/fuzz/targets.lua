@@ -8,6 +8,7 @@
 --
 -- `make fuzz TARGETS=name SECONDS=60` tries it; `run` says where the findings go.
 
+local frameworks = require("spec.fuzz.tensorflow")
 local modules = require("spec.fuzz.modules")
 local mutations = require("spec.fuzz.mutations")
 local remote = require("spec.fuzz.remote")
@@ -43,6 +44,19 @@ targets.onnx = {
 
 targets.tflite = {
   read = importer("tflite", "from_tflite"), seeds = seeds.tflite, mutate = mutations.words,
+}
+
+targets.keras = { read = frameworks.read_description, seeds = frameworks.descriptions,
+  mutate = frameworks.mutate_description }
+
+targets.hdf5 = { read = importer("h5", "from_keras"), seeds = frameworks.hdf5_files }
+
+targets.tensorflow = {
+  read = importer("pb", "from_tensorflow"), seeds = frameworks.graphs, mutate = mutations.protobuf,
+}
+
+targets.saved_model = {
+  read = frameworks.read_saved_model, seeds = frameworks.saved_models, mutate = mutations.protobuf,
 }
 
 targets.module = { read = modules.read, seeds = seeds.module }
