@@ -29,8 +29,10 @@ function streams.key(family, name) return "tvm:1:" .. family .. ":" .. name end
 ---@return string
 function streams.checked_kind(kind)
   if kind == nil then return DEFAULT_KIND end
-  if type(kind) == "string" and kind:find("^[A-Za-z0-9._-]+$") and #kind <= 64 then return kind end
-  errors.raise("fleet: a kind of device is 1 to 64 letters, digits, '.', '_' or '-'")
+  if type(kind) ~= "string" or not kind:find("^[A-Za-z0-9._-]+$") or #kind > 64 then
+    errors.raise("fleet: a kind of device is 1 to 64 letters, digits, '.', '_' or '-'")
+  end
+  return kind
 end
 
 ---A name for this client or worker, which no other has or will have.

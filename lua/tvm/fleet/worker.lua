@@ -160,7 +160,7 @@ return function(given)
   if not (self.lease >= 0.1 and self.lease <= 600) then
     errors.raise("fleet.work: the lease must be from 0.1 to 600 seconds")
   end
-  self.report = self.report or function() end
+  self.report = self.report or function(_) end
   self.heartbeat = heartbeat(self, streams.encode(self.about, "`about`"))
   self.redis = Redis.new(self.url)
   self.redis:insist(function() join(self) end)

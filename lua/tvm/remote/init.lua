@@ -61,12 +61,13 @@ local function adopt(self, described)
   return (described.kind == "model" and model or kernel).new(held, described)
 end
 
+---@return any loaded
 local function upload(self, what, target)
   if type(what) == "string" then
     if IS_EXPORT[ascii.extension(what)] then
       return adopt(self, upload_file(self.connection, what))
     end
-    what = require("tvm").compile(what, { target = target or self.target })
+    what = require("tvm.cache")(what, { target = target or self.target })
   end
   if type(what) ~= "table" or not what.export then
     errors.raise("load: expected a model, a kernel or a path, not %s", errors.describe(what))

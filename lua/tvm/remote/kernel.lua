@@ -86,7 +86,7 @@ end
 ---@return tvm.remote.Kernel
 function kernel.new(held, described)
   local self = setmetatable({ held = held, name = described.name, params = described.params,
-    variant = described.variant, results = described.results }, Kernel)
+    variant = described.variant, results = described.results }, Kernel --[[@as table]])
   if not self.results then return self end
   local returning = require("tvm.runtime.returning")(self --[[@as any]], self.results) --[[@as any]]
   returning.held, getmetatable(returning).__close = held, Kernel.free

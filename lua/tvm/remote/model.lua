@@ -163,7 +163,7 @@ function model.new(held, described)
     self[role] = native.list({})
     for i, place in ipairs(described[role] or {}) do self[role][i] = described.params[place + 1] end
   end
-  return setmetatable(self, Model)
+  return setmetatable(self, Model --[[@as table]])
 end
 
 return model
