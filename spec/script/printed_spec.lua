@@ -105,6 +105,9 @@ end]]
 
   it("names the line of a mistake", function()
     fails("loops:2: syntax error near 'end'", tir.parse, "function()\nfor i in end")
+    for _, cut in ipairs({ "for in range(2) do end", "for i in do end", "local", "A[0] =" }) do
+      fails("syntax error", tir.parse, "function(A: int8[4]) " .. cut .. " end")
+    end
     fails("loops:3: 'j' is not defined here", tir.parse, "function(A: int8[4])\n\nA[j] = 1 end")
     fails("loops:2: Store.value", tir.parse, "function(A: int8[4], x: int64)\nA[0] = x end")
     fails("loops:1: each parameter needs a type", tir.parse, "function(A) end")

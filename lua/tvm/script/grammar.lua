@@ -135,6 +135,7 @@ local function make_grammar(is_printed)
   local name = (word + (is_printed and C(quoted_by("`")) or false)) * space
   local function some(item) return item * (symbol(",") * item) ^ 0 end
   local function any(item) return Ct(some(item) ^ -1) end
+  local function several(item) return Ct(some(item)) end
   local equals = "=" * -P("=") * space
   local expression, block = V("expression"), V("block")
   local loop_body = keyword("do") * block * keyword("end")
@@ -152,20 +153,20 @@ local function make_grammar(is_printed)
       + tree("Repeat", keyword("repeat") * block * keyword("until") * expression,
         "body", "condition")
       + tree("Do", loop_body, "body")
-      + tree("For", keyword("for") * declared * equals * any(expression) * loop_body,
+      + tree("For", keyword("for") * declared * equals * several(expression) * loop_body,
         "variable", "limits", "body")
-      + tree("ForIn", keyword("for") * any(declared) * keyword("in") * any(expression) * loop_body,
-        "variables", "iterators", "body")
+      + tree("ForIn", keyword("for") * several(declared) * keyword("in") * several(expression)
+        * loop_body, "variables", "iterators", "body")
       + tree("LocalFunction", keyword("local") * keyword("function") * declared * V("definition"),
         "variable", "value")
-      + tree("Local", keyword("local") * any(declared * attribute)
-        * (equals * any(expression) + Ct(P(true))), "variables", "values")
+      + tree("Local", keyword("local") * several(declared * attribute)
+        * (equals * several(expression) + Ct(P(true))), "variables", "values")
       + tree("GlobalFunction", keyword("function") * (name + Cc("")) * V("definition"),
         "name", "value")
       + tree("Return", keyword("return") * any(expression), "values")
       + tree("Break", keyword("break"))
       + tree("Goto", keyword("goto") * name + symbol("::") * name * symbol("::"))
-      + at_once(Ct(some(V("suffixed"))) * (equals * any(expression)) ^ -1, call_or_assignment),
+      + at_once(Ct(some(V("suffixed"))) * (equals * several(expression)) ^ -1, call_or_assignment),
     branch = tree("If", expression * keyword("then") * block
       * (keyword("elseif") * Ct(V("branch")) + keyword("else") * block) ^ -1,
       "condition", "if_true", "if_false"),
