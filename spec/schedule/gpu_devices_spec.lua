@@ -1,9 +1,11 @@
 -- GPU kernels on the OpenCL and Vulkan devices that are installed, and CUDA's under ptxas.
 
+local Sandbox = require("spec.support.sandbox")
 local fuzzer = require("spec.support.schedule_fuzzer")
 local gpu_kernels = require("spec.support.gpu_kernels")
 local gpu_layers = require("spec.support.gpu_layers")
 local kinds = require("spec.support.formula_kinds")
+local shell = require("spec.support.shell")
 local tvm = require("tvm")
 
 local te = tvm.te
@@ -41,5 +43,31 @@ for _, target in ipairs({ "opencl", "vulkan" }) do
         for _, sizes in ipairs(kind.sizes) do kinds.check(kind, sizes, kernel) end
       end)
     end
+
+    it("random schedules compute what the plain one does", function()
+      local function build(schedule, args) return tvm.build(schedule, args, { target = target }) end
+      for seed = 1, 20 do fuzzer.check(seed, target, build) end
+    end)
   end)
 end
+
+describe("a contraction for CUDA #heavy", function()
+  for _, dtype in ipairs({ "float32", "float16", "bfloat16" }) do
+    it(("keeps its %s tile in registers"):format(dtype), function()
+      local box = Sandbox.new()
+      finally(function() box:remove() end)
+      local x = te.placeholder({ 4096, 4096 }, { dtype = dtype })
+      local images = te.placeholder({ te.var("batch"), 56, 56, 64 }, { dtype = dtype })
+      local taps = te.placeholder({ 128, 64, 3, 3 }, { dtype = dtype })
+      local layer = tvm.topi.nn.conv2d(images, taps, { padding = 1, layout = "channels_last" })
+      for _, args in ipairs({ { x, tvm.topi.matmul(x, x) }, { images, taps, layer } }) do
+        local ptx = built(args, "cuda -arch=sm_90"):get_source("ptx")
+        assert.are.equal(dtype ~= "float32", ptx:find("mma.sync", 1, true) ~= nil)
+        box:write("kernel.ptx", ptx)
+        local report = shell.run("cd %s && ptxas -arch=sm_90 -v kernel.ptx 2>&1", box.folder)
+        assert.matches(" 0 bytes spill stores", report)
+        assert.is_nil(report:find("[1-9]%d* bytes s[pt]"), report)
+      end
+    end)
+  end
+end)

@@ -33,6 +33,8 @@ gpu_layers.all = {
   { name = "a strided convolution, channels first", kernels = 1,
     shapes = { { 1, 3, 9, 9 }, { 10, 3, 3, 3 } },
     make = convolution({ strides = 2, layout = "channels_first" }) },
+  { name = "a grouped convolution", kernels = 2, shapes = { { 1, 4, 4, 6 }, { 18, 3, 3, 3 } },
+    make = convolution({ padding = 1, groups = 2 }) },
   { name = "a depthwise convolution", kernels = 1, shapes = { { 1, 6, 7, 8 }, { 8, 1, 3, 3 } },
     make = convolution({ padding = 1, groups = 8 }), is_tuned = true },
   { name = "a float16 product", kernels = 1, shapes = { { 20, 40 }, { 40, 24 } }, dtype = "float16",

@@ -23,6 +23,10 @@ function gpu_loops.simulated(func, target)
   return gpu_loops.interpreted(gpu_loops.finish(func, target))
 end
 
+function gpu_loops.simulate_schedule(schedule, args, target)
+  return gpu_loops.simulated(tvm.lower(schedule, args), target)
+end
+
 -- The lowered function of the automatic schedule, whose output is the last of `args`.
 function gpu_loops.automatic(args, target)
   local machine = tvm.target.create(target)

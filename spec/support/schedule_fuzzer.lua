@@ -49,6 +49,7 @@ local INTENDED_REFUSALS = {
   "but not all of them get there",
   "which is not a constant",
   "and the limit is",
+  "it needs a way to call",
 }
 
 -- Outputs lie between margins of this value, which a stray store would change.
@@ -132,7 +133,7 @@ local function check_gpu_case(case, schedule, steps, target, make_kernel)
   local expected = results_of(case, tvm.interpret(case.args))
   local automatic = require("tvm.schedule.gpu").automatic(case.outputs, tvm.target.create(target))
   if automatic then
-    compare(case, expected, "automatic", make_kernel(tvm.lower(automatic, case.args), target))
+    compare(case, expected, "automatic", make_kernel(automatic, case.args, target))
   end
   for _, step in ipairs(steps) do
     if step.refusal then check_refusal(step.refusal) end
@@ -140,13 +141,14 @@ local function check_gpu_case(case, schedule, steps, target, make_kernel)
   local func = unless_refused(tvm.lower, schedule, case.args)
   if not func then return false end
   compare(case, expected, "interpreted", gpu_loops.interpreted(func))
-  local finished = unless_refused(make_kernel, func, target)
+  local finished = unless_refused(make_kernel, schedule, case.args, target)
   if finished then compare(case, expected, "finished", finished) end
   return finished ~= nil
 end
 
 -- Raises a description of the case if it fails. Returns whether its schedule was accepted.
--- Without a target, it is only interpreted. For a GPU, `make_kernel(func, target)` is given.
+-- Without a target, it is only interpreted. For a GPU, `make_kernel(schedule, args, target)`
+-- is given.
 function fuzzer.check(seed, target, make_kernel)
   math.randomseed(seed)
   local case = random_compute()

@@ -80,14 +80,14 @@ describe("a GPU schedule", function()
     local accepted = 0
     for seed = 1, 100 do
       local target = seed % 2 == 0 and gpu_loops.CUDA or "opencl"
-      if fuzzer.check(seed, target, gpu_loops.simulated) then accepted = accepted + 1 end
+      if fuzzer.check(seed, target, gpu_loops.simulate_schedule) then accepted = accepted + 1 end
     end
     assert.is_true(accepted >= 50)
   end)
 
   it("does so for many more seeds #heavy", function()
     for seed = 101, 900 do
-      fuzzer.check(seed, seed % 2 == 0 and gpu_loops.CUDA or "opencl", gpu_loops.simulated)
+      fuzzer.check(seed, seed % 2 == 0 and gpu_loops.CUDA or "opencl", gpu_loops.simulate_schedule)
     end
   end)
 end)

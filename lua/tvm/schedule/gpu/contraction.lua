@@ -169,7 +169,9 @@ function contraction.schedule(formula)
     if not choice then return false end
     on_threads(product, choice)
   end
-  if choice.parts > 1 then elementwise.schedule(Formula.new(formula.stage, formula.target)) end
+  if choice.parts > 1 or product.meanings then
+    elementwise.schedule(Formula.new(formula.stage, formula.target))
+  end
   return true
 end
 

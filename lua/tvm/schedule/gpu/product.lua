@@ -27,13 +27,19 @@ local LEAST_EXTENT = 8
 ---@field batch tvm.Axis[]
 ---@field left tvm.GpuFactor
 ---@field right tvm.GpuFactor
+---@field meanings? table<tvm.Axis, tvm.Expr> Of those axes that are not the stage's own.
 local Product = {}
 Product.__index = Product
 
+local function new_axis(name, extent)
+  return ir.make("Var",
+    { name = name, role = "spatial", dtype = "int64", min = 0, extent = extent })
+end
+
 ---Those of the axes that only this factor has. An open one can only be the first.
-local function lines_of(formula, value, other)
+local function lines_of(axes, value, other)
   local lines = {}
-  for _, axis in ipairs(formula.axes) do
+  for _, axis in ipairs(axes) do
     if ir.mentions(value, axis) and not ir.mentions(other, axis) then
       if not Formula.constant_extent(axis) then lines = {} end
       lines[#lines + 1] = axis
@@ -42,23 +48,46 @@ local function lines_of(formula, value, other)
   return lines
 end
 
+---A grouped convolution's data sees only the group of a channel. That is then an axis of the batch,
+---and the channel within it one of the columns.
+---@return tvm.Axis[] axes
+---@return tvm.Expr source In terms of those.
+---@return table<tvm.Axis, tvm.Expr>? meanings Of the new axes, in terms of the stage's own.
+local function split_groups(formula)
+  local source = formula.reduce.source
+  for _, division in ipairs(ir.collect(source, "FloorDiv")) do
+    local channel, size = division.a, te.constant_value(division.b) or 0
+    local others = Formula.without(formula.axes, { channel })
+    local extent = #others < #formula.axes and Formula.constant_extent(channel)
+    if extent and size >= LEAST_EXTENT and extent % size == 0 and ir.mentions(source.a, channel)
+      and ir.mentions(source.b, channel) then
+      local group, member = new_axis("group", extent // size), new_axis("member", size)
+      return lists.join(others, { group, member }),
+        arith.simplify(ir.substitute(source, { [channel] = group * size + member })),
+        { [group] = channel // size, [member] = channel % size }
+    end
+  end
+  return formula.axes, source
+end
+
 ---@param formula tvm.Formula
 ---@return tvm.GpuProduct?
 function Product.find(formula)
-  local source = formula.reduce.source
-  if ir.kind(source) ~= "Mul" or #formula.stage:state().outputs > 1 then return nil end
-  local plain_sum = te.sum(source, { axis = formula.reduce.axis })
-  if not ir.structural_equal(formula.reduce.reducer, plain_sum.reducer) then return nil end
-  local left = { value = source.a, lines = lines_of(formula, source.a, source.b) }
-  local right = { value = source.b, lines = lines_of(formula, source.b, source.a) }
-  for _, axes in ipairs({ left.lines, right.lines, formula.reduce_axes }) do
-    if Formula.count(axes) < LEAST_EXTENT then return nil end
+  local reduce = formula.reduce
+  if ir.kind(reduce.source) ~= "Mul" or #formula.stage:state().outputs > 1 then return nil end
+  local plain_sum = te.sum(reduce.source, { axis = reduce.axis })
+  if not ir.structural_equal(reduce.reducer, plain_sum.reducer) then return nil end
+  local axes, source, meanings = split_groups(formula)
+  if ir.kind(source) ~= "Mul" then return nil end
+  local left = { value = source.a, lines = lines_of(axes, source.a, source.b) }
+  local right = { value = source.b, lines = lines_of(axes, source.b, source.a) }
+  for _, side in ipairs({ left.lines, right.lines, formula.reduce_axes }) do
+    if Formula.count(side) < LEAST_EXTENT then return nil end
   end
-  if rawequal(left.lines[#left.lines], formula.axes[#formula.axes]) then
-    left, right = right, left
-  end
-  local batch = Formula.without(formula.axes, lists.join(left.lines, right.lines))
-  return setmetatable({ formula = formula, batch = batch, left = left, right = right }, Product)
+  if rawequal(left.lines[#left.lines], axes[#axes]) then left, right = right, left end
+  local batch = Formula.without(axes, lists.join(left.lines, right.lines))
+  return setmetatable(
+    { formula = formula, batch = batch, left = left, right = right, meanings = meanings }, Product)
 end
 
 local function extent_of(axes)
@@ -69,11 +98,6 @@ end
 
 local function rounded_up(extent, unit)
   return arith.simplify((extent + unit - 1) // unit * unit)
-end
-
-local function new_axis(name, extent)
-  return ir.make("Var",
-    { name = name, role = "spatial", dtype = "int64", min = 0, extent = extent })
 end
 
 local function copies(axes)
@@ -157,7 +181,7 @@ end
 ---@field left tvm.GpuMatrix
 ---@field right tvm.GpuMatrix
 ---@field product tvm.Stage Its last two axes are the row and the column.
----@field host tvm.Stage It reads the product: the result, or with several parts their sums.
+---@field host tvm.Stage It reads the product: the result, or sums that the result then reads.
 ---@field batch tvm.Axis[] The host's axes, and likewise the next two.
 ---@field rows tvm.Axis[]
 ---@field columns tvm.Axis[]
@@ -186,7 +210,7 @@ function Product:restate(tiling)
   local place =
     lists.join(self.batch, { flat_index(self.left.lines), flat_index(self.right.lines) })
   local total = read(product.tensor, { 0 }, place)
-  if tiling.parts > 1 then
+  if tiling.parts > 1 or self.meanings then
     matrices.batch = copies(lists.join({ part }, batch))
     matrices.rows, matrices.columns = { new_axis("row", height) }, { new_axis("column", width) }
     local axes = lists.join(matrices.batch, matrices.rows, matrices.columns)
@@ -194,7 +218,7 @@ function Product:restate(tiling)
     local each = te.reduce_axis({ 0, tiling.parts }, { name = "part" })
     total = te.sum(read(matrices.host.tensor, { each }, place), { axis = each })
   end
-  plugin["te.restate"](stage.schedule, stage.tensor, total)
+  plugin["te.restate"](stage.schedule, stage.tensor, ir.substitute(total, self.meanings or {}))
   return matrices
 end
 
