@@ -100,8 +100,30 @@ local function pytorch_rows()
     end, "")
 end
 
+---@param is_wanted fun(name: string, translation: table): any
+local function names_in(module, is_wanted)
+  local all, names = require("tvm.frontend." .. module .. ".translations"), {}
+  for _, name in ipairs(lists.sorted_keys(all)) do
+    names[#names + 1] = is_wanted(name, all[name]) and name:match("[^:]*$") or nil
+  end
+  return table.concat(names, ", ")
+end
+
+local function keras_rows()
+  local function names(are_operations)
+    return names_in("keras", function(name, translation)
+      return not translation.operator.is_internal and (name:find("::") ~= nil) == are_operations
+    end)
+  end
+  return ("| Kind | Names |\n|---|---|\n| Layers | InputLayer, RNN, %s |\n| Operations | %s |\n")
+    :format(names(false), names(true))
+end
+
+local function tensorflow_rows() return names_in("tensorflow", tostring) .. "\n" end
+
 local TABLES = { operators = operator_rows, onnx = onnx_rows, tflite = tflite_rows }
 TABLES.pytorch = pytorch_rows
+TABLES.keras, TABLES.tensorflow = keras_rows, tensorflow_rows
 
 io.write((files.read(arg[1]):gsub("(<!%-%- make docs: (%a+) %-%->\n).-(<!%-%- end %-%->)",
   function(opening, name, closing)

@@ -5,6 +5,7 @@
 --                         Add here the checksum or the container that would hide the parser.
 --   seeds(add, scratch)   calls `add` with small sound inputs; `scratch` is a folder.
 --   mutate(input)         optional: one of mutations.lua, used beside libFuzzer's own.
+--   longest               optional: the most bytes of an input, if 8,192 are too few.
 --
 -- `make fuzz TARGETS=name SECONDS=60` tries it; `run` says where the findings go.
 
@@ -47,16 +48,20 @@ targets.tflite = {
 }
 
 targets.keras = { read = frameworks.read_description, seeds = frameworks.descriptions,
-  mutate = frameworks.mutate_description }
+  mutate = frameworks.mutate_description, longest = 1 << 16 }
 
-targets.hdf5 = { read = importer("h5", "from_keras"), seeds = frameworks.hdf5_files }
+targets.hdf5 = {
+  read = importer("h5", "from_keras"), seeds = frameworks.hdf5_files, longest = 1 << 15,
+}
 
 targets.tensorflow = {
   read = importer("pb", "from_tensorflow"), seeds = frameworks.graphs, mutate = mutations.protobuf,
+  longest = 1 << 15,
 }
 
 targets.saved_model = {
   read = frameworks.read_saved_model, seeds = frameworks.saved_models, mutate = mutations.protobuf,
+  longest = 1 << 16,
 }
 
 targets.module = { read = modules.read, seeds = seeds.module }

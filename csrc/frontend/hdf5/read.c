@@ -17,6 +17,7 @@
 #include <unistd.h>
 
 enum { LEAST_SECONDS = 2, BYTES_A_SECOND = 4 << 20, LEAST_MEMORY = 512 << 20, MEMORY_A_BYTE = 32 };
+enum { PATIENCE = 60 }; /* seconds of waiting for each of processor time */
 
 typedef struct Child {
     pid_t id;
@@ -40,6 +41,11 @@ static void limit_growth(size_t bytes) {
 static void confine(size_t size, int output) {
     for (int number = 1; number < NSIG; number++)
         (void)signal(number, SIG_DFL);
+    sigset_t none;
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+    /* Another thread of the host may have held the library's lock at the fork. */
+    alarm(PATIENCE * (LEAST_SECONDS + size / BYTES_A_SECOND));
     if (output != STDERR_FILENO) close(STDERR_FILENO);
     limit(RLIMIT_CORE, 0);
     limit(RLIMIT_CPU, LEAST_SECONDS + size / BYTES_A_SECOND);

@@ -91,6 +91,13 @@ save(ROOT, "quantized", quantized, [[X]], ["keras"], refusal="not supported")
 save(ROOT, "double", functional(keras, L.Dense(2, dtype="float64"), [X.astype("float64")]),
      [[X.astype("float64")]])
 
+pair = functional(keras, lambda x: [L.Dense(2)(x), L.Dense(2)(x)], [X])
+save(ROOT, "sequential_lists", keras.Sequential([keras.Input((4,)), pair, L.Subtract()]), [[X]])
+steps = floats(5, 2, 3)
+both_ways = tf_keras.layers.Bidirectional(
+    tf_keras.layers.GRU(2, return_sequences=True, time_major=True))
+save(ROOT, "time_major", functional(tf_keras, both_ways, [steps]), [[steps]])
+
 trained = dense()
 trained.compile("adam", "mse")
 trained.fit(X, floats(2, 3), verbose=0)

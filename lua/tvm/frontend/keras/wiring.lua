@@ -77,7 +77,7 @@ end
 local function listed(names, owner)
   return function(index)
     return names[index + 1] or errors.raise("'%s' has no output %d", owner, index)
-  end
+  end, #names
 end
 
 local function single(name) return { args = { nodes.tensor(name) }, kwargs = {} } end
@@ -112,7 +112,7 @@ function Wiring:add_recurrent(layer, call, name)
   for position, state in ipairs(keeps_state and states or {}) do
     self.graph.state[state] = results(position)
   end
-  return results
+  return results, layer.config.return_state and 1 + state_count(layer) or 1
 end
 
 function Wiring:add_bidirectional(layer, call, name)
@@ -129,7 +129,8 @@ function Wiring:add_bidirectional(layer, call, name)
     end
   end
   if layer.children[1].config.return_sequences then
-    sequences[2] = self:add_own("ReverseTime", {}, { sequences[2] }, name .. "/reversed")
+    local config = { time_major = layer.children[1].config.time_major }
+    sequences[2] = self:add_own("ReverseTime", config, { sequences[2] }, name .. "/reversed")
   end
   if layer.config.merge_mode then
     sequences = { self:add_own(layer.op, layer.config, sequences, name) }
@@ -144,21 +145,22 @@ function Wiring:add_time_distributed(layer, call, name)
   return listed({ self:add_own(layer.op, layer.config, { results(0), data }, name) }, name)
 end
 
-function Wiring:add_sequential(model, data, prefix)
+---A layer with several outputs gives the next one a list.
+function Wiring:add_sequential(model, tensors, prefix)
   for _, child in ipairs(model.children) do
     if child.op ~= "InputLayer" then
-      data = self:apply(child, single(data), prefix .. child.name)(0)
+      local data = #tensors == 1 and nodes.tensor(tensors[1]) or lists.map(tensors, nodes.tensor)
+      local results, count =
+        self:apply(child, { args = { data }, kwargs = {} }, prefix .. child.name)
+      tensors = lists.map(shapes.axes_from(0, count or 1), results)
     end
   end
-  return { data }
+  return tensors
 end
 
 ---@return string[] outputs
 function Wiring:add_model(model, inputs, prefix)
-  if model.op == "Sequential" then
-    return self:add_sequential(model, inputs[1] or errors.raise("'%s' has no input", model.name),
-      prefix)
-  end
+  if model.op == "Sequential" then return self:add_sequential(model, inputs, prefix) end
   return Calls.new(model):run(inputs, function(layer, call)
     return self:apply(layer, call, prefix .. layer.name)
   end)
@@ -170,6 +172,7 @@ local IS_RECURRENT = { LSTM = true, GRU = true, SimpleRNN = true }
 ---@param call tvm.KerasArguments
 ---@param name string
 ---@return tvm.KerasResults
+---@return integer? count Of its outputs, where that may be more than one and is known.
 function Wiring:apply(layer, call, name)
   self.count = self.count + 1
   if self.count > MOST_NODES then errors.raise("it has more than %d layers", MOST_NODES) end

@@ -124,7 +124,10 @@ end
 
 layers.ReverseTime = {
   is_internal = true,
-  translate = function(node, x) return node:call("flip", { x }, { axis = 1 }) end,
+  attributes = { time_major = false },
+  translate = function(node, x)
+    return node:call("flip", { x }, { axis = node.attributes.time_major and 0 or 1 })
+  end,
 }
 
 layers.Bidirectional = {
