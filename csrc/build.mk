@@ -76,7 +76,7 @@ $(PROCESSES): $(call objects,$(PROCESS_SOURCES)) $(RUNTIME)
 	$(call step,link $@) $(LINK) $(RESOLVED) $^ -lm -o $@
 
 # -rdynamic: the libraries that it loads register their functions with its runtime.
-$(SERVER): $(call objects,$(SERVER_SOURCES) $(filter csrc/runtime/%,$(SOURCES)))
+$(SERVER): $(call objects,$(SERVER_SOURCES) $(filter csrc/runtime/% csrc/device/%,$(SOURCES)))
 	$(call step,link $@) $(CC) -rdynamic -pthread $(SANITIZER_FLAGS) $(CFLAGS) $(LDFLAGS) $^ -ldl -lm -o $@
 
 # The compiler holds this object, and links it into exports for tvm-ffi. Its source has the object's

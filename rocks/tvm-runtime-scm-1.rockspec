@@ -8,8 +8,9 @@ source = { url = "git+file://." }
 description = {
   summary = "Loads and runs the models and kernels that tvm exports, with no compiler",
   detailed = [[
-The module tvm.runtime as one small library, for Lua 5.4 or LuaJIT. Building it needs only a C
-compiler and the DLPack header.]],
+The module tvm.runtime as one small library, for Lua 5.4 or LuaJIT. The module tvm.gpu_runtime
+is the same with CUDA, Vulkan and OpenCL. Building them needs only a C compiler and the DLPack
+header.]],
   license = "Apache-2.0",
 }
 

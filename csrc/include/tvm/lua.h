@@ -13,6 +13,8 @@ struct lua_State;
 /* Opens the module tvm.runtime, and returns it. It reads no file. Of Lua's libraries it needs base,
  * string, table and math; nd.load and nd.save need io and os too. */
 TVM_API int luaopen_tvm_runtime(struct lua_State *L);
+/* The same with GPUs, from libtvm_device: tvm.gpu_runtime. A Lua state opens only one of them. */
+TVM_API int luaopen_tvm_gpu_runtime(struct lua_State *L);
 
 /* Pushes a tensor that shares the host's memory, with any strides. The deleter is called once, on
  * any thread, when Lua and every job have let go of it, or before this raises for a tensor that is

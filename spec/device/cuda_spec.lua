@@ -1,0 +1,120 @@
+-- The CUDA driver's logic, against a mock of NVIDIA's library. No GPU runs any of this.
+
+local Sandbox = require("spec.support.sandbox")
+local shell = require("spec.support.shell")
+local tvm = require("tvm")
+
+local te = tvm.te
+
+-- What the mock computes, whatever the code says.
+local function affine(target, threads)
+  local scale = te.var("scale", { dtype = "float32" })
+  local X = te.placeholder({ te.var("n") }, { name = "X" })
+  local Y = te.compute(X.shape, function(i) return X(i) * scale + 1 end, { name = "Y" })
+  local s = te.create_schedule(Y)
+  local block, thread = s[Y]:split(s[Y]:axes(), threads)
+  s[Y]:bind(block, te.thread_axis("blockIdx.x")):bind(thread, te.thread_axis("threadIdx.x"))
+  return tvm.build(s, { X, Y, scale }, { target = target })
+end
+
+local PRELUDE = [[
+  local runtime = require("tvm.gpu_runtime")
+  local nd, affine = runtime.nd, runtime.load("affine.so")
+  local function check(x, y, scale)
+    x, y = x:totable(), y:totable()
+    for i = 1, #x do assert(y[i] == x[i] * scale + 1, i) end
+  end
+  local function numbers(count, device)
+    return nd.random({ count }, { dtype = "int32", seed = count }):astype("float32"):to(device)
+  end
+]]
+
+describe("CUDA, on a mock,", function()
+  local sandbox
+
+  lazy_setup(function()
+    sandbox = Sandbox.new()
+    shell.run("cc -O1 -shared -fPIC -Icsrc spec/device/mock_cuda.c -o %s",
+      sandbox:path("libcuda.so.1"))
+    affine("cuda", 8):export(sandbox:path("affine.so"))
+  end)
+
+  lazy_teardown(function() sandbox:remove() end)
+
+  -- Gives the mock's counts, and all that was printed.
+  local function run(script)
+    sandbox:write("script.lua", PRELUDE .. script)
+    local output = shell.run("cd %s && LD_LIBRARY_PATH=. lua5.4 script.lua", sandbox.folder)
+    local counts = {}
+    for name, count in output:gmatch("([%l_]+)=(%d+)") do counts[name] = tonumber(count) end
+    assert.are.equal(0, counts.depth)
+    return counts, output
+  end
+
+  it("describes its devices", function()
+    local _, output = run([[
+      local device = runtime.devices("cuda")[2]
+      print(device, device.name, device.version, device.warp_size, device.max_grid[1])]])
+    assert.matches("cuda:1\tMock 1\t86\t32\t4\n", output, 1, true)
+  end)
+
+  it("makes one graph of calls that repeat, though the host's tensors move", function()
+    local counts = run([[
+      for _ = 1, 10 do
+        local x, y = numbers(20, "cpu"), nd.zeros({ 20 })
+        affine(x, y, 3)
+        check(x, y, 3)
+      end]])
+    assert.are.same({ 1, 1, 9, 1 },
+      { counts.launches, counts.graphs, counts.graph_launches, counts.modules })
+  end)
+
+  it("launches a grid in pieces, and follows sizes and scalars", function()
+    local counts = run([[
+      for scale, count in ipairs({ 100, 32, 100 }) do
+        local x, y = numbers(count, "cuda"), nd.empty({ count }, { device = "cuda" })
+        affine(x, y, scale)
+        check(x, y, scale)
+      end]])
+    assert.are.same({ 4 + 1 + 4, 0 }, { counts.launches, counts.graphs })
+  end)
+
+  it("copies a view that is not aligned, and uses streams and a second device", function()
+    local counts, output = run([[
+      local x, y = numbers(21, "cuda:1"):slice(0, 1), nd.zeros({ 23 }, { device = "cuda:1" })
+      local stream = runtime.device("cuda:1"):new_stream()
+      stream:run(affine, x, y:slice(0, 3), 2)
+      stream:sync()
+      check(x, y:slice(0, 3), 2)
+      assert(y:get(2) == 0)
+      print(select(2, pcall(affine, x, numbers(20, "cuda"), 2)))
+      affine(x:to("cuda"), numbers(20, "cuda"), 2)]])
+    assert.matches("'Y' is on cuda:0, but another tensor is on cuda:1", output, 1, true)
+    assert.are.equal(2, counts.modules)
+  end)
+
+  it("frees all that a kernel made", function()
+    local script = [[
+      for _ = 1, %d do
+        local kernel, x, y = runtime.load("affine.so"), numbers(20, "cpu"), nd.zeros({ 20 })
+        for scale = 1, 12 do
+          kernel(x, y, scale)
+          kernel(x, y, scale)
+        end
+      end]]
+    assert.are.equal(0, run(script:format(3)).objects)
+  end)
+
+  it("names what the device lacks", function()
+    affine("cuda -arch=sm_90", 8):export(sandbox:path("newer.so"))
+    affine("cuda", 256):export(sandbox:path("wider.so"))
+    local _, output = run([[
+      print(select(2, pcall(nd.empty, { 10 << 20 }, { device = "cuda" })))
+      for _, name in ipairs({ "newer.so", "wider.so" }) do
+        print(select(2, pcall(runtime.load(name), nd.zeros({ 1 }), nd.zeros({ 1 }), 1)))
+      end]])
+    assert.matches("out of memory on cuda:0: cannot allocate 41943040 bytes", output, 1, true)
+    assert.matches("CUDA cannot build its code: [^\n]*the device is too old", output)
+    assert.matches("needs 256 threads along one axis, and 'Mock 0' allows 128", output, 1, true)
+  end)
+end)
