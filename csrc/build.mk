@@ -24,8 +24,8 @@ SERVER_SOURCES := $(filter csrc/server/%,$(SOURCES))
 COMPILER_SOURCES := $(filter-out $(RUNTIME_SOURCES) $(CACHE_SOURCES) $(PROCESS_SOURCES) \
 	$(SERVER_SOURCES) csrc/ffi/%,$(SOURCES))
 # What specs and benchmarks compile for themselves. bench/peers needs the peers' own headers.
-# These examples need the header of an export.
-FOR_EXPORTS := plain-c microcontroller
+# These examples need the header of an export, or Vulkan's.
+FOR_EXPORTS := plain-c microcontroller vulkan-engine
 OTHER_SOURCES := $(sort $(shell find $(wildcard spec bench examples) -name '*.c' \
 	-not -path 'bench/peers/*' $(FOR_EXPORTS:%=-not -path 'examples/%/*')))
 SCHEMAS := $(patsubst csrc/%.proto,$(BUILD)/generated/%.pb-c,$(shell find csrc -name '*.proto'))

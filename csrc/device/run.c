@@ -94,7 +94,8 @@ static TvmStatus run_on_host(const Run *run, const TvmStep *step) {
 /* A job may go on under another stream than the one that it began under. */
 static TvmStatus call_in_order(const Run *run, const TvmStep *step) {
     const TvmDevice *device = run->runner->space.device;
-    if (tvm_device_queue(device) == run->runner->queue) return tvm_steps_run_one(run->instance, step);
+    if (tvm_device_queue(device) == run->runner->queue)
+        return tvm_steps_run_one(run->instance, step);
     TvmStream *own = tvm_stream_wrap(device->info.device, run->runner->queue);
     if (!own) return TVM_FAILED;
     TvmStream *before = tvm_object_retain(tvm_get_stream());
@@ -114,7 +115,8 @@ static TvmStatus call_with_device_tensors(const Run *run, const TvmStep *step) {
     if (!placed) return TVM_FAILED;
     for (int32_t i = 0; i < step->operand_count; i++) {
         int32_t buffer = step->operands[i].buffer;
-        if (buffer >= 0) placed[buffer] = tvm_placed_address(&runner->space, &run->course->placements[buffer]);
+        if (buffer >= 0)
+            placed[buffer] = tvm_placed_address(&runner->space, &run->course->placements[buffer]);
     }
     instance->addresses = placed;
     instance->operand_home = runner->space.device->info.device;

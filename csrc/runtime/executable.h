@@ -103,7 +103,8 @@ typedef struct TvmStep {
 
 static inline bool tvm_step_is_on_device(const TvmStep *step) {
     enum { LENGTH = sizeof TVM_DEVICE_CALLEE_PREFIX - 1 };
-    return step->callee ? strncmp(step->callee, TVM_DEVICE_CALLEE_PREFIX, LENGTH) == 0 : step->launch;
+    return step->callee ? strncmp(step->callee, TVM_DEVICE_CALLEE_PREFIX, LENGTH) == 0
+                        : step->launch;
 }
 
 /* An output that becomes an input of the next run. Both are places among a table's params, or

@@ -174,7 +174,8 @@ static TvmValue operand_value(const TvmInstance *instance, const TvmPackedOperan
         return value;
     }
     tensor->dl = (DLTensor){.data = instance->addresses[operand->buffer],
-                            .device = instance->operand_home.device_type ? instance->operand_home : (DLDevice){kDLCPU, 0},
+                            .device = instance->operand_home.device_type ? instance->operand_home
+                                                                         : (DLDevice){kDLCPU, 0},
                             .ndim = layout->rank,
                             .dtype = layout->dtype,
                             .shape = tensor->shape};
@@ -255,6 +256,18 @@ bool tvm_steps_is_skipped(const TvmInstance *instance, const TvmStep *step) {
     return is_skipped(instance, step);
 }
 
+/* A GPU target may have left all of a table to the CPU. */
+static bool needs_device(const TvmInstance *instance) {
+    const TvmProgram *program = instance->program;
+    for (int32_t i = 0; i < program->step_count; i++) {
+        if (tvm_step_is_on_device(&program->steps[i])) return true;
+    }
+    for (int32_t i = 0; i < program->param_count; i++) {
+        if (instance->homes[i].device_type > kDLCPU) return true;
+    }
+    return false;
+}
+
 static TvmStatus run_on_device(TvmInstance *instance, TvmPace *pace, double *seconds) {
     const TvmDeviceHooks *devices = tvm_devices();
     if (devices) return devices->run(instance, pace, seconds);
@@ -263,7 +276,8 @@ static TvmStatus run_on_device(TvmInstance *instance, TvmPace *pace, double *sec
 }
 
 __attribute__((noinline)) static TvmStatus run_all(TvmInstance *instance, double *seconds) {
-    if (instance->program->device.api) return run_on_device(instance, NULL, seconds);
+    if (instance->program->device.api && needs_device(instance))
+        return run_on_device(instance, NULL, seconds);
     int threads = prepare_threads(instance, false);
     if (!threads) return TVM_FAILED;
     if (threads == 1) return run_each(instance, threads, seconds);
@@ -314,7 +328,8 @@ static TvmStatus run_next(TvmInstance *instance, const TvmPace *pace, int thread
 }
 
 TvmStatus tvm_steps_resume(TvmInstance *instance, TvmPace *pace) {
-    if (instance->program->device.api) return run_on_device(instance, pace, NULL);
+    if (instance->program->device.api && needs_device(instance))
+        return run_on_device(instance, pace, NULL);
     int threads = prepare_threads(instance, pace->is_sliced);
     if (!threads) return TVM_FAILED;
     int32_t count = instance->program->step_count;

@@ -2,7 +2,8 @@
  *
  * Work is done only when it is waited for, device pointers cannot be followed, a grid has at most
  * 4 blocks, and every kernel computes y[i] = x[i] * scale + 1 from the parameters that its PTX
- * declares. A breach of CUDA's rules ends the process. At exit it prints what it was asked. */
+ * declares, y first. A breach of CUDA's rules ends the process. At exit it prints what it was
+ * asked. */
 #include "device/cuda/api.h"
 
 #include <stdbool.h>
@@ -229,7 +230,7 @@ CUresult cuLaunchKernel(CUfunction function, unsigned blocks, unsigned blocks_y,
         if (i > 4 && is_wide) count = *(int64_t *)arguments[i];
         if (i > 4 && !is_wide) work.scale = *(float *)arguments[i];
     }
-    CUdeviceptr from = *(CUdeviceptr *)arguments[0], to = *(CUdeviceptr *)arguments[1];
+    CUdeviceptr to = *(CUdeviceptr *)arguments[0], from = *(CUdeviceptr *)arguments[1];
     REQUIRE((from & to & DEVICE_MARK) && (from | to) % 16 == 0);
     work.from = follow(from);
     work.to = follow(to);

@@ -55,15 +55,9 @@ static const TvmDeviceImage *kept_images(TvmBuilder *builder, const TvmVector *i
     return kept;
 }
 
-static bool uses_device(const TvmVector *steps) {
-    for (int64_t i = 0; i < steps->count; i++) {
-        if (tvm_step_is_on_device(steps->items[i])) return true;
-    }
-    return false;
-}
-
+/* A program with no work for the device still takes its tensors. */
 void tvm_builder_finish_device(TvmBuilder *builder) {
-    if (!builder->target->gpu || !uses_device(builder->steps)) return;
+    if (!builder->target->gpu) return;
     const TvmGpuApi *api = tvm_gpu_api(builder->target);
     TvmVector *kernels = tvm_gpu_kernels(tvm_vector_to_list(builder->launches), builder->target);
     TvmVector *images = kernels->count > 0 ? api->images(kernels, builder->target) : tvm_vector();

@@ -190,7 +190,7 @@ static TvmStatus set_up_ports(TvmModel *model) {
     TvmItem **items = model->stand_ins.items + model->port_count;
     for (int32_t i = 0; i < feedbacks; i++, items += 2) {
         model->kept[i] = (TvmKept){items[0], items[1], false, 0, 0};
-        if (model->vm || !face->program->device.api) continue;
+        if (model->vm || face->program->device.kernel_count == 0) continue;
         DLDevice device = {(DLDeviceType)face->program->device.api, -1};
         items[0]->tensor.header.dl.device = items[1]->tensor.header.dl.device = device;
     }
