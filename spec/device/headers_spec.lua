@@ -1,4 +1,4 @@
--- Our declarations of each API are right if the driver's machine code is the same with the real one.
+-- Our declarations of an API are right if its driver's machine code is the same with the real ones.
 
 local files = require("tvm.runtime.files")
 local lfs = require("lfs")

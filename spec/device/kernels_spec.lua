@@ -1,7 +1,7 @@
 -- Device tensors, and kernels that take them, on each driver that this machine has.
 
+local drivers = require("spec.support.drivers")
 local fails = require("spec.support.fails")
-local gpus = require("spec.support.drivers")
 local shell = require("spec.support.shell")
 local tvm = require("tvm")
 
@@ -11,7 +11,7 @@ local function numbers(shape, dtype)
   return nd.random(shape, { dtype = "int32", seed = #shape }):astype(dtype or "float32")
 end
 
-gpus.each("a tensor", function(kind)
+drivers.each("a tensor", function(kind)
   it("holds what it is given, in every dtype", function()
     for _, dtype in ipairs({ "bool", "int8", "float16", "int32", "float64" }) do
       local x = numbers({ 3, 5 }, dtype)
@@ -71,7 +71,7 @@ gpus.each("a tensor", function(kind)
   end)
 end)
 
-gpus.each("a kernel", function(kind)
+drivers.each("a kernel", function(kind)
   local scale = te.var("scale", { dtype = "float32" })
   local X = te.placeholder({ te.var("rows"), te.var("columns") }, { name = "X" })
   local Y = te.compute(X.shape, function(i, j) return X(i, j) * scale + i end, { name = "Y" })

@@ -1,7 +1,7 @@
 -- Models on each driver: copies, state, jobs, clones and the VM. The oracle is the CPU's target.
 
-local fails = require("spec.support.fails")
 local drivers = require("spec.support.drivers")
+local fails = require("spec.support.fails")
 local shipping = require("spec.support.shipping")
 local tvm = require("tvm")
 
@@ -28,11 +28,7 @@ tvm.register_func("spec.reversed", function(from, to)
 end, { override = true })
 
 local reversed = tvm.operator("spec_reversed", {
-  compute = function(x)
-    return tvm.te.extern(x.shape, { x }, function(inputs, outputs)
-      return tvm.tir.call_packed("spec.reversed", inputs[1], outputs[1])
-    end)
-  end,
+  compute = function(x) return tvm.te.extern(x.shape, { x }, "spec.reversed") end,
 })
 
 drivers.each("a model", function(kind)

@@ -127,7 +127,7 @@ local Stream = native.class("Stream")
 function Stream:sync() call("sync", self) end
 
 function Stream:run(action, ...)
-  if native.type_of(self) ~= "Stream" then errors.raise("run is a method; write stream:run(...)") end
+  if native.type_of(self) ~= "Stream" then errors.raise("run: write stream:run(...)") end
   return leave(call("swap_stream", self), pcall(action, ...))
 end
 
