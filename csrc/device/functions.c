@@ -1,7 +1,7 @@
 /* csrc/device/functions.c: offer devices to the runtime, and as packed functions to Lua.
  *
  * Each function takes a device as its type and then its number, or else a stream. */
-#include "device/device.h"
+#include "device/contrib/externs.h"
 
 #include <string.h>
 
@@ -138,15 +138,25 @@ static TvmStatus dispatch(void *function, const TvmValue *args, int32_t given, T
     return ((const Function *)function)->body(&call);
 }
 
+static const TvmCudaExtern *const EXTERNS[] = {&tvm_cublas_matmul, &tvm_cublas_batch_matmul,
+                                               &tvm_cudnn_conv2d};
+
+static void offer(const char *name, __typeof__(dispatch) *body, const void *data) {
+    if (tvm_function_find(name)) return;
+    TvmFunction *function = tvm_function_new(body, (void *)data, NULL);
+    if (function) (void)tvm_function_register(name, function);
+    tvm_object_release(function);
+}
+
 /* A constructor too, since a Lua module has no host to call it. */
 __attribute__((constructor)) void tvm_use_devices(void) {
     static const TvmDeviceHooks hooks = {tvm_device_allocate, tvm_device_adopt,   tvm_device_expose,
                                          tvm_device_check,    tvm_device_convert, tvm_device_run};
     tvm_devices_install(&hooks);
     for (size_t i = 0; i < sizeof FUNCTIONS / sizeof *FUNCTIONS; i++) {
-        if (tvm_function_find(FUNCTIONS[i].name)) continue;
-        TvmFunction *function = tvm_function_new(dispatch, (void *)&FUNCTIONS[i], NULL);
-        if (function) (void)tvm_function_register(FUNCTIONS[i].name, function);
-        tvm_object_release(function);
+        offer(FUNCTIONS[i].name, dispatch, &FUNCTIONS[i]);
+    }
+    for (size_t i = 0; i < sizeof EXTERNS / sizeof(const TvmCudaExtern *); i++) {
+        offer(EXTERNS[i]->name, tvm_cuda_extern_call, EXTERNS[i]);
     }
 }

@@ -20,6 +20,7 @@ local gpu_target = {}
 ---@field has_shuffles boolean
 ---@field has_tensor_cores boolean mma of 16 x 8 x 16, in float16 and bfloat16.
 ---@field libs string Like "cublas,cudnn".
+---@field max_trips integer Unless it is 0, the driver ends a thread's loops after so many in all.
 
 ---@class tvm.GpuOptions
 ---@field arch? string
@@ -111,6 +112,7 @@ local function take_from_device(fields, device)
   fields.shared_bytes, fields.max_buffers = device.max_shared_bytes, device.max_buffers
   fields.has_float64, fields.has_int64 = device.float64, device.int64
   fields.has_small_types = device.int8 and device.int16
+  if device.kind == "vulkan" and device.name:find("^llvmpipe") then fields.max_trips = 65535 end
   if device.kind == "cuda" then fields.arch = "sm_" .. device.version end
 end
 

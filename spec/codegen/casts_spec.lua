@@ -87,51 +87,49 @@ local function every_value(dtype)
   return nd.frombytes(table.concat(bytes), { 0x10000 }, { dtype = dtype })
 end
 
-for _, target in ipairs(codegen.targets) do
-  describe("casts on " .. target, function()
-    for _, from in ipairs(DTYPES) do
-      it("take " .. from .. " to every dtype", function()
-        for _, lanes in ipairs({ 1, 5 }) do
-          check_casts(codegen.column(samples(from), from, lanes), DTYPES, lanes, target)
-        end
-      end)
-    end
-
-    for _, half in ipairs({ "float16", "bfloat16" }) do
-      it("widen every " .. half .. " exactly", function()
-        check_casts(every_value(half), { "float32" }, 16, target)
-      end)
-
-      it("round to the nearest " .. half .. ", and from halfway to the even one", function()
-        local exact, values = every_value(half):totable(), {}
-        for position = 1, 0x7fff, 7 do
-          local middle = (exact[position] + exact[position + 1]) / 2
-          for _, factor in ipairs({ 1, -1 - 2.0 ^ -22, 1 - 2.0 ^ -22, 1 + 2.0 ^ -50 }) do
-            values[#values + 1] = middle * factor
-          end
-        end
-        check_casts(codegen.column(values, "float32", 16), { half }, 16, target)
-        check_casts(codegen.column(values, "float64", 16), { half }, 16, target)
-      end)
-    end
-
-    it("round neighbouring scalars that are widened again", function()
-      local A, B = codegen.buffer("A", "float64", 2), codegen.buffer("B", "float64", 2)
-      local function through_float32(i)
-        return codegen.store(B, i, codegen.load(A, i):astype("float32"):astype("float64"))
+codegen.on_every_target("casts", function(target)
+  for _, from in ipairs(DTYPES) do
+    it("take " .. from .. " to every dtype", function()
+      for _, lanes in ipairs({ 1, 5 }) do
+        check_casts(codegen.column(samples(from), from, lanes), DTYPES, lanes, target)
       end
-      local body = codegen.seq({ through_float32(0), through_float32(1) })
-      local run = codegen.compile({ A }, { B }, body, { target = target })
-      assert.are.same({ numbers.round("float32", 0.1), numbers.round("float32", 0.7) },
-        run(nd.array({ 0.1, 0.7 }, { dtype = "float64" })):totable())
+    end)
+  end
+
+  for _, half in ipairs({ "float16", "bfloat16" }) do
+    it("widen every " .. half .. " exactly", function()
+      check_casts(every_value(half), { "float32" }, 16, target)
     end)
 
-    it("reinterprets bits", function()
-      local function as_bits(value)
-        return ir.make("Call", { intrinsic = "reinterpret", args = { value }, dtype = "uint16x2" })
+    it("round to the nearest " .. half .. ", and from halfway to the even one", function()
+      local exact, values = every_value(half):totable(), {}
+      for position = 1, 0x7fff, 7 do
+        local middle = (exact[position] + exact[position + 1]) / 2
+        for _, factor in ipairs({ 1, -1 - 2.0 ^ -22, 1 - 2.0 ^ -22, 1 + 2.0 ^ -50 }) do
+          values[#values + 1] = middle * factor
+        end
       end
-      local column = nd.array({ 1, 2 }, { dtype = "float16" })
-      assert.are.same({ 0x3c00, 0x4000 }, codegen.map({ column }, { as_bits }, 2, target)[1])
+      check_casts(codegen.column(values, "float32", 16), { half }, 16, target)
+      check_casts(codegen.column(values, "float64", 16), { half }, 16, target)
     end)
+  end
+
+  it("round neighbouring scalars that are widened again", function()
+    local A, B = codegen.buffer("A", "float64", 2), codegen.buffer("B", "float64", 2)
+    local function through_float32(i)
+      return codegen.store(B, i, codegen.load(A, i):astype("float32"):astype("float64"))
+    end
+    local body = codegen.seq({ through_float32(0), through_float32(1) })
+    local run = codegen.compile({ A }, { B }, body, { target = target })
+    assert.are.same({ numbers.round("float32", 0.1), numbers.round("float32", 0.7) },
+      run(nd.array({ 0.1, 0.7 }, { dtype = "float64" })):totable())
   end)
-end
+
+  it("reinterprets bits", function()
+    local function as_bits(value)
+      return ir.make("Call", { intrinsic = "reinterpret", args = { value }, dtype = "uint16x2" })
+    end
+    local column = nd.array({ 1, 2 }, { dtype = "float16" })
+    assert.are.same({ 0x3c00, 0x4000 }, codegen.map({ column }, { as_bits }, 2, target)[1])
+  end)
+end)

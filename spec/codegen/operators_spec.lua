@@ -175,6 +175,17 @@ local function float_cases(dtype, lanes)
   }
 end
 
+local NEEDS_LIBM = { mod = true, floormod = true, sin = true, cos = true, power = true }
+
+-- Two of the GPUs' languages have no C library for float64.
+local function possible(cases, dtype, target)
+  local kept, has_libm = {}, target ~= "vulkan" and target ~= "cuda"
+  for _, case in ipairs(cases) do
+    if has_libm or dtype ~= "float64" or not NEEDS_LIBM[case[1]] then kept[#kept + 1] = case end
+  end
+  return kept
+end
+
 local BOOL_CASES = {
   { "and", binary("And"), function(a, b) return a and b end },
   { "or", binary("Or"), function(a, b) return a or b end },
@@ -189,9 +200,9 @@ local BOOL_CASES = {
 local FLOATS =
   { 0.0, -0.0, 0.5, -0.5, 1.0, 1.5, 2.5, -2.5, -7.0, 0.1, 2.0 ^ 23 + 1, math.huge, -math.huge, NAN }
 
-for _, target in ipairs(codegen.targets) do
+codegen.on_every_target("operators", function(target)
   for _, lanes in ipairs({ 1, 4 }) do
-    describe(("operators on %d lane(s) of %s"):format(lanes, target), function()
+    describe(("of %d lane(s)"):format(lanes), function()
       for _, dtype in ipairs(numbers.integer_dtypes) do
         it("agree with Lua in " .. dtype, function()
           local lowest, highest = numbers.limits(dtype)
@@ -204,7 +215,7 @@ for _, target in ipairs(codegen.targets) do
 
       for _, dtype in ipairs({ "float32", "float64" }) do
         it("agree with Lua in " .. dtype, function()
-          check(float_cases(dtype, lanes), dtype, FLOATS, lanes, target)
+          check(possible(float_cases(dtype, lanes), dtype, target), dtype, FLOATS, lanes, target)
         end)
       end
 
@@ -213,4 +224,4 @@ for _, target in ipairs(codegen.targets) do
       end)
     end)
   end
-end
+end)

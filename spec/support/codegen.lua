@@ -22,6 +22,21 @@ end
 local llvm_targets = { table.unpack(codegen.targets) }
 table.insert(codegen.targets, "c")
 
+-- Describes `body(target)` for each of those, and with `make stress` for each GPU driver there is.
+function codegen.on_every_target(subject, body)
+  local busted = require("busted")
+  for _, name in ipairs(codegen.targets) do
+    busted.describe(subject .. " on " .. name, function() body(name) end)
+  end
+  for _, kind in ipairs(require("tvm.gpu_target").KINDS) do
+    busted.describe(("%s on %s #stress"):format(subject, kind), function()
+      local devices, reason = require("tvm").devices(kind)
+      if #devices == 0 then return busted.pending(reason) end
+      body(kind)
+    end)
+  end
+end
+
 -- A fuzzer's target for one case. Few go to C, whose compiler takes far longer than LLVM.
 function codegen.sampled_target(seed)
   return seed % 17 == 0 and "c" or llvm_targets[seed % #llvm_targets + 1]

@@ -28,12 +28,12 @@ local function least_rtol(path)
 end
 
 ---A line of arguments for each process: the suite's tolerance, and cases that have it.
-local function batches(root, names)
+local function batches(root, names, target)
   local lines, open = {}, {}
   for _, name in ipairs(names) do
     local tolerance = json.decode(files.read(("%s/%s/data.json"):format(root, name)))
     local rtol = math.max(tolerance.rtol, least_rtol(("%s/%s/model.onnx"):format(root, name)))
-    local flags = ("--rtol %g --atol %g"):format(rtol, tolerance.atol)
+    local flags = ("--rtol %g --atol %g --target %s"):format(rtol, tolerance.atol, target)
     if not open[flags] or #open[flags] > CASES_PER_PROCESS then
       open[flags] = { flags }
       lines[#lines + 1] = open[flags]
@@ -45,11 +45,14 @@ local function batches(root, names)
 end
 
 ---Check the named cases, on all cores.
+---@param target? string One word.
+---@param environment? string Assignments, each followed by a space.
 ---@return table<string, true|string> verdicts True, or why not. A crash or a hang leaves some out.
-function nodes.check(root, names)
+---@return string output
+function nodes.check(root, names, target, environment)
   local list, verdicts = os.tmpname(), {}
-  shell.write(list, batches(root, names))
-  local output = shell.try('cd %s && ulimit -t %s && TVM_NUM_THREADS=1 '
+  shell.write(list, batches(root, names, target or "llvm"))
+  local output = shell.try('cd %s && ulimit -t %s && TVM_NUM_THREADS=1 ' .. (environment or "")
     .. 'xargs -r -L 1 -P "${JOBS:-$(nproc)}" sh -c \'tvm check "$@" || true\' check <%s',
     root, CPU_SECONDS_PER_PROCESS, list)
   os.remove(list)
@@ -57,7 +60,7 @@ function nodes.check(root, names)
     local verdict, name, rest = line:match("^(%u+) ([^ :]+):? (.*)")
     if name then verdicts[name] = verdict == "PASS" or rest end
   end
-  return verdicts
+  return verdicts, output
 end
 
 return nodes

@@ -40,7 +40,12 @@ static bool always(void *back_end) {
 
 /* GLSL's conversion to float16 may round in any direction. */
 static const TvmGpuApi apis[] = {
-    {"cuda", TVM_API_CUDA, "ptx", false, {.converts_float16 = always, .lacks_fmod = true}, cuda_images},
+    {"cuda",
+     TVM_API_CUDA,
+     "ptx",
+     false,
+     {.converts_float16 = always, .lacks_fmod = true},
+     cuda_images},
     {"opencl", TVM_API_OPENCL, "opencl", true, {.converts_float16 = always}, opencl_images},
     {"vulkan", TVM_API_VULKAN, "glsl", false, {.lacks_fmod = true}, vulkan_images},
 };
@@ -56,8 +61,8 @@ const TvmGpuApi *tvm_gpu_api(const TvmTargetNode *target) {
 TvmVector *tvm_gpu_kernels(const TvmArray *kernels, const TvmTargetNode *target) {
     TvmVector *prepared = tvm_vector();
     for (int64_t i = 0; i < kernels->count; i++) {
-        TvmGpuKernel *kernel = tvm_gpu_kernel(tvm_at(kernels, i), tvm_kernel_symbol(kernels, i),
-                                              tvm_gpu_api(target)->abilities);
+        TvmGpuKernel *kernel =
+            tvm_gpu_kernel(tvm_at(kernels, i), tvm_kernel_symbol(kernels, i), target);
         const char *obstacle = tvm_gpu_obstacle(kernel, target);
         if (obstacle) tvm_raise("cannot compile '%s': %s", kernel->func->name->data, obstacle);
         tvm_vector_push(prepared, kernel);

@@ -76,7 +76,7 @@ static void note_effect(TvmNode *node, void *data) {
     if (TVM_IS(Barrier, node)) kernel->fences_global |= TVM_CAST(Barrier, node)->fences_global;
 }
 
-TvmGpuKernel *tvm_gpu_kernel(const TvmNode *func, const char *symbol, TvmAbilities abilities) {
+TvmGpuKernel *tvm_gpu_kernel(const TvmNode *func, const char *symbol, const TvmTargetNode *target) {
     TvmGpuKernel *kernel = TVM_ALLOCATE(TvmGpuKernel, 1);
     *kernel = (TvmGpuKernel){.symbol = symbol,
                              .inputs = tvm_kernel_inputs(TVM_CAST(PrimFunc, func)),
@@ -92,8 +92,9 @@ TvmGpuKernel *tvm_gpu_kernel(const TvmNode *func, const char *symbol, TvmAbiliti
     }
     TvmStmt *body = tvm_gpu_scalarize(take_shared_buffers(kernel, launch.body));
     launch.body = tvm_gpu_outlive_failures(kernel, unpack_scalars(kernel->inputs.scalars, body));
+    launch.body = tvm_gpu_check_trips(&launch, TVM_CAST(Gpu, target->gpu)->max_trips);
     body = tvm_gpu_narrow(kernel, &launch);
-    kernel->func = tvm_lower_kernel(tvm_func_with_body(func, body), abilities);
+    kernel->func = tvm_lower_kernel(tvm_func_with_body(func, body), tvm_gpu_api(target)->abilities);
     tvm_walk(kernel->func->body, note_effect, kernel);
     return kernel;
 }

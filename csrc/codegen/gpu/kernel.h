@@ -3,6 +3,7 @@
  *   kernel.c      the order of these, and the kernel's arguments
  *   scalarize.c   no vectors and no predicates
  *   failures.c    a thread that has failed still reaches every barrier
+ *   trips.c       loops that a driver has cut short are an error
  *   narrow.c      indices of 32 bits, where they fit
  *   needs.c       what it asks of a device, and whether the target has that
  *   images.c      what a driver builds, by way of glslang.c for Vulkan */
@@ -35,7 +36,8 @@ typedef struct TvmGpuKernel {
 } TvmGpuKernel;
 
 /* `kernel` is a PrimFunc whose body is one launch (tir/gpu/gpu.h). The pool owns the result. */
-TvmGpuKernel *tvm_gpu_kernel(const TvmNode *kernel, const char *symbol, TvmAbilities abilities);
+TvmGpuKernel *tvm_gpu_kernel(const TvmNode *kernel, const char *symbol,
+                             const TvmTargetNode *target);
 /* The number with which the kernel reports such a failure. `label` may be NULL. */
 int32_t tvm_gpu_check_number(const TvmGpuKernel *kernel, int32_t status, const char *label);
 /* Of a shared or private buffer: at least 1. */
@@ -46,6 +48,8 @@ int64_t tvm_gpu_bytes(const TvmNode *buffer);
 TvmStmt *tvm_gpu_scalarize(TvmStmt *body);
 /* Sets the kernel's `failed`. */
 TvmStmt *tvm_gpu_outlive_failures(TvmGpuKernel *kernel, TvmStmt *body);
+/* Gives the launch's body, with a check if it may take more trips than that; 0 is no limit. */
+TvmStmt *tvm_gpu_check_trips(const TvmLaunch *launch, int64_t most_trips);
 /* Gives the launch's body, and sets the kernel's `indices` and `exact`. */
 TvmStmt *tvm_gpu_narrow(TvmGpuKernel *kernel, const TvmLaunch *launch);
 

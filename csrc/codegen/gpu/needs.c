@@ -75,7 +75,8 @@ static const char *lacking_operation(const TvmNode *node, const TvmTargetNode *t
     }
     case TVM_NODE_Mma:
     case TVM_NODE_LoadMatrices:
-        return TVM_CAST(Gpu, target->gpu)->has_tensor_cores ? NULL : "tensor cores (sm_80 or later)";
+        return TVM_CAST(Gpu, target->gpu)->has_tensor_cores ? NULL
+                                                            : "tensor cores (sm_80 or later)";
     case TVM_NODE_Allocate: {
         const TvmNode *buffer = TVM_CAST(Allocate, node)->buffer;
         if (tvm_gpu_bytes(buffer) <= MOST_PRIVATE_BYTES) return NULL;
@@ -103,5 +104,6 @@ const char *tvm_gpu_obstacle(const TvmGpuKernel *kernel, const TvmTargetNode *ta
     if (kernel->inputs.buffers->count + kernel->has_checks > gpu->max_buffers)
         search.lacking = tvm_format("more than %d buffers", (int)gpu->max_buffers);
     if (!search.lacking) return NULL;
-    return tvm_format("it needs %s, which the target '%s' does not have", search.lacking, target->kind->data);
+    return tvm_format("it needs %s, which the target '%s' does not have", search.lacking,
+                      target->kind->data);
 }

@@ -32,14 +32,37 @@ static Lane *lane_numbered(TvmVector *lanes, int64_t number) {
 
 static TvmNode *in_lane(TvmNode *expr, void *data);
 
+/* Such an access is never made, and GLSL refuses it even so. */
+static bool is_outside(const TvmNode *buffer, const TvmExpr *offset) {
+    int64_t constant = 0;
+    if (!tvm_int_value(offset, &constant)) return false;
+    bool is_global = TVM_CAST(Buffer, buffer)->scope == TVM_SCOPE_GLOBAL;
+    return constant < 0 || (!is_global && constant >= tvm_gpu_elements(buffer));
+}
+
 static TvmExpr *load_in_lane(const TvmLoadNode *load, Lane *lane) {
-    TvmExpr *value = tvm_load(load->buffer, tvm_mutate_list(load->indices, in_lane, lane), NULL);
+    TvmExpr *offset = in_lane(tvm_access_offset(load->buffer, load->indices), lane);
+    if (is_outside(load->buffer, offset)) return tvm_int_of(load->buffer->dtype, 0);
+    TvmExpr *value = tvm_load(load->buffer, TVM_LIST(offset), NULL);
     if (!load->predicate) return value;
     return tvm_select(in_lane(load->predicate, lane), value, tvm_int_of(value->dtype, 0));
 }
 
+/* Much of a lane is constant, and the makers of expressions fold that. */
 static TvmExpr *compound_in_lane(TvmExpr *expr, Lane *lane) {
+    tvm_check_depth();
+    const TvmBinaryNode *binary = tvm_as_binary(expr);
+    if (binary)
+        return tvm_binary(tvm_kind(expr), in_lane(binary->a, lane), in_lane(binary->b, lane));
     switch (tvm_kind(expr)) {
+    case TVM_NODE_Address: return expr;
+    case TVM_NODE_Not: return tvm_not(in_lane(TVM_CAST(Not, expr)->a, lane));
+    case TVM_NODE_Cast: return tvm_cast(expr->dtype, in_lane(TVM_CAST(Cast, expr)->value, lane));
+    case TVM_NODE_Select: {
+        const TvmSelectNode *select = TVM_CAST(Select, expr);
+        return tvm_select(in_lane(select->condition, lane), in_lane(select->if_true, lane),
+                          in_lane(select->if_false, lane));
+    }
     case TVM_NODE_Var:
         return tvm_var(TVM_CAST(Var, expr)->name->data, tvm_with_lanes(expr->dtype, 1));
     case TVM_NODE_Broadcast: return in_lane(TVM_CAST(Broadcast, expr)->value, lane);
@@ -94,6 +117,7 @@ static TvmStmt *scalar_stores(TvmVector *lanes, const TvmStoreNode *store) {
         Lane *lane = lane_numbered(lanes, i);
         TvmExpr *value = read_early(&lets, count, in_lane(store->value, lane));
         TvmExpr *place = read_early(&lets, count, in_lane(offset, lane));
+        if (is_outside(store->buffer, place)) continue;
         TvmExpr *is_on = store->predicate ? in_lane(store->predicate, lane) : tvm_bool(true);
         tvm_vector_push(stores,
                         tvm_if(read_early(&lets, count, is_on),

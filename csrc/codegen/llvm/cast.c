@@ -12,7 +12,8 @@ static bool target_converts_float16(void *data) {
 }
 
 TvmAbilities tvm_llvm_abilities(TvmEmitter *emitter) {
-    return (TvmAbilities){.converts_float16 = target_converts_float16, .back_end = emitter,
+    return (TvmAbilities){.converts_float16 = target_converts_float16,
+                          .back_end = emitter,
                           .has_byte_dot = emitter->target->byte_dot != TVM_DOT_PLAIN};
 }
 

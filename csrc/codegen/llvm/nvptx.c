@@ -104,8 +104,10 @@ static void emit_kernel(TvmEmitter *emitter, const TvmGpuKernel *kernel) {
     LLVMValueRef function = declare_kernel(emitter, kernel);
     emitter->gpu = kernel;
     emitter->kernel = kernel->func;
-    emitter->frame =
-        (TvmFrame){.function = function, .bindings = tvm_table(), .sharing = tvm_sharing(), .is_parallel = true};
+    emitter->frame = (TvmFrame){.function = function,
+                                .bindings = tvm_table(),
+                                .sharing = tvm_sharing(),
+                                .is_parallel = true};
     annotate(emitter, "kernel", 1);
     for (int axis = 0; axis < 3; axis++)
         annotate(emitter, tvm_format("maxntid%c", "xyz"[axis]), kernel->threads[axis]);

@@ -58,7 +58,8 @@ static TvmExpr *float_mod(TvmFormula *formula, TvmAbilities abilities, TvmExpr *
     return tvm_select(tvm_lt(size, unit), a, tvm_times_sign(tvm_cast(a->dtype, kept), a));
 }
 
-static TvmExpr *float_floor_mod(TvmFormula *formula, TvmAbilities abilities, const TvmBinaryNode *binary) {
+static TvmExpr *float_floor_mod(TvmFormula *formula, TvmAbilities abilities,
+                                const TvmBinaryNode *binary) {
     TvmExpr *a = tvm_operand(formula, "dividend", binary->a);
     TvmExpr *b = tvm_operand(formula, "divisor", binary->b);
     TvmExpr *zero = tvm_real_like(a, 0);
@@ -68,7 +69,8 @@ static TvmExpr *float_floor_mod(TvmFormula *formula, TvmAbilities abilities, con
     return tvm_select(is_wrong, tvm_add(remainder, b), remainder);
 }
 
-static TvmExpr *lower_float_binary(TvmFormula *formula, TvmAbilities abilities, const TvmBinaryNode *binary) {
+static TvmExpr *lower_float_binary(TvmFormula *formula, TvmAbilities abilities,
+                                   const TvmBinaryNode *binary) {
     switch (tvm_kind(&binary->header)) {
     case TVM_NODE_Add:
     case TVM_NODE_Sub: return multiply_add(binary);
@@ -94,7 +96,8 @@ static TvmExpr *lower_bool_binary(const TvmBinaryNode *binary) {
     }
 }
 
-TvmExpr *tvm_lower_binary(TvmFormula *formula, TvmAbilities abilities, const TvmBinaryNode *binary) {
+TvmExpr *tvm_lower_binary(TvmFormula *formula, TvmAbilities abilities,
+                          const TvmBinaryNode *binary) {
     DLDataType dtype = binary->a->dtype;
     if (tvm_is_half(dtype))
         tvm_raise("arithmetic in %s must be expanded before code generation",

@@ -81,12 +81,11 @@ void tvm_builder_finish_device(TvmBuilder *builder) {
 /* (func, target): why the target's GPU cannot run the lowered function, or none. */
 TVM_REGISTER(device_obstacle, "codegen.device_obstacle") {
     const TvmTargetNode *target = TVM_CAST(Target, tvm_arg_node(args, 1, TVM_NODE_Target));
-    TvmAbilities abilities = tvm_gpu_api(target)->abilities;
     const TvmVector *pieces = tvm_routine(tvm_arg_node(args, 0, TVM_NODE_PrimFunc), target)->pieces;
     for (int64_t i = 0; i < pieces->count; i++) {
         const TvmPiece *piece = pieces->items[i];
         if (!piece->blocks[0]) continue;
-        const char *obstacle = tvm_gpu_obstacle(tvm_gpu_kernel(piece->code, "", abilities), target);
+        const char *obstacle = tvm_gpu_obstacle(tvm_gpu_kernel(piece->code, "", target), target);
         if (obstacle) return tvm_value_object(tvm_string(obstacle));
     }
     return tvm_value_none();

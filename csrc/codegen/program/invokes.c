@@ -255,7 +255,8 @@ static void add_step(Application *application, const TvmPiece *piece) {
     } else {
         describe_kernel_call(application, piece, step);
     }
-    if (application->builder->target->gpu) step->access = tvm_builder_access(application->builder, piece);
+    if (application->builder->target->gpu)
+        step->access = tvm_builder_access(application->builder, piece);
     step->tasks = tvm_builder_extent_slot(application->builder, apply(piece->tasks, application));
     step->work = slot_of(application, piece->work);
     step->scratch_bytes = slot_of(application, piece->scratch_bytes);

@@ -47,10 +47,11 @@ typedef enum TvmOperation {
     TVM_OP_CONVERT,     /* as a lowered Cast */
     TVM_OP_NARROW,      /* the same, from float64 to float32 */
     TVM_OP_REINTERPRET, /* keeps the bits */
-    /* A dialect need not have these five. Without the first three, the general form serves. */
+    /* A dialect need not have these six. Without the first four, the general form serves. */
     TVM_OP_BITS_OF_FLOAT,
     TVM_OP_FLOAT_OF_BITS,
     TVM_OP_IS_NAN,
+    TVM_OP_EXTEND_SIGN,  /* from int32 to an integer of 64 bits */
     TVM_OP_FROM_FLOAT16, /* to float32 */
     TVM_OP_TO_FLOAT16,
     TVM_OP_SPLAT,

@@ -79,17 +79,20 @@ static TvmTerm write_unary(TvmWriter *writer, TvmOperation operation, TvmTerm te
                                                 .operands = {term}});
 }
 
+static bool has_operation(const TvmWriter *writer, TvmOperation operation) {
+    return writer->dialect->operations[operation].name != NULL;
+}
+
 TvmTerm tvm_write_conversion(TvmWriter *writer, TvmTerm term, DLDataType to) {
     if (tvm_dtype_equal(term.dtype, to)) return term;
     if (tvm_is_half(term.dtype) || tvm_is_half(to))
         return write_unary(writer, tvm_is_half(to) ? TVM_OP_TO_FLOAT16 : TVM_OP_FROM_FLOAT16, term,
                            to);
+    if (tvm_dtype_equal(term.dtype, TVM_INT32) && tvm_is_integer(to) && to.bits == 64 &&
+        has_operation(writer, TVM_OP_EXTEND_SIGN))
+        return write_unary(writer, TVM_OP_EXTEND_SIGN, term, to);
     bool narrows = tvm_is_float(term.dtype) && tvm_is_float(to) && to.bits < term.dtype.bits;
     return write_unary(writer, narrows ? TVM_OP_NARROW : TVM_OP_CONVERT, term, to);
-}
-
-static bool has_operation(const TvmWriter *writer, TvmOperation operation) {
-    return writer->dialect->operations[operation].name != NULL;
 }
 
 static TvmTerm write_reinterpretation(TvmWriter *writer, TvmTerm term, DLDataType to) {

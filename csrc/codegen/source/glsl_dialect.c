@@ -54,6 +54,8 @@ static const TvmSpelling operations[TVM_OP_COUNT] = {
     [TVM_OP_BITS_OF_FLOAT] = LIBM("reinterpret", "$T(TVM_BITS$W($a))"),
     [TVM_OP_FLOAT_OF_BITS] = LIBM("reinterpret", "TVM_FLOAT$W($a)"),
     [TVM_OP_IS_NAN] = LIBM("is_nan", "isnan($a)"),
+    /* Mesa 22 gets the comparison of a plain int64_t(x) with a constant wrong. */
+    [TVM_OP_EXTEND_SIGN] = {"convert", .element = "$T(packInt2x32(ivec2($a, $a >> 31)))"},
     [TVM_OP_LOAD] = LIBM("load", "$a[uint($b)]"),
     [TVM_OP_STORE] = {"store", "{ precise $T v = $c; $a[uint($b)] = v; }", LEVELS(ANY, ANY, ANY)},
 };

@@ -94,6 +94,9 @@ function export.write(compiled, path, given, notes)
   ---@cast recipe -?
   notes.kind = recipe.kind
   local chosen = variants.choose(settings.target or recipe.target)
+  if chosen[1].target.gpu and WRITERS[extension] ~= write_library then
+    errors.raise("export: only the runtime can drive a GPU; export to .so, .dll or .dylib")
+  end
   if extension == "c" then chosen = { chosen[#chosen] } end -- it cannot pick, so needs the least
   chosen = variants.planned(chosen,
     function(machine) return recipe.plan(machine, settings.weights ~= nil) end)

@@ -31,6 +31,8 @@ end
 function variants.choose(description)
   description = description or { mtriple = target.create().triple }
   local machine = target.create(description)
+  -- The host does little for a GPU, and each variant would hold the device's code again.
+  if machine.gpu then return { { name = machine.kind, target = target.portable(description) } } end
   if machine.cpu ~= "x86-64" or machine.features ~= "" or names_cpu(description) then
     return { { name = machine.cpu, target = machine } }
   end
