@@ -5,7 +5,7 @@ local errors = require("tvm.runtime.errors")
 local methods = {}
 
 ---Make each named method of a class check what it is called on.
----@param class table
+---@param class any
 ---@param what string As in "an Analyzer".
 ---@param is_instance fun(value: any): boolean
 ---@param names? string[] By default all but the metamethods.
@@ -25,7 +25,7 @@ function methods.guard(class, what, is_instance, names)
 end
 
 ---The usual `is_instance`.
----@param class table The metatable of its objects.
+---@param class any The metatable of its objects.
 ---@return fun(value: any): boolean
 function methods.of_class(class)
   return function(value) return getmetatable(value) == class end
