@@ -8,7 +8,7 @@ function holdings.collect()
   for _ = 1, 4 do collectgarbage() end -- a finalizer lets go of things that have finalizers
 end
 
-function holdings.count_files(folder)
+local function count_files(folder)
   local count = -2
   for _ in lfs.dir(folder) do count = count + 1 end
   return count
@@ -20,11 +20,10 @@ function holdings.status(name)
   return file:read("a"):match(name .. ":%s*(%d+)") * 1024 // 1
 end
 
-function holdings.describe()
+-- Open descriptors, and files in the current and the temporary folder.
+function holdings.files()
   holdings.collect()
-  return ("%d blocks, %d descriptors, %d files"):format(host.memory(),
-    holdings.count_files("/proc/self/fd"),
-    holdings.count_files("temporary") + holdings.count_files("."))
+  return count_files("/proc/self/fd") + count_files("temporary") + count_files(".")
 end
 
 return holdings

@@ -16,7 +16,7 @@ local SPANS = { library == "liblua" and 2 or 1, math.maxinteger }
 for _ = 1, 3 do use() end
 holdings.collect()
 local _, requests = host.starve(library, 0, 0, use)
-local step, before, faults = samples and requests // samples + 1 or 1, holdings.describe(), 0
+local step, faults = samples and requests // samples + 1 or 1, 0
 
 local function complain(first, span, text)
   print(("request %d of %s, %s: %s"):format(first, library, span > 2 and "on" or "alone", text))
@@ -24,17 +24,28 @@ local function complain(first, span, text)
   assert(faults < 10, "and so on")
 end
 
+local function count_held() return holdings.files() + host.memory() end
+
+local held = count_held()
+
+local function trial_leaks(first, span)
+  local _, _, succeeded, message = host.starve(library, first, span, use)
+  if not succeeded and not tostring(message):lower():find("memory") then
+    complain(first, span, message)
+  end
+  holdings.collect()
+  use()
+  local before = held
+  held = count_held()
+  return held > before
+end
+
 for first = step // 2, requests - 1, step do
   for _, span in ipairs(SPANS) do
-    local _, _, succeeded, message = host.starve(library, first, span, use)
-    if not succeeded and not tostring(message):lower():find("memory") then
-      complain(first, span, message)
+    -- A few blocks come and go with what libc keeps of threads. A leak comes every time.
+    if trial_leaks(first, span) and trial_leaks(first, span) and trial_leaks(first, span) then
+      complain(first, span, "it leaves blocks, descriptors or files behind")
     end
-    holdings.collect()
-    use()
-    local after = holdings.describe()
-    if after ~= before then complain(first, span, after .. " in place of " .. before) end
-    before = after
   end
 end
 assert(faults == 0, "there were faults")

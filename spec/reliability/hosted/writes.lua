@@ -28,7 +28,10 @@ local function writer(version)
   return function() tvm.nd.save(path, path:find("npz$") and { image = image } or image) end
 end
 
-local function contents() return { files.read(path), companion and files.read(companion) } end
+local function contents()
+  if path:find("npz$") then return { tvm.nd.load(path).image:tobytes() } end -- it holds the time
+  return { files.read(path), companion and files.read(companion) }
+end
 
 local write_old, write_new = writer(1), writer(2)
 write_new()
@@ -63,11 +66,10 @@ end
 local function tidy(write, ...)
   local causes = { ... }
   return function(trial)
-    local before = holdings.describe():match(",.*")
+    local before = holdings.files()
     local succeeded, message = write(trial)
     assert(succeeded or message:find(causes[1]) or message:find(causes[#causes]), message)
-    local after = holdings.describe():match(",.*")
-    assert(after == before, after .. " in place of " .. before)
+    assert(holdings.files() == before, "a file or a descriptor was left")
     return succeeded
   end
 end
