@@ -93,17 +93,11 @@ static TvmStatus run_on_host(const Run *run, const TvmStep *step) {
 
 /* A job may go on under another stream than the one that it began under. */
 static TvmStatus call_in_order(const Run *run, const TvmStep *step) {
-    const TvmDevice *device = run->runner->space.device;
-    if (tvm_device_queue(device) == run->runner->queue)
-        return tvm_steps_run_one(run->instance, step);
-    TvmStream *own = tvm_stream_wrap(device->info.device, run->runner->queue);
-    if (!own) return TVM_FAILED;
     TvmStream *before = tvm_object_retain(tvm_get_stream());
-    tvm_set_stream(own);
+    tvm_set_stream(run->runner->stream);
     TvmStatus status = tvm_steps_run_one(run->instance, step);
     tvm_set_stream(before);
     tvm_object_release(before);
-    tvm_object_release(own);
     return status;
 }
 
@@ -140,9 +134,9 @@ static TvmStatus submit(const Run *run, TvmLeg *leg) {
     }
     if (!leg->recording || move_staged(run, leg, true)) return TVM_FAILED;
     bool waits = leg->transfer_count > 0 || run->pace || run->course->is_timed;
-    runner->has_loose_work = true; /* part of it may be under way after a failure */
     if (device->driver->submit(device, runner->queue, leg->recording,
                                waits ? &runner->event : NULL)) {
+        (void)tvm_device_settle(device); /* part of it may be under way */
         return TVM_FAILED;
     }
     runner->awaits_event = waits;

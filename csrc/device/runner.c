@@ -47,6 +47,7 @@ static void delete_runner(void *self, int flags) {
     tvm_free(runner->space.host);
     tvm_free(runner->key);
     tvm_free((void *)runner->given);
+    tvm_object_release(runner->stream);
     tvm_object_release(runner->executable);
     tvm_free(self);
 }
@@ -181,6 +182,10 @@ TvmRunner *tvm_runner_prepare(TvmInstance *instance, bool is_timed) {
     /* A cancelled job may have left work, and another stream's is not in order with ours. */
     void *queue = tvm_device_queue(device);
     if ((runner->awaits_event || is_timed || queue != runner->queue) && settle(runner)) return NULL;
-    runner->queue = queue;
+    if (queue != runner->queue) {
+        tvm_object_release(runner->stream);
+        runner->stream = queue == device->queue ? NULL : tvm_object_retain(tvm_get_stream());
+        runner->queue = queue;
+    }
     return choose_course(runner, instance, is_timed) == TVM_OK ? runner : NULL;
 }

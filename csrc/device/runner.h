@@ -16,7 +16,8 @@ typedef struct TvmRunner {
     size_t key_bytes;
     void **given; /* the params' addresses, while the CPU works on its copies of them */
 
-    void *queue; /* of the latest work */
+    void *queue;       /* of the latest work */
+    TvmStream *stream; /* which keeps that alive for a job that has paused; may be NULL */
     void *event;
     bool awaits_event;   /* it was submitted, and not yet waited for */
     bool has_loose_work; /* that was submitted with no event */

@@ -1,6 +1,9 @@
 -- The CUDA driver's logic, against a mock of NVIDIA's library. No GPU runs any of this.
 
 local Sandbox = require("spec.support.sandbox")
+local fails = require("spec.support.fails")
+local files = require("tvm.runtime.files")
+local module_bytes = require("spec.support.module_bytes")
 local shell = require("spec.support.shell")
 local tvm = require("tvm")
 
@@ -93,16 +96,32 @@ describe("CUDA, on a mock,", function()
     assert.are.equal(2, counts.modules)
   end)
 
+  it("refuses a module whose device code does not fit its steps", function()
+    local module = module_bytes.bare(files.read(sandbox:path("affine.so")))
+    local function load_with(right, wrong)
+      return tvm.runtime.load_bytes(module_bytes.with_parts(module, function(parts)
+        local first, last = parts:find(right, 1, true)
+        return parts:sub(1, first - 1) .. wrong .. parts:sub(last + 1)
+      end))
+    end
+    -- A text is its length plus 1, doubled. The threads come before the scalars' letters.
+    assert.are.equal(3, #load_with("\6lf", "\6lf").params)
+    fails("damaged", load_with, "\6lf", "\6lx")
+    fails("damaged", load_with, "\6lf", "\6l\0")
+    fails("damaged", load_with, "\16\2\2\6lf", "\0\2\2\6lf")
+    fails("damaged", load_with, "\6wr", "\6w\0")
+  end)
+
   it("frees all that a kernel made", function()
-    local script = [[
-      for _ = 1, %d do
+    local counts = run([[
+      for _ = 1, 3 do
         local kernel, x, y = runtime.load("affine.so"), numbers(20, "cpu"), nd.zeros({ 20 })
         for scale = 1, 12 do
           kernel(x, y, scale)
           kernel(x, y, scale)
         end
-      end]]
-    assert.are.equal(0, run(script:format(3)).objects)
+      end]])
+    assert.are.same({ 36, 0 }, { counts.graphs, counts.objects })
   end)
 
   it("names what the device lacks", function()

@@ -27,6 +27,15 @@ drivers.each("an export", function(kind)
     assert.matches("this runtime is for the CPU alone: require tvm.gpu_runtime",
       (shell.try(command, sandbox.folder, modules, "tvm.runtime", kind)), 1, true)
   end)
+
+  it("shares memory and streams with a C host, and leaks nothing", function()
+    tvm.compile(function(x) return x * 2 end,
+      { inputs = { { name = "x", shape = { "n" } } }, target = kind }):export(sandbox:path("2.so"))
+    shell.run("cc -Icsrc/include spec/device/host.c -L%s -ltvm_device -ltvm_runtime -lm -o %s",
+      shipping.build("none", "LUA=none"), sandbox:path("host"))
+    assert.are.equal("all is well\n",
+      shell.run("cd %s && LD_PRELOAD= ./host %s", sandbox.folder, kind))
+  end)
 end)
 
 describe("Vulkan #heavy", function()

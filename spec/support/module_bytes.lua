@@ -50,4 +50,37 @@ local function rewritten(module, version, change)
   return header .. ("<i8"):pack(xxh64(header, 0)) .. body .. manifest
 end
 
-return { HEADER = HEADER, MAGIC = MAGIC, bare = bare, rewritten = rewritten, xxh64 = xxh64 }
+local function decode(bytes)
+  local bits = 0
+  for i = #bytes, 1, -1 do bits = bits << 7 | bytes:byte(i) & 0x7f end
+  return bits >> 1 ~ -(bits & 1)
+end
+
+local function encode(number)
+  local bits, bytes = number << 1 ~ -(number >> 63), ""
+  repeat
+    bytes, bits = bytes .. string.char(bits & 0x7f | (bits >> 7 ~= 0 and 0x80 or 0)), bits >> 7
+  until bits == 0
+  return bytes
+end
+
+---A module with valid checksums, whose last variant has other parts of the same size, under 32 KB.
+local function with_parts(module, change)
+  local manifest_size, number = select(3, HEADER:unpack(module)), "([\128-\255]*[\0-\127])"
+  local manifest = module:sub(-manifest_size)
+  local offset, size, checksum = manifest:match(number:rep(3) .. "$")
+  offset, size = decode(offset), decode(size)
+  local parts = change(module:sub(offset + 1, offset + size))
+  local changed = manifest:sub(1, -#checksum - 1) .. encode(xxh64(parts, 0))
+  -- The records that end with the checksum change their sizes with it.
+  for at = 1, manifest_size - 16 do
+    if ("<I4"):unpack(manifest, at) == manifest_size - at - 3 then
+      changed = changed:sub(1, at - 1) .. ("<I4"):pack(#changed - at - 3) .. changed:sub(at + 4)
+    end
+  end
+  return rewritten(module:sub(1, offset) .. parts .. module:sub(offset + size + 1), 1,
+    function() return changed end)
+end
+
+return { HEADER = HEADER, MAGIC = MAGIC, bare = bare, rewritten = rewritten, xxh64 = xxh64,
+  with_parts = with_parts }

@@ -11,7 +11,7 @@ typedef struct Recording {
     const TvmBuilt *built;
     const TvmCommand *commands;
     int32_t count, view_count;
-    cl_mem *views; /* the sub-buffers that the kernels take */
+    cl_mem *views; /* for each range of each launch, the sub-buffer that was made; or NULL */
     cl_kernel kernels[];
 } Recording;
 
@@ -57,16 +57,26 @@ void tvm_opencl_unload(TvmDevice *device, TvmBuilt *built) {
 
 /* ---- Recordings ---- */
 
-static int32_t set_buffer(Recording *recording, cl_kernel kernel, uint32_t index, TvmRange range) {
+/* A kernel may not write through objects that overlap, such as a buffer and a part of it. So each
+ * range is a sub-buffer, and equal ranges are the same one. */
+static int32_t set_buffer(Recording *recording, cl_kernel kernel, const TvmRange *ranges,
+                          uint32_t index) {
+    cl_mem *views = recording->views + recording->view_count - index;
+    TvmRange range = ranges[index];
+    uint32_t first = 0;
+    while (ranges[first].address != range.address || ranges[first].bytes != range.bytes)
+        first++;
+    int32_t code = CL_SUCCESS;
     TvmBuffer buffer = tvm_address_find(range.address);
-    cl_mem memory = buffer.handle;
-    if (buffer.offset > 0) {
-        cl_buffer_region region = {(size_t)buffer.offset, (size_t)range.bytes};
-        int32_t code = 0;
-        memory = tvm_cl.clCreateSubBuffer(memory, 0, CL_BUFFER_CREATE_TYPE_REGION, &region, &code);
-        if (code != CL_SUCCESS) return code;
-        recording->views[recording->view_count++] = memory;
+    cl_buffer_region region = {(size_t)buffer.offset, (size_t)range.bytes};
+    if (first == index) {
+        views[index] = tvm_cl.clCreateSubBuffer(buffer.handle, 0, CL_BUFFER_CREATE_TYPE_REGION,
+                                                &region, &code);
     }
+    recording->view_count++;
+    /* A host's buffer may itself be a sub-buffer, which cannot be divided. */
+    if (code != CL_SUCCESS && buffer.offset > 0) return code;
+    cl_mem memory = views[first] ? views[first] : buffer.handle;
     return tvm_cl.clSetKernelArg(kernel, index, sizeof(cl_mem), (const void *)&memory);
 }
 
@@ -79,7 +89,7 @@ static TvmStatus prepare_launch(Recording *recording, int32_t position) {
     recording->kernels[position] = kernel;
     uint32_t index = 0;
     for (int32_t i = 0; code == CL_SUCCESS && i < command->range_count; i++) {
-        code = set_buffer(recording, kernel, index++, command->ranges[i]);
+        code = set_buffer(recording, kernel, command->ranges, index++);
     }
     for (int axis = 0; code == CL_SUCCESS && axis < 3; axis++) {
         code = tvm_cl.clSetKernelArg(kernel, index++, sizeof(int32_t), &command->first[axis]);
@@ -99,7 +109,7 @@ void tvm_opencl_forget(TvmDevice *device, void *self) {
         if (recording->kernels[i]) tvm_cl.clReleaseKernel(recording->kernels[i]);
     }
     for (int32_t i = 0; i < recording->view_count; i++) {
-        tvm_cl.clReleaseMemObject(recording->views[i]);
+        if (recording->views[i]) tvm_cl.clReleaseMemObject(recording->views[i]);
     }
     tvm_free(recording);
 }
