@@ -1,6 +1,7 @@
 -- GPU kernels on the OpenCL and Vulkan devices that are installed, and CUDA's under ptxas.
 
 local Sandbox = require("spec.support.sandbox")
+local fails = require("spec.support.fails")
 local fuzzer = require("spec.support.schedule_fuzzer")
 local gpu_kernels = require("spec.support.gpu_kernels")
 local gpu_layers = require("spec.support.gpu_layers")
@@ -43,6 +44,32 @@ for _, target in ipairs({ "opencl", "vulkan" }) do
         for _, sizes in ipairs(kind.sizes) do kinds.check(kind, sizes, kernel) end
       end)
     end
+
+    it("a script that fails a check writes nothing out of range", function()
+      for _, loop in ipairs({
+        "for i in parallel(#x) do y[i] = x[i] end",
+        "local n = math.floor(x[0]); for i in parallel(n) do y[i] = 1 end",
+        "for step in range(#x // 1000000 + 5) do for i in parallel(#x) do y[i] = step end end",
+        "while x[0] > 0 do for i in parallel(9) do atomic_add(y, x[i] // 1, 1) end; x[0] = 0 end",
+      }) do
+        local script = tvm.script(("function(x, y) %s end"):format(loop), { target = target })
+        fails("out of range", script, tvm.nd.full({ 1 << 22 }, 1 << 22), tvm.nd.zeros({ 1 }))
+      end
+    end)
+
+    it("a te.kernel runs among computes, and a scan on the host", function()
+      local x, state = te.placeholder({ 3, 2 }), te.placeholder({ 3, 2 })
+      local flipped = te.kernel(x.shape, { x }, [[function(x, y)
+        for i in parallel(#x) do for j in range(2) do y[i][j] = x[#x - 1 - i][j] end end
+      end]])
+      local sums = te.scan(te.compute({ 1, 2 }, function(_, i) return x(0, i) end),
+        te.compute({ 3, 2 }, function(t, i) return state(t - 1, i) + x(t, i) end), state)
+      local a, b = tvm.nd.array({ { 1, 2 }, { 3, 4 }, { 5, 6 } }), tvm.nd.zeros({ 3, 2 })
+      built({ x, flipped + x }, target)(a, b)
+      assert.are.same({ { 6, 8 }, { 6, 8 }, { 6, 8 } }, b:totable())
+      built({ x, sums }, target)(a, b)
+      assert.are.same({ { 1, 2 }, { 4, 6 }, { 9, 12 } }, b:totable())
+    end)
 
     it("random schedules compute what the plain one does", function()
       local function build(schedule, args) return tvm.build(schedule, args, { target = target }) end

@@ -1,10 +1,12 @@
 -- The automatic GPU schedules, in the interpreter, which also notices a missing barrier.
 
 local arrays = require("spec.support.arrays")
+local choices = require("spec.support.choices")
 local gpu_layers = require("spec.support.gpu_layers")
 local gpu_loops = require("spec.support.gpu_loops")
 local kinds = require("spec.support.formula_kinds")
 local knobs = require("tvm.schedule.knobs")
+local random_contraction = require("spec.support.random_contraction")
 local tvm = require("tvm")
 
 local te, topi = tvm.te, tvm.topi
@@ -42,10 +44,23 @@ describe("the automatic GPU schedule", function()
       local args = gpu_layers.arguments(layer)
       for _, knob in ipairs(select(2, knobs.with({}, gpu_loops.automatic, args, gpu_loops.CUDA))) do
         for position = 2, layer.is_tuned and #knob.alternatives or 0 do
-          local choices = { [knob.name] = knob.alternatives[position] }
-          gpu_layers.check(layer, args, (knobs.with(choices, simulated, args, gpu_loops.CUDA)))
+          local chosen = { [knob.name] = knob.alternatives[position] }
+          gpu_layers.check(layer, args, (knobs.with(chosen, simulated, args, gpu_loops.CUDA)))
         end
       end
+    end
+  end)
+
+  it("computes random contractions #heavy", function()
+    local first, count = choices.seeds(60)
+    for seed = first, first + count - 1 do
+      math.randomseed(seed)
+      local layer, chosen = random_contraction(), { term_parts = math.random(2) }
+      local args = gpu_layers.arguments(layer)
+      local is_right, reason = pcall(function()
+        gpu_layers.check(layer, args, (knobs.with(chosen, simulated, args, gpu_loops.CUDA)))
+      end)
+      assert.is_true(is_right, ("seed %d: %s"):format(seed, reason))
     end
   end)
 

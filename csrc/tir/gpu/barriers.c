@@ -138,7 +138,7 @@ static Summary follow(const Placer *placer, Summary earlier, Summary later) {
                      earlier.always_waits || later.always_waits};
 }
 
-static Summary summarize(Placer placer, TvmStmt *statement);
+static Summary summarize(Placer placer, TvmStmt *node);
 
 static Summary summarize_sequence(Placer placer, const TvmArray *statements) {
     Summary all = without_barrier(&placer, tvm_nothing());

@@ -103,7 +103,7 @@ static int variance_of_place(const Place *place, const TvmAccess *access) {
 static void check_private_write(const Place *place, const TvmAccess *access) {
     const Place *birth = tvm_table_get(place->births, access->buffer);
     for (int axis = 0; birth && axis < TVM_LAUNCH_AXES; axis++) {
-        if (birth->loops[axis] == place->loops[axis]) continue;
+        if (!place->loops[axis] || birth->loops[axis] == place->loops[axis]) continue;
         if (!(variance_of_place(place, access) & (1 << axis))) continue;
         tvm_raise("each trip of '%s', which is bound to %s, writes a part of '%s', but that is "
                   "private to a thread; give it the scope \"%s\"",

@@ -64,7 +64,8 @@ static const char *find_memory_fault(const TvmLaunch *launch, bool is_private, i
             }
             bytes *= (double)extent;
         }
-        if (!is_private && bytes < INT32_MAX) bytes += -(int64_t)bytes & (SHARED_ALIGNMENT - 1);
+        if (!is_private && bytes < INT32_MAX)
+            bytes += (double)(-(int64_t)bytes & (SHARED_ALIGNMENT - 1));
         total += bytes;
         if (strlen(parts) < 200 && bytes * 16 >= (double)limit)
             parts = tvm_format("%s, %.0f for '%s'", parts, bytes, buffer->name->data);

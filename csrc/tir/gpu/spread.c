@@ -6,14 +6,13 @@
  *            for b in blockIdx.x { for t in threadIdx.x(256) { if b * 256 + t < n { T[..] = X[0] }
  * } } one thread { B[0] = T[1] }
  *
- * Only a block's threads can wait for one another, so a serial loop around parallel ones is a
- * kernel of one block. */
+ * A kernel that fails a check does not stop the next from being launched, so that one tests for it:
+ * its own accesses may count on the check. */
+#include "tir/gpu/spread.h"
+
 #include "ir/error.h"
-#include "ir/expr.h"
 #include "ir/register.h"
-#include "ir/visit.h"
 #include "tir/facts.h"
-#include "tir/gpu/passes.h"
 
 /* The second is for a loop whose extent is in memory, which the host cannot see. */
 enum { USUAL_THREADS = 256, BLOCKS_FOR_UNKNOWN_EXTENT = 256 };
@@ -23,22 +22,8 @@ typedef struct Spreader {
     TvmVector *buffers, *steps;
     TvmExpr *known;  /* under which the statement in hand runs, and which the host can evaluate */
     TvmExpr *stored; /* the rest of that condition */
+    bool is_in_branch;
 } Spreader;
-
-static bool is_parallel(const TvmNode *node) {
-    return TVM_IS(For, node) && TVM_CAST(For, node)->kind == TVM_LOOP_PARALLEL;
-}
-
-static void note_step(TvmNode *node, void *is_found) {
-    if (is_parallel(node) || tvm_is_launch_loop(node) || TVM_IS(CallPacked, node))
-        *(bool *)is_found = true;
-}
-
-static bool holds_step(const TvmStmt *statement) {
-    bool is_found = false;
-    tvm_walk(statement, note_step, &is_found);
-    return is_found;
-}
 
 /* What a thread runs by itself. */
 static TvmNode *for_one_thread(TvmNode *node, void *data) {
@@ -65,12 +50,6 @@ static void add_kernel(Spreader *spreader, TvmLaunch launch) {
     tvm_vector_push(spreader->steps, tvm_launch_statement(&launch));
 }
 
-static TvmStmt *to_global(Spreader *spreader, const TvmAllocateNode *allocate) {
-    TvmNode *buffer = tvm_buffer_in_scope(allocate->buffer, TVM_SCOPE_GLOBAL);
-    tvm_vector_push(spreader->buffers, buffer);
-    return tvm_substitute_one(allocate->body, allocate->buffer, buffer);
-}
-
 /* The value itself if the host can compute it, and otherwise a Load of where it is left. */
 static TvmExpr *keep(Spreader *spreader, TvmExpr *value) {
     if (tvm_is_pure(value)) return value;
@@ -81,22 +60,6 @@ static TvmExpr *keep(Spreader *spreader, TvmExpr *value) {
     tvm_vector_push(spreader->buffers, buffer);
     add_kernel(spreader, tvm_launch_of(tvm_store(buffer, first, tvm_cast(dtype, value), NULL)));
     return tvm_cast(value->dtype, tvm_load(buffer, first, NULL));
-}
-
-static TvmExpr *rounded_up(TvmExpr *count, int64_t unit) {
-    return tvm_floordiv(tvm_add(tvm_max(count, tvm_int(0)), tvm_int(unit - 1)), tvm_int(unit));
-}
-
-static TvmStmt *trip_of(const TvmForNode *loop, TvmExpr *number) {
-    TvmStmt *body = tvm_let(loop->var, tvm_add(loop->min, number), loop->body);
-    return tvm_if(tvm_lt(number, loop->extent), body, NULL);
-}
-
-/* The trips of the loop that fall to one of `count` threads. */
-static TvmStmt *share_of(const TvmForNode *loop, TvmExpr *thread, int64_t count) {
-    TvmExpr *round = tvm_var("round", TVM_INDEX);
-    return tvm_for(round, tvm_int(0), rounded_up(loop->extent, count), TVM_LOOP_SERIAL,
-                   trip_of(loop, tvm_add(tvm_mul(round, tvm_int(count)), thread)));
 }
 
 /* A vector that was meant for a CPU is better as neighbouring threads. */
@@ -133,25 +96,7 @@ static void spread_parallel(Spreader *spreader, TvmForNode loop) {
     add_kernel(spreader, launch);
 }
 
-/* All threads follow the serial control, whose variables are in global memory. */
-static TvmNode *bind_within_block(TvmNode *node, void *data) {
-    Spreader *spreader = data;
-    if (!tvm_is_stmt(node)) return node;
-    if (TVM_IS(Allocate, node) && holds_step(node))
-        return bind_within_block(to_global(spreader, TVM_CAST(Allocate, node)), spreader);
-    if (holds_step(node) && !is_parallel(node))
-        return tvm_mutate_children(node, bind_within_block, spreader);
-    int64_t threads = is_parallel(node) ? spreader->most_threads : 1;
-    TvmExpr *thread = tvm_var("thread", TVM_INDEX);
-    TvmStmt *body = is_parallel(node) ? share_of(TVM_CAST(For, node), thread, threads) : node;
-    /* As a condition of its own, this keeps one thread's statements together. */
-    if (threads == 1) body = tvm_if(tvm_eq(thread, tvm_int(0)), body, NULL);
-    body = TVM_NEW(Pragma, .key = tvm_string(TVM_INDEPENDENT), .value = tvm_value_bool(true),
-                   .body = body);
-    return tvm_for(thread, tvm_int(0), tvm_int(spreader->most_threads), TVM_LOOP_THREAD_X, body);
-}
-
-static void spread(Spreader *spreader, TvmStmt *statement);
+static void spread(Spreader *spreader, TvmStmt *node);
 
 static void spread_branch(Spreader spreader, TvmExpr *condition, TvmStmt *body) {
     if (tvm_is_pure(condition)) {
@@ -159,21 +104,55 @@ static void spread_branch(Spreader spreader, TvmExpr *condition, TvmStmt *body) 
     } else {
         spreader.stored = tvm_select(spreader.stored, condition, tvm_bool(false));
     }
+    spreader.is_in_branch = true;
     if (body) spread(&spreader, body);
+}
+
+/* If the statement is only a check that the host can make, what it requires. Otherwise NULL. */
+static TvmExpr *known_requirement(const TvmStmt *statement) {
+    const TvmIfNode *guard = TVM_AS(If, statement);
+    if (guard && !guard->if_false && tvm_is_pure(guard->condition)) {
+        TvmExpr *inner = known_requirement(guard->if_true);
+        return inner ? tvm_or(tvm_not(guard->condition), inner) : NULL;
+    }
+    TvmExpr *condition = TVM_IS(Assert, statement) ? TVM_CAST(Assert, statement)->condition : NULL;
+    return condition && condition->dtype.lanes == 1 && tvm_is_pure(condition) ? condition : NULL;
+}
+
+static void add_serial(Spreader *spreader, TvmVector *statements) {
+    TvmStmt *body = tvm_seq(tvm_vector_to_list(statements));
+    statements->count = 0;
+    if (!holds(body, TVM_NODE_Assert)) {
+        add_kernel(spreader, tvm_launch_of(body));
+        return;
+    }
+    DLDataType dtype = {kDLInt, 32, 1};
+    TvmNode *passed = tvm_buffer("passed", dtype, TVM_LIST(tvm_int(1)), TVM_SCOPE_GLOBAL);
+    TvmArray *first = TVM_LIST(tvm_int(0));
+    tvm_vector_push(spreader->buffers, passed);
+    body = tvm_seq(TVM_LIST(tvm_store(passed, first, tvm_int_of(dtype, 0), NULL), body,
+                            tvm_store(passed, first, tvm_int_of(dtype, 1), NULL)));
+    add_kernel(spreader, tvm_launch_of(body));
+    spreader->stored = tvm_select(
+        spreader->stored, tvm_cast(TVM_BOOL, tvm_load(passed, first, NULL)), tvm_bool(false));
 }
 
 static void spread_sequence(Spreader *spreader, const TvmArray *statements) {
     TvmVector *serial = tvm_vector();
-    for (int64_t i = 0; i <= statements->count; i++) {
-        TvmStmt *statement = i < statements->count ? tvm_at(statements, i) : NULL;
-        if (statement && !holds_step(statement)) {
+    for (int64_t i = 0; i < statements->count; i++) {
+        TvmStmt *statement = tvm_at(statements, i);
+        TvmExpr *requirement = serial->count == 0 ? known_requirement(statement) : NULL;
+        if (requirement) {
+            spread_branch(*spreader, tvm_not(requirement), statement);
+            spreader->known = tvm_and(spreader->known, requirement);
+        } else if (holds_step(statement)) {
+            add_serial(spreader, serial);
+            spread(spreader, statement);
+        } else {
             tvm_vector_push(serial, statement);
-            continue;
         }
-        add_kernel(spreader, tvm_launch_of(tvm_seq(tvm_vector_to_list(serial))));
-        serial->count = 0;
-        if (statement) spread(spreader, statement);
     }
+    add_serial(spreader, serial);
 }
 
 static void spread(Spreader *spreader, TvmStmt *node) {
@@ -181,10 +160,9 @@ static void spread(Spreader *spreader, TvmStmt *node) {
     const TvmAllocateNode *allocate = TVM_AS(Allocate, node);
     const TvmLetNode *let = TVM_AS(Let, node);
     const TvmIfNode *branch = TVM_AS(If, node);
-    bool is_certain = tvm_is_int(tvm_and(spreader->known, spreader->stored), true);
     if (allocate && (tvm_scope_of(allocate->buffer) == TVM_SCOPE_GLOBAL || holds_step(node))) {
-        spread(spreader, to_global(spreader, allocate));
-    } else if (TVM_IS(CallPacked, node) && is_certain) {
+        spread(spreader, to_global(spreader->buffers, allocate));
+    } else if (TVM_IS(CallPacked, node) && !spreader->is_in_branch) {
         tvm_vector_push(spreader->steps, node);
     } else if (tvm_is_launch_loop(node) || !holds_step(node) || TVM_IS(CallPacked, node)) {
         add_kernel(spreader, tvm_launch_of(node));
@@ -199,15 +177,19 @@ static void spread(Spreader *spreader, TvmStmt *node) {
     } else if (is_parallel(node)) {
         spread_parallel(spreader, *TVM_CAST(For, node));
     } else {
-        TvmStmt *kernel = tvm_form_kernel(bind_within_block(node, spreader), NULL);
-        add_kernel(spreader, tvm_launch_of(tvm_place_barriers(kernel, true)));
+        TvmStmt *kernel = tvm_kernel_of_one_block(node, spreader->most_threads, spreader->buffers);
+        add_kernel(spreader, tvm_launch_of(kernel));
     }
 }
 
 TvmNode *tvm_tir_spread_loops(TvmNode *func, const TvmTargetNode *target) {
     const TvmGpuNode *gpu = tvm_gpu_of(target);
-    Spreader spreader = {gpu ? gpu->max_threads : USUAL_THREADS, tvm_vector(), tvm_vector(),
-                         tvm_bool(true), tvm_bool(true)};
+    Spreader spreader = {gpu ? gpu->max_threads : USUAL_THREADS,
+                         tvm_vector(),
+                         tvm_vector(),
+                         tvm_bool(true),
+                         tvm_bool(true),
+                         false};
     spread(&spreader, TVM_CAST(PrimFunc, func)->body);
     TvmStmt *body = tvm_seq(tvm_vector_to_list(spreader.steps));
     for (int64_t i = spreader.buffers->count - 1; i >= 0; i--)
