@@ -84,6 +84,14 @@ $(PIPELINES)/%: | $(HALIDE)
 build/bench/operators/cases.json: $(wildcard bench/networks/operator*.py) | $(CACHE)/onnx/package
 	$(CACHE)/onnx/bin/python -B bench/networks/operators.py $(@D)
 
+.PRECIOUS: $(CACHE)/formats/%
+build/bench/formats/%: $(CACHE)/formats/%
+	mkdir -p $(@D)
+	ln -sfn $< $@
+
+$(CACHE)/formats/pytorch:
+	$(call with_pytorch,formats.py)
+
 build/bench/%.onnx: $(CACHE)/%.onnx
 	mkdir -p $(@D)
 	ln -sf $< $@

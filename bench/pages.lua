@@ -21,6 +21,7 @@ return {
     path = "docs/performance-edge.md",
     suites = { "tflite", "quantized", "quantize", "sparse" },
   },
+  { name = "importers", path = "docs/performance-formats.md", suites = { "formats" } },
   {
     name = "shipping",
     path = "docs/performance-shipping.md",

@@ -64,6 +64,8 @@ targets.saved_model = {
   longest = 1 << 16,
 }
 
+targets.pytorch = require("spec.fuzz.pytorch")
+
 targets.module = { read = modules.read, seeds = seeds.module }
 
 targets.server, targets.client = remote.server, remote.client

@@ -5,8 +5,9 @@ local conformance = require("spec.support.conformance")
 
 local PYTORCH = {
   variable = "TVM_PYTORCH_PYTHON",
-  packages = "torch==2.16.0 torchvision==0.29.2 timm==1.0.32 numpy",
+  packages = "torch==2.16.0 torchvision==0.29.2 timm==1.0.32 transformers==4.49.0 numpy",
 }
+local ONLY_IN_OLD_FILES = { "prim::ImplicitTensorToNum", "prim::shape" }
 local FOLDER = "spec/frontend/pytorch/"
 
 local function check(script, used)
@@ -17,7 +18,7 @@ end
 describe("PyTorch's models agree with PyTorch #conformance", function()
   it("in every translated operator, and in control flow, state and quantisation", function()
     conformance.check_coverage(require("tvm.frontend.pytorch.translations"),
-      check("programs.py", check("operators.py")))
+      check("programs.py", check("operators.py")), ONLY_IN_OLD_FILES)
   end)
 
   it("as whole networks", function() check("networks.py") end)

@@ -20,8 +20,12 @@ save = functools.partial(saving.save, root)
 VECTORS = [(T(x),) for x in ([1.0, 2, -1], [-1.0, 2, 1])]
 IMAGES = R(2, 2, 4, 4)
 
-layers = nn.Sequential(nn.Conv2d(2, 5, 3), nn.BatchNorm2d(5), nn.ReLU(True), nn.Flatten(), nn.Linear(20, 2))
-save("layers", layers, (IMAGES,), forms="export trace", dynamic=({0: torch.export.Dim("n", max=8)},))
+layers = nn.Sequential(
+    nn.Conv2d(2, 5, 3), nn.BatchNorm2d(5), nn.ReLU(True), nn.Flatten(), nn.Linear(20, 2)
+)
+save(
+    "layers", layers, (IMAGES,), forms="export trace", dynamic=({0: torch.export.Dim("n", max=8)},)
+)
 save("gelu", nn.GELU(), (T([1.0, -3.0]),), forms="export script")
 for name in ("Branches", "Loops", "Lazy", "Raises"):
     save(name.lower(), getattr(scripted, name)(), *VECTORS, forms="script")
@@ -42,7 +46,9 @@ def without_metadata(fields):
 # What serves only debugging names this machine's files, and takes most of the space.
 for path in glob.glob(f"{root}/*/model.pt*"):
     with zipfile.ZipFile(path) as archive:
-        entries = {name: archive.read(name) for name in archive.namelist() if "debug_pkl" not in name}
+        entries = {
+            name: archive.read(name) for name in archive.namelist() if "debug_pkl" not in name
+        }
     with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
         for name, content in entries.items():
             if name.endswith(".json"):

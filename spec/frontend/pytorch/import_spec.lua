@@ -118,6 +118,13 @@ describe("the PyTorch importer", function()
     compiled({ "if False:", "  x = torch.lgamma(x)", "else:", "  pass", "return x" })
   end)
 
+  it("reads the operators that only old files have", function()
+    local model = compiled({ "n = (ops.prim.shape(x))[0]",
+      "first = ops.prim.ImplicitTensorToNum(torch.select(x, 0, 0))",
+      "return torch.full([n], first)" })
+    assert.are.same({ 5, 5, 5, 5 }, model(nd.array({ 5, 6, 7, 8 })):totable())
+  end)
+
   it("takes the user's operators", function()
     local model = compiled({ "return ops.acme.scale(x, 3)" },
       { operators = { ["acme::scale"] = function(x, by) return x * by end } })

@@ -5,6 +5,7 @@ import logging
 import warnings
 
 import torch
+from torch.jit._freeze import freeze
 from torch.jit._script import script
 from torch.jit._trace import trace
 from torch.utils._pytree import tree_leaves
@@ -39,10 +40,12 @@ def arrays(values):
 
 
 def write(form, module, inputs, path, dynamic=None):
-    """`form` is "export", "core" (decomposed to core ATen), "trace" or "script"."""
+    """`form` is "export", "core" (decomposed to core ATen), "trace", "frozen" or "script"."""
     inputs = copy.deepcopy(inputs)
     if form == "script":
         script(module).save(path)
+    elif form == "frozen":
+        freeze(trace(module, inputs, check_trace=False).eval()).save(path)
     elif form == "trace":
         trace(module, inputs, check_trace=False, strict=False).save(path)
     else:

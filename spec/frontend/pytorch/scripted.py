@@ -106,7 +106,14 @@ class Pair(NamedTuple):
 
 
 class Structures(nn.Module):
-    def forward(self, x, state: Tuple[Tensor, Tensor], gain: float, count: int, mask: Optional[Tensor] = None):
+    def forward(
+        self,
+        x,
+        state: Tuple[Tensor, Tensor],
+        gain: float,
+        count: int,
+        mask: Optional[Tensor] = None,
+    ):
         pair = Pair(state[0] * gain, state[1][:count])
         if mask is not None:
             x = x * mask
@@ -124,14 +131,42 @@ class Python(nn.Module):
         table["b{}".format(n)] = n
         table.update({"c": 4})
         del table["a"]
-        whole = [n // 2, -n % 3, max(sizes), min(n, 2), sum(sizes[1::2]), abs(-n), math.ceil(n / 2), math.floor(-n / 2),
-                 n << 1, n & 1, len(table), table.get("z", 9), table["b3"], sum(table.values()), int(7 in sizes), x.dim(), x.numel(),
-                 int(isinstance(x, Tensor)), int(x.is_floating_point()), int(x.is_quantized), int(x.is_contiguous()), int(torch.equal(x, x))]
+        whole = [
+            n // 2,
+            -n % 3,
+            max(sizes),
+            min(n, 2),
+            sum(sizes[1::2]),
+            abs(-n),
+            math.ceil(n / 2),
+            math.floor(-n / 2),
+            n << 1,
+            n & 1,
+            len(table),
+            table.get("z", 9),
+            table["b3"],
+            sum(table.values()),
+            int(7 in sizes),
+            x.dim(),
+            x.numel(),
+            int(isinstance(x, Tensor)),
+            int(x.is_floating_point()),
+            int(x.is_quantized),
+            int(x.is_contiguous()),
+            int(torch.equal(x, x)),
+        ]
         listed: List[int] = x.long().tolist()
-        real = [math.sqrt(n), n ** 0.5, math.log(n), float(x[0].item()), round(2.5), len(x) / 2]
+        real = [math.sqrt(n), n**0.5, math.log(n), float(x[0].item()), round(2.5), len(x) / 2]
         with torch.no_grad():
             y = F.interpolate(x[None, None], scale_factor=2.0)
-        return torch.tensor(whole + sizes + listed), torch.tensor(real), y, torch.as_tensor(x).cpu().data
+        whole.append(int(x[0].is_nonzero()))
+        y = y + torch.full([1], x[1]) + x.clone().requires_grad_(False)[0]
+        return (
+            torch.tensor(whole + sizes + listed),
+            torch.tensor(real),
+            y,
+            torch.as_tensor(x).cpu().data,
+        )
 
 
 class Packed(nn.Module):
@@ -150,7 +185,9 @@ class Conditional(nn.Module):
 
     def forward(self, x):
         y = torch.cond(x.sum() > 0, lambda x: x.sin() + 2, lambda x: x.cos() + 3, (x,))
-        steps, y = torch.while_loop(lambda i, y: y.sum() < 50, lambda i, y: (i + 1, y * 2), (torch.tensor(0), y))
+        steps, y = torch.while_loop(
+            lambda i, y: y.sum() < 50, lambda i, y: (i + 1, y * 2), (torch.tensor(0), y)
+        )
         with torch.enable_grad():
             count = steps.item()
         torch._check(count >= 0)
@@ -160,15 +197,26 @@ class Conditional(nn.Module):
 class Quantizable(nn.Module):
     def __init__(self):
         super().__init__()
-        self.enter, self.leave = torch.ao.quantization.QuantStub(), torch.ao.quantization.DeQuantStub()
-        self.conv, self.relu, self.linear = nn.Conv2d(2, 4, 3, padding=1), nn.ReLU(), nn.Linear(16, 3)
+        self.enter, self.leave = (
+            torch.ao.quantization.QuantStub(),
+            torch.ao.quantization.DeQuantStub(),
+        )
+        self.conv, self.relu, self.linear = (
+            nn.Conv2d(2, 4, 3, padding=1),
+            nn.ReLU(),
+            nn.Linear(16, 3),
+        )
 
     def forward(self, x):
-        return self.leave(self.linear(F.max_pool2d(self.relu(self.conv(self.enter(x))), 2).flatten(1)))
+        return self.leave(
+            self.linear(F.max_pool2d(self.relu(self.conv(self.enter(x))), 2).flatten(1))
+        )
 
 
 def quantized(module, example):
     module.eval().qconfig = torch.ao.quantization.get_default_qconfig("x86")
-    module = torch.ao.quantization.prepare(torch.ao.quantization.fuse_modules(module, ["conv", "relu"]))
+    module = torch.ao.quantization.prepare(
+        torch.ao.quantization.fuse_modules(module, ["conv", "relu"])
+    )
     module(example)
     return torch.ao.quantization.convert(module)

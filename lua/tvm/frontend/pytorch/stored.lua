@@ -70,25 +70,41 @@ end
 ---@field strides integer[]
 ---@field offset integer
 
+---Nil if that depends on an open size, which is false in either list.
+---@param shape (integer|false)[]
+---@param strides (integer|false)[]
+---@return boolean?
+function stored.is_contiguous(shape, strides)
+  local expected = 1 ---@type integer|false
+  for position = #shape, 1, -1 do
+    local extent, stride = shape[position], strides[position]
+    if extent ~= 1 and not (expected and stride) then return nil end
+    if extent ~= 1 and stride ~= expected then return false end
+    expected = extent and expected and expected * extent
+  end
+  return true
+end
+
 ---@param bytes string
 ---@param view tvm.StoredView
 ---@return tvm.NDArray
 function stored.read(bytes, view)
   local size, options = dtypes.bits(view.dtype) // 8, { dtype = view.dtype }
-  local count, last, is_compact = 1.0, check_count(view.offset) + 0.0, true
+  local count, last = 1.0, check_count(view.offset) + 0.0
   if #view.shape ~= #view.strides or #view.shape > MOST_AXES then
     errors.raise("its shape and strides are damaged")
   end
   for position = #view.shape, 1, -1 do
     local extent, stride = check_count(view.shape[position]), check_count(view.strides[position])
-    is_compact = is_compact and (extent == 1 or stride == count)
     count, last = count * extent, last + (extent - 1.0) * stride
   end
   if count == 0 then return nd.empty(view.shape, options) end
   if (last + 1) * size > #bytes then errors.raise("its elements are truncated") end
   if count > MOST_SMALL_ELEMENTS + MOST_REPEATS * #bytes then errors.raise("it is too large") end
   local span = bytes:sub(view.offset * size + 1, math.tointeger(last + 1) * size)
-  if is_compact then return nd.frombytes(span, view.shape, options) end
+  if stored.is_contiguous(view.shape, view.strides) then
+    return nd.frombytes(span, view.shape, options)
+  end
   local flat = nd.frombytes(span, { #span // size }, options)
   return nd.wrap(flat:data(), view.shape,
     { dtype = view.dtype, strides = view.strides, owner = flat }):copy()

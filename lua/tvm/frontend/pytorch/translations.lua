@@ -1,5 +1,6 @@
 -- The translation of each of PyTorch's operators, by names such as "aten::add".
 
+---The forms of one operator are tried in this order.
 local FAMILIES = {
   "activations",
   "arithmetic",
@@ -17,6 +18,7 @@ local FAMILIES = {
   "search",
   "views",
   "windows",
+  "signal",
 }
 
 for _, family in ipairs(FAMILIES) do require("tvm.frontend.pytorch.operators." .. family) end

@@ -123,6 +123,22 @@ local function read_node(json)
   return node
 end
 
+local function fixed_or_false(sizes)
+  return lists.map(expect(sizes, "table"), function(size)
+    return math.type(expect(size, "table").as_int) == "integer" and size.as_int
+  end)
+end
+
+---For each tensor, whether it was contiguous when it was exported.
+local function read_layouts(metas)
+  local is_contiguous = {}
+  for name, meta in pairs(expect(metas, "table")) do
+    is_contiguous[name] = stored.is_contiguous(fixed_or_false(expect(meta, "table").sizes),
+      fixed_or_false(meta.strides))
+  end
+  return is_contiguous
+end
+
 ---@param json any
 ---@return table graph
 function graph.read(json)
@@ -132,6 +148,7 @@ function graph.read(json)
     inputs = lists.map(expect(json.inputs, "table"), graph.argument),
     outputs = lists.map(expect(json.outputs, "table"), graph.argument),
     nodes = lists.map(expect(json.nodes, "table"), read_node),
+    is_contiguous = read_layouts(json.tensor_values),
   }
 end
 

@@ -148,7 +148,14 @@ function interpreter.run(run, body, args)
     errors.raise("a graph has %d inputs, not %d", #body.inputs, #args)
   end
   for position, input in ipairs(body.inputs) do bind(input, args[position], named) end
-  for _, source in ipairs(body.nodes) do Run.at(source.name, run_node, run, source, named) end
+  for _, source in ipairs(body.nodes) do
+    Run.at(source.name, run_node, run, source, named)
+    for _, name in ipairs(source.outputs) do
+      if values.kind(named[name]) == "tensor" and named[name].is_contiguous == nil then
+        named[name].is_contiguous = body.is_contiguous[name]
+      end
+    end
+  end
   return lists.map(body.outputs, function(output) return value_of(output, named) end), named
 end
 

@@ -195,7 +195,6 @@ return function(archive, given)
   local module = expect(program.graph_module, "table")
   local body = graph.read(module.graph)
   expect(module.signature, "table")
-  expect(module.graph.tensor_values, "table")
   local model = { inputs = {}, outputs = {}, initializers = {}, nodes = body.nodes }
   model.format = ("torch.export, schema %d"):format(version)
   model.producer =

@@ -4,6 +4,7 @@ local atan2 = require("tvm.frontend.common.tensorflow.elements").atan2
 local define = require("tvm.frontend.pytorch.program.signatures").define
 local dtypes = require("tvm.topi.dtypes")
 local errors = require("tvm.runtime.errors")
+local spellings = require("tvm.frontend.pytorch.spellings")
 
 for name in ([[acos acosh asin asinh atan atanh cos cosh erf exp exp2 expm1 log log10 log1p log2
   reciprocal rsqrt sin sinh sqrt tan]]):gmatch("%S+") do
@@ -67,7 +68,7 @@ end
 local OPERANDS = "Operand self, Operand other"
 
 for names, op in pairs({
-  mul = "multiply",
+  ["mul multiply"] = "multiply",
   ["maximum max"] = "maximum",
   ["minimum min"] = "minimum",
   floor_divide = "floor_divide",
@@ -79,11 +80,11 @@ for names, op in pairs({
   ["bitwise_left_shift __lshift__"] = "left_shift",
   ["bitwise_right_shift __rshift__"] = "right_shift",
   eq = "equal",
-  ne = "not_equal",
-  lt = "less",
-  le = "less_equal",
-  gt = "greater",
-  ge = "greater_equal",
+  ["ne not_equal"] = "not_equal",
+  ["lt less"] = "less",
+  ["le less_equal"] = "less_equal",
+  ["gt greater"] = "greater",
+  ["ge greater_equal"] = "greater_equal",
 }) do
   -- With a number, `max` and `min` reduce an axis.
   define(names, op:find("imum$") and "self, other" or OPERANDS, function(node, a, b)
@@ -100,7 +101,7 @@ local function weighted(op, is_reversed)
 end
 
 define("add", OPERANDS .. ", Scalar alpha=1", weighted("add"))
-define("sub", OPERANDS .. ", Scalar alpha=1", weighted("subtract"))
+define("sub subtract", OPERANDS .. ", Scalar alpha=1", weighted("subtract"))
 define("rsub", OPERANDS .. ", Scalar alpha=1", weighted("subtract", true))
 
 local FIRST_VERSION_WITH_TRUE_DIVISION = 4
@@ -113,7 +114,7 @@ local function divide(node, a, b, mode)
   return mode and dtypes.is_float(quotient.dtype) and node:apply("trunc", quotient) or quotient
 end
 
-define("div", OPERANDS .. ", *, str rounding_mode=None", divide)
+define("div divide", OPERANDS .. ", *, str rounding_mode=None", divide)
 define("true_divide", OPERANDS, function(node, a, b)
   return node:call("divide", node:promote({ a, b }, true))
 end)
@@ -162,6 +163,20 @@ define("bitwise_not", "self", function(node, x)
   return node:apply(x.dtype == "bool" and "logical_not" or "bitwise_not", x)
 end)
 
+define("xlogy", OPERANDS, function(node, a, b)
+  a, b = table.unpack(node:promote({ a, b }, true))
+  local is_zero = node:apply("logical_and", node:apply("equal", a, 0), node:apply("equal", b, b))
+  return node:apply("where", is_zero, 0, node:apply("multiply", a, node:apply("log", b)))
+end)
+
+define("logaddexp", "self, other", function(node, a, b)
+  a, b = table.unpack(node:promote({ a, b }, true))
+  local gap = node:apply("where", node:apply("equal", a, b), 0,
+    node:apply("abs", node:apply("subtract", a, b)))
+  return node:apply("add", node:apply("maximum", a, b),
+    node:apply("nn.softplus", node:apply("negative", gap)))
+end)
+
 local function clamp(node, x, low, high)
   if low then x = combine(node, "maximum", x, low) end
   return high and combine(node, "minimum", x, high) or x
@@ -175,8 +190,16 @@ define("clamp_max", "self, Operand max", function(node, x, high)
   return clamp(node, x, nil, high)
 end)
 
+define("logit", "self, float eps=None", function(node, x, margin)
+  x = clamp(node, node:real(x), margin, margin and 1 - margin)
+  return node:apply("log", node:apply("divide", x, node:apply("subtract", 1, x)))
+end)
+
 define("where", "condition, " .. OPERANDS, function(node, condition, a, b)
-  return node:apply("where", node:cast(condition, "bool"), table.unpack(node:promote({ a, b })))
+  a, b = table.unpack(node:promote({ a, b }))
+  local scores = spellings.masked_softmax(condition, a, b)
+  if scores then return node:apply("nn.masked_softmax", scores) end
+  return node:apply("where", node:cast(condition, "bool"), a, b)
 end)
 
 define("masked_fill", "self, mask, Operand value", function(node, x, mask, fill)

@@ -53,6 +53,24 @@ for name, op in pairs({ rand = "random.uniform", randn = "random.normal" }) do
   end)
 end
 
+define("randint", "int low, int high, size[] size, *, dtype=None",
+  function(node, low, high, shape, dtype)
+    local attrs = { shape = shape, dtype = "float64", low = low, high = high }
+    return node:cast(node:apply("floor",
+      node:apply("random.uniform", computed.random_key(node), attrs)), dtype or "int64")
+  end)
+
+define("multinomial", "self, int num_samples, replacement=False",
+  function(node, weights, count, replaces)
+    if count > 1 and not replaces then
+      errors.raise("several samples without replacement are not supported")
+    end
+    local logits = node:apply("log", node:reshape(weights, { -1, weights:dim(-1) }))
+    local samples = node:apply("random.multinomial", computed.random_key(node), logits,
+      { sample_size = count, dtype = "int64" })
+    return #weights.shape == 1 and node:reshape(samples, { count }) or samples
+  end)
+
 define("empty_strided empty_permuted", "size[] size, size[] order, *, dtype=None",
   function(node, shape, _, dtype)
     return node:full(shape, 0, dtype or "float32")

@@ -94,7 +94,8 @@ local function put(node, x, indices, updates, reduction)
   return node:apply("transpose", changed, { axes = back })
 end
 
-define("index_put", "self, Tensor?[] indices, values, accumulate=False",
+define("index_put _index_put_impl",
+  "self, Tensor?[] indices, values, accumulate=False, unsafe=False",
   function(node, x, indices, updates, adds)
     return put(node, x, indices, updates, adds and "add" or nil)
   end)

@@ -25,7 +25,7 @@ local function concatenate(node, parts, axis)
   return #kept <= 1 and (kept[1] or parts[1]) or node:call("concatenate", kept, { axis = axis })
 end
 
-define("cat concat", "Tensor[] tensors, dim=0", concatenate, SAME_SCALE)
+define("cat concat concatenate", "Tensor[] tensors, dim=0", concatenate, SAME_SCALE)
 
 define("stack", "Tensor[] tensors, dim=0", function(node, parts, axis)
   return node:call("concatenate", lists.map(promoted(node, parts), function(part)
@@ -162,13 +162,13 @@ define("meshgrid", "Tensor[] tensors, *, indexing='ij'", function(node, vectors,
     grids[number] = node:broadcast(line, shape)
   end
   return grids
-end)
+end, { view = "unknown" })
 
 define("broadcast_tensors", "Tensor[] tensors", function(node, parts)
   local shape = {}
   for _, part in ipairs(parts) do shape = shapes.broadcast(shape, part.shape) end
   return lists.map(parts, function(part) return node:broadcast(part, shape) end)
-end)
+end, { view = "unknown" })
 
 for name, is_upper in pairs({ triu = true, tril = false }) do
   define(name, "self, index diagonal=0", function(node, x, diagonal)

@@ -3,6 +3,7 @@
 local define = require("tvm.frontend.pytorch.program.signatures").define
 local errors = require("tvm.runtime.errors")
 local shapes = require("tvm.topi.shapes")
+local spellings = require("tvm.frontend.pytorch.spellings")
 
 local CONTIGUOUS = { layout = true }
 
@@ -12,7 +13,13 @@ define("linear", "input, weight, bias=None", function(node, ...)
   return node:linear(...)
 end, CONTIGUOUS)
 define("matmul mv dot", "self, other", product, CONTIGUOUS)
-define("mm bmm", "self, mat2", product, CONTIGUOUS)
+define("mm", "self, mat2", product, CONTIGUOUS)
+
+define("bmm", "self, mat2", function(node, a, b)
+  local stacks = spellings.unflattened(a, b)
+  if not stacks then return product(node, a, b) end
+  return node:reshape(node:call("matmul", stacks), { a:dim(0), a:dim(1), b:dim(2) })
+end, CONTIGUOUS)
 
 local function scaled(node, x, factor)
   return factor == 1 and x or node:apply("multiply", x, factor)

@@ -26,6 +26,33 @@ define("int_repr", "Quantized self", function(_, x) return x.value end)
 define("q_scale", "Quantized self", function(_, x) return x.quantization.scale end)
 define("q_zero_point", "Quantized self", function(_, x) return x.quantization.zero_point end)
 
+-- torch.export spells a quantised tensor out, as plain integers and their scales.
+for kind, params in pairs({
+  tensor = "input, Operand scale, Operand zero_point",
+  channel = "input, scales, Tensor? zero_points",
+}) do
+  local function parameters(scale, zero_point, ...)
+    local axis = kind == "channel" and ... or nil
+    return { scale = scale, zero_point = zero_point or 0, axis = axis },
+      select(axis and 2 or 1, ...)
+  end
+  params =
+    params .. (kind == "channel" and ", int axis" or "") .. ", int quant_min, int quant_max, dtype"
+  define("quantized_decomposed::quantize_per_" .. kind, params, function(node, x, ...)
+    local quantization, low, high, dtype = parameters(...)
+    local steps, range =
+      node:quantize(node:cast(x, "float32"), quantization, dtype).value, RANGES[dtype] or {}
+    local is_whole = low == range[1] and high == range[2]
+    return is_whole and steps or node:apply("clip", steps, { a_min = low, a_max = high })
+  end)
+  define("quantized_decomposed::dequantize_per_" .. kind, params .. ", *, dtype out_dtype=None",
+    function(node, x, ...)
+      local quantization, _, _, _, dtype = parameters(...)
+      return node:cast(node:dequantize({ value = x, quantization = quantization }), dtype
+        or "float32")
+    end)
+end
+
 local function fake_quantize(node, x, scale, zero_point, low, high)
   scale, zero_point = node:value(scale, x.dtype), node:value(zero_point, x.dtype)
   local steps = node:apply("nearbyint", node:apply("multiply", x, node:apply("reciprocal", scale)))

@@ -163,7 +163,7 @@ end
 ---@return tvm.Quantized
 function Call:quantize(real, quantization, dtype)
   local steps = self:apply("qnn.quantize", real, self:value(quantization.scale, "float32"),
-    self:value(quantization.zero_point, dtype))
+    self:value(quantization.zero_point, dtype), { axis = quantization.axis })
   return { kind = "quantized", value = steps, quantization = quantization }
 end
 

@@ -93,9 +93,15 @@ local function fresh(call, result)
   return tensors.new(result, is_contiguous, own)
 end
 
+local function entangled(tensor, sources)
+  for _, source in ipairs(values.items(sources)) do tensors.entangle(tensor, source) end
+  return tensor
+end
+
 local function with_memory(call, result, place)
   local view, first = call.variant ~= "copy" and call.form.view, call.first
   local is_same = rawequal(result, call.args[1])
+  if view == "unknown" then return entangled(fresh(call, result), call.given[1]) end
   if not view or view == "same" and not is_same then return fresh(call, result) end
   if view == "same" and not CHANNELS_LAST[call.memory_format] then return first end
   if view == "reshape" or view == "part" then return view_of(call, result, place) end
@@ -192,6 +198,7 @@ function dispatch.call(node, op, args, keywords)
   if supplied then return call_supplied(supplied, op, args, keywords) end
   local base, variant = dispatch.resolve(op)
   local has_tensor = is_tensor(args[1]) or is_tensor(args[2]) and not values.has_items(args[1])
+  has_tensor = has_tensor or values.kind(args[1]) == "complex tensor"
   if builtins[op] and not (base and has_tensor) and not (base and next(keywords)) then
     return builtins[op](node, table.unpack(args))
   end

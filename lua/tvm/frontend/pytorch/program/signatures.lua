@@ -16,8 +16,10 @@ local values = require("tvm.frontend.pytorch.program.values")
 local signatures = {}
 
 ---@class tvm.FormTraits
----@field view? "same"|"reshape"|"unsure"|"part" How the result shares its first argument's memory:
----if it is that very value; always, in the same order; if the strides allow; always, some of it.
+---@field view? "same"|"reshape"|"unsure"|"part"|"unknown" How the result shares its first
+---argument's
+---memory: if it is that very value; always, in the same order; if the strides allow; always, some
+---of it; or with the tensors of that list, in a way that is not followed.
 ---@field restore? function Of a part: `(node, whole, part, ...)` gives the whole with that part. If
 ---there are several parts it is given the list of them.
 ---@field is_contiguous? function Of a part: `(whole, part, ...)`, for a contiguous whole.
@@ -70,6 +72,7 @@ local TYPES = {
     fits = function(value) return values.kind(value) == "list" and type(value.items) ~= "table" end,
     convert = function(_, list) return list.items end,
   },
+  Complex = { fits = of_kind("complex tensor"), convert = function(_, z) return z.value end },
   Scalar = { fits = scalars.dtype, convert = as_it_is },
   index = { fits = is_integer, convert = as_it_is },
   size = { fits = is_integer, convert = function(node, value)

@@ -8,7 +8,6 @@ local errors = require("tvm.runtime.errors")
 local lists = require("tvm.runtime.lists")
 local modules = require("tvm.frontend.pytorch.script.modules")
 local scalars = require("tvm.frontend.pytorch.program.scalars")
-local tensors = require("tvm.frontend.pytorch.program.tensors")
 local values = require("tvm.frontend.pytorch.program.values")
 
 local expressions = {}
@@ -99,9 +98,13 @@ function KINDS.field(frame, owner, name) return member_of(frame, evaluate(frame,
 
 local SCALAR_TYPES = { int = "int64", float = "float64", bool = "bool" }
 
+local CONVERSIONS = { int64 = "aten::Int", float64 = "aten::Float", bool = "aten::Bool" }
+
 local function convert(frame, value, dtype)
   local node = frame:node("item")
-  if values.kind(value) == "tensor" then return scalars.of(node, tensors.read(value), dtype) end
+  if values.kind(value) == "tensor" then
+    return dispatch.call(node, CONVERSIONS[dtype] or "aten::ScalarImplicit", { value }, {})
+  end
   if type(value) == "string" then
     value = ({ inf = math.huge, ["-inf"] = -math.huge, nan = 0 / 0 })[value] or tonumber(value)
   end

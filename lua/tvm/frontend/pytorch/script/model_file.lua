@@ -52,6 +52,9 @@ return function(archive, given)
   local class = values.kind(root) == "instance" and code:find(root.name) or {}
   local forward =
     (class.methods or {}).forward or errors.raise("its module has no method `forward`")
+  if class.constants.__forward_hooks__ or class.constants.__forward_pre_hooks__ then
+    errors.raise("hooks on the outermost module are not supported; wrap it in another")
+  end
   local version = math.tointeger(tonumber(archive.entries.version or archive:read(".data/version")))
     or errors.raise("its version is damaged")
   local weights = modules.find_weights(archive, root, constants)

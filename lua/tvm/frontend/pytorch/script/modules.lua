@@ -112,13 +112,8 @@ end
 
 local function load_tensor(loader, record, name, depth)
   if not loader.made[name] then
-    local view, is_contiguous, stride = assert(stored.pickled_view(record)), true, 1
-    for position = #view.shape, 1, -1 do
-      is_contiguous =
-        is_contiguous and (view.shape[position] == 1 or view.strides[position] == stride)
-      stride = stride * view.shape[position]
-    end
-    local tensor = tensors.new(loader.bound[name], is_contiguous)
+    local view = assert(stored.pickled_view(record))
+    local tensor = tensors.new(loader.bound[name], stored.is_contiguous(view.shape, view.strides))
     tensor.storage[values.NAME], tensor.storage.is_shared = name, loader.weights.is_shared[name]
     loader.made[name] = tensor
     if record.name:find("qtensor$") then
