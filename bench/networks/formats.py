@@ -1,4 +1,4 @@
-"""Usage: formats.py FOLDER. Each network, with the same random weights, in each of PyTorch's formats."""
+"""Usage: formats.py FOLDER. Networks with random weights, in each of PyTorch's formats."""
 
 import os
 import sys

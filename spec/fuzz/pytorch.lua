@@ -26,7 +26,7 @@ for _, name in ipairs(cases.list(archives.FIXTURES, "case.json")) do
   originals[name] = archives.entries(name)
 end
 
-local target = { mutate = mutations.text }
+local target = { mutate = mutations.text, longest = 1 << 15 }
 
 function target.seeds(add)
   for _, name in ipairs(lists.sorted_keys(originals)) do

@@ -80,7 +80,7 @@ end
 ---Add the arguments of a command that works on one model.
 ---@param parser table An argparse command.
 function compiler.declare_model(parser)
-  parser:argument("MODEL", "An ONNX or TensorFlow Lite file, or an exported .so."):target("model")
+  parser:argument("MODEL", "A model's file, or an exported .so."):target("model")
   parser:option("--output-name", "Compute only this tensor, which may be any named one in the "
     .. "model. Repeat it for several."):argname("NAME"):count("*"):target("output_names")
   parser:option("--state", "Feed an output back as an input, which starts as zeros.")

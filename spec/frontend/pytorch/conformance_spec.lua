@@ -17,8 +17,12 @@ end
 
 describe("PyTorch's models agree with PyTorch #conformance", function()
   it("in every translated operator, and in control flow, state and quantisation", function()
-    conformance.check_coverage(require("tvm.frontend.pytorch.translations"),
-      check("programs.py", check("operators.py")), ONLY_IN_OLD_FILES)
+    local used = {}
+    for _, script in ipairs({ "elements.py", "shapes.py", "layers.py", "programs.py" }) do
+      check(script, used)
+    end
+    conformance.check_coverage(require("tvm.frontend.pytorch.translations"), used,
+      ONLY_IN_OLD_FILES)
   end)
 
   it("as whole networks", function() check("networks.py") end)

@@ -2,6 +2,7 @@
 
 import copy
 import logging
+import sys
 import warnings
 
 import torch
@@ -65,3 +66,16 @@ def save(root, name, module, *runs, forms="export core trace", dynamic=None, **o
         for inputs in runs:
             case.add_run(arrays(inputs), arrays(running(*copy.deepcopy(inputs))))
         case.finish(file, **options)
+
+
+def case(name, function, *inputs, **options):
+    """One run, in the folder that the command line names."""
+    save(sys.argv[1], name, function, inputs, **options)
+
+
+def each(names, *args):
+    return tuple(getattr(torch, name)(*args) for name in names.split())
+
+
+def ints(low, high, *shape):
+    return torch.randint(low, high, shape)
