@@ -4,6 +4,10 @@ local fails = require("spec.support.fails")
 local fuzzer = require("spec.support.schedule_fuzzer")
 local gpu_kernels = require("spec.support.gpu_kernels")
 local gpu_loops = require("spec.support.gpu_loops")
+local plain_lua = require("spec.support.plain_lua")
+local random_script = require("spec.support.random_script")
+local returning = require("tvm.runtime.returning")
+local signature = require("tvm.script.signature")
 local tvm = require("tvm")
 
 local ir, nd, te, tir = tvm.ir, tvm.nd, tvm.te, tvm.tir
@@ -183,4 +187,25 @@ describe("a script for a GPU", function()
       end
     end)
   end
+
+  it("computes exactly what Lua does, for random scripts", function()
+    local compared = 0
+    for seed = 1, 100 do
+      local text, arguments, env = random_script.new(seed)
+      local script = tvm.script(text, { env = env, target = "opencl" })
+      local is_lowered, func, buffers, results =
+        pcall(signature.lower, script, table.unpack(arguments))
+      if is_lowered and text:find("parallel") then
+        local run = gpu_loops.interpreted(gpu_loops.finish(func, "opencl"))
+        local kernel =
+          setmetatable({ params = func.params }, { __call = function(_, ...) run(...) end })
+        local function specialize()
+          return returning(kernel, { count = #buffers, list = results })
+        end
+        plain_lua.compare({ specialize = specialize }, text, arguments, env)
+        compared = compared + 1
+      end
+    end
+    assert.is_true(compared >= 15)
+  end)
 end)

@@ -4,7 +4,7 @@
 #include "ir/verify/rules.h"
 
 static const TvmLoadNode *expect_address(const char *place, const TvmNode *child) {
-    tvm_expect_kind(place, child, TVM_NODE_Address);
+    if (!TVM_IS(Address, child)) tvm_refuse_child(place, "an Address", child);
     const TvmNode *element = TVM_CAST(Address, child)->element;
     tvm_expect_kind(place, element, TVM_NODE_Load);
     return TVM_CAST(Load, element);

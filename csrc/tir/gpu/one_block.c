@@ -49,18 +49,18 @@ static TvmNode *bind_within_block(TvmNode *node, void *data) {
     if (holds_step(node) && !is_parallel(node))
         return tvm_mutate_children(node, bind_within_block, data);
     if (!writes(node)) return node; /* a check, which must stop every thread */
-    int64_t threads = is_parallel(node) ? block->threads : 1;
     TvmExpr *thread = tvm_var("thread", TVM_INDEX);
-    TvmStmt *body = is_parallel(node) ? share_of(TVM_CAST(For, node), thread, threads) : node;
+    TvmStmt *body =
+        is_parallel(node) ? share_of(TVM_CAST(For, node), thread, block->threads) : node;
     /* As a condition of its own, this keeps one thread's statements together. */
-    if (threads == 1) body = tvm_if(tvm_eq(thread, tvm_int(0)), body, NULL);
+    if (!is_parallel(node)) body = tvm_if(tvm_eq(thread, tvm_int(0)), body, NULL);
     body = TVM_NEW(Pragma, .key = tvm_string(TVM_INDEPENDENT), .value = tvm_value_bool(true),
                    .body = body);
     return tvm_for(thread, tvm_int(0), tvm_int(block->threads), TVM_LOOP_THREAD_X, body);
 }
 
 TvmStmt *tvm_kernel_of_one_block(TvmStmt *loop, int64_t threads, TvmVector *buffers) {
-    if (!threads_stay_together(loop)) return loop;
+    if (!threads_stay_together(loop)) threads = 1;
     TvmStmt *kernel = tvm_form_kernel(bind_within_block(loop, &(Block){threads, buffers}), NULL);
     return tvm_place_barriers(kernel, true);
 }
