@@ -3,6 +3,7 @@ local numbers = require("spec.support.numbers")
 local tir = require("tvm.tir")
 
 local NAN = 0 / 0
+local MOST_VULKAN_RESULTS = 24 -- each is a buffer
 
 local function binary(kind) return function(a, b) return codegen.binary(kind, a, b) end end
 local function call1(name) return function(a) return codegen.call(name, a) end end
@@ -10,6 +11,10 @@ local function call2(name) return function(a, b) return codegen.call(name, a, b)
 
 -- Runs each case, { name, formula, oracle }, on every pair of values.
 local function check(cases, dtype, values, lanes, target)
+  if target == "vulkan" and #cases > MOST_VULKAN_RESULTS then
+    check({ table.unpack(cases, MOST_VULKAN_RESULTS + 1) }, dtype, values, lanes, target)
+    cases = { table.unpack(cases, 1, MOST_VULKAN_RESULTS) }
+  end
   local lefts, rights, formulas = {}, {}, {}
   for _, a in ipairs(values) do
     for _, b in ipairs(values) do lefts[#lefts + 1], rights[#rights + 1] = a, b end
