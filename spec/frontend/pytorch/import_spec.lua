@@ -95,6 +95,25 @@ describe("the PyTorch importer", function()
     assert.are.same({ 2, 3 }, model(nd.array({ 1, 2 })):totable())
   end)
 
+  it("needs no branch for a first call that makes a state of zeros", function()
+    for start, has_branch in pairs({ zeros = false, ones = true }) do
+      local path = written(archives.script("x: Tensor", {
+        "h = self.h", "if torch.__is__(h, None):", ("  h = torch.%s([1])"):format(start),
+        "self.h = torch.add(h, x)", "return self.h",
+      }, "\x80\2c__torch__\nM\n)\x81}X\1\0\0\0hNsb."))
+      local options, first = { shapes = { x = { 1 } } }, has_branch and 3 or 2
+      local main = relay.frontend.from_pytorch(path, options).functions.main
+      assert.are.equal(has_branch, main.attrs.has_control or false)
+      local model, x = tvm.compile(path, options), nd.array({ 2 })
+      assert.are.same({ first, first + 2 }, { model(x):item(), model(x):item() })
+    end
+  end)
+
+  it("compiles for each value of a named size that decides a rank", function()
+    local model = compiled({ "return torch.squeeze(x)" }, { shapes = { x = { "n" } } })
+    assert.are.same({ 0, 1 }, { model(nd.zeros({ 1 })).ndim, model(nd.zeros({ 2 })).ndim })
+  end)
+
   it("leaves an input as it is, and offers what the model made of it as an output", function()
     local model =
       compiled({ "_0 = torch.add_(x, 1)", "return torch.sum(x)" }, { state = { x = "x:next" } })

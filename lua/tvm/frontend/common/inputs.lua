@@ -81,11 +81,15 @@ function inputs.dim_name(input, position)
   return dim ~= file.UNNAMED and dim or ("%s_dim%d"):format(input.name, position - 1)
 end
 
+local function answered_extent(name, position, demands)
+  return demands:answer("extent", name, position - 1)
+    or demands:answer("unit", name, position - 1) and 1
+end
+
 local function open_shape(input, sizes, demands)
   local shape = {}
   for position, dim in ipairs(declared_shape(input, demands)) do
-    local known = demands:answer("extent", input.name, position - 1)
-      or demands:answer("unit", input.name, position - 1) and 1
+    local known = answered_extent(input.name, position, demands)
     if known then
       shape[position], sizes[dim] = known, sizes[dim] or known
     elseif dim == file.UNNAMED then
@@ -121,11 +125,13 @@ end
 local function is_container(input) return input.is_sequence or input.is_optional end
 
 ---An extent that the user gives as a name stays open.
-local function given_shape(name, shape, sizes)
+local function given_shape(name, shape, sizes, demands)
   local dims = {}
   for position, dim in ipairs(type(shape) == "table" and shape or { shape }) do
     local is_name = type(dim) == "string" and dim:find("^[%a_][%w_]*$")
-    if is_name then sizes[dim] = sizes[dim] or te.var(dim) end
+    if is_name then
+      sizes[dim] = sizes[dim] or answered_extent(name, position, demands) or te.var(dim)
+    end
     dims[position] = is_name and sizes[dim] or dim
   end
   return shapes.dims(dims, ("the shape of '%s'"):format(name))
@@ -155,7 +161,7 @@ local function add_inputs(scope, model, given_shapes, constants, demands)
       scope.values[name] = relay.const(inputs.constant_tensor(input, value))
       fixed[name] = scope.values[name].shape
     elseif given_shapes[name] then
-      fixed[name] = given_shape(name, given_shapes[name], sizes)
+      fixed[name] = given_shape(name, given_shapes[name], sizes, demands)
     elseif not declared_shape(input, demands) then
       unranked[#unranked + 1] = { kind = "rank", input = name }
     end

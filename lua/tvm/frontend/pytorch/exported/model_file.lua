@@ -8,6 +8,7 @@ local graph = require("tvm.frontend.pytorch.exported.graph")
 local interpreter = require("tvm.frontend.pytorch.exported.interpreter")
 local json = require("tvm.frontend.common.json")
 local lists = require("tvm.runtime.lists")
+local native = require("tvm.native")
 local read_weights = require("tvm.frontend.pytorch.exported.weights")
 local scalars = require("tvm.frontend.pytorch.program.scalars")
 local stored = require("tvm.frontend.pytorch.stored")
@@ -49,7 +50,7 @@ local function declare(name, argument, metas)
       name = name,
       dtype = SCALAR_DTYPES[tag],
       supported = SCALAR_DTYPES[tag] ~= nil,
-      shape = {},
+      shape = native.list({}),
     }
   end
   local meta = expect(metas[expect(content, "table").name], "table")
@@ -57,7 +58,7 @@ local function declare(name, argument, metas)
     name = name,
     dtype = stored.element("exported", meta.dtype).dtype,
     supported = true,
-    shape = lists.map(expect(meta.sizes, "table"), declared_dim),
+    shape = native.list(lists.map(expect(meta.sizes, "table"), declared_dim)),
   }
 end
 

@@ -187,7 +187,9 @@ define("quantized::cat", "Quantized[] qx, int dim, float? scale, int? zero_point
 
 local function fixed_parameters(x)
   local scale, zero_point = x.quantization.scale, x.quantization.zero_point
-  if type(scale) ~= "number" then errors.raise("the scale must be one number") end
+  if type(scale) ~= "number" or not RANGES[x.value.dtype] then
+    errors.raise("it needs a tensor of 8 or 32 bits, with one scale")
+  end
   return scale, zero_point, table.unpack(RANGES[x.value.dtype])
 end
 

@@ -17,7 +17,7 @@ local function describe(value, args, is_zero)
     return "zeros " .. key.of_type(value.type), true
   end
   local numbers = table.concat(lists.map(args, function(arg) return arg.number end), " ")
-  if known and not known.is_impure then return ("%p %s"):format(known, numbers) end
+  if known and not known.is_impure then return known.key .. " of " .. numbers end
   if kind == "Item" then return ("item %d %s"):format(value.index, numbers) end
   if kind == "Constant" and value.data.size <= SMALL then
     return key.of_type(value.type) .. value.data:tobytes()

@@ -87,17 +87,17 @@ local function as_sequence(a, b)
   return { kind = "sequence", varies = true, dtype = dtype }
 end
 
----The pattern in which every tensor varies, and every number unless `keeps_numbers`.
+---The pattern in which every tensor varies, and every number that is not kept.
 ---@param pattern tvm.Pattern
----@param keeps_numbers? boolean Those that are known now.
+---@param is_kept? fun(number: any): boolean
 ---@return tvm.Pattern
-function patterns.widened(pattern, keeps_numbers)
+function patterns.widened(pattern, is_kept)
   if not (pattern.dtype or pattern.parts) then return pattern end
-  if keeps_numbers and scalars.is_known(pattern.origin) then return pattern end
+  if is_kept and pattern.kind == "scalar" and is_kept(pattern.origin) then return pattern end
   local wide = { kind = pattern.kind, varies = true, dtype = pattern.dtype, names = pattern.names }
   wide.sources = pattern.sources
   wide.parts = pattern.parts and lists.map(pattern.parts, function(part)
-    return patterns.widened(part, keeps_numbers)
+    return patterns.widened(part, is_kept)
   end)
   return wide
 end

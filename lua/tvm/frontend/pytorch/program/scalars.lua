@@ -94,6 +94,11 @@ local function nonzero(divisor)
   return divisor
 end
 
+local function shift_count(count)
+  if count < 0 then errors.raise("the count of a shift is negative") end
+  return count
+end
+
 local function power(a, b)
   local result = a ^ b
   local is_whole = math.type(a) == "integer" and math.type(b) == "integer" and b >= 0
@@ -120,8 +125,8 @@ local BINARY = {
   bitwise_and = { function(a, b) return a & b end },
   bitwise_or = { function(a, b) return a | b end },
   bitwise_xor = { function(a, b) return a ~ b end },
-  left_shift = { function(a, b) return a << b end },
-  right_shift = { function(a, b) return a // (1 << math.min(b, 62)) end },
+  left_shift = { function(a, b) return a << shift_count(b) end },
+  right_shift = { function(a, b) return a // (1 << math.min(shift_count(b), 62)) end },
   equal = { function(a, b) return a == b end, compare = tir.eq },
   not_equal = { function(a, b) return a ~= b end, compare = tir.ne },
   less = { function(a, b) return a < b end, compare = tir.lt },
@@ -145,6 +150,9 @@ function scalars.combine(node, op, a, b)
     errors.raise("expected numbers, not %s and %s", values.kind(a), values.kind(b))
   end
   local is_real = op == "divide" or left == "float64" or right == "float64"
+  if is_real and (op:find("^bitwise") or op:find("shift$")) then
+    errors.raise("it needs integers, not floats")
+  end
   local dtype = is_real and "float64" or "int64"
   a, b = scalars.convert(node, a, dtype), scalars.convert(node, b, dtype)
   local result

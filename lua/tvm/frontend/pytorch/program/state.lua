@@ -173,9 +173,19 @@ end
 local function peeled(node, changes, first_results, forward)
   local heap, carried = node.run.heap, Carried.new()
   Heap.unite(carried.slots, changes)
-  carried.patterns = lists.map(
-    heap:after(changes, function() return patterns.of_slots(carried.slots) end),
-    function(taken) return patterns.widened(taken, true) end)
+  local snapshots = heap:after(changes, function() return patterns.of_slots(carried.slots) end)
+  -- An open size in the state's shape is the same in every call.
+  local is_pinned = {}
+  for _, taken in ipairs(snapshots) do
+    for _, extent in ipairs(taken.kind == "tensor" and taken.value.shape or {}) do
+      is_pinned[extent] = is_port_extent(extent)
+    end
+  end
+  carried.patterns = lists.map(snapshots, function(taken)
+    return patterns.widened(taken, function(number)
+      return scalars.is_known(number) or is_pinned[number]
+    end)
+  end)
   local settled = settle(node, carried, changes, forward, function(variables) return variables end)
   local started = flag(flag_name(carried))
   if not is_same_from_zeros(lists.join(settled.results, settled.leaves),

@@ -8,6 +8,7 @@ local errors = require("tvm.runtime.errors")
 local evaluate = require("tvm.frontend.pytorch.program.evaluate")
 local lists = require("tvm.runtime.lists")
 local modules = require("tvm.frontend.pytorch.script.modules")
+local native = require("tvm.native")
 local nd = require("tvm.runtime.nd")
 local scalars = require("tvm.frontend.pytorch.program.scalars")
 local stored = require("tvm.frontend.pytorch.stored")
@@ -84,7 +85,7 @@ local function declare(context, name, annotation, example, depth)
   if type_name == "Tensor" or not annotation then return declare_tensor(context, name, example) end
   if SCALAR_DTYPES[type_name] then
     table.insert(context.inputs,
-      { name = name, dtype = SCALAR_DTYPES[type_name], supported = true, shape = {} })
+      { name = name, dtype = SCALAR_DTYPES[type_name], supported = true, shape = native.list({}) })
     return function(node, bound) return scalars.of(node, bound[name]) end
   end
   local kind = parts and "tuple" or type_name == "List" and "list" or type_name == "Dict" and "dict"

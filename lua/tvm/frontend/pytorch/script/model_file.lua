@@ -8,30 +8,41 @@ local evaluate = require("tvm.frontend.pytorch.program.evaluate")
 local inputs = require("tvm.frontend.common.inputs")
 local interface = require("tvm.frontend.pytorch.script.interface")
 local modules = require("tvm.frontend.pytorch.script.modules")
-local translations = require("tvm.frontend.pytorch.translations")
 local values = require("tvm.frontend.pytorch.program.values")
 
-local function add_calls(nodes, tree, place)
-  local op = tree[1] == "call" and Code.operator_of(tree[2])
-  if op and (translations[dispatch.resolve(op)] or not dispatch.is_known(op)) then
-    local name = (place == "" and "" or place .. "/") .. op:match("[^:]*$")
-    -- Which calls run is known only once the inputs are.
-    nodes[#nodes + 1] =
-      { name = name, op = op, inputs = {}, outputs = {}, attributes = {}, is_checked_later = true }
-  end
-  for _, child in ipairs(tree) do
-    if type(child) == "table" then add_calls(nodes, child, place) end
-  end
-  if tree.body then add_calls(nodes, tree.body, place) end
-  if tree.otherwise then add_calls(nodes, tree.otherwise, place) end
+local QUERIES = { ["aten::dim"] = true, ["aten::len"] = true, ["aten::size"] = true }
+
+local function is_listed(op)
+  return op and not QUERIES[op] and not op:find("^prim::")
+    and (dispatch.resolve(op) or not dispatch.is_known(op))
 end
 
----The calls of operators in each module's `forward`, which describe the model.
+---The calls in one module's `forward`, and in the methods and functions that it names.
+local function add_calls(nodes, code, methods, place)
+  local pending, seen = { methods.forward.body }, { [methods.forward] = true }
+  for _, tree in ipairs(pending) do
+    local op = tree[1] == "call" and Code.operator_of(tree[2])
+    if is_listed(op) then
+      local node = { name = (place == "" and "" or place .. "/") .. op:match("[^:]*$"), op = op }
+      -- Which calls run is known only once the inputs are.
+      node.inputs, node.outputs, node.attributes, node.is_checked_later = {}, {}, {}, true
+      nodes[#nodes + 1] = node
+    end
+    local named = tree[1] == "field" and (code:find(Code.dotted(tree) or "") or methods[tree[3]])
+    if named and not seen[named] then pending[#pending + 1], seen[named] = named.body, true end
+    for _, child in ipairs(tree) do
+      pending[#pending + 1] = type(child) == "table" and child or nil
+    end
+    pending[#pending + 1] = tree.body
+    pending[#pending + 1] = tree.otherwise
+  end
+end
+
 local function list_nodes(code, weights)
   local nodes = {}
   for _, record in ipairs(weights.objects) do
     local methods = (code:find(record.name) or {}).methods or {}
-    if methods.forward then add_calls(nodes, methods.forward.body, weights.names[record]) end
+    if methods.forward then add_calls(nodes, code, methods, weights.names[record]) end
   end
   return nodes
 end
