@@ -7,6 +7,7 @@ local origins = {}
 
 ---@class tvm.Origin
 ---@field path string
+---@field stamp string It changes with the file.
 ---@field options tvm.CompileOptions
 ---@field context? tvm.PassContext
 
@@ -14,6 +15,11 @@ local kept = setmetatable({}, { __mode = "k" })
 
 ---What a model shares with its clones.
 local function shared_by(model) return rawget(model, "family") or model.executable end
+
+local function stamp_of(path)
+  local facts = lfs.attributes(path)
+  return facts and ("%d %d"):format(facts.size, facts.modification) or ""
+end
 
 ---@param model tvm.Model
 ---@param path string
@@ -25,6 +31,7 @@ function origins.keep(model, path, given)
   options.progress = nil
   kept[shared_by(model)] = {
     path = path:find("^/") and path or (lfs.currentdir() or ".") .. "/" .. path,
+    stamp = stamp_of(path),
     options = options,
     context = context and context.current(),
   }
@@ -34,5 +41,9 @@ end
 ---@param model tvm.Model
 ---@return tvm.Origin?
 function origins.of(model) return kept[shared_by(model)] end
+
+---@param origin tvm.Origin
+---@return boolean
+function origins.is_unchanged(origin) return stamp_of(origin.path) == origin.stamp end
 
 return origins

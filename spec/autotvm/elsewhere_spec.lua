@@ -41,8 +41,8 @@ describe("a worker", function()
   local function refusal(workload)
     local job = { version = Fleet.JOB_VERSION, processor = about.processor, workload = workload,
       holder = {}, challenger = {} }
-    local ok, outcome = pcall(handle, job)
-    return ok and outcome.failure or outcome
+    local ok, answer = pcall(handle, job)
+    return ok and answer.outcome.failure or answer
   end
 
   it("takes no loops, no calls by name and no unknown template", function()
@@ -59,6 +59,10 @@ describe("a worker", function()
       local graph = ir.save_json(func:with({ attrs = attrs }))
       assert.matches(pattern, refusal({ kind = "kernel", graph = graph }))
     end
+    local call = require("tvm.relay.make").call("extern", { x }, { callee = "f", shape = { 4 } })
+    local module = relay.module({ main = relay.func({ x }, call) })
+    assert.matches("the operator 'extern'",
+      refusal({ kind = "graph", graph = ir.save_json(module) }))
     assert.matches("no template 'absent'",
       refusal({ kind = "template", name = "absent", args = {} }))
   end)
@@ -71,6 +75,8 @@ describe("tuning on an emulated AArch64 device #heavy", function()
     local remote = ("qemu-aarch64 -L /usr/aarch64-linux-gnu -cpu cortex-a72 '%s/tvm-server'")
       :format(shipping.build("server-aarch64", "LUA=none CC=aarch64-linux-gnu-gcc"))
     tune_briefly(network("raspberry-pi-4"), { remote = remote })
+    assert.error_matches(function() tvm.tune(network(), { remote = remote, records = false }) end,
+      "the target is this machine's")
   end)
 end)
 

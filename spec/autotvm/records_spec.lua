@@ -52,6 +52,11 @@ describe("tuning records", function()
     end
   end)
 
+  it("lose only a line whose start is zeros", function()
+    local text = line("a", 1, "a") .. "\n\0\0\0" .. line("b", 1, "b"):sub(20) .. "\n"
+    assert.same({ a = { tile = "a" } }, choices_in(text))
+  end)
+
   it("read the same with a byte-order mark, CRLF, blank lines and zeros", function()
     local text = "\239\187\191" .. line("a", 1, "a") .. " \r\n\r\n\0\0\0" .. line("b", 1, "b")
       .. "\r\n"

@@ -2,9 +2,11 @@
 
 local Candidates = require("tvm.autotvm.candidates")
 local Random = require("tvm.autotvm.random")
+local Sandbox = require("spec.support.sandbox")
 local agreement = require("tvm.autotvm.agreement")
 local annealing = require("tvm.autotvm.tuners.annealing")
 local duel = require("tvm.autotvm.duel")
+local template = require("tvm.autotvm.template")
 local tvm = require("tvm")
 local venue = require("tvm.autotvm.venue")
 
@@ -72,13 +74,16 @@ describe("the search among a kernel's knobs", function()
   end)
 end)
 
-autotvm.template("bowl", function(count)
-  local cfg, values = autotvm.get_config(), {}
-  for value = 1, count do values[value] = value end
-  for _, name in ipairs({ "x", "y", "z" }) do cfg:define_knob(name, values) end
-  local A = te.compute({ 1 }, function() return te.const(0, "float32") end)
-  return te.create_schedule(A), { A }
-end)
+local function define_bowl(result)
+  autotvm.template("bowl", function(count)
+    local cfg, values = autotvm.get_config(), {}
+    for value = 1, count do values[value] = value end
+    for _, name in ipairs({ "x", "y", "z" }) do cfg:define_knob(name, values) end
+    local A = te.compute({ 1 }, function() return te.const(result, "float32") end)
+    return te.create_schedule(A), { A }
+  end)
+end
+define_bowl(0)
 
 describe("annealing", function()
   local space = autotvm.task.create("bowl", { args = { 2 } }).config_space
@@ -101,7 +106,7 @@ describe("a tuner", function()
     return 1 + ((c.x - 7) ^ 2 + (c.y - 3) ^ 2 + (c.z - c.y - 2) ^ 2) / 10
   end
 
-  local function tune(name, count, given)
+  local function tune(name, count, given, is_gone)
     local open, waiting, tried = venue.open, {}, {}
     finally(function() venue.open = open end)
     function venue.open()
@@ -113,6 +118,7 @@ describe("a tuner", function()
           local ratio = seconds(trial.holder) / seconds(trial.challenger)
           tried[#tried + 1] =
             ("%d %d %d"):format(trial.challenger.x, trial.challenger.y, trial.challenger.z)
+          if is_gone then return trial, { failure = "the device has gone", is_mishap = true } end
           if trial.challenger.x == 1 then return trial, { failure = "it crashed" } end
           return trial, { ratio = ratio, is_win = ratio > 1, seconds = seconds(trial.challenger) }
         end,
@@ -145,6 +151,40 @@ describe("a tuner", function()
     os.remove(path)
     os.remove(path .. ".trials")
     assert.same({ 10, 17, 3 }, { #first, #second, best.x })
+  end)
+
+  describe("in a later run", function()
+    local box, path
+    before_each(function()
+      box = Sandbox.new()
+      path = box:path("r.jsonl")
+    end)
+    after_each(function() box:remove() end)
+
+    local function count_trials()
+      return #select(2, tune("GridSearchTuner", 3, { records = path }))
+    end
+
+    it("repeats the trials that found no device", function()
+      assert.error_matches(function() tune("GridSearchTuner", 3, { records = path }, true) end,
+        "the device has gone")
+      assert.equal(27, count_trials())
+    end)
+
+    it("records again a best that the file has lost", function()
+      local best = tune("GridSearchTuner", 3, { records = path })
+      box:write("r.jsonl", "")
+      assert.equal(0, count_trials())
+      assert.same(best, template.recorded("bowl", { 3 }, { records = path }))
+    end)
+
+    it("starts afresh once the template is edited", function()
+      assert.equal(27, count_trials())
+      define_bowl(1)
+      local count = count_trials()
+      define_bowl(0)
+      assert.equal(26, count) -- all but the recorded one, which each must beat
+    end)
   end)
 
   it("stops early when nothing improves", function()

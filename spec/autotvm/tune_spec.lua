@@ -5,6 +5,7 @@ local Perceptron = require("spec.support.perceptron")
 local Sandbox = require("spec.support.sandbox")
 local files = require("tvm.runtime.files")
 local graphs = require("spec.support.graphs")
+local lfs = require("lfs")
 local tvm = require("tvm")
 
 local nd, relay = tvm.nd, tvm.relay
@@ -87,6 +88,51 @@ describe("tvm.tune", function()
     end
   end)
 
+  it("tries a record of its file first, if the model was compiled without that", function()
+    rig("implementation", true, 2)
+    local choices = select(2, tune(tvm.compile(path))).changes[1].choices
+    os.remove(records .. ".trials")
+    local trials = rig("none", true, 1)
+    tune(tvm.compile(path, { records = false }))
+    assert.same(choices, trials[1].holder)
+  end)
+
+  it("keeps few files, however many trials there are #heavy", function()
+    local trials, most = rig("none", true, 6), 0
+    local rigged = Judge.collect
+    function Judge.collect(judge, ...)
+      local trial, outcome = rigged(judge, ...)
+      local count = 0
+      for name in lfs.dir(judge.workshop.folder) do
+        if name:find("%.so$") then count = count + 1 end
+      end
+      most = math.max(most, count)
+      return trial, outcome
+    end
+    tune(tvm.compile(path))
+    assert.same({ 6, true }, { #trials, most <= 4 })
+  end)
+
+  it("takes a program's own data as inputs #heavy", function()
+    box:write("sum.rly", [[
+      type Rows { Last, Row(Tensor[(24), float32], Rows) }
+      def @total(%rows: Rows, %sum: Tensor[(24), float32]) -> Tensor[(24), float32] {
+        match (%rows) { Last => %sum, Row(%row, %rest) => @total(%rest, tanh(%sum + %row)) }
+      }
+      def @main(%rows: Rows, %start: Tensor[(24), float32]) { @total(%rows, %start) }]])
+    local row = nd.random({ 24 }, { seed = 1 })
+    rig("none", true, 2)
+    local _, report = tvm.tune(tvm.compile(box:path("sum.rly")), { seconds = ENOUGH_SECONDS,
+      records = false, inputs = { rows = { tag = "Row", row, { tag = "Last" } }, start = row } })
+    assert.same({ {}, true }, { report.failures, report.seconds > 0 })
+  end)
+
+  it("refuses a model whose file has changed", function()
+    local model = tvm.compile(path)
+    box:write_model("m.onnx", Perceptron.new(1, 8):model())
+    assert.error_matches(function() tune(model) end, "has changed since it was compiled")
+  end)
+
   it("tunes the kernels of a function with an open batch #heavy", function()
     rig("tile", true)
     local weight = nd.random({ 48, 20 }, { seed = 1 })
@@ -113,6 +159,7 @@ describe("tvm.tune", function()
       ["did you mean 'seconds'"] = { model, { second = 1 } },
       ["cannot write '" .. path:gsub("%p", "%%%0")] = { model, { records = path .. "/r" } },
       ["cannot run m: .*'x' is missing"] = { model, { inputs = {}, records = false } },
+      ["expected a tuning record"] = { model, { records = path } },
       ["needs `redis`"] = { model, { device = "pi" } },
     }) do
       assert.error_matches(function() tvm.tune(table.unpack(arguments)) end, pattern)

@@ -86,7 +86,7 @@ function Candidates:next()
   return best, made
 end
 
----@param trial tvm.Trial
+---@param trial { holder: table, challenger: table? }
 ---@param changes table[]
 ---@param outcome tvm.Outcome
 ---@return boolean is_new_best

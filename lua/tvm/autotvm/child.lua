@@ -15,7 +15,10 @@ local MOST_LOADED = 64
 ---A gain at the first sample's sizes may not cost more than this at another's.
 local LEAST_OTHER_RATIO = 0.98
 
-local child = {}
+local child = {
+  ---It sets an answer apart from what a kernel or a library prints.
+  PREFIX = "tvm outcome ",
+}
 
 ---@class tvm.Request
 ---@field kind "kernel"|"model"
@@ -26,7 +29,7 @@ local child = {}
 
 ---@class tvm.Outcome
 ---@field failure? string
----@field is_wrong? boolean
+---@field is_mishap? boolean The failure is not the candidate's, as when a device has gone.
 ---@field is_win? boolean
 ---@field ratio? number
 ---@field seconds? number
@@ -36,7 +39,7 @@ local loaded = Cache.new(MOST_LOADED)
 
 local function load_samples(request)
   if request.kind == "kernel" then return lists.map(request.samples, contestants.arguments) end
-  return ir.load_json(files.read(request.samples))
+  return require("tvm.autotvm.samples").load(files.read(request.samples))
 end
 
 local function seconds_by_name(contestant)
@@ -47,22 +50,37 @@ local function seconds_by_name(contestant)
   return steps
 end
 
----A win must be repeated with everything at other addresses.
+---@return tvm.Verdict? verdict Nil if the holder itself cannot take the sample.
+---@return string? complaint
+local function rematch(sample, holder, challenger)
+  local is_taken, first, expected = pcall(function()
+    local contestant = holder(sample)
+    return contestant, contestant.results()
+  end)
+  if not is_taken then return nil end
+  local second = challenger(sample)
+  local complaint = agreement.difference(expected, second.results())
+  if complaint then return nil, complaint end
+  return duel.fight(first.stopwatch, second.stopwatch)
+end
+
+---A win must be repeated with everything at other addresses, and must hold at the other samples.
 local function contest(request, holder, challenger)
   local samples = load_samples(request)
   local first, second = holder(samples[1]), challenger(samples[1])
   local complaint = agreement.difference(first.results(), second.results())
-  if complaint then return { failure = complaint, is_wrong = true } end
+  if complaint then return { failure = complaint } end
   local outcome = duel.fight(first.stopwatch, second.stopwatch) --[[@as tvm.Outcome]]
   if request.wants_steps then outcome.steps = lists.map({ first, second }, seconds_by_name) end
   for position, sample in ipairs(outcome.is_win and load_samples(request) or {}) do
-    local late, early = challenger(sample), holder(sample)
-    complaint = agreement.difference(early.results(), late.results())
-    if complaint then return { failure = complaint, is_wrong = true } end
-    local again = duel.fight(early.stopwatch, late.stopwatch)
-    if position == 1 then outcome.ratio = math.sqrt(outcome.ratio * again.ratio) end
-    outcome.is_win = position == 1 and again.is_win
-      or position > 1 and again.ratio >= LEAST_OTHER_RATIO
+    local again, failure = rematch(sample, holder, challenger)
+    if failure then return { failure = failure } end
+    if position == 1 then
+      outcome.is_win = again and again.is_win or false
+      outcome.ratio = math.sqrt(outcome.ratio * (again and again.ratio or 1))
+    elseif again then
+      outcome.is_win = again.ratio >= LEAST_OTHER_RATIO
+    end
     if not outcome.is_win then break end
   end
   return outcome
@@ -84,23 +102,24 @@ local function connect(ring, command)
   ring.device, loaded = require("tvm.remote").connect(command), Cache.new(MOST_LOADED)
 end
 
+---@return tvm.Outcome
+local function outcome_of(line, ring, remote)
+  local is_there, reason = true, nil
+  if remote then is_there, reason = pcall(connect, ring, remote) end
+  if not is_there then return { failure = errors.message(reason), is_mishap = true } end
+  local ok, outcome = pcall(answer, json.decode(line) --[[@as tvm.Request]], ring)
+  return ok and outcome or { failure = errors.message(outcome) }
+end
+
 ---The first line describes the ring.
 function child.serve()
   local settings = json.decode(io.read("l")) --[[@as table]]
   local ring = { target = ir.load_json(settings.target), threads = settings.threads }
   for line in io.lines() do
-    local ok, outcome = pcall(function()
-      if settings.remote then connect(ring, settings.remote) end
-      return answer(json.decode(line) --[[@as tvm.Request]], ring)
-    end)
-    io.write("\n", child.PREFIX,
-      json.encode(ok and outcome or { failure = errors.message(outcome) }),
-      "\n"):flush()
+    local outcome = outcome_of(line, ring, settings.remote)
+    io.write("\n", child.PREFIX, json.encode(outcome), "\n"):flush()
     collectgarbage()
   end
 end
-
----It sets an answer apart from what a kernel or a library prints.
-child.PREFIX = "tvm outcome "
 
 return child

@@ -109,7 +109,8 @@ function Config:define_split(name, axis, given)
     end
     return true
   end)
-  return define(self, "define_split", name, entities.splits(extent, given), given.filter)
+  return define(self, "define_split", name, entities.splits(extent --[[@as integer]], given),
+    given.filter)
 end
 
 ---@param name string

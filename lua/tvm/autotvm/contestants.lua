@@ -5,8 +5,9 @@ local files = require("tvm.runtime.files")
 local ir = require("tvm.ir")
 local lists = require("tvm.runtime.lists")
 local loading = require("tvm.runtime.loading")
-local native = require("tvm.native")
 local nd = require("tvm.runtime.nd")
+local plugin = require("tvm.plugin")
+local timer = require("tvm.runtime.timer")
 
 local contestants = {}
 
@@ -44,14 +45,20 @@ local function stopwatch_of(callee, ...)
   local function repeat_calls(repeats, ...)
     -- The other side has had the caches, so one run is not counted, unless it is long.
     if repeats > 1 then callee(...) end
-    local start = native.seconds()
-    for _ = 1, repeats do callee(...) end
-    return (native.seconds() - start) / repeats
+    return timer.time_repeats(repeats, callee, ...) / repeats
   end
   return function(repeats) return repeat_calls(repeats, table.unpack(arguments, 1, arguments.n)) end
 end
 
 local function copied(argument) return nd.is_tensor(argument) and argument:copy() or argument end
+
+---In a model, a GPU's kernel finds its tensors on the GPU, so no copy is timed.
+local function placed(arguments, func, ring)
+  if ring.device or not (ring.target.gpu and plugin["tir.uses_gpu"](func)) then return arguments end
+  return lists.map(arguments, function(argument)
+    return nd.is_tensor(argument) and argument:to(ring.target.kind) or argument
+  end)
+end
 
 ---@param path string Of a lowered function, as saved IR.
 ---@param ring tvm.Ring
@@ -60,7 +67,8 @@ function contestants.kernel(path, ring)
   local func = ir.load_json(files.read(path))
   local kernel = build.kernel(func, { target = ring.target, threads = ring.threads })
   if ring.device then kernel = ring.device:load(kernel, { target = ring.target }) end
-  return function(arguments)
+  return function(given)
+    local arguments = placed(given, func, ring)
     return {
       results = function()
         local own = lists.map(arguments, copied)

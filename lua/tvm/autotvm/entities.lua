@@ -111,9 +111,8 @@ end
 function entities.order(perm)
   local features = {}
   for place, position in ipairs(perm) do features[position] = place end
-  return setmetatable({ perm = lists.join(perm), name = table.concat(perm, " "),
-    features = features },
-    Reorder)
+  local entity = { perm = lists.join(perm), name = table.concat(perm, " "), features = features }
+  return setmetatable(entity, Reorder)
 end
 
 ---Every order, the given one first.
@@ -177,8 +176,9 @@ end
 ---@param position integer In its list.
 ---@return tvm.Entity
 function entities.plain(value, position)
-  local is_size = type(value) == "number" and value > 0
-  return { val = value, name = value, features = { position, is_size and math.log(value, 2) or 0 } }
+  local scale = 0.0
+  if type(value) == "number" and value > 0 then scale = math.log(value, 2) end
+  return { val = value, name = value, features = { position, scale } }
 end
 
 return entities

@@ -9,7 +9,7 @@ local records = require("tvm.records")
 ---@class tvm.FleetJudge: tvm.Judge
 ---@field private queue tvm.fleet.Queue
 ---@field private device? string
----@field private trials table<integer, tvm.Trial> Those with no outcome yet, by their jobs' ids.
+---@field private trials table<integer, tvm.TuningTrial> Those with no outcome yet, by job.
 local Fleet = { JOB_VERSION = 1 }
 Fleet.__index = Fleet
 
@@ -73,10 +73,16 @@ function Fleet:withdraw()
   self.queue:withdraw()
 end
 
-local function is_outcome(answer)
-  if type(answer) ~= "table" then return false end
-  return type(answer.failure) == "string" or type(answer.steps) == "table"
-    or type(answer.ratio) == "number"
+---Only a worker's judge can find fault with a candidate.
+---@return tvm.Outcome
+local function outcome_in(answer)
+  answer = type(answer) == "table" and answer or {}
+  local outcome = type(answer.outcome) == "table" and answer.outcome or {}
+  if type(outcome.failure) == "string" or type(outcome.steps) == "table"
+    or type(outcome.ratio) == "number" then
+    return outcome
+  end
+  return { failure = tostring(answer.failure or "no outcome came"), is_mishap = true }
 end
 
 function Fleet:collect(deadline)
@@ -84,7 +90,7 @@ function Fleet:collect(deadline)
   if not id then return nil end
   local trial = self.trials[id]
   self.trials[id], self.width = nil, math.max(#self.queue:workers(self.device), 1)
-  return trial, is_outcome(answer) and answer or { failure = "no outcome came" }
+  return trial, outcome_in(answer)
 end
 
 return Fleet

@@ -13,6 +13,7 @@ local records = require("tvm.records")
 
 ---@class tvm.Journal
 ---@field private path? string
+---@field private recorded table<string, tvm.Record> The latest of each workload.
 ---@field private place tvm.Place
 ---@field private by_key table<string, tvm.JournalEntry[]>
 local Journal = {}
@@ -24,10 +25,12 @@ local KEY_ORDER = { "version", "workload", "processor", "threads", "gain", "is_w
 ---@param place tvm.Place
 ---@return tvm.Journal
 function Journal.open(records_path, place)
-  local self = setmetatable({ path = records_path and records_path .. ".trials", place = place,
-    by_key = {} }, Journal)
+  local self = setmetatable({ place = place, by_key = {}, recorded = {} }, Journal)
   if not records_path then return self end
+  self.path = records_path .. ".trials"
+  -- Before any trial, the file must be writable, and hold nothing but records.
   lines.append(records_path, {})
+  self.recorded = records.latest({ records_path }, place)
   for _, entry in ipairs(lfs.attributes(self.path) and lines.read(self.path) or {}) do
     if entry.version == records.VERSION and entry.processor == place.processor
       and entry.threads == place.threads and type(entry.workload) == "string"
@@ -44,6 +47,25 @@ function Journal:of(key)
   self.by_key[key] = self.by_key[key] or {}
   return self.by_key[key]
 end
+
+---The model may have been compiled without the file. Whatever replaces a record there must still
+---have beaten it, so each that the trials do not know becomes the choice to beat.
+function Journal:count_records_as_wins()
+  for key, record in pairs(self.recorded) do
+    local is_known = false
+    for _, entry in ipairs(self:of(key)) do
+      is_known = is_known or Journal.name_of(entry.choices) == Journal.name_of(record.choices)
+    end
+    local gain = type(record.gain) == "number" and math.max(record.gain, 1) or 1
+    if not is_known then
+      table.insert(self:of(key), { choices = record.choices, gain = gain, is_win = true })
+    end
+  end
+end
+
+---@param key string
+---@return tvm.Choices? choices Of its latest record, when the journal was opened.
+function Journal:recorded_for(key) return self.recorded[key] and self.recorded[key].choices end
 
 ---@param key string
 ---@param entry tvm.JournalEntry

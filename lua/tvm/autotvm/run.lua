@@ -2,15 +2,11 @@
 
 local Journal = require("tvm.autotvm.journal")
 local errors = require("tvm.runtime.errors")
-local ir = require("tvm.ir")
 local lists = require("tvm.runtime.lists")
 local process = require("tvm.process")
-local recipes = require("tvm.recipes")
 local records = require("tvm.records")
 local workloads = require("tvm.autotvm.workloads")
 
----What a compile raises when the time is up.
-local OUT_OF_TIME = "tuning has run out of time"
 ---Timing a model twice over, and profiling both sides, beyond the compile.
 local JUDGING_SECONDS, JUDGING_RUNS = 1.2, 60
 
@@ -49,6 +45,7 @@ function Run.new(fields, path)
   local self = setmetatable(fields, Run)
   self.place = records.place(self.subject.ring.target, self.subject.ring.threads)
   self.journal, self.stage = Journal.open(path, self.place), "compiling"
+  self.journal:count_records_as_wins()
   self.report = { gain = 1, trials = 0, failures = {}, changes = {}, records = path,
     was_interrupted = false }
   return self
@@ -81,47 +78,35 @@ function Run:has_time_for(count, deadline)
   return not self:is_interrupted() and process.now() + count * self.challenge_seconds < deadline
 end
 
+---@private
+function Run:count_trial(about, outcome)
+  self.report.trials = self.report.trials + 1
+  if outcome.failure then table.insert(self.report.failures, about .. ": " .. outcome.failure) end
+end
+
 ---@param task tvm.Task
 ---@param entry tvm.JournalEntry
 ---@param outcome tvm.Outcome
 function Run:note_trial(task, entry, outcome)
-  self.journal:add(task.key, entry)
-  self.report.trials = self.report.trials + 1
-  if outcome.failure then
-    table.insert(self.report.failures, task.about .. ": " .. outcome.failure)
-  end
+  if not outcome.is_mishap then self.journal:add(task.key, entry) end
+  self:count_trial(task.about, outcome)
   self:show()
 end
 
 ---@private
----@return tvm.Version? version Nil if the time ran out.
+---@return tvm.Version? version
+---@return string? failure Why there is none, unless the time ran out.
 function Run:compile(choices)
-  local ok, version = pcall(self.subject.version, self.subject, choices, function()
-    if process.now() > self.deadline then error(OUT_OF_TIME, 0) end
+  local is_showing = false
+  local ok, result = pcall(self.subject.version, self.subject, choices, function()
+    if process.now() > self.deadline then error("the time is up") end
+    is_showing = true
     self:show()
+    is_showing = false
   end)
-  if ok then return version end
-  if not tostring(version):find(OUT_OF_TIME, 1, true) then error(version, 0) end
-end
-
----The whole model as data, for workers. On this machine each version's own code is timed.
-local function whole_workload(version)
-  local workload = { key = "model", kind = "graph", inputs = version.code.samples }
-  local site = version.sites[1]
-  for _, other in ipairs(version.sites) do
-    if other.kind == "graph" then site = other end
-  end
-  local module
-  if site and site.kind == "graph" then
-    local given = site.subject.given
-    module = require("tvm.relay").transform.BindParams(given.params or {})(site.subject.module)
-    workload.exact = given.exact
-  else
-    local main = recipes.of(version.code.model.executable).graph
-    module, workload.is_fused = require("tvm.relay.make").module({ main = main }), true
-  end
-  workload.graph = ir.save_json(workloads.hollow(module))
-  return workload
+  if ok then return result end
+  if is_showing then error(result, 0) end -- the user's own function has raised
+  return nil, process.now() <= self.deadline and errors.message(result) or nil
 end
 
 ---@private
@@ -143,14 +128,20 @@ function Run:set_steps(steps)
 end
 
 ---Profile the best version so far.
----@return boolean is_done False if the time ran out.
+---@return boolean is_done
+---@return string? failure Why not, unless the time ran out.
 function Run:profile()
   local outcome = self:try()
-  if outcome and outcome.failure then
-    errors.raise("tvm.tune: cannot run %s: %s", self.subject.model.name, outcome.failure)
-  end
-  if outcome then self:set_steps(outcome.steps[1]) end
-  return outcome ~= nil
+  if not (outcome and outcome.steps) then return false, outcome and outcome.failure end
+  self:set_steps(outcome.steps[1])
+  return true
+end
+
+---@private
+function Run:refuse(failure)
+  local advice = "; its inputs were random, so try `inputs` or --input"
+  errors.raise("tvm.tune: cannot run %s: %s%s", self.subject.model.name, failure,
+    self.subject.are_samples_random and advice or "")
 end
 
 ---Compile and profile the model as it is.
@@ -158,10 +149,15 @@ end
 ---@return boolean is_done
 function Run:begin(is_shared)
   local started = process.now()
-  self.version = self:compile(self.subject.choices)
-  if not self.version or self:is_interrupted() then return false end
-  self.whole = is_shared and whole_workload(self.version) or { key = "model", kind = "graph" }
-  if not self:profile() then return false end
+  local version, failure = self:compile(self.subject.choices)
+  local is_done = false
+  if version and not self:is_interrupted() then
+    self.version = version
+    self.whole = is_shared and workloads.of_model(version) or { key = "model", kind = "graph" }
+    is_done, failure = self:profile()
+  end
+  if failure then self:refuse(failure) end
+  if not is_done then return false end
   self.challenge_seconds = process.now() - started + JUDGING_SECONDS + JUDGING_RUNS * self.seconds
   return true
 end
@@ -185,18 +181,16 @@ end
 ---@param choices table<string, tvm.Choices>
 ---@param changed tvm.Task[]
 ---@param wants_steps? boolean
----@return tvm.Outcome? outcome Nil if the time ran out.
+---@return tvm.Outcome? outcome Nil if there is no verdict: the time ran out, or the device went.
 function Run:challenge(choices, changed, wants_steps)
   local started = process.now()
-  local version = self:compile(choices)
-  local outcome = version and self:try(version, wants_steps)
+  local version, failure = self:compile(choices)
+  local outcome = version and self:try(version, wants_steps) or failure and { failure = failure }
   if not outcome then return nil end
-  self.report.trials = self.report.trials + 1
-  if outcome.failure then table.insert(self.report.failures, "the model: " .. outcome.failure) end
-  if outcome.is_win then
-    self:adopt(version, changed, outcome)
-    self.challenge_seconds = math.max(self.challenge_seconds, process.now() - started)
-  end
+  self:count_trial("the model", outcome)
+  if outcome.is_mishap then return nil end
+  self.challenge_seconds = math.max(self.challenge_seconds, process.now() - started)
+  if outcome.is_win then self:adopt(version, changed, outcome) end
   return outcome
 end
 

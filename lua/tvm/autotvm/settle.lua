@@ -102,13 +102,12 @@ function settle.graph(run, task, deadline)
   local search = task.candidates --[[@as tvm.Candidates]]
   while run:has_time_for(1, deadline) do
     local holder, choices, changes = search.best, search:next()
-    if not choices or #changes > 1 then return end
+    if not (choices and changes) or #changes > 1 then return end
     search.best = choices
     local outcome = run:challenge(with_best(run.version.choices, { task }), { task })
     search.best = holder
     if not outcome then return end
-    search:report({ workload = task.workload, holder = holder, challenger = choices }, changes,
-      outcome)
+    search:report({ holder = holder, challenger = choices }, changes, outcome)
     run.journal:add(task.key, { choices = choices, gain = outcome.ratio or 0 })
   end
 end

@@ -1,57 +1,29 @@
 -- The model under tuning: its inputs, and how to compile it again with other choices.
 
 local errors = require("tvm.runtime.errors")
-local ir = require("tvm.ir")
 local knobs = require("tvm.schedule.knobs")
-local lists = require("tvm.runtime.lists")
-local nd = require("tvm.runtime.nd")
 local origins = require("tvm.origins")
 local recipes = require("tvm.recipes")
 local record_sources = require("tvm.records.sources")
 local records = require("tvm.records")
+local samples = require("tvm.autotvm.samples")
 local target = require("tvm.target")
-
----With no inputs given, an open batch is 1, and a gain must also hold on a larger one.
-local BATCHES, OTHER_AXIS = { 1, 32 }, 64
 
 ---@class tvm.Subject
 ---@field model tvm.Model
 ---@field ring tvm.Ring
 ---@field samples tvm.Tensors[]
+---@field are_samples_random boolean
 ---@field choices table<string, tvm.Choices> Those that the model was compiled with.
 ---@field private compile fun(progress: tvm.Progress): tvm.Model
 local Subject = {}
 Subject.__index = Subject
 
-local function random_inputs(model, batch)
-  local inputs, sizes, has_batch = {}, {}, false
-  for position, input in ipairs(model.inputs) do
-    if not input.shape or input.data or input.is_sequence then
-      errors.raise("tvm.tune: input '%s' is no tensor of a known rank; give `inputs`", input.name)
-    end
-    local shape = {}
-    for axis, dim in ipairs(input.shape) do
-      if type(dim) ~= "number" then
-        sizes[dim] = dim ~= "?" and sizes[dim] or axis == 1 and batch or OTHER_AXIS
-        has_batch = has_batch or axis == 1
-      end
-      shape[axis] = sizes[dim] or dim
-    end
-    -- Integers are often indices, so they stay small.
-    inputs[input.name] = nd.random(shape,
-      { dtype = input.dtype, seed = position, high = input.dtype:find("float") and 1 or 2 })
-  end
-  return inputs, has_batch
-end
-
-local function default_samples(model)
-  local first, has_batch = random_inputs(model, BATCHES[1])
-  if not has_batch or rawget(model, "family") then return { first } end
-  return { first, (random_inputs(model, BATCHES[2])) }
-end
-
 local function from_file(origin)
   local given = origin.options
+  if not origins.is_unchanged(origin) then
+    errors.raise("tvm.tune: '%s' has changed since it was compiled; compile it again", origin.path)
+  end
   local function compile(progress)
     local own = { progress = progress }
     for name, value in pairs(given) do own[name] = value end
@@ -106,7 +78,8 @@ function Subject.new(model, inputs)
     model = model,
     ring = ring,
     compile = compile,
-    samples = inputs and (inputs[1] and inputs or { inputs }) or default_samples(model),
+    samples = inputs and samples.given(inputs) or samples.random(model),
+    are_samples_random = not inputs,
     choices = recipe and recipe.choices
       or records.choices(files, records.place(ring.target, ring.threads)),
   }, Subject)
@@ -124,30 +97,20 @@ end
 ---@return tvm.Version
 function Subject:version(choices, progress)
   local sites = {}
-  local tuning = { choices = choices, observe = function(site) sites[#sites + 1] = site end }
+  local function observe(site)
+    sites[#sites + 1] = site
+    -- A compile on first use tells of no progress itself.
+    progress("scheduling", 0)
+  end
+  local tuning = { choices = choices, observe = observe }
   local model = knobs.under(tuning, self.compile, progress)
   local fixed = model
   if rawget(model, "family") then
     knobs.under(tuning, model.new_outputs, model, self.samples[1])
     fixed = model.latest
   end
-  local code = { model = fixed, samples = ir.save_json(self.samples) }
+  local code = { model = fixed, samples = samples.save(self.samples) }
   return { choices = choices, model = model, code = code, sites = sites }
-end
-
----@param version tvm.Version
----@return table<string, integer>[] sizes For each sample, the open sizes by name.
-function Subject:sizes(version)
-  return lists.map(self.samples, function(sample)
-    local sizes = {}
-    for _, input in ipairs(version.code.model.inputs) do
-      local shape = nd.is_tensor(sample[input.name]) and sample[input.name].shape or {}
-      for axis, dim in ipairs(input.shape or {}) do
-        if type(dim) ~= "number" then sizes[tostring(dim)] = shape[axis] end
-      end
-    end
-    return sizes
-  end)
 end
 
 return Subject

@@ -2,7 +2,7 @@
 
 local Candidates = require("tvm.autotvm.candidates")
 local ir = require("tvm.ir")
-local lists = require("tvm.runtime.lists")
+local kernel = require("tvm.relay.kernel")
 local make = require("tvm.relay.make")
 local multiply_adds = require("tvm.relay.multiply_adds")
 local shapes = require("tvm.topi.shapes")
@@ -23,31 +23,58 @@ local LEAST_ROOM = 0.15
 ---@field names table<string, integer> Of a kernel's steps, with how many have each.
 ---@field seconds number In one run of the model.
 ---@field room number The share of those that might be saved.
+---@field has_knob table<string, boolean>
+---@field formula_name? string Of a kernel.
+---@field is_closed? boolean No trial can be made of it, since its sizes depend on data.
+---@field running integer How many of its trials are under way.
+---@field trials integer How many have ended.
+---@field spent number The seconds that those took.
+---@field has_run? boolean One of them has not failed.
 ---@field workload? tvm.Workload
 ---@field candidates? tvm.Candidates
 
+---@return tvm.Task
+local function new_task(site)
+  return { key = site.key, kind = site.kind, about = "", subject = site.subject, knobs = {},
+    has_knob = {}, names = {}, count = 0, seconds = 0, room = 1, running = 0, trials = 0,
+    spent = 0 }
+end
+
+---@param task tvm.Task
+local function add_site(task, site)
+  task.count = task.count + 1
+  for _, knob in ipairs(site.knobs) do
+    if not task.has_knob[knob.name] then table.insert(task.knobs, knob) end
+    task.has_knob[knob.name] = true
+  end
+  if site.kind ~= "kernel" then return end
+  task.formula_name = task.formula_name or select(3, kernel.formula(site.subject.group))
+  local name = site.subject.name ~= "" and site.subject.name or task.formula_name --[[@as string]]
+  task.names[name] = (task.names[name] or 0) + 1
+end
+
+---@return tvm.Task[] found One for each workload of the kind.
 local function gather(sites, kind)
   local found, by_key = {}, {}
   for _, site in ipairs(sites) do
-    if site.kind == kind and not by_key[site.key] then
-      by_key[site.key] = { key = site.key, kind = kind, subject = site.subject, knobs = {},
-        names = {}, count = 0, seconds = 0, room = 1, has_knob = {} }
-      found[#found + 1] = by_key[site.key]
-    end
-    local task = site.kind == kind and by_key[site.key]
-    for _, knob in ipairs(task and site.knobs or {}) do
-      if not task.has_knob[knob.name] then table.insert(task.knobs, knob) end
-      task.has_knob[knob.name] = true
-    end
-    if task then task.count = task.count + 1 end
-    if task and kind == "kernel" then
-      task.formula_name = task.formula_name
-        or select(3, require("tvm.relay.kernel").formula(site.subject.group))
-      local name = site.subject.name ~= "" and site.subject.name or task.formula_name
-      task.names[name] = (task.names[name] or 0) + 1
+    if site.kind == kind then
+      if not by_key[site.key] then
+        by_key[site.key] = new_task(site)
+        found[#found + 1] = by_key[site.key]
+      end
+      add_site(by_key[site.key], site)
     end
   end
   return found
+end
+
+local function are_sizes_known(func, sizes)
+  for _, param in ipairs(func.params) do
+    for _, dim in ipairs(param.shape) do
+      if not workloads.extent(dim, sizes) then return false end
+    end
+  end
+  return true
 end
 
 ---The profile names steps, so the time under a name is shared among the kernels that have it.
@@ -93,7 +120,7 @@ function tasks.kernels(version, steps, sizes)
   local kernels = gather(version.sites, "kernel")
   for task, seconds in pairs(tasks.seconds_in(kernels, steps)) do
     local group = task.subject.group
-    task.seconds = seconds
+    task.seconds, task.is_closed = seconds, not are_sizes_known(group, sizes[1])
     task.about = task.formula_name
       .. (group.params[1] and " " .. shapes.text(group.params[1].shape) or "")
     task.workload = { key = task.key, kind = "kernel", graph = ir.save_json(group), sizes = sizes,
@@ -116,6 +143,7 @@ end
 ---@return tvm.Task[]
 function tasks.layers(version, seconds, sizes)
   local layers, total = gather(version.sites, "layer"), 1
+  local source = workloads.source_of(version)
   for _, task in ipairs(layers) do
     local layer = task.subject
     local func = alone(layer)
@@ -124,7 +152,7 @@ function tasks.layers(version, seconds, sizes)
     task.about = ("%s %s by %s"):format(layer.op, shapes.text(layer.args[1].shape),
       shapes.text(layer.args[2].shape))
     task.workload = { key = task.key, kind = "layer", sizes = sizes,
-      graph = ir.save_json(make.module({ main = func })) }
+      graph = ir.save_json(make.module({ main = func })), exact = source and source.given.exact }
   end
   for _, task in ipairs(layers) do task.seconds = seconds * task.seconds / total end
   return layers
@@ -142,23 +170,18 @@ end
 ---@param listed tvm.Task[]
 ---@param choices table<string, tvm.Choices>
 ---@param journal tvm.Journal
----@return tvm.Task[] listed
 function tasks.begin(listed, choices, journal)
   for _, task in ipairs(listed) do
     local history, own = journal:of(task.key), choices[task.key] or {}
-    local search = Candidates.new(own, task.knobs, history)
+    local search, win = Candidates.new(own, task.knobs, history), nil
     for _, entry in ipairs(history) do
-      if entry.is_win or entry.is_refuted then
-        search.best, search.gain =
-          entry.is_win and entry.choices or own, entry.is_win and entry.gain or 1
-      end
+      if entry.is_win then win = entry elseif entry.is_refuted then win = nil end
     end
-    if journal.name_of(search.best) == journal.name_of(own) then
-      search.best, search.gain = own, 1
+    if win and journal.name_of(win.choices) ~= journal.name_of(own) then
+      search.best, search.gain = win.choices, win.gain
     end
     task.candidates = search
   end
-  return lists.join(listed)
 end
 
 return tasks

@@ -27,6 +27,12 @@ function template.get_target()
 end
 
 ---@param name string
+---@return function make
+function template.find(name)
+  return registered[name] or errors.raise("there is no template '%s'", tostring(name))
+end
+
+---@param name string
 ---@param args any[]
 ---@param choices tvm.Choices
 ---@param machine tvm.Target
@@ -34,7 +40,7 @@ end
 ---@return tvm.TeTensor[] tensors
 ---@return tvm.Config config
 function template.run(name, args, choices, machine)
-  local make = registered[name] or errors.raise("there is no template '%s'", tostring(name))
+  local make = template.find(name)
   local _ <close> = setmetatable({ previous = current }, RESTORES)
   local config = Config.new(choices)
   current = { config = config, target = machine }
@@ -127,7 +133,7 @@ function template.define(name, make)
     errors.raise("autotvm.template takes a name and a function")
   end
   registered[name] = make
-  return setmetatable({ name = name }, Template)
+  return setmetatable({ name = name }, Template --[[@as table]])
 end
 
 return template

@@ -9,6 +9,7 @@ local errors = require("tvm.runtime.errors")
 local options = require("tvm.runtime.options")
 local process = require("tvm.process")
 local record_sources = require("tvm.records.sources")
+local samples = require("tvm.autotvm.samples")
 local search = require("tvm.autotvm.search")
 local settle = require("tvm.autotvm.settle")
 local tasks = require("tvm.autotvm.tasks")
@@ -42,8 +43,8 @@ end
 
 local function tune_layers(run, sizes)
   run.stage = "choosing implementations"
-  local layers = tasks.begin(tasks.layers(run.version, run.seconds, sizes), run.version.choices,
-    run.journal)
+  local layers = tasks.layers(run.version, run.seconds, sizes)
+  tasks.begin(layers, run.version.choices, run.journal)
   search(run, layers, moment(run, LAYERS_END))
   if select(2, settle.winners(run, layers)) >= LEAST_SAVING then
     settle.layers(run, layers, moment(run, LAYERS_SETTLED))
@@ -59,8 +60,8 @@ local function tune_graph(run)
 end
 
 local function tune_kernels(run, sizes)
-  local kernels = tasks.begin(tasks.kernels(run.version, run.steps, sizes), run.version.choices,
-    run.journal)
+  local kernels = tasks.kernels(run.version, run.steps, sizes)
+  tasks.begin(kernels, run.version.choices, run.journal)
   for _, share in ipairs({ KERNELS_HALFWAY, 1 }) do
     run.stage = "tuning kernels"
     local is_last = search(run, kernels, moment(run, share)) or run:is_interrupted() or share == 1
@@ -75,11 +76,13 @@ end
 
 local function tune(run, is_shared)
   if not run:begin(is_shared) then return end
-  local first, sizes = run.version, run.subject:sizes(run.version)
+  local first = run.version
+  local sizes = samples.sizes(run.subject.samples, run.version.code.model)
   tune_layers(run, sizes)
   tune_graph(run)
-  if run:is_interrupted() or run.version ~= first and not run:profile() then return end
-  tune_kernels(run, sizes)
+  if run:is_interrupted() then return end
+  -- Another version has other steps.
+  if run.version == first or run:profile() then tune_kernels(run, sizes) end
 end
 
 local function check_options(given)
@@ -87,10 +90,8 @@ local function check_options(given)
   given.seconds = given.seconds or USUAL_SECONDS
   if not (given.seconds > 0 and given.seconds < math.huge) then
     errors.raise("tvm.tune: `seconds` must be positive, not %s", given.seconds)
-  elseif given.records == true then
-    errors.raise("tvm.tune: `records` must be a path, or false")
   end
-  if given.records == nil then given.records = record_sources.home() end
+  given.records = record_sources.destination("tvm.tune", given.records)
   return given
 end
 
@@ -104,10 +105,15 @@ return function(model, given)
   local subject = Subject.new(model, given.inputs)
   local guard <close> = process.catch_interrupt()
   local judge <close> = venue.open("tvm.tune", given, subject.ring)
-  local run = Run.new({ subject = subject, judge = judge, guard = guard, started = started,
-    deadline = started + given.seconds, progress = given.progress or function() end,
+  local run = Run.new({
+    subject = subject,
+    judge = judge,
+    guard = guard,
+    started = started,
+    deadline = started + given.seconds,
+    progress = given.progress or function() end,
   }, given.records or nil)
   tune(run, given.redis ~= nil)
-  run:is_interrupted()
+  run.report.was_interrupted = run:is_interrupted()
   return run.report.changes[1] and run.version.model or model, run.report
 end

@@ -1,6 +1,7 @@
 -- Where trials run: on this machine, on a remote device, or on a fleet's workers.
 
 local errors = require("tvm.runtime.errors")
+local records = require("tvm.records")
 local target = require("tvm.target")
 
 local venue = {}
@@ -27,6 +28,19 @@ function venue.target(given)
   return target.create(device.target)
 end
 
+local function processor_of(machine) return records.place(machine).processor end
+
+---Else what was timed on the device would be recorded for this machine.
+local function check_remote(caller, given, ring)
+  local own = processor_of(ring.target)
+  if own ~= processor_of(target.create()) then return end
+  local theirs = processor_of(venue.target(given))
+  if theirs ~= own then
+    errors.raise("%s: the device has the processor '%s', but the target is this machine's, '%s'; "
+      .. "compile for the device's `target`", caller, theirs, own)
+  end
+end
+
 ---@param caller string
 ---@param given tvm.VenueOptions
 ---@param ring tvm.Ring
@@ -38,6 +52,7 @@ function venue.open(caller, given, ring)
     errors.raise("%s: `device` names a kind of worker, so it needs `redis`", caller)
   end
   if given.redis then return require("tvm.autotvm.fleet").new(ring, given) end
+  if given.remote then check_remote(caller, given, ring) end
   return require("tvm.autotvm.judge").new(ring, given.remote)
 end
 

@@ -9,6 +9,7 @@ local process = require("tvm.process")
 local records = require("tvm.records")
 local system = require("tvm.cache.system")
 local target = require("tvm.target")
+local template = require("tvm.autotvm.template")
 local venue = require("tvm.autotvm.venue")
 
 local worker = {}
@@ -26,21 +27,33 @@ for kind in ([[Var IntImm FloatImm Add Sub Mul Div Mod FloorDiv FloorMod Min Max
   IS_DATA[kind] = true
 end
 
+---The operators whose attributes name a function or a code generator.
+local CALLS_BY_NAME =
+  { extern = true, ["annotation.compiler_begin"] = true, ["annotation.compiler_end"] = true }
+
+local function check_node(kind, fields)
+  if not IS_DATA[kind] then
+    errors.raise("a job may not hold a node of the kind %s", kind)
+  elseif CALLS_BY_NAME[fields.op] then
+    errors.raise("a job may not hold the operator '%s', which names what to call", fields.op)
+  elseif kind == "Function" and json.encode(fields.attrs or {}):find('"Compiler"', 1, true) then
+    errors.raise("a job may not name a code generator")
+  end
+end
+
 local function check_graph(text)
   local saved = json.decode(ir.save_json(ir.load_json(text))) --[[@as table]]
-  for _, node in ipairs(saved.nodes) do
-    local kind, fields = next(node)
-    if not IS_DATA[kind] then errors.raise("a job may not hold a node of the kind %s", kind) end
-    if kind == "Function" and json.encode(fields.attrs or {}):find('"Compiler"', 1, true) then
-      errors.raise("a job may not name a code generator")
-    end
-  end
+  for _, node in ipairs(saved.nodes) do check_node(next(node)) end
 end
 
 ---@return tvm.Workload workload With a key that stands for all of it.
 local function checked(workload)
   if type(workload) ~= "table" then errors.raise("a job must hold a workload") end
-  if workload.kind ~= "template" then check_graph(workload.graph) end
+  if workload.kind == "template" then
+    template.find(workload.name)
+  else
+    check_graph(workload.graph)
+  end
   local rest = { workload.kind, workload.name or "", workload.args or {}, workload.sizes or {},
     workload.has_gaps or false, workload.exact or false }
   workload.key = system.digest((workload.graph or "") .. (workload.inputs or "")
@@ -49,7 +62,7 @@ local function checked(workload)
 end
 
 ---@param given { remote: string?, target: tvm.TargetLike? }
----@return fun(job: table): tvm.Outcome handle
+---@return fun(job: table): { outcome: tvm.Outcome } handle
 ---@return table about For tuners.
 function worker.handler(given)
   local machine = target.create(given.target or venue.target({ remote = given.remote }))
@@ -70,7 +83,7 @@ function worker.handler(given)
     own:submit({ workload = checked(job.workload), holder = job.holder, challenger = job.challenger,
       wants_steps = job.wants_steps })
     local _, outcome = own:collect(process.now() + LONGEST_JOB_SECONDS)
-    return outcome or { failure = "it was not finished" }
+    return { outcome = outcome or { failure = "it took too long" } }
   end
   return handle,
     { version = Fleet.JOB_VERSION, processor = processor, target = ir.save_json(machine) }

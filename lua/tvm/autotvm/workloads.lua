@@ -8,6 +8,7 @@ local knobs = require("tvm.schedule.knobs")
 local lists = require("tvm.runtime.lists")
 local make = require("tvm.relay.make")
 local nd = require("tvm.runtime.nd")
+local recipes = require("tvm.recipes")
 local relay = require("tvm.relay")
 local te = require("tvm.te")
 
@@ -83,14 +84,43 @@ local function with_rule(module, rule)
 end
 
 ---The module without its large weights, which a worker makes up.
----@param module tvm.Module
----@return tvm.Module
-function workloads.hollow(module)
+local function hollow(module)
   return with_rule(module, function(value)
     local data = ir.kind(value) == "Constant" and value.data
-    return data and data.dtype:find("float") and data.ndim > 1 and data.size > LEAST_RANDOM_WEIGHTS
-      and workloads.random_weight(value.shape, data.dtype, root_mean_square(data)) or nil
+    local is_large = data and data.ndim > 1 and data.size > LEAST_RANDOM_WEIGHTS
+    if not (is_large and data.dtype:find("float")) then return nil end
+    return workloads.random_weight(value.shape, data.dtype, root_mean_square(data))
   end)
+end
+
+---@param version tvm.Version
+---@return { module: tvm.Module, given: tvm.GraphOptions }? source Nil if its passes did not run.
+function workloads.source_of(version)
+  local source
+  for _, site in ipairs(version.sites) do
+    if site.kind == "graph" then source = site.subject end
+  end
+  return source
+end
+
+---A whole model, for workers. On this machine each version's own code is timed.
+---@param version tvm.Version
+---@return tvm.Workload
+function workloads.of_model(version)
+  local workload = { key = "model", kind = "graph", inputs = version.code.samples }
+  local source = workloads.source_of(version)
+  local module
+  if source then
+    module = relay.transform.BindParams(source.given.params or {})(source.module)
+    workload.exact = source.given.exact
+  else
+    local recipe = recipes.of(version.code.model.executable) --[[@as tvm.Recipe]]
+    local main = recipe.graph --[[@as tvm.Function]]
+    module = ir.kind(main) == "Module" and main or make.module({ main = main })
+    workload.is_fused = true
+  end
+  workload.graph = ir.save_json(hollow(module))
+  return workload
 end
 
 local function filled(module)
@@ -125,7 +155,8 @@ local function build_model(workload, choices, ring)
   if not workload.is_fused then
     return knobs.under(tuning, relay.build, module, given), main.params
   end
-  return knobs.under(tuning, require("tvm.relay.generate"), main, given), main.params
+  local lowered = main.attrs.is_program and module or main
+  return knobs.under(tuning, require("tvm.relay.generate"), lowered, given), main.params
 end
 
 local MAKERS = {}
@@ -161,8 +192,8 @@ end
 ---@param ring tvm.Ring
 ---@return tvm.Code
 function workloads.make(workload, choices, ring)
-  local maker = MAKERS[workload.kind] or errors.raise("there is no such kind of workload")
-  return maker(workload, choices, ring)
+  if not MAKERS[workload.kind] then errors.raise("there is no such kind of workload") end
+  return MAKERS[workload.kind](workload, choices, ring)
 end
 
 return workloads

@@ -113,7 +113,8 @@ local machine_and_build
 function key.of(path, given)
   if is_observed() or path:find("\0", 1, true) then return nil end
   local options_text, options = freeze_options(given)
-  local content = options_text and system.digest_file(path)
+  if not options then return nil end
+  local content = system.digest_file(path)
   if not content then return nil end
   options.records = record_sources.files(given.records, path)
   machine_and_build = machine_and_build or { system.processor(), (stamp_of_build()) }

@@ -5,12 +5,9 @@ local errors = require("tvm.runtime.errors")
 local lfs = require("lfs")
 local media = require("tvm.cli.media")
 local nd = require("tvm.runtime.nd")
+local random_inputs = require("tvm.random_inputs")
 
 local inputs = {}
-
--- The first axis is a batch as a rule. On another, 1 would be too small for a window to fit.
-local FIRST_AXIS_SIZE = 1
-local OTHER_AXIS_SIZE = 64
 
 ---@class tvm.GivenInput
 ---@field name? string
@@ -92,17 +89,7 @@ local function make_up(input, sizes, seed)
   if not input.shape then
     errors.raise("input '%s' has no declared shape; give it with --input or --shape", input.name)
   end
-  local shape, chosen = {}, {}
-  for position, dim in ipairs(input.shape) do
-    if type(dim) == "string" and (dim == "?" or not sizes[dim]) then
-      sizes[dim] = position == 1 and FIRST_AXIS_SIZE or OTHER_AXIS_SIZE
-      chosen[#chosen + 1] = dim .. " = " .. sizes[dim]
-    end
-    shape[position] = sizes[dim] or dim
-  end
-  -- Integers are often indices, so they stay small.
-  local high = input.dtype:find("float") and 1 or 2
-  local tensor = nd.random(shape, { dtype = input.dtype, seed = seed, high = high })
+  local tensor, chosen = random_inputs.tensor(input, sizes, seed)
   local note = "using random values for " .. console.signature(input.name, tensor)
   if #chosen > 0 then
     note = ("%s, with %s (see --shape)"):format(note, table.concat(chosen, ", "))

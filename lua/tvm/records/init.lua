@@ -70,16 +70,24 @@ end
 
 ---@param paths string[]
 ---@param place tvm.Place
----@return table<string, tvm.Choices> choices By workload.
-function records.choices(paths, place)
-  local choices, times = {}, {}
+---@return table<string, tvm.Record> latest By workload.
+function records.latest(paths, place)
+  local latest = {}
   for _, path in ipairs(paths) do
     for _, record in ipairs(records.read(path, place)) do
-      if record.time >= (times[record.workload] or -math.huge) then
-        choices[record.workload], times[record.workload] = record.choices, record.time
-      end
+      local other = latest[record.workload]
+      if not other or record.time >= other.time then latest[record.workload] = record end
     end
   end
+  return latest
+end
+
+---@param paths string[]
+---@param place tvm.Place
+---@return table<string, tvm.Choices> choices By workload.
+function records.choices(paths, place)
+  local choices = {}
+  for key, record in pairs(records.latest(paths, place)) do choices[key] = record.choices end
   return choices
 end
 

@@ -25,11 +25,11 @@ function lines.read(path)
     errors.raise("'%s' is in UTF-16; save it as UTF-8", path)
   end
   for line in content:gsub("\r\n?", "\n"):gmatch("[^\n]*") do
-    -- A power cut can leave zeros where a line was to be.
+    -- A power cut can leave zeros where a line, or only its start, was to be.
     local first = line:find("[^%s%z]")
     local text = first and line:match(".*[^%s%z]", first)
     number = number + 1
-    if text and not text:find("^{") then
+    if text and not text:find("^{") and not line:find("^%z") then
       errors.raise("%s:%d: expected a tuning record, which is one JSON object on a line", path,
         number)
     end

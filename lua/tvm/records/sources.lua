@@ -17,6 +17,16 @@ function sources.home()
   return folder and folder .. "/" .. sources.FILE_NAME
 end
 
+---The file that tuning adds to.
+---@param caller string
+---@param given? string|boolean The option `records`.
+---@return string? path
+function sources.destination(caller, given)
+  if given == true then errors.raise("%s: `records` must be a path, or false", caller) end
+  if given == nil then return sources.home() end
+  return given --[[@as string|false]] or nil
+end
+
 local function named_files(given)
   local paths = type(given) == "string" and { given } or given
   for key, path in pairs(type(paths) == "table" and paths or { false }) do

@@ -25,22 +25,38 @@ local function expression_text(expression, sizes)
   return tostring(ir.substitute(expression, renamed))
 end
 
+---In the order of their bytes, which the host's locale cannot change as it does that of `<`.
+local function precedes(a, b)
+  if type(a) ~= "string" then return a < b end
+  for position = 1, math.min(#a, #b) do
+    if a:byte(position) ~= b:byte(position) then return a:byte(position) < b:byte(position) end
+  end
+  return #a < #b
+end
+
 local function text_of(value, sizes)
   if select(2, native.type_of(value)) == "Expr" then return expression_text(value, sizes) end
   if type(value) == "userdata" then return native.type_of(value) end
   if type(value) ~= "table" then return ("%q"):format(value) end
-  local parts = {}
-  for position, name in ipairs(lists.sorted_keys(value)) do
+  local names, parts = lists.sorted_keys(value), {}
+  table.sort(names, precedes)
+  for position, name in ipairs(names) do
     parts[position] = (name == position and "" or name .. "=") .. text_of(value[name], sizes)
   end
   return "{" .. table.concat(parts, ",") .. "}"
 end
 
+---@param declared any A default, or a `tvm.Attribute`.
+local function is_default(value, declared)
+  if getmetatable(declared) and type(declared) == "table" then declared = declared.default end
+  return declared ~= nil and text_of(value, {}) == text_of(declared, {})
+end
+
 ---Attributes at their defaults are left out, so that a new one changes no key.
 local function call_text(call, sizes)
-  local defaults, attrs = require("tvm.topi.operator").get(call.op).attrs or {}, {}
+  local declared, attrs = require("tvm.topi.operator").get(call.op).attrs or {}, {}
   for name, value in pairs(call.attrs) do
-    if defaults[name] ~= value then attrs[name] = value end
+    if not is_default(value, declared[name]) then attrs[name] = value end
   end
   return call.op .. text_of(attrs, sizes)
 end

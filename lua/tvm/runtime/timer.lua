@@ -57,7 +57,11 @@ end
 -- A call with only device tensors returns before its work is done.
 local sync = native.find_function("device.sync_all") or function() end
 
-local function time_repeats(repeats, callee, ...)
+---@param repeats integer
+---@param callee function|table
+---@param ... any
+---@return number seconds Of all those calls.
+function timer.time_repeats(repeats, callee, ...)
   sync()
   local start = native.seconds()
   for _ = 1, repeats do callee(...) end
@@ -72,10 +76,10 @@ end
 function timer.measure(callee, ...)
   callee(...)
   local repeats = 1
-  while time_repeats(repeats, callee, ...) < SAMPLE_SECONDS do repeats = repeats * 2 end
+  while timer.time_repeats(repeats, callee, ...) < SAMPLE_SECONDS do repeats = repeats * 2 end
   local samples = {}
   for sample in timer.samples() do
-    samples[sample] = time_repeats(repeats, callee, ...) / repeats
+    samples[sample] = timer.time_repeats(repeats, callee, ...) / repeats
   end
   return timer.summarize(samples)
 end

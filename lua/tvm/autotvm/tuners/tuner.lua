@@ -10,7 +10,6 @@ local process = require("tvm.process")
 local record_sources = require("tvm.records.sources")
 local records = require("tvm.records")
 local tasks = require("tvm.autotvm.task")
-local template = require("tvm.autotvm.template")
 local venue = require("tvm.autotvm.venue")
 
 ---@class tvm.Tuner
@@ -84,17 +83,19 @@ function Tuner:learn(point, speed, is_win)
   end
 end
 
-local function resume(self, journal, path)
-  local workload = self.task.workload
-  for _, entry in ipairs(journal:of(workload.key)) do
+---Whatever replaces the latest record must have beaten it, so that is the best.
+---@return boolean is_recorded False if the best so far is only in the journal.
+local function resume(self, journal, key)
+  for _, entry in ipairs(journal:of(key)) do
     local point = self.space:find(entry.choices)
     if point and not self.visited[point] then self:learn(point, entry.gain, entry.is_win) end
   end
-  local ring = self.task.ring
-  local given = { target = ring.target, threads = ring.threads, records = path or false }
-  local recorded =
-    not self.best and self.space:find(template.recorded(workload.name, workload.args, given))
-  if recorded then self:learn(recorded, 1, true) end
+  local choices = journal:recorded_for(self.task.workload.key)
+  local point = choices and self.space:find(choices)
+  if point and not (self.best and self.best.point == point) then
+    self:learn(point, self.best and self.best.speed or 1, true)
+  end
+  return point ~= nil or not self.best
 end
 
 ---Until some point has run, a trial is a duel with itself, and only one is under way.
@@ -111,14 +112,16 @@ local function take_outcome(self, trial, outcome, keep)
   local speed = outcome.failure and 0 or against and against.speed * outcome.ratio or 1
   local is_win = speed > 0 and not self.best or outcome.is_win and speed > self.best.speed
   self:learn(trial.point, speed, is_win)
-  keep({ choices = trial.challenger, gain = speed, is_win = is_win or nil })
+  if not outcome.is_mishap then
+    keep({ choices = trial.challenger, gain = speed, is_win = is_win or nil })
+  end
   return is_win
 end
 
 local function search(self, judge, given, keep)
   local guard <close> = process.catch_interrupt()
-  local deadline, report =
-    process.now() + (given.seconds or math.huge), { trials = 0, failures = {} }
+  local deadline = process.now() + (given.seconds or math.huge)
+  local report = { trials = 0, failures = {} }
   local left, running, misses = given.n_trial or math.huge, 0, 0
   while not guard:was_interrupted() and misses < (given.early_stopping or math.huge) do
     while left > 0 and running < (self.best and judge.width or 1)
@@ -131,7 +134,9 @@ local function search(self, judge, given, keep)
     if not (trial and outcome) then break end
     running, report.trials = running - 1, report.trials + 1
     misses = take_outcome(self, trial, outcome, keep) and 0 or misses + 1
-    if misses == 0 then report.seconds = outcome.seconds end
+    -- A loser's time and ratio give those of the best.
+    report.seconds = outcome.seconds and outcome.seconds * (misses == 0 and 1 or outcome.ratio)
+      or report.seconds
     report.failures[#report.failures + 1] = outcome.failure
     if given.callback then given.callback(trial.challenger, outcome) end
   end
@@ -148,19 +153,19 @@ function Tuner:tune(given)
     errors.raise("write tuner:tune(...), with a colon")
   end
   given = options.check("tune", given, OPTIONS)
-  if given.records == true then errors.raise("tune: `records` must be a path, or false") end
-  local task = self.task
-  local path = given.records == nil and record_sources.home() or given.records or nil
+  local task, path = self.task, record_sources.destination("tune", given.records)
   local place = records.place(task.ring.target, task.ring.threads)
-  local journal = Journal.open(path, place)
-  resume(self, journal, path)
+  local journal, key = Journal.open(path, place), task:trials_key()
+  local function record(choices, gain)
+    if not path then return end
+    records.append(path, place,
+      { { workload = task.workload.key, about = task.about, choices = choices, gain = gain } })
+  end
+  if not resume(self, journal, key) then record(self.best.choices, self.best.speed) end
   local judge <close> = venue.open("tune", given, task.ring)
   local report = search(self, judge, given, function(entry)
-    journal:add(task.workload.key, entry)
-    if not (path and entry.is_win) then return end
-    local key, choices, gain = task.workload.key, entry.choices, entry.gain
-    records.append(path, place,
-      { { workload = key, about = task.about, choices = choices, gain = gain } })
+    journal:add(key, entry)
+    if entry.is_win then record(entry.choices, entry.gain) end
   end)
   if not self.best then
     errors.raise("tune: no configuration of %s has run%s", task.about,
