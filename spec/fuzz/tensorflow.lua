@@ -60,8 +60,9 @@ local ODD =
 
 local function places_in(value, places)
   for key, item in pairs(value) do
-    places[#places + 1] = { value, key }
-    if type(item) == "table" and item ~= json.null then places_in(item, places) end
+    local is_read = not (tostring(key):find("izer$") or tostring(key):find("constraint$"))
+    places[#places + 1] = is_read and { value, key } or nil
+    if is_read and type(item) == "table" and item ~= json.null then places_in(item, places) end
   end
   return places
 end

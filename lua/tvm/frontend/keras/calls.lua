@@ -82,15 +82,18 @@ function Calls:arguments_of(stored)
       return nodes.tensor(self:tensor(item, true))
     end
   end
-  local function replaced(value)
-    return nodes.map(json.expect(value, "table", "an argument"), replace)
+  local function keywords(value)
+    local found = nodes.map(value, replace)
+    if type(found) == "table" and #found == 0 and not nodes.is_tensor(found) then return found end
+    errors.raise("its description is damaged: a call's keywords are no dictionary")
   end
   if stored.args then
-    return { args = replaced(stored.args), kwargs = replaced(stored.kwargs or {}) }
+    local args = json.expect(nodes.map(stored.args, replace), "table", "a list of arguments")
+    return { args = args, kwargs = keywords(stored.kwargs or {}) }
   end
   local first = nodes.map(stored, replace)
   if type(first) == "table" and #first == 1 and nodes.is_tensor(first[1]) then first = first[1] end
-  return { args = { first }, kwargs = replaced(others) }
+  return { args = { first }, kwargs = keywords(others) }
 end
 
 ---@return tvm.KerasResults

@@ -1,7 +1,6 @@
 -- One call of a Keras layer as a node: its tensors and weights as inputs, the rest as attributes.
 
 local Call = require("tvm.frontend.keras.call")
-local errors = require("tvm.runtime.errors")
 local json = require("tvm.frontend.keras.json")
 local lists = require("tvm.runtime.lists")
 local translations = require("tvm.frontend.keras.translations")
@@ -121,7 +120,6 @@ function nodes.new(layer, call, name, is_supplied)
     add_argument(node, parameters[position] or ("argument%d"):format(position), value, translation)
   end
   for _, key in ipairs(lists.sorted_keys(call.kwargs)) do
-    if type(key) ~= "string" then errors.raise("the arguments of '%s' are damaged", name) end
     if translation or key ~= "mask" then add_argument(node, key, call.kwargs[key], translation) end
   end
   return node
