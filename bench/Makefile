@@ -92,6 +92,14 @@ build/bench/formats/%: $(CACHE)/formats/%
 $(CACHE)/formats/pytorch:
 	$(call with_pytorch,formats.py)
 
+$(CACHE)/formats/keras:
+	echo "Saving $@, with TensorFlow in $(CACHE)/tensorflow"
+	python3 -m venv $(CACHE)/tensorflow
+	$(CACHE)/tensorflow/bin/pip install -q tensorflow==2.22.1 keras==3.16.0 tf_keras==2.22.0
+	$(CACHE)/tensorflow/bin/pip install -q --no-deps tf2onnx==1.17.0 onnx==1.24.0
+	$(CACHE)/tensorflow/bin/python bench/networks/keras_formats.py $@.partial
+	mv $@.partial $@
+
 build/bench/%.onnx: $(CACHE)/%.onnx
 	mkdir -p $(@D)
 	ln -sf $< $@

@@ -16,6 +16,11 @@ local FAMILIES = {
     networks = { "resnet18", "mobilenet_v2", "lstm", "encoder" },
     endings = { ".pt2", ".core.pt2", ".traced.pt", ".scripted.pt" },
   },
+  {
+    folder = "formats/keras",
+    networks = { "keras_resnet50", "keras_mobilenet_v2", "keras_lstm", "keras_encoder" },
+    endings = { ".keras", ".h5", ".saved", ".pb" },
+  },
 }
 
 ---The rows of a network are neighbours, so only the latest is kept.
