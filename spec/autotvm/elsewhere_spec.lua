@@ -1,10 +1,12 @@
 -- Tuning on a remote device, and on a fleet.
 
 local Fleet = require("tvm.autotvm.fleet")
+local Judge = require("tvm.autotvm.judge")
 local Redis = require("spec.support.redis")
 local Sandbox = require("spec.support.sandbox")
 local devices = require("spec.support.devices")
 local ir = require("tvm.ir")
+local lfs = require("lfs")
 local process = require("tvm.process")
 local shipping = require("spec.support.shipping")
 local tvm = require("tvm")
@@ -65,6 +67,40 @@ describe("a worker", function()
       refusal({ kind = "graph", graph = ir.save_json(module) }))
     assert.matches("no template 'absent'",
       refusal({ kind = "template", name = "absent", args = {} }))
+  end)
+end)
+
+describe("a judge", function()
+  it("blames no candidate for a device that has gone, and leaves no file", function()
+    local own = autotvm.task.create(matmul, { args = { 8, 16, 32 } })
+    local folder
+    do
+      local judge <close> = Judge.new(own.ring, 'mkdir "$TMPDIR/a" && touch "$TMPDIR/a/b"')
+      judge:submit({ workload = own.workload, holder = {}, challenger = {} })
+      local _, outcome = judge:collect(process.now() + 600)
+      folder = judge.workshop.folder
+      assert.is_true(outcome.is_mishap)
+      assert.truthy(lfs.attributes(judge.scratch .. "/a/b"))
+    end
+    assert.is_nil((lfs.attributes(folder)))
+  end)
+end)
+
+describe("tuning on a GPU #heavy", function()
+  it("times a kernel with its tensors there", function()
+    if not tvm.devices("opencl")[1] then return pending("there is no OpenCL device") end
+    local box, machine = Sandbox.new(), tvm.target.create("opencl")
+    finally(function() box:remove() end)
+    local A = te.placeholder({ 64 })
+    local B = te.compute({ 64 }, function(i) return A(i) + 1 end)
+    local s = te.create_schedule(B)
+    s[B]:bind(s[B]:axes(), "threadIdx.x")
+    box:write("k.json", ir.save_json(te.lower(s, { A, B })))
+    local contestant = require("tvm.autotvm.contestants").kernel(box:path("k.json"),
+      { target = machine })({ nd.zeros({ 64 }), nd.zeros({ 64 }) })
+    local result = contestant.results()[2]
+    assert.same({ "opencl", 1 }, { result.device:match("%a+"), result:get(63) })
+    assert.is_true(contestant.stopwatch(2) > 0)
   end)
 end)
 

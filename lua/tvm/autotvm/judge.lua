@@ -5,6 +5,7 @@ local Workshop = require("tvm.export.workshop")
 local errors = require("tvm.runtime.errors")
 local ir = require("tvm.ir")
 local json = require("tvm.formats.json")
+local lfs = require("lfs")
 local process = require("tvm.process")
 local recipes = require("tvm.recipes")
 local system = require("tvm.cache.system")
@@ -34,6 +35,7 @@ local LONGEST_KERNEL_SECONDS = 20
 ---@field private workshop tvm.Workshop
 ---@field private made table<string, table<string, tvm.CodeFile>> By workload, and by choices.
 ---@field private child? tvm.process.Child
+---@field private scratch? string The folder for that child's own files.
 ---@field private waiting tvm.TuningTrial[]
 local Judge = {}
 Judge.__index = Judge
@@ -46,10 +48,21 @@ function Judge.new(ring, remote)
     workshop = Workshop.new(), made = {} }, Judge)
 end
 
+local function remove_tree(path)
+  if lfs.symlinkattributes(path, "mode") == "directory" then
+    for name in lfs.dir(path) do
+      if name ~= "." and name ~= ".." then remove_tree(path .. "/" .. name) end
+    end
+  end
+  os.remove(path)
+end
+
+---A child that is killed in the middle of a compile cannot remove its files.
 ---@private
 function Judge:dismiss()
   if self.child then self.child:kill() end
-  self.child = nil
+  if self.scratch then remove_tree(self.scratch) end
+  self.child, self.scratch = nil, nil
 end
 
 function Judge:__close()
@@ -60,8 +73,10 @@ Judge.__gc = Judge.__close
 
 ---@private
 function Judge:start()
+  self.scratch = self.workshop:file("child")
+  lfs.mkdir(self.scratch)
   local env = { LUA_PATH_5_4 = package.path, LUA_CPATH_5_4 = package.cpath, LUA_INIT_5_4 = "",
-    TVM_REDIS_PASSWORD = false }
+    TMPDIR = self.scratch, TVM_REDIS_PASSWORD = false }
   env.TVM_NUM_THREADS = not self.remote and tostring(require("tvm.native").get_threads()) or nil
   self.child = process.spawn({ "lua5.4", "-e", "require('tvm.autotvm.child').serve()" },
     { env = env })

@@ -86,8 +86,9 @@ end
 ---The module without its large weights, which a worker makes up.
 local function hollow(module)
   return with_rule(module, function(value)
-    local data = ir.kind(value) == "Constant" and value.data
-    local is_large = data and data.ndim > 1 and data.size > LEAST_RANDOM_WEIGHTS
+    if ir.kind(value) ~= "Constant" then return nil end
+    local data = value.data
+    local is_large = data.ndim > 1 and data.size > LEAST_RANDOM_WEIGHTS
     if not (is_large and data.dtype:find("float")) then return nil end
     return workloads.random_weight(value.shape, data.dtype, root_mean_square(data))
   end)

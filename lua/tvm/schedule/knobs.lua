@@ -118,7 +118,8 @@ end
 ---@return T? option Nil if there is none.
 function knobs.cheapest(name, options, most, default)
   local best, by_name = options[1], {}
-  for _, option in ipairs(options) do
+  ---@cast best tvm.Costed
+  for _, option in ipairs(options --[[@as tvm.Costed[] ]]) do
     if option.cost < best.cost then best = option end
     by_name[option.name] = by_name[option.name] or option
   end
