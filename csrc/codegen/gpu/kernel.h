@@ -35,9 +35,8 @@ typedef struct TvmGpuKernel {
     TvmTable *exact;   /* int32 sums and products that are known not to overflow */
 } TvmGpuKernel;
 
-/* `kernel` is a PrimFunc whose body is one launch (tir/gpu/gpu.h). The pool owns the result. */
-TvmGpuKernel *tvm_gpu_kernel(const TvmNode *kernel, const char *symbol,
-                             const TvmTargetNode *target);
+/* `func` is a PrimFunc whose body is one launch (tir/gpu/gpu.h). The pool owns the result. */
+TvmGpuKernel *tvm_gpu_kernel(const TvmNode *func, const char *symbol, const TvmTargetNode *target);
 /* The number with which the kernel reports such a failure. `label` may be NULL. */
 int32_t tvm_gpu_check_number(const TvmGpuKernel *kernel, int32_t status, const char *label);
 /* Of a shared or private buffer: at least 1. */

@@ -10,7 +10,8 @@
 
 #define FUNCTIONS(F)                                                                               \
     F(cudnnCreate)                                                                                 \
-    F(cudnnSetStream) F(cudnnCreateTensorDescriptor) F(cudnnCreateFilterDescriptor)                \
+    F(cudnnSetStream)                                                                              \
+    F(cudnnCreateTensorDescriptor) F(cudnnCreateFilterDescriptor)                                  \
         F(cudnnCreateConvolutionDescriptor) F(cudnnSetTensor4dDescriptor)                          \
             F(cudnnSetFilter4dDescriptor) F(cudnnSetConvolution2dDescriptor)                       \
                 F(cudnnSetConvolutionGroupCount) F(cudnnSetConvolutionMathType)                    \
@@ -65,7 +66,7 @@ static TvmStatus check(const TvmExternCall *call) {
 static Problem problem_of(const TvmExternCall *call) {
     DLDataType dtype = call->tensors[DATA]->dtype;
     Problem problem = {.type = dtype.bits == 64 ? CUDNN_DATA_DOUBLE : CUDNN_DATA_FLOAT,
-                       .device = call->tensors[DATA]->device.device_id};
+                       .device = call->device.device_id};
     if (dtype.bits == 16)
         problem.type = dtype.code == kDLBfloat ? CUDNN_DATA_BFLOAT16 : CUDNN_DATA_HALF;
     memcpy(problem.numbers, call->numbers, sizeof problem.numbers);
@@ -141,8 +142,7 @@ static TvmStatus convolve(const TvmExternCall *call) {
     const Choice *choice = choose(call, &problem);
     if (!choice) return TVM_FAILED;
     int64_t bytes = (int64_t)choice->bytes;
-    TvmTensor *workspace =
-        tvm_tensor_new_on(call->tensors[DATA]->device, 1, &bytes, (DLDataType){kDLUInt, 8, 1});
+    TvmTensor *workspace = tvm_tensor_new_on(call->device, 1, &bytes, (DLDataType){kDLUInt, 8, 1});
     if (!workspace) return TVM_FAILED;
     status = api.cudnnConvolutionForward(call->handle, call->one, data, call->elements[DATA],
                                          filter, call->elements[WEIGHT], convolution,

@@ -55,6 +55,7 @@ static TvmStatus read_arguments(const TvmCudaExtern *function, const TvmValue *a
                             TVM_EXTERN_TENSORS + i + 1);
         call->numbers[i] = (int)number.as_int;
     }
+    call->device = call->tensors[0]->device;
     static const float narrow[] = {0, 1};
     static const double wide[] = {0, 1};
     bool is_wide = call->tensors[0]->dtype.bits == 64;
@@ -103,7 +104,7 @@ TvmStatus tvm_cuda_extern_call(void *data, const TvmValue *args, int32_t count, 
     *result = tvm_value_none();
     if (read_arguments(function, args, count, &call)) return TVM_FAILED;
     if (tvm_tensor_element_count(call.tensors[2]) == 0) return TVM_OK;
-    TvmDevice *device = tvm_device_find(call.tensors[0]->device);
+    TvmDevice *device = tvm_device_find(call.device);
     if (!device || tvm_cuda_enter(device)) return TVM_FAILED;
     return tvm_cuda_leave(call_in_context(function, device, &call));
 }

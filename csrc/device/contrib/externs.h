@@ -13,6 +13,7 @@ enum { TVM_EXTERN_TENSORS = 3, TVM_EXTERN_MOST_NUMBERS = 6 };
  * int. The device's context is current, and no other thread is using the handle. */
 typedef struct TvmExternCall {
     const char *name;
+    DLDevice device;
     const DLTensor *tensors[TVM_EXTERN_TENSORS];
     void *elements[TVM_EXTERN_TENSORS];
     int numbers[TVM_EXTERN_MOST_NUMBERS];
@@ -38,9 +39,8 @@ typedef struct TvmCudaExtern {
 
 extern const TvmCudaExtern tvm_cublas_matmul, tvm_cublas_batch_matmul, tvm_cudnn_conv2d;
 
-/* The body of the packed function for a TvmCudaExtern. */
-TvmStatus tvm_cuda_extern_call(void *function, const TvmValue *args, int32_t count,
-                               TvmValue *result);
+/* The body of the packed function whose `data` is a TvmCudaExtern. */
+TvmStatus tvm_cuda_extern_call(void *data, const TvmValue *args, int32_t count, TvmValue *result);
 /* Turns a library's status into ours. */
 TvmStatus tvm_extern_check(const TvmExternCall *call, int status);
 
