@@ -134,6 +134,16 @@ describe("NVIDIA's compilers #heavy", function()
     end)
   end
 
+  it("assemble a convolution with no spills", function()
+    with_program("ptxas", function()
+      local X, W = te.placeholder({ 1, 56, 56, 64 }), te.placeholder({ 256, 64, 1, 1 })
+      local Y = topi.nn.relu(topi.nn.conv2d(X, W, { layout = "channels_last" }))
+      local kernel = tvm.build({ X, W, Y }, { target = "cuda -arch=sm_80" })
+      assert.matches(".minnctapersm 2", kernel:get_source(), 1, true)
+      assert.does_not.match("[1-9]%d* bytes spill", assemble(kernel, "sm_80"))
+    end)
+  end)
+
   local function layers()
     local kernels = {}
     for position, layer in ipairs(gpu_layers.all) do

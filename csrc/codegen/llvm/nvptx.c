@@ -4,6 +4,7 @@
  * Maths is expanded already, so nothing of the toolkit is needed, not even libdevice. */
 #include "codegen/llvm/nvptx.h"
 #include "codegen/llvm/compile.h"
+#include "ir/visit.h"
 
 #include <string.h>
 
@@ -41,6 +42,21 @@ static void annotate(TvmEmitter *emitter, const char *key, int64_t value) {
     LLVMAddNamedMetadataOperand(
         emitter->module, "nvvm.annotations",
         LLVMMetadataAsValue(context, LLVMMDNodeInContext2(context, items, 3)));
+}
+
+/* Left to itself, ptxas spills a little of a tile to fit one more block on a multiprocessor. Told
+ * that two are enough, it does not. Operands and addresses take about as much as the tile. */
+static void reserve_registers(TvmEmitter *emitter, const TvmGpuKernel *kernel) {
+    enum { BLOCKS = 2, REGISTER_FILE_BYTES = 256 << 10, SMALLEST_TILE_BYTES = 64 };
+    const TvmVector *allocations = tvm_collect(kernel->func->body, TVM_NODE_Allocate);
+    int64_t tile = 0,
+            threads = (int64_t)kernel->threads[0] * kernel->threads[1] * kernel->threads[2];
+    for (int64_t i = 0; i < allocations->count; i++) {
+        int64_t bytes = tvm_gpu_bytes(TVM_CAST(Allocate, allocations->items[i])->buffer);
+        if (bytes > tile) tile = bytes;
+    }
+    if (tile >= SMALLEST_TILE_BYTES && 2 * tile * threads * BLOCKS <= REGISTER_FILE_BYTES)
+        annotate(emitter, "minctasm", BLOCKS);
 }
 
 /* What is only read, and through no other name, goes by the read-only cache. */
@@ -111,6 +127,7 @@ static void emit_kernel(TvmEmitter *emitter, const TvmGpuKernel *kernel) {
     annotate(emitter, "kernel", 1);
     for (int axis = 0; axis < 3; axis++)
         annotate(emitter, tvm_format("maxntid%c", "xyz"[axis]), kernel->threads[axis]);
+    reserve_registers(emitter, kernel);
     LLVMPositionBuilderAtEnd(emitter->builder, tvm_llvm_block(emitter, "start"));
     unsigned first_block = (unsigned)kernel->inputs.buffers->count + kernel->has_checks;
     bind_buffers(emitter, kernel);
