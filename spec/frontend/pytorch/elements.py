@@ -115,7 +115,6 @@ case(
     ints(0, 4, 4),
     torch.tensor(1.5).double(),
     ints(0, 200, 4).byte(),
-    forms="export core",
 )
 case(
     "choices",

@@ -97,6 +97,31 @@ save(
     forms="export core trace script",
 )
 
+
+class Namesake(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.register_buffer("mask", R(3))
+
+    def forward(self, mask):
+        return mask - self.mask.mul_(2)
+
+
+save("Namesake", Namesake(), *VECTORS, forms="export core script")
+
+
+class Nested(nn.Module):
+    def __init__(self):
+        super().__init__()
+        layer = nn.TransformerEncoderLayer(8, 2, 16, batch_first=True)
+        self.encoder = nn.TransformerEncoder(layer, 2, mask_check=False)
+
+    def forward(self, x, padding):
+        return self.encoder(x, src_key_padding_mask=padding)
+
+
+save("Nested", Nested(), (R(2, 3, 8), T([[False, False, True], [False] * 3])), forms="trace script")
+
 # Where a real result lies half way between two steps, it may round either way.
 IMAGES = R(4, 2, 4, 4)
 network = scripted.quantized(scripted.Quantizable(), IMAGES)

@@ -9,6 +9,7 @@ local shapes = require("tvm.topi.shapes")
 local spellings = {}
 
 ---The first argument of the last of a chain of calls, if a value is such a chain.
+---@return any
 local function beneath(value, ...)
   for _, op in ipairs({ ... }) do
     if op_of(value) ~= op then return nil end

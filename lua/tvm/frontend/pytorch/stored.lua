@@ -40,23 +40,24 @@ local MOST_AXES = 32
 ---@param value any
 ---@return { code: integer, dtype: string }
 function stored.element(field, value)
+  local found
   for _, row in ipairs(ELEMENTS) do
-    if value ~= nil and row[field] == value then
-      if row.is_lacking then errors.raise("%s elements are not supported", row.dtype) end
-      return row
-    end
+    if value ~= nil and row[field] == value then found = row end
   end
-  errors.raise("the element type %s is not supported", errors.describe(value))
+  if not found then errors.raise("the element type %s is not supported", errors.describe(value)) end
+  if found.is_lacking then errors.raise("%s elements are not supported", found.dtype) end
+  return found
 end
 
 ---@param dtype string
 ---@param is_quantized? any
 ---@return integer
 function stored.code(dtype, is_quantized)
+  local code
   for _, row in ipairs(ELEMENTS) do
-    if row.dtype == dtype and (not row.is_quantized) == (not is_quantized) then return row.code end
+    if row.dtype == dtype and (not row.is_quantized) == (not is_quantized) then code = row.code end
   end
-  errors.raise("PyTorch has no dtype %s", dtype)
+  return code or errors.raise("PyTorch has no dtype %s", dtype)
 end
 
 local function check_count(number)

@@ -54,7 +54,8 @@ end
 ---Call a body on the slices of some tensors: it gives its next state, and then rows to stack.
 local function scan(node, body, initial, scanned, others)
   local count = #initial
-  local length = (scanned[1] or errors.raise("there is nothing to scan")):dim(0)
+  if #scanned == 0 then errors.raise("there is nothing to scan") end
+  local length = scanned[1]:dim(0)
   local failures = node.run:possible_failures()
   local results = node:loop(relay.dims({ length }, {}), nil, initial, function(trip, ...)
     local args = lists.join({ ... },

@@ -82,26 +82,37 @@ local function output_names(module)
   return names
 end
 
+---A weight has its name in the module, unless an input has that too.
+local function weight_name(model, name)
+  for _, input in ipairs(model.inputs) do
+    if input.name == name then return weight_name(model, name .. "_") end
+  end
+  return name
+end
+
+local function missing() errors.raise("the archive lacks it") end
+
 ---For each input of the graph: `{ name, is_weight, is_scalar }`, or false for a constant.
 local function read_inputs(model, module, readers)
-  local roles = {}
-  for position, spec in ipairs(expect(module.signature.input_specs, "table")) do
+  local roles = lists.map(expect(module.signature.input_specs, "table"), function(spec)
     local kind, content = graph.variant(spec)
     local argument = expect(content, "table").arg
-    local name = kind == "user_input" and graph.names_in(graph.argument(argument))[1]
     if WEIGHT_KINDS[kind] then
-      name = expect(content[kind .. "_name"], "string")
-      table.insert(model.initializers,
-        stored.initializer(name, readers[name] or function()
-          errors.raise("the archive lacks it")
-        end))
-    elseif name then
-      table.insert(model.inputs, declare(name, argument, module.graph.tensor_values))
+      return { name = expect(content[kind .. "_name"], "string"), is_weight = true }
     elseif kind ~= "constant_input" and kind ~= "user_input" then
       errors.raise("an input of the kind '%s' is not supported", kind)
     end
-    roles[position] = name and { name = name, is_weight = WEIGHT_KINDS[kind] } or false
-    if name and kind == "user_input" then roles[position].is_scalar = not argument.as_tensor end
+    local name = kind == "user_input" and graph.names_in(graph.argument(argument))[1]
+    if not name then return false end
+    table.insert(model.inputs, declare(name, argument, module.graph.tensor_values))
+    return { name = name, is_scalar = graph.variant(argument) ~= "as_tensor" }
+  end)
+  for _, role in ipairs(roles) do
+    if role and role.is_weight then
+      local read = readers[role.name] or missing
+      role.name = weight_name(model, role.name)
+      table.insert(model.initializers, stored.initializer(role.name, read))
+    end
   end
   return roles
 end
@@ -121,7 +132,8 @@ local function read_outputs(model, module)
     else
       local changed = kind:match("^(.*)_mutation$")
         or errors.raise("an output of the kind '%s' is not supported", kind)
-      roles[position] = { changes = expect(expect(content, "table")[changed .. "_name"], "string") }
+      local name = expect(expect(content, "table")[changed .. "_name"], "string")
+      roles[position] = { changes = changed == "user_input" and name or weight_name(model, name) }
     end
   end
   return roles

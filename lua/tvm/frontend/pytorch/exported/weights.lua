@@ -14,8 +14,8 @@ local function fixed(size) return expect(size, "table").as_int end
 
 local function pickled_tensor(archive, record)
   local view, key = stored.pickled_view(record)
-  if not view then errors.raise("it is not a plain tensor") end
-  return stored.read(archive:read("data/" .. key), view)
+  if view then return stored.read(archive:read("data/" .. key), view) end
+  errors.raise("it is not a plain tensor")
 end
 
 ---Each is a file of raw elements, or else an archive of torch.save.

@@ -2,7 +2,6 @@
 
 local define = require("tvm.frontend.pytorch.program.signatures").define
 local computed = require("tvm.frontend.common.computed")
-local errors = require("tvm.runtime.errors")
 
 local SAME_SCALE = { quantized = "same" }
 local UNIT_RANGE = { quantized = { scale = 1 / 256, zero_point = 0 } }
@@ -101,9 +100,9 @@ define("dropout", "input, float p, bool train", function(node, x, rate, is_train
   return (node:apply("random.dropout", computed.random_key(node), x, { rate = rate }))
 end, UNCHANGED)
 
-local function in_inference(_, x, rate, is_training)
+local function in_inference(node, x, rate, is_training)
   if not is_training or rate == 0 then return x end
-  errors.raise("the model was saved in training mode; call its eval() first")
+  node.refuse_training()
 end
 
 define("feature_dropout alpha_dropout feature_alpha_dropout", "input, float p, bool train",

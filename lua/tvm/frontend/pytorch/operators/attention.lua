@@ -6,6 +6,7 @@ local extents = require("tvm.relay.extents")
 local heads = require("tvm.frontend.common.heads")
 local lists = require("tvm.runtime.lists")
 local shapes = require("tvm.topi.shapes")
+local tensors = require("tvm.frontend.pytorch.program.tensors")
 
 ---Of any rank, as { batch, heads, rows, columns }, where its first axes broadcast to `batch`.
 local function with_one_batch(node, x, batch)
@@ -18,7 +19,7 @@ end
 
 local function attend(node, query, key, value, mask, dropout, is_causal, scale)
   if dropout > 0 then
-    errors.raise("the model was saved in training mode; call its eval() first")
+    node.refuse_training()
   end
   local rank, batch = math.max(#query.shape, #key.shape), {}
   for _, x in ipairs({ query, key, value }) do
@@ -49,8 +50,7 @@ local function visible(node, mask, kind, count)
   return node:reshape(is_seen, { mask:dim(0), 1, 1, mask:dim(1) })
 end
 
----@param layer { count: integer, weight: tvm.Value, bias: tvm.Value, mask: tvm.Value?, kind:
----integer? }
+---@param layer table `count`, `weight`, `bias`, and any `mask` and its `kind`.
 ---@return tvm.Value merged
 ---@return tvm.Value weights
 local function multi_head(node, inputs, layer)
@@ -70,6 +70,24 @@ local function multi_head(node, inputs, layer)
   return heads.merge(ops, result), weights
 end
 
+local NESTED = { takes_nested = true }
+
+local function nested(value, is_present)
+  local tensor = tensors.new(value, true)
+  tensor.is_present = is_present
+  return tensor
+end
+
+define("_nested_tensor_from_mask", "t, mask, mask_check=True", function(_, x, is_present)
+  return nested(x, is_present)
+end)
+
+define("to_padded_tensor", "self, float padding, size[] output_size", function(node, x, fill, shape)
+  local is_present = node.self.is_present or errors.raise("the tensor is not nested")
+  shapes.expect(x, shape, "the padded tensor")
+  return node:apply("where", node:apply("expand_dims", is_present, { axis = -1 }), x, fill)
+end, NESTED)
+
 local PROJECTIONS = "int embed_dim, int num_head, qkv_weight, qkv_bias, proj_weight, proj_bias, "
 
 define("_native_multi_head_attention", "query, key, value, " .. PROJECTIONS
@@ -88,6 +106,8 @@ define("_transformer_encoder_layer_fwd", "src, " .. PROJECTIONS .. [[bool use_ge
   function(node, x, _, count, weight, bias, out_weight, out_bias, uses_gelu, norms_first, epsilon,
       ...)
     local gamma1, beta1, gamma2, beta2, up, up_bias, down, down_bias, mask, kind = ...
+    local is_present = node.self.is_present
+    if is_present then mask, kind = node:apply("logical_not", is_present), OF_KEYS end
     local function residual(gamma, beta, block)
       local function norm(value)
         return node:apply("nn.layer_norm", value, gamma, beta, { epsilon = epsilon })
@@ -99,9 +119,10 @@ define("_transformer_encoder_layer_fwd", "src, " .. PROJECTIONS .. [[bool use_ge
       local layer = { count = count, weight = weight, bias = bias, mask = mask, kind = kind }
       return node:linear(multi_head(node, { input, input, input }, layer), out_weight, out_bias)
     end)
-    return residual(gamma2, beta2, function(input)
+    x = residual(gamma2, beta2, function(input)
       local hidden =
         node:apply(uses_gelu and "nn.gelu" or "nn.relu", node:linear(input, up, up_bias))
       return node:linear(hidden, down, down_bias)
     end)
-  end)
+    return is_present and nested(x, is_present) or x
+  end, NESTED)

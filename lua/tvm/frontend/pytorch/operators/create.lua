@@ -108,7 +108,7 @@ define("tensor as_tensor", "any data, *, dtype=None", function(node, data, dtype
   add_elements(data, elements, shape, 1)
   if #elements == 0 then return node:full(shape, 0, dtype or "float32") end
   for _, element in ipairs(elements) do is_known = is_known and scalars.is_known(element) end
-  local own = scalars.dtype(elements[1])
+  local own = assert(scalars.dtype(elements[1]))
   local vector = is_known and relay.const(nd.array(elements, { dtype = own }))
     or node:call("stack", lists.map(elements, function(element)
       return node:value(element, own)
@@ -135,8 +135,8 @@ define("linspace", "Scalar start, Scalar end, size steps=100, *, dtype=None",
     local intervals = node:apply("maximum", node:value(count - 1, "float64"), 1)
     local span = node:apply("multiply", node:cast(node:range(count), "float64"),
       node:apply("subtract", last, first))
-    return node:cast(node:apply("add", first, node:apply("divide", span, intervals)), dtype
-      or "float32")
+    return node:cast(node:apply("add", first, node:apply("divide", span, intervals)),
+      dtype or "float32")
   end)
 
 define("eye", "size n, size m=None, *, dtype=None", function(node, rows, columns, dtype)

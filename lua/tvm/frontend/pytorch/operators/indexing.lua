@@ -115,8 +115,8 @@ end)
 
 define("index_add", "self, int dim, index, source, *, Scalar alpha=1",
   function(node, x, axis, index, source, alpha)
-    return put_along(node, x, axis, index, alpha == 1 and source
-      or node:apply("multiply", source, alpha), "add")
+    return put_along(node, x, axis, index,
+      alpha == 1 and source or node:apply("multiply", source, alpha), "add")
   end)
 
 define("index_select", "self, int dim, index", function(node, x, axis, index)
@@ -149,8 +149,8 @@ define("embedding_bag _embedding_bag _embedding_bag_forward_only",
     if factors then rows = node:apply("multiply", rows, node:reshape(factors, { -1, 1 })) end
     local start =
       node:full({ count, weight:dim(1) }, mode == MAXIMUM_OF_BAG and -math.huge or 0, weight.dtype)
-    local result = put(node, start, { bags }, rows, BAG_REDUCTIONS[mode]
-      or errors.raise("there is no mode %d", mode))
+    local result = put(node, start, { bags }, rows,
+      BAG_REDUCTIONS[mode] or errors.raise("there is no mode %d", mode))
     local sizes = put(node, node:full({ count, 1 }, 0, weight.dtype), { bags },
       node:value(1, weight.dtype), "add")
     if mode == MEAN_OF_BAG then result = node:apply("divide", result, sizes) end
@@ -210,8 +210,8 @@ define("scatter_reduce", "self, int dim, index, src, str reduce, *, include_self
       source, is_mean and "sum" or reduction)
     if not is_mean then return result end
     local counts = scatter(node, node:full(x.shape, has_self, x.dtype), axis, index, 1, "sum")
-    return node:apply(x.dtype:find("float") and "divide"
-      or "floor_divide", result, node:apply("maximum", counts, 1))
+    return node:apply(x.dtype:find("float") and "divide" or "floor_divide", result,
+      node:apply("maximum", counts, 1))
   end)
 
 define("slice_scatter", "self, src, dim=0, index start=None, index end=None, step=1",

@@ -15,12 +15,8 @@ local function moments(node, x, axes, epsilon, keeps)
   return mean, node:apply("rsqrt", node:apply("add", variance, epsilon))
 end
 
-local function refuse_training()
-  errors.raise("the model was saved in training mode; call its eval() first")
-end
-
 local function batch_norm(node, x, weight, bias, mean, variance, is_training, _, epsilon)
-  if is_training and mean then refuse_training() end
+  if is_training and mean then node.refuse_training() end
   if is_training then
     mean, variance =
       node:apply("mean_variance", x, { axis = shapes.without(shapes.axes_from(0, #x.shape), 2) })
@@ -53,7 +49,7 @@ define("instance_norm", RUNNING .. "bool use_input_stats, " .. SETTINGS .. ", bo
     if not uses_own then
       return batch_norm(node, x, weight, bias, mean, variance, false, momentum, epsilon)
     end
-    if mean then refuse_training() end
+    if mean then node.refuse_training() end
     weight, bias = affine(node, x, weight, bias)
     return node:apply("nn.instance_norm", x, weight, bias, { epsilon = epsilon })
   end)
@@ -64,8 +60,8 @@ local function last_axes(x, shape)
 end
 
 local function layer_norm(node, x, shape, weight, bias, epsilon)
-  return node:apply("nn.layer_norm", x, weight or 1, bias
-    or 0, { axis = last_axes(x, shape), epsilon = epsilon })
+  return node:apply("nn.layer_norm", x, weight or 1, bias or 0,
+    { axis = last_axes(x, shape), epsilon = epsilon })
 end
 
 local OVER_LAST = "input, size[] normalized_shape, weight=None, "
@@ -81,9 +77,9 @@ define("native_layer_norm", OVER_LAST .. "bias=None, float eps",
 
 -- By default, epsilon is that of the dtype that sums are made in.
 define("rms_norm", OVER_LAST .. "float eps=None", function(node, x, shape, weight, epsilon)
+  epsilon = epsilon or x.dtype == "float64" and 2 ^ -52 or 2 ^ -23
   return node:apply("nn.rms_norm", x, weight or 1,
-    { axis = last_axes(x, shape), epsilon = epsilon or x.dtype == "float64" and 2 ^ -52
-    or 2 ^ -23 })
+    { axis = last_axes(x, shape), epsilon = epsilon })
 end)
 
 local function group_norm(node, x, groups, weight, bias, epsilon)

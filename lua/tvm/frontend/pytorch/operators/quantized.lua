@@ -39,7 +39,7 @@ for kind, params in pairs({
   params =
     params .. (kind == "channel" and ", int axis" or "") .. ", int quant_min, int quant_max, dtype"
   define("quantized_decomposed::quantize_per_" .. kind, params, function(node, x, ...)
-    local quantization, low, high, dtype = parameters(...)
+    local quantization, low, high, dtype = parameters(...) ---@type any, any, any, any
     local steps, range =
       node:quantize(node:cast(x, "float32"), quantization, dtype).value, RANGES[dtype] or {}
     local is_whole = low == range[1] and high == range[2]
@@ -48,8 +48,8 @@ for kind, params in pairs({
   define("quantized_decomposed::dequantize_per_" .. kind, params .. ", *, dtype out_dtype=None",
     function(node, x, ...)
       local quantization, _, _, _, dtype = parameters(...)
-      return node:cast(node:dequantize({ value = x, quantization = quantization }), dtype
-        or "float32")
+      return node:cast(node:dequantize({ value = x, quantization = quantization }),
+        dtype or "float32")
     end)
 end
 
@@ -127,8 +127,8 @@ local function convolve(node, x, object)
   local layer = packed.layer(object)
   local data, weight = x.value, layer.weight.value
   local is_lifted = #data.shape < #weight.shape
-  local op, attrs =
-    spatial.convolution(layer.window or errors.raise("it is no convolution"), #weight.shape - 2)
+  if not layer.window then errors.raise("it is no convolution") end
+  local op, attrs = spatial.convolution(layer.window, #weight.shape - 2)
   if is_lifted then data = node:apply("expand_dims", data, { axis = 2 }) end
   local scale, zero_point = node:scales(x)
   local sums =
@@ -179,7 +179,8 @@ end)
 
 define("quantized::cat", "Quantized[] qx, int dim, float? scale, int? zero_point",
   function(node, parts, axis, scale, zero_point)
-    local first, reals = parts[1] or errors.raise("there are no tensors"), {}
+    if #parts == 0 then errors.raise("there are no tensors") end
+    local first, reals = parts[1], {}
     for position, part in ipairs(parts) do reals[position] = node:dequantize(part) end
     return like(node, first, node:composer():join(reals, axis), scale or first.quantization.scale,
       zero_point or first.quantization.zero_point)
@@ -251,8 +252,8 @@ local AFFINE = "Tensor? weight, Tensor? bias, "
 
 define_through_reals("layer_norm", "int[] normalized_shape, " .. AFFINE .. "float eps, ",
   function(node, x, shape, weight, bias, epsilon)
-    return node:apply("nn.layer_norm", x, weight or 1, bias
-      or 0, { axis = shapes.axes_from(-#shape, #x.shape), epsilon = epsilon })
+    return node:apply("nn.layer_norm", x, weight or 1, bias or 0,
+      { axis = shapes.axes_from(-#shape, #x.shape), epsilon = epsilon })
   end)
 
 define_through_reals("batch_norm2d", "weight, bias, mean, var, float eps, ",

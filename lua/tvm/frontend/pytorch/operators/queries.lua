@@ -9,7 +9,7 @@ local shapes = require("tvm.topi.shapes")
 local slices = require("tvm.frontend.pytorch.slices")
 local stored = require("tvm.frontend.pytorch.stored")
 
-local ANY_TENSOR = { quantized = "moves" }
+local ANY_TENSOR = { quantized = "moves", takes_nested = true }
 
 for names, tell in pairs({
   ["size prim::shape"] = function(x) return lists.join(x.shape) end,
@@ -55,8 +55,9 @@ define("tolist", "self", function(node, x)
 end)
 
 define("equal", "self, other", function(node, a, b)
-  node.demands:on_extents(extents.same_shape(a.shape, b.shape) and {}
-    or lists.join(a.shape, b.shape))
+  if not extents.same_shape(a.shape, b.shape) then
+    node.demands:on_extents(lists.join(a.shape, b.shape))
+  end
   if #a.shape ~= #b.shape then return false end
   for position, extent in ipairs(a.shape) do
     if scalars.combine(node, "equal", extent, b.shape[position]) == false then return false end

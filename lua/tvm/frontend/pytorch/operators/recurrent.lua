@@ -51,7 +51,7 @@ local function run_layers(node, cell, x, lengths, states, params, has_biases, la
   is_training, is_bidirectional)
   local count, each, finals = is_bidirectional and 2 or 1, has_biases and 4 or 2, {}
   if is_training and dropout > 0 and layers > 1 then
-    errors.raise("the model was saved in training mode; call its eval() first")
+    node.refuse_training()
   elseif #params ~= layers * count * each or layers < 1 then
     errors.raise("it has %d weights, not %d; an LSTM with proj_size is not supported", #params,
       layers * count * each)
@@ -82,8 +82,7 @@ local function over_sequence(node, cell, x, states, params, has_biases, layers, 
     return is_batch_first and node:swap(value, 0, 1) or value, ...
   end
   return arranged(run_layers(node, cell, arranged(x), nil, lists.of(states), params, has_biases,
-    layers,
-    dropout, is_training, is_bidirectional))
+    layers, dropout, is_training, is_bidirectional))
 end
 
 local SETTINGS = "bool has_biases, int num_layers, float dropout, bool train, bool bidirectional"

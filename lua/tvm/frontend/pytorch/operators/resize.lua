@@ -47,8 +47,8 @@ for name, filter in pairs({
   local traits = { quantized = is_nearest and "moves" or "same" }
   local corners = is_nearest and "" or "bool align_corners, "
   local function translate(node, x, size, aligns, first, ...)
-    return resize(node, filter, x, size, aligns, type(first) == "number" and { first, ... }
-      or first)
+    return resize(node, filter, x, size, aligns,
+      type(first) == "number" and { first, ... } or first)
   end
   local function without_corners(node, x, size, ...) return translate(node, x, size, false, ...) end
   for _, params in ipairs({ "input, size[]? output_size, " .. corners .. "float[]? scale_factors",
@@ -64,8 +64,8 @@ define("grid_sampler grid_sampler_2d grid_sampler_3d",
   "input, grid, int interpolation_mode, int padding_mode, bool align_corners",
   function(node, x, grid, method, padding, aligns)
     return node:apply("image.grid_sample", x, grid,
-      { method = METHODS[method] or method, padding_mode = PADDINGS[padding]
-      or padding, align_corners = aligns })
+      { method = METHODS[method] or method, padding_mode = PADDINGS[padding] or padding,
+      align_corners = aligns })
   end)
 
 define("affine_grid_generator", "theta, size[] size, bool align_corners",

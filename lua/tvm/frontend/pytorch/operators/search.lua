@@ -33,8 +33,8 @@ end)
 local function places_among(node, bounds, x, is_narrow, is_right)
   bounds, x = table.unpack(node:promote({ bounds, x }))
   if #bounds.shape > 1 then bounds = node:apply("expand_dims", bounds, { axis = -2 }) end
-  local is_after = node:apply(is_right and "greater"
-    or "greater_equal", bounds, node:apply("expand_dims", x, { axis = -1 }))
+  local is_after = node:apply(is_right and "greater" or "greater_equal", bounds,
+    node:apply("expand_dims", x, { axis = -1 }))
   local is_before = node:cast(node:apply("logical_not", is_after), is_narrow and "int32" or "int64")
   return node:apply("sum", is_before, { axis = -1 })
 end

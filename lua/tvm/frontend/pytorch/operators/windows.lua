@@ -36,8 +36,8 @@ define("convolution _convolution", LAYER .. [[int[] padding, int[] dilation, boo
   int[] output_padding, int groups, benchmark=False, deterministic=False, cudnn_enabled=False,
   allow_tf32=False]],
     function(node, x, weight, bias, strides, padding, dilation, is_transposed, extra, groups)
-  return convolve(node, x, weight, bias, strides, padding, dilation, groups, is_transposed and extra
-    or nil)
+  return convolve(node, x, weight, bias, strides, padding, dilation, groups,
+    is_transposed and extra or nil)
 end)
 
 local function window(count, size, strides, padding, rounds_up)

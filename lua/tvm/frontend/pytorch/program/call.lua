@@ -20,7 +20,7 @@ local Call = require("tvm.frontend.common.call").subclass()
 ---@param name string
 ---@return tvm.TorchCall
 function Call.within(run, name)
-  return setmetatable({ name = name, run = run, demands = run.demands }, Call)
+  return setmetatable({ name = name, run = run, demands = run.demands }, Call) --[[@as any]]
 end
 
 ---@param operand any
@@ -140,6 +140,10 @@ function Call:linear(x, weight, bias)
   local product = #x.shape == 2 and #weight.shape == 2 and self:apply("nn.dense", x, weight)
     or self:apply("matmul", x, self:apply("transpose", weight))
   return bias and self:apply("add", product, bias) or product
+end
+
+function Call.refuse_training()
+  errors.raise("the model was saved in training mode; call its eval() first")
 end
 
 ---@param x tvm.Quantized

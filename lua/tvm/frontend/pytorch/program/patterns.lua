@@ -42,6 +42,7 @@ local function snapshot(value, depth)
   elseif taken.dtype then
     taken.kind = "scalar"
   elseif kind == "tensor" then
+    if value.is_present then errors.raise("a nested tensor cannot be chosen by data") end
     taken.value, taken.sources = tensors.read(value), { value }
     taken.dtype = taken.value.dtype
   elseif kind == "table" then

@@ -49,7 +49,7 @@ end
 function scalars.value(node, scalar, dtype)
   local own, kind = scalars.dtype(scalar), values.kind(scalar)
   if not own then errors.raise("expected a number, not %s", kind) end
-  dtype = dtype or own
+  dtype = dtype or own --[[@as string]]
   if type(scalar) == "number" and dtypes.is_float(dtype) then return relay.const(scalar, dtype) end
   local value = kind == "scalar" and scalar.value or kind == "size" and relay.dims({ scalar }, {})
   return node:cast(value or relay.const(scalar, own), dtype)

@@ -25,6 +25,7 @@ local signatures = {}
 ---@field is_contiguous? function Of a part: `(whole, part, ...)`, for a contiguous whole.
 ---@field quantized? "moves"|"same"|table What it does with a quantised tensor: it moves the
 ---integers; or its real result has the same scale, or this one.
+---@field takes_nested? boolean
 ---@field layout? boolean Whether the result is contiguous, where that is always so.
 
 ---@class tvm.TorchForm: tvm.FormTraits
@@ -35,6 +36,7 @@ local signatures = {}
 
 ---@class tvm.TorchTranslation: tvm.Translation
 ---@field forms tvm.TorchForm[]
+---@field translate fun(node: tvm.TorchCall, form: tvm.TorchForm, ...: any): any, ...
 
 ---@type table<string, tvm.TorchTranslation>
 signatures.translations = {}
@@ -48,6 +50,9 @@ local is_tensor, is_integer = of_kind("tensor"), of_dtype("int64")
 
 local function as_graph_value(node, tensor, _, form)
   local value, own = tensors.read(tensor), tensor.quantization
+  if tensor.is_present and not form.takes_nested then
+    errors.raise("it is not implemented for nested tensors")
+  end
   if not own or form.quantized == "moves" or form.view then return value end
   if not form.quantized then errors.raise("it is not implemented for quantised tensors") end
   return node:dequantize({ value = value, quantization = own })
@@ -58,8 +63,9 @@ local TYPES = {
   Operand = {
     fits = function(value) return is_tensor(value) or scalars.dtype(value) end,
     convert = function(node, value, ...)
-      if is_tensor(value) then return as_graph_value(node, value, ...) end
-      return value
+      if not is_tensor(value) then return value end
+      if value.is_number then return scalars.of(node, tensors.read(value)) end
+      return as_graph_value(node, value, ...)
     end,
   },
   Quantized = {
@@ -111,8 +117,8 @@ local function parse_param(text)
   local param = { name = name, is_list = type_text:find("[]", 1, true) ~= nil }
   if default then param.default = parse_default(default) end
   local implied = name == "dtype" and TYPES.dtype or TYPES[values.kind(param.default)]
-  param.type = assert(type_text:find("^%a") and TYPES[type_text:match("^%a+")] or implied
-    or TYPES.Tensor)
+  param.type =
+    assert(type_text:find("^%a") and TYPES[type_text:match("^%a+")] or implied or TYPES.Tensor)
   param.has_optional_items = type_text:find("?[]", 1, true) ~= nil
   param.is_optional = type_text:find("%?$") ~= nil or param.default == values.NONE
   return param
@@ -220,7 +226,7 @@ function signatures.bind(node, op, args, keywords)
       return form, matched, converted
     end
   end
-  return refuse(op, translation, args, keywords)
+  return refuse(op, translation, args, keywords) ---@diagnostic disable-line: return-type-mismatch
 end
 
 return signatures

@@ -37,6 +37,8 @@ local tensors = {}
 ---@field step? tvm.ViewStep
 ---@field is_contiguous? boolean Nil if that is not known.
 ---@field quantization? tvm.Quantization
+---@field is_number? boolean It stands for a Python number, and is promoted as one.
+---@field is_present? tvm.Value Of a nested tensor, which is held padded: which of its rows exist.
 
 ---A tensor with memory of its own.
 ---@param value tvm.Value

@@ -85,7 +85,8 @@ end
 ---@param expression? table
 ---@return string?
 function Code.dotted(expression)
-  local kind = expression and expression[1]
+  if not expression then return nil end
+  local kind = expression[1]
   if kind == "name" then return expression[2] end
   local owner = kind == "field" and Code.dotted(expression[2])
   return owner and owner .. "." .. expression[3] or nil

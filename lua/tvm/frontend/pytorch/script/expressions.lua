@@ -15,11 +15,11 @@ local expressions = {}
 local KINDS = {}
 
 ---@param frame tvm.ScriptFrame
----@param expression? table
+---@param expression any
 ---@return any
 function expressions.evaluate(frame, expression)
-  local evaluate = expression and KINDS[expression[1]] or errors.raise("an expression is damaged")
-  return evaluate(frame, expression[2], expression[3])
+  if not (expression and KINDS[expression[1]]) then errors.raise("an expression is damaged") end
+  return KINDS[expression[1]](frame, expression[2], expression[3])
 end
 
 local evaluate = expressions.evaluate

@@ -68,9 +68,12 @@ function Frame:execute(block)
   self.run:count_statement()
   for _, statement in ipairs(block) do
     self.run:count_statement()
-    local execute = STATEMENTS[statement[1]] or errors.raise("the statement `%s` is not supported",
-      tostring(statement[1] == "unknown" and statement[2]:sub(1, 80) or statement[1]))
-    execute(self, statement)
+    local kind = statement[1]
+    if not STATEMENTS[kind] then
+      errors.raise("the statement `%s` is not supported",
+        kind == "unknown" and statement[2]:sub(1, 80) or kind)
+    end
+    STATEMENTS[kind](self, statement)
   end
 end
 
@@ -164,7 +167,7 @@ STATEMENTS["for"] = function(frame, statement)
   end, function() return type(count) ~= "number" or count > MOST_TRIPS_UNROLLED end)
 end
 
----@param func? tvm.ScriptFunction
+---@param func tvm.ScriptFunction
 ---@param args any[] One that is nil takes its default.
 ---@param keywords? table<string, any>
 ---@return any

@@ -13,7 +13,7 @@ local values = require("tvm.frontend.pytorch.program.values")
 local QUERIES = { ["aten::dim"] = true, ["aten::len"] = true, ["aten::size"] = true }
 
 local function is_listed(op)
-  return op and not QUERIES[op] and not op:find("^prim::")
+  return not QUERIES[op] and not op:find("^prim::")
     and (dispatch.resolve(op) or not dispatch.is_known(op))
 end
 
@@ -22,7 +22,7 @@ local function add_calls(nodes, code, methods, place)
   local pending, seen = { methods.forward.body }, { [methods.forward] = true }
   for _, tree in ipairs(pending) do
     local op = tree[1] == "call" and Code.operator_of(tree[2])
-    if is_listed(op) then
+    if op and is_listed(op) then
       local node = { name = (place == "" and "" or place .. "/") .. op:match("[^:]*$"), op = op }
       -- Which calls run is known only once the inputs are.
       node.inputs, node.outputs, node.attributes, node.is_checked_later = {}, {}, {}, true
@@ -68,10 +68,14 @@ return function(archive, given)
   end
   local version = math.tointeger(tonumber(archive.entries.version or archive:read(".data/version")))
     or errors.raise("its version is damaged")
-  local weights = modules.find_weights(archive, root, constants)
   local model = { format = ("TorchScript, version %d"):format(version), producer = "PyTorch" }
   local make_arguments
   model.inputs, make_arguments = interface.inputs(code, forward, given, traced_inputs(archive))
+  local weights = modules.find_weights(archive, root, constants, model.inputs)
+  -- The code is read later, and must not keep a second copy of the weights alive.
+  for path in pairs(archive.entries) do
+    if path:find("^data/") or path:find("^constants/") then archive.entries[path] = nil end
+  end
   model.outputs, model.nodes = interface.outputs(code, forward), list_nodes(code, weights)
   model.initializers = weights.initializers
   inputs.check_names("dtypes", given.dtypes or {}, model)

@@ -53,8 +53,9 @@ end
 ---@param archive tvm.TorchArchive
 ---@param root any
 ---@param constants any
+---@param inputs tvm.FileValueInfo[] No weight may have one of their names.
 ---@return tvm.ScriptWeights
-function modules.find_weights(archive, root, constants)
+function modules.find_weights(archive, root, constants, inputs)
   local found = {
     initializers = {},
     names = {},
@@ -64,6 +65,7 @@ function modules.find_weights(archive, root, constants)
     by_path = {},
   }
   local seen = {}
+  for _, input in ipairs(inputs) do found.is_shared[input.name] = false end
   local function visit(record, name, folder, depth)
     record = modules.untagged(record)
     if type(record) ~= "table" or seen[record] then return end
@@ -115,6 +117,9 @@ local function load_tensor(loader, record, name, depth)
     local view = assert(stored.pickled_view(record))
     local tensor = tensors.new(loader.bound[name], stored.is_contiguous(view.shape, view.strides))
     tensor.storage[values.NAME], tensor.storage.is_shared = name, loader.weights.is_shared[name]
+    -- A trace stores the numbers among an operator's operands like this.
+    tensor.is_number = name:find("^CONSTANTS%.%d+$") and #view.shape == 0
+      and (view.dtype == "float64" or view.dtype == "int64")
     loader.made[name] = tensor
     if record.name:find("qtensor$") then
       tensor.quantization = load_quantization(loader, record.args[5], depth)
