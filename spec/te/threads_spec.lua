@@ -109,6 +109,8 @@ describe("a GPU schedule is refused:", function()
 
   for message, apply in pairs({
     ["the tag must be"] = function() te.thread_axis("threadIdx.w") end,
+    ["is not empty"] = function() te.thread_axis({ 0, 0 }, "threadIdx.x") end,
+    ["comes an axis such as"] = function(s) s[C]:bind(j, "threadIdx.x") end,
     ["comes an axis from te.thread_axis"] = function(s) s[C]:bind(j, k) end,
     ["only the threads of one block"] = function(s) s[B]:bind(k, BLOCK) end,
     ["is already bound to threadIdx.x"] = function(s) s[B]:bind(i, X):bind(k, X) end,

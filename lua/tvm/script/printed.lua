@@ -78,13 +78,16 @@ function headings.pragma(reader, arguments, body)
   return ir.make("Pragma", { key = text_of(arguments[1]), value = value, body = body })
 end
 
+---Such as "range", or "threadIdx.x".
+local function name_of(callee)
+  local owner = callee.tag == "Field" and callee.target.name
+  return owner and owner .. "." .. callee.name or callee.name
+end
+
 ---The name and the arguments, if the syntax is a call, or a statement that is one.
 local function called(syntax)
   local call = syntax and (syntax.call or syntax)
-  if not call or call.tag ~= "Call" then return nil end
-  local callee = call.target
-  local owner = callee.tag == "Field" and callee.target.name
-  return owner and owner .. "." .. callee.name or callee.name, call.arguments
+  if call and call.tag == "Call" then return name_of(call.target), call.arguments end
 end
 
 ---- Statements ----

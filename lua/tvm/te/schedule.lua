@@ -39,7 +39,7 @@ end
 
 ---Add a copy of a tensor, which the given readers then read instead.
 ---@param tensor tvm.TeTensor
----@param scope tvm.Scope
+---@param scope tvm.MemoryScope
 ---@param readers tvm.TeTensor|tvm.TeTensor[]
 ---@return tvm.TeTensor cache
 function Schedule:cache_read(tensor, scope, readers)
@@ -49,7 +49,7 @@ end
 
 ---Add a tensor that takes over this one's formula and reduce axes. This one then copies it.
 ---@param tensor tvm.TeTensor
----@param scope tvm.Scope
+---@param scope tvm.MemoryScope
 ---@return tvm.TeTensor ... A cache for each of its stage's results.
 function Schedule:cache_write(tensor, scope)
   check_scope("cache_write", scope)

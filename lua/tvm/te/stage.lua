@@ -8,7 +8,7 @@ local plugin = require("tvm.plugin")
 
 ---@alias tvm.Axis tvm.Expr
 ---@alias tvm.Tail "guard"|"mask"|"peel"|"shift"
----@alias tvm.Scope "local"|"global"|"shared"|"warp"
+---@alias tvm.MemoryScope "local"|"global"|"shared"|"warp"
 local TAILS = { guard = true, mask = true, peel = true, shift = true }
 
 ---@class tvm.Stage
@@ -183,8 +183,19 @@ Stage.compute_inline = chained("compute_inline")
 Stage.compute_root = chained("compute_root")
 
 ---Run a loop on a GPU's blocks, threads or virtual threads. Threads may share a reduce loop.
----@type fun(self: tvm.Stage, axis: tvm.Axis, thread: tvm.Axis): tvm.Stage
-Stage.bind = chained("bind")
+---@param axis tvm.Axis
+---@param thread tvm.Axis From `te.thread_axis`.
+---@return tvm.Stage
+function Stage:bind(axis, thread)
+  check_call(self, "bind", axis)
+  if native.type_of(thread) ~= "Var" then
+    errors.raise('bind: after the loop comes an axis such as te.thread_axis("threadIdx.x"), not %s',
+      errors.describe(thread))
+  end
+  call(self, "bind", axis, thread)
+  return self
+end
+
 ---Compute the stage one trip ahead of the loop that it is computed at, into a second buffer.
 ---@type fun(self: tvm.Stage): tvm.Stage
 Stage.double_buffer = chained("double_buffer")
@@ -197,7 +208,7 @@ local function taking_value(primitive, convert)
 end
 
 ---Say which threads see one copy of the tensor.
----@type fun(self: tvm.Stage, scope: tvm.Scope): tvm.Stage
+---@type fun(self: tvm.Stage, scope: tvm.MemoryScope): tvm.Stage
 Stage.set_scope = taking_value("set_scope")
 ---Store the result only in the threads where a condition on thread axes holds.
 ---@type fun(self: tvm.Stage, condition: tvm.Expr): tvm.Stage

@@ -30,8 +30,9 @@ function threads.axis(range, tag)
       .. 'or "vthread", not %s', errors.describe(name))
   end
   if not bounds then return ir.make("Var", { name = name, role = "scalar", dtype = "int64" }) end
-  if not rawequal(math.tointeger(bounds[1]), 0) or #bounds ~= 2 then
-    errors.raise("thread_axis: a range starts at 0, as in { 0, 64 }")
+  local is_empty = type(bounds[2]) == "number" and bounds[2] < 1
+  if not rawequal(math.tointeger(bounds[1]), 0) or #bounds ~= 2 or is_empty then
+    errors.raise("thread_axis: a range starts at 0 and is not empty, as in { 0, 64 }")
   end
   return ir.make("Var",
     { name = name, role = "spatial", dtype = "int64", min = 0, extent = bounds[2] })

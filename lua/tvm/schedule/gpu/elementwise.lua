@@ -33,9 +33,9 @@ end
 local function find_transposed(formula)
   local last = formula.axes[#formula.axes]
   for _, read in ipairs(formula.reads) do
-    local along = #read.indices > 1 and read.indices[#read.indices]
-    if ir.kind(along) == "Var" and along.role == "spatial" and not rawequal(along, last)
-      and is_permutation(formula, read)
+    local along = #read.indices > 1 and read.indices[#read.indices] or nil
+    if along and ir.kind(along) == "Var" and along.role == "spatial"
+      and not rawequal(along, last) and is_permutation(formula, read)
       and math.min(Formula.count({ along }), Formula.count({ last })) >= LEAST_TRANSPOSED then
       return read, along
     end
@@ -104,7 +104,7 @@ end
 ---@param formula tvm.Formula
 ---@return true
 function elementwise.schedule(formula)
-  local stage, gpu = formula.stage, formula.target.gpu
+  local stage, gpu = formula.stage, assert(formula.target.gpu)
   if #formula.axes == 0 then
     stage:env_threads(threads.ONE_BLOCK)
     return true

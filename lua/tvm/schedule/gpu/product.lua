@@ -73,7 +73,7 @@ end
 ---@param formula tvm.Formula
 ---@return tvm.GpuProduct?
 function Product.find(formula)
-  local reduce = formula.reduce
+  local reduce = assert(formula.reduce)
   if ir.kind(reduce.source) ~= "Mul" or #formula.stage:state().outputs > 1 then return nil end
   local plain_sum = te.sum(reduce.source, { axis = reduce.axis })
   if not ir.structural_equal(reduce.reducer, plain_sum.reducer) then return nil end

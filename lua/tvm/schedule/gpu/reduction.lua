@@ -35,7 +35,7 @@ end
 ---@param formula tvm.Formula
 ---@return integer
 function reduction.most_threads(formula)
-  local gpu, bytes = formula.target.gpu, 0
+  local gpu, bytes = assert(formula.target.gpu), 0
   for _, value in ipairs(formula.reduce.reducer.lhs) do
     bytes = bytes + Formula.bytes_of(value.dtype)
   end

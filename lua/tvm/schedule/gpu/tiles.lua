@@ -87,7 +87,7 @@ local function name_of(tile) return ("%dx%d"):format(tile.rows, tile.columns) en
 ---@param depths integer[] That the schedule can use.
 ---@return tvm.GpuChoice? choice Nil if no tile fits the target.
 function tiles.choose(product, candidates, bytes, depths)
-  local gpu, by_name, costs = product.formula.target.gpu, {}, {}
+  local gpu, by_name, costs = assert(product.formula.target.gpu), {}, {}
   local fitting = Formula.separate(candidates, function(tile)
     return thread_count(tile) <= gpu.max_threads
       and shared_bytes(tile, tile.depth, bytes) <= gpu.shared_bytes
