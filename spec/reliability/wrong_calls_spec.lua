@@ -12,6 +12,7 @@ local function check(seed, calls_each, pattern)
   local folder = shell.new_folder()
   finally(function() shell.remove(folder) end)
   local output, status = shell.try("cd %s && ulimit -t 800 && ulimit -v 4000000 && "
+    .. "TVM_RECORDS= TVM_CACHE_MB=0 "
     .. 'LUA_PATH_5_4=%s";$LUA_PATH_5_4" lua5.4 %s %s %s %s || { head -1 last_call; false; }',
     folder, ROOT .. "/?.lua", ROOT .. "/spec/support/wrong_calls.lua", tostring(seed),
     tostring(calls_each), pattern or "")

@@ -154,6 +154,7 @@ describe("a fleet #heavy", function()
     assert.are.same({ [2] = { failure = "3 workers died on this job" } }, collect(queue))
     fails("must be JSON data", queue.submit, queue, "pi", { print })
     fails("a kind of device is", queue.submit, queue, "a b", {})
+    fails("takes a number of seconds", queue.next_result, queue, 0 / 0)
   end)
 
   it("runs no job that was withdrawn, that nobody waits for, or that is not JSON", function()

@@ -1,6 +1,7 @@
 -- Every function that a user can reach: those of the modules under `tvm`, and the methods,
 -- operators and fields of one object of each class.
 
+local fenced = require("spec.support.fenced")
 local native = require("tvm.native")
 local tvm = require("tvm")
 
@@ -13,6 +14,28 @@ local function compiled_objects(objects)
   objects.model = tvm.compile(function(x) return x + 1 end, { inputs = inputs })
   objects.vm_model = tvm.compile(function(x) return relay.argwhere(x) end, { inputs = inputs })
   objects.kernel = tvm.build({ objects.placeholder, objects.computed })
+end
+
+local function tuning_objects(objects)
+  local autotvm = tvm.autotvm
+  objects.template = autotvm.template("x", function()
+    local A = te.placeholder({ 4 })
+    local B = te.compute({ 4 }, function(i) return A(i) end)
+    objects.config = autotvm.get_config()
+    objects.config:define_knob("x", { 1, 2 })
+    objects.config:define_split("tile", B.op.axis[1], { num_outputs = 2 })
+    return te.create_schedule(B), { A, B }
+  end)
+  objects.task = autotvm.task.create("x")
+  objects.space, objects.split = objects.task.config_space, objects.config.tile
+  objects.tuner = autotvm.tuner.RandomTuner(objects.task)
+end
+
+local function distant_objects(objects)
+  objects.queue = fenced.queue()
+  objects.remote, objects.remote_model, objects.remote_kernel =
+    fenced.remote(objects.model, objects.kernel)
+  objects.remote_tensor = objects.remote:upload(objects.tensor)
 end
 
 local compiled
@@ -55,6 +78,8 @@ function public.objects()
   objects.kernel, objects.model = compiled.kernel, compiled.model:clone()
   objects.vm_model = compiled.vm_model:clone()
   objects.job = compiled.model:clone():steps({ x = nd.zeros({ 2, 3 }) })
+  tuning_objects(objects)
+  distant_objects(objects)
   return objects
 end
 

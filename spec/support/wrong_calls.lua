@@ -8,6 +8,7 @@
 -- `last_call` names the call under way, for when the process dies. Run it in a scratch folder.
 -- With VERBOSE set, it prints every call and its message.
 
+local fenced = require("spec.support.fenced")
 local public = require("spec.support.public_functions")
 local tvm = require("tvm")
 
@@ -29,6 +30,7 @@ local function odd_values()
     nan = 0 / 0, huge = math.huge, ["2^40"] = 1 << 40,
     maxinteger = math.maxinteger, mininteger = math.mininteger,
     ['""'] = "", ['"x"'] = "x", ['"int32"'] = "int32", ['"%s\\0"'] = "%s\0", ['"a.npy"'] = "a.npy",
+    url = fenced.URL,
     ["{}"] = {}, ["{2,3}"] = { 2, 3 }, ["{zzz=1}"] = { zzz = 1 }, cycle = cycle,
     identity = function(...) return ... end,
     raising = function() error({}) end,

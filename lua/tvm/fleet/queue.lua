@@ -154,6 +154,9 @@ end
 ---@return integer? id
 ---@return any result Or, with no id: "timeout", "interrupted", or "empty" if no job is unanswered.
 function Queue:next_result(seconds)
+  if seconds ~= nil and (type(seconds) ~= "number" or seconds ~= seconds) then
+    errors.raise("fleet: next_result takes a number of seconds, not %s", errors.describe(seconds))
+  end
   local deadline = process.now() + (seconds or math.huge)
   while not self.ready[1] do
     if not (next(self.jobs) or self.is_closed) then return nil, "empty" end
