@@ -251,7 +251,7 @@ describe("an open extent that is 1", function()
     assert.are.same({ 2, 3 }, model(rows, row):totable())
   end)
 
-  it("checks under tvm.import a broadcast of which the Lua uses only the shape", function()
+  local function import_add()
     local path = os.tmpname()
     finally(function() os.remove(path) end)
     files.write(path, writer.model({
@@ -259,7 +259,21 @@ describe("an open extent that is 1", function()
       nodes = { { "Add", { "a", "b" }, "sum" } },
       outputs = { "sum" },
     }))
-    local add = tvm.import(path)
+    return tvm.import(path)
+  end
+
+  it("stretches under tvm.import, in a relay.func that would not check it", function()
+    local relay = tvm.relay
+    local a = relay.var("a", { shape = { tvm.te.var("n"), 3 } })
+    local b = relay.var("b", { shape = { tvm.te.var("m"), 3 } })
+    local main = relay.func({ a, b }, relay.dims(import_add()(a, b).shape))
+    local model = relay.build(relay.module({ main = main }))
+    assert.are.same({ 2, 3 }, model(row, rows):totable())
+    assert.are.same({ 2, 3 }, model(rows, row):totable())
+  end)
+
+  it("checks under tvm.import a broadcast of which the Lua uses only the shape", function()
+    local add = import_add()
     local model = tvm.compile(function(a, b) return tvm.relay.dims(add(a, b).shape) end,
       { inputs = { { shape = { "n", 3 } }, { shape = { "m", 3 } } } })
     assert.are.same({ 2, 3 }, model(rows, rows):totable())

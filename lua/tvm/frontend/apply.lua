@@ -42,16 +42,19 @@ local function evaluate(model, arguments, names, demands)
     .. "values cannot; use tvm.compile", kept[1].input.name)
 end
 
-local function translate(model, arguments, names, demands)
-  if model.evaluate then return evaluate(model, arguments, names, demands) end
+local function translate_nodes(model, arguments, names, demands)
   local values = {}
   for name, value in pairs(arguments) do values[name] = value end
   local results = graph.translate(model, values, names, { model = model, demands = demands })
-  if broadcasting.stretch_unchecked(demands, model, results, {}) then
-    return translate(model, arguments, names, demands)
-  end
-  broadcasting.note_import(demands, results)
-  return results
+  if not broadcasting.stretch_unchecked(demands, model, results, {}) then return results end
+  return translate_nodes(model, arguments, names, demands)
+end
+
+local function translate(model, arguments, names, demands)
+  local results = (model.evaluate and evaluate or translate_nodes)(model, arguments, names, demands)
+  if broadcasting.note_import(demands, results) then return results end
+  demands.dropped.broadcast, demands.assumed = true, {}
+  return translate(model, arguments, names, demands)
 end
 
 ---The weights that the caller trains, as copies, and their types, as inputs.

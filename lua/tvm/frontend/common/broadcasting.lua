@@ -151,11 +151,12 @@ local imports_by_thread = setmetatable({}, { __mode = "k" })
 
 ---@param demands tvm.Demands Those of an import that has just ended.
 ---@param results tvm.Value[]
+---@return boolean is_checked False if it assumed something, and no function is being traced.
 function broadcasting.note_import(demands, results)
+  if not next(demands.assumed) then return true end
   local imports = imports_by_thread[coroutine.running()]
-  if imports and next(demands.assumed) then
-    imports[#imports + 1] = { assumed = demands.assumed, results = results }
-  end
+  if imports then imports[#imports + 1] = { assumed = demands.assumed, results = results } end
+  return imports ~= nil
 end
 
 ---Nodes that a branch or a loop computes are checked there, and only if it comes to them.
