@@ -90,6 +90,20 @@ describe("a module", function()
     end
   end)
 
+  it("is refused if its checksums are right, but its signature has too many entries", function()
+    tvm.compile(tvm.relay.argwhere, { inputs = { { shape = { 3 } } } })
+      :export(sandbox:path("vm.so"), { target = "llvm" })
+    local sound = bare(files.read(sandbox:path("vm.so")))
+    local ARRAY, TWO_WITH_A_MAP_FIRST = "\142\1", "\4\144\1"
+    local changed = module_bytes.with_parts(sound, function(parts)
+      local before, rest = parts:match("^(.*" .. ARRAY .. ")(" .. TWO_WITH_A_MAP_FIRST .. ".*)$")
+      local count = #rest - 2 -- of nils, which take a byte each
+      return before .. string.char(2 * count & 0x7f | 0x80, 2 * count >> 7) .. ("\0"):rep(count)
+    end)
+    assert.are.equal(1, #runtime.load_bytes(module_bytes.with_parts(sound, same)).inputs)
+    fails("damaged", runtime.load_bytes, changed)
+  end)
+
   it("is refused if it is not ours, or not a file", function()
     fails("not a tvm module", runtime.load, package.searchpath("lfs", package.cpath))
     fails("not a tvm module", runtime.load, sandbox:path("it.onnx"))
