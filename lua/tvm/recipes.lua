@@ -11,7 +11,8 @@ local recipes = {}
 ---@field target? tvm.TargetLike As the user named it.
 ---@field plan fun(machine: tvm.Target, is_replaceable?: boolean): tvm.Part[] Lowers it again, to
 ---parts that have no code yet. The flag asks for code that other weights fit too.
----@field network? fun(): string Equal for the models whose weights fit one such code.
+---@field network? fun(scales: string): string Equal for the models whose weights fit one such code,
+---and whose inputs and outputs have the same scales.
 ---@field graph? tvm.Function|tvm.Module A model's, fused.
 ---@field settings? tvm.GraphOptions Those with which relay/generate.lua takes that graph.
 ---@field choices? table<string, tvm.Choices> What tuning chose for it.

@@ -183,6 +183,20 @@ describe("a quantised TFLite model", function()
     assert.is_nil(tvm.compile(saved(shifted)).inputs[1].scale)
   end)
 
+  it("refuses weights that came with other scales, since it would go on telling its own", function()
+    local function export(name, build)
+      tvm.compile(saved(build)):export(sandbox:path(name .. ".so"),
+        { weights = sandbox:path(name .. ".weights"), target = "llvm" })
+    end
+    export("first", rescaling)
+    export("doubled", function(g)
+      return g:op("QUANTIZE", { g:input({ 1, 16, 16, 1 }, codes("x", 0.5, -3)) },
+        codes("y", 0.75, 9))
+    end)
+    local model = tvm.runtime.load(sandbox:path("first.so"))
+    fails("they are for other code", model.load_weights, model, sandbox:path("doubled.weights"))
+  end)
+
   it("takes an image on the command line", function()
     saved(rescaling)
     nd.save(sandbox:path("grey.png"), nd.full({ 16, 16, 1 }, 140, { dtype = "uint8" }))

@@ -2,6 +2,7 @@
 -- must hold under each.
 
 local Host = require("spec.support.hosts")
+local fails = require("spec.support.fails")
 local lfs = require("lfs")
 local shell = require("spec.support.shell")
 
@@ -99,6 +100,16 @@ describe("a file stays one whole version", function()
   it("if the process dies while writing it #heavy", function() check("killed", nil, FILES) end)
 
   it("if the process dies before a rename #heavy", function() check("renames", nil, FILES) end)
+
+  it("if its header cannot be replaced", function()
+    local path = host.sandbox:path("kept.c")
+    shell.write(path, "older")
+    lfs.mkdir(host.sandbox:path("kept.h"))
+    local model = require("spec.reliability.hosted.uses").compile_model()
+    fails("kept.h': Is a directory", model.export, model, path)
+    assert.are.equal("kept.c\nkept.h\nolder",
+      shell.run("cd %s && ls -d kept.* && cat kept.c", host.sandbox.folder))
+  end)
 
   it("on a full disk, which the error names #heavy", function()
     local IN_SMALL_DISK = "mkdir -p disk; unshare --map-root-user --mount sh -c "

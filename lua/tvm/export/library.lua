@@ -21,6 +21,16 @@ local function entry_for(machine, name)
   return plugin["codegen.ffi_object"](), is_alias and name or nil
 end
 
+---A module tells its scales whatever weights it is given, so those must have come with the same.
+local function scales_text(recipe, part)
+  local scales, words = recipe.usage and recipe.usage.scales or {}, {}
+  for _, port in ipairs(native.type_of(part) == "Bytecode" and part.signature or part.params) do
+    local own = scales[port.name]
+    words[#words + 1] = own and (" %q %q"):format(own.scale + 0.0, own.zero_point)
+  end
+  return table.concat(words)
+end
+
 ---@param export tvm.Export
 ---@param path string
 function library.write(export, path)
@@ -32,12 +42,12 @@ function library.write(export, path)
     linked[position] = { variant.name, variants.features(variant.target), code, variant.parts }
   end
   local module, machine = linker:file("module"), machine_name(first.target)
-  local network = export.weights and export.recipe.network()
+  local recipe, part = export.recipe, first.parts[1]
+  local network = export.weights and recipe.network(scales_text(recipe, part))
   local notes = export.notes
   notes.calls = plugin["codegen.callees"](first.parts)
   plugin["codegen.write_module"](module, machine, notes, first.parts, linked, network,
     export.weights and export.weights:match("[^/]*$"))
-  local part = first.parts[1]
   if native.type_of(part) == "Bytecode" then part = part.tables[1] end
   files.replace(path, function(temporary)
     local object, alias = entry_for(first.target, export.name or part.summary.name)

@@ -103,8 +103,8 @@ local function recipe_for(main, given, tables, views)
       return { (knobs.under(tuning_for(machine, settings, choices), plan,
         is_replaceable and replaceable() or kept, machine, settings, tables)) }
     end,
-    network = function()
-      return plugin["codegen.network"](replaceable(), require("tvm.version"))
+    network = function(scales)
+      return plugin["codegen.network"](replaceable(), require("tvm.version") .. scales)
     end,
   }
 end

@@ -5,6 +5,7 @@ local driver = require("tvm.standalone.driver")
 local errors = require("tvm.runtime.errors")
 local files = require("tvm.runtime.files")
 local header = require("tvm.standalone.header")
+local lfs = require("lfs")
 local linked = require("tvm.standalone.linked")
 local names = require("tvm.standalone.names")
 local native = require("tvm.native")
@@ -76,6 +77,28 @@ local function without_runtime(export, made, weights, path, machine)
   return wasm.link(made, code), wasm.loader(made, path:match("[^/]*$"))
 end
 
+local function holds(path, content)
+  local is_read, found = pcall(files.read, path)
+  return is_read and found == content
+end
+
+---Old code must never lie beside a new header, whose arena it might overrun. So once both new files
+---are whole it steps aside, and comes back if the header cannot be replaced.
+local function write_pair(path, code, companion_path, companion)
+  if holds(companion_path, companion) then return files.write(path, code) end
+  files.replace(path, function(new_code)
+    files.write(new_code, code)
+    local aside = new_code:gsub("tmp$", "old.tmp")
+    local is_written, failure = pcall(files.replace, companion_path, function(new_companion)
+      files.write(new_companion, companion)
+      if lfs.attributes(path, "mode") == "file" then os.rename(path, aside) end
+    end)
+    if is_written then return os.remove(aside) end
+    os.rename(aside, path)
+    error(failure, 0)
+  end)
+end
+
 ---Write `path`, and beside it a header or a loader.
 ---@param export tvm.Export
 ---@param path string
@@ -99,11 +122,7 @@ function standalone.write(export, path)
   else
     errors.raise("export: '%s' must do without the runtime, but %s", path, reason)
   end
-  -- The first stays a temporary file until the second is in place, so a failure leaves neither.
-  files.replace(path, function(temporary)
-    files.write(temporary, code)
-    files.write(stem .. (export.extension == "wasm" and ".mjs" or ".h"), companion)
-  end)
+  write_pair(path, code, stem .. (export.extension == "wasm" and ".mjs" or ".h"), companion)
 end
 
 return standalone
