@@ -134,6 +134,8 @@ function seeds.text(add)
     add("target llvm " .. flags)
   end
   add("layout NCHW16c")
+  add("url redis://user:p%40ss@[::1]:6379/2")
+  add('records {"version":1,"workload":"a","processor":"b","threads":1,"time":2,"choices":{"k":4}}')
   add("flags m.onnx --shape x=1x3x2 --dim n=4 --state a=b --threads 2 --output-name y --exact")
   add("flags m.onnx --constant k=[[1,2],[3,4]] --constant b=true --constant r=0.5")
 end

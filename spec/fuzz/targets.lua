@@ -137,6 +137,11 @@ targets.text = {
     layout = function(text) return tostring(tvm.tir.layout(text)) end,
     target = function(text) return tostring(tvm.target.create(text)) end,
     flags = parse_flags,
+    url = require("tvm.fleet.url"),
+    records = function(text, context)
+      local path = context.file("jsonl", text)
+      return tvm.autotvm.merge_records({ path }, path)
+    end,
   }),
 }
 

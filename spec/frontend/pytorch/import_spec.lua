@@ -109,6 +109,21 @@ describe("the PyTorch importer", function()
     end
   end)
 
+  it("checks a broadcast of which only the shape is used, unless a branch avoids it", function()
+    local function of_two(lines)
+      return tvm.compile(written(archives.script("a: Tensor, b: Tensor", lines)),
+        { shapes = { a = { "n" }, b = { "m" } } })
+    end
+    local one, two = nd.zeros({ 1 }), nd.zeros({ 2 })
+    local model = of_two({ "return torch.ones_like(torch.add(a, b))" })
+    assert.are.same({ 1, 1 }, model(two, two):totable())
+    fails_with("cannot broadcast", model, one, two)
+    fails_with("cannot broadcast", model, two, one)
+    model = of_two({ "if torch.eq(torch.size(a, 0), torch.size(b, 0)):", "  a = torch.add(a, b)",
+      "return a" })
+    assert.are.same({ 0 }, model(one, two):totable())
+  end)
+
   it("compiles for each value of a named size that decides a rank", function()
     local model = compiled({ "return torch.squeeze(x)" }, { shapes = { x = { "n" } } })
     assert.are.same({ 0, 1 }, { model(nd.zeros({ 1 })).ndim, model(nd.zeros({ 2 })).ndim })

@@ -63,9 +63,10 @@ local file = {}
 ---@field output tvm.Value
 
 ---From the inputs and weights by name, and the names of the outputs wanted: those outputs; their
----names, since one name may stand for several; and the state.
+---names, since one name may stand for several; the tvm.KeptState; and the values whose checks each
+---run must make, though it may not need their elements.
 ---@alias tvm.Evaluate
----| fun(values: table, wanted: string[], context: table): tvm.Value[], string[], tvm.KeptState[]
+---| fun(values: table, wanted: string[], context: table): tvm.Value[], string[], table, tvm.Value[]
 
 ---What a format gives to the shared code.
 ---@class tvm.Importer

@@ -76,7 +76,7 @@ end
 ---@field operators? table<string, function> Translations, by "domain::Name" or "Name".
 
 local function evaluate(model, scope, wanted, context)
-  local results, names, kept = model.evaluate(scope.values, wanted, context)
+  local results, names, kept, checked = model.evaluate(scope.values, wanted, context)
   local links = {}
   for _, state in ipairs(kept) do
     links[state.input.name] = state.input.name .. ":next"
@@ -86,6 +86,7 @@ local function evaluate(model, scope, wanted, context)
   end
   local body = #results == 1 and results[1] or relay.tuple(results)
   local main = relay.func(scope.variables, body, { output_names = names })
+  if checked[1] then main = broadcasting.with_checks_of(main, checked) end
   return relay.module({ main = main }), scope.params, links
 end
 

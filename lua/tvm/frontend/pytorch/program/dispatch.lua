@@ -160,6 +160,7 @@ local function translate(node, op, variant, args, keywords)
     local place = values.kind(results[position]) == "table" and 0
     results[position] = wrap(results[position], function(value)
       place = place and place + 1
+      node.run:note_result(value)
       return with_memory(call, value, place or nil)
     end)
   end

@@ -102,7 +102,8 @@ function evaluate.with(model, given, load)
     end
     local ok, results, state = pcall(call_module)
     if not ok then errors.raise("%s", errors.message(results)) end
-    return results, names, state
+    -- With state the module was called several times, on values that are now gone.
+    return results, names, state, state[1] and {} or run.open_results
   end
 end
 

@@ -13,12 +13,13 @@ local values = require("tvm.frontend.pytorch.program.values")
 ---@field new any
 
 ---@class tvm.Heap
+---@field depth integer How many calls of `try` are under way.
 ---@field private journal? { start: integer, slots: tvm.Slot[], noted: table }
 local Heap = {}
 Heap.__index = Heap
 
 ---@return tvm.Heap
-function Heap.new() return setmetatable({}, Heap) end
+function Heap.new() return setmetatable({ depth = 0 }, Heap) end
 
 local function is_unnoted(journal, container, key)
   return journal and container[values.BORN] < journal.start
@@ -57,7 +58,9 @@ end
 function Heap:try(action)
   local outer, changes = self.journal, {}
   self.journal = { start = values.now(), slots = {}, noted = {} }
+  self.depth = self.depth + 1
   local ok, result = pcall(action)
+  self.depth = self.depth - 1
   for _, slot in ipairs(self.journal.slots) do
     slot.new, slot.container[slot.key] = slot.container[slot.key], slot.old
     if not rawequal(slot.new, slot.old) then changes[#changes + 1] = slot end

@@ -2,6 +2,7 @@
 
 local Heap = require("tvm.frontend.pytorch.program.heap")
 local errors = require("tvm.runtime.errors")
+local extents = require("tvm.relay.extents")
 local lists = require("tvm.runtime.lists")
 local scalars = require("tvm.frontend.pytorch.program.scalars")
 local values = require("tvm.frontend.pytorch.program.values")
@@ -18,6 +19,7 @@ local MOST_OPERATORS = 200000
 ---@field operators integer How many have been translated.
 ---@field inputs tvm.Value[] The model's.
 ---@field initial_data table<tvm.Value, tvm.NDArray> Of each weight.
+---@field open_results tvm.Value[] Those of open shapes that every run of the program computes.
 ---@field private statements integer
 local Run = {}
 Run.__index = Run
@@ -27,7 +29,7 @@ Run.__index = Run
 ---@return tvm.TorchRun
 function Run.new(demands, given)
   local self = { heap = Heap.new(), demands = demands, supplied = given.operators or {} }
-  self.statements, self.operators = 0, 0
+  self.statements, self.operators, self.open_results = 0, 0, {}
   setmetatable(self, Run):forget_failures()
   return self
 end
@@ -48,6 +50,14 @@ function Run:count_operator()
   if self.operators > MOST_OPERATORS then
     errors.raise("the model unrolls to more than %d operators", MOST_OPERATORS)
   end
+end
+
+---The program may use only its shape, which is right only if the operator's checks hold.
+---@param value tvm.Value An operator's result.
+function Run:note_result(value)
+  local is_within_body = self.heap.depth > 1
+  if is_within_body or extents.count(value.shape) < math.huge then return end
+  table.insert(self.open_results, value)
 end
 
 local Raised = { __tostring = function(self) return "the model raises: " .. self.message end }
