@@ -93,9 +93,11 @@ local function write_pair(path, code, companion_path, companion)
       files.write(new_companion, companion)
       if lfs.attributes(path, "mode") == "file" then os.rename(path, aside) end
     end)
-    if is_written then return os.remove(aside) end
-    os.rename(aside, path)
-    error(failure, 0)
+    if not is_written then
+      os.rename(aside, path)
+      error(failure, 0)
+    end
+    os.remove(aside)
   end)
 end
 
