@@ -149,9 +149,8 @@ end
 function target.portable(description)
   if native.type_of(description) == "Target" then return target.create(description) end
   local given = {}
-  for key, value in pairs(type(description) == "string" and parse(description) or description) do
-    given[key] = value
-  end
+  if type(description) == "string" then description = parse(description) end
+  for key, value in pairs(description) do given[key] = value end
   given.mtriple = given.mtriple or target.create().triple
   return from_options(given)
 end

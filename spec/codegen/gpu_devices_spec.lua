@@ -66,6 +66,38 @@ drivers.each("device code", function(target)
     })
   end)
 
+  it("computes log1p and expm1 without float64", function()
+    local values = { 0, 1e-30, math.huge, -1, -1 / 0, NAN, 88, -20, 1e30 }
+    for exponent = -30, 3, 0.37 do
+      table.move({ 2 ^ exponent, -2 ^ exponent }, 1, 2, #values + 1, values)
+    end
+    local function series(x, ratio)
+      local term, sum = x, 0
+      for n = 1, 9 do term, sum = term * x * ratio(n), sum + term end
+      return sum
+    end
+    local oracles = {
+      function(x)
+        return math.abs(x) < 0.01 and series(x, function(n) return -n / (n + 1) end)
+          or math.log(1 + x)
+      end,
+      function(x)
+        return math.abs(x) < 0.01 and series(x, function(n) return 1 / (n + 1) end)
+          or math.exp(x) - 1
+      end,
+    }
+    local column = nd.array(values)
+    local results = codegen.map({ column }, { te.log1p, te.expm1 }, 1,
+      target .. " -supports_float64=0")
+    for position, oracle in ipairs(oracles) do
+      for row, x in ipairs(column:totable()) do
+        local expected, got = oracle(x), results[position][row]
+        assert(numbers.same(expected, got) or math.abs(got / expected - 1) < 1e-6,
+          ("function %d of %s: expected %s, got %s"):format(position, x, expected, got))
+      end
+    end
+  end)
+
   it("does not let the driver undo a rounding", function()
     local big = te.const(2 ^ 23, "float32")
     local function rounded(a) return codegen.binary("Sub", codegen.binary("Add", a, big), big) end

@@ -50,7 +50,7 @@ static TvmString *finish(Shader *shader) {
     shader->process = 0;
     if (!tvm_program_succeeds(process))
         tvm_raise("'%s' failed: %s", program, tvm_read_log(shader->log));
-    return tvm_read_file(shader->module);
+    return tvm_spirv_keep_fused(tvm_read_file(shader->module));
 }
 
 TvmVector *tvm_glslang_compile(const TvmVector *texts) {

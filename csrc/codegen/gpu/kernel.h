@@ -6,7 +6,7 @@
  *   trips.c       loops that a driver has cut short are an error
  *   narrow.c      indices of 32 bits, where they fit
  *   needs.c       what it asks of a device, and whether the target has that
- *   images.c      what a driver builds, by way of glslang.c for Vulkan */
+ *   images.c      what a driver builds, by way of glslang.c and spirv.c for Vulkan */
 #ifndef TVM_CODEGEN_GPU_KERNEL_H
 #define TVM_CODEGEN_GPU_KERNEL_H
 
@@ -80,6 +80,7 @@ const char *tvm_gpu_source(const TvmArray *kernels, const TvmTargetNode *target,
 
 /* A SPIR-V module, as a TvmString, for each text of GLSL. */
 TvmVector *tvm_glslang_compile(const TvmVector *texts);
+TvmString *tvm_spirv_keep_fused(const TvmString *module);
 /* The kernels through LLVM's NVPTX: as PTX, or else as LLVM IR. */
 const char *tvm_nvptx_text(const TvmVector *kernels, const TvmTargetNode *target, bool is_ptx);
 

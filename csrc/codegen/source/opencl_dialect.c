@@ -3,6 +3,7 @@
 
 static const TvmSpelling intrinsics[] = {
     [TVM_CALL_NEARBYINT] = LIBM("nearbyint", "rint($a)"),
+    [TVM_CALL_EXP10] = LIBM("exp10", "exp10($a)"),
     [TVM_CALL_POPCOUNT] = {"popcount", .element = "popcount($a)"},
     [TVM_CALL_CLZ] = {"clz", .element = "clz($a)"},
 };

@@ -4,12 +4,16 @@
  *   before:  B[i] = exp(A[i]) + c                       (all float16)
  *   after:   B[i] = float16(float32(float16(let x = float32(A[i]) in ...)) + float32(c))
  *
- * But for exp and log, the transcendental functions of float64 stay as calls, for the C library. */
+ * But for exp and log, the transcendental functions of float64 stay as calls, for the C library.
+ * So do, for OpenCL's library, those of float32 that would need a float64 which the device lacks.
+ */
 #include "ir/register.h"
 #include "ir/scalar.h"
 #include "ir/visit.h"
 #include "tir/maths/functions.h"
 #include "tir/passes.h"
+
+#include <string.h>
 
 /* `y` is NULL for a function of one operand. These two give NULL where the call should stay. */
 static TvmExpr *expand_any_width(TvmFormula *formula, TvmIntrinsic intrinsic, TvmExpr *x,
@@ -64,6 +68,24 @@ static TvmExpr *expand_call(TvmExpr *expr) {
     return result ? tvm_formula_close(&formula, result) : expr;
 }
 
+static void note_float64(TvmNode *node, void *is_found) {
+    if (tvm_is_float(node->dtype) && node->dtype.bits == 64) *(bool *)is_found = true;
+}
+
+static TvmExpr *expand_call_for(const TvmTargetNode *target, TvmExpr *expr) {
+    TvmExpr *usual = expand_call(expr);
+    bool lacks_float64 = target->gpu && !TVM_CAST(Gpu, target->gpu)->has_float64, needs_it = false;
+    if (lacks_float64 && usual != expr && expr->dtype.bits == 32)
+        tvm_walk(usual, note_float64, &needs_it);
+    if (!needs_it) return usual;
+    if (strcmp(target->kind->data, "opencl") == 0) return expr;
+    const TvmCallNode *call = TVM_CAST(Call, expr);
+    TvmFormula formula = tvm_formula();
+    TvmExpr *x = tvm_step(&formula, "x", tvm_at(call->args, 0));
+    TvmExpr *result = tvm_expand_in_float32(&formula, call->intrinsic, x);
+    return result ? tvm_formula_close(&formula, result) : usual;
+}
+
 static bool is_half(const TvmExpr *expr) {
     return tvm_is_float(expr->dtype) && expr->dtype.bits == 16;
 }
@@ -73,8 +95,7 @@ static TvmNode *to_float32(TvmNode *operand, void *data) {
     return tvm_cast(TVM_FLOAT32, operand);
 }
 
-static TvmNode *expand(TvmNode *node, void *data) {
-    (void)data;
+static TvmNode *expand(TvmNode *node, void *target) {
     const TvmBinaryNode *binary = tvm_as_binary(node);
     if (binary && is_half(binary->a)) {
         TvmExpr *a = to_float32(binary->a, NULL), *b = to_float32(binary->b, NULL);
@@ -83,14 +104,13 @@ static TvmNode *expand(TvmNode *node, void *data) {
     const TvmCallNode *call = TVM_AS(Call, node);
     if (call && is_half(node) && call->intrinsic != TVM_CALL_REINTERPRET) {
         TvmExpr *wide = tvm_call(call->intrinsic, tvm_mutate_list(call->args, to_float32, NULL));
-        return tvm_cast(node->dtype, expand_call(wide));
+        return tvm_cast(node->dtype, expand_call_for(target, wide));
     }
-    return expand_call(node);
+    return expand_call_for(target, node);
 }
 
 TvmNode *tvm_tir_expand_maths(TvmNode *func, const TvmTargetNode *target) {
-    (void)target; /* the same formulas meet their bounds on every target */
-    return tvm_rewrite(func, expand, NULL);
+    return tvm_rewrite(func, expand, (void *)target);
 }
 
 TVM_REGISTER(expand_maths, "tir.transform.expand_maths") {

@@ -19,6 +19,8 @@ TvmExpr *tvm_expand_log(TvmFormula *formula, TvmExpr *x);
 TvmExpr *tvm_expand_sin(TvmFormula *formula, TvmExpr *x);
 TvmExpr *tvm_expand_cos(TvmFormula *formula, TvmExpr *x);
 TvmExpr *tvm_expand_tan(TvmFormula *formula, TvmExpr *x);
+/* Those of the next that have a form in float32 alone, a little less exact; otherwise NULL. */
+TvmExpr *tvm_expand_in_float32(TvmFormula *formula, TvmIntrinsic intrinsic, TvmExpr *x);
 /* The float32 functions that are computed in float64. `y` need not be a step, and is NULL for
  * those of one operand. The result is NULL if the intrinsic is not among them. */
 TvmExpr *tvm_expand_derived(TvmFormula *formula, TvmIntrinsic intrinsic, TvmExpr *x, TvmExpr *y);
