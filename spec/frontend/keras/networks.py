@@ -31,13 +31,19 @@ def transformer(keras):
 
 
 def calibrated(keras, build):
-    """With the statistics of a batch, since others would let the signal die out."""
+    """With the statistics of a batch, since others would let the signal die out.
+
+    The variances are then raised. A channel that barely varies in a small batch would magnify
+    rounding until TensorFlow's own float32 results are 5e-5 of their scale from its float64 ones.
+    """
     model = randomize(build(weights=None, input_shape=(64, 64, 3), classes=10,
                             classifier_activation=None))
-    for layer in model.layers:
-        if isinstance(layer, keras.layers.BatchNormalization):
-            layer.momentum = 0.0
+    norms = [layer for layer in model.layers if isinstance(layer, keras.layers.BatchNormalization)]
+    for norm in norms:
+        norm.momentum = 0.0
     model(floats(8, 64, 64, 3), training=True)
+    for variance in (norm.moving_variance for norm in norms):
+        variance.assign(variance.numpy() + 0.25 * variance.numpy().mean())
     return model
 
 
