@@ -12,6 +12,7 @@ end
 ---Raise a message that starts with the position of the nearest caller outside the library.
 ---@param format string Taken as it is when no values follow.
 ---@param ... any
+---@return any never So that it can stand for a value that is missing.
 function errors.raise(format, ...)
   local message = select("#", ...) > 0 and format:format(...) or format
   error(native.position() .. message, 0)

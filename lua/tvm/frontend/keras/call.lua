@@ -85,7 +85,7 @@ function Call:real(x)
 end
 
 ---@param name string
----@return tvm.Value? weight Nil if the layer's settings leave it out.
+---@return tvm.Value weight Nil if the layer's settings leave it out.
 function Call:weight(name)
   local position = self.source.weights[name]
   return position and self:real(self.inputs[position])

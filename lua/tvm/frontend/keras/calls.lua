@@ -12,7 +12,10 @@ local nodes = require("tvm.frontend.keras.nodes")
 local MOST_DEPTH = 10000
 
 ---@class tvm.KerasCalls
+---@field model tvm.KerasLayer
 ---@field inputs tvm.KerasLayer[]
+---@field layers table<string, tvm.KerasLayer>
+---@field results table<tvm.KerasLayer, table> Of each call; false while it is being made.
 local Calls = {}
 Calls.__index = Calls
 

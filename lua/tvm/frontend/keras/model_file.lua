@@ -39,7 +39,10 @@ end
 
 local function read_archive(bytes)
   local entries = plugin["zip.decode"](bytes)
-  local function entry(name) return entries[name] or errors.raise("the archive has no %s", name) end
+  local function entry(name)
+    if not entries[name] then errors.raise("the archive has no %s", name) end
+    return entries[name]
+  end
   local version = json.decode(entry("metadata.json")).keras_version
   version = json.expect(version, "string", "the version of Keras")
   local root = Layer.read(json.decode(entry("config.json")), number_of(version))

@@ -72,8 +72,8 @@ function weights.bind_listed(root, file)
   for _, layer in ipairs(root.children) do
     local group = "model_weights/" .. layer.name
     local stored_names = listed(file.attributes[group] or {}, "weight_names")
-    local slots = add_slots({ trained = {}, fixed = {} }, layer, stored_names, true)
-    slots = lists.join(slots.trained, slots.fixed)
+    local kinds = add_slots({ trained = {}, fixed = {} }, layer, stored_names, true)
+    local slots = lists.join(kinds.trained, kinds.fixed)
     note_count(layer, #slots, #stored_names)
     for position, slot in ipairs(layer.problem and {} or slots) do
       give(slot.layer, slot.name, dataset(file, group .. "/" .. stored_names[position]))
@@ -129,9 +129,10 @@ local function bind_tree(layer, path, below, seen)
   local counts = {}
   for _, child in ipairs(layer.children) do
     if not child.is_operation then
-      local class = snake_case(child.class)
-      local name =
-        child.role or "layers/" .. class .. (counts[class] and "_" .. counts[class] or "")
+      -- Some versions describe this layer by its public name, which is not that of its class.
+      local class = snake_case(child.op == "GroupedQueryAttention" and child.op or child.class)
+      local suffix = counts[class] and "_" .. counts[class] or ""
+      local name = child.role or ("layers/%s%s"):format(class, suffix)
       counts[class] = (counts[class] or 0) + 1
       bind_tree(child, path == "" and name or path .. "/" .. name, below, seen)
     end

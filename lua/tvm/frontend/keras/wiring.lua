@@ -19,6 +19,13 @@ local BATCH = "batch"
 ---@alias tvm.KerasResults fun(index: integer): string The name of each output, counted from 0.
 
 ---@class tvm.KerasWiring
+---@field graph table
+---@field version integer
+---@field supplied table<string, function>
+---@field uses table<string, integer> How often each name has been asked for.
+---@field stored table<tvm.FileTensor, string> The name of each weight that is in the graph.
+---@field states tvm.FileValueInfo[]
+---@field is_unmasked table<string, boolean> By the names of tensors.
 local Wiring = {}
 Wiring.__index = Wiring
 

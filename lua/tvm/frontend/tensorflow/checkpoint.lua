@@ -14,7 +14,7 @@ local TABLE_MARK = "\x57\xfb\x80\x8b\x24\x75\x47\xdb"
 local FOOTER_BYTES, TRAILER_BYTES = 48, 5
 local MOST_KEY_BYTES = 1 << 14
 
-local function damaged() errors.raise("%s is truncated or damaged", INDEX) end
+local function damaged() return errors.raise("%s is truncated or damaged", INDEX) end
 
 ---@return integer value
 ---@return integer next
@@ -98,6 +98,9 @@ local function keys_in(scope, nodes, library)
 end
 
 ---@class tvm.Checkpoint
+---@field path string
+---@field keys table<string, string> By the names of the variables' nodes.
+---@field is_read table<string, boolean>
 ---@field files string[] Those that have been read, from the model's folder.
 local Checkpoint = {}
 Checkpoint.__index = Checkpoint

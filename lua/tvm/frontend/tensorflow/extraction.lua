@@ -19,6 +19,10 @@ local translations = require("tvm.frontend.tensorflow.translations")
 ---@field intercept fun(self: tvm.Extraction, node: tvm.TensorflowStored, index: integer): boolean?
 ---It is asked first, and says whether it has given the tensor a value.
 ---@field reserved table<string, boolean> Names that a signature uses, which no tensor may have.
+---@field wanted table<string, boolean>
+---@field queue table[] Each extraction, and a tensor that it wants. Those within share it.
+---@field made table<tvm.TensorflowStored, tvm.FileNode>
+---@field guards table<tvm.TensorflowStored, tvm.Guard|false>
 ---@field constructs table<string, table> Its branches and loops; see frames.lua.
 local Extraction = {}
 Extraction.__index = Extraction

@@ -132,7 +132,9 @@ end
 ---@return integer position
 local function add_variable(extraction, loop, merge)
   local enter, next_trip = parts_of_merge(extraction.scope, merge)
-  if not (enter and next_trip) then errors.raise("'%s' is no variable of a loop", merge.name) end
+  if not (enter and next_trip) then
+    return errors.raise("'%s' is no variable of a loop", merge.name)
+  end
   if not loop.positions[merge] then
     local own = { name = extraction:name(merge.name) }
     table.insert(loop.node.inputs, extraction:want(Scope.input(enter, 1)))

@@ -6,6 +6,10 @@ local errors = require("tvm.runtime.errors")
 local lists = require("tvm.runtime.lists")
 
 ---@class tvm.TensorflowLibrary
+---@field stored table<string, table> All four are by a function's name.
+---@field scopes table<string, tvm.TensorflowScope>
+---@field graphs table<string, table> With the depth of the call before it.
+---@field changes table<string, tvm.TensorflowStored|false>
 ---@field supplied table<string, function> The user's translations.
 local Library = {}
 Library.__index = Library

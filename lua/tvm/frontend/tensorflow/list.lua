@@ -84,6 +84,7 @@ function List:as_sequence(node)
 end
 
 ---The shape of an item, with false for each extent that is not known now.
+---@return any[]
 function List:item_shape()
   if is_tensor(self.items) then return shapes.slice(self.items.shape, 2) end
   return forms.of(self.items).extents or self.element_shape

@@ -12,6 +12,10 @@ local matching = {}
 ---@alias tvm.BodyPattern string|fun(body: tvm.LoopGraph, name: string, found: tvm.Captures): any
 
 ---@class tvm.LoopGraph
+---@field graph tvm.FileGraph
+---@field producers table<string, tvm.FileNode>
+---@field places table<string, integer> Of each tensor among its node's outputs.
+---@field constants table<string, tvm.NDArray>
 local Body = {}
 Body.__index = Body
 
@@ -167,7 +171,7 @@ function matching.part(index, count, whole)
         or nil
     end
     local width = node and node.op == "StridedSlice" and width_of_slice(body, node, index, count)
-    if not width or (found.width or width) ~= width then return nil end
+    if not (node and width) or (found.width or width) ~= width then return nil end
     return match_all(body, { whole }, node.inputs, with(found, "width", width))
   end
 end

@@ -135,6 +135,7 @@ end
 ---@return tvm.KerasRecurrence? layer
 ---@return tvm.Value? steps
 local function describe(node, cell, found, initial)
+  ---@return any
   local function value_of(key)
     return found[key] and evaluate(node, node.attributes.body, { found[key] }, initial)[1] or nil
   end

@@ -13,6 +13,8 @@ local translations = require("tvm.frontend.tensorflow.translations")
 ---@field inputs string[]
 ---@field controls string[] The nodes that must run before it.
 ---@field attr table<string, table>
+---@field output? string The name by which a function reads it, if we lack its operator.
+---@field is_ambiguous? boolean Whether it does so by several.
 
 ---@class tvm.TensorflowScope
 ---@field nodes table<string, tvm.TensorflowStored>
@@ -109,7 +111,7 @@ end
 function Scope:node(name)
   if self.nodes[name] then return self.nodes[name] end
   local nearest = #name < 256 and errors.nearest(name, lists.sorted_keys(self.nodes))
-  errors.raise("it has no node '%s'%s", name,
+  return errors.raise("it has no node '%s'%s", name,
     nearest and ("; did you mean '%s'?"):format(nearest) or "")
 end
 
@@ -137,7 +139,7 @@ function Scope:original(tensor)
     if node.op ~= "Identity" then return tensor end
     tensor = Scope.input(node, 1)
   end
-  errors.raise("'%s' is a copy of itself", tensor)
+  return errors.raise("'%s' is a copy of itself", tensor)
 end
 
 ---The nodes that run when those with these names do.

@@ -20,7 +20,8 @@ end
 ---@param node tvm.ImportCall
 ---@return tvm.Value
 function shaping.broadcast_shapes(node)
-  local ops, length = node:composer(), math.max(node:fixed(1):dim(0), node:fixed(2):dim(0))
+  local ops, first, second = node:composer(), node:fixed(1):dim(0), node:fixed(2):dim(0)
+  local length = math.max(first --[[@as integer]], second --[[@as integer]])
   local function aligned(shape)
     return ops:call("nn.pad", { shape },
       { pad_before = { length - shape:dim(0) }, pad_after = { 0 }, pad_value = 1 })

@@ -36,9 +36,9 @@ end
 ---@param value tvm.Value
 ---@return tvm.Value value An int64 one, if it is made of open dimensions.
 function sizes.widen(value)
-  local known = is_wide(value.dtype) and relay.known_values(value)
+  local known = is_wide(value.dtype) and relay.known_values(value) or {}
   local is_open = false
-  for _, size in ipairs(known or {}) do is_open = is_open or type(size) ~= "number" end
+  for _, size in ipairs(known) do is_open = is_open or type(size) ~= "number" end
   if not is_open then return value end
   return relay.dims(lists.map(known, function(size) return arith.simplify(widened(size)) end),
     value.shape)

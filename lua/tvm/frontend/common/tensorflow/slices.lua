@@ -94,7 +94,8 @@ function slices.box(node, x)
     elseif size == -1 then
       x = cut(node, x, axis, begin, extent, 1)
     elseif is_tensor(begin) then
-      x = node:call("take", { x, positions(node, size) + begin }, { axis = axis })
+      x = node:call("take", { x, node:composer():add(positions(node, size), begin) },
+        { axis = axis })
     else
       x = node:call("narrow", { x }, { axis = axis, begin = begin, length = size })
     end

@@ -83,7 +83,7 @@ end
 -- The reader makes these the model's inputs, so only one that is called gets here.
 layers.InputLayer = {
   is_internal = true,
-  translate = function() errors.raise("an InputLayer cannot be called") end,
+  translate = function() return errors.raise("an InputLayer cannot be called") end,
 }
 
 return layers
