@@ -75,6 +75,15 @@ for _, target in ipairs({ "opencl", "vulkan" }) do
       local function build(schedule, args) return tvm.build(schedule, args, { target = target }) end
       for seed = 1, 20 do fuzzer.check(seed, target, build) end
     end)
+
+    it("threads share the sum of a gathered row of any length", function()
+      local x = te.placeholder({ 2, te.var("n") })
+      local rows, k = te.placeholder({ 1 }, { dtype = "int32" }), te.reduce_axis({ 0, x:dim(1) })
+      local y = te.compute({ 1 }, function(i) return te.sum(x(rows(i), k), { axis = k }) end)
+      local total, second = tvm.nd.zeros({ 1 }), tvm.nd.array({ 1 }, { dtype = "int32" })
+      built({ x, rows, y }, target)(tvm.nd.array({ { 1, 2, 3 }, { 4, 5, 6 } }), second, total)
+      assert.are.equal(15, total:item())
+    end)
   end)
 end
 

@@ -48,5 +48,9 @@ TvmStmt *tvm_gpu_check_trips(const TvmLaunch *launch, int64_t most_trips) {
                  tvm_for(tvm_var("trip", TVM_INDEX), tvm_int(0), extent, TVM_LOOP_SERIAL, step),
                  TVM_NEW(Assert, .condition = tvm_eq(so_far, tvm_integer_like(so_far, PROBE_TRIPS)),
                          .message = tvm_string(message))));
-    return tvm_seq(TVM_LIST(launch->body, TVM_NEW(Allocate, .buffer = seen, .body = probe)));
+    probe = TVM_NEW(Allocate, .buffer = seen, .body = probe);
+    /* The flag of a thread that outlives its failures must be in scope for this check too. */
+    const TvmAllocateNode *flag = TVM_AS(Allocate, launch->body);
+    if (!flag) return tvm_seq(TVM_LIST(launch->body, probe));
+    return TVM_NEW(Allocate, .buffer = flag->buffer, .body = tvm_seq(TVM_LIST(flag->body, probe)));
 }
