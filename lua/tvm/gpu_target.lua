@@ -72,12 +72,15 @@ function gpu_target.is_kind(kind) return USUAL[kind] ~= nil end
 ---@param arch string
 ---@return integer number The latest of ARCHITECTURES that such a device runs.
 local function architecture_number(arch)
-  local wanted, found = tonumber(arch:match("^sm_(%d%d%d?)a?$")) or 0, nil
+  local wanted, found = tonumber(arch:match("^sm_(%d%d%d?)a?$")) or 0, 0
   for _, number in ipairs(ARCHITECTURES) do
     if number <= wanted then found = number end
   end
-  return found or errors.raise("target: 'arch' must be like sm_80, and sm_%d or later, but is '%s'",
-    ARCHITECTURES[1], arch)
+  if found == 0 then
+    errors.raise("target: 'arch' must be like sm_80, and sm_%d or later, but is '%s'",
+      ARCHITECTURES[1], arch)
+  end
+  return found
 end
 
 local function check(kind, given)
@@ -121,6 +124,7 @@ end
 ---@return tvm.Gpu
 function gpu_target.describe(kind, given)
   check(kind, given)
+  ---@type table<string, any>
   local fields = { arch = "", libs = "", has_int64 = true, has_small_types = true }
   for field, value in pairs(USUAL[kind]) do fields[field] = value end
   local is_for_here = not (given.mtriple or given.arch or given.mcpu and given.mcpu ~= "native")

@@ -94,7 +94,7 @@ local function group_anchors(flow, positions, limit, is_gpu)
     if class == "opaque" then
       groups[value] = { root = value, members = { value }, is_closed = true }
     elseif class == "reduction" then
-      local members = not is_gpu and attention.members(value, flow, groups)
+      local members = not is_gpu and attention.members(value, flow, groups) or nil
       if not members or #members > limit then
         members = epilogue_of(value, flow, positions, groups, limit)
       end

@@ -38,11 +38,12 @@ function layouts.in_layout_of(call, result)
 end
 
 ---@param call tvm.Value
----@param data tvm.Value
+---@param data tvm.Value|{ shape: tvm.Dim[] }
 ---@param attrs table Both are from `channels_last`.
 ---@return tvm.Window
 function layouts.window_of(call, data, attrs)
-  local window = operator.apply(call.op, call.args, call.attrs, function()
+  local op = call.op --[[@as string]]
+  local window = operator.apply(op, call.args, call.attrs, function()
     local taps = attrs.pool_size and Window.per_axis(attrs.pool_size, #data.shape - 2, "pool_size")
     return Window.new(data, taps or shapes.slice(call.args[2].shape, 3), attrs)
   end)
