@@ -108,4 +108,24 @@ describe("RecognizeLayerNorm", function()
     assert.are.equal("layer_norm", spelled({ 1, 3 }, { 1, 3 }))
     assert.does_not.match("layer_norm", spelled(1, 3))
   end)
+
+  it("finds the spellings of TensorFlow and Keras", function()
+    local function average(value, axis)
+      return relay.mean(value, { axis = axis or -1, keepdims = true })
+    end
+    local mean, gamma, beta = average(x), graphs.const({ 6 }), graphs.const({ 6 })
+    local deviation = x - relay.stop_gradient(mean)
+    local variance = average(deviation * deviation)
+    local function shifted(axis, least)
+      local drift = average(deviation, axis)
+      local factor = relay.rsqrt(relay.maximum(variance - drift * drift, least) + 0.01) * gamma
+      return after(transform.RecognizeLayerNorm, { x }, (x - mean) * factor + beta)
+    end
+    assert.are.equal("layer_norm", shifted(-1, 0))
+    assert.does_not.match("layer_norm", shifted(1, 0))
+    assert.does_not.match("layer_norm", shifted(-1, 0.5))
+    local factor = relay.rsqrt(variance + 0.01) * gamma
+    assert.are.equal("layer_norm",
+      after(transform.RecognizeLayerNorm, { x }, x * factor + (beta - mean * factor)))
+  end)
 end)
