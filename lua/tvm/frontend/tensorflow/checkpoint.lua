@@ -25,7 +25,7 @@ local function varint(bytes, position)
     value, position = value | (byte & 0x7f) << shift, position + 1
     if byte < 0x80 then return value, position end
   end
-  return damaged()
+  return damaged(), position
 end
 
 local function block_at(bytes, handle, position)

@@ -114,7 +114,8 @@ function Library:find_change(nodes, depth)
         self.changes[name] = false
         self.changes[name] = self:find_change(self:scope_of(name).order, depth + 1) or false
       end
-      if self.changes[name] then return self.changes[name] end
+      local found = self.changes[name]
+      if found then return found end
     end
   end
 end
