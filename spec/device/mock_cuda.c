@@ -162,7 +162,11 @@ CUresult cuMemAlloc(CUdeviceptr *pointer, size_t bytes) {
     REQUIRE(depth > 0 && bytes > 0);
     if (bytes > MEMORY_BYTES / 2) return OUT_OF_MEMORY;
     objects++;
-    *pointer = (uintptr_t)aligned_alloc(256, (bytes + 255) / 256 * 256) | DEVICE_MARK;
+    /* A leak checker cannot follow a marked pointer; `objects` tells of leaks. */
+    static void *volatile given[MOST_WORK];
+    static int count;
+    void *memory = given[count++ % MOST_WORK] = aligned_alloc(256, (bytes + 255) / 256 * 256);
+    *pointer = (uintptr_t)memory | DEVICE_MARK;
     return CUDA_SUCCESS;
 }
 

@@ -41,7 +41,7 @@ TvmStatus tvm_cuda_build(TvmDevice *device, TvmBuilt *built);
 void tvm_cuda_unload(TvmDevice *device, TvmBuilt *built);
 void *tvm_cuda_record(TvmDevice *device, const TvmBuilt *built, const TvmCommand *commands,
                       int32_t count);
-void tvm_cuda_forget(TvmDevice *device, void *recording);
+void tvm_cuda_forget(TvmDevice *device, void *self);
 TvmStatus tvm_cuda_submit(TvmDevice *device, void *queue, void *recording, void **event);
 
 #endif

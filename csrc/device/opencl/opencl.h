@@ -28,7 +28,7 @@ TvmStatus tvm_opencl_build(TvmDevice *device, TvmBuilt *built);
 void tvm_opencl_unload(TvmDevice *device, TvmBuilt *built);
 void *tvm_opencl_record(TvmDevice *device, const TvmBuilt *built, const TvmCommand *commands,
                         int32_t count);
-void tvm_opencl_forget(TvmDevice *device, void *recording);
-TvmStatus tvm_opencl_submit(TvmDevice *device, void *queue, void *recording, void **event);
+void tvm_opencl_forget(TvmDevice *device, void *self);
+TvmStatus tvm_opencl_submit(TvmDevice *device, void *queue, void *self, void **event);
 
 #endif

@@ -67,6 +67,6 @@ TvmStatus tvm_vulkan_build(TvmDevice *device, TvmBuilt *built);
 void tvm_vulkan_unload(TvmDevice *device, TvmBuilt *built);
 void *tvm_vulkan_record(TvmDevice *device, const TvmBuilt *built, const TvmCommand *commands,
                         int32_t count);
-void tvm_vulkan_forget(TvmDevice *device, void *recording);
+void tvm_vulkan_forget(TvmDevice *device, void *self);
 
 #endif

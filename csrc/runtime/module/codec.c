@@ -177,7 +177,7 @@ void tvm_code_blob(TvmCodec *codec, const char *const *bytes, const int64_t *siz
     const char *coded = code_bytes(codec, *bytes, &length);
     if (!tvm_codec_expect(codec, coded != NULL) || !tvm_codec_is_reading(codec)) return;
     char *kept = keep(codec, length);
-    if (kept) memcpy(kept, coded, length);
+    if (kept && coded) memcpy(kept, coded, length);
     set(codec, bytes, &kept, sizeof kept);
     set(codec, size, &(int64_t){(int64_t)length}, sizeof *size);
 }

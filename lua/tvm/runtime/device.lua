@@ -124,11 +124,15 @@ end
 
 local Stream = native.class("Stream")
 
-function Stream:sync() call("sync", self) end
+local function checked(self)
+  if native.type_of(self) ~= "Stream" then errors.raise("call a stream's methods with ':'") end
+  return self
+end
+
+function Stream:sync() call("sync", checked(self)) end
 
 function Stream:run(action, ...)
-  if native.type_of(self) ~= "Stream" then errors.raise("run: write stream:run(...)") end
-  return leave(call("swap_stream", self), pcall(action, ...))
+  return leave(call("swap_stream", checked(self)), pcall(action, ...))
 end
 
 return device
