@@ -124,6 +124,11 @@ local function tensorflow_rows() return names_in("tensorflow", tostring) .. "\n"
 local TABLES = { operators = operator_rows, onnx = onnx_rows, tflite = tflite_rows }
 TABLES.pytorch = pytorch_rows
 TABLES.keras, TABLES.tensorflow = keras_rows, tensorflow_rows
+for _, format in ipairs({ "coreml", "darknet", "mxnet" }) do
+  TABLES[format] = function()
+    return "`" .. names_in(format, tostring):gsub(", ", "` `") .. "`\n"
+  end
+end
 
 io.write((files.read(arg[1]):gsub("(<!%-%- make docs: (%a+) %-%->\n).-(<!%-%- end %-%->)",
   function(opening, name, closing)

@@ -2,6 +2,7 @@
  */
 #include "frontend/protobuf.h"
 
+#include "frontend/coreml/schema.pb-c.h"
 #include "frontend/file.h"
 #include "frontend/tensorflow/schema.pb-c.h"
 #include "ir/error.h"
@@ -12,6 +13,8 @@
 
 /* The messages that a reader may ask for by their full names. */
 static const ProtobufCMessageDescriptor *const messages[] = {
+    &tvm_coreml__model__descriptor,
+    &tvm_coreml__network__descriptor,
     &tvm_tensorflow__graph__descriptor,
     &tvm_tensorflow__saved_model__descriptor,
     &tvm_tensorflow__bundle_header__descriptor,

@@ -122,8 +122,8 @@ describe("tvm check", function()
       "FAIL extra: test_data_set_0: there is an output_2.pb, but the model has 2 outputs",
       "FAIL short: test_data_set_0: there is no input_1.pb, for 'b'",
       "FAIL bare: compared nothing: it has no test_data_set_* folder",
-      "FAIL empty: it has none of model.onnx, model.tflite, model.keras, model.h5, model.pb, "
-        .. "saved_model.pb",
+      "FAIL empty: it has none of model.onnx, model.tflite, model.pt2, model.pt, model.keras, "
+        .. "model.h5, model.pb, saved_model.pb, model.cfg, model-symbol.json, model.mlmodel",
       "FAIL absent: no such folder",
       "FAIL good/model.onnx: it is not a folder",
       "PASS good/ (1 tensor)",

@@ -65,6 +65,7 @@ targets.saved_model = {
 }
 
 targets.pytorch = require("spec.fuzz.pytorch")
+for name, target in pairs(require("spec.fuzz.other_formats")) do targets[name] = target end
 
 targets.module = { read = modules.read, seeds = seeds.module }
 

@@ -2,6 +2,7 @@
 -- goes wrong with the cache is only a miss.
 
 local Folder = require("tvm.cache.folder")
+local companions = require("tvm.frontend.companions")
 local entries = require("tvm.cache.entries")
 local keys = require("tvm.cache.key")
 local locate = require("tvm.frontend.tensorflow.locate")
@@ -79,6 +80,6 @@ end
 return function(path, given)
   if given == nil then given = {} end
   if type(path) ~= "string" or type(given) ~= "table" then return compile(path, given) end
-  path = locate.model(path)
+  path = companions.settle(locate.model(path))
   return origins.keep(find_or_compile(path, given), path, given)
 end

@@ -13,7 +13,7 @@ local test_folder = {}
 
 local SOURCES =
   { "model.onnx", "model.tflite", "model.pt2", "model.pt", "model.keras", "model.h5", "model.pb",
-    "saved_model.pb" }
+    "saved_model.pb", "model.cfg", "model-symbol.json", "model.mlmodel" }
 
 ---@class tvm.TestFile
 ---@field name string

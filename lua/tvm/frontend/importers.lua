@@ -1,6 +1,7 @@
 -- Which importer reads a file.
 
 local ascii = require("tvm.runtime.ascii")
+local companions = require("tvm.frontend.companions")
 local errors = require("tvm.runtime.errors")
 local lfs = require("lfs")
 local locate = require("tvm.frontend.tensorflow.locate")
@@ -20,12 +21,7 @@ local MARKED_FORMATS = {
   { mark = '^....%z%z%z%z{"', extension = "pth", module = "tvm.frontend.pytorch" },
 }
 local MARK_BYTES = 48
-
----Formats that are known by their extension, and have no importer.
-local UNSUPPORTED_FORMATS = {
-  cfg = "Darknet",
-  mlmodel = "Core ML",
-}
+local CORE_ML_EXTENSIONS = { mlmodel = true, mlpackage = true, mlmodelc = true }
 
 ---Nothing is taken from a pipe, and why a file cannot be read is for its importer to say.
 local function start_of(path)
@@ -40,7 +36,12 @@ function importers.for_file(caller, path)
   if type(path) ~= "string" then
     errors.raise("%s: expected the path of a model, not %s", caller, errors.describe(path))
   end
+  local paired = companions.importer(path)
+  if paired then return (require("tvm.frontend." .. paired)) end
   local start, extension = start_of(path), ascii.extension(path)
+  if CORE_ML_EXTENSIONS[ascii.extension(path:match("^(.*[^/])") or "")] then
+    return (require("tvm.frontend.coreml"))
+  end
   for _, known in ipairs(MARKED_FORMATS) do
     local is_known = start:find(known.mark) or extension and extension == known.extension
     if is_known then return (require(known.module)) end
@@ -50,10 +51,6 @@ function importers.for_file(caller, path)
   if start:find("^\n.[%w_. -]*\18") or start:find("^\18[\128-\255]*[\1-\127][\n\18]") then
     errors.raise("%s: '%s' seems to be a network of Caffe2, which is retired. Convert it to ONNX "
       .. "with caffe2.python.onnx.frontend, in PyTorch 1.13 or earlier", caller, path)
-  end
-  local format = UNSUPPORTED_FORMATS[extension]
-  if format then
-    errors.raise("%s: '%s': %s is not supported yet; export it to ONNX", caller, path, format)
   end
   return (require("tvm.frontend.onnx"))
 end

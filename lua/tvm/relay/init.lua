@@ -42,6 +42,15 @@ local function with_operators(namespace, prefix)
   return setmetatable(namespace, { __index = find })
 end
 
+---@param format string
+---@return fun(path: string, given?: tvm.ImportOptions): tvm.Module, table<string, tvm.NDArray>
+local function importing(format)
+  return function(path, given)
+    local importer = require("tvm.frontend." .. format)
+    return require("tvm.frontend.common.sources").module("from_" .. format, importer, path, given)
+  end
+end
+
 ---@class tvm.relay
 ---@field [string] any Every operator, as `relay.add` or `relay.nn.relu`.
 local relay = {
@@ -66,6 +75,9 @@ local relay = {
   quantize = function(...) return require("tvm.relay.quantize").module(...) end,
   frontend = {
     -- The importers build on this module, so they load on first use.
+    from_coreml = importing("coreml"),
+    from_darknet = importing("darknet"),
+    from_mxnet = importing("mxnet"),
     from_keras = function(...) return require("tvm.frontend.keras").from_keras(...) end,
     from_onnx = function(...) return require("tvm.frontend.onnx").from_onnx(...) end,
     from_tensorflow = function(...)

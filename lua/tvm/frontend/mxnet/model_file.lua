@@ -1,0 +1,94 @@
+-- An MXNet model as plain tables. A variable that the .params file holds is a weight, and any
+-- other is an input.
+
+local companions = require("tvm.frontend.companions")
+local errors = require("tvm.runtime.errors")
+local files = require("tvm.runtime.files")
+local json = require("tvm.frontend.common.json")
+local params = require("tvm.frontend.mxnet.params")
+local symbol = require("tvm.frontend.mxnet.symbol")
+
+local model_file = {}
+
+local IS_WEIGHT = { weight = true, bias = true, gamma = true, beta = true, parameters = true }
+
+---The nodes that read each tensor, in order of first use.
+local function readers_of(graph)
+  local names, readers = {}, {}
+  local function note(name, reader)
+    if not readers[name] then
+      names[#names + 1], readers[name] = name, {}
+    end
+    table.insert(readers[name], reader)
+  end
+  for _, node in ipairs(graph.nodes) do
+    for _, name in ipairs(node.inputs) do
+      note(name, node)
+    end
+  end
+  for _, output in ipairs(graph.outputs) do
+    note(output.name, { op = "" })
+  end
+  return names, readers
+end
+
+---An input may have such a name too, but is then no later operand of a layer.
+local function is_weight(name, reader, has_file)
+  local is_parameter = reader.op:find("^%u") and reader.inputs[1] ~= name
+  return IS_WEIGHT[name:match("[_.](%l+)$")] and (is_parameter or not has_file)
+end
+
+local function separate_weights(model, weights, has_file)
+  local variables, names, readers = model.inputs, readers_of(model)
+  for _, name in ipairs(names) do
+    if weights[name] then
+      table.insert(model.initializers, { name = name, data = weights[name] })
+    end
+  end
+  for _, node in ipairs(model.nodes) do
+    node.readers = readers[node.outputs[1]]
+  end
+  model.inputs = {}
+  for _, variable in ipairs(variables) do
+    local name = variable.name
+    if readers[name] and not weights[name] then
+      if is_weight(name, readers[name][1], has_file) then
+        errors.raise(
+          has_file and "the .params file lacks '%s', so the two files do not match"
+            or "there is no .params file beside it, to hold '%s'",
+          name
+        )
+      end
+      model.inputs[#model.inputs + 1], readers[name] = variable, nil
+    end
+  end
+end
+
+local function producer_of(stored)
+  local version = type(stored.attrs) == "table" and stored.attrs.mxnet_version
+  local number = type(version) == "table" and math.type(version[2]) == "integer" and version[2]
+  return number and ("MXNet %d.%d.%d"):format(number // 10000, number // 100 % 100, number % 100)
+    or ""
+end
+
+local function read(text, bytes)
+  local stored = json.decode(text)
+  local model = symbol.read(stored, 0) --[[@as tvm.ModelFile]]
+  separate_weights(model, bytes and params.decode(bytes) or {}, bytes ~= nil)
+  model.format, model.producer = "MXNet", producer_of(stored)
+  return model
+end
+
+---@param path string
+---@return tvm.ModelFile
+function model_file.read(path)
+  local description, weights, other = companions.find(path, "mxnet")
+  local ok, model = pcall(read, files.read(description), weights and files.read(weights))
+  if not ok then
+    errors.raise("cannot read %s as an MXNet model: %s", description, errors.message(model))
+  end
+  model.files = { other }
+  return model
+end
+
+return model_file
