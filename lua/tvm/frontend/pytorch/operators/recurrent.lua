@@ -52,7 +52,7 @@ local function run_layers(node, cell, x, lengths, states, params, has_biases, la
   local count, each, finals = is_bidirectional and 2 or 1, has_biases and 4 or 2, {}
   if is_training and dropout > 0 and layers > 1 then
     node.refuse_training()
-  elseif #params ~= layers * count * each or layers < 1 then
+  elseif #params ~= layers * count * each or layers < 1 or layers > #params then
     errors.raise("it has %d weights, not %d; an LSTM with proj_size is not supported", #params,
       layers * count * each)
   end

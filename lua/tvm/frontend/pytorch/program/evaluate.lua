@@ -11,6 +11,8 @@ local with_state = require("tvm.frontend.pytorch.program.state")
 
 local evaluate = {}
 
+local LONGEST_NAME, MOST_PARTS = 1000, 100000
+
 ---The name of the whole result, from which those of its parts are made.
 evaluate.RESULT = "output"
 
@@ -27,6 +29,7 @@ end
 ---@class tvm.TorchOutcome
 ---@field names string[]
 ---@field named table<string, any>
+---@field parts? integer How many values and containers have been met.
 
 ---The tensors and numbers in a value, as outputs.
 ---@param value any
@@ -35,7 +38,10 @@ end
 ---@return tvm.TorchOutcome
 function evaluate.flatten(value, name, outcome)
   name, outcome = name or evaluate.RESULT, outcome or { names = {}, named = {} }
-  if #name > 1000 then errors.raise("the result is nested too deeply") end
+  outcome.parts = (outcome.parts or 0) + 1
+  if #name > LONGEST_NAME or outcome.parts > MOST_PARTS then
+    errors.raise("the result is nested too deeply, or has more than %d parts", MOST_PARTS)
+  end
   if values.kind(value) == "dict" then
     for _, entry in ipairs(value.items) do
       evaluate.flatten(entry.items[2], evaluate.part_name(name, entry.items[1]), outcome)
