@@ -57,7 +57,8 @@ function stored.code(dtype, is_quantized)
   for _, row in ipairs(ELEMENTS) do
     if row.dtype == dtype and (not row.is_quantized) == (not is_quantized) then code = row.code end
   end
-  return code or errors.raise("PyTorch has no dtype %s", dtype)
+  if not code then errors.raise("PyTorch has no dtype %s", dtype) end
+  return code
 end
 
 local function check_count(number)
