@@ -49,14 +49,6 @@ save(
     dynamic=({0: Dim("n")},),
 )
 save(
-    "open_count",
-    lambda x: x / torch.ops.aten.sym_numel(x),
-    (R(3),),
-    (R(5),),
-    forms="export",
-    dynamic=(({0: Dim("n")},)),
-)
-save(
     "scan",
     lambda x: (
         *scan(lambda total, row: (total + row, total * row), x[0].clone(), x),
@@ -104,7 +96,7 @@ class Namesake(nn.Module):
         self.register_buffer("mask", R(3))
 
     def forward(self, mask):
-        return mask - self.mask.mul_(2)
+        return mask - self.mask.mul_(2) / torch.ops.aten.sym_numel(mask)
 
 
 save("Namesake", Namesake(), *VECTORS, forms="export core script")
