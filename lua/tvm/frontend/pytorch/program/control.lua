@@ -105,17 +105,19 @@ function control.branch(node, condition, if_true, if_false)
 end
 
 local MORE_VARIES = {}
+local MOST_ROUNDS = 256
 
 ---What a loop or a model's state carries from one time to the next. It grows as more is found.
 ---@class tvm.Carried
 ---@field slots tvm.Slot[]
 ---@field patterns tvm.Pattern[]
+---@field private rounds integer
 local Carried = {}
 Carried.__index = Carried
 control.Carried = Carried
 
 ---@return tvm.Carried
-function Carried.new() return setmetatable({ slots = {}, patterns = {} }, Carried) end
+function Carried.new() return setmetatable({ slots = {}, patterns = {}, rounds = 0 }, Carried) end
 
 ---Take in what one time has changed.
 ---@param heap tvm.Heap
@@ -123,6 +125,10 @@ function Carried.new() return setmetatable({ slots = {}, patterns = {} }, Carrie
 ---@return tvm.Pattern[] after A snapshot of each slot after those changes.
 ---@return boolean has_grown
 function Carried:absorb(heap, changes)
+  self.rounds = self.rounds + 1
+  if self.rounds > MOST_ROUNDS then
+    errors.raise("what a loop or a state carries has not settled after %d rounds", MOST_ROUNDS)
+  end
   local outline, lasting = patterns.outline(self.patterns), {}
   for _, slot in ipairs(changes) do
     if slot.old ~= nil or slot.container.kind == "tensor" then lasting[#lasting + 1] = slot end
