@@ -92,6 +92,9 @@ build/bench/formats/%: $(CACHE)/formats/%
 $(CACHE)/formats/pytorch:
 	$(call with_pytorch,formats.py)
 
+$(CACHE)/formats/others:
+	$(call with_pytorch,other_formats.py,coremltools==9.0)
+
 $(CACHE)/formats/keras:
 	echo "Saving $@, with TensorFlow in $(CACHE)/tensorflow"
 	python3 -m venv $(CACHE)/tensorflow
@@ -127,7 +130,7 @@ $(CACHE)/resnet50_int8.onnx $(CACHE)/minilm_int8.onnx: $(CACHE)/%_int8.onnx: $(C
 define with_pytorch
 	echo "Exporting $@, with PyTorch in $(PYTHON)"
 	python3 -m venv $(PYTHON)
-	$(PYTHON)/bin/pip install -q torch timm onnx onnxscript transformers==4.49.0
+	$(PYTHON)/bin/pip install -q torch timm onnx onnxscript transformers==4.49.0 $(2)
 	$(PYTHON)/bin/python bench/networks/$(1) $@.partial
 	mv $@.partial $@
 endef

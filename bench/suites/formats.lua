@@ -21,6 +21,11 @@ local FAMILIES = {
     networks = { "keras_resnet50", "keras_mobilenet_v2", "keras_lstm", "keras_encoder" },
     endings = { ".keras", ".h5", ".saved", ".pb" },
   },
+  {
+    folder = "formats/others",
+    networks = { "darknet19" },
+    endings = { ".cfg", "-symbol.json", ".mlmodel" },
+  },
 }
 
 ---The rows of a network are neighbours, so only the latest is kept.

@@ -146,6 +146,8 @@ describe("a Darknet description", function()
   it("may be typed loosely", function()
     local text = "\239\187\191" .. LINE:gsub("=", " = "):gsub("\n", " # note\r\n\r\n")
     assert.same({ 3, 5 }, run(write("net.cfg", text)))
+    local input = require("tvm.frontend.darknet").read(sandbox:path("net.cfg"), {}).inputs[1]
+    assert.equal("{ batch, 1, 1, 2 }", tostring(input.shape))
   end)
 
   it("is refused with the line or the option at fault", function()
@@ -213,8 +215,15 @@ describe("an MXNet symbol", function()
   end)
 end)
 
-describe("a Core ML package", function()
-  it("is told how to become a neural network", function()
+describe("a Core ML model", function()
+  it("takes a custom layer from `operators`", function()
+    local function shift(x, offsets, parameters) return x + offsets * parameters.times end
+    local path = write("model.mlmodel", fixtures["coreml_custom/model.mlmodel"])
+    local model = tvm.compile(path, { operators = { Shift = shift } })
+    assert.same({ 11, 21, 31, 41 }, model(nd.full({ 4 }, 1)):totable())
+  end)
+
+  it("is told how to become a neural network, if it is a package", function()
     write("model.mlpackage/Manifest.json", "{}")
     fails('convert_to="neuralnetwork"', tvm.compile, sandbox:path("model.mlpackage") .. "/")
   end)

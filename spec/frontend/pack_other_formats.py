@@ -13,7 +13,7 @@ CHOSEN = [
     ("darknet", "network yolo region rnn"),
     ("mxnet", "network foreach quantized_conv scalar"),
     ("coreml", "network"),
-    ("coreml", "classifier control quantized program trees"),
+    ("coreml", "classifier control custom quantized program trees"),
 ]
 
 with zipfile.ZipFile(sys.argv[1], "w") as archive:

@@ -18,7 +18,7 @@ end
 local function import(format, path)
   local shapes = {}
   for _, input in ipairs(require("tvm.frontend." .. format).read(path, {}).inputs) do
-    shapes[input.name] = not input.shape and { 2, 4, 6, 6 } or nil
+    shapes[input.name] = not input.shape and { 2, 3, 6, 6 } or nil
   end
   return relay.transform.InferType()((relay.frontend["from_" .. format](path, { shapes = shapes })))
 end

@@ -17,7 +17,7 @@ local test_folder = require("tvm.cli.test_folder")
 ---@class tvm.CheckCommand: tvm.Command
 local check = {
   summary = "Compare models' results with stored ones.",
-  description = "Run each folder's model.onnx (or .tflite, .keras, .h5, .pb) on its "
+  description = "Run each folder's model.onnx (or that of another format) on its "
     .. "test_data_set_*/input_N.pb (or .npy). Compare with each output_N.pb there, and each "
     .. "taps/*.pb with the tensor of its name. The status is 1 if any folder fails or compares "
     .. "nothing.",

@@ -479,6 +479,20 @@ net.set_pre_processing_parameters(["image"])
 fill(net.nn_spec.preprocessing[0], dict(meanImage=dict(meanImage=(picture / 2).ravel().tolist())))
 layer(net.nn_spec, "activation", "image", "out", linear=dict(alpha=2))
 save("mean_image", net, [picture[None]], {"out": picture})
+pictures = np.stack([picture, picture * 2])
+save("images", net, [pictures], {"out": 2 * pictures - picture}, shapes={"image": pictures.shape})
+
+net, vectors = builder({"x": w}, ["out"], exact=False), floats(5, 4)
+net.spec.description.output[0].type.multiArrayType.shape.append(4)
+layer(net.nn_spec, "softmax", "x", "out")
+odds = np.exp(vectors)
+save("sequence", net, [vectors], {"out": odds / odds.sum(1)[:, None]}, shapes={"x": vectors.shape})
+
+net = builder({"x": w}, ["out"])
+shift = layer(net.nn_spec, "custom", "x", "out", className="Shift", weights=[{}]).custom
+shift.weights[0].floatValue.extend([1, 2, 3, 4])
+shift.parameters["times"].doubleValue = 10
+save("custom", net, [], {}, refusal="operator Shift")
 
 for name, kind, refusal in (
     ("program", "mlProgram", "it is an ML Program"),

@@ -187,6 +187,14 @@ add(
     plain("activation", activation="elu"),
     oracle=lambda x: numpy.where(x < 0, numpy.expm1(x), x),
 )
+for name, oracle in dict(
+    relu6=lambda x: x.clip(0, 6),
+    relie=lambda x: numpy.maximum(x, x / 100),
+    hardtan=lambda x: x.clip(-1, 1),
+    selu=lambda x: 1.0507 * numpy.where(x < 0, 1.6732 * numpy.expm1(x), x),
+    gelu=lambda x: x / 2 * (1 + numpy.tanh(0.797885 * x + 0.035677 * x**3)),
+).items():
+    add(name, plain("activation", activation=name), oracle=oracle)
 
 
 def uneven_shortcut(x):

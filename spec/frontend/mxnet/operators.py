@@ -39,7 +39,7 @@ def run(symbol, values):
 
 
 def add(name, symbols, edit=None, fix=None, allowance=None, **inputs):
-    """Any other variable is a weight. `edit` changes the nodes that are saved, `fix` the outputs."""
+    """Any other variable is a weight. `edit` changes the saved nodes, and `fix` the outputs."""
     symbol, case, weights = S.Group(symbols), Case(ROOT, name), {}
     names = symbol.list_arguments() + symbol.list_auxiliary_states()
     if set(names) != set(inputs):
@@ -64,7 +64,7 @@ def add(name, symbols, edit=None, fix=None, allowance=None, **inputs):
 
 
 def renaming(names):
-    """MXNet saves one name of an operator, and reads them all: each node takes the next alias."""
+    """MXNet saves only one name of an operator, so each node is given the next alias."""
 
     def edit(nodes):
         left = list(names)

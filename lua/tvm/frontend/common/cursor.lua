@@ -25,7 +25,7 @@ function Cursor:left() return #self.bytes - self.position + 1 end
 ---@param what string
 ---@return string
 function Cursor:take(count, what)
-  if count < 0 or count > self:left() then
+  if not (count >= 0 and count <= self:left()) then
     errors.raise("the weights are truncated: they end after %d bytes, in %s", #self.bytes, what)
   end
   local first = self.position

@@ -38,6 +38,8 @@ local file = {}
 ---@field callee? tvm.FileGraph The body, if it calls one of the model's own functions.
 ---@field supplied? function The user's own translation.
 ---@field opset? integer That function's, for a node in one.
+---@field operand_count? integer In Core ML: how many of its inputs come before its weights.
+---@field readers? tvm.FileNode[] In MXNet: those of its first output.
 ---@field is_checked_later? boolean The model's `evaluate` refuses it if need be.
 
 ---@class tvm.FileGraph

@@ -9,6 +9,7 @@ local Network = require("tvm.frontend.coreml.network")
 local ascii = require("tvm.runtime.ascii")
 local errors = require("tvm.runtime.errors")
 local lists = require("tvm.runtime.lists")
+local native = require("tvm.native")
 local plugin = require("tvm.plugin")
 local translations = require("tvm.frontend.coreml.translations")
 
@@ -50,6 +51,7 @@ local function port_of(feature)
     port.shape =
       { 1, #port.colours, not is_open and image.height or "?", not is_open and image.width or "?" }
   end
+  port.shape = port.shape and native.list(port.shape)
   return port
 end
 

@@ -8,6 +8,7 @@ local errors = require("tvm.runtime.errors")
 local files = require("tvm.runtime.files")
 local layouts = require("tvm.frontend.darknet.layouts")
 local lists = require("tvm.runtime.lists")
+local native = require("tvm.native")
 local read_sections = require("tvm.frontend.darknet.sections")
 local support = require("tvm.frontend.common.support")
 local translations = require("tvm.frontend.darknet.translations")
@@ -42,6 +43,10 @@ local function attributes_of(section, translation)
     end
   end
   return attributes
+end
+
+local function port(name, shape)
+  return { name = name, dtype = "float32", supported = true, shape = native.list(shape) }
 end
 
 ---One layer while its place in the weights is found.
@@ -80,10 +85,7 @@ end
 ---@param size integer
 function Layer:keep(size)
   local name, model = self.node.name .. ".state", self.model
-  table.insert(
-    model.inputs,
-    { name = name, dtype = "float32", supported = true, shape = { "batch", size } }
-  )
+  table.insert(model.inputs, port(name, { "batch", size }))
   table.insert(self.node.inputs, name)
   table.insert(self.node.outputs, name .. ":next")
   model.state = model.state or {}
@@ -101,7 +103,7 @@ local function start(section, given)
   if is_image and (given.shapes or {}).data then
     declared[3], declared[4] = "?", "?"
   end
-  local input = { name = "data", dtype = "float32", supported = true, shape = declared }
+  local input = port("data", declared)
   return { format = "Darknet", inputs = { input }, outputs = {}, initializers = {}, nodes = {} },
     shape
 end

@@ -6,6 +6,7 @@ local ascii = require("tvm.runtime.ascii")
 local declarations = require("tvm.frontend.common.declarations")
 local errors = require("tvm.runtime.errors")
 local lists = require("tvm.runtime.lists")
+local native = require("tvm.native")
 local params = require("tvm.frontend.mxnet.params")
 local translations = require("tvm.frontend.mxnet.translations")
 
@@ -63,7 +64,7 @@ local function variable_of(name, texts)
     name = name,
     dtype = dtype or "float32",
     supported = true,
-    shape = shape,
+    shape = shape and native.list(shape),
     is_dtype_open = not dtype,
     is_compiled_by_shape = not shape,
   }

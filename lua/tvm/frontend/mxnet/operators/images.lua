@@ -72,6 +72,9 @@ define(
   { 1, 2 },
   "num_args offset=(0,0) h_w=(0,0) center_crop=false",
   function(node, given, x, like)
+    if #given.offset ~= 2 or #given.h_w ~= 2 then
+      errors.raise("offset and h_w must each be a height and a width")
+    end
     for number = 1, 2 do
       local axis = number + 1
       local length = like and like:dim(axis) or given.h_w[number]

@@ -100,7 +100,7 @@ define(
   end
 )
 
-local function pool_window(given, x)
+local function pool_window(node, given, x)
   local attrs = { pool_size = given.kernel, strides = {}, padding = {} }
   for number in ipairs(given.kernel) do
     attrs.strides[number], attrs.padding[number] =
@@ -113,6 +113,7 @@ local function pool_window(given, x)
   -- MXNet keeps a last window that starts past the data, which our pools drop.
   for number, size in ipairs(attrs.ceil_mode and given.kernel or {}) do
     local extent, stride, pad = x:dim(number + 1), attrs.strides[number], attrs.padding[number]
+    if stride + pad > size then node.demands:on_extents({ extent }) end
     if
       type(extent) == "number"
       and stride > 0
@@ -130,7 +131,7 @@ local function pool(node, given, x)
     return node:call(windows.op("nn.global_" .. kind .. "_pool%dd", x), { x })
   end
   local attrs = given.global_pool and { pool_size = shapes.slice(x.shape, 3) }
-    or pool_window(given, x)
+    or pool_window(node, given, x)
   if kind == "sum" then
     -- Sums of what is above zero, and of what is below.
     local ops, op = node:composer(), windows.op("nn.lp_pool%dd", x)

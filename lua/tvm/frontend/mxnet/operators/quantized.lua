@@ -16,6 +16,10 @@ local windows = require("tvm.frontend.mxnet.windows")
 local translations = registry.translations
 
 local STEPS = { int8 = 127.5, uint8 = 255.5, int32 = 0x7fffffff }
+local IS_POINTWISE = {}
+for op in ("Activation LeakyReLU abs clip exp relu sqrt square"):gmatch("%S+") do
+  IS_POINTWISE[op] = true
+end
 local CALIBRATED = " min_calib_range:float max_calib_range:float "
 
 local function define(...)
@@ -137,6 +141,13 @@ local function steps_of(given, first)
     end
   )
   if (steps[1] or {}).op ~= first then errors.raise("its subgraph must start with a %s", first) end
+  for position = 2, #steps do
+    local op = steps[position].op
+    local is_known = IS_POINTWISE[op]
+      or op == "BatchNorm" and given.with_bn and position == 2
+      or op == "elemwise_add" and given.with_sum
+    if not is_known then errors.raise("a fused %s is not supported", op) end
+  end
   return steps
 end
 
@@ -219,8 +230,8 @@ define(
   function(node, given)
     local steps, take = steps_of(given, "Convolution"), queue(node)
     local x, weight, bias = take(steps[1].given.no_bias and 2 or 3)
-    if given.with_bn then
-      weight, bias = fold_norm(node, (steps[2] or steps[1]).given, weight, bias, take(4))
+    if (steps[2] or {}).op == "BatchNorm" then
+      weight, bias = fold_norm(node, steps[2].given, weight, bias, take(4))
     end
     local addend = given.with_sum and (given.dedup_sum and x or take(1)) or nil
     if not given.quantized then
