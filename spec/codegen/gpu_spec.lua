@@ -82,6 +82,17 @@ describe("device code", function()
     end)
   end
 
+  it("keeps LLVM from moving a warp's instructions under its threads' branches", function()
+    local text, count = product(32, "float16", "cuda -arch=sm_80"):get_source("nvvm"), 0
+    for name, group in text:gmatch("declare [^\n]* @llvm%.nvvm%.(%l+)[^\n]* (#%d+)\n") do
+      if name == "mma" or name == "ldmatrix" then
+        assert.matches("attributes " .. group .. " = { convergent", text, 1, true)
+        count = count + 1
+      end
+    end
+    assert.are.equal(3, count)
+  end)
+
   it("calls nothing of libdevice", function()
     local function maths(x) return te.tanh(x) + te.sin(x) + te.erf(x) + x ^ x + te.log(x) % x end
     assert.does_not.match("%f[%w]call", mapped({ 64 }, maths, "cuda"):get_source())

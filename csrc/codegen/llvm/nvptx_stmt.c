@@ -111,7 +111,11 @@ static void load_registers(TvmEmitter *emitter, LLVMTypeRef type, LLVMValueRef f
         registers[i] = LLVMBuildLoad2(emitter->builder, type, nth(emitter, type, first, i), "");
 }
 
-static void store_registers(TvmEmitter *emitter, LLVMValueRef registers, LLVMValueRef first) {
+/* LLVM does not know that a whole warp must make this call at one place, and without the attribute
+ * may copy it into both sides of a branch that the threads take differently. */
+static void store_warp_result(TvmEmitter *emitter, LLVMValueRef registers, LLVMValueRef first) {
+    tvm_llvm_add_attribute(emitter, LLVMGetCalledValue(registers), LLVMAttributeFunctionIndex,
+                           "convergent");
     for (unsigned i = 0; i < LLVMCountStructElementTypes(LLVMTypeOf(registers)); i++) {
         LLVMValueRef value = LLVMBuildExtractValue(emitter->builder, registers, i, "");
         LLVMBuildStore(emitter->builder, value, nth(emitter, LLVMTypeOf(value), first, i));
@@ -132,7 +136,7 @@ static void emit_mma(TvmEmitter *emitter, const TvmMmaNode *mma) {
         args[i] = LLVMBuildBitCast(emitter->builder, args[i], halves, "");
     const char *name = is_bfloat ? "llvm.nvvm.mma.m16n8k16.row.col.bf16"
                                  : "llvm.nvvm.mma.m16n8k16.row.col.f32.f32";
-    store_registers(emitter, tvm_nvptx_call(emitter, name, args), sums);
+    store_warp_result(emitter, tvm_nvptx_call(emitter, name, args), sums);
 }
 
 static void emit_load_matrices(TvmEmitter *emitter, const TvmLoadMatricesNode *load) {
@@ -140,7 +144,7 @@ static void emit_load_matrices(TvmEmitter *emitter, const TvmLoadMatricesNode *l
                                            : "llvm.nvvm.ldmatrix.sync.aligned.m8n8.x4.b16";
     LLVMValueRef registers =
         tvm_llvm_operation(emitter, name, TVM_VALUES(address_of(emitter, load->row)));
-    store_registers(emitter, registers, address_of(emitter, load->to));
+    store_warp_result(emitter, registers, address_of(emitter, load->to));
 }
 
 bool tvm_nvptx_statement(TvmEmitter *emitter, TvmStmt *statement) {
