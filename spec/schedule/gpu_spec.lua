@@ -94,6 +94,19 @@ describe("the automatic GPU schedule", function()
     end
   end)
 
+  it("keeps them there when one thread of four has the last columns, or of eight the last row",
+    function()
+      for _, sizes in ipairs({ { 100000, 9 }, { 100000, 10 }, { 100000, 18 }, { 17, 100000 } }) do
+        local x = te.placeholder({ sizes[1], 72 }, { dtype = "float16" })
+        local w = te.placeholder({ sizes[2], 72 }, { dtype = "float16" })
+        local func = gpu_loops.automatic({ x, w, topi.nn.dense(x, w) }, gpu_loops.CUDA)
+        local finished = gpu_loops.finish(func, gpu_loops.CUDA, true)
+        for _, buffer in ipairs(tvm.ir.collect(finished, "Buffer")) do
+          assert.is_true(buffer.scope ~= "shared" or buffer.dtype == "float16", buffer.name)
+        end
+      end
+    end)
+
   it("keeps the order of a reducer that does not commute", function()
     local last = te.comm_reducer(function(a, b) return te.if_then_else(b:eq(0), a, b) end,
       function() return 0 end, { commutative = false })

@@ -65,9 +65,33 @@ static bool is_multiple(const Lowering *lowering, TvmExpr *index, int64_t factor
 
 /* ---- Sums in registers ---- */
 
+static TvmExpr *split_lane(const Lowering *lowering) {
+    return scaled(lowering->group, 4, lowering->member);
+}
+
+static TvmNode *to_registers(TvmNode *node, void *data);
+
+/* Under a guard that one thread of each four passes, its index has become a constant. */
+static TvmStmt *branch_to_registers(Lowering *lowering, const TvmIfNode *branch, bool holds) {
+    TvmStmt *body = holds ? branch->if_true : branch->if_false;
+    if (!body) return NULL;
+    size_t facts = tvm_analyzer_enter(lowering->analyzer);
+    TvmExpr *guard = tvm_substitute_one(branch->condition, lowering->lane, split_lane(lowering));
+    tvm_assume_guard(lowering->analyzer, tvm_simplify(lowering->analyzer, guard), holds);
+    body = to_registers(body, lowering);
+    tvm_analyzer_leave(lowering->analyzer, facts);
+    return body;
+}
+
 static TvmNode *to_registers(TvmNode *node, void *data) {
     Lowering *lowering = data;
     if (!tvm_mentions(node, lowering->sums)) return node;
+    const TvmIfNode *branch = TVM_AS(If, node);
+    if (branch) {
+        return tvm_if(to_registers(branch->condition, lowering),
+                      branch_to_registers(lowering, branch, true),
+                      branch_to_registers(lowering, branch, false));
+    }
     const TvmTileMultiplyNode *tiles = TVM_AS(TileMultiply, node);
     TvmAccess access;
     bool is_access = tvm_as_access(tiles ? &element_at(tiles->c)->header : node, &access) &&
@@ -82,7 +106,7 @@ static TvmNode *to_registers(TvmNode *node, void *data) {
         return node;
     }
     TvmExpr *offset = tvm_flat_offset(access.buffer, access.indices);
-    TvmExpr *lane = scaled(lowering->group, 4, lowering->member);
+    TvmExpr *lane = split_lane(lowering);
     offset = tvm_substitute_one(offset, lowering->lane, lane);
     TvmExpr *row = quotient(offset, lowering->pitch), *column = rest(offset, lowering->pitch);
     TvmExpr *tile = scaled(quotient(row, TILE), lowering->pitch / HALF, quotient(column, HALF));
