@@ -155,6 +155,19 @@ describe("NVIDIA's compilers #heavy", function()
     end)
   end)
 
+  for _, dtype in ipairs({ "float32", "float16", "bfloat16" }) do
+    it(("assemble a convolution of any batch of %s with no spills"):format(dtype), function()
+      with_program("ptxas", function()
+        local X = te.placeholder({ te.var("batch"), 56, 56, 64 }, { dtype = dtype })
+        local W = te.placeholder({ 128, 64, 3, 3 }, { dtype = dtype })
+        local Y = topi.nn.conv2d(X, W, { padding = 1, layout = "channels_last" })
+        local kernel = tvm.build({ X, W, Y }, { target = "cuda -arch=sm_90" })
+        assert.are.equal(dtype ~= "float32", kernel:get_source():find("mma.sync", 1, true) ~= nil)
+        assert.does_not.match("[1-9]%d* bytes s[pt]", assemble(kernel, "sm_90"))
+      end)
+    end)
+  end
+
   local function layers()
     local kernels = {}
     for position, layer in ipairs(gpu_layers.all) do

@@ -45,9 +45,10 @@ static void annotate(TvmEmitter *emitter, const char *key, int64_t value) {
 }
 
 /* Left to itself, ptxas spills a little of a tile to fit one more block on a multiprocessor. Told
- * that two are enough, it does not. Operands and addresses take about as much as the tile. */
+ * how many are enough, it does not. Operands and addresses take about as much as the tile, and
+ * twice that where open sizes make the indices wide. */
 static void reserve_registers(TvmEmitter *emitter, const TvmGpuKernel *kernel) {
-    enum { BLOCKS = 2, REGISTER_FILE_BYTES = 256 << 10, SMALLEST_TILE_BYTES = 64 };
+    enum { REGISTER_FILE_BYTES = 256 << 10, SMALLEST_TILE_BYTES = 64 };
     const TvmVector *allocations = tvm_collect(kernel->func->body, TVM_NODE_Allocate);
     int64_t tile = 0,
             threads = (int64_t)kernel->threads[0] * kernel->threads[1] * kernel->threads[2];
@@ -55,8 +56,9 @@ static void reserve_registers(TvmEmitter *emitter, const TvmGpuKernel *kernel) {
         int64_t bytes = tvm_gpu_bytes(TVM_CAST(Allocate, allocations->items[i])->buffer);
         if (bytes > tile) tile = bytes;
     }
-    if (tile >= SMALLEST_TILE_BYTES && 2 * tile * threads * BLOCKS <= REGISTER_FILE_BYTES)
-        annotate(emitter, "minctasm", BLOCKS);
+    if (tile < SMALLEST_TILE_BYTES) return;
+    int64_t block_bytes = (kernel->inputs.scalars->count > 0 ? 3 : 2) * tile * threads;
+    annotate(emitter, "minctasm", 2 * block_bytes <= REGISTER_FILE_BYTES ? 2 : 1);
 }
 
 /* What is only read, and through no other name, goes by the read-only cache. */
