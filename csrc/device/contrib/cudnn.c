@@ -8,15 +8,22 @@
 
 #include <string.h>
 
-#define FUNCTIONS(F)                                                                               \
-    F(cudnnCreate)                                                                                 \
-    F(cudnnSetStream)                                                                              \
-    F(cudnnCreateTensorDescriptor) F(cudnnCreateFilterDescriptor)                                  \
-        F(cudnnCreateConvolutionDescriptor) F(cudnnSetTensor4dDescriptor)                          \
-            F(cudnnSetFilter4dDescriptor) F(cudnnSetConvolution2dDescriptor)                       \
-                F(cudnnSetConvolutionGroupCount) F(cudnnSetConvolutionMathType)                    \
-                    F(cudnnGetConvolutionForwardAlgorithm_v7)                                      \
-                        F(cudnnGetConvolutionForwardWorkspaceSize) F(cudnnConvolutionForward)
+/* clang-format off */
+#define FUNCTIONS(F) \
+    F(cudnnCreate) \
+    F(cudnnSetStream) \
+    F(cudnnCreateTensorDescriptor) \
+    F(cudnnCreateFilterDescriptor) \
+    F(cudnnCreateConvolutionDescriptor) \
+    F(cudnnSetTensor4dDescriptor) \
+    F(cudnnSetFilter4dDescriptor) \
+    F(cudnnSetConvolution2dDescriptor) \
+    F(cudnnSetConvolutionGroupCount) \
+    F(cudnnSetConvolutionMathType) \
+    F(cudnnGetConvolutionForwardAlgorithm_v7) \
+    F(cudnnGetConvolutionForwardWorkspaceSize) \
+    F(cudnnConvolutionForward)
+/* clang-format on */
 
 static struct { FUNCTIONS(TVM_FUNCTION_MEMBER) } api;
 

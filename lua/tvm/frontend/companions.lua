@@ -84,15 +84,16 @@ function companions.find(path, importer)
       importer == "darknet" and ".cfg or .weights" or "-symbol.json or .params",
       errors.describe(path))
   end
+  ---@cast format table
   local folder, name = split(path)
+  local stem = stem_of(name, format.weights)
   if lfs.attributes(path, "mode") ~= "file" then
     errors.raise("cannot read '%s': there is no such file", path)
-  elseif stem_of(name, format.weights) then
+  elseif stem then
     local description = owner_of(name, names_in(folder, format.description), format)
     if description then return folder .. description, path, description end
     errors.raise("%s holds only the weights of a model of %s. Put its description beside it, as "
-      .. "%s%s", path, format.name, stem_of(name, format.weights):gsub("%-%d%d%d%d$", ""),
-      format.description)
+      .. "%s%s", path, format.name, stem:gsub("%-%d%d%d%d$", ""), format.description)
   end
   local found = weights_of(path, format)
   if #found > 1 then

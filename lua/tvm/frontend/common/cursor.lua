@@ -3,14 +3,14 @@
 local errors = require("tvm.runtime.errors")
 local nd = require("tvm.runtime.nd")
 
----@class tvm.Cursor
+---@class tvm.ByteCursor
 ---@field bytes string
 ---@field position integer
 local Cursor = {}
 Cursor.__index = Cursor
 
 ---@param bytes string
----@return tvm.Cursor
+---@return tvm.ByteCursor
 function Cursor.new(bytes)
   if bytes:find("^version https://git%-lfs") then
     errors.raise("it is a Git LFS pointer; fetch the real file with `git lfs pull`")

@@ -77,6 +77,7 @@ end
 ---@field defaults table<string, any>
 ---@field required string[]
 ---@field run fun(node: any, given: table, ...: any): ... The translation, for any attributes.
+---@field is_older? boolean Of a Core ML layer that works on five axes.
 
 ---A node's attributes by name, with the defaults of those that it does not give.
 ---@param translation tvm.DeclaredTranslation
@@ -90,7 +91,7 @@ function declarations.complete(translation, values)
 end
 
 ---An attribute that a file writes as text. One that cannot be read stays text, which is refused.
----@param translation? tvm.DeclaredTranslation
+---@param translation? { kinds: table<string, string> }
 ---@param name string
 ---@param text string
 ---@return tvm.FileAttribute

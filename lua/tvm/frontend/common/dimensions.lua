@@ -23,7 +23,7 @@ end
 ---@return integer
 function dimensions.scaled(node, extent, scale)
   node.demands:on_extents({ extent })
-  return math.floor((("f"):unpack(("f"):pack(scale * extent))))
+  return math.floor((("f"):unpack(("f"):pack(scale * extent --[[@as number]]))))
 end
 
 ---@param node tvm.ImportCall

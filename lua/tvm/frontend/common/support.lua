@@ -16,7 +16,7 @@ local support = {}
 local MOST_NAMES_LISTED = 5
 
 ---A node's attributes by name.
----@param node tvm.FileNode
+---@param node { attributes: tvm.FileAttribute[] }
 ---@return table<string, any>
 function support.attribute_values(node)
   local values = {}

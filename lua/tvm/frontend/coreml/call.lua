@@ -52,6 +52,7 @@ end
 ---@return tvm.Value
 function Call:weights(stored, shape, axis)
   if not (stored and stored.position) then errors.raise("some of its weights are missing") end
+  ---@cast stored -?
   local ops, flat = self:composer(), self.inputs[stored.position]
   if stored.quantization then
     return dequantize(ops, flat, stored.quantization, shape, axis or 0)

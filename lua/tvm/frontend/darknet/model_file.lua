@@ -54,7 +54,7 @@ end
 ---@field node tvm.FileNode
 ---@field model tvm.ModelFile
 ---@field earlier { tensor: string, shape: integer[] }[]
----@field cursor? tvm.Cursor
+---@field cursor? tvm.ByteCursor
 local Layer = {}
 Layer.__index = Layer
 

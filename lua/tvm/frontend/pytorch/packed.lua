@@ -9,13 +9,13 @@ local values = require("tvm.frontend.pytorch.program.values")
 
 local packed = {}
 
----@class tvm.Quantized
+---@class tvm.TorchQuantized
 ---@field value tvm.Value
 ---@field quantization tvm.Quantization
 
 ---@class tvm.PackedLayer
 ---@field kind "packed"
----@field weight tvm.Quantized
+---@field weight tvm.TorchQuantized
 ---@field bias? tvm.Value
 ---@field window? tvm.TorchWindow
 

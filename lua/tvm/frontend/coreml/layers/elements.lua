@@ -48,6 +48,7 @@ end
 define("activation", 1, table.concat(lists.sorted_keys(ACTIVATIONS), " "), function(node, given, x)
   local name, parameters = next(given)
   if not name then errors.raise("it names no function") end
+  ---@cast parameters -?
   return ACTIVATIONS[name](node, x, parameters.alpha or 0, parameters.beta or 0)
 end)
 

@@ -25,6 +25,7 @@ local function activations(list)
   for position, stored in ipairs(list) do
     local name, parameters = next(stored)
     local row = ACTIVATIONS[name] or errors.raise("a gate cannot have the activation %s", name)
+    ---@cast parameters -?
     attrs.activations[position] = row[1]
     if row[2] > 0 then
       table.insert(attrs.activation_alpha, parameters.alpha or 0)

@@ -146,7 +146,7 @@ function Call.refuse_training()
   errors.raise("the model was saved in training mode; call its eval() first")
 end
 
----@param x tvm.Quantized
+---@param x tvm.TorchQuantized
 ---@return tvm.Value scale
 ---@return tvm.Value zero_point
 function Call:scales(x)
@@ -154,7 +154,7 @@ function Call:scales(x)
   return self:value(own.scale, "float32"), self:value(own.zero_point, x.value.dtype)
 end
 
----@param x tvm.Quantized
+---@param x tvm.TorchQuantized
 ---@return tvm.Value
 function Call:dequantize(x)
   local scale, zero_point = self:scales(x)
@@ -164,7 +164,7 @@ end
 ---@param real tvm.Value
 ---@param quantization tvm.Quantization
 ---@param dtype string
----@return tvm.Quantized
+---@return tvm.TorchQuantized
 function Call:quantize(real, quantization, dtype)
   local steps = self:apply("qnn.quantize", real, self:value(quantization.scale, "float32"),
     self:value(quantization.zero_point, dtype), { axis = quantization.axis })
@@ -172,7 +172,7 @@ function Call:quantize(real, quantization, dtype)
 end
 
 ---Change the first argument in place, for an operator that has a flag for that.
----@param result tvm.Quantized
+---@param result tvm.TorchQuantized
 ---@return tvm.TorchTensor
 function Call:store(result)
   tensors.write(self.run.heap, self.self, result.value, self.name)
