@@ -63,9 +63,7 @@ local function translation_of(name, operator)
     refuse = function(_, _, node) return node.problem end,
     translate = function(node)
       defaults.fill(node.attributes, values)
-      for _, position in ipairs(SIZES[name] or {}) do
-        node.inputs[position] = sizes.widen(node.inputs[position])
-      end
+      sizes.widen_inputs(node, SIZES[name])
       return operator.translate(node, table.unpack(node.inputs))
     end,
   }

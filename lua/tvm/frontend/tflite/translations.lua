@@ -7,6 +7,7 @@
 local errors = require("tvm.runtime.errors")
 local nodes = require("tvm.frontend.tflite.nodes")
 local schema = require("tvm.frontend.tflite.schema")
+local sizes = require("tvm.frontend.common.tensorflow.sizes")
 
 ---@alias tvm.TfliteTranslate fun(node: tvm.TfliteCall, ...: tvm.Value): tvm.Value?, ...
 
@@ -23,6 +24,16 @@ local schema = require("tvm.frontend.tflite.schema")
 
 local FAMILIES = { "activations", "arithmetic", "control", "detection", "indexing", "layers",
   "recurrent", "reduce", "resize", "shape", "signal", "slice" }
+
+---The inputs that give sizes or bounds.
+local SIZES = {
+  BROADCAST_TO = { 2 },
+  FILL = { 1 },
+  RESHAPE = { 2 },
+  SLICE = { 2, 3 },
+  STRIDED_SLICE = { 2, 3 },
+  TILE = { 2 },
+}
 
 local TAKES_COMPLEX = {}
 for name in ([[
@@ -77,8 +88,10 @@ local function translation_of(name, operator)
     broadcasts = operator.broadcasts,
     attributes = schema.OPTIONS[name] and nodes.declared_attributes(name) or operator.attributes,
     refuse = function(_, _, node) return problem_of(operator, node) end,
-    translate = function(node, ...)
-      return checked(node, variant_for(operator, node.source)(node, ...))
+    translate = function(node)
+      sizes.widen_inputs(node, SIZES[name])
+      local variant = variant_for(operator, node.source)
+      return checked(node, variant(node, table.unpack(node.inputs, 1, #node.input_names)))
     end,
   }
 end

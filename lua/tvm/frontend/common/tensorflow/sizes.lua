@@ -44,4 +44,12 @@ function sizes.widen(value)
     value.shape)
 end
 
+---@param node tvm.ImportCall
+---@param positions? integer[] Of its inputs that give sizes or bounds.
+function sizes.widen_inputs(node, positions)
+  for _, position in ipairs(positions or {}) do
+    node.inputs[position] = node.inputs[position] and sizes.widen(node.inputs[position])
+  end
+end
+
 return sizes
