@@ -12,7 +12,7 @@ end
 describe("Keras agrees #conformance", function()
   it("on every layer and operation", function()
     conformance.check_coverage(require("tvm.frontend.keras.translations"), check("keras/layers.py"),
-      { "InputLayer", "ops::Amax", "ops::Amin" })
+      { "InputLayer" })
   end)
 
   it("on unusual files", function() check("keras/files.py") end)

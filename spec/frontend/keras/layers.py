@@ -8,6 +8,7 @@ from saving import Case, floats, functional, numpy, randomize, results, save, tf
 import h5py
 import keras as keras3
 import tf_keras
+from keras.src.ops.numpy import Amax, Amin
 
 ROOT = sys.argv[1]
 LINE, IMAGE, VOLUME = (2, 7, 4), (2, 7, 6, 4), (2, 5, 4, 6, 4)
@@ -238,6 +239,9 @@ def operations(write, ops):
     write.graph("ops_reductions", lambda x: of(
         "amax amin max min prod sum logsumexp mean var std argmax argmin cumsum", x, axis=1) + of(
         "all any", x > 0, axis=(1, 2), keepdims=True) + of("sum argmax", x), LINE)
+    # Only older versions save these two.
+    write.graph("ops_old_reductions",
+                lambda x: [Amax(axis=1)(x), Amin(axis=-1, keepdims=True)(x)], LINE)
     write.graph("ops_shapes", lambda x, words: [
         ops.reshape(x, (-1, 4, 7)), ops.transpose(x, (0, 2, 1)), ops.moveaxis(x, 0, 2),
         ops.squeeze(ops.expand_dims(x, 1), 1), ops.flip(x, 1), ops.tile(x, (1, 2, 1)),

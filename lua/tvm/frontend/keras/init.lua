@@ -16,7 +16,8 @@ local keras = {
 function keras.lacks(model)
   for _, node in ipairs(model.nodes) do
     if not (node.supplied or translations[node.op]) then
-      return "a layer's Python code, which is never run; give such a layer with `operators`"
+      return "a layer that is not translated, and whose Python code is never run; give it with "
+        .. "`operators`"
     end
   end
 end
