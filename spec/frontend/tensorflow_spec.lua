@@ -57,6 +57,27 @@ describe("a TensorFlow graph", function()
       tvm.compile(path_of(plus_one(nil)))(nd.array({ { 1 }, { 2 } })):totable())
   end)
 
+  it("checks what EnsureShape says", function()
+    local function ensuring(shape)
+      return tvm.compile(path_of({ placeholder("x", shape),
+        { "y", "EnsureShape", { "x" }, { shape = { shape = { -1, 2 } } } } }))
+    end
+    local model = ensuring({ -1, -1 })
+    assert.same({ 1, 2 }, flat(model(nd.array({ { 1, 2 } }))))
+    fails("x_dim1 must equal 2", model, nd.zeros({ 1, 3 }))
+    fails("3 must equal 2", ensuring, { -1, 3 })
+    fails("must have rank 2", ensuring, { 2 })
+  end)
+
+  it("stretches an open 1 in a broadcast of which only the shape is used", function()
+    for op, attributes in pairs({ AddV2 = {}, Einsum = { equation = "i,i->i" } }) do
+      local model = tvm.compile(path_of({ placeholder("a", { -1 }), placeholder("b", { -1 }),
+        { "both", op, { "a", "b" }, attributes }, { "y", "OnesLike", { "both" } } }))
+      assert.same({ 1, 1 }, flat(model(nd.zeros({ 1 }), nd.zeros({ 2 }))))
+      assert.same({ 1, 1 }, flat(model(nd.zeros({ 2 }), nd.zeros({ 1 }))))
+    end
+  end)
+
   it("gives any tensor, and needs only what leads to that", function()
     local nodes = plus_one({ 2 })
     nodes[4], nodes[5] = placeholder("labels", { 2 }), { "loss", "Mystery", { "y", "labels" } }

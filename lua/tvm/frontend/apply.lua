@@ -36,7 +36,8 @@ local function argument_for(path, input, value)
 end
 
 local function evaluate(model, arguments, names, demands)
-  local results, _, kept = model.evaluate(arguments, names, { model = model, demands = demands })
+  local context = { model = model, demands = demands, is_applied = true }
+  local results, _, kept = model.evaluate(arguments, names, context)
   if #kept == 0 then return results end
   errors.raise("tvm.import: the model keeps '%s' from call to call, which a function of graph "
     .. "values cannot; use tvm.compile", kept[1].input.name)

@@ -107,3 +107,5 @@ operator.define("einsum", {
     return contract(operands, result).tensor
   end,
 })
+
+return { parse = parse }

@@ -109,19 +109,62 @@ describe("the PyTorch importer", function()
     end
   end)
 
-  it("checks a broadcast of which only the shape is used, unless a branch avoids it", function()
-    local function of_two(lines)
-      return tvm.compile(written(archives.script("a: Tensor, b: Tensor", lines)),
-        { shapes = { a = { "n" }, b = { "m" } } })
+  describe("stretches an open size of 1 in a broadcast of which only the shape is used", function()
+    local ONES = "torch.ones_like(torch.add(a, b))"
+    local function path_of(lines, pickle)
+      return written(archives.script("a: Tensor, b: Tensor", lines, pickle))
     end
-    local one, two = nd.zeros({ 1 }), nd.zeros({ 2 })
-    local model = of_two({ "return torch.ones_like(torch.add(a, b))" })
-    assert.are.same({ 1, 1 }, model(two, two):totable())
-    fails_with("cannot broadcast", model, one, two)
-    fails_with("cannot broadcast", model, two, one)
-    model = of_two({ "if torch.eq(torch.size(a, 0), torch.size(b, 0)):", "  a = torch.add(a, b)",
-      "return a" })
-    assert.are.same({ 0 }, model(one, two):totable())
+    local function of_two(...)
+      return tvm.compile(path_of(...), { shapes = { a = { "n" }, b = { "m" } } })
+    end
+    local function counts_two(model)
+      local one, two = nd.array({ 5 }), nd.array({ 5, 5 })
+      assert.are.same({ 2, 2, 2 },
+        { model(two, two):item(), model(one, two):item(), model(two, one):item() })
+    end
+
+    it("at the top, unless the sizes do not fit", function()
+      local model = of_two({ ("return torch.sum(%s)"):format(ONES) })
+      counts_two(model)
+      fails_with("cannot broadcast", model, nd.zeros({ 2 }), nd.zeros({ 3 }))
+    end)
+
+    it("in a branch, which may avoid it", function()
+      local model = of_two({ "y = torch.sum(a)", "if bool(torch.gt(y, 0)):",
+        ("  y = torch.sum(%s)"):format(ONES), "return y" })
+      counts_two(model)
+      assert.are.equal(0, model(nd.zeros({ 2 }), nd.zeros({ 3 })):item())
+    end)
+
+    it("in a loop", function()
+      counts_two(of_two({ "y = torch.neg(torch.sum(a))", "while bool(torch.lt(y, 0)):",
+        ("  y = torch.sum(%s)"):format(ONES), "return y" }))
+    end)
+
+    it("in a module with state", function()
+      counts_two(of_two({ "self.h = torch.sum(a)", ("return torch.sum(%s)"):format(ONES) },
+        "\x80\2c__torch__\nM\n)\x81}X\1\0\0\0hNsb."))
+    end)
+
+    it("where data gives the size", function()
+      counts_two(of_two({ "b = torch.masked_select(b, torch.gt(b, 0))",
+        ("return torch.sum(%s)"):format(ONES) }))
+    end)
+
+    it("under tvm.import", function()
+      local add = tvm.import(path_of({ "return torch.broadcast_tensors([a, b])[0]" }))
+      counts_two(tvm.compile(function(a, b) return relay.dims(add(a, b).shape) end,
+        { inputs = { { shape = { "n" } }, { shape = { "m" } } } }))
+    end)
+  end)
+
+  it("checks in each run a mask whose open size has another name", function()
+    local model = tvm.compile(
+      written(archives.script("x: Tensor, m: Tensor", { "return torch.index(x, [m])" })),
+      { shapes = { x = { "n" }, m = { "k" } }, dtypes = { m = "bool" } })
+    local mask = nd.array({ false, true }, { dtype = "bool" })
+    assert.are.same({ 6 }, model(nd.array({ 5, 6 }), mask):totable())
+    fails_with("k must equal n", model, nd.zeros({ 3 }), mask)
   end)
 
   it("compiles for each value of a named size that decides a rank", function()

@@ -4,11 +4,13 @@
 -- that `stretches` makes them equal instead; see stretching.lua for when each of the two runs.
 -- A node whose assumption no run would check stretches in both.
 
+local einsum = require("tvm.topi.einsum")
 local extents = require("tvm.relay.extents")
 local file = require("tvm.frontend.common.file")
 local graph = require("tvm.relay.graph")
 local ir = require("tvm.ir")
 local key = require("tvm.relay.key")
+local lists = require("tvm.runtime.lists")
 local relay = require("tvm.relay")
 local shapes = require("tvm.topi.shapes")
 
@@ -43,6 +45,14 @@ local function depends_on_data(shape)
   return false
 end
 
+---Where one of two extents is fixed, the result has that one, whatever a run finds.
+local function leaves_shape_in_doubt(shape, doubtful)
+  for position, own in ipairs(shape) do
+    if type(own) ~= "number" and type(doubtful[position]) ~= "number" then return true end
+  end
+  return false
+end
+
 ---The value, ready to be broadcast with a shape.
 ---@param node tvm.ImportCall
 ---@param value tvm.Value
@@ -52,19 +62,23 @@ end
 function broadcasting.against(node, value, other, apart)
   local doubtful = doubtful_extents(value.shape, other, apart or 0)
   if not doubtful then return value end
-  if broadcasting.stretches(node) then
+  local on_data = depends_on_data(shapes.join(value.shape, doubtful))
+  local is_unsafe = node:may_lose_checks(on_data) and leaves_shape_in_doubt(value.shape, doubtful)
+  if is_unsafe or broadcasting.stretches(node) then
     return relay.call("stretch", { value }, { shape = doubtful }, node.name)
   end
   local assumed = node.demands.assumed
-  assumed[node.name] = assumed[node.name] or depends_on_data(shapes.join(value.shape, doubtful))
+  assumed[node.name] = assumed[node.name] or on_data
   return value
 end
 
----Make the inputs of a node ready to be broadcast with each other.
+---Make values ready to be broadcast with each other.
 ---@param node tvm.ImportCall
+---@param inputs tvm.Value[] They are replaced.
 ---@param apart integer The number of last axes that take no part.
-function broadcasting.prepare(node, apart)
-  local inputs, distinct, seen = node.inputs, {}, {}
+---@return tvm.Value[] inputs
+function broadcasting.prepare(node, inputs, apart)
+  local distinct, seen = {}, {}
   for _, input in ipairs(inputs) do
     local type_key = key.of_type(input.type)
     if not seen[type_key] then distinct[#distinct + 1], seen[type_key] = input.shape, true end
@@ -74,6 +88,25 @@ function broadcasting.prepare(node, apart)
       inputs[position] = broadcasting.against(node, inputs[position], other, apart)
     end
   end
+  return inputs
+end
+
+---The same for the operands of an Einstein sum, in which axes meet by their labels.
+---@param node tvm.ImportCall
+---@param inputs tvm.Value[]
+---@param equation string
+---@return tvm.Value[]
+function broadcasting.by_labels(node, inputs, equation)
+  local operands, prepared = einsum.parse(equation, inputs), shapes.join(inputs)
+  for _, other in ipairs(operands) do
+    local by_label = {}
+    for axis, label in ipairs(other.labels) do by_label[label] = other.tensor.shape[axis] end
+    for number, own in ipairs(operands) do
+      local shape = lists.map(own.labels, function(label) return by_label[label] or 1 end)
+      prepared[number] = broadcasting.against(node, prepared[number], shape)
+    end
+  end
+  return prepared
 end
 
 local function add_computed_names(names, roots)

@@ -57,6 +57,11 @@ end
 ---@return tvm.Value ... One for each result.
 function Call:call(op, args, attrs) return relay.call(op, args, attrs, self.name) end
 
+---Whether the node's checks might not be made, with no second import to mend that.
+---@param _on_data boolean Whether they are of sizes that data gives.
+---@return boolean
+function Call.may_lose_checks(_, _on_data) return false end
+
 ---@param value tvm.Value
 ---@param dtype string
 ---@return tvm.Value

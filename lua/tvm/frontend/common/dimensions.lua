@@ -1,5 +1,6 @@
--- Small changes of shape that MXNet and Core ML spell alike.
+-- Small changes and checks of shape that several formats spell alike.
 
+local extents = require("tvm.relay.extents")
 local shapes = require("tvm.topi.shapes")
 
 local dimensions = {}
@@ -38,6 +39,27 @@ function dimensions.pad(node, x, widths, mode, value)
     table.insert(position % 2 == 1 and attrs.pad_before or attrs.pad_after, width)
   end
   return node:call("nn.pad", { x }, attrs)
+end
+
+---`shapes.expect` for a translation. What only a run can tell is checked by the result.
+---@param node tvm.ImportCall
+---@param x tvm.Value
+---@param shape (tvm.Dim|false)[]
+---@param what string
+---@return tvm.Value
+function dimensions.expect(node, x, shape, what)
+  local decided, checked = {}, x
+  for position, wanted in ipairs(shape) do
+    local own = x.shape[position]
+    local is_fixed = type(own) == "number" and type(wanted) == "number"
+    decided[position] = is_fixed and wanted
+    if own and wanted and not is_fixed and not extents.equal(own, wanted) then
+      local message = ("%s is %s: %s must equal %s"):format(what, shapes.text(x.shape), own, wanted)
+      checked = node:call("expect_zero", { checked }, { size = own - wanted, message = message })
+    end
+  end
+  shapes.expect(x, decided, what)
+  return checked
 end
 
 return dimensions

@@ -3,6 +3,7 @@
 --
 --   "btnh,bsnh->bnts"   is   matmul(transpose(a, bnth), transpose(b, bnhs))
 
+local broadcasting = require("tvm.frontend.common.broadcasting")
 local extents = require("tvm.relay.extents")
 local lists = require("tvm.runtime.lists")
 local shapes = require("tvm.topi.shapes")
@@ -68,6 +69,7 @@ end
 ---@param equation string
 ---@return tvm.Value
 return function(node, inputs, equation)
+  inputs = broadcasting.by_labels(node, inputs, equation)
   local first, second, result = equation:match("^(%a+),(%a+)%->(%a+)$")
   local a, b = { term = first, value = inputs[1] }, { term = second, value = inputs[2] }
   local summed = first and shared(first, result, false) or ""

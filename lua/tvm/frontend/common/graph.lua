@@ -14,6 +14,7 @@ local graph = {}
 ---@class tvm.ImportContext
 ---@field model tvm.ModelFile
 ---@field demands tvm.Demands
+---@field is_applied? boolean By tvm.import, whose caller may use only the shapes of the results.
 
 local names_read
 
@@ -132,7 +133,7 @@ local function results_of(node, values, context)
     function(subgraph, args) return translate_subgraph(subgraph, args, values, context) end)
   -- In old files, an attribute may say which axes meet.
   if translation.broadcasts and not call.attributes.axis then
-    broadcasting.prepare(call, translation.broadcasts)
+    broadcasting.prepare(call, call.inputs, translation.broadcasts)
   end
   return { translation.translate(call, table.unpack(call.inputs, 1, #node.inputs)) }
 end

@@ -128,7 +128,8 @@ function Extraction:add_operator(stored)
     node.callee = library:graph_of(library.callee_of(stored), self.depth + 1, #node.inputs)
     return node
   end
-  if stored.is_ambiguous then
+  -- Unless the user supplies it, such an operator is listed with all else that is lacking.
+  if stored.is_ambiguous and library.supplied[op] then
     errors.raise("the outputs of %s cannot be told apart in a function", op)
   end
   node.attributes = attributes.read(stored.attr, translation and translation.attributes)

@@ -1,5 +1,6 @@
 -- Keras's layers that combine several tensors. Keras 2 and 3 differ in what they do with masks.
 
+local broadcasting = require("tvm.frontend.common.broadcasting")
 local errors = require("tvm.runtime.errors")
 local lists = require("tvm.runtime.lists")
 local shapes = require("tvm.topi.shapes")
@@ -56,9 +57,8 @@ for name, op in pairs({ Add = "add", Average = "add", Subtract = "subtract",
   Multiply = "multiply", Maximum = "maximum", Minimum = "minimum" }) do
   layers[name] = {
     call = "inputs*",
-    broadcasts = 0,
     translate = function(node, inputs)
-      local values = aligned(node, inputs)
+      local values = broadcasting.prepare(node, aligned(node, inputs), 0)
       node.result_mask = merged_mask(node, inputs)
       if node:is_modern() and op ~= "add" and op ~= "subtract" then
         return fold_real_steps(node, op, inputs, values)

@@ -119,7 +119,7 @@ define("Matmul", "x1 x2", { transpose_a = false, transpose_b = false }, function
   a = node.attributes.transpose_a and shaping.swapped(node, a) or a
   b = node.attributes.transpose_b and shaping.swapped(node, b) or b
   return node:call("matmul", node:promoted({ a, b }))
-end)
+end).broadcasts = 2
 
 define("Einsum", "operands*", { subscripts = "string" }, function(node, operands)
   return einsum(node, node:promoted(operands), node:required("subscripts"))

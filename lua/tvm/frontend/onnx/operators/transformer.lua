@@ -12,7 +12,10 @@ local operators = {}
 operators.Einsum = {
   inputs = { 1, math.huge },
   attributes = { equation = "string" },
-  translate = function(node) return node:call("einsum", node.inputs, node.attributes) end,
+  translate = function(node)
+    local operands = broadcasting.by_labels(node, node.inputs, node:required("equation"))
+    return node:call("einsum", operands, node.attributes)
+  end,
 }
 
 ---A mask with fewer columns than there are keys hides the rest.

@@ -23,7 +23,7 @@ local function attend(node, query, key, value, mask, dropout, is_causal, scale)
   end
   local rank, batch = math.max(#query.shape, #key.shape), {}
   for _, x in ipairs({ query, key, value }) do
-    batch = shapes.broadcast(batch, shapes.slice(x.shape, 1, #x.shape - 3))
+    batch = node:common_shape(batch, shapes.slice(x.shape, 1, #x.shape - 3))
   end
   local args = lists.map({ query, key, value }, function(x)
     return with_one_batch(node, x, batch)

@@ -1,6 +1,7 @@
 -- PyTorch's operators that read or write where tensors of indices, or masks, say.
 
 local define = require("tvm.frontend.pytorch.program.signatures").define
+local dimensions = require("tvm.frontend.common.dimensions")
 local errors = require("tvm.runtime.errors")
 local extents = require("tvm.relay.extents")
 local lists = require("tvm.runtime.lists")
@@ -26,13 +27,14 @@ local function plan_indexing(node, x, indices)
   local plan, axis = { axes = {}, indices = {}, shape = {} }, 0
   for _, index in ipairs(indices) do
     if index and is_mask(index) then
-      shapes.expect(index, shapes.slice(x.shape, axis + 1, axis + #index.shape), "the mask")
+      local covered = shapes.slice(x.shape, axis + 1, axis + #index.shape)
+      index = dimensions.expect(node, index, covered, "the mask")
     end
     for _, own in ipairs(index and is_mask(index) and coordinates_of(node, index) or { index }) do
       if own then
         table.insert(plan.axes, axis)
         table.insert(plan.indices, node:cast(own, "int64"))
-        plan.shape = shapes.broadcast(plan.shape, own.shape)
+        plan.shape = node:common_shape(plan.shape, own.shape)
       end
       axis = axis + 1
     end
@@ -166,7 +168,7 @@ end)
 define("take_along_dim", "self, indices, int dim=None", function(node, x, index, axis)
   if not axis then return node:apply("take", flat(node, x), flat(node, index)) end
   local position = shapes.position(axis, #x.shape)
-  local shape = shapes.broadcast(shapes.with(x.shape, position, 1), index.shape)
+  local shape = node:common_shape(shapes.with(x.shape, position, 1), index.shape)
   return node:apply("gather", node:broadcast(x, shapes.with(shape, position, x:dim(axis))),
     node:broadcast(index, shape), { axis = axis })
 end)
@@ -224,7 +226,7 @@ define("select_scatter", "self, src, int dim, index index", function(node, x, pa
 end)
 
 define("masked_select", "self, mask", function(node, x, mask)
-  local shape = shapes.broadcast(x.shape, mask.shape)
+  local shape = node:common_shape(x.shape, mask.shape)
   return node:apply("take", flat(node, node:broadcast(x, shape)),
     coordinates_of(node, flat(node, node:broadcast(mask, shape)))[1])
 end)

@@ -166,7 +166,7 @@ end, { view = "unknown" })
 
 define("broadcast_tensors", "Tensor[] tensors", function(node, parts)
   local shape = {}
-  for _, part in ipairs(parts) do shape = shapes.broadcast(shape, part.shape) end
+  for _, part in ipairs(parts) do shape = node:common_shape(shape, part.shape) end
   return lists.map(parts, function(part) return node:broadcast(part, shape) end)
 end, { view = "unknown" })
 

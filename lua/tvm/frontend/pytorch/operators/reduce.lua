@@ -119,7 +119,7 @@ define("linalg_norm", "self, any ord=None" .. NORM, function(node, x, order, axe
 end)
 
 define("cosine_similarity", "x1, x2, dim=1, eps=1e-8", function(node, a, b, axis, least)
-  local shape = shapes.broadcast(a.shape, b.shape)
+  local shape = node:common_shape(a.shape, b.shape)
   local function unit(x)
     x = node:broadcast(x, shape)
     return node:apply("divide", x,

@@ -2,6 +2,8 @@
 --
 -- An *operand* is a graph value or a Python number of any of the kinds in scalars.lua.
 
+local ImportCall = require("tvm.frontend.common.call")
+local broadcasting = require("tvm.frontend.common.broadcasting")
 local dtypes = require("tvm.topi.dtypes")
 local errors = require("tvm.runtime.errors")
 local extents = require("tvm.relay.extents")
@@ -14,13 +16,47 @@ local values = require("tvm.frontend.pytorch.program.values")
 ---@class tvm.TorchCall: tvm.ImportCall
 ---@field run tvm.TorchRun
 ---@field self? tvm.TorchTensor The first argument, for what its graph value does not tell.
-local Call = require("tvm.frontend.common.call").subclass()
+local Call = ImportCall.subclass()
+
+---Our operators that broadcast, and how many last axes take no part in that.
+local AXES_APART = { matmul = 2 }
+for op in ([[
+  add subtract multiply divide floor_divide floor_mod mod power maximum minimum where equal
+  not_equal less less_equal greater greater_equal logical_and logical_or logical_xor bitwise_and
+  bitwise_or bitwise_xor left_shift right_shift
+]]):gmatch("%S+") do
+  AXES_APART[op] = 0
+end
 
 ---@param run tvm.TorchRun
 ---@param name string
 ---@return tvm.TorchCall
 function Call.within(run, name)
   return setmetatable({ name = name, run = run, demands = run.demands }, Call) --[[@as any]]
+end
+
+---@param on_data boolean
+---@return boolean
+function Call:may_lose_checks(on_data) return on_data or not self.run:keeps_checks() end
+
+---As any format's, but in a broadcast an open extent may be 1.
+---@param op string
+---@param args tvm.Value[]
+---@param attrs? table
+---@return tvm.Value ...
+function Call:call(op, args, attrs)
+  if AXES_APART[op] then args = broadcasting.prepare(self, shapes.join(args), AXES_APART[op]) end
+  if attrs and op == "einsum" then args = broadcasting.by_labels(self, args, attrs.equation) end
+  return ImportCall.call(self, op, args, attrs)
+end
+
+---The shape to which two broadcast.
+---@param first tvm.Dim[]
+---@param second tvm.Dim[]
+---@return tvm.Dim[]
+function Call:common_shape(first, second)
+  if #first == 0 or extents.same_shape(first, second) then return second end
+  return self:apply("logical_or", self:full(first, 0, "bool"), self:full(second, 0, "bool")).shape
 end
 
 ---@param operand any
@@ -63,7 +99,7 @@ end
 ---@return tvm.Value
 function Call:broadcast(value, shape)
   if extents.same_shape(value.shape, shape) then return value end
-  return self:call("broadcast_to", { value }, { shape = shape })
+  return self:call("broadcast_to", { broadcasting.against(self, value, shape) }, { shape = shape })
 end
 
 ---@param value tvm.Value

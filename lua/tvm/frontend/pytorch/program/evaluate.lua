@@ -88,7 +88,7 @@ end
 ---@return function
 function evaluate.with(model, given, load)
   return function(bound, wanted, context)
-    local run, names = Run.new(context.demands, given), nil
+    local run, names = Run.new(context, given), nil
     local node = Call.within(run, "forward")
     run.inputs = lists.map(model.inputs, function(input) return bound[input.name] end)
     run.initial_data = {}
@@ -108,8 +108,7 @@ function evaluate.with(model, given, load)
     end
     local ok, results, state = pcall(call_module)
     if not ok then errors.raise("%s", errors.message(results)) end
-    -- With state the module was called several times, on values that are now gone.
-    return results, names, state, state[1] and {} or run.open_results
+    return results, names, state, run.open_results or {}
   end
 end
 

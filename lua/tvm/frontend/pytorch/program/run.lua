@@ -19,17 +19,18 @@ local MOST_OPERATORS = 200000
 ---@field operators integer How many have been translated.
 ---@field inputs tvm.Value[] The model's.
 ---@field initial_data table<tvm.Value, tvm.NDArray> Of each weight.
----@field open_results tvm.Value[] Those of open shapes that every run of the program computes.
+---@field open_results? tvm.Value[] Those of open shapes that every run of the program computes.
+---Nil if the graph cannot keep their checks.
 ---@field private statements integer
 local Run = {}
 Run.__index = Run
 
----@param demands tvm.Demands
+---@param context tvm.ImportContext
 ---@param given tvm.ImportOptions
 ---@return tvm.TorchRun
-function Run.new(demands, given)
-  local self = { heap = Heap.new(), demands = demands, supplied = given.operators or {} }
-  self.statements, self.operators, self.open_results = 0, 0, {}
+function Run.new(context, given)
+  local self = { heap = Heap.new(), demands = context.demands, supplied = given.operators or {} }
+  self.statements, self.operators, self.open_results = 0, 0, not context.is_applied and {} or nil
   setmetatable(self, Run):forget_failures()
   return self
 end
@@ -52,11 +53,15 @@ function Run:count_operator()
   end
 end
 
+---Whether an operator that is called now is checked even if its elements are not used. Within a
+---branch or a loop it is not.
+---@return boolean
+function Run:keeps_checks() return self.open_results ~= nil and self.heap.depth <= 1 end
+
 ---The program may use only its shape, which is right only if the operator's checks hold.
 ---@param value tvm.Value An operator's result.
 function Run:note_result(value)
-  local is_within_body = self.heap.depth > 1
-  if is_within_body or extents.count(value.shape) < math.huge then return end
+  if not self:keeps_checks() or extents.count(value.shape) < math.huge then return end
   table.insert(self.open_results, value)
 end
 

@@ -211,6 +211,8 @@ end
 return function(node, forward)
   local changes, results = node.run.heap:try(forward)
   if #changes == 0 then return results, {} end
+  -- The module is called again and again, on values of which most do not stay in the graph.
+  node.run.open_results = nil
   local ok, settled, flags = pcall(uniform, node, changes, forward)
   if not ok and #node.demands.asked > 0 then error(settled, 0) end
   if not ok then ok, settled, flags = pcall(peeled, node, changes, results, forward) end

@@ -1,6 +1,7 @@
 -- TensorFlow's branches and loops, and the operators that only pass a value on.
 
 local List = require("tvm.frontend.tensorflow.list")
+local dimensions = require("tvm.frontend.common.dimensions")
 local errors = require("tvm.runtime.errors")
 local is_tensor = require("tvm.relay.make").is_tensor
 local lists = require("tvm.runtime.lists")
@@ -15,7 +16,6 @@ local ANY = math.maxinteger - 1
 
 for name, attributes in pairs({
   CheckNumerics = { message = "string" },
-  EnsureShape = { shape = "shape" },
   Exit = {},
   Identity = {},
   PlaceholderWithDefault = { dtype = "type", shape = "shape" },
@@ -30,6 +30,18 @@ for name, attributes in pairs({
     translate = function(_, x) return x end,
   }
 end
+
+operators.EnsureShape = {
+  inputs = 1,
+  attributes = { shape = "shape" },
+  takes_containers = true,
+  translate = function(node, x)
+    if not (node.attributes.shape and is_tensor(x)) then return x end
+    local wanted =
+      lists.map(node.attributes.shape, function(dim) return type(dim) == "number" and dim end)
+    return dimensions.expect(node, x, wanted, "the tensor")
+  end,
+}
 
 operators.IdentityN = {
   inputs = { 1, math.huge },
