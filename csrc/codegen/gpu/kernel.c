@@ -91,8 +91,9 @@ TvmGpuKernel *tvm_gpu_kernel(const TvmNode *func, const char *symbol, const TvmT
         kernel->threads[axis] = (int32_t)TVM_CAST(IntImm, extent)->value;
     }
     TvmStmt *body = tvm_gpu_scalarize(take_shared_buffers(kernel, launch.body));
-    launch.body = tvm_gpu_outlive_failures(kernel, unpack_scalars(kernel->inputs.scalars, body));
+    launch.body = unpack_scalars(kernel->inputs.scalars, body);
     launch.body = tvm_gpu_check_trips(&launch, TVM_CAST(Gpu, target->gpu)->max_trips);
+    launch.body = tvm_gpu_outlive_failures(kernel, launch.body);
     body = tvm_gpu_narrow(kernel, &launch);
     kernel->func = tvm_lower_kernel(tvm_func_with_body(func, body), tvm_gpu_api(target)->abilities);
     tvm_walk(kernel->func->body, note_effect, kernel);
