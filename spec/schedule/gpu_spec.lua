@@ -107,6 +107,15 @@ describe("the automatic GPU schedule", function()
       end
     end)
 
+  it("loads the factors of tensor cores by ldmatrix, in any number of steps", function()
+    for _, terms in ipairs({ 32, 64, 96 }) do
+      local x = te.placeholder({ 256, terms }, { dtype = "float16" })
+      local func = gpu_loops.automatic({ x, topi.nn.dense(x, x) }, gpu_loops.CUDA)
+      local finished = gpu_loops.finish(func, gpu_loops.CUDA, true)
+      assert.is_true(gpu_loops.count(finished, "LoadMatrices") > 0, terms)
+    end
+  end)
+
   it("keeps the order of a reducer that does not commute", function()
     local last = te.comm_reducer(function(a, b) return te.if_then_else(b:eq(0), a, b) end,
       function() return 0 end, { commutative = false })

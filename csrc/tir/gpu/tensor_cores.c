@@ -69,6 +69,16 @@ static TvmExpr *split_lane(const Lowering *lowering) {
     return scaled(lowering->group, 4, lowering->member);
 }
 
+/* Without its loops' ranges, no index is seen to be aligned. */
+static TvmNode *descend(Lowering *lowering, TvmNode *node, TvmNode *(*mutate)(TvmNode *, void *)) {
+    size_t facts = tvm_analyzer_enter(lowering->analyzer);
+    const TvmForNode *loop = TVM_AS(For, node);
+    if (loop) tvm_assume_loop(lowering->analyzer, loop->var, loop->min, loop->extent);
+    node = tvm_mutate_children(node, mutate, lowering);
+    tvm_analyzer_leave(lowering->analyzer, facts);
+    return node;
+}
+
 static TvmNode *to_registers(TvmNode *node, void *data);
 
 /* Under a guard that one thread of each four passes, its index has become a constant. */
@@ -97,13 +107,8 @@ static TvmNode *to_registers(TvmNode *node, void *data) {
     bool is_access = tvm_as_access(tiles ? &element_at(tiles->c)->header : node, &access) &&
                      access.buffer == lowering->sums;
     if (!is_access) {
-        size_t facts = tvm_analyzer_enter(lowering->analyzer);
-        const TvmForNode *loop = TVM_AS(For, node);
-        if (loop) tvm_assume_loop(lowering->analyzer, loop->var, loop->min, loop->extent);
         lowering->has_failed |= TVM_IS(Buffer, node) || TVM_IS(Address, node);
-        node = tvm_mutate_children(node, to_registers, lowering);
-        tvm_analyzer_leave(lowering->analyzer, facts);
-        return node;
+        return descend(lowering, node, to_registers);
     }
     TvmExpr *offset = tvm_flat_offset(access.buffer, access.indices);
     TvmExpr *lane = split_lane(lowering);
@@ -253,7 +258,7 @@ static void multiply(Run *run, const TvmTileMultiplyNode *tiles) {
 static TvmNode *spell_out(TvmNode *node, void *lowering) {
     if (!tvm_is_stmt(node)) return node;
     if (!TVM_IS(Seq, node) && !TVM_IS(TileMultiply, node))
-        return tvm_mutate_children(node, spell_out, lowering);
+        return descend(lowering, node, spell_out);
     const TvmArray *statements =
         TVM_IS(Seq, node) ? TVM_CAST(Seq, node)->statements : TVM_LIST(node);
     Run run = {lowering, tvm_table_structural(), tvm_vector(), tvm_vector()};
