@@ -15,7 +15,7 @@ local USUAL_TOLERANCE = 1e-4
 local COPIED_BYTES = { large = 1 << 30, small = 4 << 20 }
 
 local parser = argparse("bench/gpu/bundle", "Build the bundle that checks and times a GPU.")
-parser:option("--target", "A GPU target.", "cuda -arch=sm_80")
+parser:option("--target", "A GPU target.", "cuda -arch=sm_80 -max_shared_memory_per_block=101376")
 parser:flag("--small", "Small sizes, for a driver that computes on the CPU.")
 parser:option("--only", "Only the cases whose names hold this.", "")
 parser:option("--candidates", "The most schedules of one case.", nil, math.tointeger)
