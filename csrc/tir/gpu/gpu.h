@@ -20,9 +20,9 @@
  *   scalar parameters, and may be 0, when nothing runs.
  * - The body's loops are serial, and its Allocates are private (local or register). All shapes
  *   inside a kernel are constants.
- * - Accesses are flat, and indices are int64, as for a CPU. There may be vectors, usually of at
- * most 16 bytes, with or without predicates, and there may be AtomicAdds, Asserts and checked
- * indices.
+ * - Accesses are flat, and indices are int64, as for a CPU. There may be vectors, usually of
+ *   at most 16 bytes, with or without predicates, and there may be AtomicAdds, Asserts and checked
+ *   indices.
  * - Barriers are placed. Shuffles occur only if the target has them, and Mma and LoadMatrices only
  *   if it is CUDA. There is no Allreduce, TileMultiply, warp scope or virtual thread. */
 TvmNode *tvm_tir_finish_gpu(TvmNode *func, const TvmTargetNode *target);

@@ -1,8 +1,8 @@
 /* csrc/tir/gpu/warp_memory.c: keeps a warp's buffer in its threads' registers, where that can be.
  *
  *   before:  local W[64] in warp;  for i { W[i * 32 + t] = ... };  C[t] = W[(t + 1) % 32]
- *   after:   local W[2];  for i { W[i] = ... };  got[0] = shuffle(W[0], (t + 1) % 32);  C[t] =
- * got[0]
+ *   after:   local W[2];  for i { W[i] = ... }
+ *            got[0] = shuffle(W[0], (t + 1) % 32);  C[t] = got[0]
  *
  * That needs shuffles, each element written by the thread that holds it, and reads that all threads
  * make together from one register. Any other buffer becomes a part of shared memory. */
