@@ -6,6 +6,7 @@ local fuzzer = require("spec.support.schedule_fuzzer")
 local gpu_kernels = require("spec.support.gpu_kernels")
 local gpu_layers = require("spec.support.gpu_layers")
 local kinds = require("spec.support.formula_kinds")
+local knobs = require("tvm.schedule.knobs")
 local tvm = require("tvm")
 
 local te = tvm.te
@@ -40,6 +41,18 @@ drivers.each("loops", function(target)
       local open = kinds.arguments(kind, { te.var("m"), te.var("n"), te.var("k") })
       local kernel = built(open, target)
       for _, sizes in ipairs(kind.sizes) do kinds.check(kind, sizes, kernel) end
+    end)
+  end
+
+  for dtype, depth in pairs(target == "cuda" and { float16 = 64, float32 = 32 } or {}) do
+    it(("the largest tile of %s computes in over 48 KB of shared memory"):format(dtype), function()
+      local layer = { shapes = { { 130, 72 }, { 9, 72 } }, dtype = dtype, make = tvm.topi.nn.dense }
+      local args = gpu_layers.arguments(layer)
+      local kernel = knobs.with({ tile = "128x128", depth = depth }, tvm.build, args,
+        { target = target })
+      local is_roomy = tvm.target.create(target).gpu.shared_bytes >= 80 << 10
+      assert.are.equal(is_roomy, kernel:get_source():find("dynamic_shared") ~= nil)
+      gpu_layers.check(layer, args, kernel)
     end)
   end
 
