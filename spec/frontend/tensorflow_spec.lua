@@ -57,6 +57,11 @@ describe("a TensorFlow graph", function()
       tvm.compile(path_of(plus_one(nil)))(nd.array({ { 1 }, { 2 } })):totable())
   end)
 
+  it("is known by its content, even under the name of a SavedModel", function()
+    sandbox:write("saved_model.pb", tensorflow.graph(plus_one({ 1 })))
+    assert.equal(3, tvm.compile(sandbox:path("saved_model.pb"))(nd.array({ 2 })):item())
+  end)
+
   it("checks what EnsureShape says", function()
     local function ensuring(shape)
       return tvm.compile(path_of({ placeholder("x", shape),

@@ -3,8 +3,8 @@
 local ascii = require("tvm.runtime.ascii")
 local companions = require("tvm.frontend.companions")
 local errors = require("tvm.runtime.errors")
-local lfs = require("lfs")
 local locate = require("tvm.frontend.tensorflow.locate")
+local unread = require("tvm.frontend.unread")
 
 local importers = {}
 
@@ -20,14 +20,7 @@ local MARKED_FORMATS = {
   { mark = "^\128\2\138\n\108\252", extension = "pt", module = "tvm.frontend.pytorch" },
   { mark = '^....%z%z%z%z{"', extension = "pth", module = "tvm.frontend.pytorch" },
 }
-local MARK_BYTES = 48
 local CORE_ML_EXTENSIONS = { mlmodel = true, mlpackage = true, mlmodelc = true }
-
----Nothing is taken from a pipe, and why a file cannot be read is for its importer to say.
-local function start_of(path)
-  local file <close> = lfs.attributes(path, "mode") == "file" and io.open(path, "rb") or nil
-  return file and file:read(MARK_BYTES) or ""
-end
 
 ---@param caller string For messages.
 ---@param path any
@@ -38,7 +31,7 @@ function importers.for_file(caller, path)
   end
   local paired = companions.importer(path)
   if paired then return (require("tvm.frontend." .. paired)) end
-  local start, extension = start_of(path), ascii.extension(path)
+  local start, extension = locate.start_of(path), ascii.extension(path)
   if CORE_ML_EXTENSIONS[ascii.extension(path:match("^(.*[^/])") or "")] then
     return (require("tvm.frontend.coreml"))
   end
@@ -46,12 +39,8 @@ function importers.for_file(caller, path)
     local is_known = start:find(known.mark) or extension and extension == known.extension
     if is_known then return (require(known.module)) end
   end
-  if locate.is_named_so(path) then return (require("tvm.frontend.tensorflow")) end
-  -- Its NetDef starts with a name and an operator, or with an operator's first tensor.
-  if start:find("^\n.[%w_. -]*\18") or start:find("^\18[\128-\255]*[\1-\127][\n\18]") then
-    errors.raise("%s: '%s' seems to be a network of Caffe2, which is retired. Convert it to ONNX "
-      .. "with caffe2.python.onnx.frontend, in PyTorch 1.13 or earlier", caller, path)
-  end
+  if locate.is_tensorflows(path) then return (require("tvm.frontend.tensorflow")) end
+  unread.refuse_format(caller, path, start)
   return (require("tvm.frontend.onnx"))
 end
 

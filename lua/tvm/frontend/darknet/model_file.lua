@@ -12,6 +12,7 @@ local native = require("tvm.native")
 local read_sections = require("tvm.frontend.darknet.sections")
 local support = require("tvm.frontend.common.support")
 local translations = require("tvm.frontend.darknet.translations")
+local unread = require("tvm.frontend.unread")
 
 local model_file = {}
 
@@ -180,6 +181,7 @@ local function list_layers(model, sections)
 end
 
 local function read(text, bytes, given)
+  if bytes then unread.refuse_download(bytes, "the file of its weights") end
   local sections, cursor = read_sections(text), bytes and Cursor.new(bytes)
   local model, shape = start(sections[1], given)
   model.producer = cursor and read_header(cursor) or ""

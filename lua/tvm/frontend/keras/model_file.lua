@@ -10,6 +10,7 @@ local hdf5 = require("tvm.formats.hdf5")
 local json = require("tvm.frontend.keras.json")
 local lfs = require("lfs")
 local plugin = require("tvm.plugin")
+local unread = require("tvm.frontend.unread")
 local weights = require("tvm.frontend.keras.weights")
 local wiring = require("tvm.frontend.keras.wiring")
 
@@ -51,10 +52,7 @@ local function read_archive(bytes)
 end
 
 local function read(bytes, given)
-  if bytes == "" then errors.raise("the file is empty") end
-  if bytes:find("^version https://git%-lfs") then
-    errors.raise("it is a Git LFS pointer; fetch the real file with `git lfs pull`")
-  end
+  unread.refuse_download(bytes)
   local root, container, version = (bytes:find("^PK") and read_archive or read_h5)(bytes)
   if not root.is_model then
     errors.raise("its model is the Python class %s, whose code is not in the file. Save it with "

@@ -7,6 +7,7 @@ local files = require("tvm.runtime.files")
 local json = require("tvm.frontend.common.json")
 local params = require("tvm.frontend.mxnet.params")
 local symbol = require("tvm.frontend.mxnet.symbol")
+local unread = require("tvm.frontend.unread")
 
 local model_file = {}
 
@@ -72,6 +73,7 @@ local function producer_of(stored)
 end
 
 local function read(text, bytes)
+  if bytes then unread.refuse_download(bytes, "the file of its weights") end
   local stored = json.decode(text)
   local model = symbol.read(stored, 0) --[[@as tvm.ModelFile]]
   separate_weights(model, bytes and params.decode(bytes) or {}, bytes ~= nil)

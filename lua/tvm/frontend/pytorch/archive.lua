@@ -4,6 +4,7 @@ local errors = require("tvm.runtime.errors")
 local files = require("tvm.runtime.files")
 local pickle = require("tvm.frontend.pytorch.pickle")
 local plugin = require("tvm.plugin")
+local unread = require("tvm.frontend.unread")
 local values = require("tvm.frontend.pytorch.program.values")
 
 ---@class tvm.TorchArchive
@@ -69,6 +70,7 @@ local function refuse_checkpoint(archive)
 end
 
 local function read(content, given)
+  unread.refuse_download(content)
   local archive = Archive.decode(content)
   local entries = archive.entries
   if entries.archive_format or entries["serialized_exported_program.json"] then
