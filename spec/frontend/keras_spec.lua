@@ -34,7 +34,7 @@ end
 local function edited(case, edit)
   local entries = plugin["zip.decode"](files.read(sandbox:path(case .. "/model.keras")))
   local description = json.decode(entries["config.json"], 1, json.null)
-  edit(description.config.layers)
+  edit(description.config.layers, description.config)
   entries["config.json"] = json.encode(description)
   sandbox:write("edited.keras", plugin["zip.encode"](entries))
   return sandbox:path("edited.keras")
@@ -67,6 +67,29 @@ describe("a Keras model", function()
     local model = tvm.compile(function(x) return -network(-(-x)) end,
       { inputs = { { shape = { 2, 4 } } } })
     assert_near(-tensor("compressed", "output0"), model(tensor("compressed", "input0")))
+  end)
+
+  it("aligns the ranks of what it merges before it stretches an open batch", function()
+    local path = edited("keras3_ops_reductions.keras", function(layers, config)
+      local by_name, outputs = {}, config.output_layers
+      for _, layer in ipairs(layers) do by_name[layer.name] = layer end
+      local function output_of(layer)
+        return { class_name = "__keras_tensor__",
+          config = { keras_history = { layer.name, 0, 0 }, dtype = "float32" } }
+      end
+      local maximum, merged = by_name[outputs[1][1]], by_name[outputs[2][1]]
+      assert.equal("Max", maximum.class_name)
+      merged.module, merged.class_name, merged.registered_name = "keras.layers", "Subtract", nil
+      merged.config = { name = merged.name }
+      merged.inbound_nodes[1].args = { { output_of(layers[1]), output_of(maximum) } }
+      merged.inbound_nodes[1].kwargs = nil
+    end)
+    local x = relay.var("x", { shape = { tvm.te.var("batch"), 7, 4 } })
+    local _, differences = tvm.import(path)(x)
+    local model = relay.build(relay.module({ main = relay.func({ x }, differences) }))
+    local data = tensor("keras3_ops_reductions.keras", "input0")
+    local maxima = tensor("keras3_ops_reductions.keras", "output0")
+    assert_near(data - maxima:reshape({ 2, 1, 4 }), model(data))
   end)
 
   it("starts a stateful layer anew after a reset", function()

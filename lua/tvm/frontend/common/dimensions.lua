@@ -1,9 +1,45 @@
 -- Small changes and checks of shape that several formats spell alike.
 
+local errors = require("tvm.runtime.errors")
 local extents = require("tvm.relay.extents")
+local relay = require("tvm.relay")
 local shapes = require("tvm.topi.shapes")
+local shaping = require("tvm.frontend.common.tensorflow.shaping")
 
 local dimensions = {}
+
+---For formats that have no scalars.
+---@param node tvm.ImportCall
+---@param x tvm.Value
+---@return tvm.Value
+function dimensions.with_an_axis(node, x) return #x.shape == 0 and node:reshape(x, { 1 }) or x end
+
+---Fill the number of x's spatial axes into the name of an operator.
+---@param pattern string
+---@param x tvm.Value
+---@return string
+function dimensions.spatial_op(pattern, x)
+  local count = #x.shape - 2
+  if count < 1 or count > 3 then
+    errors.raise("needs data with 1 to 3 spatial axes, not of shape %s", shapes.text(x.shape))
+  end
+  return pattern:format(count)
+end
+
+---Zeros outside a band about the diagonal. A negative count keeps that whole triangle.
+---@param node tvm.ImportCall
+---@param x tvm.Value
+---@param below integer
+---@param above integer
+---@return tvm.Value
+function dimensions.band(node, x, below, above)
+  if #x.shape < 2 then errors.raise("needs matrices, not %s", shapes.text(x.shape)) end
+  if below >= 0 then
+    x = node:call("trilu", { x, relay.const(-below, "int64") }, { upper = true })
+  end
+  return above < 0 and x
+    or node:call("trilu", { x, relay.const(above, "int64") }, { upper = false })
+end
 
 ---With its last two axes swapped, if that is wanted and it has them.
 ---@param node tvm.ImportCall
@@ -11,10 +47,7 @@ local dimensions = {}
 ---@param is_wanted boolean
 ---@return tvm.Value
 function dimensions.transposed(node, x, is_wanted)
-  if not is_wanted or #x.shape < 2 then return x end
-  local axes = shapes.axes_from(0, #x.shape)
-  axes[#axes - 1], axes[#axes] = axes[#axes], axes[#axes - 1]
-  return node:composer():transpose(x, axes)
+  return is_wanted and #x.shape >= 2 and shaping.swapped(node, x) or x
 end
 
 ---The whole part of a product that is made in float32.

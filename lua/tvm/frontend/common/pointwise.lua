@@ -1,4 +1,4 @@
--- Shorthands for formats in which everything is a number, even a truth or an index.
+-- Shorthands for elementwise work, mostly for formats in which even a truth is a number.
 
 local pointwise = {}
 

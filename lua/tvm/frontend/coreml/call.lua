@@ -1,5 +1,6 @@
 -- What a Core ML translation may ask of its node, beyond what every format's may.
 
+local dimensions = require("tvm.frontend.common.dimensions")
 local errors = require("tvm.runtime.errors")
 local nd = require("tvm.runtime.nd")
 local relay = require("tvm.relay")
@@ -82,10 +83,7 @@ function Call:on_images(x, apply)
   return self:reshape(result, shapes.join(leading, shapes.slice(result.shape, 2)))
 end
 
----Core ML has no scalars.
----@param x tvm.Value
----@return tvm.Value
-function Call:with_an_axis(x) return #x.shape == 0 and self:reshape(x, { 1 }) or x end
+Call.with_an_axis = dimensions.with_an_axis
 
 ---The sizes that a tensor of floats holds.
 ---@param x tvm.Value

@@ -1,8 +1,9 @@
 -- What MXNet's layers of floats share with their quantised forms.
 
+local dimensions = require("tvm.frontend.common.dimensions")
 local shapes = require("tvm.topi.shapes")
 
-local windows = { op = require("tvm.frontend.onnx.windows").op }
+local windows = { op = dimensions.spatial_op }
 
 local WINDOW = "kernel=() stride=() pad=() layout=NCHW|NCW|NCDHW "
 

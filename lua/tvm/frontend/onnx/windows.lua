@@ -1,21 +1,12 @@
 -- What ONNX's convolutions and pools have in common.
 
+local dimensions = require("tvm.frontend.common.dimensions")
 local errors = require("tvm.runtime.errors")
 local shapes = require("tvm.topi.shapes")
 
 local windows = {}
 
----Fill the number of x's spatial axes into the name of an operator.
----@param pattern string
----@param x tvm.Value
----@return string
-function windows.op(pattern, x)
-  local count = #x.shape - 2
-  if count < 1 or count > 3 then
-    errors.raise("needs data with 1 to 3 spatial axes, not of shape %s", shapes.text(x.shape))
-  end
-  return pattern:format(count)
-end
+windows.op = dimensions.spatial_op
 
 ---Add a window's attributes to those that a translation declares.
 ---@param attributes table

@@ -121,14 +121,14 @@ do
     { (name:find("Broadcastable") or name:find("logical")) and 2 or 1, 2 },
     "alpha=0.0",
     function(node, given, a, b) return pointwise.numeric(node, op, { a, b or given.alpha }) end
-  )
+  ).broadcasts = 0
 end
 
 for name, op in pointwise.renamed("add multiply max:maximum min:minimum") do
   define(name, { 1, registry.MANY }, "alpha=0.0", function(node, given, x, ...)
     if ... or name ~= op then return pointwise.fold(node, op, { x, ... }) end
     return node:composer():call(op, { x, given.alpha })
-  end)
+  end).broadcasts = 0
 end
 
 define(
@@ -138,7 +138,7 @@ define(
   function(node, _, ...)
     return affine(node, pointwise.fold(node, "add", { ... }), 1 / select("#", ...))
   end
-)
+).broadcasts = 0
 
 define(
   "whereBroadcastable",
@@ -147,7 +147,7 @@ define(
   function(node, _, condition, a, b)
     return node:call("where", { node:composer():call("not_equal", { condition, 0 }), a, b })
   end
-)
+).broadcasts = 0
 
 ---What is done to each element, the reduction, and what is done to its result.
 local REDUCTIONS = {

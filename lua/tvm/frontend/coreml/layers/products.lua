@@ -218,7 +218,7 @@ define(
       -1
     )
   end
-)
+).broadcasts = 2
 
 local function embed(node, given, indices, size, count)
   local entries = dimensions.transposed(node, node:weights(given.weights, { size, count }), true)

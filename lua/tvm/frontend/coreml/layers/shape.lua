@@ -150,8 +150,6 @@ for name, is_upper in pairs({ upperTriangular = true, lowerTriangular = false })
   define(name, 1, "k=0", function(node, given, x) return triangle(node, x, given.k, is_upper) end)
 end
 
--- A negative count keeps that whole side.
 define("matrixBandPart", 1, "numLower=0 numUpper=0", function(node, given, x)
-  if given.numLower >= 0 then x = triangle(node, x, -given.numLower, true) end
-  return given.numUpper >= 0 and triangle(node, x, given.numUpper, false) or x
+  return dimensions.band(node, x, given.numLower, given.numUpper)
 end)

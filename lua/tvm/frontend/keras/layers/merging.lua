@@ -3,16 +3,11 @@
 local broadcasting = require("tvm.frontend.common.broadcasting")
 local errors = require("tvm.runtime.errors")
 local lists = require("tvm.runtime.lists")
+local pointwise = require("tvm.frontend.common.pointwise")
 local shapes = require("tvm.topi.shapes")
 
 ---@type table<string, tvm.KerasOperator>
 local layers = {}
-
-local function fold(node, op, values)
-  local result = values[1]
-  for position = 2, #values do result = node:call(op, { result, values[position] }) end
-  return result
-end
 
 ---A tensor of a lower rank gets its new axes after the batch.
 local function aligned(node, inputs)
@@ -32,8 +27,8 @@ end
 
 local function merged_mask(node, inputs)
   local masks = masks_of(node, inputs)
-  if not node:is_modern() then return fold(node, "logical_and", masks) end
-  return #masks == #inputs and fold(node, "logical_or", masks) or nil
+  if not node:is_modern() then return pointwise.fold(node, "logical_and", masks) end
+  return #masks == #inputs and pointwise.fold(node, "logical_or", masks) or nil
 end
 
 ---Keras 3 leaves a masked step out of a product, a maximum or a minimum.
@@ -63,7 +58,7 @@ for name, op in pairs({ Add = "add", Average = "add", Subtract = "subtract",
       if node:is_modern() and op ~= "add" and op ~= "subtract" then
         return fold_real_steps(node, op, inputs, values)
       end
-      local result = fold(node, op, values)
+      local result = pointwise.fold(node, op, values)
       return name == "Average" and node:composer():divide(node:real(result), #inputs) or result
     end,
   }

@@ -1,10 +1,11 @@
 -- MXNet's elementwise operators and reductions.
 
+local dimensions = require("tvm.frontend.common.dimensions")
 local pointwise = require("tvm.frontend.common.pointwise")
 local registry = require("tvm.frontend.mxnet.registry")
 local shapes = require("tvm.topi.shapes")
 
-local define = registry.define
+local define, with_an_axis = registry.define, dimensions.with_an_axis
 
 for name, op in
   pointwise.renamed([[
@@ -119,9 +120,6 @@ define("where", 3, "", function(node, _, condition, a, b)
   if #condition.shape == 1 then condition = ops:along(condition, 0, #a.shape) end
   return ops:call("where", { ops:call("not_equal", { condition, 0 }), a, b })
 end)
-
----MXNet has no scalars.
-local function with_an_axis(node, x) return #x.shape == 0 and node:reshape(x, { 1 }) or x end
 
 local function reduce(node, op, given, x)
   local axes = given.axis and #given.axis > 0 and given.axis or nil

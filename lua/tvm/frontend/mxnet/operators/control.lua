@@ -1,5 +1,6 @@
 -- MXNet's branches and loops. Lists named "*_locs" pair a node's inputs with a subgraph's.
 
+local dimensions = require("tvm.frontend.common.dimensions")
 local errors = require("tvm.runtime.errors")
 local lists = require("tvm.runtime.lists")
 local registry = require("tvm.frontend.mxnet.registry")
@@ -77,7 +78,7 @@ define(
         local value = state[position - data_count] or node:input(position)
         if position <= data_count then
           value = node:call("take", { value, trip })
-          value = #value.shape == 0 and node:reshape(value, { 1 }) or value
+          value = dimensions.with_an_axis(node, value)
         end
         args[place + 1] = value
       end

@@ -179,7 +179,7 @@ define("dot", 2, PRODUCT, function(node, given, a, b)
   local axes =
     { { given.transpose_a and 0 or #a.shape - 1 }, { given.transpose_b and #b.shape - 1 or 0 } }
   local product = node:call("tensordot", { a, b }, { axes = axes })
-  return #product.shape == 0 and node:reshape(product, { 1 }) or product
+  return dimensions.with_an_axis(node, product)
 end)
 
 ---Of { time, batch, heads * 3 * size }, the queries, keys or values, as

@@ -2,6 +2,7 @@
 
 local dimensions = require("tvm.frontend.common.dimensions")
 local errors = require("tvm.runtime.errors")
+local extents = require("tvm.relay.extents")
 local lists = require("tvm.runtime.lists")
 local registry = require("tvm.frontend.mxnet.registry")
 local relay = require("tvm.relay")
@@ -97,20 +98,15 @@ for name, declared in pairs({
 end
 
 define("tile", 1, "reps!ints", function(node, given, x)
-  local reps, shape = given.reps, x.shape
-  while #reps < #shape do
-    reps = lists.join({ 1 }, reps)
-  end
-  while #shape < #reps do
-    shape = lists.join({ 1 }, shape)
-  end
-  return node:call("tile", { node:reshape(x, shape) }, { reps = reps })
+  local rank = math.max(#given.reps, #x.shape)
+  return node:call("tile", { node:reshape(x, extents.padded(x.shape, rank)) },
+    { reps = extents.padded(given.reps, rank) })
 end)
 
 define("squeeze", 1, "axis:ints", function(node, given, x)
   if not given.axis then node.demands:on_extents(x.shape) end
   local result = node:call("squeeze", { x }, given)
-  return #result.shape == 0 and node:reshape(result, { 1 }) or result
+  return dimensions.with_an_axis(node, result)
 end)
 
 define(

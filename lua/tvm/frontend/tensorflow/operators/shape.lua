@@ -2,7 +2,7 @@
 
 local ascii = require("tvm.runtime.ascii")
 local computed = require("tvm.frontend.common.computed")
-local errors = require("tvm.runtime.errors")
+local dimensions = require("tvm.frontend.common.dimensions")
 local lists = require("tvm.runtime.lists")
 local relay = require("tvm.relay")
 local shapes = require("tvm.topi.shapes")
@@ -102,17 +102,8 @@ for name, op in pairs({ RandomUniform = "random.uniform",
   end, { dtype = "type", seed = 0, seed2 = 0 })
 end
 
--- A negative count keeps that whole triangle.
 define("MatrixBandPart", 3, function(node, x)
-  if #x.shape < 2 then errors.raise("needs matrices, not %s", shapes.text(x.shape)) end
-  local below, above = node:integer(2), node:integer(3)
-  if below >= 0 then
-    x = node:call("trilu", { x, relay.const(-below, "int64") }, { upper = true })
-  end
-  if above >= 0 then
-    x = node:call("trilu", { x, relay.const(above, "int64") }, { upper = false })
-  end
-  return x
+  return dimensions.band(node, x, node:integer(2), node:integer(3))
 end)
 
 return operators
