@@ -141,6 +141,15 @@ describe("the PyTorch importer", function()
         ("  y = torch.sum(%s)"):format(ONES), "return y" }))
     end)
 
+    it("in products and attention", function()
+      for _, call in ipairs({ "matmul(p, q)", "scaled_dot_product_attention(p, q, q)" }) do
+        counts_two(of_two({ "y = torch.sum(a)", "if bool(torch.gt(y, 0)):",
+          "  p = torch.unsqueeze(torch.unsqueeze(a, 1), 1)",
+          "  q = torch.unsqueeze(torch.unsqueeze(b, 1), 1)",
+          ("  y = torch.sum(torch.ones_like(torch.%s))"):format(call), "return y" }))
+      end
+    end)
+
     it("in a module with state", function()
       counts_two(of_two({ "self.h = torch.sum(a)", ("return torch.sum(%s)"):format(ONES) },
         "\x80\2c__torch__\nM\n)\x81}X\1\0\0\0hNsb."))

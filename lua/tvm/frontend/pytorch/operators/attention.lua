@@ -1,5 +1,6 @@
 -- PyTorch's attention, and the fused forms of its multi-head attention and encoder layers.
 
+local broadcasting = require("tvm.frontend.common.broadcasting")
 local define = require("tvm.frontend.pytorch.program.signatures").define
 local errors = require("tvm.runtime.errors")
 local extents = require("tvm.relay.extents")
@@ -20,6 +21,11 @@ end
 local function attend(node, query, key, value, mask, dropout, is_causal, scale)
   if dropout > 0 then
     node.refuse_training()
+  end
+  -- Where the key has fewer heads than the query they are grouped, but one query head serves all.
+  if #key.shape > 2 and #query.shape > 2 and type(key:dim(-3)) ~= "number"
+    and type(query:dim(-3)) ~= "number" then
+    query = broadcasting.against(node, query, { key:dim(-3), 1, 1 })
   end
   local rank, batch = math.max(#query.shape, #key.shape), {}
   for _, x in ipairs({ query, key, value }) do
