@@ -12,7 +12,6 @@ local gpu_target = {}
 ---@field warp_size integer 0 where it is not known.
 ---@field max_threads integer In a block.
 ---@field shared_bytes integer For a block.
----@field max_blocks integer Along x. Along y and z there may be 65,535.
 ---@field max_buffers integer That one kernel takes.
 ---@field has_float64 boolean
 ---@field has_int64 boolean
@@ -55,10 +54,10 @@ for name, option in pairs(OPTIONS) do gpu_target.OPTION_TYPES[name] = option[2] 
 ---What nearly every desktop device of each API has.
 local USUAL = {
   cuda = { arch = "sm_75", warp_size = 32, max_threads = 1024, shared_bytes = 48 << 10,
-    max_blocks = (1 << 31) - 1, max_buffers = 256, has_float64 = true, has_shuffles = true },
-  opencl = { max_threads = 256, shared_bytes = 32 << 10, max_blocks = (1 << 31) - 1,
+    max_buffers = 256, has_float64 = true, has_shuffles = true },
+  opencl = { max_threads = 256, shared_bytes = 32 << 10,
     max_buffers = 64 },
-  vulkan = { max_threads = 256, shared_bytes = 32 << 10, max_blocks = 65535, max_buffers = 30 },
+  vulkan = { max_threads = 256, shared_bytes = 32 << 10, max_buffers = 30 },
 }
 
 ---Those that LLVM 18 knows. A later device runs the code of the last.

@@ -40,3 +40,23 @@ describe("arithmetic on te tensors", function()
     assert.has_error(function() return I * 0.5 end)
   end)
 end)
+
+describe("stretch", function()
+  local nd, relay = tvm.nd, tvm.relay
+  local x = relay.var("x", { shape = { tvm.te.size_var("a") } })
+  local y = relay.var("y", { shape = { tvm.te.size_var("b") } })
+  local stretched = relay.stretch(x, { shape = y.shape })
+
+  it("gives the other extent for a 1, even a 0, where only its shape is used", function()
+    local ones = relay.full({ shape = stretched.shape, value = 1 })
+    local model = relay.build(relay.module({ main = relay.func({ x, y }, ones) }))
+    for _, case in ipairs({ { 0, 1, 0 }, { 1, 0, 0 }, { 1, 3, 3 }, { 3, 1, 3 }, { 2, 2, 2 } }) do
+      assert.equal(case[3], model(nd.zeros({ case[1] }), nd.zeros({ case[2] })).size)
+    end
+  end)
+
+  it("keeps its formula through a chain of broadcasts", function()
+    local again = relay.stretch(y, { shape = relay.stretch(stretched, { shape = y.shape }).shape })
+    assert.equal(tostring(stretched.shape), tostring(again.shape))
+  end)
+end)

@@ -113,12 +113,28 @@ operator.define("expect_zero", {
   end,
 })
 
+---The least and the largest of the extents that one stands for. Taking apart what `met` made keeps
+---a chain of broadcasts from doubling its formula at each.
+local function range_of(extent)
+  local test = ir.kind(extent) == "Select" and shapes.is(extent.if_true, 0) and extent.condition
+  local is_met = test and ir.kind(test) == "EQ" and shapes.is(test.b, 0)
+  if is_met then return test.a, extent.if_false end
+  return extent, extent
+end
+
+---The larger of two open extents; but a 1 stretches to a 0 too.
+local function met(own, other)
+  local own_least, own_largest = range_of(own)
+  local other_least, other_largest = range_of(other)
+  return arith.simplify(tir.if_then_else(tir.eq(tir.min(own_least, other_least), 0), 0,
+    tir.max(own_largest, other_largest)))
+end
+
 ---The extent to which two broadcast, if either may be 1.
 local function stretched(own, other, context)
   if shapes.is(other, 1) or arith.equal(own, other) then return own end
   if shapes.is(own, 1) then return other end
-  local extent = tir.constant_value(own) or tir.constant_value(other)
-    or arith.simplify(tir.max(own, other))
+  local extent = tir.constant_value(own) or tir.constant_value(other) or met(own, other)
   for _, dim in ipairs({ own, other }) do
     operator.require(tir.any(tir.eq(dim, extent), tir.eq(dim, 1)),
       ("%s: %s must equal %s, or one of them be 1"):format(context, own, other))
