@@ -55,8 +55,7 @@ for name, option in pairs(OPTIONS) do gpu_target.OPTION_TYPES[name] = option[2] 
 local USUAL = {
   cuda = { arch = "sm_75", warp_size = 32, max_threads = 1024, shared_bytes = 48 << 10,
     max_buffers = 256, has_float64 = true, has_shuffles = true },
-  opencl = { max_threads = 256, shared_bytes = 32 << 10,
-    max_buffers = 64 },
+  opencl = { max_threads = 256, shared_bytes = 32 << 10, max_buffers = 64 },
   vulkan = { max_threads = 256, shared_bytes = 32 << 10, max_buffers = 30 },
 }
 

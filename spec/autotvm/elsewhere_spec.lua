@@ -94,7 +94,7 @@ describe("tuning on a GPU #heavy", function()
     local A = te.placeholder({ 64 })
     local B = te.compute({ 64 }, function(i) return A(i) + 1 end)
     local s = te.create_schedule(B)
-    s[B]:bind(s[B]:axes(), "threadIdx.x")
+    s[B]:bind(s[B]:axes(), te.thread_axis("threadIdx.x"))
     box:write("k.json", ir.save_json(te.lower(s, { A, B })))
     local contestant = require("tvm.autotvm.contestants").kernel(box:path("k.json"),
       { target = machine })({ nd.zeros({ 64 }), nd.zeros({ 64 }) })
