@@ -54,6 +54,15 @@ describe("the check of a result", function()
   end)
 end)
 
+describe("a kernel's time", function()
+  it("is that of all its steps", function()
+    local a, b = { names = { ["conv: 1"] = 1 } }, { names = { dense = 2 } }
+    local steps = { { "conv: 1", 1 }, { "dense: packed", 2 }, { "dense: sum", 4 }, { "other", 8 } }
+    local seconds = require("tvm.autotvm.tasks").seconds_in({ a, b }, steps)
+    assert.same({ 1, 6 }, { seconds[a], seconds[b] })
+  end)
+end)
+
 describe("the search among a kernel's knobs", function()
   it("finds two changes that gain only together, and then ends", function()
     local knobs = {

@@ -93,7 +93,7 @@ function Run:note_trial(task, entry, outcome)
   self:show()
 end
 
----@private
+---@param choices table<string, tvm.Choices>
 ---@return tvm.Version? version
 ---@return string? failure Why there is none, unless the time ran out.
 function Run:compile(choices)

@@ -12,7 +12,10 @@ local settle = {}
 ---A step must be this much faster in the model for its choices to stay in a second try.
 local LEAST_STEP_GAIN = 1.01
 
-local function with_best(choices, chosen)
+---@param choices table<string, tvm.Choices>
+---@param chosen tvm.Task[]
+---@return table<string, tvm.Choices> choices With the best of each of those.
+function settle.with_best(choices, chosen)
   local result = {}
   for key, own in pairs(choices) do result[key] = own end
   for _, task in ipairs(chosen) do result[task.key] = task.candidates.best end
@@ -66,13 +69,15 @@ end
 function settle.kernels(run, listed)
   local winners = settle.winners(run, listed)
   local outcome = winners[1]
-    and run:challenge(with_best(run.version.choices, winners), winners, true)
+    and run:challenge(settle.with_best(run.version.choices, winners), winners, true)
   if not outcome or outcome.is_win then return end
   local passed, failed = {}, winners
   if outcome.steps then passed, failed = gaining(listed, winners, outcome.steps) end
   for _, task in ipairs(failed) do refute(run, task) end
   -- Gains that are too small to show yet stay, to be tried again with later ones.
-  if passed[1] and failed[1] then run:challenge(with_best(run.version.choices, passed), passed) end
+  if passed[1] and failed[1] then
+    run:challenge(settle.with_best(run.version.choices, passed), passed)
+  end
 end
 
 ---Other implementations make other steps, so the winners are halved until some part wins.
@@ -83,7 +88,7 @@ function settle.layers(run, listed, deadline)
   local groups = { (settle.winners(run, listed)) }
   while groups[1] and groups[1][1] do
     local group = table.remove(groups, 1)
-    local outcome = run:challenge(with_best(run.version.choices, group), group)
+    local outcome = run:challenge(settle.with_best(run.version.choices, group), group)
     if not outcome then return end
     if not outcome.is_win and #group == 1 then refute(run, group[1]) end
     if not run:has_time_for(1, deadline) then return end
@@ -104,7 +109,7 @@ function settle.graph(run, task, deadline)
     local holder, choices, changes = search.best, search:next()
     if not (choices and changes) or #changes > 1 then return end
     search.best = choices
-    local outcome = run:challenge(with_best(run.version.choices, { task }), { task })
+    local outcome = run:challenge(settle.with_best(run.version.choices, { task }), { task })
     search.best = holder
     if not outcome then return end
     search:report({ holder = holder, challenger = choices }, changes, outcome)

@@ -1,6 +1,7 @@
 -- What there is to tune in one version of a model, and how much of its time each part takes.
 
 local Candidates = require("tvm.autotvm.candidates")
+local graph = require("tvm.relay.graph")
 local ir = require("tvm.ir")
 local kernel = require("tvm.relay.kernel")
 local make = require("tvm.relay.make")
@@ -83,9 +84,13 @@ end
 ---@return table<tvm.Task, number> seconds
 function tasks.seconds_in(kernels, steps)
   local by_name, sharing, seconds = {}, {}, {}
-  for _, step in ipairs(steps) do by_name[step[1]] = (by_name[step[1]] or 0) + step[2] end
   for _, task in ipairs(kernels) do
     for name, count in pairs(task.names) do sharing[name] = (sharing[name] or 0) + count end
+  end
+  for _, step in ipairs(steps) do
+    -- A kernel of several steps adds each stage's name to its own.
+    local name = sharing[step[1]] and step[1] or step[1]:match("^(.*): ") or step[1]
+    by_name[name] = (by_name[name] or 0) + step[2]
   end
   for _, task in ipairs(kernels) do
     seconds[task] = 0
@@ -121,8 +126,9 @@ function tasks.kernels(version, steps, sizes)
   for task, seconds in pairs(tasks.seconds_in(kernels, steps)) do
     local group = task.subject.group
     task.seconds, task.is_closed = seconds, not are_sizes_known(group, sizes[1])
+    local result = graph.outputs(group)[1]
     task.about = task.formula_name
-      .. (group.params[1] and " " .. shapes.text(group.params[1].shape) or "")
+      .. (make.is_tensor(result) and " " .. shapes.text(result.shape) or "")
     task.workload = { key = task.key, kind = "kernel", graph = ir.save_json(group), sizes = sizes,
       has_gaps = task.subject.has_gaps }
   end
@@ -159,7 +165,7 @@ function tasks.layers(version, seconds, sizes)
 end
 
 ---@param version tvm.Version
----@return tvm.Task? graph Nil if its passes are not run again.
+---@return tvm.Task? task Nil if its passes are not run again.
 function tasks.graph(version)
   local task = gather(version.sites, "graph")[1]
   if task then task.about = "the graph of " .. version.model.name end

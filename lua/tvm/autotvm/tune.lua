@@ -1,7 +1,8 @@
 -- `tvm.tune`: within a budget of time, find choices with which a model is faster.
 --
 -- Implementations come first, since they decide which kernels there are. Then the graph's passes,
--- and then the kernels, whose winners are settled halfway and at the end.
+-- and then the kernels, whose winners are settled halfway and at the end. Time that is left goes
+-- back to the implementations.
 
 local Run = require("tvm.autotvm.run")
 local Subject = require("tvm.autotvm.subject")
@@ -9,6 +10,7 @@ local errors = require("tvm.runtime.errors")
 local options = require("tvm.runtime.options")
 local process = require("tvm.process")
 local record_sources = require("tvm.records.sources")
+local revisit = require("tvm.autotvm.revisit")
 local samples = require("tvm.autotvm.samples")
 local search = require("tvm.autotvm.search")
 local settle = require("tvm.autotvm.settle")
@@ -49,6 +51,7 @@ local function tune_layers(run, sizes)
   if select(2, settle.winners(run, layers)) >= LEAST_SAVING then
     settle.layers(run, layers, moment(run, LAYERS_SETTLED))
   end
+  return layers
 end
 
 local function tune_graph(run)
@@ -78,11 +81,14 @@ local function tune(run, is_shared)
   if not run:begin(is_shared) then return end
   local first = run.version
   local sizes = samples.sizes(run.subject.samples, run.version.code.model)
-  tune_layers(run, sizes)
+  local layers = tune_layers(run, sizes)
   tune_graph(run)
   if run:is_interrupted() then return end
   -- Another version has other steps.
-  if run.version == first or run:profile() then tune_kernels(run, sizes) end
+  if run.version ~= first and not run:profile() then return end
+  tune_kernels(run, sizes)
+  run.stage = "trying other implementations again"
+  revisit(run, layers, sizes)
 end
 
 local function check_options(given)
