@@ -42,7 +42,7 @@ describe("arithmetic on te tensors", function()
 end)
 
 describe("stretch", function()
-  local nd, relay = tvm.nd, tvm.relay
+  local relay = tvm.relay
   local x = relay.var("x", { shape = { tvm.te.size_var("a") } })
   local y = relay.var("y", { shape = { tvm.te.size_var("b") } })
   local stretched = relay.stretch(x, { shape = y.shape })

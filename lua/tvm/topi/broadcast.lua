@@ -116,9 +116,9 @@ operator.define("expect_zero", {
 ---The least and the largest of the extents that one stands for. Taking apart what `met` made keeps
 ---a chain of broadcasts from doubling its formula at each.
 local function range_of(extent)
-  local test = ir.kind(extent) == "Select" and shapes.is(extent.if_true, 0) and extent.condition
-  local is_met = test and ir.kind(test) == "EQ" and shapes.is(test.b, 0)
-  if is_met then return test.a, extent.if_false end
+  local is_met = ir.kind(extent) == "Select" and shapes.is(extent.if_true, 0)
+    and ir.kind(extent.condition) == "EQ" and shapes.is(extent.condition.b, 0)
+  if is_met then return extent.condition.a, extent.if_false end
   return extent, extent
 end
 
