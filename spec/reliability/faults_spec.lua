@@ -130,10 +130,9 @@ describe("something that is not installed", function()
       local tvm = require("tvm")
       local model = tvm.compile(tvm.relay.negative, { inputs = { { shape = {} } } })
       print(select(2, pcall(model.export, model, "late.so")), io.open("late.so") ~= nil)
-      require("lfs").link(%q, "bin/" .. %q, true)
+      require("lfs").link(%q, "bin/lld", true)
       model:export("late.so")
-      print(tvm.runtime.load("late.so")(tvm.nd.array(2)):item())]]):format(linker,
-      linker:match("[^/]*$")))
+      print(tvm.runtime.load("late.so")(tvm.nd.array(2)):item())]]):format(linker))
     assert.matches("install the package lld%-%d+\tfalse\n%-2.0\n$", output)
   end)
 
