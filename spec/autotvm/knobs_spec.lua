@@ -1,8 +1,6 @@
 local choices = require("spec.support.choices")
-local codegen = require("spec.support.codegen")
-local graphs = require("spec.support.graphs")
+local compare_network = require("spec.support.compare_network")
 local knobs = require("tvm.schedule.knobs")
-local random_network = require("spec.support.random_network")
 local tvm = require("tvm")
 
 local relay = tvm.relay
@@ -34,25 +32,18 @@ describe("a knob", function()
   end)
 end)
 
-local function compare(seed)
-  math.randomseed(seed)
-  graphs.seed(seed)
-  local module, shapes, dtype = random_network()
-  local options = { target = codegen.sampled_target(seed), threads = math.random(2) }
-  local plain, choose = relay.build(module, { opt_level = 0 }), knobs.choose
+local function build_at_random(module, options)
+  local choose = knobs.choose
   finally(function() knobs.choose = choose end)
   function knobs.choose(_, default, alternatives)
     local values = type(alternatives) == "function" and alternatives() or alternatives
     if #values == 0 or choices.chance(0.3) then return default end
     return values[math.random(#values)]
   end
-  local tuned = knobs.under({ choices = {} }, relay.build, module, options)
-  for _, shape in ipairs(shapes) do
-    local input = graphs.tensor(shape)
-    graphs.assert_same_tensors({ plain(input) }, { tuned(input) }, table.concat(shape, "x"),
-      TOLERANCES[dtype])
-  end
+  return knobs.under({ choices = {} }, relay.build, module, options)
 end
+
+local function compare(seed) compare_network(seed, build_at_random, TOLERANCES) end
 
 describe("a random network with random choices", function()
   local first, count = choices.seeds(50)

@@ -2,6 +2,7 @@
 
 local errors = require("tvm.runtime.errors")
 local lists = require("tvm.runtime.lists")
+local shapes = require("tvm.topi.shapes")
 
 local entities = {}
 
@@ -52,7 +53,7 @@ end
 function entities.split(size, extent)
   local inner = 1
   for position = 2, #size do inner = inner * size[position] end
-  size = lists.join({ (extent + inner - 1) // inner }, { table.unpack(size, 2) })
+  size = lists.join({ shapes.divide_up(extent, inner) }, { table.unpack(size, 2) })
   local features = lists.map(size, function(part) return math.log(part, 2) end)
   features[#features + 1] = extent % inner == 0 and 0 or 1
   return setmetatable({ size = size, name = table.concat(size, "x"), features = features }, Split)

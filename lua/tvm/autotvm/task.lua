@@ -24,13 +24,7 @@ Task.__index = Task
 ---Compile it with some choices; by default the recorded ones.
 ---@param choices? tvm.Choices
 ---@return tvm.Kernel
-function Task:build(choices)
-  local name, args, given = self.name, self.args, self.given
-  local schedule, tensors =
-    template.run(name, args, choices or template.recorded(name, args, given), self.ring.target)
-  return require("tvm.build").build(schedule, tensors,
-    { name = name, target = given.target, threads = given.threads })
-end
+function Task:build(choices) return template.build(self.name, self.args, self.given, choices) end
 
 ---What its trials are kept under. Those of other sizes, or of the template before an edit, do not
 ---count, so it holds the loops of the first point, or why there are none.

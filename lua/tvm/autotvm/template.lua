@@ -94,6 +94,18 @@ function template.recorded(name, args, given)
   return tuning and tuning.choices[key] or {}
 end
 
+---@param name string
+---@param args any[]
+---@param given table As for `recorded`.
+---@param choices? tvm.Choices By default the recorded ones.
+---@return tvm.Kernel
+function template.build(name, args, given, choices)
+  choices = choices or template.recorded(name, args, given)
+  local schedule, tensors = template.run(name, args, choices, target.create(given.target))
+  return require("tvm.build").build(schedule, tensors,
+    { name = name, target = given.target, threads = given.threads })
+end
+
 ---Calling it gives the schedule and tensors that are best for this machine.
 ---@class tvm.Template
 ---@field name string
@@ -101,13 +113,11 @@ end
 local Template = {}
 Template.__index = Template
 
-local function instantiate(self, args, given)
-  local choices = template.recorded(self.name, args, given)
-  local schedule, tensors = template.run(self.name, args, choices, target.create(given.target))
+function Template:__call(...)
+  local choices = template.recorded(self.name, { ... }, {})
+  local schedule, tensors = template.run(self.name, { ... }, choices, target.create())
   return schedule, tensors
 end
-
-function Template:__call(...) return instantiate(self, { ... }, {}) end
 
 ---Compile it with the choices that are recorded for the target.
 ---@param args any[]
@@ -119,9 +129,7 @@ function Template:build(args, given)
   if getmetatable(self) ~= Template or type(args) ~= "table" then
     errors.raise("write template:build({ arguments })")
   end
-  local schedule, tensors = instantiate(self, args, given)
-  return require("tvm.build").build(schedule, tensors,
-    { name = self.name, target = given.target, threads = given.threads })
+  return template.build(self.name, args, given)
 end
 
 ---A later template of the same name replaces it.

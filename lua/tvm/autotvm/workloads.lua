@@ -75,17 +75,9 @@ function workloads.random_weight(shape, dtype, scale)
   return make.call("full", {}, { shape = shape, dtype = dtype, value = scale }, RANDOM_WEIGHT)
 end
 
-local function with_rule(module, rule)
-  local functions = module.functions
-  for name, func in pairs(functions) do
-    functions[name] = graph.everywhere(func, function(own) return graph.rewrite(own, rule) end)
-  end
-  return module:with({ functions = functions })
-end
-
 ---The module without its large weights, which a worker makes up.
 local function hollow(module)
-  return with_rule(module, function(value)
+  return graph.rewrite_all(module, function(value)
     if ir.kind(value) ~= "Constant" then return nil end
     local data = value.data
     local is_large = data.ndim > 1 and data.size > LEAST_RANDOM_WEIGHTS
@@ -126,7 +118,7 @@ end
 
 local function filled(module)
   local count = 0
-  return with_rule(module, function(value)
+  return graph.rewrite_all(module, function(value)
     if ir.kind(value) ~= "GraphCall" or value.name ~= RANDOM_WEIGHT then return nil end
     local reach = math.sqrt(3) * value.attrs.value + 1e-6
     count = count + 1

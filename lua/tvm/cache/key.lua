@@ -95,6 +95,7 @@ end
 ---A GPU's target takes its limits from the device.
 local function device_text(target)
   local kind = type(target) == "string" and target:match("%S+") or target and target.kind
+  if not kind then return "" end
   local gpu_target = require("tvm.gpu_target")
   return gpu_target.is_kind(kind) and freeze(gpu_target.local_device(kind) or {}, 0) or ""
 end

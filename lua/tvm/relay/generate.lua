@@ -58,16 +58,6 @@ local function plan(main, machine, given, lenders)
   return planned, tables, views
 end
 
----Rewrite every value of a function or a module, at any depth.
-local function with_rule(main, rule)
-  if ir.kind(main) == "Module" then
-    local functions = main.functions
-    for name, func in pairs(functions) do functions[name] = with_rule(func, rule) end
-    return main:with({ functions = functions })
-  end
-  return graph.everywhere(main, function(func) return graph.rewrite(func, rule) end)
-end
-
 local function is_alike(machine, other)
   if machine.gpu or other.gpu then return machine.kind == other.kind end
   return machine.vector_bytes == other.vector_bytes
@@ -87,11 +77,11 @@ local function recipe_for(main, given, tables, views)
   local settings = { name = given.name, threads = given.threads, usage = given.usage,
     target = given.target, records = given.records }
   local choices = knobs.tuning() and knobs.tuning().choices or {}
-  local kept = with_rule(main, function(value)
+  local kept = graph.rewrite_all(main, function(value)
     local view = ir.kind(value) == "Constant" and views[value.data]
     return view and value:with({ data = view }) or nil
   end)
-  local function replaceable() return with_rule(kept, require("tvm.relay.replaceable")) end
+  local function replaceable() return graph.rewrite_all(kept, require("tvm.relay.replaceable")) end
   return {
     kind = "model",
     target = given.target,

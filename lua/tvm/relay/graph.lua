@@ -256,6 +256,19 @@ function graph.everywhere(func, change)
   return changed
 end
 
+---Rewrite every value of a function or a module, at any depth.
+---@param main any
+---@param rule function As for `graph.rewrite`.
+---@return any
+function graph.rewrite_all(main, rule)
+  if ir.kind(main) == "Module" then
+    local functions = main.functions
+    for name, func in pairs(functions) do functions[name] = graph.rewrite_all(func, rule) end
+    return main:with({ functions = functions })
+  end
+  return graph.everywhere(main, function(func) return graph.rewrite(func, rule) end)
+end
+
 ---The module with other functions. Its programs are inferred again.
 ---@param module tvm.Module
 ---@param functions table<string, tvm.Function>

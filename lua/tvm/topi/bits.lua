@@ -32,7 +32,7 @@ local function coding(attrs)
   return radix, width
 end
 
-local function divide_up(count, size) return arith.simplify((count + size - 1) // size) end
+local function divide_up(count, size) return arith.simplify(shapes.divide_up(count, size)) end
 
 ---`count` numbers along an axis, each a sum of `terms`: what `term` makes of element number
 ---`terms * n + k` of a stream, and of k.

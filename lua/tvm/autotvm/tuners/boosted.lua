@@ -40,10 +40,7 @@ local function fit(self, measured)
 end
 
 local function make_plan(self)
-  local measured = lists.join(self.measured)
-  table.sort(measured, function(a, b)
-    return a.speed > b.speed or a.speed == b.speed and a.point < b.point
-  end)
+  local measured = self:ranked()
   return annealing.find_maximums({
     space = self.space,
     score = fit(self, measured),

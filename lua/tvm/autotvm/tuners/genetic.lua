@@ -13,10 +13,7 @@ local MOST_MATINGS = 50
 
 ---@private
 function Genetic:population()
-  local fittest = table.move(self.measured, 1, #self.measured, 1, {})
-  table.sort(fittest, function(a, b)
-    return a.speed > b.speed or a.speed == b.speed and a.point < b.point
-  end)
+  local fittest = self:ranked()
   return table.move(fittest, 1, math.min(self.pop_size, #fittest), 1, {})
 end
 

@@ -66,6 +66,15 @@ function Tuner:random_point()
   return point
 end
 
+---@return { point: integer, speed: number }[] measured The fastest first.
+function Tuner:ranked()
+  local ranked = table.move(self.measured, 1, #self.measured, 1, {})
+  table.sort(ranked, function(a, b)
+    return a.speed > b.speed or a.speed == b.speed and a.point < b.point
+  end)
+  return ranked
+end
+
 ---@param point integer
 function Tuner:visit(point)
   if not self.visited[point] then self.visit_count = self.visit_count + 1 end
