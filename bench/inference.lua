@@ -1,13 +1,14 @@
 -- One model, called as its users would call it, against ONNX Runtime and OpenVINO.
 
+local cost = require("tvm.schedule.cost")
 local folders = require("bench.folders")
+local frontend = require("tvm.frontend")
 local graph = require("tvm.relay.graph")
+local grouping = require("tvm.schedule.grouping")
 local limits = require("bench.limits")
 local onnx = require("tvm.frontend.onnx")
 local outputs = require("bench.outputs")
 local peers = require("bench.peers")
-local cost = require("tvm.schedule.cost")
-local grouping = require("tvm.schedule.grouping")
 local shapes = require("tvm.topi.shapes")
 local turns = require("bench.turns")
 local tvm = require("tvm")
@@ -43,7 +44,7 @@ local function count_operations(path, inputs)
     given.constants[name] = tensor.ndim == 0 and tensor or nil
     given.shapes[name] = tensor.ndim > 0 and tensor.shape or nil
   end
-  local module, params = onnx.from_onnx(path, given)
+  local module, params = frontend.from_onnx(path, given)
   local passes = tvm.relay.transform
   module = passes.FakeQuantizationToInteger()(passes.BindParams(params)(module))
   local main, count, of_bytes = module.functions.main, 0, 0

@@ -16,7 +16,7 @@ end
 local function prepare_model(settings, path, which)
   local refusal = folders.refusal(path)
   if refusal then return nil, refusal end
-  if not pcall(require("tvm.frontend.onnx").from_onnx, path) then
+  if not pcall(require("tvm.frontend").from_onnx, path) then
     return nil, "not timed: its inputs decide a rank, so it compiles on its first call"
   end
   local peer_path = peers.with_constant_weights(path)

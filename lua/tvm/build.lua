@@ -1,13 +1,12 @@
--- From tensor expressions, or a whole Program, to something that can be called.
+-- tvm.build and tvm.interpret: from tensor expressions, or loops, to something that can be called.
 
+local codegen = require("tvm.codegen")
 local errors = require("tvm.runtime.errors")
 local ir = require("tvm.ir")
-local kernel = require("tvm.runtime.kernel")
 local native = require("tvm.native")
 local options = require("tvm.runtime.options")
 local pipeline = require("tvm.tir.pipeline")
 local plugin = require("tvm.plugin")
-local recipes = require("tvm.recipes")
 local target = require("tvm.target")
 
 local build = {}
@@ -18,87 +17,6 @@ local build = {}
 ---@field passes? tvm.Pass[] Run on the lowered loops.
 ---@field check_bounds? boolean Check each access that is not proved, naming its buffer.
 ---@field threads? integer By default the runtime's setting at the time of each call.
-
----An executable that has all but machine code.
----@param program tvm.Node
----@param machine tvm.Target
----@param threads? integer
----@param lender? tvm.Executable It shares its blob, if the program's weights are views of that.
----@return tvm.Executable
-function build.plan(program, machine, threads, lender)
-  return pipeline.call("codegen.plan", program, machine, threads, lender)
-end
-
----Compile a Program node.
----@param program tvm.Node
----@param given? tvm.BuildOptions The target and the threads.
----@return tvm.Executable
-function build.executable(program, given)
-  local settings = options.check("executable", given, { target = "any", threads = "integer" })
-  local planned = build.plan(program, target.create(settings.target), settings.threads)
-  plugin["codegen.load"]({ planned })
-  return planned
-end
-
----The Program that calls one function with its own arguments.
-local function program_of(func, is_on_host)
-  local invoke =
-    ir.make("Invoke", { name = "", func = func, args = func.params, is_on_host = is_on_host })
-  return ir.make("Program", { name = func.name, params = func.params, invokes = { invoke } })
-end
-
----The buffers that a pass has flattened, so that their strides are in the offsets already.
-local function flattened_buffers(func)
-  local flattened = {}
-  local function note(access)
-    if #access.indices ~= #access.buffer.shape then flattened[access.buffer] = true end
-  end
-  require("tvm.tir").post_order_visit(func, { Load = note, Store = note, AtomicAdd = note })
-  return flattened
-end
-
----The same function, for tensors with any outer strides.
-local function with_open_strides(func)
-  local params, replacements, flattened = func.params, {}, flattened_buffers(func)
-  for i, param in ipairs(params) do
-    local rank = ir.kind(param) == "Buffer" and #param.shape or 0
-    if rank > 0 and #param.strides == 0 and not flattened[param] then
-      local strides = { [rank] = 1 }
-      for axis = 1, rank - 1 do
-        local name = param.name .. "_stride" .. axis - 1
-        strides[axis] = ir.make("Var", { name = name, role = "scalar", dtype = "int64" })
-      end
-      params[i] = param:with({ strides = strides })
-      replacements[param] = params[i]
-    end
-  end
-  return ir.substitute(func, replacements):with({ params = params })
-end
-
----Compile a lowered function. Nothing checks its accesses.
----@param func tvm.Node A PrimFunc.
----@param settings tvm.BuildOptions The target and the threads.
----@param lower_for? fun(machine: tvm.Target): tvm.Node Gives the function for another target.
----@param is_on_host? boolean It runs on the processor, though the target has a GPU.
----@return tvm.Kernel
-function build.kernel(func, settings, lower_for, is_on_host)
-  local function compile(variant)
-    return build.executable(program_of(variant, is_on_host), settings)
-  end
-  local compiled = compile(func)
-  recipes.keep(compiled, {
-    kind = "kernel",
-    target = settings.target,
-    plan = function(machine)
-      local own = lower_for and lower_for(machine) or func
-      return {
-        build.plan(program_of(own, is_on_host), machine, settings.threads),
-        build.plan(program_of(with_open_strides(own), is_on_host), machine, settings.threads),
-      }
-    end,
-  })
-  return kernel.new(compiled, function() return compile(with_open_strides(func)) end)
-end
 
 ---Sort out `([schedule,] args, options)`.
 ---@return tvm.Schedule? schedule
@@ -173,7 +91,7 @@ function build.build(schedule, args, given)
   local is_automatic = not schedule and type(args) == "table"
   if is_automatic then args = table.move(args, 1, #args, 1, {}) end
   local func, is_on_host = lower_for(target.create(settings.target))
-  return build.kernel(func, { target = settings.target, threads = settings.threads },
+  return codegen.kernel(func, { target = settings.target, threads = settings.threads },
     is_automatic and lower_for or nil, is_on_host)
 end
 

@@ -8,11 +8,14 @@ local lists = require("tvm.runtime.lists")
 local native = require("tvm.native")
 local options = require("tvm.runtime.options")
 local recipes = require("tvm.recipes")
-local relay = require("tvm.relay")
 local record_sources = require("tvm.records.sources")
+local relay = require("tvm.relay")
 local specialize = require("tvm.specialize")
 local stretching = require("tvm.stretching")
+local tables = require("tvm.tables")
 local target = require("tvm.target")
+
+local set_of = tables.set_of
 
 ---@class tvm.CompileOptions: tvm.ImportOptions
 ---@field dims? table<string, { max: integer }> Bounds open dimensions, by their names.
@@ -95,14 +98,6 @@ local function open(importer, path, given)
   return require("tvm.frontend.common.sources").open(importer, path, given)
 end
 
----The state that the user asks for, and that which the file has itself.
-local function state_of(source, given)
-  local links = {}
-  for input, output in pairs(source.state or {}) do links[input] = output end
-  for input, output in pairs(given.state or {}) do links[input] = output end
-  return links
-end
-
 local function open_dims(source)
   local names, seen = {}, {}
   for _, input in ipairs(source.inputs) do
@@ -114,12 +109,6 @@ local function open_dims(source)
   return names
 end
 
-local function set_of(names)
-  local set = {}
-  for _, name in ipairs(names) do set[name] = true end
-  return set
-end
-
 ---Those that are asked for, and then any others that feed the state.
 local function outputs_to_compute(source, given)
   local names, outputs, declared = {}, native.list({}), {}
@@ -127,7 +116,7 @@ local function outputs_to_compute(source, given)
     names[position], declared[output.name] = output.name, output
   end
   names = { table.unpack(given.outputs or names) }
-  local is_listed, links = set_of(names), given.state or {}
+  local is_listed, links = set_of(names), given.state
   inputs.check_names("state", links, source)
   for _, input in ipairs(source.inputs) do
     local name = links[input.name]
@@ -152,14 +141,6 @@ local function padded_set(wanted, source, output_names)
   return set_of(wanted)
 end
 
----The usage, with the state that one import has found.
-local function with_state(usage, links)
-  local extended = {}
-  for name, value in pairs(usage) do extended[name] = value end
-  extended.state = state_of(usage, { state = links })
-  return extended
-end
-
 local function build_module(module, given, settings)
   if not given.quantize then return relay.build(module, settings) end
   return require("tvm.relay.quantize.model")(module, given.quantize, settings)
@@ -169,10 +150,9 @@ local function compile(source, name, given)
   local machine, threads, exact = given.target, given.threads, given.exact
   local most = next(given.dims or {}) and bounds.read(given.dims, open_dims(source))
   local names, outputs = outputs_to_compute(source, given)
-  local usage = { state = {}, shown = set_of(given.outputs or {}), limits = most or nil }
+  local usage = { state = given.state, shown = set_of(given.outputs or {}), limits = most or nil }
   usage.realtime, usage.padded = given.realtime, padded_set(given.padded or {}, source, names)
   usage.scales = source.scales
-  for input, output in pairs(given.state or {}) do usage.state[input] = output end
   local function build(facts, progress, dropped)
     local module, params, assumes, links = source.import(facts, names, dropped)
     if not module then return nil, params end
@@ -185,18 +165,17 @@ local function compile(source, name, given)
       external = given.external,
       records = given.records,
       progress = progress,
-      usage = with_state(usage, links),
+      usage = tables.with(usage, { state = tables.with(usage.state, links) }),
     })
     local recipe = recipes.of(built.executable) --[[@as tvm.Recipe]]
     recipe.files = source.files
     if next(assumes or {}) and not (given.realtime or given.quantize) then
       function recipe.without(broken)
         -- A state takes its sizes from the names, so a run may not part them.
-        local is_binding = broken == "names" and (next(given.state or {}) or next(links or {}))
+        local is_binding = broken == "names" and (next(given.state) or next(links or {}))
         if is_binding or not assumes[broken] then return nil end
         local more = set_of({ broken, broken == "names" and "broadcast" or nil })
-        for assumption in pairs(dropped or {}) do more[assumption] = true end
-        return (build(facts, nil, more))
+        return (build(facts, nil, tables.with(more, dropped)))
       end
       stretching(built, recipe.without)
     end
@@ -259,6 +238,6 @@ return function(path, given)
   if given.progress then given.progress("importing", 0) end
   local name = type(path) == "string" and name_of(path) or "model"
   local source = open(importer, path, given)
-  given.state = state_of(source, given)
+  given.state = tables.with(source.state or {}, given.state)
   return compile(source, name, given)
 end

@@ -1,7 +1,7 @@
 -- Importing small ONNX graphs: names, open dimensions, errors, and attributes newer than the suite.
 
 local arrays = require("spec.support.arrays")
-local onnx = require("tvm.frontend.onnx")
+local frontend = require("tvm.frontend")
 local relay = require("tvm.relay")
 local writer = require("tvm.frontend.onnx.writer")
 
@@ -10,7 +10,7 @@ local function import(model, options)
   local file = assert(io.open(path, "wb"))
   assert(file:write(writer.model(model)))
   file:close()
-  local ok, mod, params = pcall(onnx.from_onnx, path, options)
+  local ok, mod, params = pcall(frontend.from_onnx, path, options)
   os.remove(path)
   if not ok then error(mod, 0) end
   return mod, params

@@ -1,6 +1,7 @@
 -- Reading ONNX files: every encoding of a tensor, and every way for a file to be wrong.
 
 local arrays = require("spec.support.arrays")
+local frontend = require("tvm.frontend")
 local lfs = require("lfs")
 local nd = require("tvm.runtime.nd")
 local onnx = require("tvm.frontend.onnx")
@@ -144,10 +145,10 @@ describe("a model file", function()
       ["truncated"] = bytes:sub(1, #bytes // 2),
       ["in another format"] = "Not found",
     }) do
-      refuses(text, onnx.from_onnx, write("model.onnx", content))
+      refuses(text, frontend.from_onnx, write("model.onnx", content))
     end
-    refuses("absent.onnx: No such file", onnx.from_onnx, folder .. "/absent.onnx")
-    refuses("is a folder", onnx.from_onnx, folder)
+    refuses("absent.onnx: No such file", frontend.from_onnx, folder .. "/absent.onnx")
+    refuses("is a folder", frontend.from_onnx, folder)
   end)
 
   it("gives a result or the library's own error, whichever byte is damaged", function()
@@ -167,7 +168,7 @@ describe("a model file", function()
         sound:sub(1, position - 1),
         sound:sub(1, position - 1) .. byte .. sound:sub(position + 1),
       }) do
-        local ok, message = pcall(onnx.from_onnx, write("model.onnx", content))
+        local ok, message = pcall(frontend.from_onnx, write("model.onnx", content))
         assert(ok or not (message:find("attempt to") or message:find("bad argument")), message)
       end
     end

@@ -1,6 +1,6 @@
 -- Hand-made loops for the code generator's specs, so that no schedule decides what it is given.
 
-local build = require("tvm.build")
+local backend = require("tvm.codegen")
 local ir = require("tvm.ir")
 local model = require("tvm.runtime.model")
 local nd = require("tvm.runtime.nd")
@@ -110,7 +110,7 @@ function codegen.compile(inputs, outputs, body, options)
     output_count = #outputs,
     invokes = { ir.make("Invoke", { name = "main", func = func, args = params }) },
   })
-  local executable = build.executable(program,
+  local executable = backend.executable(program,
     { target = target.create(options.target), threads = options.threads })
   return model.new(executable)
 end

@@ -1,7 +1,7 @@
 -- Writing loop nests by hand, running passes on them, and executing the result.
 
 local assert = require("luassert")
-local build = require("tvm.build")
+local codegen = require("tvm.codegen")
 local ir = require("tvm.ir")
 local kernel = require("tvm.runtime.kernel")
 local nd = require("tvm.runtime.nd")
@@ -98,7 +98,7 @@ function loops.compile(func, machine)
   func = loops.transform(func, "specialize", "simplify")
   local invoke = ir.make("Invoke", { name = "", func = func, args = func.params })
   local program = ir.make("Program", { name = "nest", params = func.params, invokes = { invoke } })
-  return kernel.new(build.executable(program, { target = machine }))
+  return kernel.new(codegen.executable(program, { target = machine }))
 end
 
 -- Checks that the compiled function leaves its last argument, and the memory on both sides of it,

@@ -1,6 +1,6 @@
 -- Short ways to write loops and whole Programs by hand.
 
-local build = require("tvm.build")
+local codegen = require("tvm.codegen")
 local ir = require("tvm.ir")
 local model = require("tvm.runtime.model")
 local tir = require("tvm.tir")
@@ -66,7 +66,7 @@ end
 ---A model from the fields of a Program, which has one output unless they say otherwise.
 function programs.model(fields, options)
   fields.name, fields.output_count = "net", fields.output_count or 1
-  return model.new(build.executable(ir.make("Program", fields), options))
+  return model.new(codegen.executable(ir.make("Program", fields), options))
 end
 
 ---A model that is one function, whose last param is the output.

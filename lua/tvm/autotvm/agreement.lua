@@ -1,6 +1,6 @@
 -- Whether a candidate's results are those of the code that it would replace.
 
-local Cache = require("tvm.relay.cache")
+local Memo = require("tvm.memo")
 local build = require("tvm.build")
 local nd = require("tvm.runtime.nd")
 local te = require("tvm.te")
@@ -38,7 +38,7 @@ local function build_comparison(dtype)
   end
 end
 
-local comparisons = Cache.new(16)
+local comparisons = Memo.new(16)
 
 local function flattened(tensor)
   return nd.frombytes(tensor:tobytes(), { tensor.size }, { dtype = tensor.dtype })

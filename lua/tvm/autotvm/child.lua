@@ -1,7 +1,7 @@
 -- The judge's process. It reads a request from each line of its input, and answers with a line.
 -- Whatever a candidate does to it, the tuner only starts another.
 
-local Cache = require("tvm.relay.cache")
+local Memo = require("tvm.memo")
 local agreement = require("tvm.autotvm.agreement")
 local contestants = require("tvm.autotvm.contestants")
 local duel = require("tvm.autotvm.duel")
@@ -35,7 +35,7 @@ local child = {
 ---@field seconds? number
 ---@field steps? table<string, number>[] For the holder and the challenger, seconds by step's name.
 
-local loaded = Cache.new(MOST_LOADED)
+local loaded = Memo.new(MOST_LOADED)
 
 local function load_samples(request)
   if request.kind == "kernel" then return lists.map(request.samples, contestants.arguments) end
@@ -99,7 +99,7 @@ end
 ---A candidate may have taken the server down, and what was loaded with it.
 local function connect(ring, command)
   if ring.device and ring.device:is_connected() then return end
-  ring.device, loaded = require("tvm.remote").connect(command), Cache.new(MOST_LOADED)
+  ring.device, loaded = require("tvm.remote").connect(command), Memo.new(MOST_LOADED)
 end
 
 ---@return tvm.Outcome

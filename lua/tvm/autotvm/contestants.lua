@@ -1,6 +1,6 @@
 -- In the judge's process: kernels and models behind one interface, here or on a remote device.
 
-local build = require("tvm.build")
+local codegen = require("tvm.codegen")
 local files = require("tvm.runtime.files")
 local ir = require("tvm.ir")
 local lists = require("tvm.runtime.lists")
@@ -65,7 +65,7 @@ end
 ---@return fun(arguments: any[]): tvm.Contestant
 function contestants.kernel(path, ring)
   local func = ir.load_json(files.read(path))
-  local kernel = build.kernel(func, { target = ring.target, threads = ring.threads })
+  local kernel = codegen.kernel(func, { target = ring.target, threads = ring.threads })
   if ring.device then kernel = ring.device:load(kernel, { target = ring.target }) end
   return function(given)
     local arguments = placed(given, func, ring)

@@ -8,7 +8,7 @@ local json = require("tvm.formats.json")
 local lfs = require("lfs")
 local process = require("tvm.process")
 local recipes = require("tvm.recipes")
-local system = require("tvm.cache.system")
+local system = require("tvm.system")
 local workloads = require("tvm.autotvm.workloads")
 
 ---Longer than any sound kernel takes to compile and time.

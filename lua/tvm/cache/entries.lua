@@ -4,7 +4,7 @@ local files = require("tvm.runtime.files")
 local keys = require("tvm.cache.key")
 local lfs = require("lfs")
 local native = require("tvm.native")
-local system = require("tvm.cache.system")
+local system = require("tvm.system")
 
 local entries = {}
 

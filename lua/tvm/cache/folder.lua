@@ -1,8 +1,8 @@
--- The cache's folder: where it is, how large it may grow, and which entries make room.
+-- The cache's folder: how large it may grow, and which entries make room.
 
 local errors = require("tvm.runtime.errors")
 local lfs = require("lfs")
-local system = require("tvm.cache.system")
+local system = require("tvm.system")
 
 local USUAL_MEGABYTES = 2048
 ---Only a process that was killed leaves a temporary file for so long.
@@ -14,14 +14,9 @@ local LONGEST_WRITE_SECONDS = 3600
 local Folder = {}
 Folder.__index = Folder
 
-local function variable(name)
-  local value = os.getenv(name)
-  return value ~= "" and value or nil
-end
-
 ---@return number bytes
 local function read_limit()
-  local text = variable("TVM_CACHE_MB")
+  local text = system.variable("TVM_CACHE_MB")
   local megabytes = not text and USUAL_MEGABYTES or tonumber(text)
   if not (megabytes and megabytes >= 0) then
     errors.raise("TVM_CACHE_MB must be a number of megabytes, or 0 for no cache, not '%s'", text)
@@ -29,20 +24,13 @@ local function read_limit()
   return megabytes * 2 ^ 20
 end
 
----The folder for all that this user's compiles keep.
----@return string?
-function Folder.parent_path()
-  local usual = variable("XDG_CACHE_HOME") or variable("HOME") and variable("HOME") .. "/.cache"
-  return variable("TVM_CACHE_DIR") or usual and usual .. "/tvm"
-end
-
 ---@return tvm.CacheFolder? folder Nil if it is turned off, cannot be made, or is not private.
 function Folder.open()
-  local parent, limit = Folder.parent_path(), read_limit()
+  local parent, limit = system.own_folder(), read_limit()
   if not parent or limit == 0 then return nil end
   local descriptor = system.open_folder(parent)
   if not descriptor then
-    for slash in (parent .. "/"):gmatch("()/") do lfs.mkdir(parent:sub(1, slash - 1)) end
+    system.make_folders(parent .. "/")
     descriptor = system.open_folder(parent)
   end
   if not descriptor then return nil end

@@ -8,7 +8,7 @@ local keys = require("tvm.cache.key")
 local locate = require("tvm.frontend.tensorflow.locate")
 local origins = require("tvm.origins")
 local sources = require("tvm.cache.sources")
-local system = require("tvm.cache.system")
+local system = require("tvm.system")
 
 local MOST_BYTES_UNCOLLECTED = 4 << 20
 

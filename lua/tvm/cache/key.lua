@@ -4,7 +4,7 @@ local lists = require("tvm.runtime.lists")
 local native = require("tvm.native")
 local record_sources = require("tvm.records.sources")
 local registry = require("tvm.runtime.registry")
-local system = require("tvm.cache.system")
+local system = require("tvm.system")
 
 local key = {}
 

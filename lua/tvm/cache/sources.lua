@@ -4,7 +4,7 @@
 local errors = require("tvm.runtime.errors")
 local files = require("tvm.runtime.files")
 local lfs = require("lfs")
-local system = require("tvm.cache.system")
+local system = require("tvm.system")
 
 local BLOCK_BYTES = 1 << 20
 

@@ -1,6 +1,6 @@
 -- Operators on tensors, computed at once: each is a jitted function of its operands.
 
-local Cache = require("tvm.relay.cache")
+local Memo = require("tvm.memo")
 local errors = require("tvm.runtime.errors")
 local jit = require("tvm.jit")
 local key = require("tvm.relay.key")
@@ -17,7 +17,7 @@ local eager = {}
 ---Tensors have their elements even during a trace.
 local NEVER_TRACING = { false }
 
-local by_call = Cache.new(1024)
+local by_call = Memo.new(1024)
 
 local function jitted(func, name) return jit.wrap(func, { name = name }, nil, NEVER_TRACING) end
 

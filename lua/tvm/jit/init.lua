@@ -3,7 +3,7 @@
 -- csrc/lua/dispatch.c makes the calls. It reads tables in the order of `next`, so one compiled
 -- signature may have several entries there, one for each order that has been met.
 
-local Cache = require("tvm.relay.cache")
+local Memo = require("tvm.memo")
 local errors = require("tvm.runtime.errors")
 local graph = require("tvm.relay.graph")
 local key = require("tvm.relay.key")
@@ -28,7 +28,7 @@ local jit = {}
 ---@field func function
 ---@field package named function Whose parameters give the inputs their names.
 ---@field package settings table
----@field package compiled tvm.Cache
+---@field package compiled tvm.Memo
 ---@overload fun(...: any): ...: any
 local Jitted = {}
 
@@ -159,7 +159,7 @@ function jit.wrap(func, settings, named, state)
     func = is_jitted[func] and func.func or func,
     named = is_jitted[named] and named.named or named,
     settings = settings,
-    compiled = Cache.new(MOST_SIGNATURES),
+    compiled = Memo.new(MOST_SIGNATURES),
     compile_count = 0,
   }
   local entries, count = {}, 0

@@ -1,14 +1,14 @@
 -- Tuning records: for a workload on a processor, the choices that proved fastest. See
 -- docs/tuning.md for the format.
 
-local Cache = require("tvm.relay.cache")
+local Memo = require("tvm.memo")
 local errors = require("tvm.runtime.errors")
 local files = require("tvm.runtime.files")
 local json = require("tvm.formats.json")
 local lines = require("tvm.records.lines")
 local lists = require("tvm.runtime.lists")
 local sources = require("tvm.records.sources")
-local system = require("tvm.cache.system")
+local system = require("tvm.system")
 local target = require("tvm.target")
 
 local records = { VERSION = 1 }
@@ -51,7 +51,7 @@ local function is_usable(record)
     and type(record.time) == "number" and type(record.choices) == "table"
 end
 
-local parsed = Cache.new(16)
+local parsed = Memo.new(16)
 
 ---Those of a later version, or that lack a field, are passed over.
 ---@param path string

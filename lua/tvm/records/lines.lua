@@ -3,7 +3,7 @@
 local errors = require("tvm.runtime.errors")
 local files = require("tvm.runtime.files")
 local json = require("tvm.formats.json")
-local lfs = require("lfs")
+local system = require("tvm.system")
 
 local lines = {}
 
@@ -47,7 +47,7 @@ end
 ---@param path string Its folder is made if need be.
 ---@param texts string[] With none, this only shows that the file can be written.
 function lines.append(path, texts)
-  for slash in path:gmatch(".()/") do lfs.mkdir(path:sub(1, slash - 1)) end
+  system.make_folders(path)
   local file <close>, failure = io.open(path, "a+b")
   if file and texts[1] then
     local text = (ends_within_line(file) and "\n" or "") .. table.concat(texts, "\n") .. "\n"

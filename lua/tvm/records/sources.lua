@@ -2,6 +2,7 @@
 
 local errors = require("tvm.runtime.errors")
 local lfs = require("lfs")
+local system = require("tvm.system")
 
 local sources = { FILE_NAME = "tuning.jsonl" }
 
@@ -13,7 +14,7 @@ local sources = { FILE_NAME = "tuning.jsonl" }
 function sources.home()
   local named = os.getenv("TVM_RECORDS")
   if named then return named ~= "" and named or nil end
-  local folder = require("tvm.cache.folder").parent_path()
+  local folder = system.own_folder()
   return folder and folder .. "/" .. sources.FILE_NAME
 end
 

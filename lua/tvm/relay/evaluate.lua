@@ -3,7 +3,7 @@
 -- Small results come from the interpreter. Large ones come from compiled kernels whose extents are
 -- open, so that all the weights of a model share a few of them.
 
-local Cache = require("tvm.relay.cache")
+local Memo = require("tvm.memo")
 local access = require("tvm.relay.access")
 local distinct = require("tvm.relay.kernel").distinct
 local errors = require("tvm.runtime.errors")
@@ -19,7 +19,7 @@ local te = require("tvm.te")
 ---Beyond this, interpreting a model's many weights costs more than compiling one kernel.
 local MOST_ELEMENTS_INTERPRETED = 4096
 
-local interpreted, compiled = Cache.new(1024), Cache.new(64)
+local interpreted, compiled = Memo.new(1024), Memo.new(64)
 
 ---`tvm.build` and `tvm.interpret` are both ways to make a kernel of a formula.
 local function kernel_of(way, inputs, outputs)

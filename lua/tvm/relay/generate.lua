@@ -1,7 +1,7 @@
 -- From an optimized graph to a model that runs, and can be lowered again for other targets.
 
-local build = require("tvm.build")
 local bytecode = require("tvm.relay.bytecode")
+local codegen = require("tvm.codegen")
 local errors = require("tvm.runtime.errors")
 local graph = require("tvm.relay.graph")
 local ir = require("tvm.ir")
@@ -47,7 +47,7 @@ local function plan(main, machine, given, lenders)
     progress("generating code", (position - 1) / #programs)
     program = program:with({ name = given.name or "model" })
     if given.usage and given.usage.realtime then usage.check_realtime(program) end
-    tables[position] = build.plan(program, machine, given.threads, lenders[position])
+    tables[position] = codegen.plan(program, machine, given.threads, lenders[position])
     local weights = program.weights
     for number, view in ipairs(plugin["codegen.weight_views"](program, tables[position])) do
       views[weights[number].data] = views[weights[number].data] or view

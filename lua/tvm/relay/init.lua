@@ -15,6 +15,7 @@ local language = require("tvm.relay.language")
 
 local tools = require("tvm.runtime.lazy").module({
   dataflow_pattern = { "tvm.relay.dataflow_pattern" },
+  frontend = { "tvm.frontend" },
   register_codegen = { "tvm.relay.external.generators", "register" },
   get_pattern_table = { "tvm.relay.external.generators", "pattern_table" },
 })
@@ -42,15 +43,6 @@ local function with_operators(namespace, prefix)
   return setmetatable(namespace, { __index = find })
 end
 
----@param format string
----@return fun(path: string, given?: tvm.ImportOptions): tvm.Module, table<string, tvm.NDArray>
-local function importing(format)
-  return function(path, given)
-    local importer = require("tvm.frontend." .. format)
-    return require("tvm.frontend.common.sources").module("from_" .. format, importer, path, given)
-  end
-end
-
 ---@class tvm.relay
 ---@field [string] any Every operator, as `relay.add` or `relay.nn.relu`.
 local relay = {
@@ -73,19 +65,6 @@ local relay = {
   optimize = build.optimize,
   build = build.build,
   quantize = function(...) return require("tvm.relay.quantize").module(...) end,
-  frontend = {
-    -- The importers build on this module, so they load on first use.
-    from_coreml = importing("coreml"),
-    from_darknet = importing("darknet"),
-    from_mxnet = importing("mxnet"),
-    from_keras = function(...) return require("tvm.frontend.keras").from_keras(...) end,
-    from_onnx = function(...) return require("tvm.frontend.onnx").from_onnx(...) end,
-    from_tensorflow = function(...)
-      return require("tvm.frontend.tensorflow").from_tensorflow(...)
-    end,
-    from_pytorch = function(...) return require("tvm.frontend.pytorch").from_pytorch(...) end,
-    from_tflite = function(...) return require("tvm.frontend.tflite").from_tflite(...) end,
-  },
 }
 
 return with_operators(relay, "")

@@ -2,11 +2,11 @@
 --
 -- Equal keys mean equal things. Size variables are told apart by identity, never by name.
 
-local Cache = require("tvm.relay.cache")
+local Memo = require("tvm.memo")
 local errors = require("tvm.runtime.errors")
 local ir = require("tvm.ir")
 
-local expressions_by_hash = Cache.new(4096)
+local expressions_by_hash = Memo.new(4096)
 local expression_count = 0
 
 local function new_table() return {} end

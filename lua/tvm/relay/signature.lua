@@ -2,7 +2,7 @@
 --
 -- All of it comes from running the operator's compute on placeholders, once for each signature.
 
-local Cache = require("tvm.relay.cache")
+local Memo = require("tvm.memo")
 local ir = require("tvm.ir")
 local key = require("tvm.relay.key")
 local operator = require("tvm.topi.operator")
@@ -27,7 +27,7 @@ require("tvm.topi")
 ---@field has_open_sizes boolean Whether the output's shape or an attribute mentions a size.
 
 -- Each compile has size variables of its own, so what mentions one is soon of no use.
-local fixed_signatures, open_signatures = Cache.new(8192), Cache.new(1024)
+local fixed_signatures, open_signatures = Memo.new(8192), Memo.new(1024)
 local by_call = setmetatable({}, { __mode = "k" })
 
 local function holds_expression(value)

@@ -2,7 +2,7 @@
 -- csrc/server/frames.c the other end.
 
 local process = require("tvm.process")
-local system = require("tvm.cache.system")
+local system = require("tvm.system")
 
 local frames = {
   VERSION = 1,

@@ -1,6 +1,6 @@
 -- `tvm.script`: a function of plain Lua loops, compiled for the types of its arguments.
 
-local build = require("tvm.build")
+local codegen = require("tvm.codegen")
 local methods = require("tvm.runtime.methods")
 local native = require("tvm.native")
 local options = require("tvm.runtime.options")
@@ -12,7 +12,9 @@ local target = require("tvm.target")
 
 local script = {}
 
----@class tvm.ScriptOptions: tvm.BuildOptions
+---@class tvm.ScriptOptions: tvm.CodeOptions
+---@field name? string For messages; "script" by default.
+---@field passes? tvm.Pass[] Run on the lowered loops.
 ---@field env? table<string, any> Constants, by name.
 
 ---@class tvm.Script
@@ -20,7 +22,7 @@ local script = {}
 ---@field func tvm.Syntax
 ---@field env table<string, any>
 ---@field is_for_gpu boolean
----@field package settings tvm.BuildOptions
+---@field package settings tvm.CodeOptions
 ---@field package passes? tvm.Pass[]
 ---@field package kernels table A tree with a level for each argument's type.
 ---@overload fun(...: tvm.NDArray|number|boolean): ...
@@ -45,7 +47,7 @@ end
 
 local function compile(self, ...)
   local func, buffers, results = lower(self, ...)
-  local kernel = build.kernel(func, self.settings)
+  local kernel = codegen.kernel(func, self.settings)
   return #results > 0 and returning(kernel, { count = #buffers, list = results }) or kernel
 end
 

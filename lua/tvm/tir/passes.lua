@@ -2,6 +2,7 @@
 
 local errors = require("tvm.runtime.errors")
 local options = require("tvm.runtime.options")
+local pipeline = require("tvm.tir.pipeline")
 local plugin = require("tvm.plugin")
 
 ---Functions by kind of node ("For") or family ("Expr", "Stmt"). A kind's comes before a family's.
@@ -54,7 +55,7 @@ function passes.pass(name, body, given)
   if type(name) ~= "string" then errors.raise("tir.pass needs a name, and then a function") end
   local settings = options.check("tir.pass", given, { opt_level = "integer", required = "table" })
   settings.name = name
-  return require("tvm.transform").prim_func_pass(body, settings)
+  return pipeline.checked_pass(body, settings)
 end
 
 return passes

@@ -54,6 +54,20 @@ function pipeline.verify(what, func, trusted)
   if fault then errors.raise("%s is refused: %s", what, fault) end
 end
 
+---A user's pass on a function of loops, whose result is verified.
+---@param body fun(func: tvm.Node, context: tvm.PassContext): tvm.Node
+---@param given? tvm.PassOptions
+---@return tvm.Pass
+function pipeline.checked_pass(body, given)
+  local info = pass.info_for("prim_func_pass", body, given)
+  return pass.new(info, "PrimFunc", function(func, current)
+    local result = pass.expect(info, "return", "PrimFunc", body(func, current))
+    if rawequal(result, func) then return func end
+    pipeline.verify(("pass '%s'"):format(info.name), result, func)
+    return result
+  end)
+end
+
 ---A function that was loaded, parsed or made by hand, made safe to compile.
 ---@param func tvm.Node A PrimFunc.
 ---@return tvm.Node

@@ -2,13 +2,13 @@
 
 local builtin_passes = require("tvm.tir.builtin_passes")
 local errors = require("tvm.runtime.errors")
-local infrastructure = require("tvm.transform")
 local options = require("tvm.runtime.options")
 local pass = require("tvm.transform.pass")
+local pipeline = require("tvm.tir.pipeline")
 local plugin = require("tvm.plugin")
 
 ---@type table<string, fun(...): tvm.Pass>
-local transform = { prim_func_pass = infrastructure.prim_func_pass }
+local transform = { prim_func_pass = pipeline.checked_pass }
 
 local function refuse(name, fault)
   if fault then errors.raise("%s: %s", name, fault) end

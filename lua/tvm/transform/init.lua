@@ -1,7 +1,6 @@
 -- tvm.transform: making passes on graphs and on loops, and running them.
 
 local context = require("tvm.transform.context")
-local errors = require("tvm.runtime.errors")
 local options = require("tvm.runtime.options")
 local pass = require("tvm.transform.pass")
 local pipeline = require("tvm.tir.pipeline")
@@ -15,19 +14,12 @@ local transform = {
   register_config = context.register_config,
 }
 
-local function info_for(caller, body, given)
-  if type(body) ~= "function" then
-    errors.raise("%s needs a function, not %s", caller, errors.describe(body))
-  end
-  return pass.info(given, caller)
-end
-
 ---A pass on a whole module of graphs.
 ---@param body fun(module: tvm.Module, context: tvm.PassContext): tvm.Module
 ---@param given? tvm.PassOptions
 ---@return tvm.Pass
 function transform.module_pass(body, given)
-  local info = info_for("module_pass", body, given)
+  local info = pass.info_for("module_pass", body, given)
   return pass.new(info, "Module", function(module, current)
     return pass.expect(info, "return", "Module", body(module, current))
   end)
@@ -39,7 +31,7 @@ end
 ---@param given? tvm.PassOptions
 ---@return tvm.Pass
 function transform.function_pass(body, given)
-  local info = info_for("function_pass", body, given)
+  local info = pass.info_for("function_pass", body, given)
   return pass.new(info, "Module", function(module, current)
     local functions = module.functions
     for name, func in pairs(functions) do
@@ -55,15 +47,7 @@ end
 ---@param body fun(func: tvm.Node, context: tvm.PassContext): tvm.Node
 ---@param given? tvm.PassOptions
 ---@return tvm.Pass
-function transform.prim_func_pass(body, given)
-  local info = info_for("prim_func_pass", body, given)
-  return pass.new(info, "PrimFunc", function(func, current)
-    local result = pass.expect(info, "return", "PrimFunc", body(func, current))
-    if rawequal(result, func) then return func end
-    pipeline.verify(("pass '%s'"):format(info.name), result, func)
-    return result
-  end)
-end
+function transform.prim_func_pass(body, given) return pipeline.checked_pass(body, given) end
 
 ---A pass that only writes the IR, by default to standard error.
 ---@param header? string

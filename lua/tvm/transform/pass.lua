@@ -60,6 +60,18 @@ function pass.info(given, default_name)
   }
 end
 
+---The same for a pass that a user writes, whose body is checked.
+---@param caller string
+---@param body any
+---@param given? tvm.PassOptions
+---@return tvm.PassInfo
+function pass.info_for(caller, body, given)
+  if type(body) ~= "function" then
+    errors.raise("%s needs a function, not %s", caller, errors.describe(body))
+  end
+  return pass.info(given, caller)
+end
+
 ---Raise unless what a pass takes or returns is a node of that kind.
 ---@param info tvm.PassInfo
 ---@param verb "take"|"return"

@@ -1,7 +1,6 @@
 -- The Keras importer: an .h5 or .keras file becomes a relay module and its weights.
 
 local model_file = require("tvm.frontend.keras.model_file")
-local sources = require("tvm.frontend.common.sources")
 local translations = require("tvm.frontend.keras.translations")
 
 ---@class tvm.KerasImporter: tvm.Importer
@@ -21,12 +20,5 @@ function keras.lacks(model)
     end
   end
 end
-
----Import a model. The variables of `main` are the inputs, then the weights that `params` binds.
----@param path string
----@param given? tvm.ImportOptions
----@return tvm.Module mod
----@return table<string, tvm.NDArray> params
-function keras.from_keras(path, given) return sources.module("from_keras", keras, path, given) end
 
 return keras

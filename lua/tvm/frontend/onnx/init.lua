@@ -3,7 +3,6 @@
 local describe = require("tvm.frontend.common.describe")
 local errors = require("tvm.runtime.errors")
 local model_file = require("tvm.frontend.onnx.model_file")
-local sources = require("tvm.frontend.common.sources")
 local translations = require("tvm.frontend.onnx.translations")
 
 ---@class tvm.OnnxImporter: tvm.Importer
@@ -26,13 +25,6 @@ function onnx.check(model, path)
     errors.raise("%s is incomplete: it names no ONNX opset", path)
   end
 end
-
----Import a model. The variables of `main` are the inputs, then the weights that `params` binds.
----@param path string
----@param given? tvm.ImportOptions
----@return tvm.Module mod
----@return table<string, tvm.NDArray> params
-function onnx.from_onnx(path, given) return sources.module("from_onnx", onnx, path, given) end
 
 ---What a model holds. It works for a model that cannot be imported, too.
 ---@param path string

@@ -5,7 +5,6 @@
 -- kinds, `program/` has what they share, and `operators/` translates ATen's operators.
 
 local Archive = require("tvm.frontend.pytorch.archive")
-local sources = require("tvm.frontend.common.sources")
 
 ---@class tvm.TorchOptions: tvm.ImportOptions
 ---@field dtypes? table<string, string> Of the inputs of TorchScript, which does not state them.
@@ -17,15 +16,5 @@ local pytorch = {
   options = { dtypes = "table" },
   Call = require("tvm.frontend.pytorch.program.call"),
 }
-
----Import a model. The variables of `main` are the inputs, then the weights that `params` binds,
----and then any state, whose next values are the last outputs.
----@param path string
----@param given? tvm.TorchOptions
----@return tvm.Module mod
----@return table<string, tvm.NDArray> params
-function pytorch.from_pytorch(path, given)
-  return sources.module("from_pytorch", pytorch, path, given)
-end
 
 return pytorch

@@ -1,7 +1,6 @@
 -- The TensorFlow importer: a frozen graph or a SavedModel becomes a relay module and its weights.
 
 local model_file = require("tvm.frontend.tensorflow.model_file")
-local sources = require("tvm.frontend.common.sources")
 
 ---@class tvm.TensorflowOptions: tvm.ImportOptions
 ---@field signature? string Of a SavedModel: the one to compile. By default, "serving_default".
@@ -13,14 +12,5 @@ local tensorflow = {
   options = { signature = "string" },
   Call = require("tvm.frontend.tensorflow.call"),
 }
-
----Import a model. The variables of `main` are the inputs, then the weights that `params` binds.
----@param path string
----@param given? tvm.TensorflowOptions
----@return tvm.Module mod
----@return table<string, tvm.NDArray> params
-function tensorflow.from_tensorflow(path, given)
-  return sources.module("from_tensorflow", tensorflow, path, given)
-end
 
 return tensorflow

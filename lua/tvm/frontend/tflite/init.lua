@@ -2,7 +2,6 @@
 
 local lists = require("tvm.runtime.lists")
 local model_file = require("tvm.frontend.tflite.model_file")
-local sources = require("tvm.frontend.common.sources")
 local translations = require("tvm.frontend.tflite.translations")
 
 ---@class tvm.TfliteOptions: tvm.ImportOptions
@@ -23,15 +22,6 @@ function tflite.lacks(model)
   for _, port in ipairs(lists.join(model.inputs, model.outputs)) do
     if port.is_complex then return ("'%s', a complex64 input or output"):format(port.name) end
   end
-end
-
----Import a model. The variables of `main` are the inputs, then the weights that `params` binds.
----@param path string
----@param given? tvm.TfliteOptions
----@return tvm.Module mod
----@return table<string, tvm.NDArray> params
-function tflite.from_tflite(path, given)
-  return sources.module("from_tflite", tflite, path, given)
 end
 
 return tflite

@@ -1,16 +1,16 @@
 -- A table of remembered results that cannot grow without bound.
 
----@class tvm.Cache
+---@class tvm.Memo
 ---@field private entries table
 ---@field private count integer
 ---@field private limit integer
-local Cache = {}
-Cache.__index = Cache
+local Memo = {}
+Memo.__index = Memo
 
 ---@param limit integer When it holds this many entries, it forgets them all.
----@return tvm.Cache
-function Cache.new(limit)
-  return setmetatable({ entries = {}, count = 0, limit = limit }, Cache)
+---@return tvm.Memo
+function Memo.new(limit)
+  return setmetatable({ entries = {}, count = 0, limit = limit }, Memo)
 end
 
 ---The entry for `key`, which is `make(...)` if there is none yet.
@@ -18,7 +18,7 @@ end
 ---@param key any
 ---@param make fun(...): T
 ---@return T
-function Cache:get(key, make, ...)
+function Memo:get(key, make, ...)
   local entry = self.entries[key]
   if entry == nil then
     entry = make(...)
@@ -30,4 +30,4 @@ function Cache:get(key, make, ...)
   return entry
 end
 
-return Cache
+return Memo
