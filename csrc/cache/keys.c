@@ -4,10 +4,10 @@
 #include "runtime/module/checksum.h"
 #include "runtime/module/processor.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -19,7 +19,7 @@
 #include <cpuid.h>
 #endif
 
-enum { DEEPEST_FOLDER = 16, TEXT_SIZE = 64 };
+enum { TEXT_SIZE = 64 };
 
 static const TvmString *string_of(const TvmValue *args, int32_t count) {
     if (count == 1 && args[0].type == TVM_TYPE_STRING) return args[0].as_pointer;
@@ -71,33 +71,33 @@ static double seconds_of(struct timespec time) {
     return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
 }
 
-/* No program can set the time of a change of status, as it can that of the content. */
-static void add_to_stamp(Stamp *stamp, int parent, const char *name, int depth) {
+/* No program can set the time of a change of status, as it can that of the content. A file that
+ * cannot be found may change at any time. */
+static void add_to_stamp(Stamp *stamp, int folder, const char *name) {
     struct stat facts;
-    if (fstatat(parent, name, &facts, 0) != 0) return;
-    if (!S_ISDIR(facts.st_mode)) {
-        int64_t words[] = {facts.st_size, (int64_t)facts.st_ino, facts.st_ctim.tv_sec,
-                           facts.st_ctim.tv_nsec};
-        double changed = seconds_of(facts.st_ctim);
-        stamp->sum += tvm_checksum(0, words, sizeof words);
-        if (changed > stamp->latest) stamp->latest = changed;
+    if (fstatat(folder, name, &facts, 0) != 0) {
+        stamp->latest = INFINITY;
         return;
     }
-    int descriptor = depth < DEEPEST_FOLDER ? openat(parent, name, O_RDONLY | O_CLOEXEC) : -1;
-    DIR *folder = descriptor < 0 ? NULL : fdopendir(descriptor);
-    if (!folder && descriptor >= 0) close(descriptor);
-    for (const struct dirent *entry = NULL; folder && (entry = readdir(folder));)
-        if (entry->d_name[0] != '.') add_to_stamp(stamp, descriptor, entry->d_name, depth + 1);
-    if (folder) closedir(folder);
+    int64_t words[] = {facts.st_size, (int64_t)facts.st_ino, facts.st_ctim.tv_sec,
+                       facts.st_ctim.tv_nsec};
+    double changed = seconds_of(facts.st_ctim);
+    stamp->sum += tvm_checksum(0, words, sizeof words);
+    if (changed > stamp->latest) stamp->latest = changed;
 }
 
-/* (path): a number that changes with any file at or below it, and the time of the latest change. */
+/* (folder, paths from it with zeros between them): a number that changes with any of the files,
+ * and the time of the latest change. */
 static TvmStatus stamp(void *handle, const TvmValue *args, int32_t count, TvmValue *result) {
     (void)handle;
-    const TvmString *path = string_of(args, count);
-    if (!path) return TVM_FAILED;
+    const TvmString *path = string_of(args, count - 1);
+    const TvmString *names = path ? string_of(args + 1, 1) : NULL;
+    if (!names) return TVM_FAILED;
     Stamp all = {0};
-    add_to_stamp(&all, AT_FDCWD, path->data, 0);
+    int folder = open(path->data, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    for (size_t at = 0; at <= names->size; at += strlen(names->data + at) + 1)
+        add_to_stamp(&all, folder, names->data + at);
+    if (folder >= 0) close(folder);
     TvmValue both[] = {tvm_value_int((int64_t)all.sum), tvm_value_float(all.latest)};
     *result = tvm_value_object(tvm_array_new(both, 2));
     return result->as_object ? TVM_OK : TVM_FAILED;

@@ -155,8 +155,23 @@ describe("the disk cache", function()
     local copy = "LUA_PATH_5_4='lua/?.lua;lua/?/init.lua;;'"
     assert.are.same({ answer("compiled", 1), answer("cached", 1) },
       { run(nil, copy), run(nil, copy) })
-    shell.run("echo >>%s/lua/tvm/relay/lower.lua", sandbox.folder)
+    shell.run("echo >>%s/lua/tvm/frontend/keras/init.lua", sandbox.folder)
+    assert.are.equal(answer("cached", 1), run(nil, copy))
+    shell.run("echo >>%s/lua/tvm/relay/init.lua && sleep 1", sandbox.folder)
+    assert.are.same({ answer("compiled", 1), answer("cached", 1) },
+      { run(nil, copy), run(nil, copy) })
+    shell.run("echo >>%s/lua/tvm/frontend/onnx/operators/layers.lua", sandbox.folder)
     assert.are.equal(answer("compiled", 1), run(nil, copy))
+  end)
+
+  it("serves a model with nothing of the compiler or of any importer", function()
+    run()
+    local loaded = run([[tvm.compile("it.onnx")
+      for name in pairs(package.loaded) do print(name) end]])
+    for name in loaded:gmatch("tvm%.(%S+)") do
+      assert(name:find("^cache") or name:find("^runtime") or ({ native = true, system = true,
+        origins = true, ["records.sources"] = true, ["frontend.main_file"] = true })[name], name)
+    end
   end)
 
   it("keeps state, and the slower model for inputs that the first lacks #heavy", function()

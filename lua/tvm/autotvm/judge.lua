@@ -6,6 +6,7 @@ local errors = require("tvm.runtime.errors")
 local ir = require("tvm.ir")
 local json = require("tvm.formats.json")
 local lfs = require("lfs")
+local plugin = require("tvm.plugin")
 local process = require("tvm.process")
 local recipes = require("tvm.recipes")
 local system = require("tvm.system")
@@ -119,7 +120,8 @@ function Judge:write(code)
     code.model:export(path, { target = self.ring.target })
   else
     local recipe = recipes.of(code.model.executable) --[[@as tvm.Recipe]]
-    require("tvm.export.library").write_bare(recipe, {}, path)
+    local notes = { calls = plugin["codegen.callees"](recipe.parts) }
+    require("tvm.export.library").write_bare(recipe, notes, path)
   end
   local samples = self.workshop:file("json", code.samples --[[@as string]])
   return { kind = "model", path = path, samples = samples }

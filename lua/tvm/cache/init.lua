@@ -2,10 +2,9 @@
 -- goes wrong with the cache is only a miss.
 
 local Folder = require("tvm.cache.folder")
-local companions = require("tvm.frontend.companions")
 local entries = require("tvm.cache.entries")
 local keys = require("tvm.cache.key")
-local locate = require("tvm.frontend.tensorflow.locate")
+local main_file = require("tvm.frontend.main_file")
 local origins = require("tvm.origins")
 local sources = require("tvm.cache.sources")
 local system = require("tvm.system")
@@ -25,41 +24,12 @@ local function try(action, ...)
   return ok and result or nil
 end
 
----Of a model that compiles on first use, each version is an entry. They need no copy of the files,
----which the model has in memory.
----@param family tvm.Family
----@param key tvm.CacheKey
----@param read tvm.SourceFile[]
-local function cache_versions(family, key, read)
-  local compile_version = family.compile
-  function family.compile(facts)
-    local folder <close> = Folder.open()
-    local own_key = folder and keys.extended(key, { read, facts })
-    if not own_key then return compile_version(facts) end
-    local cached = try(entries.load, folder, own_key,
-      function() return function() return (compile_version(facts)) end end)
-    if cached then return cached end
-    local model, demands = compile_version(facts)
-    if model then try(entries.store, folder, own_key, model) end
-    return model, demands
-  end
-end
-
 local function look_up(folder, key, path)
   return entries.load(folder, key, function(entry, read)
     if not sources.are_unchanged(path, read) then return nil end
     local with_copy = sources.hold(entry, read)
     return function() return with_copy(compile, key.options) end
   end)
-end
-
-local function remember(folder, key, path, model, started)
-  local family = rawget(model, "family")
-  local origin = family or require("tvm.recipes").of(model.executable)
-  local read = sources.describe(path, key.content, origin.files or {}, started)
-  if not read then return end
-  if family then return cache_versions(family, key, read) end
-  entries.store(folder, key, model, read, function(entry) sources.append(entry, path, read) end)
 end
 
 local function find_or_compile(path, given)
@@ -70,7 +40,7 @@ local function find_or_compile(path, given)
   if cached then return cached end
   local started = system.now()
   local model = compile(path, given)
-  try(remember, folder, key, path, model, started)
+  try(require("tvm.cache.store"), folder, key, path, model, started)
   return model
 end
 
@@ -80,6 +50,6 @@ end
 return function(path, given)
   if given == nil then given = {} end
   if type(path) ~= "string" or type(given) ~= "table" then return compile(path, given) end
-  path = companions.settle(locate.model(path))
+  path = main_file(path)
   return origins.keep(find_or_compile(path, given), path, given)
 end

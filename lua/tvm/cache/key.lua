@@ -4,6 +4,7 @@ local lists = require("tvm.runtime.lists")
 local native = require("tvm.native")
 local record_sources = require("tvm.records.sources")
 local registry = require("tvm.runtime.registry")
+local stamps = require("tvm.cache.stamps")
 local system = require("tvm.system")
 
 local key = {}
@@ -65,20 +66,6 @@ local function freeze_options(given)
   return freeze(keyed, 0)
 end
 
----@return string text It changes with any of the compiler's files.
----@return number changed When the latest of them did.
-local function stamp_of_build()
-  local sources = debug.getinfo(1, "S").source:match("^@(.*)cache[/\\]key%.lua$")
-  local sums, changed = {}, 0
-  for position, path in ipairs({ sources or "", package.searchpath("tvm.native", package.cpath),
-    (package.searchpath("tvm.compiler", package.cpath)) }) do
-    local stamp = system.stamp(path)
-    -- Files that cannot be found may change at any time.
-    sums[position], changed = stamp[1], math.max(changed, stamp[2] > 0 and stamp[2] or math.huge)
-  end
-  return table.concat(sums, " "), changed
-end
-
 ---Whoever watches the passes, or the code, wants them to be made here.
 local function is_observed()
   local context = package.loaded["tvm.transform.context"]
@@ -86,8 +73,7 @@ local function is_observed()
   local knobs = package.loaded["tvm.schedule.knobs"]
   if knobs and knobs.tuning() then return true end
   for _, variable in ipairs({ "TVM_PERF", "TVM_LINE_TABLES" }) do
-    local value = os.getenv(variable) or ""
-    if value ~= "" and value ~= "0" then return true end
+    if (system.variable(variable) or "0") ~= "0" then return true end
   end
   return false
 end
@@ -100,11 +86,11 @@ local function device_text(target)
   return gpu_target.is_kind(kind) and freeze(gpu_target.local_device(kind) or {}, 0) or ""
 end
 
-local machine_and_build
+local machine_and_libraries
 
 ---@class tvm.CacheKey
 ---@field text string
----@field build string
+---@field libraries integer Their stamp.
 ---@field content string The digest of the model's file.
 ---@field options tvm.CompileOptions A copy of those that count.
 
@@ -118,13 +104,14 @@ function key.of(path, given)
   local content = system.digest_file(path)
   if not content then return nil end
   options.records = record_sources.files(given.records, path)
-  machine_and_build = machine_and_build or { system.processor(), (stamp_of_build()) }
-  -- One of a user's functions may stand in for the compiler's. See `is_faithful`.
+  machine_and_libraries = machine_and_libraries
+    or { system.processor(), (stamps.of_libraries()) }
+  -- One of a user's functions may stand in for the compiler's. See store.lua.
   local text = table.concat({ path:match("[^/]*$"), content, options_text,
     device_text(options.target),
     table.concat(lists.map(options.records, system.digest_file), " "),
-    table.concat(machine_and_build, " "), (freeze(registry.own_names, 0)) }, "\n")
-  return { text = text, build = machine_and_build[2], content = content, options = options }
+    table.concat(machine_and_libraries, " "), (freeze(registry.own_names, 0)) }, "\n")
+  return { text = text, libraries = machine_and_libraries[2], content = content, options = options }
 end
 
 ---The key of something that also depends on this data.
@@ -133,20 +120,7 @@ end
 ---@return tvm.CacheKey?
 function key.extended(base, more)
   local text = not is_observed() and freeze({ more, registry.own_names }, 0)
-  return text and { text = base.text .. "\n" .. text, build = base.build, content = base.content,
-    options = base.options } or nil
-end
-
----Whether the compiler that ran is the one that the key names: its files have not changed since
----before any was loaded, and no function of the user's stood in for one of its own.
----@param used tvm.CacheKey
----@return boolean
-function key.is_faithful(used)
-  local build, changed = stamp_of_build()
-  for name in pairs(registry.own_names) do
-    if rawget(require("tvm.plugin"), name) then return false end
-  end
-  return build == used.build and changed < registry.loaded_at
+  return text and require("tvm.tables").with(base, { text = base.text .. "\n" .. text }) or nil
 end
 
 return key

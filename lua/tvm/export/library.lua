@@ -61,10 +61,9 @@ end
 
 ---Write a module, with no library around it, of the code that a model runs here.
 ---@param recipe tvm.Recipe
----@param notes table
+---@param notes table With its `calls`, if it makes any.
 ---@param path string
 function library.write_bare(recipe, notes, path)
-  notes.calls = plugin["codegen.callees"](recipe.parts)
   local machine = target.create(recipe.target)
   local linker <close> = Linker.new(machine)
   local variant = { machine.cpu, {}, linker:kernels(recipe.objects), recipe.parts }

@@ -1,5 +1,4 @@
--- Models that are two files, a description and its weights: from either one, the other. The disk
--- cache uses this too, so it loads little.
+-- Models that are two files, a description and its weights: from either one, the other.
 
 local ascii = require("tvm.runtime.ascii")
 local errors = require("tvm.runtime.errors")

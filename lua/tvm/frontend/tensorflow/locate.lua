@@ -1,4 +1,4 @@
--- Telling TensorFlow's files apart. The disk cache uses this too, so it loads little.
+-- Telling TensorFlow's files apart.
 
 local errors = require("tvm.runtime.errors")
 local lfs = require("lfs")
