@@ -162,10 +162,12 @@ function target.host(machine)
   return machine.gpu and plugin["codegen.host_target"](machine) or machine
 end
 
+---The family of the machine's architecture.
 ---@param machine tvm.Target
 ---@return "x86_64"|"aarch64"|"arm"|"riscv"|"wasm"
 function target.family(machine) return plugin["codegen.llvm_family"](machine) end
 
+---The size of an address on the machine.
 ---@param machine tvm.Target
 ---@return 4|8
 function target.pointer_bytes(machine) return plugin["codegen.llvm_pointer_bytes"](machine) end

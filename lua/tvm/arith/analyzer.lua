@@ -70,8 +70,11 @@ function Analyzer:simplify(expression)
   return arith.simplify(self:resolve(expression), self:facts())
 end
 
--- One walk applies both the rewrite rules and the canonical form.
+---The same as `simplify`, whose one walk applies both the rewrite rules and the canonical form.
+---@type fun(self: tvm.Analyzer, expression: tvm.Expr|number): any
 Analyzer.rewrite_simplify = Analyzer.simplify
+---The same as `simplify`.
+---@type fun(self: tvm.Analyzer, expression: tvm.Expr|number): any
 Analyzer.canonical_simplify = Analyzer.simplify
 
 ---True only if the condition always holds. False means only that no proof was found.
@@ -79,6 +82,7 @@ Analyzer.canonical_simplify = Analyzer.simplify
 ---@return boolean
 function Analyzer:can_prove(condition) return arith.prove(self:resolve(condition), self:facts()) end
 
+---True only if two values are always equal.
 ---@param a tvm.Expr|number
 ---@param b tvm.Expr|number
 ---@return boolean

@@ -33,6 +33,7 @@ local function checked_end(value)
       errors.describe(value))
 end
 
+---The integers between two inclusive ends.
 ---@param min tvm.End
 ---@param max tvm.End
 ---@return tvm.IntSet
@@ -43,30 +44,37 @@ function IntSet.interval(min, max)
   return setmetatable(is_empty and { min_value = math.huge, max_value = -math.huge } or set, IntSet)
 end
 
+---The set of one value.
 ---@param value tvm.Expr|integer
 ---@return tvm.IntSet
 function IntSet.single_point(value) return IntSet.interval(value, value) end
 
+---All the integers.
 ---@return tvm.IntSet
 function IntSet.everything() return IntSet.interval(-math.huge, math.huge) end
 
+---The empty set.
 ---@return tvm.IntSet
 function IntSet.nothing() return IntSet.interval(math.huge, -math.huge) end
 
+---Whether it is proved to be empty.
 ---@return boolean
 function IntSet:is_nothing() return self.min_value == math.huge end
 
+---Whether it has neither end.
 ---@return boolean
 function IntSet:is_everything()
   return self.min_value == -math.huge and self.max_value == math.huge
 end
 
+---Whether its ends are proved to be equal.
 ---@return boolean
 function IntSet:is_single_point()
   local min, max = self:finite_ends()
   return min ~= nil and max ~= nil and arith.equal(min, max)
 end
 
+---Its ends, each nil if it is infinite.
 ---@return tvm.Expr|integer|nil min
 ---@return tvm.Expr|integer|nil max
 function IntSet:finite_ends() return finite(self.min_value), (finite(self.max_value)) end
@@ -90,6 +98,7 @@ function IntSet:union(other)
     greatest(self.max_value, other.max_value))
 end
 
+---What both hold.
 ---@param other tvm.IntSet
 ---@return tvm.IntSet
 function IntSet:intersect(other)

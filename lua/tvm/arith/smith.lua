@@ -120,6 +120,7 @@ end
 ---@field right tvm.Matrix
 ---@field right_inverse tvm.Matrix
 
+---The Smith normal form of an integer matrix: `diagonal = left * matrix * right`.
 ---@param matrix tvm.Matrix
 ---@param width? integer The number of columns, for a matrix that may have no row.
 ---@return tvm.SmithForm

@@ -79,7 +79,7 @@ local function check_list(caller, list, what)
   end
 end
 
----@class tvm.SplitOptions
+---@class tvm.SplitKnobOptions
 ---@field num_outputs? integer 2 by default.
 ---@field policy? "factors"|"power2"|"verbose"|"candidate" "verbose" is both of the first two.
 ---@field max_factor? integer Of each part but the outermost.
@@ -87,9 +87,10 @@ end
 ---@field candidate? integer[][] Sizes, the first of which may be -1.
 ---@field filter? fun(entity: tvm.SplitEntity): boolean
 
+---A knob for the sizes into which an axis is split.
 ---@param name string
 ---@param axis tvm.Axis|integer Or its extent.
----@param given? tvm.SplitOptions
+---@param given? tvm.SplitKnobOptions
 ---@return tvm.SplitEntity
 function Config:define_split(name, axis, given)
   given = options.check("define_split", given, { num_outputs = "integer", policy = "string",
@@ -113,6 +114,7 @@ function Config:define_split(name, axis, given)
     given.filter)
 end
 
+---A knob for the order of some loops.
 ---@param name string
 ---@param axes tvm.Axis[]
 ---@param given? { policy: string?, candidate: tvm.Axis[][]?, filter: function? } "all" by default.
@@ -144,6 +146,7 @@ local ANNOTATIONS = {
   try_parallel = { "none", "parallel" },
 }
 
+---A knob for which loops are unrolled, vectorized or parallel.
 ---@param name string
 ---@param axes tvm.Axis[]
 ---@param given? { policy: string?, filter: function? } "try_unroll_vec" by default.
@@ -157,6 +160,7 @@ function Config:define_annotate(name, axes, given)
     given.filter)
 end
 
+---A knob with a list of values.
 ---@param name string
 ---@param values tvm.KnobValue[]
 ---@return tvm.Entity entity Its `val` is one of them.

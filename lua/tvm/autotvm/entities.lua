@@ -71,7 +71,7 @@ local function factors_for(extent, policy, most)
 end
 
 ---@param extent integer
----@param given tvm.SplitOptions
+---@param given tvm.SplitKnobOptions
 ---@return tvm.SplitEntity[]
 function entities.splits(extent, given)
   local policy, found, size = given.policy or "factors", {}, {}

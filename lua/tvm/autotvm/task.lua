@@ -38,6 +38,7 @@ end
 ---@return boolean
 function task.is_task(value) return getmetatable(value) == Task end
 
+---A template with its arguments and target, for a tuner.
 ---@param named string|tvm.Template
 ---@param given? { args: any[]?, target: tvm.TargetLike?, threads: integer?, sizes: table? }
 ---`sizes` gives, by name, the open sizes and the scalars to time it with.

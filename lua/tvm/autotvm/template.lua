@@ -16,11 +16,13 @@ local current
 
 local RESTORES = { __close = function(guard) current = guard.previous end }
 
+---Within a template, the object that defines its knobs and gives their values.
 ---@return tvm.Config
 function template.get_config()
   return (current or errors.raise("autotvm.get_config belongs in a template's function")).config
 end
 
+---Within a template, the target.
 ---@return tvm.Target machine The one that the template is being run for.
 function template.get_target()
   return (current or errors.raise("autotvm.get_target belongs in a template's function")).target
@@ -132,7 +134,7 @@ function Template:build(args, given)
   return template.build(self.name, args, given)
 end
 
----A later template of the same name replaces it.
+---Name a function that gives a schedule with knobs. A later template of the same name replaces it.
 ---@param name string
 ---@param make fun(...: any): tvm.Schedule, tvm.TeTensor[]
 ---@return tvm.Template

@@ -101,6 +101,7 @@ local function check_options(given)
   return given
 end
 
+---Within a budget of time, find and record the choices with which a model is faster.
 ---@param model tvm.Model
 ---@param given? tvm.TuneOptions
 ---@return tvm.Model tuned The same one, unless another is faster. A new one's state is zeros.

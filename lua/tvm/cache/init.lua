@@ -44,6 +44,7 @@ local function find_or_compile(path, given)
   return model
 end
 
+---Compile a model's file, or a function of graph values. A file's model is kept in the disk cache.
 ---@param path string|function
 ---@param given? tvm.CompileOptions
 ---@return tvm.Model

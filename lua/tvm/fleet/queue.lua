@@ -200,6 +200,7 @@ function Queue:close()
 end
 Queue.__close = Queue.close
 
+---A queue of jobs on a Redis server, which must be there at this moment.
 ---@param url string
 ---@return tvm.fleet.Queue
 function Queue.connect(url)

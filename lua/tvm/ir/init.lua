@@ -29,6 +29,7 @@ function ir.make(kind, fields) return plugin["ir.make"](kind, fields) end
 
 local is_node_type = {} ---@type table<string, boolean>
 
+---The kind of a node, such as "For".
 ---@param value any
 ---@return string? kind Nil unless `value` is a node.
 function ir.kind(value)
@@ -80,6 +81,7 @@ function ir.structural_hash(node) return plugin["ir.structural_hash"](node) end
 ---@return any[]
 function ir.collect(root, kind) return plugin["ir.collect"](root, kind) end
 
+---Whether a node uses a variable, a buffer or a tensor.
 ---@param root tvm.Node|number
 ---@param unique tvm.Node A variable, buffer or tensor.
 ---@return boolean

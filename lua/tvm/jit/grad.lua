@@ -100,7 +100,9 @@ local function transformation(caller, first_result)
   end
 end
 
+---The gradient of a function of tensors, as a jitted function of the same arguments.
 grad.grad = transformation("tvm.grad", 2)
+---As `tvm.grad`, but the function's value comes before the gradients.
 grad.value_and_grad = transformation("tvm.value_and_grad", 1)
 
 return grad

@@ -177,6 +177,7 @@ function jit.wrap(func, settings, named, state)
   return setmetatable(self, { __call = call, __index = Jitted, __name = "tvm.jit function" })
 end
 
+---A function of tensors that is traced and compiled once for each signature of its arguments.
 ---@param func function|tvm.Jitted
 ---@param given? { name: string?, target: any, threads: integer?, exact: boolean? }
 ---@return tvm.Jitted

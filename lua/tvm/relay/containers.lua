@@ -72,6 +72,7 @@ function sequence.var(name, given)
     { dtype = given.dtype or "float32", extents = open_extents(given.rank), is_sequence = true })
 end
 
+---A sequence with no tensors.
 ---@param dtype string
 ---@param name? string
 ---@return tvm.Value
@@ -79,6 +80,7 @@ function sequence.empty(dtype, name)
   return forms.builtin("clear", {}, { dtype = dtype, is_sequence = true, is_empty = true }, name)
 end
 
+---A sequence with one more tensor.
 ---@param list tvm.Value
 ---@param tensor tvm.Value
 ---@param position? tvm.Value|integer From 0, or from the end if negative; at the end by default.
@@ -93,6 +95,7 @@ function sequence.insert(list, tensor, position, name)
   return forms.builtin("insert", args, form, name)
 end
 
+---A sequence of these tensors.
 ---@param tensors tvm.Value[] At least one.
 ---@param name? string
 ---@return tvm.Value
@@ -105,6 +108,7 @@ function sequence.construct(tensors, name)
   return list
 end
 
+---A sequence without one of its tensors.
 ---@param list tvm.Value
 ---@param position? tvm.Value|integer The last by default.
 ---@param name? string
@@ -114,6 +118,7 @@ function sequence.erase(list, position, name)
   return forms.builtin("erase", args, sequence_form("sequence.erase", list), name)
 end
 
+---One tensor of a sequence.
 ---@param list tvm.Value
 ---@param position tvm.Value|integer
 ---@param name? string
@@ -127,6 +132,7 @@ function sequence.at(list, position, name)
   return tensor or forms.builtin("at", { list, index }, item_form("sequence.at", form), name)
 end
 
+---How many tensors a sequence has.
 ---@param list tvm.Value
 ---@param name? string
 ---@return tvm.Value length An int64.
@@ -157,7 +163,9 @@ local function joiner(caller, is_new)
   end
 end
 
+---A sequence's tensors, joined along an axis.
 sequence.concatenate = joiner("sequence.concatenate", false)
+---A sequence's tensors, joined along a new axis.
 sequence.stack = joiner("sequence.stack", true)
 
 ---An input that may be nil.
@@ -174,6 +182,7 @@ function optional.var(name, given)
   })
 end
 
+---An optional with no value.
 ---@param given { dtype: string, is_sequence: boolean? } What it would hold.
 ---@param name? string
 ---@return tvm.Value
@@ -184,6 +193,7 @@ function optional.none(given, name)
   return forms.builtin("none", {}, form, name)
 end
 
+---An optional that has a value.
 ---@param value tvm.Value A tensor or a sequence.
 ---@param name? string
 ---@return tvm.Value
@@ -193,6 +203,7 @@ function optional.some(value, name)
   return forms.builtin("some", { make.lifted(value) }, form, name)
 end
 
+---Whether an optional has a value.
 ---@param value tvm.Value One that is not optional always has a value.
 ---@param name? string
 ---@return tvm.Value has A bool.
@@ -202,6 +213,7 @@ function optional.has(value, name)
   return forms.builtin("has", { value }, { dtype = "bool", extents = {} }, name)
 end
 
+---The value of an optional.
 ---@param value tvm.Value The run fails if it has no value.
 ---@param name? string
 ---@return tvm.Value

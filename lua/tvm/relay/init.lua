@@ -64,6 +64,8 @@ local relay = {
   transform = require("tvm.relay.transform"),
   optimize = build.optimize,
   build = build.build,
+  ---A module that computes in int8, with its weights bound, and the report of how well it does.
+  ---@type fun(module: tvm.Module, wanted: any, given?: table): tvm.Module, tvm.QuantizeReport
   quantize = function(...) return require("tvm.relay.quantize").module(...) end,
 }
 

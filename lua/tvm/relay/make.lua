@@ -25,7 +25,18 @@ local te = require("tvm.te")
 ---@field index integer Of an item, from 0.
 ---@field bodies tvm.Function[] Of a branch or a loop.
 ---@field capture_count integer Of a branch or a loop.
----@field dim fun(self: tvm.Value, axis: integer): tvm.Dim
+---@field dim fun(self: tvm.Value, axis: integer): tvm.Dim The extent of an axis.
+---@field astype fun(self: tvm.Value, dtype: string): any With each element converted.
+---@field reshape fun(self: tvm.Value, shape: any): any In another shape. One extent may be -1.
+---@field slice fun(self: tvm.Value, axis: integer, begin: any, stop?: any): any
+---A range of one axis.
+---@field copy fun(self: tvm.Value): any Itself, since nothing changes a graph value.
+---@field lt fun(self: tvm.Value, other: any): any Bools: where it is less than `other`.
+---@field le fun(self: tvm.Value, other: any): any Bools: where it is at most `other`.
+---@field gt fun(self: tvm.Value, other: any): any Bools: where it is greater than `other`.
+---@field ge fun(self: tvm.Value, other: any): any Bools: where it is at least `other`.
+---@field eq fun(self: tvm.Value, other: any): any Bools: where it is equal to `other`.
+---@field ne fun(self: tvm.Value, other: any): any Bools: where it is not equal to `other`.
 ---@operator add(tvm.Value|number): tvm.Value
 ---@operator sub(tvm.Value|number): tvm.Value
 ---@operator mul(tvm.Value|number): tvm.Value

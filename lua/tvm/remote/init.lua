@@ -116,6 +116,7 @@ function Device:upload(tensor)
   return tensors.upload(connection, tensor)
 end
 
+---Limit the device's threads.
 ---@param count integer The most that a run on the device uses.
 function Device:set_threads(count)
   local connection = connection_of(self, "set_threads")
@@ -129,11 +130,13 @@ local function checked_timeout(seconds)
   errors.raise("remote: the timeout must be a positive number, not %s", errors.describe(seconds))
 end
 
+---Change how long the device may stay silent.
 ---@param seconds number How long later requests wait for their answers.
 function Device:set_timeout(seconds)
   connection_of(self, "set_timeout").timeout = checked_timeout(seconds)
 end
 
+---Whether it can still be used.
 ---@return boolean is_connected False once it is closed, or its line has failed.
 function Device:is_connected() return not connection_of(self, "is_connected").failure end
 

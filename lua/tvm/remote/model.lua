@@ -70,6 +70,7 @@ local function is_like(a, b)
     and tostring(a.shape) == tostring(b.shape)
 end
 
+---Run it on the device, on inputs by name.
 ---@param inputs tvm.Tensors Tensors that the device keeps may be among them.
 ---@param out? tvm.Tensors Each of its output's dtype and shape is filled; others are replaced.
 ---@return tvm.Tensors
@@ -123,14 +124,18 @@ function Model:profile(inputs)
   return profile.summarize(self.step_names or {}, runs)
 end
 
+---Forget the state.
 function Model:reset() request(self, "reset") end
 
+---Restart the random operators.
 ---@param seed integer
 function Model:seed(seed) request(self, "seed", executable.checked_seed(seed)) end
 
+---The state and the seed, as bytes.
 ---@return string state As a local model's `get_state("bytes")`, except from a board.
 function Model:get_state() return request(self, "get_state") end
 
+---Go back to what `get_state` gave.
 ---@param state string
 function Model:set_state(state)
   if type(state) ~= "string" then

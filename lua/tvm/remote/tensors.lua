@@ -11,6 +11,7 @@ local tensors = {}
 local Tensor = {}
 Tensor.__index = Tensor
 
+---Bring its elements to this machine.
 ---@return tvm.NDArray copy
 function Tensor:download() return self.held.connection:request("fetch", self) end
 

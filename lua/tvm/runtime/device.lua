@@ -65,7 +65,7 @@ local function parse_gpu(caller, name)
   return type, number, kind
 end
 
----Its driver is loaded now, if it was not before.
+---A GPU by its name. Its driver is loaded now, if it was not before.
 ---@param name tvm.DeviceName
 ---@return tvm.Device
 function device.open(name)
@@ -75,7 +75,7 @@ function device.open(name)
   return setmetatable(self, Device)
 end
 
----All of one kind, GPUs first.
+---All the devices of one kind, GPUs first.
 ---@param kind string
 ---@return tvm.Device[] devices
 ---@return string? reason Why there are none.
@@ -113,6 +113,7 @@ function Device:set_default() ask(self, "set_default") end
 ---@field sync fun(self: tvm.Stream) Wait for its work.
 ---@field run fun(self: tvm.Stream, action: function, ...: any): ... Its calls and copies go here.
 
+---A stream of work of its own.
 ---@return tvm.Stream
 function Device:new_stream() return ask(self, "new_stream") end
 

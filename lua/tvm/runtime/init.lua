@@ -2,15 +2,15 @@
 
 local lazy = require("tvm.runtime.lazy")
 
----@class tvm.Runtime
+---@class tvm.runtime
 ---@field device fun(name: tvm.DeviceName): tvm.Device
 ---@field devices fun(kind: string): tvm.Device[]
----@field get_threads fun(): integer
+---@field get_threads fun(): integer The most threads that a call uses.
 ---@field load fun(path: string): tvm.Model
 ---@field load_bytes fun(bytes: string): tvm.Model
 ---@field load_linked fun(pointer: lightuserdata): tvm.Model
----@field set_threads fun(count: integer)
----@field get_spin fun(): number
+---@field set_threads fun(count: integer) Limit the threads of each later call, from 1 to 256.
+---@field get_spin fun(): number The seconds that `set_spin` set.
 ---@field set_spin fun(seconds: number) How long a worker looks for work before it sleeps.
 local runtime = lazy.module({
   device = { "tvm.runtime.device", "open" },

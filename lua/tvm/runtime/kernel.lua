@@ -22,6 +22,7 @@ function Kernel:time(...)
   return timer.measure(self, ...)
 end
 
+---Its code, as text.
 ---@param format? tvm.SourceFormat By default "ll", or "c" for that target.
 ---@return string
 function Kernel:get_source(format)

@@ -114,14 +114,14 @@ function loading.load(path)
   return instantiate(native.open_module(check_string("load", "the path", path)))
 end
 
----The same, from the contents of such a file.
+---As `load`, from the contents of such a file.
 ---@param bytes string
 ---@return tvm.Model
 function loading.load_bytes(bytes)
   return instantiate(native.open_module(nil, check_string("load_bytes", "the module", bytes)))
 end
 
----The same, from an exported .o or .c that the host program is linked with.
+---As `load`, from an exported .o or .c that the host program is linked with.
 ---@param pointer lightuserdata The address of its `NAME_module`.
 ---@return tvm.Model
 function loading.load_linked(pointer) return instantiate(native.open_linked(pointer)) end

@@ -40,6 +40,7 @@ local model = {}
 ---@field step_count integer
 ---@field memory { weights: integer, arena: integer? } Bytes; the arena is for the latest shapes.
 ---@field run fun(self: tvm.Model, inputs: tvm.Tensors, out?: tvm.Tensors): tvm.Tensors
+---Run it on inputs by name. Gives new outputs, or `out` filled with no allocation.
 ---@field on_clone? fun(clone: tvm.Model) Gives a clone what was added to this model.
 ---@field quantization? tvm.QuantizeReport If it was compiled with `quantize`.
 ---@field variant? string Which of an export's it runs, as in "avx2".
@@ -253,6 +254,7 @@ function Model:profile(inputs)
     self.executable.step_names, args)
 end
 
+---The code of its kernels, as text.
 ---@param format? tvm.SourceFormat By default "ll", or "c" for that target.
 ---@return string
 function Model:get_source(format)
@@ -278,7 +280,7 @@ function Model:load_weights(path)
   require("tvm.runtime.loading").replace_weights(self, "load_weights", path, true)
 end
 
----The same, from the contents of such a file.
+---As `load_weights`, from the contents of such a file.
 ---@param bytes string
 function Model:load_weights_bytes(bytes)
   require("tvm.runtime.loading").replace_weights(self, "load_weights_bytes", bytes, false)

@@ -13,22 +13,35 @@ local options = require("tvm.runtime.options")
 ---@field dtype string
 ---@field device string "cpu", or as in "vulkan:0".
 ---@field to fun(self: tvm.NDArray, device: tvm.DeviceName): tvm.NDArray
+---Itself if it is on that device, and otherwise a copy there.
 ---@field ndim integer
 ---@field size integer The number of elements.
----@field dim fun(self: tvm.NDArray, axis: integer): integer
----@field get fun(self: tvm.NDArray, ...: integer): any
----@field set fun(self: tvm.NDArray, ...: tvm.Element) The indices, and then the value.
----@field item fun(self: tvm.NDArray): any
+---@field dim fun(self: tvm.NDArray, axis: integer): integer The extent of an axis.
+---@field get fun(self: tvm.NDArray, ...: integer): any The element at these indices.
+---@field set fun(self: tvm.NDArray, ...: tvm.Element) Takes the indices, and then the value.
+---@field item fun(self: tvm.NDArray): any The element of a tensor that has exactly one.
 ---@field totable fun(self: tvm.NDArray, into?: table): any
----@field tobytes fun(self: tvm.NDArray): string
+---Nested tables, which reuse `into` and its rows. A number at rank 0.
+---@field tobytes fun(self: tvm.NDArray): string The elements, in row-major order.
 ---@field copyfrom fun(self: tvm.NDArray, source: any, caller?: string): tvm.NDArray
+---Fill it from a flat or nested table, a string of bytes, or a tensor of its shape and dtype.
 ---@field fill fun(self: tvm.NDArray, value: tvm.Element, caller?: string): tvm.NDArray
----@field copy fun(self: tvm.NDArray): tvm.NDArray
+---Set every element.
+---@field copy fun(self: tvm.NDArray): tvm.NDArray A new, compact tensor.
 ---@field astype fun(self: tvm.NDArray, dtype: string): tvm.NDArray
+---A new tensor, with each element converted.
 ---@field slice fun(self: tvm.NDArray, axis: integer, begin: integer, stop?: integer): tvm.NDArray
+---A view of `begin` up to, not including, `stop`, which by default is the end.
 ---@field reshape fun(self: tvm.NDArray, shape: integer[]): tvm.NDArray
----@field data fun(self: tvm.NDArray): lightuserdata
----@field free fun(self: tvm.NDArray)
+---A view of a compact tensor. One extent may be -1.
+---@field data fun(self: tvm.NDArray): lightuserdata The first element's address.
+---@field free fun(self: tvm.NDArray) Let go of the memory now, as a `<close>` variable does.
+---@field lt fun(self: tvm.NDArray, other: any): any Bools: where it is less than `other`.
+---@field le fun(self: tvm.NDArray, other: any): any Bools: where it is at most `other`.
+---@field gt fun(self: tvm.NDArray, other: any): any Bools: where it is greater than `other`.
+---@field ge fun(self: tvm.NDArray, other: any): any Bools: where it is at least `other`.
+---@field eq fun(self: tvm.NDArray, other: any): any Bools: where it is equal to `other`.
+---@field ne fun(self: tvm.NDArray, other: any): any Bools: where it is not equal to `other`.
 ---@operator add(tvm.NDArray|number): tvm.NDArray
 ---@operator sub(tvm.NDArray|number): tvm.NDArray
 ---@operator mul(tvm.NDArray|number): tvm.NDArray
@@ -79,6 +92,7 @@ end
 
 native.class("Tensor").to = function(self, device) return move("to", self, device) end
 
+---Whether a value is a tensor of this module.
 ---@param value any
 ---@return boolean
 function nd.is_tensor(value)
@@ -93,6 +107,7 @@ function nd.empty(shape, given)
   return allocate("nd.empty", shape, given)
 end
 
+---A tensor of zeros.
 ---@param shape integer[]
 ---@param given? { dtype?: string, device?: tvm.DeviceName }
 ---@return tvm.NDArray
@@ -100,6 +115,7 @@ function nd.zeros(shape, given)
   return allocate("nd.zeros", shape, given):fill(0)
 end
 
+---A tensor with one value everywhere.
 ---@param shape integer[]
 ---@param value tvm.Element
 ---@param given? { dtype?: string, device?: tvm.DeviceName }

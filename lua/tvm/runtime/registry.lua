@@ -55,6 +55,7 @@ function registry.register_func(name, fn, given)
   registry.own_names[name] = true
 end
 
+---The function that Lua or C has registered under a name.
 ---@param name string
 ---@param given? { allow_missing?: boolean } `allow_missing` gives nil in place of an error.
 ---@return function

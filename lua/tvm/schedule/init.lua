@@ -90,6 +90,7 @@ local function schedule_root(formula, flow)
   return scheduled
 end
 
+---The schedule that `tvm.build` chooses for a CPU.
 ---@param outputs tvm.TeTensor[]
 ---@param target tvm.Target
 ---@return tvm.Schedule

@@ -136,16 +136,22 @@ local function extreme(name, pick, identity)
   end
 end
 
+---The sum of a term over reduce axes.
 ---@type tvm.Reducer
 reducer.sum = arithmetic("sum", function(a, b) return a + b end, 0)
+---The product of a term over reduce axes.
 ---@type tvm.Reducer
 reducer.prod = arithmetic("prod", function(a, b) return a * b end, 1)
+---The lesser of two operands; or with `{ axis = k }`, the least over reduce axes.
 ---@type fun(a: tvm.Operand, b: tvm.Operand|tvm.ReduceOptions): tvm.Expr
 reducer.min = extreme("min", tir.min, highest)
+---The greater of two operands; or with `{ axis = k }`, the greatest over reduce axes.
 ---@type fun(a: tvm.Operand, b: tvm.Operand|tvm.ReduceOptions): tvm.Expr
 reducer.max = extreme("max", tir.max, lowest)
+---The first position of the least term, and that term. A NaN counts as least.
 ---@type tvm.Reducer
 reducer.argmin = position_of_extreme("argmin", tir.lt, highest)
+---The first position of the greatest term, and that term. A NaN counts as greatest.
 ---@type tvm.Reducer
 reducer.argmax = position_of_extreme("argmax", tir.gt, lowest)
 

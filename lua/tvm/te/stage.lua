@@ -162,10 +162,13 @@ end
 ---Put the named loops in this order, within the places that they hold.
 ---@type fun(self: tvm.Stage, ...: tvm.Axis): tvm.Stage
 Stage.reorder = chained("reorder")
+---Copy the body once for each trip of a loop of constant extent.
 ---@type fun(self: tvm.Stage, axis: tvm.Axis): tvm.Stage
 Stage.unroll = chained("unroll")
+---Make the trips of a loop of constant extent the lanes of a vector.
 ---@type fun(self: tvm.Stage, axis: tvm.Axis): tvm.Stage
 Stage.vectorize = chained("vectorize")
+---Share the trips of a spatial loop among threads.
 ---@type fun(self: tvm.Stage, axis: tvm.Axis): tvm.Stage
 Stage.parallel = chained("parallel")
 ---Give separate code to the iterations in which every `te.if_then_else` on indices is true, and

@@ -38,6 +38,7 @@ local function is_tensor(operand) return ir.kind(operand) == "TeTensor" end
 
 require("tvm.te.arithmetic")(TeTensor --[[@as table]], is_tensor, apply)
 
+---A new tensor, with each element converted.
 ---@param dtype string
 ---@return tvm.TeTensor
 function TeTensor:astype(dtype) return apply("cast", self, { dtype = dtype }) end

@@ -14,7 +14,7 @@ local function verdict(fault) return fault == nil, fault end
 ---@return string? reason
 function analysis.verify_ssa(func) return verdict(plugin["tir.find_scope_fault"](func)) end
 
----Whether, beyond that, each access is proved in range or checked, and no loop can race.
+---Whether `verify_ssa` holds, each access is proved in range or checked, and no loop can race.
 ---@param func tvm.Node A PrimFunc.
 ---@return boolean
 ---@return string? reason
@@ -32,7 +32,7 @@ local GPU_LIMITS = {
 
 ---Whether each GPU kernel keeps within the limits of `target`, or those given in their place.
 ---@param func tvm.Node A PrimFunc.
----@param given? table<string, integer|tvm.TargetLike> `target`, and any of GPU_LIMITS.
+---@param given? table<string, integer|tvm.TargetLike> `target`, and limits by their names.
 ---@return boolean
 ---@return string? reason
 function analysis.verify_gpu_code(func, given)

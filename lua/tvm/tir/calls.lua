@@ -49,11 +49,17 @@ local function foreign(linkage, is_pure)
   end
 end
 
+---Call a registered function, whose result has that dtype, or is "void".
 tir.call_packed_as = foreign("packed", false)
+---As `call_packed_as`, but the call may be repeated, merged or dropped.
 tir.call_pure_packed = foreign("packed", true)
+---Call a C function of the process. Nothing checks its signature.
 tir.call_extern = foreign("extern", false)
+---As `call_extern`, but the call may be repeated, merged or dropped.
 tir.call_pure_extern = foreign("extern", true)
+---Call one of LLVM's intrinsics. The types in its name may be left out.
 tir.call_llvm_intrin = foreign("llvm", false)
+---As `call_llvm_intrin`, but the call may be repeated, merged or dropped.
 tir.call_llvm_pure_intrin = foreign("llvm", true)
 
 ---Call a registered function for its effect. The value is the int32 0.

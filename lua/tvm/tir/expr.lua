@@ -7,7 +7,14 @@ local tir = require("tvm.tir.functions")
 
 require("tvm.ir")
 
+---A number that is known only when a kernel runs. Lua's arithmetic and bitwise operators apply.
 ---@class tvm.Expr: tvm.Node
+---@field lt fun(self: tvm.Operand, b: tvm.Operand): tvm.Expr Whether it is less than b.
+---@field le fun(self: tvm.Operand, b: tvm.Operand): tvm.Expr Whether it is at most b.
+---@field gt fun(self: tvm.Operand, b: tvm.Operand): tvm.Expr Whether it is greater than b.
+---@field ge fun(self: tvm.Operand, b: tvm.Operand): tvm.Expr Whether it is at least b.
+---@field eq fun(self: tvm.Operand, b: tvm.Operand): tvm.Expr Whether it is equal to b.
+---@field ne fun(self: tvm.Operand, b: tvm.Operand): tvm.Expr Whether it is not equal to b.
 ---@operator add(tvm.Operand): tvm.Expr
 ---@operator sub(tvm.Operand): tvm.Expr
 ---@operator mul(tvm.Operand): tvm.Expr

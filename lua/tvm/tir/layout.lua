@@ -21,10 +21,12 @@ function Layout:__tostring() return self.name end
 
 function Layout:__eq(other) return self.name == other.name end
 
+---The position of an axis.
 ---@param axis string A letter.
 ---@return integer? number From 0; nil if there is no such axis.
 function Layout:index_of(axis) return self.positions[axis] and self.positions[axis] - 1 end
 
+---The factor by which an axis is blocked.
 ---@param axis string A letter, in either case.
 ---@return integer? factor The length of its block; nil if it has none.
 function Layout:factor_of(axis) return self.factors[ascii.upper(axis)] end
@@ -48,6 +50,7 @@ local function add_axis(self, digits, letter)
   self.axes[self.ndim], self.positions[letter] = letter, self.ndim
 end
 
+---A layout such as "NCHW16c". A capital is an axis, and a number and a small letter a block of it.
 ---@param name string|tvm.Layout
 ---@return tvm.Layout
 function layout.parse(name)
@@ -121,25 +124,28 @@ end
 local Bijective = {}
 Bijective.__index = Bijective
 
+---An index of the source layout, in the other.
 ---@param index tvm.Extent[]
 ---@return tvm.Extent[]
 function Bijective:forward_index(index)
   return map_index(self.src_layout, self.dst_layout, index)
 end
 
+---The inverse of `forward_index`.
 ---@param index tvm.Extent[]
 ---@return tvm.Extent[]
 function Bijective:backward_index(index)
   return map_index(self.dst_layout, self.src_layout, index)
 end
 
----A last block that is not full counts as a whole one.
+---A shape of the source layout, in the other. A last block that is not full counts as a whole one.
 ---@param shape tvm.Extent[]
 ---@return tvm.Extent[]
 function Bijective:forward_shape(shape)
   return map_shape(self.src_layout, self.dst_layout, shape)
 end
 
+---A shape of the other layout, in the source one.
 ---@param shape tvm.Extent[]
 ---@return tvm.Extent[]
 function Bijective:backward_shape(shape)

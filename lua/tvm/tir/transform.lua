@@ -7,7 +7,33 @@ local pass = require("tvm.transform.pass")
 local pipeline = require("tvm.tir.pipeline")
 local plugin = require("tvm.plugin")
 
----@type table<string, fun(...): tvm.Pass>
+---@alias tvm.LoopPassMaker fun(given?: { target: tvm.TargetLike? }): tvm.Pass
+
+---@class tvm.tir.transform
+---@field BindParallelLoops tvm.LoopPassMaker Make GPU kernels of `parallel` loops and of the rest.
+---@field InjectDoubleBuffer tvm.LoopPassMaker Fetch each marked stage one trip ahead.
+---@field InjectVirtualThread tvm.LoopPassMaker Interleave a GPU's virtual threads.
+---@field InstrumentBoundCheckers tvm.LoopPassMaker Check each index that is not proved in range.
+---@field LoopPartition tvm.LoopPassMaker Cut off the trips in which a `likely` condition may fail.
+---@field LowerIntrin tvm.LoopPassMaker Expand `exp`, `tanh` and the rest into arithmetic.
+---@field LowerTensorCores tvm.LoopPassMaker Spell products of tiles as `mma`.
+---@field LowerThreadAllreduce tvm.LoopPassMaker Spell out reductions among threads.
+---@field LowerWarpMemory tvm.LoopPassMaker Keep a warp's buffers in registers or shared memory.
+---@field RemoveNoOp tvm.LoopPassMaker Remove statements that change nothing which is read.
+---@field RewriteUnsafeSelect tvm.LoopPassMaker Give predicates to the loads in a vector `Select`.
+---@field SerializeCalls tvm.LoopPassMaker Order impure calls, and make their loops serial.
+---@field Simplify tvm.LoopPassMaker Simplify under the loops and guards around each expression.
+---@field SkipAssert tvm.LoopPassMaker Remove requirements, asserts and index checks.
+---@field Specialize tvm.LoopPassMaker Copy a peeled or partitioned loop for each case.
+---@field StorageFlatten tvm.LoopPassMaker Give each access one offset.
+---@field StorageRewrite tvm.LoopPassMaker Let buffers whose lives do not overlap share memory.
+---@field ThreadSync tvm.LoopPassMaker Give each GPU kernel one launch, and place its barriers.
+---@field UnrollLoop tvm.LoopPassMaker Copy the bodies of unrolled loops.
+---@field VectorizeLoop tvm.LoopPassMaker Turn vectorized loops into vector expressions.
+---@field VerifyGPUCode fun(given?: table): tvm.Pass Raise the reason that `verify_gpu_code` gives.
+---@field VerifyMemory fun(): tvm.Pass Raise the reason that `verify_memory` gives.
+---@field VerifySSA fun(): tvm.Pass Raise the reason that `verify_ssa` gives.
+---@field [string] any
 local transform = { prim_func_pass = pipeline.checked_pass }
 
 local function refuse(name, fault)

@@ -80,6 +80,7 @@ composite.tensors = composite.composer(function(op, args, attrs)
   return table.unpack(operator.results((operator.apply(op, args, attrs))))
 end)
 
+---Define an operator that is made of others, for te tensors and graph values alike.
 ---@param name string
 ---@param definition tvm.OperatorDefinition With `expand`.
 function composite.define(name, definition)

@@ -92,6 +92,7 @@ local function is_loading_again(old)
   end
 end
 
+---Define an operator, which `relay` then has under that name.
 ---@param name string
 ---@param definition tvm.OperatorDefinition
 ---@return tvm.OperatorDefinition
@@ -110,6 +111,7 @@ function operator.define(name, definition)
   return definition
 end
 
+---An operator's definition.
 ---@param name string
 ---@return tvm.OperatorDefinition
 function operator.get(name)
@@ -128,6 +130,7 @@ function operator.number_dtype(name, position)
   return own and own[position]
 end
 
+---The names of all operators.
 ---@return string[] names Sorted.
 function operator.names() return lists.sorted_keys(definitions) end
 

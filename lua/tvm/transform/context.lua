@@ -88,6 +88,7 @@ context.default = context.new()
 -- For each coroutine its open scopes, so that one that yields leaves the others as they were.
 local stacks = setmetatable({}, { __mode = "k" })
 
+---The context that this coroutine has entered, or else the default one.
 ---@return tvm.PassContext
 function context.current()
   local open = stacks[coroutine.running()]

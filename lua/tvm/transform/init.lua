@@ -6,7 +6,10 @@ local pass = require("tvm.transform.pass")
 local pipeline = require("tvm.tir.pipeline")
 
 local transform = {
+  ---Settings for the passes that run while it is current.
   PassContext = setmetatable({ current = context.current }, {
+    ---@param given? tvm.PassContextOptions
+    ---@return tvm.PassContext
     __call = function(_, given) return context.new(given) end,
   }),
   PassInfo = pass.info,

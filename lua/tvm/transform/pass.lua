@@ -47,6 +47,7 @@ local function checked_list(caller, passes)
   return table.move(passes, 1, count, 1, {})
 end
 
+---The checked options of a pass, as in `pass.info`.
 ---@param given? tvm.PassOptions
 ---@param default_name? string
 ---@return tvm.PassInfo

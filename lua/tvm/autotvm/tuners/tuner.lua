@@ -153,7 +153,7 @@ local function search(self, judge, given, keep)
   return report
 end
 
----Each new best is recorded at once.
+---Try points until a limit is reached. Each new best is recorded at once.
 ---@param given? tvm.TunerOptions
 ---@return tvm.Choices best
 ---@return table report With `trials`, `seconds`, `failures` and `was_interrupted`.

@@ -19,7 +19,13 @@ local types = require("tvm.relay.language.types")
 local visitors = require("tvm.relay.language.visitors")
 
 ---@class tvm.relay.analysis
----@field [string] fun(root: tvm.Node): tvm.Node[] `free_vars`, `all_type_vars` and the like.
+---@field all_vars fun(root: tvm.Node): tvm.Node[] Its variables, in the order of appearance.
+---@field bound_vars fun(root: tvm.Node): tvm.Node[] The variables that it binds.
+---@field free_vars fun(root: tvm.Node): tvm.Node[] The variables that it does not bind.
+---@field all_type_vars fun(root: tvm.Node): tvm.Node[] Its type variables, in order.
+---@field bound_type_vars fun(root: tvm.Node): tvm.Node[] The type variables that it binds.
+---@field free_type_vars fun(root: tvm.Node): tvm.Node[] The type variables that it does not bind.
+---@field [string] any
 local analysis = { post_order_visit = visitors.visit }
 
 for name, find in pairs(require("tvm.relay.analysis.variables")) do analysis[name] = find end
@@ -29,6 +35,7 @@ analysis.search_fc_transpose =
   require("tvm.relay.transform.simplify_fc_transpose").search_fc_transpose
 analysis.sparse_dense = { to_blocks = require("tvm.relay.transform.dense_to_sparse").to_blocks }
 
+---Which of a module's functions mention which.
 ---@param module tvm.Module
 ---@return tvm.CallGraph
 function analysis.CallGraph(module)
@@ -139,6 +146,7 @@ for _, names in pairs(FEATURES) do
   for _, name in ipairs(names) do analysis.Feature[name] = name end
 end
 
+---The features of the language that it uses.
 ---@param root tvm.Node
 ---@return table<string, boolean> features A set of `analysis.Feature`.
 function analysis.detect_feature(root)

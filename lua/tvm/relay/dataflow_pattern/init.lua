@@ -22,6 +22,14 @@ local MOST_GROWTH, MOST_VALUES_ADDED = 10, 50000
 ---@field rewrite_once? boolean It is not tried on the graph that it has made.
 
 ---@class tvm.relay.dataflow_pattern
+---@field has_attr fun(attrs: table, pattern?: tvm.DataflowPattern): tvm.DataflowPattern
+---Matches a call that has these attributes.
+---@field has_dtype fun(dtype: string, pattern?: tvm.DataflowPattern): tvm.DataflowPattern
+---Matches a value of that dtype.
+---@field has_shape fun(shape: table, pattern?: tvm.DataflowPattern): tvm.DataflowPattern
+---Matches a value of that shape, in which false is any extent.
+---@field has_type fun(type: tvm.Node, pattern?: tvm.DataflowPattern): tvm.DataflowPattern
+---Matches a value of that type.
 ---@field [string] any The makers of pattern.lua.
 local dataflow_pattern = {}
 for name, maker in pairs(patterns) do
@@ -41,6 +49,7 @@ local function on_graph(caller, root, change)
   return graph.everywhere(func, change).body
 end
 
+---The value that each part of a pattern matches.
 ---@param pattern tvm.DataflowPattern
 ---@param value tvm.Value
 ---@return tvm.Found? found Nil unless it matches.
@@ -48,6 +57,7 @@ function dataflow_pattern.match(pattern, value)
   return patterns.checked("match", pattern):match(value)
 end
 
+---A rule for `rewrite`, checked. A plain table serves too.
 ---@param given tvm.PatternRule
 ---@return tvm.PatternRule
 function dataflow_pattern.DFPatternCallback(given)
@@ -107,7 +117,7 @@ end
 ---@return T
 function dataflow_pattern.rewrite(rules, root) return on_graph("rewrite", root, rewriter(rules)) end
 
----The same as a pass, which `opt_level = 0` leaves out.
+---`rewrite` as a pass, which `opt_level = 0` leaves out.
 ---@param name string
 ---@param rules tvm.PatternRule|tvm.PatternRule[]
 ---@return tvm.Pass

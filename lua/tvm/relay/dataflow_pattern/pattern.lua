@@ -12,7 +12,16 @@ local tests = require("tvm.relay.dataflow_pattern.tests")
 ---@field parts tvm.DataflowPattern[]
 ---@field test? fun(value: tvm.Value, found: tvm.Found): any
 ---@field name? string Of an operator.
----@field partition function See init.lua.
+---@field partition fun(self: tvm.DataflowPattern, root: any, given?: table): any
+---Move each match into a function, as `dataflow_pattern.partition` does.
+---@field has_attr fun(self: tvm.DataflowPattern, attrs: table): tvm.DataflowPattern
+---This pattern, for a call that has these attributes.
+---@field has_dtype fun(self: tvm.DataflowPattern, dtype: string): tvm.DataflowPattern
+---This pattern, for a value of that dtype.
+---@field has_shape fun(self: tvm.DataflowPattern, shape: table): tvm.DataflowPattern
+---This pattern, for a value of that shape, in which false is any extent.
+---@field has_type fun(self: tvm.DataflowPattern, type: tvm.Node): tvm.DataflowPattern
+---This pattern, for a value of that type.
 ---@field index? integer Of an item.
 ---@operator call(...): tvm.DataflowPattern
 ---@operator add(tvm.DataflowPattern|number): tvm.DataflowPattern
@@ -55,9 +64,11 @@ local function all_checked(caller, ...)
   return parts
 end
 
----@return tvm.DataflowPattern pattern It matches any value.
+---Matches any value.
+---@return tvm.DataflowPattern
 function patterns.wildcard() return new("any", {}) end
 
+---Matches a variable, of any name by default.
 ---@param name? string
 ---@return tvm.DataflowPattern
 function patterns.is_var(name) return new("any", {}, { test = tests.variable(name) }) end
@@ -69,11 +80,12 @@ patterns.is_input = patterns.is_var
 ---@return tvm.DataflowPattern
 function patterns.is_constant(number) return new("any", {}, { test = tests.constant(number) }) end
 
+---Matches what is structurally equal to a value.
 ---@param value tvm.Value
----@return tvm.DataflowPattern pattern It matches what is structurally equal.
+---@return tvm.DataflowPattern
 function patterns.is_expr(value) return new("any", {}, { test = tests.equal_to(value) }) end
 
----Call the result with patterns for the arguments. Alone, it matches a call with any.
+---Matches a call of an operator. Call the result with patterns for the arguments.
 ---@param name string
 ---@return tvm.DataflowPattern
 function patterns.is_op(name)
@@ -84,6 +96,7 @@ function patterns.is_op(name)
   return new("op", {}, { name = name })
 end
 
+---Matches a tuple whose fields match these.
 ---@param fields tvm.DataflowPattern[]
 ---@return tvm.DataflowPattern
 function patterns.is_tuple(fields)
@@ -93,6 +106,7 @@ function patterns.is_tuple(fields)
   return new("tuple", all_checked("is_tuple", table.unpack(fields)))
 end
 
+---Matches one of an operator's several results.
 ---@param tuple tvm.DataflowPattern
 ---@param index? integer From 0; any by default.
 ---@return tvm.DataflowPattern
@@ -112,6 +126,7 @@ function patterns.dominates(parent, path, child)
   return new("dominator", all_checked("dominates", parent, path, child))
 end
 
+---`dominates`, with this pattern as the child.
 ---@param parent tvm.DataflowPattern
 ---@param path? tvm.DataflowPattern Anything by default.
 ---@return tvm.DataflowPattern
@@ -142,6 +157,7 @@ end
 ---@return tvm.DataflowPattern
 function Pattern:optional(extend) return patterns.checked("optional", extend(self)) | self end
 
+---The value that each part of the pattern matches.
 ---@param value tvm.Value
 ---@return tvm.Found? found Nil unless it matches.
 function Pattern:match(value)

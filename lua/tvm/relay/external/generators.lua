@@ -72,6 +72,7 @@ local function checked(name, given)
   return generator
 end
 
+---Make a code generator known, for the option `external`.
 ---@param name string
 ---@param given tvm.CodeGenerator
 function generators.register(name, given)

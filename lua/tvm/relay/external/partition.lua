@@ -19,6 +19,7 @@ local transform = require("tvm.transform")
 
 local partition = {}
 
+---Make each match a function with the attribute `Composite`.
 ---@param pattern_table tvm.Composite[] Earlier entries choose first.
 ---@return tvm.Pass
 function partition.MergeComposite(pattern_table)
@@ -39,6 +40,7 @@ local function takes(name, value)
   return type(rule) == "function" and rule(value) or rule == true
 end
 
+---Mark the calls that code generators take.
 ---@param targets string|string[] Code generators. The first that takes a call has it.
 ---@return tvm.Pass
 function partition.AnnotateTarget(targets)
@@ -57,6 +59,7 @@ function partition.AnnotateTarget(targets)
   end, { name = "AnnotateTarget" })
 end
 
+---Make one region of neighbours that belong to one generator.
 ---@return tvm.Pass
 function partition.MergeCompilerRegions()
   return transform.function_pass(function(func)
@@ -83,6 +86,7 @@ local function partition_graph(func)
   return graph.with_outputs(plain, flow, graph.look_up(flow.outputs, rebuilt))
 end
 
+---Make each region a function with the attribute `Compiler`.
 ---@return tvm.Pass
 function partition.PartitionGraph()
   return transform.function_pass(partition_graph, { name = "PartitionGraph" })

@@ -22,6 +22,7 @@ local function mentions_in(func, functions)
   return counts
 end
 
+---The functions that one mentions.
 ---@param name string
 ---@return string[]
 function CallGraph:callees(name)
@@ -29,6 +30,7 @@ function CallGraph:callees(name)
     or errors.raise("CallGraph: the module has no function '%s'", tostring(name)))
 end
 
+---The functions that mention one.
 ---@param name string
 ---@return string[]
 function CallGraph:callers(name)
@@ -60,6 +62,7 @@ function CallGraph:is_recursive(name)
   return #self:callees(name) > 0 and (#self.group_of[name] > 1 or self.mentions[name][name] ~= nil)
 end
 
+---The functions that some entries may call.
 ---@param entries string[]
 ---@return table<string, boolean> names Those, and all that they need.
 function CallGraph:reachable(entries)

@@ -95,6 +95,7 @@ local function are_single(values)
   return true
 end
 
+---Several values as one, such as the outputs of a function.
 ---@param fields tvm.Value[]
 ---@return tvm.Value
 function terms.tuple(fields)
@@ -102,6 +103,7 @@ function terms.tuple(fields)
   return syntax.make("Tuple", { fields = lists.map(fields, terms.value) })
 end
 
+---A field of a tuple.
 ---@param tuple tvm.Value
 ---@param index integer From 0.
 ---@return tvm.Value
@@ -138,6 +140,7 @@ end
 local FUNCTION_OPTIONS =
   { output_names = "table", result_type = "any", type_params = "table", attrs = "table" }
 
+---A function of some variables. Where a value is expected, it becomes a closure.
 ---@param params tvm.Value[] Variables, with distinct names.
 ---@param body tvm.Value|tvm.Function
 ---@param given? tvm.FunctionOptions
@@ -179,6 +182,7 @@ function terms.module(functions, data_types)
   return require("tvm.relay.language.infer_module")(module:with({ types = data_types }))
 end
 
+---One of the module's functions, by its name.
 ---@param symbol string
 ---@return tvm.Value
 function terms.GlobalVar(symbol)
@@ -192,7 +196,7 @@ function terms.Constructor(symbol)
   return placed("Constructor", { symbol = checked_name("relay.Constructor", symbol) })
 end
 
----Also written `callee(...)`.
+---Call a function or a constructor. Also written `callee(...)`.
 ---@param callee tvm.Value|tvm.Function
 ---@param args any[]
 ---@return tvm.Value
@@ -201,6 +205,7 @@ function terms.Call(callee, args)
     { callee = terms.value(callee), args = checked_list("relay.Call", args, terms.value) })
 end
 
+---The body, in which a variable has a value.
 ---@param var tvm.Value
 ---@param value any A function may mention `var`, to call itself.
 ---@param body any
@@ -210,6 +215,7 @@ function terms.Let(var, value, body)
     { var = checked_var("relay.Let", var), value = terms.value(value), body = terms.value(body) })
 end
 
+---One of two expressions, by a condition that is one bool.
 ---@return tvm.Value
 function terms.If(condition, if_true, if_false)
   if type(condition) == "boolean" then
@@ -225,6 +231,7 @@ local function checked_pattern(pattern)
   errors.raise("expected a pattern or a variable, got %s", errors.describe(pattern))
 end
 
+---The pattern that fits every value.
 ---@return tvm.Node
 function terms.PatternWildcard() return ir.make("PatternWildcard") end
 
@@ -233,6 +240,7 @@ function terms.PatternWildcard() return ir.make("PatternWildcard") end
 ---@return tvm.Node
 function terms.PatternVar(var) return checked_var("relay.PatternVar", var) end
 
+---The pattern of a tuple whose fields fit these.
 ---@param patterns tvm.Node[]
 ---@return tvm.Node
 function terms.PatternTuple(patterns)
@@ -240,6 +248,7 @@ function terms.PatternTuple(patterns)
     { patterns = checked_list("relay.PatternTuple", patterns, checked_pattern) })
 end
 
+---The pattern of data from that constructor, whose fields fit these.
 ---@param constructor string|tvm.Value
 ---@param patterns? tvm.Node[]
 ---@return tvm.Node
@@ -251,11 +260,13 @@ function terms.PatternConstructor(constructor, patterns)
   })
 end
 
+---One case of a `Match`.
 ---@return tvm.Node
 function terms.Clause(pattern, body)
   return syntax.clause(checked_pattern(pattern), terms.value(body))
 end
 
+---The body of the clause whose pattern fits a value.
 ---@param value any
 ---@param clauses tvm.Node[] The first that fits is chosen.
 ---@param given? { complete: boolean? } If false they need not cover every value.
@@ -265,12 +276,15 @@ function terms.Match(value, clauses, given)
   return placed("Match", { value = terms.value(value), clauses = clauses, is_partial = is_partial })
 end
 
+---A new reference that holds a value.
 ---@return tvm.Value
 function terms.RefCreate(value) return placed("RefCreate", { value = terms.value(value) }) end
 
+---What a reference holds.
 ---@return tvm.Value
 function terms.RefRead(ref) return placed("RefRead", { ref = terms.value(ref) }) end
 
+---Make a reference hold another value. It gives the empty tuple.
 ---@return tvm.Value
 function terms.RefWrite(ref, value)
   return placed("RefWrite", { ref = terms.value(ref), value = terms.value(value) })

@@ -40,6 +40,7 @@ local function all_checked(caller, list)
   return lists.map(list, function(given) return types.checked(caller, given) end)
 end
 
+---The type of a tensor. "?" is an unknown extent.
 ---@param shape (tvm.Dim|"?"|false)[]
 ---@param dtype? string float32 by default.
 ---@return tvm.Node
@@ -57,12 +58,14 @@ function types.tensor(shape, dtype)
   return forms.type({ dtype = checked.dtype, extents = extents })
 end
 
+---The type of a tuple.
 ---@param fields tvm.Node[]
 ---@return tvm.Node
 function types.tuple(fields)
   return ir.make("TupleType", { fields = all_checked("TupleType", fields) })
 end
 
+---The type of a function.
 ---@param params tvm.Node[]
 ---@param result tvm.Node
 ---@param type_params? tvm.Node[]
@@ -75,6 +78,7 @@ function types.func(params, result, type_params)
   })
 end
 
+---The type of a reference.
 ---@param value tvm.Node
 ---@return tvm.Node
 function types.ref(value) return ir.make("RefType", { value = types.checked("RefType", value) }) end

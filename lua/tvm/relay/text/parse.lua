@@ -147,7 +147,7 @@ local function start_reading(caller, text, given)
   return self, self:declare()
 end
 
----A module, with its types inferred. An error starts with the name and the line.
+---A module from its text, with its types inferred. An error starts with the name and the line.
 ---@param text string
 ---@param given? tvm.ParseOptions
 ---@return tvm.Module
@@ -169,11 +169,12 @@ function parse.module(text, given)
   return infer_module(module, self.places)
 end
 
+---The module in a file of the text format, with its types inferred.
 ---@param path string
 ---@return tvm.Module
 function parse.file(path) return parse.module(files.read(path), { name = path }) end
 
----An expression, not yet inferred.
+---An expression from its text, not yet inferred.
 ---@param text string
 ---@param given? tvm.ParseOptions
 ---@return tvm.Value
@@ -186,6 +187,7 @@ function parse.expression(text, given)
   return value
 end
 
+---A type, from its text.
 ---@param text string
 ---@return tvm.Node
 function parse.type(text)

@@ -264,6 +264,7 @@ local function new_printer()
   return setmetatable(self, Printer)
 end
 
+---The text format, which `relay.parse` reads back.
 ---@param node tvm.Node A module, a function, an expression, a pattern or a type.
 ---@param given? { show_meta_data: boolean? } If false, large constants are left out.
 ---@return string

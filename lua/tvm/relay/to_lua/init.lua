@@ -211,6 +211,7 @@ local function runs_alone(statement)
   return eager.can_compute(statement) or is_random_key(statement)
 end
 
+---A module as the source of a Lua program, which returns a table of its functions.
 ---@param module tvm.Module
 ---@return string source
 return function(module)

@@ -45,11 +45,13 @@ local function own_casts(value, args, flow)
   return graph.with_args(value, args)
 end
 
+---@return fun(): tvm.Pass
 local function pass_of(name, rule)
   return function() return graph.pass(name, function(func) return graph.rewrite(func, rule) end) end
 end
 
 return {
+  ---Put constants last in sums and products, and spell whatever only reshapes as `reshape`.
   CanonicalizeOps = pass_of("CanonicalizeOps", canonical),
   ---Each user of a widening cast gets one of its own to fuse with, so the narrow tensor is stored.
   CanonicalizeCast = pass_of("CanonicalizeCast", own_casts),

@@ -170,6 +170,7 @@ end
 ---@return tvm.Function
 function cps.un_cps(func) return direct("un_cps", func, syntax.make("Closure", { func = func })) end
 
+---Give every function a continuation, to which it passes its result.
 ---@return tvm.Pass
 function cps.ToCPS() return transform.module_pass(to_cps, { name = "ToCPS", opt_level = 1 }) end
 

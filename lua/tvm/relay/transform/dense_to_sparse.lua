@@ -109,6 +109,7 @@ local function sparse_layer(call, x, matrix, block, threshold)
   return rearrange.reshape(product, call.shape)
 end
 
+---Turn dense layers whose constant weights are mostly blocks of zeros into `nn.sparse_dense`.
 ---@param given? { block_size: integer[]?, sparsity_threshold: number? } By default, blocks are 16
 ---outputs by 1 input, and a layer changes if at least 0.6 of them are zeros.
 ---@return tvm.Pass

@@ -2,6 +2,15 @@
 
 local infrastructure = require("tvm.transform")
 
+---@alias tvm.CombiningPassMaker fun(given?: { min_num_branches: integer? }): tvm.Pass
+
+---@class tvm.relay.transform
+---@field CombineParallelBatchMatmul tvm.CombiningPassMaker Join the matmuls of the same data.
+---@field CombineParallelConv2D tvm.CombiningPassMaker Join the convolutions of the same data.
+---@field CombineParallelDense tvm.CombiningPassMaker Join the dense layers of the same data.
+---@field build_config fun(given?: tvm.PassContextOptions): tvm.PassContext
+---The same as `tvm.transform.PassContext`.
+---@field [string] any
 local transform = {
   BackwardFoldScaleAxis = require("tvm.relay.transform.fold_scale_axis"),
   BindParams = require("tvm.relay.transform.bind_params"),

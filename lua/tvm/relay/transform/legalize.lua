@@ -35,6 +35,7 @@ end
 
 local passes = {}
 
+---Replace the calls of some operators by rules, once.
 ---@param rules tvm.OperatorRules
 ---@return tvm.Pass
 function passes.Legalize(rules) return replacing("Legalize", rules) end

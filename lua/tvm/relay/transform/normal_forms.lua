@@ -29,15 +29,18 @@ local function converts(statement)
     and not ir.structural_equal(source.type, statement.var.type)
 end
 
+---@return fun(): tvm.Pass
 local function form(name, choose)
   return function()
     return assemble.pass(name, function(block) return block, choose(block) end)
   end
 end
 
----@type table<string, fun(): tvm.Pass>
 return {
+  ---Give every value a `let`.
   ToANormalForm = form("ToANormalForm", function() return function() return true end end),
+  ---Give a `let` to each node that more than one scope uses.
   ToBasicBlockNormalForm = form("ToBasicBlockNormalForm", crossing_scopes),
+  ---Keep a `let` only for an effect, a captured value, or an annotation that changes a type.
   ToGraphNormalForm = form("ToGraphNormalForm", function() return converts end),
 }

@@ -35,6 +35,7 @@ local function pack_weights(func, block_for)
   end)
 end
 
+---Store constant weights in the blocks that their kernels read.
 ---@param given? { target: tvm.TargetLike? }
 ---@return tvm.Pass
 return function(given)

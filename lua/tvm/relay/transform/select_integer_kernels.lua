@@ -185,6 +185,7 @@ local function merge_biases(call, args)
   return graph.with_args(call, { inner[1], merged })
 end
 
+---Compute layers of bytes with the target's dot products.
 ---@param given? { target: tvm.TargetLike? }
 ---@return tvm.Pass
 return function(given)

@@ -22,6 +22,7 @@ local layer = is_op("nn.dense")(data, transposed) | is_op("matmul")(data, weight
 
 local simplify = {}
 
+---Find what `SimplifyFCTranspose` can replace.
 ---@param root tvm.Module|tvm.Function
 ---@return string[] names Of the parameters that a layer reads transposed, sorted.
 function simplify.search_fc_transpose(root)
@@ -42,6 +43,7 @@ local function with_params(main, added)
   return main:with({ params = params })
 end
 
+---Replace parameters that a dense layer reads through a transpose by their transposes.
 ---@param names? string[] The parameters to replace, each by one with ".T" after its name; all of
 ---`search_fc_transpose` by default.
 ---@return tvm.Pass

@@ -46,6 +46,7 @@ local function schedule_root(formula, flow)
   return contraction.schedule(formula) or reduction.schedule(formula)
 end
 
+---The schedule that `tvm.build` chooses for a GPU.
 ---@param outputs tvm.TeTensor[]
 ---@param target tvm.Target One with a `gpu`.
 ---@param takes_externs? boolean Leave a `te.extern` to its function, and a `te.kernel` to its own
