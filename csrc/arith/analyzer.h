@@ -52,6 +52,10 @@ typedef struct TvmInterval {
  * key and no memory. */
 TvmInterval tvm_interval(TvmAnalyzer *analyzer, TvmExpr *index, const TvmTable *domains);
 
+/* Enters min <= var < min + extent in such a table, and gives the entry. The pool owns it. */
+const TvmInterval *tvm_add_domain(TvmTable *domains, const TvmExpr *var, TvmExpr *min,
+                                  TvmExpr *extent);
+
 /* Finds `base` and `stride`, both free of `var`, such that index == base + stride * var. */
 bool tvm_split_linear(TvmAnalyzer *analyzer, TvmExpr *index, TvmExpr *var, TvmExpr **base,
                       TvmExpr **stride);

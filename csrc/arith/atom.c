@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "arith/state.h"
+#include "ir/expr.h"
 #include "ir/reflect.h"
 #include "ir/visit.h"
 
@@ -39,8 +40,7 @@ static unsigned own_traits(const TvmNode *node) {
     if (TVM_IS(Load, node)) return TVM_TRAIT_LOADS | TVM_TRAIT_READS;
     if (TVM_IS(Foreign, node)) return TVM_TRAIT_LOADS | TVM_TRAIT_READS | TVM_TRAIT_CHECKS;
     if (TVM_IS(Read, node)) return TVM_TRAIT_READS;
-    const TvmCallNode *call = TVM_AS(Call, node);
-    return call && call->intrinsic == TVM_CALL_CHECKED_INDEX ? TVM_TRAIT_CHECKS : 0;
+    return tvm_is_call(node, TVM_CALL_CHECKED_INDEX) ? TVM_TRAIT_CHECKS : 0;
 }
 
 TvmSummary tvm_node_summary(TvmAnalyzer *analyzer, TvmNode *node) {
@@ -117,19 +117,13 @@ static int compare_parts(const TvmAtom *a, const TvmAtom *b) {
     return 0;
 }
 
-static void push_child(TvmNode *child, void *children) {
-    tvm_vector_push(children, child);
-}
-
 /* By their shapes, and then by the ages of the first variables or buffers that differ. A hash would
  * not do: it holds serials, so the code would depend on how many nodes the process had made. */
 static int compare_nodes(const TvmNode *a, const TvmNode *b) {
     while (a->hash != b->hash) {
         if (a->outline != b->outline) return ORDER(a->outline, b->outline);
         if (tvm_info(a)->is_unique) return ORDER(a->serial, b->serial);
-        TvmVector *of_a = tvm_vector(), *of_b = tvm_vector();
-        tvm_visit_children(a, push_child, of_a);
-        tvm_visit_children(b, push_child, of_b);
+        const TvmVector *of_a = tvm_children(a), *of_b = tvm_children(b);
         int64_t at = 0, count = tvm_least(of_a->count, of_b->count);
         while (at < count && tvm_node_hash(of_a->items[at]) == tvm_node_hash(of_b->items[at]))
             at++;

@@ -145,9 +145,7 @@ static TvmSum node_end(Relaxer *relaxer, TvmExpr *node, int direction) {
         return farther(analyzer, if_true, expr_end(relaxer, select->if_false, direction),
                        direction);
     }
-    const TvmCallNode *call = TVM_AS(Call, node);
-    if (call && call->intrinsic == TVM_CALL_CHECKED_INDEX)
-        return checked_end(relaxer, node, direction);
+    if (tvm_is_call(node, TVM_CALL_CHECKED_INDEX)) return checked_end(relaxer, node, direction);
     return tvm_sum_unknown(analyzer);
 }
 
@@ -212,4 +210,12 @@ TvmInterval tvm_interval(TvmAnalyzer *analyzer, TvmExpr *index, const TvmTable *
     interval.max = end_expr(&relaxer, sum, 1);
     tvm_analyzer_leave(analyzer, scope);
     return interval;
+}
+
+const TvmInterval *tvm_add_domain(TvmTable *domains, const TvmExpr *var, TvmExpr *min,
+                                  TvmExpr *extent) {
+    TvmInterval *domain = TVM_ALLOCATE(TvmInterval, 1);
+    *domain = (TvmInterval){min, tvm_sub(tvm_add(min, extent), tvm_int(1))};
+    tvm_table_set(domains, var, domain);
+    return domain;
 }

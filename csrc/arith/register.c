@@ -26,7 +26,7 @@ static TvmAnalyzer *arg_facts(TvmArgs args, int index) {
 }
 
 static TvmValue array_of(const TvmValue *items, int64_t count) {
-    return tvm_value_object(tvm_pool_adopt(tvm_array_new(items, count)));
+    return tvm_value_object(tvm_array_of(items, count));
 }
 
 static TvmValue pair_of(TvmValue first, TvmValue second) {

@@ -146,7 +146,7 @@ static TvmForm form_of_bind(TvmAnalyzer *analyzer, TvmExpr *expr) {
     const TvmBindNode *bind = TVM_CAST(Bind, expr);
     TvmForm form = tvm_form(analyzer, bind->value);
     TvmExpr *value = tvm_form_expr(analyzer, form);
-    if (TVM_IS(IntImm, value) || TVM_IS(FloatImm, value))
+    if (tvm_is_literal(value))
         return tvm_form(analyzer, tvm_substitute_one(bind->body, bind->var, value));
     size_t scope = tvm_analyzer_enter(analyzer);
     if (tvm_has_sum(value->dtype)) {

@@ -41,7 +41,7 @@ void *tvm_analyzer_allocate(TvmAnalyzer *analyzer, size_t size) {
     if (size > analyzer->free_size) {
         size_t block_size = size > BLOCK_SIZE ? size : BLOCK_SIZE;
         char *block = calloc(1, block_size);
-        if (!block) tvm_raise("out of memory while simplifying");
+        if (!block) tvm_raise_out_of_memory();
         tvm_vector_push(analyzer->blocks, block);
         analyzer->free_space = block;
         analyzer->free_size = block_size;

@@ -43,7 +43,7 @@ TvmString *tvm_read_file(const char *path) {
     if (!file || fstat(fileno(file), &status) != 0)
         tvm_raise("cannot read '%s': %s", path, strerror(errno));
     char *bytes = TVM_ALLOCATE(char, status.st_size);
-    return tvm_pool_adopt(tvm_string_new(bytes, fread(bytes, 1, (size_t)status.st_size, file)));
+    return tvm_string_of(bytes, fread(bytes, 1, (size_t)status.st_size, file));
 }
 
 int tvm_start_program(const char *const *words, const char *log, pid_t *process) {

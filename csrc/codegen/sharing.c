@@ -1,6 +1,7 @@
 /* csrc/codegen/sharing.c: which values that a back end has emitted it may use again. */
 #include "codegen/sharing.h"
 
+#include "ir/expr.h"
 #include "ir/visit.h"
 
 typedef struct Region {
@@ -67,9 +68,8 @@ static void search_child(TvmNode *child, void *data) {
 
 bool tvm_sharing_reads_memory(TvmSharing *sharing, const TvmExpr *expr) {
     static const bool answers[] = {false, true};
-    const TvmCallNode *call = TVM_AS(Call, expr);
     if (expr->has_calls) return true;
-    if (TVM_IS(Load, expr) || (call && call->intrinsic == TVM_CALL_CHECKED_INDEX)) return true;
+    if (TVM_IS(Load, expr) || tvm_is_call(expr, TVM_CALL_CHECKED_INDEX)) return true;
     const bool *known = tvm_table_get(sharing->reads_memory, expr);
     if (known) return *known;
     ReadSearch search = {sharing, false};

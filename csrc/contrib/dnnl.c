@@ -5,6 +5,7 @@
  * Nothing is kept between calls here: oneDNN has its own cache of the code that it generates. */
 #include "contrib/dnnl_library.h"
 #include "ir/error.h"
+#include "ir/expr.h"
 #include "ir/pool.h"
 #include "ir/register.h"
 
@@ -15,8 +16,6 @@ enum { MOST_SPATIAL_AXES = 3, AXIS_ARGUMENTS = 5 };
 enum { HEADER_BYTES = 768 };
 _Static_assert(sizeof(DnnlLayout) == 696, "the size of dnnl_memory_desc_t");
 
-static const DLDataType FLOAT32 = {kDLFloat, 32, 1};
-
 typedef struct Window {
     int count;
     int64_t taps[DNNL_MAX_RANK], strides[DNNL_MAX_RANK], gaps[DNNL_MAX_RANK];
@@ -25,7 +24,7 @@ typedef struct Window {
 
 static const DLTensor *float_argument(TvmArgs args, int index) {
     const DLTensor *tensor = tvm_arg_tensor(args, index);
-    if (!tvm_dtype_equal(tensor->dtype, FLOAT32)) {
+    if (!tvm_dtype_equal(tensor->dtype, TVM_FLOAT32)) {
         tvm_raise("%s: argument %d must be float32", args.function_name, index + 1);
     }
     return tensor;
@@ -56,7 +55,7 @@ static void *elements(const DLTensor *tensor) {
 /* The tensor itself, or a compact copy. */
 static const DLTensor *compact(const DLTensor *tensor) {
     if (tvm_tensor_is_compact(tensor)) return tensor;
-    TvmTensor *copy = tvm_pool_adopt(tvm_tensor_new(tensor->ndim, tensor->shape, FLOAT32));
+    TvmTensor *copy = tvm_pool_adopt(tvm_tensor_new(tensor->ndim, tensor->shape, TVM_FLOAT32));
     tvm_check(tvm_tensor_copy(&copy->dl, tensor));
     return &copy->dl;
 }
@@ -187,7 +186,7 @@ static const DnnlLayout *wanted_weight(const Layer *layer) {
 static TvmTensor *reordered(const DnnlLayout *from, void *weight, const DnnlLayout *to) {
     const Dnnl *dnnl = tvm_dnnl();
     int64_t count = (int64_t)((HEADER_BYTES + dnnl->memory_desc_get_size(to)) / sizeof(float));
-    TvmTensor *result = tvm_pool_adopt(tvm_tensor_new(1, &count, FLOAT32));
+    TvmTensor *result = tvm_pool_adopt(tvm_tensor_new(1, &count, TVM_FLOAT32));
     char *bytes = result->dl.data;
     memset(bytes, 0, (size_t)count * sizeof(float));
     memcpy(bytes, to, sizeof *to);

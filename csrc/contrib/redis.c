@@ -216,7 +216,7 @@ TVM_REGISTER(close, "redis.close") {
 static TvmValue map_of(const char *key, const char *text) {
     TvmString *name = tvm_string(key);
     TvmValue value = tvm_value_object(tvm_string(text));
-    return tvm_value_object(tvm_pool_adopt(tvm_map_new(&name, &value, 1)));
+    return tvm_value_object(tvm_map_of(&name, &value, 1));
 }
 
 /* The pool owns the result. Redis's nil is false, so that lists have no holes. */
@@ -226,9 +226,9 @@ static TvmValue value_of(const void *given) {
     if (reply.type == REPLY_INTEGER) return tvm_value_int(reply.integer);
     if (reply.type == REPLY_ERROR) return map_of("refusal", reply.text);
     if (reply.type == REPLY_STRING || reply.type == REPLY_STATUS)
-        return tvm_value_object(tvm_pool_adopt(tvm_string_new(reply.text, reply.length)));
+        return tvm_value_object(tvm_string_of(reply.text, reply.length));
     if (reply.type != REPLY_ARRAY) return tvm_value_bool(false);
-    TvmArray *list = tvm_pool_adopt(tvm_array_new(NULL, (int64_t)reply.count));
+    TvmArray *list = tvm_array_of(NULL, (int64_t)reply.count);
     for (size_t i = 0; i < reply.count; i++)
         list->items[i] = tvm_value_retain(value_of(reply.items[i]));
     return tvm_value_object(list);

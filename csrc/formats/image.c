@@ -75,5 +75,5 @@ TVM_REGISTER(image_encode, "image.encode") {
     is_written &= fclose(output.stream) == 0 && !output.is_short && data;
     tvm_pool_defer(free, data);
     if (!is_written) tvm_raise_out_of_memory();
-    return tvm_value_object(tvm_pool_adopt(tvm_string_new(data, size)));
+    return tvm_value_object(tvm_string_of(data, size));
 }

@@ -50,7 +50,7 @@ static TvmString *read_entry(zip_t *archive, const zip_stat_t *entry, size_t arc
         zip_fread(file, data + entry->size, 1) != 0) {
         tvm_raise("'%s' is damaged", entry->name);
     }
-    return tvm_pool_drain_keeping(mark, tvm_pool_adopt(tvm_string_new(data, entry->size)));
+    return tvm_pool_drain_keeping(mark, tvm_string_of(data, entry->size));
 }
 
 TVM_REGISTER(zip_decode, "zip.decode") {
@@ -66,7 +66,7 @@ TVM_REGISTER(zip_decode, "zip.decode") {
         names[index] = tvm_string(entry.name);
         contents[index] = tvm_value_object(read_entry(archive, &entry, bytes->size));
     }
-    return tvm_value_object(tvm_pool_adopt(tvm_map_new(names, contents, count)));
+    return tvm_value_object(tvm_map_of(names, contents, count));
 }
 
 static void add_entry(zip_t *archive, const TvmString *name, TvmValue content) {
@@ -97,5 +97,5 @@ TVM_REGISTER(zip_encode, "zip.encode") {
     bool is_whole = zip_source_read(output, data, written.size) == (zip_int64_t)written.size;
     zip_source_close(output);
     if (!is_whole) tvm_raise_out_of_memory();
-    return tvm_value_object(tvm_pool_adopt(tvm_string_new(data, written.size)));
+    return tvm_value_object(tvm_string_of(data, written.size));
 }

@@ -156,5 +156,5 @@ TVM_REGISTER(model_file_read_beside, "model_file.read_beside") {
     }
     char *bytes = TVM_ALLOCATE(char, size + 1);
     tvm_model_file_read(file, offset, bytes, (size_t)size);
-    return tvm_value_object(tvm_pool_adopt(tvm_string_new(bytes, (size_t)size)));
+    return tvm_value_object(tvm_string_of(bytes, (size_t)size));
 }

@@ -28,7 +28,7 @@ typedef struct Conversion {
 
 TvmValue tvm_protobuf_convert_bytes(ProtobufCBinaryData bytes) {
     const char *data = bytes.len > 0 ? (const char *)bytes.data : "";
-    return tvm_value_object(tvm_pool_adopt(tvm_string_new(data, bytes.len)));
+    return tvm_value_object(tvm_string_of(data, bytes.len));
 }
 
 static size_t item_size(ProtobufCType type) {
@@ -75,7 +75,7 @@ static TvmValue convert_field(const ProtobufCMessage *message,
         return present ? convert_item(field, member, how) : tvm_value_none();
     }
     size_t count = *(const size_t *)quantifier;
-    TvmArray *array = tvm_pool_adopt(tvm_array_new(NULL, (int64_t)count));
+    TvmArray *array = tvm_array_of(NULL, (int64_t)count);
     for (size_t index = 0; index < count; index++) {
         size_t mark = tvm_pool_mark();
         const char *item = *(const char *const *)member + index * item_size(field->type);
@@ -96,7 +96,7 @@ TvmValue tvm_protobuf_convert(const ProtobufCMessage *message, TvmProtobufOverri
         values[count] = convert_field(message, field, (Conversion){override, data});
         if (values[count].type != TVM_TYPE_NONE) keys[count++] = tvm_string(field->name);
     }
-    return tvm_value_object(tvm_pool_adopt(tvm_map_new(keys, values, count)));
+    return tvm_value_object(tvm_map_of(keys, values, count));
 }
 
 static const ProtobufCMessageDescriptor *descriptor_named(const char *name) {

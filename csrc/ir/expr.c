@@ -203,6 +203,16 @@ TvmExpr *tvm_call(TvmIntrinsic intrinsic, TvmArray *args) {
     return make_call(intrinsic, (DLDataType){0}, args);
 }
 
+TvmExpr *tvm_checked_index(TvmExpr *index, TvmExpr *extent, TvmExpr *active, const char *label) {
+    TvmNode *text = TVM_NEW(Text, .text = tvm_string(label));
+    return tvm_call(TVM_CALL_CHECKED_INDEX, TVM_LIST(index, extent, active, text));
+}
+
+TvmNode *tvm_without_check(TvmNode *node, void *unused) {
+    (void)unused;
+    return tvm_is_call(node, TVM_CALL_CHECKED_INDEX) ? tvm_at(TVM_CAST(Call, node)->args, 0) : node;
+}
+
 const char *tvm_check_label(const TvmCallNode *check) {
     return check->args->count > 3 ? TVM_CAST(Text, tvm_at(check->args, 3))->text->data : NULL;
 }

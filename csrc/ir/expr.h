@@ -9,10 +9,17 @@
 
 #define TVM_INDEX ((DLDataType){kDLInt, 64, 1})
 #define TVM_BOOL ((DLDataType){TVM_DTYPE_BOOL, 8, 1})
+#define TVM_INT32 ((DLDataType){kDLInt, 32, 1})
 #define TVM_FLOAT32 ((DLDataType){kDLFloat, 32, 1})
+#define TVM_FLOAT64 ((DLDataType){kDLFloat, 64, 1})
 
 static inline bool tvm_is_float(DLDataType dtype) {
     return dtype.code == kDLFloat || dtype.code == kDLBfloat;
+}
+
+/* float16 or bfloat16 */
+static inline bool tvm_is_half(DLDataType dtype) {
+    return tvm_is_float(dtype) && dtype.bits == 16;
 }
 
 static inline bool tvm_is_integer(DLDataType dtype) {
@@ -38,6 +45,18 @@ TvmExpr *tvm_var(const char *name, DLDataType dtype);  /* a scalar role */
 /* Whether `expr` is an IntImm; `value` may be NULL. */
 bool tvm_int_value(const TvmExpr *expr, int64_t *value);
 bool tvm_is_int(const TvmExpr *expr, int64_t value); /* true and false are 1 and 0 */
+
+static inline bool tvm_is_literal(const TvmExpr *expr) {
+    return TVM_IS(IntImm, expr) || TVM_IS(FloatImm, expr);
+}
+
+static inline bool tvm_is_call(const TvmNode *node, TvmIntrinsic intrinsic) {
+    return TVM_IS(Call, node) && TVM_CAST(Call, node)->intrinsic == intrinsic;
+}
+
+static inline bool tvm_is_loop(const TvmNode *node, TvmLoopKind kind) {
+    return TVM_IS(For, node) && TVM_CAST(For, node)->kind == kind;
+}
 
 /* Any kind from Add to Or. The operands' element types must be equal. */
 TvmExpr *tvm_binary(TvmNodeKind kind, TvmExpr *a, TvmExpr *b);
@@ -66,6 +85,10 @@ TvmExpr *tvm_not(TvmExpr *a);
 TvmExpr *tvm_cast(DLDataType dtype, TvmExpr *value); /* keeps the value's lanes */
 TvmExpr *tvm_select(TvmExpr *condition, TvmExpr *if_true, TvmExpr *if_false);
 TvmExpr *tvm_call(TvmIntrinsic intrinsic, TvmArray *args);
+/* `label` names the axis for the message. */
+TvmExpr *tvm_checked_index(TvmExpr *index, TvmExpr *extent, TvmExpr *active, const char *label);
+/* A mutator: a checked_index becomes its index. */
+TvmNode *tvm_without_check(TvmNode *node, void *unused);
 /* The checked_index with other operands, and the same label if it has one. */
 TvmExpr *tvm_recheck(const TvmCallNode *check, TvmExpr *index, TvmExpr *extent, TvmExpr *active);
 const char *tvm_check_label(const TvmCallNode *check);      /* NULL if it has none */
@@ -87,6 +110,8 @@ TvmStmt *tvm_let(TvmExpr *var, TvmExpr *value, TvmStmt *body);
 /* `if_false` may be NULL. A constant condition gives the branch itself. */
 TvmStmt *tvm_if(TvmExpr *condition, TvmStmt *if_true, TvmStmt *if_false);
 TvmStmt *tvm_seq(TvmArray *statements); /* flattens; one statement is itself */
+/* The body inside an Allocate of each buffer, the first outermost. */
+TvmStmt *tvm_allocate_all(const TvmVector *buffers, TvmStmt *body);
 TvmStmt *tvm_nothing(void);
 bool tvm_is_nothing(const TvmStmt *statement);
 

@@ -62,6 +62,13 @@ const char *tvm_kind_name(TvmNodeKind kind) {
     return tvm_kinds[kind].type.name;
 }
 
+TvmNodeKind tvm_kind_named(const char *name) {
+    TvmNodeKind kind = 0;
+    while (kind < TVM_NODE_KIND_COUNT && strcmp(tvm_kind_name(kind), name) != 0)
+        kind++;
+    return kind;
+}
+
 bool tvm_is_expr(const TvmNode *node) {
     return node && tvm_info(node)->is_expr;
 }

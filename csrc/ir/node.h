@@ -88,6 +88,7 @@ static inline const TvmBinaryNode *tvm_as_binary(const TvmNode *node) {
 TvmNode *tvm_node_make(TvmNodeKind kind, const void *prototype);
 
 const char *tvm_kind_name(TvmNodeKind kind);
+TvmNodeKind tvm_kind_named(const char *name); /* TVM_NODE_KIND_COUNT if there is none */
 bool tvm_is_expr(const TvmNode *node);
 bool tvm_is_stmt(const TvmNode *node);
 void tvm_sort_by_age(TvmVector *nodes); /* oldest first, so each follows its children */

@@ -148,8 +148,20 @@ const char *tvm_format(const char *format, ...) {
     return text;
 }
 
+TvmString *tvm_string_of(const char *bytes, size_t size) {
+    return tvm_pool_adopt(tvm_string_new(bytes, size));
+}
+
+TvmArray *tvm_array_of(const TvmValue *items, int64_t count) {
+    return tvm_pool_adopt(tvm_array_new(items, count));
+}
+
+TvmMap *tvm_map_of(TvmString *const *keys, const TvmValue *values, int64_t count) {
+    return tvm_pool_adopt(tvm_map_new(keys, values, count));
+}
+
 TvmString *tvm_string(const char *text) {
-    return tvm_pool_adopt(tvm_string_new(text, strlen(text)));
+    return tvm_string_of(text, strlen(text));
 }
 
 const char *tvm_dtype_text(DLDataType dtype) {

@@ -27,6 +27,10 @@ void *tvm_pool_allocate(size_t count, size_t size); /* zeroed */
 const char *tvm_format(const char *format, ...) TVM_PRINTF(1);
 const char *tvm_format_list(const char *format, va_list arguments);
 TvmString *tvm_string(const char *text);
+/* As the runtime's tvm_string_new, tvm_array_new and tvm_map_new, but the pool owns each. */
+TvmString *tvm_string_of(const char *bytes, size_t size);
+TvmArray *tvm_array_of(const TvmValue *items, int64_t count);
+TvmMap *tvm_map_of(TvmString *const *keys, const TvmValue *values, int64_t count);
 const char *tvm_dtype_text(DLDataType dtype);
 
 /* ---- Lists: arrays of nodes ---- */
@@ -38,6 +42,11 @@ TvmArray *tvm_list(TvmNode *const *nodes, int64_t count);
 static inline TvmNode *tvm_at(const TvmArray *list, int64_t index) {
     return (TvmNode *)list->items[index].as_object;
 }
+
+int64_t tvm_list_find(const TvmArray *list, const TvmNode *node); /* -1 if absent */
+/* The list with `removed` items from `position` on replaced by `inserted` (which may be NULL). */
+TvmArray *tvm_list_splice(const TvmArray *list, int64_t position, int64_t removed,
+                          const TvmArray *inserted);
 
 /* ---- A growing vector of pointers. It retains nothing, and may grow under a later mark. ---- */
 

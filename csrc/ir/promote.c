@@ -9,8 +9,6 @@
 #include "ir/reflect.h"
 #include "ir/register.h"
 
-static const DLDataType INT32 = {kDLInt, 32, 1};
-
 static bool is_number(TvmValue value) {
     return value.type == TVM_TYPE_INT || value.type == TVM_TYPE_FLOAT;
 }
@@ -20,7 +18,7 @@ static DLDataType join_integers(DLDataType a, DLDataType b) {
     DLDataType with_sign = a.code == kDLInt ? a : b;
     DLDataType without_sign = a.code == kDLInt ? b : a;
     if (with_sign.bits > without_sign.bits) return with_sign;
-    return without_sign.bits < INT32.bits ? INT32 : without_sign;
+    return without_sign.bits < TVM_INT32.bits ? TVM_INT32 : without_sign;
 }
 
 static DLDataType join(DLDataType a, DLDataType b) {
@@ -74,7 +72,7 @@ static DLDataType common_dtype(TvmPromotion promotion, const TvmValue *values, i
         if (is_number(values[i])) dtype = join(dtype, admit(of_exprs, values[i], promotion));
     }
     if (promotion == TVM_PROMOTE_FLOAT && !tvm_is_float(dtype)) return TVM_FLOAT32;
-    return promotion == TVM_PROMOTE_NUMBER && dtype.code == TVM_DTYPE_BOOL ? INT32 : dtype;
+    return promotion == TVM_PROMOTE_NUMBER && dtype.code == TVM_DTYPE_BOOL ? TVM_INT32 : dtype;
 }
 
 TvmExpr *tvm_convert(const char *what, DLDataType dtype, TvmValue value) {

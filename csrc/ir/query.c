@@ -77,3 +77,12 @@ TVM_REGISTER(is_node, "ir.is_node") {
 TVM_REGISTER(serial, "ir.serial") {
     return tvm_value_int((int64_t)tvm_arg_any_node(args, 0)->serial);
 }
+
+TVM_REGISTER(kinds_and_families, "ir.kinds_and_families") {
+    TvmVector *names = tvm_vector();
+    for (TvmNodeKind kind = 0; kind < TVM_NODE_KIND_COUNT; kind++) {
+        tvm_vector_push(names, tvm_string(tvm_kind_name(kind)));
+        tvm_vector_push(names, tvm_string(tvm_kinds[kind].type.family));
+    }
+    return tvm_value_object(tvm_vector_to_list(names));
+}

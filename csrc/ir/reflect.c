@@ -27,7 +27,7 @@ const TvmField *tvm_find_field(TvmNodeKind kind, const char *name) {
 }
 
 static TvmArray *shape_with_integers(const TvmArray *shape) {
-    TvmArray *extents = tvm_pool_adopt(tvm_array_new(NULL, shape->count));
+    TvmArray *extents = tvm_array_of(NULL, shape->count);
     for (int64_t i = 0; i < shape->count; i++) {
         const TvmIntImmNode *fixed = TVM_AS(IntImm, tvm_at(shape, i));
         extents->items[i] = fixed ? tvm_value_int(fixed->value) : tvm_value_retain(shape->items[i]);

@@ -196,6 +196,10 @@ TvmNode *tvm_arg_node(TvmArgs args, int index, TvmNodeKind kind) {
     return tvm_arg_object(args, index, TVM_TYPE_FIRST_NODE + (int32_t)kind);
 }
 
+const TvmTargetNode *tvm_arg_target(TvmArgs args, int index) {
+    return TVM_CAST(Target, tvm_arg_node(args, index, TVM_NODE_Target));
+}
+
 TvmNode *tvm_arg_any_node(TvmArgs args, int index) {
     TvmNode *node = tvm_value_node(tvm_arg(args, index));
     if (!node) refuse(args, index, "a node");
@@ -203,11 +207,9 @@ TvmNode *tvm_arg_any_node(TvmArgs args, int index) {
 }
 
 TvmNodeKind tvm_arg_kind(TvmArgs args, int index) {
-    const char *name = tvm_arg_string(args, index);
-    for (TvmNodeKind kind = 0; kind < TVM_NODE_KIND_COUNT; kind++) {
-        if (strcmp(tvm_kind_name(kind), name) == 0) return kind;
-    }
-    refuse(args, index, "a kind of node, such as 'For'");
+    TvmNodeKind kind = tvm_kind_named(tvm_arg_string(args, index));
+    if (kind == TVM_NODE_KIND_COUNT) refuse(args, index, "a kind of node, such as 'For'");
+    return kind;
 }
 
 TvmExpr *tvm_arg_expr(TvmArgs args, int index) {

@@ -39,6 +39,7 @@ void *tvm_arg_object(TvmArgs args, int index, int32_t type);
 const DLTensor *tvm_arg_tensor(TvmArgs args, int index); /* owned or borrowed */
 TvmNode *tvm_arg_node(TvmArgs args, int index, TvmNodeKind kind);
 TvmNode *tvm_arg_any_node(TvmArgs args, int index);
+const TvmTargetNode *tvm_arg_target(TvmArgs args, int index);
 TvmNodeKind tvm_arg_kind(TvmArgs args, int index); /* takes its name */
 TvmExpr *tvm_arg_expr(TvmArgs args, int index);    /* an integer is an int64, a float a float32 */
 TvmArray *tvm_arg_list(TvmArgs args, int index);   /* of nodes */

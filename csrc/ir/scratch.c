@@ -11,11 +11,33 @@
 enum { FIRST_CAPACITY = 8 };
 
 TvmArray *tvm_list(TvmNode *const *nodes, int64_t count) {
-    TvmArray *list = tvm_pool_adopt(tvm_array_new(NULL, count));
+    TvmArray *list = tvm_array_of(NULL, count);
     for (int64_t i = 0; i < count; i++) {
         list->items[i] = tvm_value_retain(tvm_value_object(nodes[i]));
     }
     return list;
+}
+
+int64_t tvm_list_find(const TvmArray *list, const TvmNode *node) {
+    for (int64_t i = 0; i < list->count; i++) {
+        if (tvm_at(list, i) == node) return i;
+    }
+    return -1;
+}
+
+TvmArray *tvm_list_splice(const TvmArray *list, int64_t position, int64_t removed,
+                          const TvmArray *inserted) {
+    TvmVector *items = tvm_vector();
+    for (int64_t i = 0; i < position; i++) {
+        tvm_vector_push(items, tvm_at(list, i));
+    }
+    for (int64_t i = 0; inserted && i < inserted->count; i++) {
+        tvm_vector_push(items, tvm_at(inserted, i));
+    }
+    for (int64_t i = position + removed; i < list->count; i++) {
+        tvm_vector_push(items, tvm_at(list, i));
+    }
+    return tvm_vector_to_list(items);
 }
 
 /* ---- Vectors ---- */

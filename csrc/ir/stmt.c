@@ -40,6 +40,12 @@ TvmStmt *tvm_seq(TvmArray *statements) {
     return TVM_NEW_VERIFIED(Seq, .statements = tvm_vector_to_list(flat));
 }
 
+TvmStmt *tvm_allocate_all(const TvmVector *buffers, TvmStmt *body) {
+    for (int64_t i = buffers->count - 1; i >= 0; i--)
+        body = TVM_NEW(Allocate, .buffer = buffers->items[i], .body = body);
+    return body;
+}
+
 TvmStmt *tvm_nothing(void) {
     return TVM_NEW(Seq, .statements = NULL);
 }

@@ -30,12 +30,32 @@ void tvm_visit_children(const TvmNode *node, TvmVisitor visitor, void *data) {
     each_child(node, visitor, data);
 }
 
+static void push_child(TvmNode *child, void *children) {
+    tvm_vector_push(children, child);
+}
+
+TvmVector *tvm_children(const TvmNode *node) {
+    TvmVector *children = tvm_vector();
+    tvm_visit_children(node, push_child, children);
+    return children;
+}
+
+TvmNode *tvm_binder(const TvmNode *node) {
+    switch (tvm_kind(node)) {
+    case TVM_NODE_For: return TVM_CAST(For, node)->var;
+    case TVM_NODE_Let: return TVM_CAST(Let, node)->var;
+    case TVM_NODE_Bind: return TVM_CAST(Bind, node)->var;
+    case TVM_NODE_Allocate: return TVM_CAST(Allocate, node)->buffer;
+    default: return NULL;
+    }
+}
+
 TvmArray *tvm_mutate_list(TvmArray *list, TvmMutator mutator, void *data) {
     TvmArray *result = list;
     for (int64_t i = 0; i < list->count; i++) {
         TvmNode *item = mutator(tvm_at(list, i), data);
         if (item == tvm_at(list, i)) continue;
-        if (result == list) result = tvm_pool_adopt(tvm_array_new(list->items, list->count));
+        if (result == list) result = tvm_array_of(list->items, list->count);
         tvm_value_release(result->items[i]);
         result->items[i] = tvm_value_retain(tvm_value_object(item));
     }
@@ -226,6 +246,16 @@ bool tvm_mentions(const TvmNode *root, const TvmNode *unique) {
     return found;
 }
 
+bool tvm_holds(const TvmNode *root, bool (*test)(const TvmNode *node)) {
+    Order order;
+    order_begin(&order, root, 0);
+    bool is_found = false;
+    for (int64_t i = 0; !is_found && i < order.nodes->count; i++)
+        is_found = test(order.nodes->items[i]);
+    order_end(&order);
+    return is_found;
+}
+
 typedef struct Collection {
     TvmNodeKind kind;
     TvmVector *found;
@@ -240,4 +270,8 @@ TvmVector *tvm_collect(const TvmNode *root, TvmNodeKind kind) {
     Collection collection = {kind, tvm_vector()};
     tvm_walk(root, collect_node, &collection);
     return collection.found;
+}
+
+bool tvm_holds_kind(const TvmNode *root, TvmNodeKind kind) {
+    return tvm_collect(root, kind)->count > 0;
 }

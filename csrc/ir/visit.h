@@ -15,6 +15,9 @@ void tvm_visit_children(const TvmNode *node, TvmVisitor visitor, void *data);
 /* Returns `node` itself if no child changed, and otherwise a copy, with no folding. */
 TvmNode *tvm_mutate_children(TvmNode *node, TvmMutator mutator, void *data);
 TvmArray *tvm_mutate_list(TvmArray *list, TvmMutator mutator, void *data);
+TvmVector *tvm_children(const TvmNode *node);
+/* The variable of a For, a Let or a Bind, or the buffer of an Allocate. Otherwise NULL. */
+TvmNode *tvm_binder(const TvmNode *node);
 
 /* Visits each distinct node once, children first. Depth costs no stack. */
 void tvm_walk(const TvmNode *root, TvmVisitor visitor, void *data);
@@ -25,6 +28,9 @@ TvmNode *tvm_substitute(TvmNode *root, const TvmTable *replacements);
 TvmNode *tvm_substitute_one(TvmNode *root, const TvmNode *from, TvmNode *to);
 
 bool tvm_mentions(const TvmNode *root, const TvmNode *unique);
+/* Whether the test is true of the root, or of any node under it. */
+bool tvm_holds(const TvmNode *root, bool (*test)(const TvmNode *node));
+bool tvm_holds_kind(const TvmNode *root, TvmNodeKind kind);
 /* The distinct nodes of one kind, children first. */
 TvmVector *tvm_collect(const TvmNode *root, TvmNodeKind kind);
 

@@ -19,13 +19,9 @@ static void add_domain(TvmNode *node, void *domains) {
     const TvmForNode *loop = TVM_AS(For, node);
     const TvmLetNode *let = TVM_AS(Let, node);
     const TvmBindNode *bind = TVM_AS(Bind, node);
-    if (!loop && !let && !bind) return;
+    if (loop) tvm_add_domain(domains, loop->var, loop->min, loop->extent);
+    if (!let && !bind) return;
     TvmInterval *domain = TVM_ALLOCATE(TvmInterval, 1);
-    if (loop) {
-        *domain = (TvmInterval){loop->min, tvm_sub(tvm_add(loop->min, loop->extent), tvm_int(1))};
-        tvm_table_set(domains, loop->var, domain);
-        return;
-    }
     domain->min = domain->max = let ? let->value : bind->value;
     tvm_table_set(domains, let ? let->var : bind->var, domain);
 }
@@ -40,14 +36,6 @@ static TvmExpr *extreme(TvmAnalyzer *analyzer, TvmNodeKind kind, TvmExpr *a, Tvm
     return a && b ? tvm_simplify(analyzer, tvm_binary(kind, a, b)) : NULL;
 }
 
-static bool mentions_only_sizes(const TvmExpr *expr) {
-    TvmVector *vars = tvm_collect(expr, TVM_NODE_Var);
-    for (int64_t i = 0; i < vars->count; i++) {
-        if (TVM_CAST(Var, vars->items[i])->role != TVM_ROLE_SIZE) return false;
-    }
-    return true;
-}
-
 /* An upper bound on the interval's length that no loop changes, or NULL. */
 static TvmExpr *fixed_length(TvmAnalyzer *analyzer, TvmInterval interval) {
     if (!interval.min || !interval.max) return NULL;
@@ -55,7 +43,7 @@ static TvmExpr *fixed_length(TvmAnalyzer *analyzer, TvmInterval interval) {
     length = tvm_simplify(analyzer, length);
     int64_t most = tvm_bounds(analyzer, length).max;
     if (most < MAX_CONSTANT_EXTENT) return tvm_int(most > 0 ? most : 0);
-    return mentions_only_sizes(length) ? tvm_max(length, tvm_int(0)) : NULL;
+    return tvm_te_is_of_sizes(length) ? tvm_max(length, tvm_int(0)) : NULL;
 }
 
 static TvmSpan span_covering(TvmAnalyzer *analyzer, TvmInterval needed, TvmExpr *whole) {
@@ -63,7 +51,7 @@ static TvmSpan span_covering(TvmAnalyzer *analyzer, TvmInterval needed, TvmExpr 
     TvmSpan all = {tvm_int(0), whole, needed, false};
     if (!length || tvm_prove(analyzer, tvm_lt(whole, length))) return all;
     int64_t count = 0;
-    bool is_constant = tvm_int_value(length, &count), moves = !mentions_only_sizes(needed.min);
+    bool is_constant = tvm_int_value(length, &count), moves = !tvm_te_is_of_sizes(needed.min);
     /* The loops of an axis of constant extent may have been unrolled or vectorized. */
     if (!is_constant && (!moves || tvm_int_value(whole, NULL))) return all;
     bool is_short = is_constant && count <= (moves ? MAX_TILE_EXTENT : MAX_STILL_EXTENT);

@@ -46,14 +46,13 @@ TVM_REGISTER(cache_read, "te.cache_read") {
 
 /* The reduce loops move to the cache as they first were, so none may have been scheduled. */
 static TvmArray *spatial_loops(const TvmStageEdit *edit) {
-    TvmVector *reduce_axes = tvm_vector_from_list(edit->stage.reduce_axis);
     TvmVector *loops = tvm_vector();
     for (int64_t i = 0; i < edit->stage.loops->count; i++) {
         const TvmLoopNode *loop = tvm_stage_loop(&edit->stage, i);
         if (!tvm_te_is_reduce_axis(loop->axis)) {
             tvm_vector_push(loops, loop);
-        } else if (tvm_vector_find(reduce_axes, loop->axis) < 0 || loop->kind != TVM_LOOP_SERIAL ||
-                   tvm_loop_intrinsic(loop)) {
+        } else if (tvm_list_find(edit->stage.reduce_axis, loop->axis) < 0 ||
+                   loop->kind != TVM_LOOP_SERIAL || tvm_loop_intrinsic(loop)) {
             tvm_stage_refuse(edit, "its reduce loop '%s' is already scheduled; cache it first",
                              tvm_te_axis_name(loop->axis));
         }

@@ -27,29 +27,15 @@ static bool indexes_by_call(const TvmStageNode *reader, const TvmNode *tensor) {
     return false;
 }
 
-static bool has_shifted_tail(const TvmStageNode *stage) {
-    for (int64_t i = 0; i < stage->relations->count; i++) {
-        const TvmSplitNode *split = TVM_AS(Split, tvm_at(stage->relations, i));
-        if (split && split->tail == TVM_TAIL_SHIFT) return true;
-    }
-    return false;
-}
-
-static bool is_stored_in_order(const TvmStageNode *stage) {
-    for (int64_t i = 0; i < stage->storage->count; i++) {
-        if (tvm_at(stage->storage, i) != tvm_at(stage->axis, i)) return false;
-    }
-    return stage->alignments->count == 0;
-}
-
 void tvm_stage_check_calls(const TvmStageEdit *edit) {
     const TvmStageNode *stage = &edit->stage;
     bool is_whole = !stage->is_inlined && !stage->host;
-    if (stage->body && stage->body->has_effects && (!is_whole || has_shifted_tail(stage))) {
+    if (stage->body && stage->body->has_effects &&
+        (!is_whole || tvm_stage_has_shifted_tail(stage))) {
         tvm_stage_refuse(edit, "its impure call must be made once for each element; compute it at "
                                "the root with no shifted tail, or make the call a pure one");
     }
-    if (is_whole && is_stored_in_order(stage)) return;
+    if (is_whole && tvm_stage_is_stored_in_order(stage)) return;
     for (int64_t i = 0; i < edit->schedule->stages->count; i++) {
         const TvmStageNode *reader = tvm_schedule_stage(edit->schedule, i);
         if (takes_address(reader, stage->tensor) ||
@@ -69,7 +55,7 @@ TVM_REGISTER(has_binding_calls, "te.has_binding_calls") {
     for (int64_t i = 0; i < schedule->stages->count; i++) {
         const TvmExpr *body = tvm_schedule_stage(schedule, i)->body;
         if (!body || !body->has_calls) continue;
-        if (body->has_effects || tvm_collect(body, TVM_NODE_Address)->count > 0)
+        if (body->has_effects || tvm_holds_kind(body, TVM_NODE_Address))
             return tvm_value_bool(true);
     }
     return tvm_value_bool(false);

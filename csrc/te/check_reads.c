@@ -43,9 +43,7 @@ static bool exact_interval(Checker *checker, TvmExpr *index, TvmInterval *interv
             !tvm_int_value(stride, &step)) {
             return false;
         }
-        TvmInterval *domain = TVM_ALLOCATE(TvmInterval, 1);
-        *domain = (TvmInterval){axis->min, tvm_sub(tvm_add(axis->min, axis->extent), tvm_int(1))};
-        tvm_table_set(domains, axis, domain);
+        const TvmInterval *domain = tvm_add_domain(domains, var, axis->min, axis->extent);
         least = tvm_substitute_one(least, var, step < 0 ? domain->max : domain->min);
         greatest = tvm_substitute_one(greatest, var, step < 0 ? domain->min : domain->max);
     }
@@ -86,8 +84,7 @@ static TvmExpr *check_index(Checker *checker, const TvmReadNode *read, int64_t p
     TvmInterval interval;
     if (!exact_interval(checker, index, &interval)) {
         const char *part = tvm_format("axis %d of '%s'", (int)position, tvm_te_name(read->tensor));
-        return tvm_call(TVM_CALL_CHECKED_INDEX, TVM_LIST(index, extent, tvm_bool(true),
-                                                         TVM_NEW(Text, .text = tvm_string(part))));
+        return tvm_checked_index(index, extent, tvm_bool(true), part);
     }
     require_inside(checker, read, position, interval);
     return index;

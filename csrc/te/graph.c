@@ -71,3 +71,11 @@ TvmVector *tvm_te_tensors_needed(const TvmArray *tensors) {
     tvm_sort_by_age(needed);
     return needed;
 }
+
+bool tvm_te_is_of_sizes(const TvmExpr *expr) {
+    TvmVector *vars = tvm_collect(expr, TVM_NODE_Var);
+    for (int64_t i = 0; i < vars->count; i++) {
+        if (TVM_CAST(Var, vars->items[i])->role != TVM_ROLE_SIZE) return false;
+    }
+    return true;
+}

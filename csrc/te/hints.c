@@ -75,8 +75,8 @@ static void check_element(const TvmStageEdit *edit, const TvmExpr *element) {
 static bool reads_through(const TvmStageEdit *edit, const TvmNode *tensor) {
     TvmVector *inputs = tvm_collect(edit->stage.body, TVM_NODE_TeTensor);
     for (int64_t i = 0; i < inputs->count; i++) {
-        int64_t position = tvm_schedule_position(edit->schedule, inputs->items[i]);
-        if (tvm_stage_reads(tvm_schedule_stage(edit->schedule, position), tensor)) return true;
+        if (tvm_stage_reads(tvm_schedule_stage_of(edit->schedule, inputs->items[i]), tensor))
+            return true;
     }
     return false;
 }
@@ -90,8 +90,7 @@ TVM_REGISTER(prefetch, "te.prefetch") {
                                        (TVM_IS(Read, target) && reads_through(&edit, tensor))))
         tvm_stage_refuse(&edit, "name a tensor that it reads, or one element of such a tensor");
     if (TVM_IS(Read, target)) check_element(&edit, target);
-    const TvmStageNode *producer =
-        tvm_schedule_stage(edit.schedule, tvm_schedule_position(edit.schedule, tensor));
+    const TvmStageNode *producer = tvm_schedule_stage_of(edit.schedule, tensor);
     if (producer->host && !producer->alias) {
         tvm_stage_refuse(&edit, "'%s' is not stored whole; prefetch what that reads instead",
                          tvm_te_name(tensor));
@@ -183,13 +182,6 @@ static TvmStmt *prefetch_region(const TvmNest *nest, TvmNode *tensor, const TvmS
     return statement;
 }
 
-/* A prefetch may look out of range, and must not fail there. */
-static TvmNode *without_check(TvmNode *node, void *data) {
-    (void)data;
-    const TvmCallNode *call = TVM_AS(Call, node);
-    return call && call->intrinsic == TVM_CALL_CHECKED_INDEX ? tvm_at(call->args, 0) : node;
-}
-
 static TvmStmt *add_prefetch(const TvmNest *nest, int64_t level, const TvmPrefetchHintNode *hint,
                              TvmStmt *body) {
     const TvmReadNode *element = TVM_AS(Read, hint->target);
@@ -203,7 +195,8 @@ static TvmStmt *add_prefetch(const TvmNest *nest, int64_t level, const TvmPrefet
     }
     TvmStmt *fetch =
         element ? prefetch_element(nest, level, hint) : prefetch_region(nest, hint->target, body);
-    fetch = tvm_rewrite(tvm_nest_expand(nest, -1, fetch), without_check, NULL);
+    /* A prefetch may look out of range, and must not fail there. */
+    fetch = tvm_rewrite(tvm_nest_expand(nest, -1, fetch), tvm_without_check, NULL);
     TvmExpr *var = nest->loops[level].var;
     fetch = tvm_substitute_one(fetch, var, tvm_add(var, tvm_int(hint->offset)));
     return tvm_seq(TVM_LIST(fetch, body));

@@ -44,16 +44,12 @@ void tvm_stage_check_blocks(const TvmStageNode *stage, const TvmExpr *axis, bool
     }
 }
 
-static TvmExpr *extent_of(const TvmExpr *axis) {
-    return TVM_CAST(Var, axis)->extent;
-}
-
 static bool has_uneven_shift(const TvmStageNode *stage) {
     for (int64_t i = 0; i < stage->relations->count; i++) {
         const TvmSplitNode *split = TVM_AS(Split, tvm_at(stage->relations, i));
         if (!split || split->tail != TVM_TAIL_SHIFT) continue;
-        TvmExpr *covered = tvm_mul(extent_of(split->outer), extent_of(split->inner));
-        if (!tvm_prove(tvm_analyzer(), tvm_le(covered, extent_of(split->parent)))) return true;
+        TvmExpr *covered = tvm_mul(tvm_te_extent(split->outer), tvm_te_extent(split->inner));
+        if (!tvm_prove(tvm_analyzer(), tvm_le(covered, tvm_te_extent(split->parent)))) return true;
     }
     return false;
 }
@@ -66,11 +62,11 @@ static bool stays_at_root(const TvmSchedule *schedule, const TvmStageNode *stage
 static void check_marks(const TvmStageEdit *edit, const TvmLoopNode *loop) {
     const TvmStageNode *stage = &edit->stage;
     bool is_reduce = tvm_te_is_reduce_axis(loop->axis);
-    if (!TVM_IS(IntImm, extent_of(loop->axis)) && loop->kind != TVM_LOOP_SERIAL &&
+    if (!TVM_IS(IntImm, tvm_te_extent(loop->axis)) && loop->kind != TVM_LOOP_SERIAL &&
         (is_reduce || stays_at_root(edit->schedule, stage)))
-        tvm_stage_check_extent(stage, loop, extent_of(loop->axis));
+        tvm_stage_check_extent(stage, loop, tvm_te_extent(loop->axis));
     if (loop->axis == stage->accumulate_axis && is_reduce && loop->kind != TVM_LOOP_VECTORIZED &&
-        !tvm_is_int(extent_of(loop->axis), 1)) {
+        !tvm_is_int(tvm_te_extent(loop->axis), 1)) {
         tvm_stage_check_blocks(stage, loop->axis,
                                stays_at_root(edit->schedule, stage) && has_uneven_shift(stage));
     }

@@ -44,8 +44,7 @@ static const TvmSpan *within_steps(const TvmLowering *lowering, const TvmStageNo
     if (!stage->step_axis) return spans;
     const TvmStageNode *root = stage;
     while (root->host) {
-        root = tvm_schedule_stage(lowering->schedule,
-                                  tvm_schedule_position(lowering->schedule, root->host));
+        root = tvm_schedule_stage_of(lowering->schedule, root->host);
     }
     TvmExpr *step = tvm_table_get(lowering->steps, root->tensor);
     TvmSpan *limited = TVM_ALLOCATE(TvmSpan, stage->axis->count);
@@ -228,8 +227,7 @@ static TvmStmt *lower_stages(TvmLowering *lowering) {
 /* A result that nothing in the schedule reads is known to its stage by a stand-in. */
 static TvmNode *as_scheduled(TvmNode *argument, void *schedule) {
     if (!TVM_IS(TeTensor, argument) || !tvm_te_has_siblings(argument)) return argument;
-    const TvmStageNode *stage =
-        tvm_schedule_stage(schedule, tvm_schedule_position(schedule, argument));
+    const TvmStageNode *stage = tvm_schedule_stage_of(schedule, argument);
     return tvm_at(stage->outputs, TVM_CAST(TeTensor, argument)->index);
 }
 
@@ -239,8 +237,7 @@ static TvmNode *finish_node(TvmNode *node, void *data) {
     node = tvm_load_from_storage(node, lowering->storages);
     if (TVM_IS(Read, node)) {
         const TvmNode *tensor = TVM_CAST(Read, node)->tensor;
-        const TvmStageNode *stage = tvm_schedule_stage(
-            lowering->schedule, tvm_schedule_position(lowering->schedule, tensor));
+        const TvmStageNode *stage = tvm_schedule_stage_of(lowering->schedule, tensor);
         tvm_raise("compute_at: stage '%s' is also read outside the loop '%s' of '%s'; compute it "
                   "at a loop around all its readers, or at the root",
                   tvm_te_name(tensor), tvm_te_axis_name(stage->host_axis),

@@ -84,8 +84,7 @@ static bool is_offset(const Matcher *matcher, const TvmExpr *index) {
     for (int64_t level = matcher->match->level; level < matcher->nest->loop_count; level++) {
         if (tvm_mentions(index, matcher->nest->loops[level].var)) return false;
     }
-    return tvm_collect(index, TVM_NODE_Read)->count + tvm_collect(index, TVM_NODE_Call)->count ==
-               0 &&
+    return !tvm_holds_kind(index, TVM_NODE_Read) && !tvm_holds_kind(index, TVM_NODE_Call) &&
            !index->has_calls;
 }
 
@@ -144,16 +143,10 @@ static void match_element(const Matcher *matcher, const TvmExpr *own, const TvmE
            tvm_node_text(own), tvm_node_text(theirs));
 }
 
-static void push_child(TvmNode *child, void *children) {
-    tvm_vector_push(children, child);
-}
-
 static void match_reads(const Matcher *matcher, TvmNode *own, TvmNode *theirs) {
     if (tvm_table_get(matcher->partners, theirs)) return;
     tvm_table_set(matcher->partners, theirs, own);
-    TvmVector *own_children = tvm_vector(), *their_children = tvm_vector();
-    tvm_visit_children(own, push_child, own_children);
-    tvm_visit_children(theirs, push_child, their_children);
+    const TvmVector *own_children = tvm_children(own), *their_children = tvm_children(theirs);
     const TvmReadNode *read = TVM_AS(Read, theirs);
     if (tvm_kind(own) != tvm_kind(theirs) || !tvm_dtype_equal(own->dtype, theirs->dtype) ||
         (!read && own_children->count != their_children->count)) {
@@ -162,9 +155,8 @@ static void match_reads(const Matcher *matcher, TvmNode *own, TvmNode *theirs) {
                tvm_node_text(theirs));
     }
     if (read) {
-        TvmVector *inputs = tvm_vector_from_list(matcher->match->intrin->inputs);
-        match_element(matcher, own, theirs,
-                      &matcher->match->windows[tvm_vector_find(inputs, read->tensor)]);
+        int64_t input = tvm_list_find(matcher->match->intrin->inputs, read->tensor);
+        match_element(matcher, own, theirs, &matcher->match->windows[input]);
     }
     for (int64_t i = 0; !read && i < own_children->count; i++) {
         match_reads(matcher, own_children->items[i], their_children->items[i]);

@@ -21,21 +21,6 @@ TvmArray *tvm_te_copy_axes(const TvmArray *axes) {
     return tvm_vector_to_list(copies);
 }
 
-TvmArray *tvm_list_splice(const TvmArray *list, int64_t position, int64_t removed,
-                          const TvmArray *inserted) {
-    TvmVector *items = tvm_vector();
-    for (int64_t i = 0; i < position; i++) {
-        tvm_vector_push(items, tvm_at(list, i));
-    }
-    for (int64_t i = 0; inserted && i < inserted->count; i++) {
-        tvm_vector_push(items, tvm_at(inserted, i));
-    }
-    for (int64_t i = position + removed; i < list->count; i++) {
-        tvm_vector_push(items, tvm_at(list, i));
-    }
-    return tvm_vector_to_list(items);
-}
-
 TvmTable *tvm_te_pair(const TvmArray *keys, const TvmArray *values) {
     TvmTable *table = tvm_table();
     for (int64_t i = 0; i < keys->count; i++) {
@@ -136,7 +121,7 @@ static void check_formula(const char *name, const TvmArray *axes, TvmExpr *body)
     if (tvm_collect(body, TVM_NODE_Reduce)->count > 1) {
         tvm_raise("compute '%s' holds more than one reduction; give each its own te.compute", name);
     }
-    if (tvm_collect(body, TVM_NODE_Load)->count + tvm_collect(body, TVM_NODE_Bind)->count > 0) {
+    if (tvm_holds_kind(body, TVM_NODE_Load) || tvm_holds_kind(body, TVM_NODE_Bind)) {
         tvm_raise("compute '%s' holds a Load or a Bind, which belong to lowered loops", name);
     }
     const TvmReduceNode *reduce = tvm_te_find_reduce(body);
@@ -194,8 +179,7 @@ TVM_REGISTER(placeholder, "te.placeholder") {
 /* (tensor name, shape, axis names): the axes that a compute's function is called with. */
 TVM_REGISTER(spatial_axes, "te.spatial_axes") {
     TvmArray *shape = checked_shape(tvm_arg_string(args, 0), tvm_arg_indices(args, 1));
-    TvmArray *names = tvm_arg_object(args, 2, TVM_TYPE_ARRAY);
-    TvmArgs name_args = {args.function_name, names->items, (int32_t)names->count};
+    TvmArgs name_args = tvm_arg_items(args, 2);
     TvmVector *axes = tvm_vector();
     for (int i = 0; i < shape->count; i++) {
         const char *name = tvm_arg_string(name_args, i);

@@ -23,15 +23,14 @@ TvmArray *tvm_te_results(TvmExpr *reduce);
 TvmExpr *tvm_te_terms_where(TvmExpr *condition, TvmExpr *source, const TvmReducerNode *reducer);
 /* The formula with its Reduce replaced by another, or by the values (a Group) that it gives. */
 TvmExpr *tvm_te_replace_reduce(TvmExpr *body, TvmExpr *replacement);
+/* Whether each variable that it mentions is a size. */
+bool tvm_te_is_of_sizes(const TvmExpr *expr);
 /* What the tensor's operation takes. */
 TvmVector *tvm_te_inputs(const TvmNode *tensor);
 /* The tensors and all that they depend on, producers first. */
 TvmVector *tvm_te_tensors_needed(const TvmArray *tensors);
 /* The distinct tensors that a formula reads. */
 TvmVector *tvm_te_tensors_read(const TvmExpr *body);
-/* The list with `removed` items from `position` on replaced by `inserted` (which may be NULL). */
-TvmArray *tvm_list_splice(const TvmArray *list, int64_t position, int64_t removed,
-                          const TvmArray *inserted);
 /* A table from each of `keys` to the item of `values` at the same position. */
 TvmTable *tvm_te_pair(const TvmArray *keys, const TvmArray *values);
 
@@ -41,6 +40,10 @@ static inline const char *tvm_te_name(const TvmNode *tensor) {
 
 static inline const char *tvm_te_axis_name(const TvmExpr *axis) {
     return TVM_CAST(Var, axis)->name->data;
+}
+
+static inline TvmExpr *tvm_te_extent(const TvmExpr *axis) {
+    return TVM_CAST(Var, axis)->extent;
 }
 
 static inline bool tvm_te_is_reduce_axis(const TvmExpr *axis) {

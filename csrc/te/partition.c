@@ -30,21 +30,13 @@ static TvmExpr *holds_throughout(TvmAnalyzer *analyzer, TvmExpr *condition,
     return tvm_binary(tvm_kind(condition), most, tvm_int(0));
 }
 
-static bool is_edge(TvmExpr *operand) {
-    const TvmVector *vars = tvm_collect(operand, TVM_NODE_Var);
-    for (int64_t i = 0; i < vars->count; i++) {
-        if (((const TvmVarNode *)vars->items[i])->role != TVM_ROLE_SIZE) return false;
-    }
-    return true;
-}
-
 /* Adds the condition under which a min or max of an index and an edge gives the index. */
 static void note_clamp(TvmNode *node, void *conditions) {
     bool is_min = TVM_IS(Min, node);
     if (!is_min && !TVM_IS(Max, node)) return;
     const TvmBinaryNode *clamp = tvm_as_binary(node);
-    if (is_edge(clamp->a) == is_edge(clamp->b)) return;
-    bool a_is_less = is_min == is_edge(clamp->b);
+    if (tvm_te_is_of_sizes(clamp->a) == tvm_te_is_of_sizes(clamp->b)) return;
+    bool a_is_less = is_min == tvm_te_is_of_sizes(clamp->b);
     tvm_vector_push(conditions,
                     a_is_less ? tvm_le(clamp->a, clamp->b) : tvm_le(clamp->b, clamp->a));
 }

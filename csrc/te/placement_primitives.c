@@ -5,18 +5,10 @@
 
 enum { MAX_ALIGNMENT = 1 << 20 };
 
-bool tvm_stage_reads_any(const TvmStageNode *reader, const TvmArray *tensors) {
-    for (int64_t i = 0; i < tensors->count; i++) {
-        if (tvm_stage_reads(reader, tvm_at(tensors, i))) return true;
-    }
-    return false;
-}
-
 const TvmStageNode *tvm_stage_kept_whole_by(const TvmSchedule *schedule,
                                             const TvmStageNode *stage) {
-    TvmVector *outputs = tvm_vector_from_list(schedule->outputs);
     for (int64_t i = 0; i < stage->outputs->count; i++) {
-        if (tvm_vector_find(outputs, tvm_at(stage->outputs, i)) >= 0) return stage;
+        if (tvm_list_find(schedule->outputs, tvm_at(stage->outputs, i)) >= 0) return stage;
     }
     for (int64_t i = 0; i < schedule->stages->count; i++) {
         const TvmStageNode *reader = tvm_schedule_stage(schedule, i);
@@ -36,15 +28,12 @@ void tvm_stage_check_private(const TvmStageEdit *edit) {
                      edit->stage.alias ? "scan" : "extern", tvm_te_name(keeper->tensor));
 }
 
-static const TvmStageNode *stage_of(const TvmSchedule *schedule, const TvmNode *tensor) {
-    return tvm_schedule_stage(schedule, tvm_schedule_position(schedule, tensor));
-}
-
 /* How many loops deeper the stage is computed than it is stored; negative if it is not inside. */
 static int64_t depth_below_storage(const TvmSchedule *schedule, const TvmStageNode *stage) {
     int64_t depth = 0;
-    for (const TvmStageNode *guest = stage; guest->host; guest = stage_of(schedule, guest->host)) {
-        const TvmStageNode *host = stage_of(schedule, guest->host);
+    for (const TvmStageNode *guest = stage; guest->host;
+         guest = tvm_schedule_stage_of(schedule, guest->host)) {
+        const TvmStageNode *host = tvm_schedule_stage_of(schedule, guest->host);
         int64_t level = tvm_stage_expect_loop("compute_at", host, guest->host_axis);
         if (guest->host == stage->store_host) {
             int64_t kept = tvm_stage_expect_loop("store_at", host, stage->store_axis);
@@ -65,7 +54,7 @@ bool tvm_stage_slides(const TvmSchedule *schedule, const TvmStageNode *stage) {
                   name, tvm_te_axis_name(stage->store_axis), tvm_te_name(stage->store_host));
     }
     if (depth == 0) return false;
-    const TvmStageNode *host = stage_of(schedule, stage->host);
+    const TvmStageNode *host = tvm_schedule_stage_of(schedule, stage->host);
     const TvmLoopNode *loop = tvm_stage_loop(host, tvm_stage_find_loop(host, stage->host_axis));
     if (loop->kind == TVM_LOOP_PARALLEL || loop->thread) {
         tvm_raise("store_at: stage '%s' is computed at the parallel loop '%s', whose iterations "
@@ -108,7 +97,7 @@ TVM_REGISTER(store_at, "te.store_at") {
     edit.stage.store_host = edit.stage.store_axis = NULL;
     if (args.count > 2) {
         const TvmStageNode *host =
-            stage_of(edit.schedule, tvm_arg_node(args, 2, TVM_NODE_TeTensor));
+            tvm_schedule_stage_of(edit.schedule, tvm_arg_node(args, 2, TVM_NODE_TeTensor));
         edit.stage.store_host = host->tensor;
         edit.stage.store_axis = tvm_arg_node(args, 3, TVM_NODE_Var);
         tvm_stage_expect_loop(edit.primitive, host, edit.stage.store_axis);
@@ -125,7 +114,7 @@ TVM_REGISTER(storage_align, "te.storage_align") {
     TvmAlignmentNode alignment = {.axis = tvm_arg_node(args, 2, TVM_NODE_Var),
                                   .factor = tvm_arg_int(args, 3),
                                   .offset = tvm_arg_int(args, 4)};
-    if (tvm_vector_find(tvm_vector_from_list(edit.stage.axis), alignment.axis) < 0) {
+    if (tvm_list_find(edit.stage.axis, alignment.axis) < 0) {
         tvm_stage_refuse(&edit, "'%s' is not one of its own :axes()",
                          tvm_te_axis_name(alignment.axis));
     }
@@ -155,8 +144,7 @@ TVM_REGISTER(reorder_storage, "te.reorder_storage") {
     TvmArray *order = tvm_arg_list_of(args, 2, TVM_NODE_Var);
     bool is_permutation = order->count == edit.stage.axis->count;
     for (int64_t i = 0; is_permutation && i < order->count; i++) {
-        is_permutation =
-            tvm_vector_find(tvm_vector_from_list(order), tvm_at(edit.stage.axis, i)) >= 0;
+        is_permutation = tvm_list_find(order, tvm_at(edit.stage.axis, i)) >= 0;
     }
     if (!is_permutation) tvm_stage_refuse(&edit, "name each of its own :axes() once");
     edit.stage.storage = order;

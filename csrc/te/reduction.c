@@ -16,6 +16,7 @@
 #include "ir/visit.h"
 #include "te/match.h"
 #include "te/threads.h"
+#include "tir/bindings.h"
 
 enum { MAX_REGISTER_TILE_ELEMENTS = 2048 };
 
@@ -121,22 +122,8 @@ static TvmExpr *load_tile(const Reduction *reduction, TvmExpr *lane) {
     return tvm_group(tvm_vector_to_list(loads));
 }
 
-/* Each of several values may read all the tiles, so all are computed before any is stored. */
 static TvmStmt *store_tile(const Reduction *reduction, TvmExpr *lane, TvmExpr *value) {
-    TvmArray *indices = tile_indices(reduction, lane);
-    if (!TVM_IS(Group, value)) return tvm_store(reduction->tiles->items[0], indices, value, NULL);
-    const TvmArray *values = tvm_components(value);
-    TvmVector *vars = tvm_vector(), *stores = tvm_vector();
-    for (int64_t i = 0; i < values->count; i++) {
-        tvm_vector_push(vars, tvm_var("next", tvm_at(values, i)->dtype));
-        tvm_vector_push(stores,
-                        tvm_store(reduction->tiles->items[i], indices, vars->items[i], NULL));
-    }
-    TvmStmt *body = tvm_seq(tvm_vector_to_list(stores));
-    for (int64_t i = values->count - 1; i >= 0; i--) {
-        body = tvm_let(vars->items[i], tvm_at(values, i), body);
-    }
-    return body;
+    return tvm_assign_all(tvm_components(load_tile(reduction, lane)), tvm_components(value));
 }
 
 static TvmStmt *accumulate(const Reduction *reduction, TvmExpr *lane, TvmExpr *value) {
@@ -282,10 +269,7 @@ static TvmStmt *tile_statement(Reduction *reduction) {
     }
     TvmStmt *body =
         tvm_seq(TVM_LIST(start, tvm_if(blocks.has_terms, update(reduction), NULL), finish));
-    for (int64_t i = reduction->tiles->count - 1; !reduction->is_in_place && i >= 0; i--) {
-        body = TVM_NEW(Allocate, .buffer = reduction->tiles->items[i], .body = body);
-    }
-    return body;
+    return reduction->is_in_place ? body : tvm_allocate_all(reduction->tiles, body);
 }
 
 TvmStmt *tvm_nest_reduction(TvmNest *nest, const TvmReduceNode *reduce) {

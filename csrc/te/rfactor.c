@@ -15,10 +15,6 @@ static bool is_reduce_relation(const TvmNode *relation) {
     return tvm_te_is_reduce_axis(split ? split->parent : TVM_CAST(Fuse, relation)->fused);
 }
 
-static TvmExpr *extent_of(const TvmExpr *axis) {
-    return TVM_CAST(Var, axis)->extent;
-}
-
 /* From each loop's offset to those of the axes that it came from. Returns the splits' guards. */
 static TvmExpr *pass_offsets_up(const TvmStageNode *stage, TvmTable *offsets) {
     TvmExpr *guards = tvm_bool(true);
@@ -28,15 +24,15 @@ static TvmExpr *pass_offsets_up(const TvmStageNode *stage, TvmTable *offsets) {
         const TvmFuseNode *fuse = TVM_AS(Fuse, relation);
         if (fuse) {
             TvmExpr *fused = tvm_table_get(offsets, fuse->fused);
-            tvm_table_set(offsets, fuse->outer, tvm_floordiv(fused, extent_of(fuse->inner)));
-            tvm_table_set(offsets, fuse->inner, tvm_floormod(fused, extent_of(fuse->inner)));
+            tvm_table_set(offsets, fuse->outer, tvm_floordiv(fused, tvm_te_extent(fuse->inner)));
+            tvm_table_set(offsets, fuse->inner, tvm_floormod(fused, tvm_te_extent(fuse->inner)));
             continue;
         }
         const TvmSplitNode *split = TVM_CAST(Split, relation);
-        TvmExpr *start = tvm_mul(tvm_table_get(offsets, split->outer), extent_of(split->inner));
+        TvmExpr *start = tvm_mul(tvm_table_get(offsets, split->outer), tvm_te_extent(split->inner));
         TvmExpr *offset = tvm_add(start, tvm_table_get(offsets, split->inner));
         tvm_table_set(offsets, split->parent, offset);
-        guards = tvm_and(guards, tvm_lt(offset, extent_of(split->parent)));
+        guards = tvm_and(guards, tvm_lt(offset, tvm_te_extent(split->parent)));
     }
     return tvm_simplify(tvm_analyzer(), guards);
 }
@@ -50,7 +46,7 @@ static TvmExpr *partial_reduce(const TvmStageNode *stage, const TvmExpr *factore
         if (!tvm_te_is_reduce_axis(axis)) continue;
         TvmExpr *fresh = axis == factored ? part
                                           : tvm_te_axis(tvm_te_axis_name(axis), TVM_ROLE_REDUCE,
-                                                        tvm_int(0), extent_of(axis));
+                                                        tvm_int(0), tvm_te_extent(axis));
         if (fresh != part) tvm_vector_push(remaining, fresh);
         tvm_table_set(offsets, axis, fresh);
     }
@@ -71,8 +67,8 @@ static TvmExpr *partial_reduce(const TvmStageNode *stage, const TvmExpr *factore
 }
 
 static TvmNode *partial_stage(const TvmStageNode *stage, const TvmExpr *factored, int64_t place) {
-    TvmExpr *part =
-        tvm_te_axis(tvm_te_axis_name(factored), TVM_ROLE_SPATIAL, tvm_int(0), extent_of(factored));
+    TvmExpr *part = tvm_te_axis(tvm_te_axis_name(factored), TVM_ROLE_SPATIAL, tvm_int(0),
+                                tvm_te_extent(factored));
     TvmArray *axes = tvm_te_copy_axes(stage->axis);
     TvmExpr *reduce =
         tvm_substitute(partial_reduce(stage, factored, part), tvm_te_pair(stage->axis, axes));
@@ -86,8 +82,8 @@ static TvmNode *partial_stage(const TvmStageNode *stage, const TvmExpr *factored
 /* Leaves the stage its spatial loops, and one reduce loop over the partial results. */
 static void combine_partials(TvmStageNode *stage, const TvmArray *partials, const TvmExpr *factored,
                              int64_t place) {
-    TvmExpr *part =
-        tvm_te_axis(tvm_te_axis_name(factored), TVM_ROLE_REDUCE, tvm_int(0), extent_of(factored));
+    TvmExpr *part = tvm_te_axis(tvm_te_axis_name(factored), TVM_ROLE_REDUCE, tvm_int(0),
+                                tvm_te_extent(factored));
     TvmArray *indices = tvm_list_splice(stage->axis, place, 0, TVM_LIST(part));
     TvmVector *terms = tvm_vector(), *loops = tvm_vector(), *relations = tvm_vector();
     for (int64_t i = 0; i < partials->count; i++) {

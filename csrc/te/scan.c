@@ -48,11 +48,10 @@ static void check_cell(const TvmScanOpNode *scan, const TvmVector *cells, const 
                   name, tvm_te_name(cell));
     }
     TvmVector *reads = tvm_collect(op->body, TVM_NODE_Read);
-    TvmVector *states = tvm_vector_from_list(scan->states);
     TvmExpr *now = tvm_at(op->axis, 0);
     for (int64_t i = 0; i < reads->count; i++) {
         const TvmReadNode *read = reads->items[i];
-        bool is_state = tvm_vector_find(states, read->tensor) >= 0;
+        bool is_state = tvm_list_find(scan->states, read->tensor) >= 0;
         if (!is_state && tvm_vector_find(cells, read->tensor) < 0) continue;
         TvmExpr *step = tvm_at(read->indices, 0);
         if (tvm_prove(tvm_analyzer(), is_state ? tvm_lt(step, now) : tvm_eq(step, now))) continue;

@@ -68,6 +68,10 @@ int64_t tvm_schedule_position(const TvmSchedule *schedule, const TvmNode *tensor
               tvm_te_name(tensor));
 }
 
+const TvmStageNode *tvm_schedule_stage_of(const TvmSchedule *schedule, const TvmNode *tensor) {
+    return tvm_schedule_stage(schedule, tvm_schedule_position(schedule, tensor));
+}
+
 TvmNode *tvm_loop_new(TvmExpr *axis) {
     return TVM_NEW(Loop, .axis = axis, .kind = TVM_LOOP_SERIAL);
 }
@@ -145,6 +149,28 @@ bool tvm_stage_reads(const TvmStageNode *stage, const TvmNode *tensor) {
     if (stage->is_inlined) return false;
     if (stage->body) return tvm_mentions(stage->body, tensor);
     return tvm_vector_find(tvm_te_inputs(stage->tensor), tensor) >= 0;
+}
+
+bool tvm_stage_reads_any(const TvmStageNode *reader, const TvmArray *tensors) {
+    for (int64_t i = 0; i < tensors->count; i++) {
+        if (tvm_stage_reads(reader, tvm_at(tensors, i))) return true;
+    }
+    return false;
+}
+
+bool tvm_stage_has_shifted_tail(const TvmStageNode *stage) {
+    for (int64_t i = 0; i < stage->relations->count; i++) {
+        const TvmSplitNode *split = TVM_AS(Split, tvm_at(stage->relations, i));
+        if (split && split->tail == TVM_TAIL_SHIFT) return true;
+    }
+    return false;
+}
+
+bool tvm_stage_is_stored_in_order(const TvmStageNode *stage) {
+    for (int64_t i = 0; i < stage->storage->count; i++) {
+        if (tvm_at(stage->storage, i) != tvm_at(stage->axis, i)) return false;
+    }
+    return stage->alignments->count == 0;
 }
 
 TvmStageEdit tvm_stage_edit(TvmArgs args) {

@@ -85,6 +85,9 @@ int64_t tvm_stage_expect_loop(const char *primitive, const TvmStageNode *stage,
                               const TvmExpr *axis);
 bool tvm_stage_reads(const TvmStageNode *stage, const TvmNode *tensor);
 bool tvm_stage_reads_any(const TvmStageNode *reader, const TvmArray *tensors);
+bool tvm_stage_has_shifted_tail(const TvmStageNode *stage);
+/* Whether its axes lie in memory as they were declared, with no padding. */
+bool tvm_stage_is_stored_in_order(const TvmStageNode *stage);
 
 static inline const TvmLoopNode *tvm_stage_loop(const TvmStageNode *stage, int64_t position) {
     return TVM_CAST(Loop, tvm_at(stage->loops, position));
@@ -96,6 +99,7 @@ static inline const TvmStageNode *tvm_schedule_stage(const TvmSchedule *schedule
 
 /* The position of the tensor's stage. Raises if it has none. */
 int64_t tvm_schedule_position(const TvmSchedule *schedule, const TvmNode *tensor);
+const TvmStageNode *tvm_schedule_stage_of(const TvmSchedule *schedule, const TvmNode *tensor);
 void tvm_schedule_set_stages(TvmSchedule *schedule, TvmArray *stages);
 
 /* The formula of a compute with each read that is not proved in range either checked in place,

@@ -67,19 +67,14 @@ static Word word_of(const Analysis *analysis, const TvmNode *node, int64_t posit
     return set ? set[position] : 0;
 }
 
-static void push_child(TvmNode *child, void *children) {
-    tvm_vector_push(children, child);
-}
-
 static void find_certain(TvmNode *node, void *data) {
     Analysis *analysis = data;
     if (node->weight < TVM_HEAVY) return;
     int64_t word_count = analysis->number_count / WORD_BITS + 1;
     Word *set = TVM_ALLOCATE(Word, word_count);
     const TvmSelectNode *select = TVM_AS(Select, node);
-    TvmVector *always = tvm_vector();
+    TvmVector *always = select ? tvm_vector() : tvm_children(node);
     if (select) tvm_vector_push(always, select->condition);
-    if (!select) tvm_visit_children(node, push_child, always);
     for (int64_t word = 0; word < word_count; word++) {
         if (select) {
             set[word] = word_of(analysis, select->if_true, word) &

@@ -5,10 +5,8 @@
 #include "ir/visit.h"
 
 static bool is_stored_as_declared(const TvmStageNode *stage) {
-    for (int64_t i = 0; i < stage->axis->count; i++) {
-        if (tvm_at(stage->axis, i) != tvm_at(stage->storage, i)) return false;
-    }
-    return !stage->is_inlined && !stage->host && !stage->alias && stage->alignments->count == 0;
+    return !stage->is_inlined && !stage->host && !stage->alias &&
+           tvm_stage_is_stored_in_order(stage);
 }
 
 static void check_argument(const TvmSchedule *schedule, const TvmNode *argument, int position) {
@@ -27,8 +25,7 @@ static void check_argument(const TvmSchedule *schedule, const TvmNode *argument,
         }
         return;
     }
-    if (!is_stored_as_declared(
-            tvm_schedule_stage(schedule, tvm_schedule_position(schedule, argument)))) {
+    if (!is_stored_as_declared(tvm_schedule_stage_of(schedule, argument))) {
         tvm_raise("'%s' is an argument, so it must be stored whole: it cannot be inlined, computed "
                   "at another stage, or have its storage reordered",
                   tvm_te_name(argument));
@@ -69,11 +66,8 @@ static const TvmStageNode *single_pass_stage(const TvmSchedule *schedule) {
             return NULL;
         only = stage;
     }
-    for (int64_t i = 0; only && i < only->relations->count; i++) {
-        const TvmSplitNode *split = TVM_AS(Split, tvm_at(only->relations, i));
-        if (split && split->tail == TVM_TAIL_SHIFT) return NULL;
-    }
-    return only && tvm_stage_tensorized_loop(only) < 0 ? only : NULL;
+    return only && !tvm_stage_has_shifted_tail(only) && tvm_stage_tensorized_loop(only) < 0 ? only
+                                                                                            : NULL;
 }
 
 static bool is_read_elementwise(const TvmStageNode *stage, TvmNode *input) {

@@ -9,7 +9,7 @@
 /* The position among the tensor's axes of the one that is stored at `place`. */
 static int64_t axis_at(const TvmStageNode *stage, int64_t place) {
     if (!stage->body) return place;
-    return tvm_vector_find(tvm_vector_from_list(stage->axis), tvm_at(stage->storage, place));
+    return tvm_list_find(stage->axis, tvm_at(stage->storage, place));
 }
 
 static const TvmAlignmentNode *alignment_at(const TvmStageNode *stage, int64_t place) {

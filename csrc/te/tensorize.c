@@ -60,8 +60,7 @@ static bool is_strided(const TvmNest *nest, const Operand *operand) {
     int64_t rank = operand->buffer->shape->count;
     if (operand->tile || rank == 0) return true;
     const TvmWindow *window = operand->window;
-    const TvmStageNode *stage =
-        tvm_schedule_stage(nest->schedule, tvm_schedule_position(nest->schedule, window->tensor));
+    const TvmStageNode *stage = tvm_schedule_stage_of(nest->schedule, window->tensor);
     return !stage->is_stored_apart && tvm_stage_is_contiguous(stage, window->axes[rank - 1]);
 }
 
@@ -156,9 +155,7 @@ static TvmExpr *guards_hold(const TvmNest *nest, TvmNestPart part) {
     int64_t level = nest->match->level;
     TvmTable *domains = tvm_table();
     for (int64_t inner = level; inner < nest->loop_count; inner++) {
-        TvmInterval *domain = TVM_ALLOCATE(TvmInterval, 1);
-        *domain = (TvmInterval){tvm_int(0), less_one(nest->loops[inner].extent, NULL)};
-        tvm_table_set(domains, nest->loops[inner].var, domain);
+        tvm_add_domain(domains, nest->loops[inner].var, tvm_int(0), nest->loops[inner].extent);
     }
     TvmExpr *all = tvm_bool(true);
     for (int64_t i = 0; i < nest->items->count; i++) {

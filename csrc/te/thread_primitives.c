@@ -71,7 +71,7 @@ TVM_REGISTER(set_store_predicate, "te.set_store_predicate") {
     TvmExpr *condition = tvm_arg_expr(args, 2);
     const TvmVector *vars = tvm_collect(condition, TVM_NODE_Var);
     bool is_valid = tvm_dtype_equal(condition->dtype, TVM_BOOL) && !condition->has_calls &&
-                    tvm_collect(condition, TVM_NODE_Read)->count == 0;
+                    !tvm_holds_kind(condition, TVM_NODE_Read);
     for (int64_t i = 0; i < vars->count; i++)
         is_valid = is_valid && tvm_is_launch_kind(tvm_thread_axis_kind(vars->items[i]));
     if (!is_valid) tvm_stage_refuse(&edit, "it takes a condition on thread axes, like tx:eq(0)");

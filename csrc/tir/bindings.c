@@ -28,6 +28,20 @@ TvmNode *tvm_let_or_bind(TvmExpr *var, TvmExpr *value, TvmNode *body) {
     return tvm_is_expr(body) ? tvm_bind(var, value, body) : tvm_let(var, value, body);
 }
 
+TvmStmt *tvm_assign_all(const TvmArray *places, const TvmArray *values) {
+    TvmVector *names = tvm_vector(), *stores = tvm_vector();
+    for (int64_t i = 0; i < places->count; i++) {
+        const TvmLoadNode *place = TVM_CAST(Load, tvm_at(places, i));
+        TvmExpr *value = tvm_at(values, i);
+        tvm_vector_push(names, places->count > 1 ? tvm_var("next", value->dtype) : value);
+        tvm_vector_push(stores, tvm_store(place->buffer, place->indices, names->items[i], NULL));
+    }
+    TvmStmt *body = tvm_seq(tvm_vector_to_list(stores));
+    for (int64_t i = places->count - 1; places->count > 1 && i >= 0; i--)
+        body = tvm_let(names->items[i], tvm_at(values, i), body);
+    return body;
+}
+
 static TvmNode *rewrite_binding(Inliner *outer, TvmExpr *var, TvmExpr *value, TvmNode *body) {
     value = rewrite(value, outer);
     Inliner inner = inside(outer);
@@ -92,7 +106,7 @@ static TvmNode *rewrite(TvmNode *node, void *data) {
 }
 
 bool tvm_is_trivial(const TvmExpr *expr) {
-    return TVM_IS(Var, expr) || TVM_IS(IntImm, expr) || TVM_IS(FloatImm, expr);
+    return TVM_IS(Var, expr) || tvm_is_literal(expr);
 }
 
 /* Counts shared nodes as often as they occur. A Bind is too long: it could land inside itself. */

@@ -6,6 +6,9 @@
 
 /* A Let around a statement, or a Bind around an expression. */
 TvmNode *tvm_let_or_bind(TvmExpr *var, TvmExpr *value, TvmNode *body);
+/* Stores each value in the element that a Load of `places` reads. All are computed before any is
+ * stored, so each may read every place. */
+TvmStmt *tvm_assign_all(const TvmArray *places, const TvmArray *values);
 
 /* Whether the expression is a constant or a variable. */
 bool tvm_is_trivial(const TvmExpr *expr);

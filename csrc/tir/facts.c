@@ -5,20 +5,13 @@
 #include "ir/expr.h"
 #include "ir/visit.h"
 
-static bool is_call_of(const TvmExpr *expr, TvmIntrinsic intrinsic) {
-    const TvmCallNode *call = TVM_AS(Call, expr);
-    return call && call->intrinsic == intrinsic;
-}
-
-static void note_effect(TvmNode *node, void *is_pure) {
-    if (TVM_IS(Load, node) || is_call_of(node, TVM_CALL_CHECKED_INDEX)) *(bool *)is_pure = false;
+static bool reads_or_checks(const TvmNode *node) {
+    return TVM_IS(Load, node) || tvm_is_call(node, TVM_CALL_CHECKED_INDEX);
 }
 
 bool tvm_is_pure(const TvmExpr *expr) {
     if (TVM_IS(IntImm, expr) || TVM_IS(Var, expr)) return true;
-    bool is_pure = !expr->has_calls;
-    tvm_walk(expr, note_effect, &is_pure);
-    return is_pure;
+    return !expr->has_calls && !tvm_holds(expr, reads_or_checks);
 }
 
 bool tvm_mentions_any(const TvmExpr *expr, const TvmVector *vars) {
@@ -29,7 +22,7 @@ bool tvm_mentions_any(const TvmExpr *expr, const TvmVector *vars) {
 }
 
 TvmExpr *tvm_unmasked(TvmExpr *condition) {
-    while (is_call_of(condition, TVM_CALL_MASKED)) {
+    while (tvm_is_call(condition, TVM_CALL_MASKED)) {
         condition = tvm_at(TVM_CAST(Call, condition)->args, 0);
     }
     return condition;

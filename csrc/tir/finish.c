@@ -70,12 +70,10 @@ TvmNode *tvm_tir_finish_gpu(TvmNode *func, const TvmTargetNode *target) {
 
 TVM_REGISTER(finish_gpu, "tir.finish_gpu") {
     TvmNode *func = tvm_arg_node(args, 0, TVM_NODE_PrimFunc);
-    const TvmNode *target = tvm_arg_node(args, 1, TVM_NODE_Target);
-    return tvm_value_object(tvm_tir_finish_gpu(func, TVM_CAST(Target, target)));
+    return tvm_value_object(tvm_tir_finish_gpu(func, tvm_arg_target(args, 1)));
 }
 
 TVM_REGISTER(finish, "tir.finish") {
     TvmNode *func = tvm_arg_node(args, 0, TVM_NODE_PrimFunc);
-    const TvmNode *target = tvm_arg_node(args, 1, TVM_NODE_Target);
-    return tvm_value_object(tvm_tir_finish(func, TVM_CAST(Target, target)));
+    return tvm_value_object(tvm_tir_finish(func, tvm_arg_target(args, 1)));
 }

@@ -6,7 +6,6 @@
 
 #include "ir/error.h"
 #include "ir/expr.h"
-#include "ir/register.h"
 #include "ir/visit.h"
 #include "tir/analysis/access.h"
 #include "tir/bindings.h"
@@ -57,10 +56,8 @@ static TvmNode *flatten_access(TvmNode *node, void *data) {
     return node;
 }
 
-TvmNode *tvm_tir_flatten(TvmNode *func) {
+static TvmNode *flatten(TvmNode *func) {
     return tvm_tir_simplify(tvm_rewrite(tvm_inline_indices(func), flatten_access, NULL));
 }
 
-TVM_REGISTER(flatten, "tir.transform.flatten") {
-    return tvm_value_object(tvm_tir_flatten(tvm_arg_node(args, 0, TVM_NODE_PrimFunc)));
-}
+TVM_REGISTER_PASS(flatten, flatten)

@@ -16,9 +16,7 @@ typedef struct Hoister {
 } Hoister;
 
 static void note_binder(TvmNode *node, void *inner) {
-    if (TVM_IS(For, node)) tvm_vector_push(inner, TVM_CAST(For, node)->var);
-    if (TVM_IS(Let, node)) tvm_vector_push(inner, TVM_CAST(Let, node)->var);
-    if (TVM_IS(Bind, node)) tvm_vector_push(inner, TVM_CAST(Bind, node)->var);
+    if (TVM_IS(Var, tvm_binder(node))) tvm_vector_push(inner, tvm_binder(node));
 }
 
 static void note_effect(TvmNode *node, void *has_effect) {

@@ -3,7 +3,6 @@
  *   before:  for i in [0, n) { B[i] = A[i + 1] }                     (both have n elements)
  *   after:   for i in [0, n) { B[i] = A[checked_index(i + 1, n, true, "axis 0 of 'A'")] } */
 #include "ir/expr.h"
-#include "ir/register.h"
 #include "tir/analysis/access.h"
 #include "tir/descent.h"
 #include "tir/passes.h"
@@ -24,9 +23,8 @@ static TvmExpr *checked(TvmAnalyzer *analyzer, const TvmAccess *access, int axis
     if (tvm_index_is_proved(analyzer, index, extent, active)) return tvm_at(access->indices, axis);
     bool is_flat = access->indices->count != buffer->shape->count;
     const char *part = is_flat ? "the elements" : tvm_format("axis %d", axis);
-    TvmString *text = tvm_string(tvm_format("%s of '%s'", part, buffer->name->data));
-    return tvm_call(TVM_CALL_CHECKED_INDEX,
-                    TVM_LIST(index, extent, active, TVM_NEW(Text, .text = text)));
+    return tvm_checked_index(index, extent, active,
+                             tvm_format("%s of '%s'", part, buffer->name->data));
 }
 
 static TvmNode *instrument(TvmDescent *descent, TvmNode *node) {
@@ -39,11 +37,8 @@ static TvmNode *instrument(TvmDescent *descent, TvmNode *node) {
     return tvm_with_indices(node, tvm_vector_to_list(indices));
 }
 
-TvmNode *tvm_tir_instrument_bound_checkers(TvmNode *func) {
+static TvmNode *instrument_bound_checkers(TvmNode *func) {
     return tvm_descend_func(func, instrument);
 }
 
-TVM_REGISTER(instrument_bound_checkers, "tir.transform.instrument_bound_checkers") {
-    TvmNode *func = tvm_arg_node(args, 0, TVM_NODE_PrimFunc);
-    return tvm_value_object(tvm_tir_instrument_bound_checkers(func));
-}
+TVM_REGISTER_PASS(instrument_bound_checkers, instrument_bound_checkers)

@@ -23,10 +23,6 @@ TvmInterpreter *tvm_interpreter(void) {
     return interpreter;
 }
 
-static void push_child(TvmNode *child, void *children) {
-    tvm_vector_push(children, child);
-}
-
 static void add_step(TvmNode *node, void *data) {
     TvmInterpreter *interpreter = data;
     if (tvm_table_get(interpreter->steps, node)) return;
@@ -34,8 +30,7 @@ static void add_step(TvmNode *node, void *data) {
         tvm_raise("the interpreter runs only scalar code, but met %.200s", tvm_node_text(node));
     }
     const TvmBufferNode *buffer = TVM_AS(Buffer, node);
-    TvmVector *children = buffer ? tvm_vector_from_list(buffer->shape) : tvm_vector();
-    tvm_visit_children(node, push_child, children);
+    TvmVector *children = buffer ? tvm_vector_from_list(buffer->shape) : tvm_children(node);
     TvmStep *step = TVM_ALLOCATE(TvmStep, 1);
     *step = (TvmStep){.node = node, .child_count = children->count};
     step->children = TVM_ALLOCATE(TvmStep *, children->count);
@@ -45,10 +40,7 @@ static void add_step(TvmNode *node, void *data) {
     }
     const TvmAllocateNode *allocate = TVM_AS(Allocate, node);
     step->is_joint |= tvm_is_cooperative(node) || (allocate && !tvm_is_private(allocate->buffer));
-    for (const TvmField *field = tvm_info(node)->fields; field->name; field++) {
-        if (field->type != TVM_FIELD_binder) continue;
-        step->binder = tvm_interpreter_prepare(interpreter, TVM_FIELD_OF(node, node, field));
-    }
+    if (tvm_binder(node)) step->binder = tvm_interpreter_prepare(interpreter, tvm_binder(node));
     tvm_constant_value(node, &step->value);
     tvm_table_set(interpreter->steps, node, step);
 }

@@ -7,7 +7,6 @@
  * The pieces are copies, which is right for any cut; it is the simplifier that clears the middle.
  * Inner loops are cut only in the middle, so the code grows with the depth, and no faster. */
 #include "ir/expr.h"
-#include "ir/register.h"
 #include "ir/visit.h"
 #include "tir/bindings.h"
 #include "tir/descent.h"
@@ -38,14 +37,8 @@ typedef struct Survey {
 static void survey_node(TvmNode *node, void *data) {
     Survey *survey = data;
     const TvmForNode *loop = TVM_AS(For, node);
-    if (TVM_IS(Let, node)) tvm_vector_push(survey->bound, TVM_CAST(Let, node)->var);
-    if (TVM_IS(Bind, node)) tvm_vector_push(survey->bound, TVM_CAST(Bind, node)->var);
-    if (loop) {
-        tvm_vector_push(survey->bound, loop->var);
-        TvmInterval *domain = TVM_ALLOCATE(TvmInterval, 1);
-        *domain = (TvmInterval){loop->min, tvm_sub(tvm_add(loop->min, loop->extent), tvm_int(1))};
-        tvm_table_set(survey->domains, loop->var, domain);
-    }
+    if (TVM_IS(Var, tvm_binder(node))) tvm_vector_push(survey->bound, tvm_binder(node));
+    if (loop) tvm_add_domain(survey->domains, loop->var, loop->min, loop->extent);
     if (!likely_operand(node)) return;
     const TvmVector *conjuncts = tvm_conjuncts(likely_operand(node));
     for (int64_t i = 0; i < conjuncts->count; i++)
@@ -110,12 +103,12 @@ static TvmNode *partition(TvmDescent *descent, TvmNode *node) {
         cuts.stop ? piece(loop, tvm_max(middle.first, middle.stop), end, border) : tvm_nothing()));
 }
 
-TvmNode *tvm_tir_loop_partition(TvmNode *func) {
+/* Cuts loops into borders and a middle where their `likely` conditions hold. No `likely` is left.
+ */
+static TvmNode *loop_partition(TvmNode *func) {
     if (survey_of(func).conditions->count == 0) return func;
     func = tvm_descend_func(tvm_inline_indices(tvm_tir_order_calls(func)), partition);
     return tvm_tir_simplify(tvm_rewrite(func, unmark, NULL));
 }
 
-TVM_REGISTER(loop_partition, "tir.transform.loop_partition") {
-    return tvm_value_object(tvm_tir_loop_partition(tvm_arg_node(args, 0, TVM_NODE_PrimFunc)));
-}
+TVM_REGISTER_PASS(loop_partition, loop_partition)

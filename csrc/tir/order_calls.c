@@ -171,9 +171,7 @@ static TvmNode *order_statement(TvmNode *statement, void *data) {
     statement = tvm_mutate_children(statement, extract, &orderer);
     TvmStmt *body = tvm_seq(TVM_LIST(tvm_seq(tvm_vector_to_list(orderer.resets)),
                                      tvm_seq(tvm_vector_to_list(orderer.statements)), statement));
-    for (int64_t i = orderer.buffers->count - 1; i >= 0; i--)
-        body = TVM_NEW(Allocate, .buffer = orderer.buffers->items[i], .body = body);
-    return body;
+    return tvm_allocate_all(orderer.buffers, body);
 }
 
 TvmNode *tvm_tir_order_calls(TvmNode *func) {

@@ -3,7 +3,6 @@
  *   before:  allocate T { for i in [0, n) { T[i] = 1; B[i] = B[i] }  evaluate(n)  C[0] = 2 }
  *   after:   C[0] = 2 */
 #include "ir/expr.h"
-#include "ir/register.h"
 #include "ir/visit.h"
 #include "tir/bindings.h"
 #include "tir/descent.h"
@@ -62,13 +61,11 @@ static TvmNode *prune(TvmDescent *descent, TvmNode *node) {
     return does_nothing(descent->analyzer, node) ? tvm_nothing() : node;
 }
 
-TvmNode *tvm_tir_remove_no_op(TvmNode *func) {
+static TvmNode *remove_no_op(TvmNode *func) {
     func = tvm_tir_order_calls(func);
     Uses uses = {tvm_table(), tvm_table()};
     tvm_walk(func, note_use, &uses);
     return tvm_inline_trivial(tvm_descend_func(tvm_rewrite(func, drop_unread_store, &uses), prune));
 }
 
-TVM_REGISTER(remove_no_op, "tir.transform.remove_no_op") {
-    return tvm_value_object(tvm_tir_remove_no_op(tvm_arg_node(args, 0, TVM_NODE_PrimFunc)));
-}
+TVM_REGISTER_PASS(remove_no_op, remove_no_op)

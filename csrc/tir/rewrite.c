@@ -107,12 +107,3 @@ TVM_REGISTER(post_order_visit, "tir.post_order_visit") {
     tvm_walk(tvm_arg_any_node(args, 0), visit_node, &rewriter);
     return tvm_value_none();
 }
-
-TVM_REGISTER(kinds_and_families, "ir.kinds_and_families") {
-    TvmVector *names = tvm_vector();
-    for (TvmNodeKind kind = 0; kind < TVM_NODE_KIND_COUNT; kind++) {
-        tvm_vector_push(names, tvm_string(tvm_kind_name(kind)));
-        tvm_vector_push(names, tvm_string(tvm_kinds[kind].type.family));
-    }
-    return tvm_value_object(tvm_vector_to_list(names));
-}

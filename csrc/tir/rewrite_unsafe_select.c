@@ -7,7 +7,6 @@
  * condition evaluates both. The vectorizer makes those with predicates; this serves the rest. */
 #include "ir/error.h"
 #include "ir/expr.h"
-#include "ir/register.h"
 #include "ir/visit.h"
 #include "tir/facts.h"
 #include "tir/passes.h"
@@ -62,11 +61,8 @@ static TvmNode *make_safe(TvmNode *node, void *data) {
     return mask == select->condition ? safe : tvm_bind(mask, select->condition, safe);
 }
 
-TvmNode *tvm_tir_rewrite_unsafe_select(TvmNode *func) {
+static TvmNode *rewrite_unsafe_select(TvmNode *func) {
     return tvm_rewrite(func, make_safe, NULL);
 }
 
-TVM_REGISTER(rewrite_unsafe_select, "tir.transform.rewrite_unsafe_select") {
-    return tvm_value_object(
-        tvm_tir_rewrite_unsafe_select(tvm_arg_node(args, 0, TVM_NODE_PrimFunc)));
-}
+TVM_REGISTER_PASS(rewrite_unsafe_select, rewrite_unsafe_select)

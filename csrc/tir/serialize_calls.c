@@ -6,26 +6,25 @@
  * No callee takes lanes that it was not written for. A registered function may be Lua's, which
  * runs only on its own thread, and its error is that thread's too. */
 #include "ir/expr.h"
-#include "ir/register.h"
 #include "ir/visit.h"
 #include "tir/passes.h"
 
-static void note_packed_call(TvmNode *node, void *is_found) {
-    const TvmForeignNode *call = TVM_AS(Foreign, node);
-    if (call && call->linkage == TVM_LINK_PACKED) *(bool *)is_found = true;
+static bool is_packed_call(const TvmNode *node) {
+    return TVM_IS(Foreign, node) && TVM_CAST(Foreign, node)->linkage == TVM_LINK_PACKED;
 }
 
 static TvmNode *serialize(TvmNode *node, void *data) {
     (void)data;
     const TvmForNode *loop = TVM_AS(For, node);
     if (!loop || !node->has_calls) return node;
-    bool must_be_serial = loop->kind == TVM_LOOP_VECTORIZED;
-    if (loop->kind == TVM_LOOP_PARALLEL) tvm_walk(node, note_packed_call, &must_be_serial);
+    bool must_be_serial = loop->kind == TVM_LOOP_VECTORIZED ||
+                          (loop->kind == TVM_LOOP_PARALLEL && tvm_holds(node, is_packed_call));
     if (!must_be_serial) return node;
     return tvm_for(loop->var, loop->min, loop->extent, TVM_LOOP_SERIAL, loop->body);
 }
 
-TVM_REGISTER(serialize_calls, "tir.transform.serialize_calls") {
-    TvmNode *func = tvm_tir_order_calls(tvm_arg_node(args, 0, TVM_NODE_PrimFunc));
-    return tvm_value_object(tvm_rewrite(func, serialize, NULL));
+static TvmNode *serialize_calls(TvmNode *func) {
+    return tvm_rewrite(tvm_tir_order_calls(func), serialize, NULL);
 }
+
+TVM_REGISTER_PASS(serialize_calls, serialize_calls)

@@ -4,7 +4,6 @@
  *   after:   for i in [0, 2) { B[i] = 0 } */
 #include "ir/error.h"
 #include "ir/expr.h"
-#include "ir/register.h"
 #include "ir/visit.h"
 #include "tir/bindings.h"
 #include "tir/facts.h"
@@ -164,6 +163,4 @@ TvmNode *tvm_tir_simplify(TvmNode *func) {
     return tvm_pool_drain_keeping(mark, tvm_func_with_body(func, tvm_inline_trivial(body)));
 }
 
-TVM_REGISTER(simplify, "tir.transform.simplify") {
-    return tvm_value_object(tvm_tir_simplify(tvm_arg_node(args, 0, TVM_NODE_PrimFunc)));
-}
+TVM_REGISTER_PASS(simplify, tvm_tir_simplify)

@@ -5,7 +5,6 @@
  *
  * The copies are equal until simplify cleans each under its own facts. */
 #include "ir/expr.h"
-#include "ir/register.h"
 #include "ir/visit.h"
 #include "tir/facts.h"
 #include "tir/passes.h"
@@ -44,10 +43,8 @@ static TvmNode *expand_cases(TvmNode *node, void *data) {
     return chain;
 }
 
-TvmNode *tvm_tir_specialize(TvmNode *func) {
+static TvmNode *specialize(TvmNode *func) {
     return tvm_rewrite(tvm_rewrite(func, keep_lanes_together, NULL), expand_cases, NULL);
 }
 
-TVM_REGISTER(specialize, "tir.transform.specialize") {
-    return tvm_value_object(tvm_tir_specialize(tvm_arg_node(args, 0, TVM_NODE_PrimFunc)));
-}
+TVM_REGISTER_PASS(specialize, specialize)

@@ -10,14 +10,8 @@
 #include "tir/descent.h"
 #include "tir/passes.h"
 
-static void find_loop(TvmNode *node, void *found) {
-    if (TVM_IS(For, node) || TVM_IS(While, node)) *(bool *)found = true;
-}
-
-static bool has_loop(const TvmStmt *statement) {
-    bool found = false;
-    tvm_walk(statement, find_loop, &found);
-    return found;
+static bool repeats(const TvmNode *node) {
+    return TVM_IS(For, node) || TVM_IS(While, node);
 }
 
 static TvmStmt *trips(TvmAnalyzer *analyzer, TvmExpr *var, TvmLoopSpan span, TvmStmt *body) {
@@ -31,8 +25,8 @@ static TvmNode *split(TvmDescent *descent, TvmNode *node) {
     const TvmForNode *loop = TVM_AS(For, node);
     const TvmIfNode *branch = loop && loop->kind == TVM_LOOP_SERIAL ? TVM_AS(If, loop->body) : NULL;
     TvmLoopSpan whole;
-    if (!branch || !branch->if_false || has_loop(branch->if_true) || !tvm_is_pure(loop->min) ||
-        !tvm_is_pure(loop->extent) || !tvm_is_pure(branch->condition) ||
+    if (!branch || !branch->if_false || tvm_holds(branch->if_true, repeats) ||
+        !tvm_is_pure(loop->min) || !tvm_is_pure(loop->extent) || !tvm_is_pure(branch->condition) ||
         !tvm_solve_for(descent->analyzer, branch->condition, loop->var, &whole) || whole.first ||
         !whole.stop)
         return tvm_descend_children(descent, node);

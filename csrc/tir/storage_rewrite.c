@@ -6,7 +6,6 @@
  * It chooses no addresses: the arena and the scratch overlay whatever is not nested. Lives that
  * form a chain cannot stand side by side, so there a dead buffer of the same type is used again. */
 #include "ir/expr.h"
-#include "ir/register.h"
 #include "ir/visit.h"
 #include "tir/passes.h"
 
@@ -103,10 +102,8 @@ static TvmNode *rewrite(TvmNode *node, void *data) {
     return allocate_by_stretch(statements, measure_lives(statements, lives));
 }
 
-TvmNode *tvm_tir_storage_rewrite(TvmNode *func) {
+static TvmNode *storage_rewrite(TvmNode *func) {
     return tvm_func_with_body(func, rewrite(TVM_CAST(PrimFunc, func)->body, NULL));
 }
 
-TVM_REGISTER(storage_rewrite, "tir.transform.storage_rewrite") {
-    return tvm_value_object(tvm_tir_storage_rewrite(tvm_arg_node(args, 0, TVM_NODE_PrimFunc)));
-}
+TVM_REGISTER_PASS(storage_rewrite, storage_rewrite)

@@ -4,7 +4,6 @@
  *   after:   B[0] = A[1]; B[1] = A[2] */
 #include "ir/error.h"
 #include "ir/expr.h"
-#include "ir/register.h"
 #include "ir/visit.h"
 #include "tir/bindings.h"
 #include "tir/facts.h"
@@ -60,10 +59,8 @@ static TvmNode *unroll_loop(TvmNode *node, void *data) {
     return is_pure ? body : tvm_let(start, loop->min, body);
 }
 
-TvmNode *tvm_tir_unroll(TvmNode *func) {
+static TvmNode *unroll(TvmNode *func) {
     return tvm_tir_simplify(tvm_rewrite(tvm_inline_indices(func), unroll_loop, NULL));
 }
 
-TVM_REGISTER(unroll, "tir.transform.unroll") {
-    return tvm_value_object(tvm_tir_unroll(tvm_arg_node(args, 0, TVM_NODE_PrimFunc)));
-}
+TVM_REGISTER_PASS(unroll, unroll)

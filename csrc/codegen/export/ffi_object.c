@@ -12,5 +12,5 @@ extern const char ffi_object_end[] __attribute__((visibility("hidden")));
 
 TVM_REGISTER(ffi_object, "codegen.ffi_object") {
     size_t size = (uintptr_t)ffi_object_end - (uintptr_t)ffi_object;
-    return tvm_value_object(tvm_pool_adopt(tvm_string_new(ffi_object, size)));
+    return tvm_value_object(tvm_string_of(ffi_object, size));
 }

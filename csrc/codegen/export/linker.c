@@ -85,6 +85,6 @@ TVM_REGISTER(module_features, "codegen.module_features") {
 
 /* (target) */
 TVM_REGISTER(empty_object, "codegen.empty_object") {
-    const TvmTargetNode *target = TVM_CAST(Target, tvm_arg_node(args, 0, TVM_NODE_Target));
+    const TvmTargetNode *target = tvm_arg_target(args, 0);
     return tvm_llvm_objects(tvm_list(NULL, 0), target)->items[0];
 }

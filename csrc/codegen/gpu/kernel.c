@@ -70,9 +70,7 @@ static void note_effect(TvmNode *node, void *data) {
     if (add) tvm_table_set(kernel->accumulated, add->buffer, add);
     if (add || TVM_IS(Store, node))
         tvm_table_set(kernel->written, add ? add->buffer : TVM_CAST(Store, node)->buffer, node);
-    const TvmCallNode *call = TVM_AS(Call, node);
-    kernel->has_checks |=
-        TVM_IS(Assert, node) || (call && call->intrinsic == TVM_CALL_CHECKED_INDEX);
+    kernel->has_checks |= TVM_IS(Assert, node) || tvm_is_call(node, TVM_CALL_CHECKED_INDEX);
     if (TVM_IS(Barrier, node)) kernel->fences_global |= TVM_CAST(Barrier, node)->fences_global;
 }
 

@@ -39,5 +39,5 @@ TvmString *tvm_spirv_keep_fused(const TvmString *module) {
     memcpy(result + first_decoration, marks, added * sizeof *words);
     memcpy(result + first_decoration + added, words + first_decoration,
            (count - first_decoration) * sizeof *words);
-    return tvm_pool_adopt(tvm_string_new((const char *)result, (count + added) * sizeof *words));
+    return tvm_string_of((const char *)result, (count + added) * sizeof *words);
 }

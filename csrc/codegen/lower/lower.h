@@ -13,8 +13,6 @@
 #include "arith/analyzer.h"
 #include "tir/maths/formula.h"
 
-#define TVM_INT32 ((DLDataType){kDLInt, 32, 1})
-
 /* What a back end does for itself. */
 typedef struct TvmAbilities {
     /* Whether it takes a Cast between float16 and float32. Asked only if it matters; may be NULL.
@@ -31,10 +29,6 @@ const TvmPrimFuncNode *tvm_lower_kernel(const TvmNode *kernel, TvmAbilities abil
 TvmExpr *tvm_lower_expr(TvmExpr *expr, TvmAbilities abilities);
 /* `value`, which is lowered already, as `to`. */
 TvmExpr *tvm_lowered_cast(TvmAbilities abilities, DLDataType to, TvmExpr *value);
-
-static inline bool tvm_is_half(DLDataType dtype) {
-    return tvm_is_float(dtype) && dtype.bits == 16;
-}
 
 /* ---- For the files of this folder. Operands are constants, or steps of the formula. ---- */
 

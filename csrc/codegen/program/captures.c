@@ -2,26 +2,16 @@
 #include "codegen/program/routine.h"
 
 #include "ir/visit.h"
+#include "tir/facts.h"
 
 typedef struct Search {
     TvmVector *variables, *buffers, *written;
     TvmTable *seen, *bound;
 } Search;
 
-/* NULL if the node binds nothing. */
-static TvmNode *binder_of(const TvmNode *node) {
-    switch (tvm_kind(node)) {
-    case TVM_NODE_For: return TVM_CAST(For, node)->var;
-    case TVM_NODE_Let: return TVM_CAST(Let, node)->var;
-    case TVM_NODE_Bind: return TVM_CAST(Bind, node)->var;
-    case TVM_NODE_Allocate: return TVM_CAST(Allocate, node)->buffer;
-    default: return NULL;
-    }
-}
-
 static void note(TvmNode *node, void *data) {
     Search *search = data;
-    TvmNode *binder = binder_of(node);
+    TvmNode *binder = tvm_binder(node);
     if (binder) {
         tvm_table_set(search->bound, binder, binder);
         note(binder, search);
@@ -59,14 +49,6 @@ TvmCaptures tvm_captures(const TvmNode *code) {
                          unbound(search.buffers, search.bound), search.written};
 }
 
-static void find_obstacle(TvmNode *node, void *is_plannable) {
-    const TvmCallNode *call = TVM_AS(Call, node);
-    bool may_fail = call && call->intrinsic == TVM_CALL_CHECKED_INDEX;
-    if (may_fail || TVM_IS(Load, node)) *(bool *)is_plannable = false;
-}
-
 bool tvm_is_plannable(const TvmExpr *expr) {
-    bool is_plannable = expr->dtype.lanes == 1 && !expr->has_calls;
-    tvm_walk(expr, find_obstacle, &is_plannable);
-    return is_plannable;
+    return expr->dtype.lanes == 1 && tvm_is_pure(expr);
 }

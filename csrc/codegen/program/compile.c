@@ -51,15 +51,14 @@ static void finish_kernels(TvmBuilder *builder) {
                                      [SOURCE_LENDER] = tvm_value_object(builder->lender),
                                      [SOURCE_LAUNCHES] =
                                          tvm_value_object(tvm_vector_to_list(builder->launches))};
-    builder->executable->source =
-        tvm_object_retain(tvm_pool_adopt(tvm_array_new(source, SOURCE_COUNT)));
+    builder->executable->source = tvm_object_retain(tvm_array_of(source, SOURCE_COUNT));
 }
 
 /* (program, target, threads or none, an executable that may have the same weights or none)
  * Gives an executable that has all but machine code. */
 TVM_REGISTER(plan, "codegen.plan") {
-    TvmBuilder builder = start(TVM_CAST(Program, tvm_arg_node(args, 0, TVM_NODE_Program)),
-                               TVM_CAST(Target, tvm_arg_node(args, 1, TVM_NODE_Target)));
+    TvmBuilder builder =
+        start(TVM_CAST(Program, tvm_arg_node(args, 0, TVM_NODE_Program)), tvm_arg_target(args, 1));
     tvm_machine_check_names(tvm_machine_of(builder.target));
     if (tvm_arg(args, 3).type != TVM_TYPE_NONE)
         builder.lender = tvm_arg_object(args, 3, tvm_executable_type());

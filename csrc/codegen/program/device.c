@@ -80,7 +80,7 @@ void tvm_builder_finish_device(TvmBuilder *builder) {
 
 /* (func, target): why the target's GPU cannot run the lowered function, or none. */
 TVM_REGISTER(device_obstacle, "codegen.device_obstacle") {
-    const TvmTargetNode *target = TVM_CAST(Target, tvm_arg_node(args, 1, TVM_NODE_Target));
+    const TvmTargetNode *target = tvm_arg_target(args, 1);
     const TvmVector *pieces = tvm_routine(tvm_arg_node(args, 0, TVM_NODE_PrimFunc), target)->pieces;
     for (int64_t i = 0; i < pieces->count; i++) {
         const TvmPiece *piece = pieces->items[i];

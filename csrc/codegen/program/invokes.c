@@ -80,28 +80,21 @@ static void check_buffer(Application *application, int64_t index) {
 
 /* ---- Working in place ---- */
 
-static int64_t position_in(const TvmArray *list, const TvmNode *node, int64_t from) {
-    for (int64_t i = from; i < list->count; i++) {
-        if (tvm_at(list, i) == node) return i;
-    }
-    return -1;
-}
-
 /* Finds the arguments for an InPlace pair, unless the input is also passed in another position. */
 static bool in_place_arguments(const Application *application, int64_t index, TvmNode **input,
                                TvmNode **output) {
     const TvmPrimFuncNode *func = application->routine->func;
     const TvmInPlaceNode *pair = TVM_CAST(InPlace, tvm_at(func->in_place, index));
     const TvmArray *args = application->invoke->args;
-    int64_t from = position_in(func->params, pair->input, 0);
-    int64_t to = position_in(func->params, pair->output, 0);
+    int64_t from = tvm_list_find(func->params, pair->input);
+    int64_t to = tvm_list_find(func->params, pair->output);
     if (from < 0 || to < 0 || pair->input->dtype.bits != pair->output->dtype.bits) return false;
     if (!lists_equal(TVM_CAST(Buffer, pair->input)->shape, TVM_CAST(Buffer, pair->output)->shape)) {
         return false;
     }
     *input = tvm_at(args, from);
     *output = tvm_at(args, to);
-    return position_in(args, *input, 0) == from && position_in(args, *input, from + 1) < 0;
+    return tvm_list_find(tvm_list_splice(args, from, 1, NULL), *input) < 0;
 }
 
 /* An output takes over the memory of an input that dies here, which is already in the cache. */
@@ -120,8 +113,8 @@ static void inherit_places(const Application *application, TvmTable *last_reader
 
 static void add_alias(TvmBuilder *builder, TvmNode *input, TvmNode *output, int32_t copy_step) {
     TvmAlias *alias = TVM_ALLOCATE(TvmAlias, 1);
-    *alias = (TvmAlias){(int32_t)position_in(builder->source->params, input, 0),
-                        (int32_t)position_in(builder->source->params, output, 0), copy_step};
+    *alias = (TvmAlias){(int32_t)tvm_list_find(builder->source->params, input),
+                        (int32_t)tvm_list_find(builder->source->params, output), copy_step};
     if (alias->input >= 0 && alias->output >= 0) tvm_vector_push(builder->aliases, alias);
 }
 

@@ -38,10 +38,6 @@ static TvmExpr *zero_unless_run(const Cutter *cutter, TvmExpr *count) {
 
 /* ---- Where to cut ---- */
 
-static bool is_parallel_loop(const TvmStmt *statement) {
-    return TVM_IS(For, statement) && TVM_CAST(For, statement)->kind == TVM_LOOP_PARALLEL;
-}
-
 static bool belongs_in_arena(const TvmBufferNode *buffer) {
     int64_t elements;
     if (buffer->scope != TVM_SCOPE_GLOBAL) return false;
@@ -56,7 +52,8 @@ static bool is_worth_cutting(const TvmStmt *statement) {
     case TVM_NODE_CallPacked: return true;
     case TVM_NODE_For:
         if (tvm_is_launch_loop(statement)) return true;
-        return is_parallel_loop(statement) && tvm_is_plannable(TVM_CAST(For, statement)->extent);
+        return tvm_is_loop(statement, TVM_LOOP_PARALLEL) &&
+               tvm_is_plannable(TVM_CAST(For, statement)->extent);
     case TVM_NODE_Allocate: {
         const TvmAllocateNode *allocate = TVM_CAST(Allocate, statement);
         return belongs_in_arena(TVM_CAST(Buffer, allocate->buffer)) ||
@@ -145,7 +142,7 @@ static TvmArray *in_place_among(const TvmArray *pairs, const TvmVector *buffers)
 }
 
 static void inspect_statement(TvmNode *node, void *has_parallel_loop) {
-    if (is_parallel_loop(node)) *(bool *)has_parallel_loop = true;
+    if (tvm_is_loop(node, TVM_LOOP_PARALLEL)) *(bool *)has_parallel_loop = true;
     if (!TVM_IS(CallPacked, node)) return;
     tvm_raise("the call of '%s' is inside a loop, or depends on a tensor's elements",
               TVM_CAST(CallPacked, node)->name->data);
@@ -189,7 +186,7 @@ static void add_launch(Cutter *cutter, TvmStmt *body) {
 static void add_single_task(Cutter *cutter, TvmStmt *body) {
     if (tvm_is_nothing(body)) return;
     /* The plan cannot count this loop's tasks, so it must not be the kernel's outermost node. */
-    if (is_parallel_loop(body)) {
+    if (tvm_is_loop(body, TVM_LOOP_PARALLEL)) {
         TvmForNode loop = *TVM_CAST(For, body);
         TvmExpr *extent = loop.extent;
         loop.extent = tvm_var("tasks", extent->dtype);

@@ -2,8 +2,6 @@
 #include "codegen/program/builder.h"
 #include "ir/register.h"
 
-#include <string.h>
-
 static void add_feedbacks(TvmBuilder *memory, TvmUsage *usage, const TvmArray *given) {
     TvmFeedback *feedbacks = TVM_KEEP(memory, TvmFeedback, given->count);
     TvmArgs rows = {"state", given->items, (int32_t)given->count};
@@ -32,8 +30,7 @@ static void add_scales(TvmBuilder *memory, TvmUsage *usage, TvmArgs rows) {
     for (int32_t i = 0; i < rows.count; i++) {
         TvmArgs fields = tvm_arg_items(rows, i);
         const char *name = tvm_arg_string(fields, 0);
-        size_t size = strlen(name) + 1;
-        scales[i].name = memcpy(TVM_KEEP(memory, char, size), name, size);
+        scales[i].name = tvm_builder_keep_text(memory, name);
         scales[i].scale = tvm_arg(fields, 1).as_float;
         scales[i].zero_point = tvm_arg_int(fields, 2);
     }

@@ -10,12 +10,6 @@
 #include "ir/visit.h"
 #include "tir/passes.h"
 
-#define FLOAT64 ((DLDataType){kDLFloat, 64, 1})
-
-static bool is_constant(const TvmExpr *expr) {
-    return TVM_IS(IntImm, expr) || TVM_IS(FloatImm, expr);
-}
-
 /* The plan is now redone whenever one of the expression's variables changes. */
 static void depend_on(TvmBuilder *builder, const TvmExpr *expr) {
     const TvmProgram *program = builder->program;
@@ -33,7 +27,7 @@ static void depend_on(TvmBuilder *builder, const TvmExpr *expr) {
 }
 
 TvmSlot tvm_builder_slot(TvmBuilder *builder, TvmExpr *expr) {
-    if (!is_constant(expr) && !tvm_table_get(builder->slots, expr)) {
+    if (!tvm_is_literal(expr) && !tvm_table_get(builder->slots, expr)) {
         if (!tvm_is_plannable(expr)) {
             tvm_raise("%s: '%s' must depend only on sizes and scalar arguments",
                       builder->program->name, tvm_node_text(expr));
@@ -67,9 +61,10 @@ static void refuse_overflow(TvmBuilder *builder, const TvmExpr *extent) {
     TvmVector *products = tvm_collect(extent, TVM_NODE_Mul);
     for (int64_t i = 0; i < products->count; i++) {
         const TvmMulNode *product = products->items[i];
-        TvmExpr *exact = tvm_mul(tvm_cast(FLOAT64, product->a), tvm_cast(FLOAT64, product->b));
+        TvmExpr *exact =
+            tvm_mul(tvm_cast(TVM_FLOAT64, product->a), tvm_cast(TVM_FLOAT64, product->b));
         TvmExpr *fits =
-            tvm_lt(tvm_call(TVM_CALL_ABS, TVM_LIST(exact)), tvm_float_of(FLOAT64, 0x1p60));
+            tvm_lt(tvm_call(TVM_CALL_ABS, TVM_LIST(exact)), tvm_float_of(TVM_FLOAT64, 0x1p60));
         tvm_builder_require(builder, fits,
                             tvm_format("the extent %s is too large", tvm_node_text(extent)));
     }
@@ -77,7 +72,7 @@ static void refuse_overflow(TvmBuilder *builder, const TvmExpr *extent) {
 
 TvmSlot tvm_builder_extent_slot(TvmBuilder *builder, TvmExpr *extent) {
     TvmSlot slot = tvm_builder_slot(builder, extent);
-    if (is_constant(extent) || tvm_table_get(builder->extents, extent)) return slot;
+    if (tvm_is_literal(extent) || tvm_table_get(builder->extents, extent)) return slot;
     tvm_table_set(builder->extents, extent, extent);
     depend_on(builder, extent);
     refuse_overflow(builder, extent);
@@ -108,7 +103,7 @@ static int64_t constant_bits(const TvmExpr *constant) {
 
 static TvmExpr *to_bits(TvmExpr *value) {
     if (!tvm_is_float(value->dtype)) return tvm_cast(TVM_INDEX, value);
-    return tvm_reinterpret(TVM_INDEX, tvm_cast(FLOAT64, value));
+    return tvm_reinterpret(TVM_INDEX, tvm_cast(TVM_FLOAT64, value));
 }
 
 static void add_plan_kernel(TvmBuilder *builder) {
@@ -120,7 +115,7 @@ static void add_plan_kernel(TvmBuilder *builder) {
         TvmExpr *value = builder->values->items[slot];
         if (slot < program->bound_count) {
             tvm_vector_push(params, value);
-        } else if (!is_constant(value)) {
+        } else if (!tvm_is_literal(value)) {
             tvm_vector_push(stores,
                             tvm_store(table, TVM_LIST(tvm_int(slot)), to_bits(value), NULL));
         }
@@ -149,7 +144,7 @@ void tvm_builder_finish_values(TvmBuilder *builder) {
     const char **names = TVM_KEEP(builder, const char *, program->value_count);
     for (TvmSlot slot = 0; slot < program->value_count; slot++) {
         const TvmExpr *value = builder->values->items[slot];
-        if (is_constant(value)) values[slot] = constant_bits(value);
+        if (tvm_is_literal(value)) values[slot] = constant_bits(value);
         names[slot] = value_name(builder, value);
     }
     program->values = values;

@@ -11,8 +11,6 @@
 #include "ir/expr.h"
 #include "ir/visit.h"
 
-#define FLOAT64 ((DLDataType){kDLFloat, 64, 1})
-
 /* Scalar code is slower for each operation than vector tiles, which hide their latencies. */
 enum { VECTOR_COST = 1, SCALAR_COST = 2, MEMORY_COST = 2, DIVISION_COST = 16 };
 enum { UNKNOWN_TRIPS = 64 };
@@ -25,7 +23,7 @@ typedef struct Estimator {
 } Estimator;
 
 static TvmExpr *amount(double value) {
-    return tvm_float_of(FLOAT64, value);
+    return tvm_float_of(TVM_FLOAT64, value);
 }
 
 /* As a window's padding does. Neighbouring taps share most of those tests. */
@@ -85,7 +83,8 @@ static TvmExpr *estimate_loop(Estimator *estimator, const TvmForNode *loop) {
     TvmExpr *half = tvm_floordiv(trips, tvm_int_of(trips->dtype, 2));
     tvm_table_set(estimator->typical, loop->var,
                   tvm_add(typical_value(estimator, loop->min), half));
-    return tvm_mul(tvm_max(tvm_cast(FLOAT64, trips), amount(0)), estimate(estimator, loop->body));
+    return tvm_mul(tvm_max(tvm_cast(TVM_FLOAT64, trips), amount(0)),
+                   estimate(estimator, loop->body));
 }
 
 static TvmExpr *estimate_let(Estimator *estimator, const TvmLetNode *let) {

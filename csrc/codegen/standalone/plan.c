@@ -20,7 +20,7 @@ static TvmValue record(const Field *fields, int count) {
         keys[i] = tvm_string(fields[i].key);
         values[i] = fields[i].value;
     }
-    return tvm_value_object(tvm_pool_adopt(tvm_map_new(keys, values, count)));
+    return tvm_value_object(tvm_map_of(keys, values, count));
 }
 
 #define RECORD(...) record((Field[]){__VA_ARGS__}, sizeof((Field[]){__VA_ARGS__}) / sizeof(Field))
@@ -40,14 +40,14 @@ static TvmValue list(const Plan *plan, int64_t count, TvmValue (*item)(const Pla
     TvmValue *items = TVM_ALLOCATE(TvmValue, count);
     for (int32_t i = 0; i < count; i++)
         items[i] = item(plan, i);
-    return tvm_value_object(tvm_pool_adopt(tvm_array_new(items, count)));
+    return tvm_value_object(tvm_array_of(items, count));
 }
 
 static TvmValue numbers(const int32_t *given, int32_t count) {
     TvmValue *items = TVM_ALLOCATE(TvmValue, count);
     for (int32_t i = 0; i < count; i++)
         items[i] = tvm_value_int(given[i]);
-    return tvm_value_object(tvm_pool_adopt(tvm_array_new(items, count)));
+    return tvm_value_object(tvm_array_of(items, count));
 }
 
 static void find_open_slots(Plan *plan) {

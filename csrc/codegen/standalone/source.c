@@ -20,7 +20,7 @@ TVM_REGISTER(weight_bytes, "codegen.weight_bytes") {
     const TvmProgram *program =
         &((const TvmExecutable *)tvm_arg_object(args, 0, tvm_executable_type()))->program;
     const char *bytes = program->weight_bytes ? program->weights : "";
-    return tvm_value_object(tvm_pool_adopt(tvm_string_new(bytes, (size_t)program->weight_bytes)));
+    return tvm_value_object(tvm_string_of(bytes, (size_t)program->weight_bytes));
 }
 
 /* A question mark could start a trigraph, and a digit could lengthen the escape before it. */
@@ -51,5 +51,5 @@ TVM_REGISTER(c_rows, "codegen.c_rows") {
             end = write_byte(end, data[i], i + 1 < size ? data[i + 1] : 0);
         end = stpcpy(end, "\",\n");
     }
-    return tvm_value_object(tvm_pool_adopt(tvm_string_new(text, (size_t)(end - text))));
+    return tvm_value_object(tvm_string_of(text, (size_t)(end - text)));
 }

@@ -97,5 +97,5 @@ TVM_REGISTER(hdf5_records, "hdf5.records") {
     tvm_pool_defer(finish, child);
     if (child->id < 0) tvm_raise("cannot start a process to read it: %s", strerror(failure));
     size_t size = collect(child, bytes->size);
-    return tvm_value_object(tvm_pool_adopt(tvm_string_new(child->records, size)));
+    return tvm_value_object(tvm_string_of(child->records, size));
 }

@@ -55,7 +55,7 @@ static TvmValue convert_tensor(TvmOnnx__Tensor *message, Place place) {
         decoded ? tvm_pool_adopt(decoding.tensor) : tvm_string(tvm_error_message());
     TvmString *keys[] = {tvm_string("name"), tvm_string(decoded ? "data" : "problem")};
     TvmValue values[] = {tvm_protobuf_convert_bytes(message->name), tvm_value_object(outcome)};
-    return tvm_value_object(tvm_pool_adopt(tvm_map_new(keys, values, 2)));
+    return tvm_value_object(tvm_map_of(keys, values, 2));
 }
 
 static TvmValue convert_subgraph(ProtobufCBinaryData bytes, Place place) {
@@ -88,7 +88,7 @@ static TvmValue with_externals(const TvmMap *model, TvmVector *externals) {
     }
     keys[model->count] = tvm_string("external_files");
     values[model->count] = tvm_value_object(tvm_vector_to_list(externals));
-    return tvm_value_object(tvm_pool_adopt(tvm_map_new(keys, values, model->count + 1)));
+    return tvm_value_object(tvm_map_of(keys, values, model->count + 1));
 }
 
 static TvmValue convert_message(ProtobufCMessage *message, Place place) {

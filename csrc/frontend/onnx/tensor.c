@@ -171,7 +171,7 @@ TVM_REGISTER(onnx_element_type, "onnx.element_type") {
     const char *name = element_type_name(tvm_arg_int(args, 0));
     TvmValue answer[] = {tvm_value_object(tvm_string(name)),
                          tvm_value_bool(tvm_dtype_parse(name, &dtype) == TVM_OK)};
-    return tvm_value_object(tvm_pool_adopt(tvm_array_new(answer, 2)));
+    return tvm_value_object(tvm_array_of(answer, 2));
 }
 
 static int32_t element_type_number(DLDataType dtype) {
@@ -199,5 +199,5 @@ TVM_REGISTER(onnx_encode_tensor, "onnx.encode_tensor") {
     message.raw_data = (ProtobufCBinaryData){(size_t)bytes, compact->dl.data};
     uint8_t *packed = TVM_ALLOCATE(uint8_t, tvm_onnx__tensor__get_packed_size(&message));
     size_t size = tvm_onnx__tensor__pack(&message, packed);
-    return tvm_value_object(tvm_pool_adopt(tvm_string_new((const char *)packed, size)));
+    return tvm_value_object(tvm_string_of((const char *)packed, size));
 }

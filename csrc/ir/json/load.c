@@ -31,10 +31,6 @@ static const json_t *untag(const json_t *json, const char **tag) {
     return json_object_iter_value(entry);
 }
 
-static TvmArray *new_array(size_t count) {
-    return tvm_pool_adopt(tvm_array_new(NULL, (int64_t)count));
-}
-
 static unsigned hex_digit(char digit) {
     if (digit >= '0' && digit <= '9') return (unsigned)(digit - '0');
     if (digit < 'a' || digit > 'f') tvm_raise("expected only the digits 0-9 and a-f");
@@ -48,7 +44,7 @@ static TvmString *decode_hex(const json_t *json) {
     unsigned char *bytes = TVM_ALLOCATE(unsigned char, size);
     for (size_t i = 0; i < size; i++)
         bytes[i] = (unsigned char)(hex_digit(digits[2 * i]) << 4 | hex_digit(digits[2 * i + 1]));
-    return tvm_pool_adopt(tvm_string_new((const char *)bytes, size));
+    return tvm_string_of((const char *)bytes, size);
 }
 
 static TvmValue decode_float_bits(const json_t *json) {
@@ -87,7 +83,7 @@ static TvmValue decode_map(const Reader *reader, const json_t *json) {
         keys[i] = key.as_pointer;
         values[i] = decode(reader, json_array_get(entry, 1));
     }
-    return tvm_value_object(tvm_pool_adopt(tvm_map_new(keys, values, (int64_t)count)));
+    return tvm_value_object(tvm_map_of(keys, values, (int64_t)count));
 }
 
 static TvmValue decode_tagged(const Reader *reader, const json_t *json) {
@@ -111,10 +107,9 @@ static TvmValue decode(const Reader *reader, const json_t *json) {
     case JSON_INTEGER: return tvm_value_int(json_integer_value(json));
     case JSON_REAL: return tvm_value_float(json_real_value(json));
     case JSON_STRING:
-        return tvm_value_object(
-            tvm_pool_adopt(tvm_string_new(json_string_value(json), json_string_length(json))));
+        return tvm_value_object(tvm_string_of(json_string_value(json), json_string_length(json)));
     case JSON_ARRAY: {
-        TvmArray *array = new_array(json_array_size(json));
+        TvmArray *array = tvm_array_of(NULL, (int64_t)json_array_size(json));
         for (int64_t i = 0; i < array->count; i++)
             array->items[i] = tvm_value_retain(decode(reader, json_array_get(json, (size_t)i)));
         return tvm_value_object(array);
@@ -126,9 +121,7 @@ static TvmValue decode(const Reader *reader, const json_t *json) {
 static void *decode_node(const Reader *reader, const json_t *json) {
     const char *kind_name = NULL;
     json_t *fields = (json_t *)expect(untag(json, &kind_name), JSON_OBJECT, "a node's fields");
-    TvmNodeKind kind = 0;
-    while (kind < TVM_NODE_KIND_COUNT && strcmp(tvm_kind_name(kind), kind_name) != 0)
-        kind++;
+    TvmNodeKind kind = tvm_kind_named(kind_name);
     if (kind == TVM_NODE_KIND_COUNT) tvm_raise("'%.100s' is no kind of node", kind_name);
 
     TvmString **keys = TVM_ALLOCATE(TvmString *, json_object_size(fields));
@@ -138,8 +131,7 @@ static void *decode_node(const Reader *reader, const json_t *json) {
         keys[count] = tvm_string(json_object_iter_key(at));
         values[count++] = decode(reader, json_object_iter_value(at));
     }
-    return tvm_node_from_fields(kind,
-                                tvm_value_object(tvm_pool_adopt(tvm_map_new(keys, values, count))));
+    return tvm_node_from_fields(kind, tvm_value_object(tvm_map_of(keys, values, count)));
 }
 
 static void *decode_tensor(const Reader *reader, const json_t *json) {
@@ -210,8 +202,10 @@ static const json_t *parse(const TvmString *text) {
 TVM_REGISTER(load_json, "ir.load_json") {
     tvm_arg_string(args, 0);
     Reader reader = {.file = parse(args.values[0].as_pointer)};
-    reader.nodes = new_array(json_array_size(json_object_get(reader.file, "nodes")));
-    reader.tensors = new_array(json_array_size(json_object_get(reader.file, "tensors")));
+    reader.nodes =
+        tvm_array_of(NULL, (int64_t)json_array_size(json_object_get(reader.file, "nodes")));
+    reader.tensors =
+        tvm_array_of(NULL, (int64_t)json_array_size(json_object_get(reader.file, "tensors")));
     if (tvm_protect(decode_all, &reader) != TVM_OK) {
         const char *place =
             reader.list ? tvm_format("item %zu of '%s'", reader.position, reader.list) : "'root'";

@@ -111,10 +111,6 @@ static void name_if_large(TvmNode *node, void *data) {
 
 static void write_in_full(const Writer *writer, const TvmExpr *expr, Precedence context);
 
-static bool is_constant(const TvmExpr *expr) {
-    return TVM_IS(IntImm, expr) || TVM_IS(FloatImm, expr);
-}
-
 static bool is_usual(DLDataType dtype) {
     return dtype.code == TVM_DTYPE_BOOL || tvm_dtype_equal(dtype, TVM_INDEX) ||
            tvm_dtype_equal(dtype, TVM_FLOAT32);
@@ -127,7 +123,7 @@ static void write_part(const Writer *writer, const TvmExpr *expr, Precedence con
     const Part *part = writer->parts ? tvm_table_get(writer->parts, expr) : NULL;
     if (part && part->name) {
         tvm_print(writer->printer, "%s", part->name);
-    } else if (writer->printer->is_exact && !is_typed && is_constant(expr) &&
+    } else if (writer->printer->is_exact && !is_typed && tvm_is_literal(expr) &&
                !is_usual(expr->dtype)) {
         tvm_print(writer->printer, "const(");
         write_in_full(writer, expr, LOOSEST);
@@ -146,7 +142,7 @@ static void write_after(const Writer *writer, const char *text, const TvmExpr *e
 static bool is_typed_by_others(const TvmArray *operands, int64_t position) {
     for (int64_t i = operands->count - 1; i >= 0; i--) {
         const TvmExpr *other = tvm_at(operands, i);
-        if (tvm_is_expr(other) && !is_constant(other) && other->dtype.code != TVM_DTYPE_BOOL)
+        if (tvm_is_expr(other) && !tvm_is_literal(other) && other->dtype.code != TVM_DTYPE_BOOL)
             return tvm_dtype_equal(other->dtype, tvm_at(operands, position)->dtype);
     }
     return false;
@@ -249,14 +245,9 @@ static void write_reduce(const Writer *writer, const TvmReduceNode *reduce) {
     tvm_print(writer->printer, " })");
 }
 
-static void push_child(TvmNode *child, void *children) {
-    tvm_vector_push(children, child);
-}
-
 /* The node's children, and then `last` unless that is NULL. */
 static TvmArray *operands_of(const TvmExpr *expr, TvmExpr *last) {
-    TvmVector *children = tvm_vector();
-    tvm_visit_children(expr, push_child, children);
+    TvmVector *children = tvm_children(expr);
     if (last) tvm_vector_push(children, last);
     return tvm_vector_to_list(children);
 }

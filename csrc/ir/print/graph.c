@@ -156,7 +156,7 @@ static TvmValue without_size_sources(TvmValue attrs) {
         keys[count] = map->keys[i];
         values[count++] = map->values[i];
     }
-    return tvm_value_object(tvm_pool_adopt(tvm_map_new(keys, values, count)));
+    return tvm_value_object(tvm_map_of(keys, values, count));
 }
 
 static void list_size_sources(TvmPrinter *printer, TvmValue attrs) {

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "ir/error.h"
+#include "ir/expr.h"
 #include "ir/print/printer.h"
 
 enum { MOST_ELEMENTS_SHOWN = 8 };
@@ -97,9 +98,7 @@ void tvm_print_value(TvmPrinter *printer, TvmValue value) {
     case TVM_TYPE_NONE: tvm_print(printer, "nil"); break;
     case TVM_TYPE_INT: tvm_print(printer, "%lld", (long long)value.as_int); break;
     case TVM_TYPE_BOOL: tvm_print(printer, "%s", value.as_int ? "true" : "false"); break;
-    case TVM_TYPE_FLOAT:
-        tvm_print_real(printer, (DLDataType){kDLFloat, 64, 1}, value.as_float);
-        break;
+    case TVM_TYPE_FLOAT: tvm_print_real(printer, TVM_FLOAT64, value.as_float); break;
     case TVM_TYPE_DTYPE: tvm_print(printer, "\"%s\"", tvm_dtype_text(value.as_dtype)); break;
     case TVM_TYPE_STRING: tvm_print_quoted(printer, value.as_pointer); break;
     case TVM_TYPE_ARRAY: print_table(printer, NULL, array->items, array->count); break;

@@ -32,7 +32,7 @@ static void expect_sums(const TvmNode *c) {
 
 static void expect_factors(const TvmNode *a, const TvmNode *b) {
     const TvmNode *first = &expect_address("a", a)->header;
-    if (!tvm_is_float(first->dtype) || first->dtype.bits != 16)
+    if (!tvm_is_half(first->dtype))
         tvm_refuse_child("a factor of a tensor core", "a float16 or a bfloat16", first);
     tvm_expect_dtype("a factor of a tensor core", &expect_address("b", b)->header, first->dtype);
 }

@@ -26,9 +26,8 @@ static void verify_callee(const TvmForeignNode *call) {
 }
 
 static void verify_passable(const TvmForeignNode *call, DLDataType dtype) {
-    bool is_half = tvm_is_float(dtype) && dtype.bits == 16;
     bool fits = (dtype.lanes == 1 || call->linkage == TVM_LINK_LLVM) &&
-                (!is_half || call->linkage == TVM_LINK_PACKED);
+                (!tvm_is_half(dtype) || call->linkage == TVM_LINK_PACKED);
     if (!fits)
         tvm_raise("'%s' cannot take or give a %s", call->callee->data, tvm_dtype_text(dtype));
 }
@@ -48,7 +47,7 @@ DLDataType tvm_foreign_dtype(const TvmForeignNode *call) {
     if (call->is_void && call->is_pure) {
         tvm_raise("a pure call of '%s' needs a result", call->callee->data);
     }
-    if (call->is_void) return (DLDataType){kDLInt, 32, 1};
+    if (call->is_void) return TVM_INT32;
     if (call->header.dtype.lanes == 0) tvm_raise("Foreign needs a dtype");
     verify_passable(call, call->header.dtype);
     return call->header.dtype;

@@ -9,10 +9,6 @@ __attribute__((constructor)) static void register_vm_type(void) {
     vm_type = tvm_type_register(-1, &info);
 }
 
-int32_t tvm_vm_type(void) {
-    return vm_type;
-}
-
 int64_t tvm_vm_get_bytes(const TvmVm *vm) {
     int64_t bytes = vm->tables[0].instance->arena->capacity;
     for (int32_t i = 0; i < vm->bytecode->register_count; i++) {

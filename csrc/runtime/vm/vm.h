@@ -14,7 +14,6 @@
 
 typedef struct TvmVm TvmVm;
 
-int32_t tvm_vm_type(void);
 TvmVm *tvm_vm_new(TvmBytecode *bytecode);
 /* Of its arena and registers, so far. */
 int64_t tvm_vm_get_bytes(const TvmVm *vm);

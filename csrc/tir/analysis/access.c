@@ -6,6 +6,7 @@
 #include "ir/expr.h"
 #include "ir/reflect.h"
 #include "ir/verify.h"
+#include "ir/visit.h"
 #include "tir/facts.h"
 #include "tir/flatten.h"
 
@@ -26,6 +27,18 @@ bool tvm_as_touch(const TvmNode *node, TvmAccess *access) {
     if (!tvm_as_access(address ? address->element : node, access)) return false;
     access->writes |= address && address->is_written;
     return true;
+}
+
+static void note_written(TvmNode *node, void *written) {
+    TvmAccess access;
+    if (tvm_as_touch(node, &access) && access.writes && tvm_vector_find(written, access.buffer) < 0)
+        tvm_vector_push(written, access.buffer);
+}
+
+TvmVector *tvm_buffers_written(const TvmNode *root) {
+    TvmVector *written = tvm_vector();
+    tvm_walk(root, note_written, written);
+    return written;
 }
 
 TvmNode *tvm_with_indices(const TvmNode *access, TvmArray *indices) {

@@ -15,6 +15,8 @@ typedef struct TvmAccess {
 bool tvm_as_access(const TvmNode *node, TvmAccess *access);
 /* The same, but a callee that may write through an Address counts as writing that element. */
 bool tvm_as_touch(const TvmNode *node, TvmAccess *access);
+/* The distinct buffers that those under `root` write. */
+TvmVector *tvm_buffers_written(const TvmNode *root);
 TvmNode *tvm_with_indices(const TvmNode *access, TvmArray *indices);
 TvmNode *tvm_with_place(const TvmNode *access, TvmNode *buffer, TvmArray *indices);
 

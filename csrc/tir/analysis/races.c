@@ -102,15 +102,9 @@ static Iteration iteration_of(TvmNode *loop) {
 
 /* ---- Two iterations ---- */
 
-static TvmNode *without_check(TvmNode *node, void *data) {
-    (void)data;
-    const TvmCallNode *call = TVM_AS(Call, node);
-    return call && call->intrinsic == TVM_CALL_CHECKED_INDEX ? tvm_at(call->args, 0) : node;
-}
-
 /* A scalar that takes each value of the index, or NULL if memory or a gather decides it. */
 static TvmExpr *any_lane(TvmAnalyzer *analyzer, TvmExpr *index) {
-    index = tvm_rewrite(index, without_check, NULL);
+    index = tvm_rewrite(index, tvm_without_check, NULL);
     if (!tvm_is_pure(index)) return NULL;
     const TvmRampNode *ramp = TVM_AS(Ramp, index);
     if (!ramp) return index->dtype.lanes == 1 ? index : NULL;

@@ -32,7 +32,7 @@ static const char *describe(const TvmNode *unique) {
 
 static void check_on_entry(Checker *checker, const TvmExpr *expr, const char *owner) {
     const TvmVector *vars = tvm_collect(expr, TVM_NODE_Var);
-    bool is_known = tvm_is_pure(expr) && tvm_collect(expr, TVM_NODE_TeTensor)->count == 0;
+    bool is_known = tvm_is_pure(expr) && !tvm_holds_kind(expr, TVM_NODE_TeTensor);
     for (int64_t i = 0; i < vars->count; i++)
         is_known = is_known && tvm_table_get(checker->on_entry, vars->items[i]);
     if (is_known) return;

@@ -7,9 +7,10 @@
  * Without shuffles every level goes through shared memory. Neighbours are combined first, with the
  * earlier thread on the left, so a reducer need not commute. */
 #include "ir/expr.h"
-#include "ir/register.h"
 #include "ir/visit.h"
+#include "tir/bindings.h"
 #include "tir/gpu/passes.h"
+#include "tir/passes.h"
 
 /* How many values a thread combines between two barriers. */
 enum { RADIX = 8 };
@@ -45,21 +46,6 @@ static TvmNode *load_at(TvmNode *buffer, void *index) {
 
 static TvmArray *loads_at(TvmArray *buffers, TvmExpr *index) {
     return tvm_mutate_list(buffers, load_at, index);
-}
-
-/* All the values are computed before any is stored, since each may read every place. */
-static TvmStmt *assign(const TvmArray *places, const TvmArray *values) {
-    TvmVector *names = tvm_vector(), *stores = tvm_vector();
-    for (int64_t i = 0; i < places->count; i++) {
-        const TvmLoadNode *place = TVM_CAST(Load, tvm_at(places, i));
-        TvmExpr *value = tvm_at(values, i);
-        tvm_vector_push(names, places->count > 1 ? tvm_var("next", value->dtype) : value);
-        tvm_vector_push(stores, tvm_store(place->buffer, place->indices, names->items[i], NULL));
-    }
-    TvmStmt *body = tvm_seq(tvm_vector_to_list(stores));
-    for (int64_t i = places->count - 1; places->count > 1 && i >= 0; i--)
-        body = tvm_let(names->items[i], tvm_at(values, i), body);
-    return body;
 }
 
 static TvmArray *combine(const Team *team, const TvmArray *left, const TvmArray *right) {
@@ -99,7 +85,7 @@ static void combine_lanes(Team *team, TvmExpr *lane, int64_t width) {
         TvmArray *joined = combine(team, team->values, others);
         if (!is_plain_operation(team))
             joined = choose(tvm_lt(lane, partner), joined, combine(team, others, team->values));
-        tvm_vector_push(team->steps, assign(team->values, joined));
+        tvm_vector_push(team->steps, tvm_assign_all(team->values, joined));
     }
 }
 
@@ -115,7 +101,7 @@ static int64_t combine_parts(Team *team, int64_t spacing) {
     TvmArray *shared = new_buffers(team, "parts", team->count * parts, TVM_SCOPE_SHARED);
     TvmExpr *own = tvm_floordiv(team->rank, tvm_int(spacing));
     TvmExpr *has_part = tvm_eq(tvm_floormod(team->rank, tvm_int(spacing)), tvm_int(0));
-    TvmStmt *publish = assign(loads_at(shared, slot(team, own, parts)), team->values);
+    TvmStmt *publish = tvm_assign_all(loads_at(shared, slot(team, own, parts)), team->values);
     tvm_vector_push(team->steps, tvm_if(has_part, publish, NULL));
     tvm_vector_push(team->steps, TVM_NEW(Barrier, .fences_global = false));
 
@@ -125,7 +111,8 @@ static int64_t combine_parts(Team *team, int64_t spacing) {
     for (int64_t i = 0; i < RADIX && i < parts; i++) {
         TvmExpr *part = tvm_add(first, tvm_int(i));
         TvmArray *next = loads_at(shared, slot(team, part, parts));
-        TvmStmt *add = assign(team->values, i == 0 ? next : combine(team, team->values, next));
+        TvmStmt *add =
+            tvm_assign_all(team->values, i == 0 ? next : combine(team, team->values, next));
         TvmExpr *exists = parts % RADIX ? tvm_lt(part, tvm_int(parts)) : tvm_bool(true);
         tvm_vector_push(sums, tvm_if(exists, add, NULL));
     }
@@ -162,7 +149,7 @@ static TvmNode *lower(TvmNode *node, void *data) {
     team.values = loads_at(new_buffers(&team, "combined", 1, TVM_SCOPE_LOCAL), tvm_int(0));
     TvmArray *identity = tvm_components(TVM_CAST(Reducer, all->reducer)->identity);
     tvm_vector_push(team.steps,
-                    assign(team.values, choose(all->condition, all->elements, identity)));
+                    tvm_assign_all(team.values, choose(all->condition, all->elements, identity)));
 
     int64_t spacing = 1, threads = 0;
     if (can_shuffle(lowering, &team)) {
@@ -175,17 +162,14 @@ static TvmNode *lower(TvmNode *node, void *data) {
         spacing = combine_parts(&team, spacing);
     /* The statement may be in a loop, whose next trip writes the same memory. */
     if (uses_memory) tvm_vector_push(team.steps, TVM_NEW(Barrier, .fences_global = false));
-    tvm_vector_push(team.steps, tvm_if(all->condition, assign(all->elements, team.values), NULL));
+    tvm_vector_push(team.steps,
+                    tvm_if(all->condition, tvm_assign_all(all->elements, team.values), NULL));
     TvmStmt *body = tvm_seq(tvm_vector_to_list(team.steps));
-    for (int64_t i = team.buffers->count - 1; i >= 0; i--)
-        body = TVM_NEW(Allocate, .buffer = team.buffers->items[i], .body = body);
-    return body;
+    return tvm_allocate_all(team.buffers, body);
 }
 
 static TvmStmt *lower_kernel(TvmStmt *kernel, void *target) {
-    const TvmGpuNode *gpu = tvm_gpu_of(target);
-    Lowering lowering = {tvm_launch_of(kernel),
-                         gpu && gpu->has_shuffles && gpu->warp_size == TVM_WARP_LANES};
+    Lowering lowering = {tvm_launch_of(kernel), tvm_has_shuffles(target)};
     return tvm_rewrite(kernel, lower, &lowering);
 }
 
@@ -193,8 +177,4 @@ TvmNode *tvm_tir_lower_allreduce(TvmNode *func, const TvmTargetNode *target) {
     return tvm_map_kernels(func, lower_kernel, (void *)target);
 }
 
-TVM_REGISTER(lower_allreduce, "tir.transform.lower_allreduce") {
-    TvmNode *func = tvm_arg_node(args, 0, TVM_NODE_PrimFunc);
-    const TvmNode *target = tvm_arg_node(args, 1, TVM_NODE_Target);
-    return tvm_value_object(tvm_tir_lower_allreduce(func, TVM_CAST(Target, target)));
-}
+TVM_REGISTER_TARGET_PASS(lower_allreduce, tvm_tir_lower_allreduce)

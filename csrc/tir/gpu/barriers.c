@@ -94,10 +94,8 @@ typedef struct Gathering {
 
 static void gather(TvmNode *node, void *data) {
     const Gathering *gathering = data;
-    if (TVM_IS(For, node) || TVM_IS(Let, node) || TVM_IS(Bind, node)) {
-        const TvmNode *var = TVM_FIELD_OF(node, node, tvm_find_field(tvm_kind(node), "var"));
-        tvm_set_variance(gathering->placer->variance, var, UNSETTLED);
-    }
+    const TvmNode *binder = tvm_binder(node);
+    if (TVM_IS(Var, binder)) tvm_set_variance(gathering->placer->variance, binder, UNSETTLED);
     Touch touch = {.statement = gathering->statement, .commutes = TVM_IS(AtomicAdd, node)};
     if (!tvm_as_touch(node, &touch.access) || tvm_is_private(touch.access.buffer)) return;
     if (tvm_scope_of(touch.access.buffer) == TVM_SCOPE_GLOBAL &&
@@ -243,15 +241,8 @@ static Summary summarize(Placer placer, TvmStmt *node) {
 
 /* ---- The kernel ---- */
 
-static void note_written(TvmNode *node, void *written) {
-    TvmAccess access;
-    if (tvm_as_touch(node, &access) && access.writes && tvm_vector_find(written, access.buffer) < 0)
-        tvm_vector_push(written, access.buffer);
-}
-
 static void find_ordered(Placer *placer, const TvmStmt *body) {
-    TvmVector *written = tvm_vector(), *loads = tvm_collect(body, TVM_NODE_Load);
-    tvm_walk(body, note_written, written);
+    TvmVector *written = tvm_buffers_written(body), *loads = tvm_collect(body, TVM_NODE_Load);
     /* Independent loops may each write the same buffer, and the last must win. */
     bool has_phases = false;
     const TvmVector *pragmas = tvm_collect(body, TVM_NODE_Pragma);

@@ -4,14 +4,6 @@
 #include "ir/visit.h"
 #include "tir/gpu/passes.h"
 
-static TvmArray *prepend(TvmNode *first, const TvmArray *rest) {
-    TvmVector *items = tvm_vector();
-    tvm_vector_push(items, first);
-    for (int64_t i = 0; i < rest->count; i++)
-        tvm_vector_push(items, tvm_at(rest, i));
-    return tvm_vector_to_list(items);
-}
-
 TvmNode *tvm_buffer_in_scope(const TvmNode *buffer, TvmScope scope) {
     TvmBufferNode moved = *TVM_CAST(Buffer, buffer);
     moved.scope = scope;
@@ -22,7 +14,8 @@ TvmNode *tvm_buffer_copies(const TvmNode *buffer, int64_t count, TvmScope scope)
     const TvmBufferNode *one = TVM_CAST(Buffer, buffer);
     if (one->strides->count > 0)
         tvm_raise("'%s' is allocated in a GPU kernel, so it cannot have strides", one->name->data);
-    return tvm_buffer(one->name->data, buffer->dtype, prepend(tvm_int(count), one->shape), scope);
+    return tvm_buffer(one->name->data, buffer->dtype,
+                      tvm_list_splice(one->shape, 0, 0, TVM_LIST(tvm_int(count))), scope);
 }
 
 typedef struct Copy {
@@ -39,7 +32,8 @@ static TvmNode *redirect(TvmNode *node, void *data) {
     if (!tvm_as_access(node, &access) || access.buffer != copy->buffer) return node;
     const TvmArray *shape = TVM_CAST(Buffer, copy->buffer)->shape;
     if (access.indices->count == shape->count && shape->count != 1)
-        return tvm_with_place(node, copy->copies, prepend(copy->position, access.indices));
+        return tvm_with_place(node, copy->copies,
+                              tvm_list_splice(access.indices, 0, 0, TVM_LIST(copy->position)));
     TvmExpr *index = tvm_at(access.indices, 0);
     bool is_flat = shape->count != 1 || index->dtype.lanes > 1;
     TvmExpr *start = tvm_mul(copy->position, tvm_product(shape));

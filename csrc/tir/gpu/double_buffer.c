@@ -10,10 +10,10 @@
  * trip then needs only one barrier. */
 #include "ir/error.h"
 #include "ir/expr.h"
-#include "ir/register.h"
 #include "ir/visit.h"
 #include "tir/bindings.h"
 #include "tir/gpu/passes.h"
+#include "tir/passes.h"
 
 enum { MAX_WAITING_ELEMENTS = 64 };
 
@@ -138,7 +138,7 @@ static TvmNode *double_loop(TvmNode *node, void *data) {
     return TVM_NEW(Allocate, .buffer = pair, .body = tvm_seq(TVM_LIST(first, rest)));
 }
 
-TvmNode *tvm_tir_inject_double_buffers(TvmNode *func) {
+static TvmNode *inject_double_buffers(TvmNode *func) {
     const TvmVector *pragmas = tvm_collect(func, TVM_NODE_Pragma);
     for (int64_t i = 0; i < pragmas->count; i++) {
         if (tvm_is_pragma(pragmas->items[i], TVM_DOUBLE_BUFFER))
@@ -147,7 +147,4 @@ TvmNode *tvm_tir_inject_double_buffers(TvmNode *func) {
     return func;
 }
 
-TVM_REGISTER(inject_double_buffers, "tir.transform.inject_double_buffers") {
-    TvmNode *func = tvm_arg_node(args, 0, TVM_NODE_PrimFunc);
-    return tvm_value_object(tvm_tir_inject_double_buffers(func));
-}
+TVM_REGISTER_PASS(inject_double_buffers, inject_double_buffers)

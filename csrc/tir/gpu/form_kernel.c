@@ -16,6 +16,7 @@
 #include "tir/bindings.h"
 #include "tir/facts.h"
 #include "tir/gpu/passes.h"
+#include "tir/passes.h"
 
 /* ---- The launch ---- */
 
@@ -59,8 +60,7 @@ static void survey_statement(TvmNode *node, void *data) {
     Survey *survey = data;
     if (!tvm_is_stmt(node)) return;
     if (tvm_is_launch_loop(node)) add_to_launch(survey, TVM_CAST(For, node));
-    if (TVM_IS(For, node)) tvm_vector_push(survey->inner, TVM_CAST(For, node)->var);
-    if (TVM_IS(Let, node)) tvm_vector_push(survey->inner, TVM_CAST(Let, node)->var);
+    if (TVM_IS(Var, tvm_binder(node))) tvm_vector_push(survey->inner, tvm_binder(node));
     tvm_visit_children(node, survey_statement, survey);
 }
 
@@ -185,7 +185,7 @@ TvmStmt *tvm_form_kernel(TvmStmt *statement, void *data) {
 
 static TvmStmt *form_and_order(TvmStmt *statement, void *data) {
     /* Where the bound loops were outermost already, their trips were independent as written. */
-    bool orders_global = tvm_holds_launch_loop(tvm_launch_of(statement).body);
+    bool orders_global = tvm_holds(tvm_launch_of(statement).body, tvm_is_launch_loop);
     return tvm_place_barriers(tvm_form_kernel(statement, data), orders_global);
 }
 
@@ -198,6 +198,4 @@ TVM_REGISTER(uses_gpu, "tir.uses_gpu") {
     return tvm_value_bool(tvm_find_gpu_node(tvm_arg_any_node(args, 0)) != NULL);
 }
 
-TVM_REGISTER(thread_sync, "tir.transform.thread_sync") {
-    return tvm_value_object(tvm_tir_thread_sync(tvm_arg_node(args, 0, TVM_NODE_PrimFunc)));
-}
+TVM_REGISTER_PASS(thread_sync, tvm_tir_thread_sync)

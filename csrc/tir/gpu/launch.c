@@ -61,26 +61,13 @@ const TvmNode *tvm_find_gpu_node(const TvmNode *root) {
     return found;
 }
 
-static void note_launch_loop(TvmNode *node, void *is_found) {
-    if (tvm_is_launch_loop(node)) *(bool *)is_found = true;
-}
-
-bool tvm_holds_launch_loop(const TvmNode *root) {
-    bool is_found = false;
-    tvm_walk(root, note_launch_loop, &is_found);
-    return is_found;
-}
-
-static void note_meeting(TvmNode *node, void *is_found) {
-    if (tvm_is_cooperative(node) ||
-        (TVM_IS(Buffer, node) && tvm_scope_of(node) >= TVM_SCOPE_SHARED))
-        *(bool *)is_found = true;
+static bool is_meeting(const TvmNode *node) {
+    return tvm_is_cooperative(node) ||
+           (TVM_IS(Buffer, node) && tvm_scope_of(node) >= TVM_SCOPE_SHARED);
 }
 
 bool tvm_threads_meet(const TvmNode *root) {
-    bool is_found = false;
-    tvm_walk(root, note_meeting, &is_found);
-    return is_found;
+    return tvm_holds(root, is_meeting);
 }
 
 bool tvm_is_pragma(const TvmNode *node, const char *key) {

@@ -124,7 +124,7 @@ void tvm_tir_check_limits(TvmNode *func, const TvmTargetNode *target) {
 
 /* (func, target, and in the order of Limits any that replace the target's): a message, or none. */
 TVM_REGISTER(find_gpu_fault, "tir.find_gpu_fault") {
-    const TvmTargetNode *target = TVM_CAST(Target, tvm_arg_node(args, 1, TVM_NODE_Target));
+    const TvmTargetNode *target = tvm_arg_target(args, 1);
     Check check = {limits_of(tvm_gpu_of(target)), NULL};
     Limits *limits = &check.limits;
     int64_t *given[] = {&limits->threads,      &limits->shared_bytes, &limits->private_bytes,

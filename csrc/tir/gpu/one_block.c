@@ -2,15 +2,16 @@
  *
  *   before:  for step { for i in parallel(n) { B[i] = A[n - 1 - i] };  A[0] = B[0] }
  *   after:   for t in threadIdx.x(256) { for step {
- *              barrier();  for round { B[round * 256 + t] = ... };  barrier();  if t == 0 { ... } }
- * }
+ *              barrier();  for round { B[round * 256 + t] = ... }
+ *              barrier();  if t == 0 { A[0] = B[0] } } }
  *
  * Only a block's threads can wait for one another. */
 #include "tir/facts.h"
 #include "tir/gpu/spread.h"
 
 static bool writes(const TvmStmt *statement) {
-    return holds(statement, TVM_NODE_Store) || holds(statement, TVM_NODE_AtomicAdd);
+    return tvm_holds_kind(statement, TVM_NODE_Store) ||
+           tvm_holds_kind(statement, TVM_NODE_AtomicAdd);
 }
 
 typedef struct Hazards {
@@ -21,10 +22,10 @@ static void note_hazard(TvmNode *node, void *data) {
     Hazards *hazards = data;
     if (!tvm_is_stmt(node)) {
         hazards->is_steered_by_memory |= tvm_is_expr(node) && !tvm_is_pure(node);
-    } else if (holds_step(node) && !is_parallel(node)) {
+    } else if (holds_step(node) && !tvm_is_loop(node, TVM_LOOP_PARALLEL)) {
         tvm_visit_children(node, note_hazard, data);
     } else {
-        hazards->may_fail_alone |= holds(node, TVM_NODE_Assert) && writes(node);
+        hazards->may_fail_alone |= tvm_holds_kind(node, TVM_NODE_Assert) && writes(node);
     }
 }
 
@@ -46,14 +47,16 @@ static TvmNode *bind_within_block(TvmNode *node, void *data) {
     if (!tvm_is_stmt(node)) return node;
     if (TVM_IS(Allocate, node) && holds_step(node))
         return bind_within_block(to_global(block->buffers, TVM_CAST(Allocate, node)), data);
-    if (holds_step(node) && !is_parallel(node))
+    if (holds_step(node) && !tvm_is_loop(node, TVM_LOOP_PARALLEL))
         return tvm_mutate_children(node, bind_within_block, data);
     if (!writes(node)) return node; /* a check, which must stop every thread */
     TvmExpr *thread = tvm_var("thread", TVM_INDEX);
-    TvmStmt *body =
-        is_parallel(node) ? share_of(TVM_CAST(For, node), thread, block->threads) : node;
+    TvmStmt *body = tvm_is_loop(node, TVM_LOOP_PARALLEL)
+                        ? share_of(TVM_CAST(For, node), thread, block->threads)
+                        : node;
     /* As a condition of its own, this keeps one thread's statements together. */
-    if (!is_parallel(node)) body = tvm_if(tvm_eq(thread, tvm_int(0)), body, NULL);
+    if (!tvm_is_loop(node, TVM_LOOP_PARALLEL))
+        body = tvm_if(tvm_eq(thread, tvm_int(0)), body, NULL);
     body = TVM_NEW(Pragma, .key = tvm_string(TVM_INDEPENDENT), .value = tvm_value_bool(true),
                    .body = body);
     return tvm_for(thread, tvm_int(0), tvm_int(block->threads), TVM_LOOP_THREAD_X, body);

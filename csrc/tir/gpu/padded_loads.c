@@ -11,7 +11,7 @@
 #include "tir/gpu/passes.h"
 
 typedef struct Run {
-    TvmTable *written;
+    TvmVector *written;
     TvmTable *loaded; /* where each Select's value is by now */
     TvmVector *buffers, *steps;
 } Run;
@@ -19,7 +19,7 @@ typedef struct Run {
 static bool reads_only_inputs(const Run *run, const TvmExpr *expr) {
     const TvmVector *buffers = tvm_collect(expr, TVM_NODE_Buffer);
     for (int64_t i = 0; i < buffers->count; i++) {
-        if (tvm_table_get(run->written, buffers->items[i])) return false;
+        if (tvm_vector_find(run->written, buffers->items[i]) >= 0) return false;
     }
     return buffers->count > 0 && !expr->has_calls;
 }
@@ -83,20 +83,10 @@ static TvmNode *separate(TvmNode *node, void *written) {
         tvm_vector_push(run.steps, statement);
     }
     TvmStmt *body = tvm_seq(tvm_vector_to_list(run.steps));
-    for (int64_t i = run.buffers->count - 1; i >= 0; i--)
-        body = TVM_NEW(Allocate, .buffer = run.buffers->items[i], .body = body);
-    return body;
-}
-
-static void note_written(TvmNode *node, void *written) {
-    TvmAccess access;
-    if (tvm_as_touch(node, &access) && access.writes)
-        tvm_table_set(written, access.buffer, access.buffer);
+    return tvm_allocate_all(run.buffers, body);
 }
 
 TvmStmt *tvm_separate_padded_loads(TvmStmt *kernel, void *data) {
     (void)data;
-    TvmTable *written = tvm_table();
-    tvm_walk(kernel, note_written, written);
-    return separate(kernel, written);
+    return separate(kernel, tvm_buffers_written(kernel));
 }

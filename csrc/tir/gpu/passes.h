@@ -1,7 +1,8 @@
 /* csrc/tir/gpu/passes.h: the passes on GPU kernels, and what they share.
  *
- * A schedule binds loops wherever they stand, and may bind one axis many times. The first three
- * passes, with which te's lowering ends, make of that a kernel as gpu.h shows it. */
+ * A schedule binds loops wherever they stand, and may bind one axis many times. The passes with
+ * which te's lowering ends (inject_virtual_threads, inject_double_buffers and thread_sync) make of
+ * that a kernel as gpu.h shows it. */
 #ifndef TVM_TIR_GPU_PASSES_H
 #define TVM_TIR_GPU_PASSES_H
 
@@ -14,7 +15,6 @@
 #define TVM_INDEPENDENT "independent_threads"
 
 TvmNode *tvm_tir_inject_virtual_threads(TvmNode *func);
-TvmNode *tvm_tir_inject_double_buffers(TvmNode *func);
 /* Forms each kernel, and places its barriers. */
 TvmNode *tvm_tir_thread_sync(TvmNode *func);
 
@@ -22,8 +22,6 @@ TvmNode *tvm_tir_thread_sync(TvmNode *func);
 TvmNode *tvm_tir_lower_allreduce(TvmNode *func, const TvmTargetNode *target);
 TvmNode *tvm_tir_lower_tensor_cores(TvmNode *func, const TvmTargetNode *target);
 TvmNode *tvm_tir_lower_warp_memory(TvmNode *func, const TvmTargetNode *target);
-/* Makes kernels of all that is not one yet, and moves what they share to global memory. */
-TvmNode *tvm_tir_spread_loops(TvmNode *func, const TvmTargetNode *target);
 /* Raises if a kernel asks for more than the target has. */
 void tvm_tir_check_limits(TvmNode *func, const TvmTargetNode *target);
 
@@ -40,7 +38,6 @@ TvmStmt *tvm_place_barriers(TvmStmt *kernel, bool orders_global);
 /* Why two blocks of a formed kernel of `func` may conflict, or NULL if they provably do not. */
 const char *tvm_find_race_of_blocks(const TvmNode *func, TvmStmt *statement);
 
-bool tvm_holds_launch_loop(const TvmNode *root);
 /* Whether there is a cooperative statement, or memory that threads share, under `root`. */
 bool tvm_threads_meet(const TvmNode *root);
 bool tvm_is_pragma(const TvmNode *node, const char *key);
@@ -55,6 +52,12 @@ static inline bool tvm_is_private(const TvmNode *buffer) {
 
 static inline const TvmGpuNode *tvm_gpu_of(const TvmTargetNode *target) {
     return target ? TVM_AS(Gpu, target->gpu) : NULL;
+}
+
+/* Whether its warps are those that a Shuffle takes. `target` may be NULL. */
+static inline bool tvm_has_shuffles(const TvmTargetNode *target) {
+    const TvmGpuNode *gpu = tvm_gpu_of(target);
+    return gpu && gpu->has_shuffles && gpu->warp_size == TVM_WARP_LANES;
 }
 
 /* ---- Threads of a formed kernel. An axis counts from threadIdx.x. ---- */

@@ -3,16 +3,17 @@
  *   before:  local T;  let x = A[0];  for i in parallel(n) { T[i] = x };  B[0] = T[1]
  *   after:   global T, X
  *            one thread { X[0] = A[0] }
- *            for b in blockIdx.x { for t in threadIdx.x(256) { if b * 256 + t < n { T[..] = X[0] }
- * } } one thread { B[0] = T[1] }
+ *            for b in blockIdx.x { for t in threadIdx.x(256) {
+ *              if b * 256 + t < n { T[..] = X[0] } } }
+ *            one thread { B[0] = T[1] }
  *
  * A kernel that fails a check does not stop the next from being launched, so that one tests for it:
  * its own accesses may count on the check. */
 #include "tir/gpu/spread.h"
 
 #include "ir/error.h"
-#include "ir/register.h"
 #include "tir/facts.h"
+#include "tir/passes.h"
 
 /* The second is for a loop whose extent is in memory, which the host cannot see. */
 enum { USUAL_THREADS = 256, BLOCKS_FOR_UNKNOWN_EXTENT = 256 };
@@ -29,7 +30,7 @@ typedef struct Spreader {
 static TvmNode *for_one_thread(TvmNode *node, void *data) {
     (void)data;
     const TvmForNode *loop = TVM_AS(For, node);
-    if (is_parallel(node))
+    if (tvm_is_loop(node, TVM_LOOP_PARALLEL))
         return tvm_for(loop->var, loop->min, loop->extent, TVM_LOOP_SERIAL, loop->body);
     const TvmAllocateNode *allocate = TVM_AS(Allocate, node);
     if (TVM_IS(CallPacked, node)) {
@@ -54,7 +55,7 @@ static void add_kernel(Spreader *spreader, TvmLaunch launch) {
 static TvmExpr *keep(Spreader *spreader, TvmExpr *value) {
     if (tvm_is_pure(value)) return value;
     bool is_flag = value->dtype.code == TVM_DTYPE_BOOL;
-    DLDataType dtype = is_flag ? (DLDataType){kDLInt, 32, 1} : value->dtype;
+    DLDataType dtype = is_flag ? TVM_INT32 : value->dtype;
     TvmNode *buffer = tvm_buffer("kept", dtype, TVM_LIST(tvm_int(1)), TVM_SCOPE_GLOBAL);
     TvmArray *first = TVM_LIST(tvm_int(0));
     tvm_vector_push(spreader->buffers, buffer);
@@ -122,11 +123,11 @@ static TvmExpr *known_requirement(const TvmStmt *statement) {
 static void add_serial(Spreader *spreader, TvmVector *statements) {
     TvmStmt *body = tvm_seq(tvm_vector_to_list(statements));
     statements->count = 0;
-    if (!holds(body, TVM_NODE_Assert)) {
+    if (!tvm_holds_kind(body, TVM_NODE_Assert)) {
         add_kernel(spreader, tvm_launch_of(body));
         return;
     }
-    DLDataType dtype = {kDLInt, 32, 1};
+    DLDataType dtype = TVM_INT32;
     TvmNode *passed = tvm_buffer("passed", dtype, TVM_LIST(tvm_int(1)), TVM_SCOPE_GLOBAL);
     TvmArray *first = TVM_LIST(tvm_int(0));
     tvm_vector_push(spreader->buffers, passed);
@@ -174,7 +175,7 @@ static void spread(Spreader *spreader, TvmStmt *node) {
         TvmExpr *condition = keep(spreader, branch->condition);
         spread_branch(*spreader, condition, branch->if_true);
         spread_branch(*spreader, tvm_not(condition), branch->if_false);
-    } else if (is_parallel(node)) {
+    } else if (tvm_is_loop(node, TVM_LOOP_PARALLEL)) {
         spread_parallel(spreader, *TVM_CAST(For, node));
     } else {
         TvmStmt *kernel = tvm_kernel_of_one_block(node, spreader->most_threads, spreader->buffers);
@@ -182,7 +183,8 @@ static void spread(Spreader *spreader, TvmStmt *node) {
     }
 }
 
-TvmNode *tvm_tir_spread_loops(TvmNode *func, const TvmTargetNode *target) {
+/* Makes kernels of all that is not one yet, and moves what they share to global memory. */
+static TvmNode *spread_loops(TvmNode *func, const TvmTargetNode *target) {
     const TvmGpuNode *gpu = tvm_gpu_of(target);
     Spreader spreader = {gpu ? gpu->max_threads : USUAL_THREADS,
                          tvm_vector(),
@@ -197,8 +199,4 @@ TvmNode *tvm_tir_spread_loops(TvmNode *func, const TvmTargetNode *target) {
     return tvm_func_with_body(func, body);
 }
 
-TVM_REGISTER(spread_loops, "tir.transform.spread_loops") {
-    TvmNode *func = tvm_arg_node(args, 0, TVM_NODE_PrimFunc);
-    const TvmNode *target = tvm_arg_node(args, 1, TVM_NODE_Target);
-    return tvm_value_object(tvm_tir_spread_loops(func, TVM_CAST(Target, target)));
-}
+TVM_REGISTER_TARGET_PASS(spread_loops, spread_loops)

@@ -6,23 +6,13 @@
 #include "ir/visit.h"
 #include "tir/gpu/passes.h"
 
-static inline bool is_parallel(const TvmNode *node) {
-    return TVM_IS(For, node) && TVM_CAST(For, node)->kind == TVM_LOOP_PARALLEL;
-}
-
-static inline void note_step(TvmNode *node, void *is_found) {
-    if (is_parallel(node) || tvm_is_launch_loop(node) || TVM_IS(CallPacked, node))
-        *(bool *)is_found = true;
+static inline bool is_step(const TvmNode *node) {
+    return tvm_is_loop(node, TVM_LOOP_PARALLEL) || tvm_is_launch_loop(node) ||
+           TVM_IS(CallPacked, node);
 }
 
 static inline bool holds_step(const TvmStmt *statement) {
-    bool is_found = false;
-    tvm_walk(statement, note_step, &is_found);
-    return is_found;
-}
-
-static inline bool holds(const TvmStmt *statement, TvmNodeKind kind) {
-    return tvm_collect(statement, kind)->count > 0;
+    return tvm_holds(statement, is_step);
 }
 
 static inline TvmStmt *to_global(TvmVector *buffers, const TvmAllocateNode *allocate) {

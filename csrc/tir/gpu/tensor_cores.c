@@ -14,12 +14,12 @@
  * Otherwise they pass through memory, as do factors that ldmatrix cannot load. */
 #include "ir/error.h"
 #include "ir/expr.h"
-#include "ir/register.h"
 #include "ir/verify.h"
 #include "ir/visit.h"
 #include "tir/facts.h"
 #include "tir/flatten.h"
 #include "tir/gpu/passes.h"
+#include "tir/passes.h"
 
 enum { TILE = 16, HALF = 8, FRAGMENT = 8, SUMS = 4 };
 
@@ -272,9 +272,7 @@ static TvmNode *spell_out(TvmNode *node, void *lowering) {
         }
     }
     TvmStmt *body = tvm_seq(tvm_vector_to_list(run.steps));
-    for (int64_t i = run.buffers->count - 1; i >= 0; i--)
-        body = TVM_NEW(Allocate, .buffer = run.buffers->items[i], .body = body);
-    return body;
+    return tvm_allocate_all(run.buffers, body);
 }
 
 static TvmStmt *lower_kernel(TvmStmt *kernel, void *target) {
@@ -305,8 +303,4 @@ TvmNode *tvm_tir_lower_tensor_cores(TvmNode *func, const TvmTargetNode *target) 
     return tvm_map_kernels(func, lower_kernel, (void *)target);
 }
 
-TVM_REGISTER(lower_tensor_cores, "tir.transform.lower_tensor_cores") {
-    TvmNode *func = tvm_arg_node(args, 0, TVM_NODE_PrimFunc);
-    const TvmNode *target = tvm_arg_node(args, 1, TVM_NODE_Target);
-    return tvm_value_object(tvm_tir_lower_tensor_cores(func, TVM_CAST(Target, target)));
-}
+TVM_REGISTER_TARGET_PASS(lower_tensor_cores, tvm_tir_lower_tensor_cores)

@@ -6,11 +6,11 @@
  * What does not depend on the loop, as a fetch into shared memory does not, runs once. */
 #include "ir/error.h"
 #include "ir/expr.h"
-#include "ir/register.h"
 #include "ir/visit.h"
 #include "tir/bindings.h"
 #include "tir/facts.h"
 #include "tir/gpu/passes.h"
+#include "tir/passes.h"
 
 typedef struct Virtual {
     const TvmForNode *loop;
@@ -73,7 +73,7 @@ static TvmNode *sink(TvmNode *node, void *data) {
     const TvmAllocateNode *allocate = TVM_AS(Allocate, node);
     if (allocate && tvm_vector_find(virtual->varying, allocate->buffer) >= 0)
         return sink_allocate(virtual, allocate);
-    bool is_vector = TVM_IS(For, node) && TVM_CAST(For, node)->kind == TVM_LOOP_VECTORIZED;
+    bool is_vector = tvm_is_loop(node, TVM_LOOP_VECTORIZED);
     bool varies =
         is_vector ? tvm_mentions_any(node, virtual->varying) : heading_varies(virtual, node);
     if (varies && TVM_IS(Specialize, node)) return sink(TVM_CAST(Specialize, node)->body, virtual);
@@ -104,7 +104,4 @@ TvmNode *tvm_tir_inject_virtual_threads(TvmNode *func) {
     return tvm_rewrite(func, inject, NULL);
 }
 
-TVM_REGISTER(inject_virtual_threads, "tir.transform.inject_virtual_threads") {
-    TvmNode *func = tvm_arg_node(args, 0, TVM_NODE_PrimFunc);
-    return tvm_value_object(tvm_tir_inject_virtual_threads(func));
-}
+TVM_REGISTER_PASS(inject_virtual_threads, tvm_tir_inject_virtual_threads)

@@ -7,11 +7,11 @@
  * That needs shuffles, each element written by the thread that holds it, and reads that all threads
  * make together from one register. Any other buffer becomes a part of shared memory. */
 #include "ir/expr.h"
-#include "ir/register.h"
 #include "ir/visit.h"
 #include "tir/facts.h"
 #include "tir/flatten.h"
 #include "tir/gpu/passes.h"
+#include "tir/passes.h"
 
 typedef struct Lowering {
     TvmLaunch launch;
@@ -136,10 +136,7 @@ static TvmNode *lower(TvmNode *node, void *data) {
 
 static TvmStmt *lower_kernel(TvmStmt *kernel, void *target) {
     if (!tvm_threads_meet(kernel)) return kernel;
-    const TvmGpuNode *gpu = tvm_gpu_of(target);
-    Lowering lowering = {.launch = tvm_launch_of(kernel),
-                         .has_shuffles =
-                             gpu && gpu->has_shuffles && gpu->warp_size == TVM_WARP_LANES};
+    Lowering lowering = {.launch = tvm_launch_of(kernel), .has_shuffles = tvm_has_shuffles(target)};
     lowering.analyzer = tvm_launch_analyzer(&lowering.launch);
     lowering.variance = tvm_variance(&lowering.launch);
     lowering.launch.body = lower(lowering.launch.body, &lowering);
@@ -150,8 +147,4 @@ TvmNode *tvm_tir_lower_warp_memory(TvmNode *func, const TvmTargetNode *target) {
     return tvm_map_kernels(func, lower_kernel, (void *)target);
 }
 
-TVM_REGISTER(lower_warp_memory, "tir.transform.lower_warp_memory") {
-    TvmNode *func = tvm_arg_node(args, 0, TVM_NODE_PrimFunc);
-    const TvmNode *target = tvm_arg_node(args, 1, TVM_NODE_Target);
-    return tvm_value_object(tvm_tir_lower_warp_memory(func, TVM_CAST(Target, target)));
-}
+TVM_REGISTER_TARGET_PASS(lower_warp_memory, tvm_tir_lower_warp_memory)

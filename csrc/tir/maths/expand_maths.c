@@ -7,7 +7,6 @@
  * But for exp and log, the transcendental functions of float64 stay as calls, for the C library.
  * So do, for OpenCL's library, those of float32 that would need a float64 which the device lacks.
  */
-#include "ir/register.h"
 #include "ir/scalar.h"
 #include "ir/visit.h"
 #include "tir/maths/functions.h"
@@ -68,26 +67,21 @@ static TvmExpr *expand_call(TvmExpr *expr) {
     return result ? tvm_formula_close(&formula, result) : expr;
 }
 
-static void note_float64(TvmNode *node, void *is_found) {
-    if (tvm_is_float(node->dtype) && node->dtype.bits == 64) *(bool *)is_found = true;
+static bool is_float64(const TvmNode *node) {
+    return tvm_is_float(node->dtype) && node->dtype.bits == 64;
 }
 
 static TvmExpr *expand_call_for(const TvmTargetNode *target, TvmExpr *expr) {
     TvmExpr *usual = expand_call(expr);
-    bool lacks_float64 = target->gpu && !TVM_CAST(Gpu, target->gpu)->has_float64, needs_it = false;
-    if (lacks_float64 && usual != expr && expr->dtype.bits == 32)
-        tvm_walk(usual, note_float64, &needs_it);
-    if (!needs_it) return usual;
+    bool lacks_float64 = target->gpu && !TVM_CAST(Gpu, target->gpu)->has_float64;
+    if (!lacks_float64 || usual == expr || expr->dtype.bits != 32 || !tvm_holds(usual, is_float64))
+        return usual;
     if (strcmp(target->kind->data, "opencl") == 0) return expr;
     const TvmCallNode *call = TVM_CAST(Call, expr);
     TvmFormula formula = tvm_formula();
     TvmExpr *x = tvm_step(&formula, "x", tvm_at(call->args, 0));
     TvmExpr *result = tvm_expand_in_float32(&formula, call->intrinsic, x);
     return result ? tvm_formula_close(&formula, result) : usual;
-}
-
-static bool is_half(const TvmExpr *expr) {
-    return tvm_is_float(expr->dtype) && expr->dtype.bits == 16;
 }
 
 static TvmNode *to_float32(TvmNode *operand, void *data) {
@@ -97,24 +91,20 @@ static TvmNode *to_float32(TvmNode *operand, void *data) {
 
 static TvmNode *expand(TvmNode *node, void *target) {
     const TvmBinaryNode *binary = tvm_as_binary(node);
-    if (binary && is_half(binary->a)) {
+    if (binary && tvm_is_half(binary->a->dtype)) {
         TvmExpr *a = to_float32(binary->a, NULL), *b = to_float32(binary->b, NULL);
         return tvm_cast(node->dtype, tvm_binary(tvm_kind(node), a, b));
     }
     const TvmCallNode *call = TVM_AS(Call, node);
-    if (call && is_half(node) && call->intrinsic != TVM_CALL_REINTERPRET) {
+    if (call && tvm_is_half(node->dtype) && call->intrinsic != TVM_CALL_REINTERPRET) {
         TvmExpr *wide = tvm_call(call->intrinsic, tvm_mutate_list(call->args, to_float32, NULL));
         return tvm_cast(node->dtype, expand_call_for(target, wide));
     }
     return expand_call_for(target, node);
 }
 
-TvmNode *tvm_tir_expand_maths(TvmNode *func, const TvmTargetNode *target) {
+static TvmNode *expand_maths(TvmNode *func, const TvmTargetNode *target) {
     return tvm_rewrite(func, expand, (void *)target);
 }
 
-TVM_REGISTER(expand_maths, "tir.transform.expand_maths") {
-    TvmNode *func = tvm_arg_node(args, 0, TVM_NODE_PrimFunc);
-    const TvmNode *target = tvm_arg_node(args, 1, TVM_NODE_Target);
-    return tvm_value_object(tvm_tir_expand_maths(func, TVM_CAST(Target, target)));
-}
+TVM_REGISTER_TARGET_PASS(expand_maths, expand_maths)

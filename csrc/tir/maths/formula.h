@@ -4,8 +4,6 @@
 
 #include "ir/expr.h"
 
-#define TVM_FLOAT64 ((DLDataType){kDLFloat, 64, 1})
-
 /* The named steps of a computation so far. */
 typedef struct TvmFormula {
     TvmVector *vars, *values;

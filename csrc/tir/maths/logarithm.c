@@ -31,7 +31,7 @@ static Parts split(TvmFormula *formula, TvmExpr *x) {
     TvmExpr *m = tvm_reinterpret(x->dtype, tvm_sub(bits, tvm_shift_left(n, fraction_bits)));
     TvmExpr *undo = tvm_select(is_denormal, tvm_real_like(x, fraction_bits), tvm_real_like(x, 0));
     /* Few targets convert vectors of int64 to floats. */
-    n = tvm_cast(x->dtype, tvm_cast((DLDataType){kDLInt, 32, 1}, n));
+    n = tvm_cast(x->dtype, tvm_cast(TVM_INT32, n));
     return (Parts){tvm_step(formula, "n", tvm_sub(n, undo)), m};
 }
 

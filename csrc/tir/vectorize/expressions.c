@@ -107,7 +107,7 @@ static TvmExpr *widen_once(TvmVectorizer *vectorizer, TvmExpr *expr) {
 }
 
 TvmExpr *tvm_widen_expr(TvmVectorizer *vectorizer, TvmExpr *expr) {
-    if (TVM_IS(IntImm, expr) || TVM_IS(FloatImm, expr)) return expr;
+    if (tvm_is_literal(expr)) return expr;
     TvmExpr *result = tvm_memo_find(&vectorizer->memo, expr);
     if (result) return result;
     tvm_check_depth();

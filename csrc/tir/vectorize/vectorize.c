@@ -5,7 +5,6 @@
  *   after:   for x in [0, 4) { B[ramp(x*8, 1)] = A[ramp(x*8, 1)] + broadcast(1) } */
 #include "ir/error.h"
 #include "ir/expr.h"
-#include "ir/register.h"
 #include "ir/visit.h"
 #include "tir/bindings.h"
 #include "tir/passes.h"
@@ -81,16 +80,13 @@ static TvmNode *find_loops(TvmNode *node, void *data) {
     return node;
 }
 
-TvmNode *tvm_tir_vectorize(TvmNode *func, const TvmTargetNode *target) {
-    (void)target; /* the schedule has chosen the lanes and the masks for it */
+/* Turns vectorized loops into vector expressions, whose accesses are flat. It runs before or after
+ * flatten, but before it more loads can be proved in range, axis by axis. */
+static TvmNode *vectorize(TvmNode *func) {
     size_t mark = tvm_pool_mark();
     TvmStmt *body = tvm_inline_indices(TVM_CAST(PrimFunc, func)->body);
     body = tvm_inline_trivial(find_loops(body, tvm_func_analyzer(func)));
     return tvm_pool_drain_keeping(mark, tvm_func_with_body(func, body));
 }
 
-TVM_REGISTER(vectorize, "tir.transform.vectorize") {
-    TvmNode *func = tvm_arg_node(args, 0, TVM_NODE_PrimFunc);
-    const TvmNode *target = tvm_arg_node(args, 1, TVM_NODE_Target);
-    return tvm_value_object(tvm_tir_vectorize(func, TVM_CAST(Target, target)));
-}
+TVM_REGISTER_PASS(vectorize, vectorize)
