@@ -25,6 +25,10 @@ const char *tvm_private_folder(void) {
     return folder;
 }
 
+void tvm_check_system(bool has_succeeded, const char *path) {
+    if (!has_succeeded) tvm_raise("%s: %s", path, strerror(errno));
+}
+
 void tvm_write_file(const char *path, const char *text) {
     FILE *file = fopen(path, "we");
     bool is_written = file && fputs(text, file) >= 0;

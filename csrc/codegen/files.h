@@ -9,6 +9,8 @@
 
 /* Makes a folder that only this user can enter, in TMPDIR or /tmp. The pool owns its path. */
 const char *tvm_private_folder(void);
+/* Unless a system call on the file has succeeded, raises with its path and the reason. */
+void tvm_check_system(bool has_succeeded, const char *path);
 void tvm_write_file(const char *path, const char *text);
 TvmString *tvm_read_file(const char *path); /* the pool owns it */
 

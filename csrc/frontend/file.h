@@ -2,7 +2,9 @@
 #ifndef TVM_FRONTEND_FILE_H
 #define TVM_FRONTEND_FILE_H
 
-#include <protobuf-c/protobuf-c.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <string.h>
 
 typedef struct TvmModelFile {
     const char *path;
@@ -14,13 +16,12 @@ typedef struct TvmModelFile {
 TvmModelFile *tvm_model_file_open(const char *path);
 /* Opens `location`, which must lie in the folder of the file `model_path`, or below it. */
 TvmModelFile *tvm_model_file_open_beside(const char *model_path, const char *location);
+/* That the file reaches so far. Comes before memory is taken for a read. */
+void tvm_model_file_expect(const TvmModelFile *file, int64_t offset, int64_t size);
 void tvm_model_file_read(const TvmModelFile *file, int64_t offset, void *data, size_t size);
 
-/* The message that a whole file holds, which the pool owns. Its parts come from malloc.
- * `what` is such as "an ONNX model", for the error that says what the file is instead. */
-void *tvm_model_file_unpack(const char *path, const ProtobufCMessageDescriptor *descriptor,
-                            const char *what);
-/* For tvm_pool_defer. */
-void tvm_model_file_free_message(void *message);
+static inline bool tvm_starts_with(const char *text, const char *prefix) {
+    return strncmp(text, prefix, strlen(prefix)) == 0;
+}
 
 #endif

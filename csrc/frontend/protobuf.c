@@ -3,7 +3,6 @@
 #include "frontend/protobuf.h"
 
 #include "frontend/coreml/schema.pb-c.h"
-#include "frontend/file.h"
 #include "frontend/tensorflow/schema.pb-c.h"
 #include "ir/error.h"
 #include "ir/pool.h"

@@ -19,4 +19,13 @@ TvmValue tvm_protobuf_convert(const ProtobufCMessage *message, TvmProtobufOverri
                               void *data);
 TvmValue tvm_protobuf_convert_bytes(ProtobufCBinaryData bytes);
 
+/* ---- unpack.c ---- */
+
+/* The message that a whole file holds, which the pool owns. Its parts come from malloc.
+ * `what` is such as "an ONNX model", for the error that says what the file is instead. */
+void *tvm_model_file_unpack(const char *path, const ProtobufCMessageDescriptor *descriptor,
+                            const char *what);
+/* For tvm_pool_defer. */
+void tvm_model_file_free_message(void *message);
+
 #endif

@@ -5,7 +5,7 @@
 #include "ir/expr.h"
 #include "ir/reflect.h"
 #include "ir/visit.h"
-#include "te/match.h"
+#include "te/lowering/match.h"
 
 void tvm_stage_check_extent(const TvmStageNode *stage, const TvmLoopNode *loop,
                             const TvmExpr *extent) {

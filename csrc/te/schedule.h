@@ -89,6 +89,11 @@ bool tvm_stage_has_shifted_tail(const TvmStageNode *stage);
 /* Whether its axes lie in memory as they were declared, with no padding. */
 bool tvm_stage_is_stored_in_order(const TvmStageNode *stage);
 
+/* Of a PrefetchHint's target. */
+static inline const TvmNode *tvm_fetched_tensor(const TvmNode *target) {
+    return TVM_IS(Read, target) ? TVM_CAST(Read, target)->tensor : target;
+}
+
 static inline const TvmLoopNode *tvm_stage_loop(const TvmStageNode *stage, int64_t position) {
     return TVM_CAST(Loop, tvm_at(stage->loops, position));
 }

@@ -2,7 +2,7 @@
 #ifndef TVM_TE_THREADS_H
 #define TVM_TE_THREADS_H
 
-#include "te/nest.h"
+#include "te/lowering/nest.h"
 #include "tir/gpu/passes.h"
 
 /* TVM_LOOP_SERIAL if the variable is no thread axis. */

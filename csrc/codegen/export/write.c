@@ -1,16 +1,12 @@
-/* csrc/codegen/export/write.c: write a module, and seal the library that carries one. */
+/* csrc/codegen/export/write.c: write a module: its weights, its variants and its manifest. */
+#include "codegen/files.h"
 #include "codegen/program/bundle.h"
 #include "ir/error.h"
 #include "ir/register.h"
 #include "runtime/module/format.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 typedef struct Writer {
     const char *path;
@@ -18,17 +14,13 @@ typedef struct Writer {
     int64_t size;
 } Writer;
 
-static void check_system(bool has_succeeded, const char *path) {
-    if (!has_succeeded) tvm_raise("%s: %s", path, strerror(errno));
-}
-
 static void close_writer(void *data) {
     const Writer *writer = data;
     if (writer->file) (void)fclose(writer->file);
 }
 
 static void append(Writer *writer, const void *bytes, int64_t size) {
-    check_system(size == 0 || fwrite(bytes, (size_t)size, 1, writer->file) == 1, writer->path);
+    tvm_check_system(size == 0 || fwrite(bytes, (size_t)size, 1, writer->file) == 1, writer->path);
     writer->size += size;
 }
 
@@ -133,11 +125,11 @@ static void finish(Writer *writer, const TvmManifest *manifest) {
                               .size = (uint64_t)writer->size,
                               .manifest_checksum = section.checksum};
     header.checksum = tvm_header_checksum(&header);
-    check_system(fseek(writer->file, 0, SEEK_SET) == 0, writer->path);
+    tvm_check_system(fseek(writer->file, 0, SEEK_SET) == 0, writer->path);
     append(writer, &header, sizeof header);
     FILE *file = writer->file;
     writer->file = NULL;
-    check_system(fclose(file) == 0, writer->path);
+    tvm_check_system(fclose(file) == 0, writer->path);
 }
 
 /* (path, machine, notes, parts, variants, network or none, name of the weights' file or none)
@@ -157,56 +149,11 @@ TVM_REGISTER(write_module, "codegen.write_module") {
                             .variants = variants};
     writer->path = tvm_arg_string(args, 0);
     writer->file = fopen(writer->path, "wbe");
-    check_system(writer->file != NULL, writer->path);
+    tvm_check_system(writer->file != NULL, writer->path);
     append(writer, &(TvmModuleHeader){0}, sizeof(TvmModuleHeader));
     if (!manifest.weights_file) manifest.weights = append_weights(writer, tables);
     for (int i = 0; i < given->count; i++)
         variants[i] = append_variant(writer, tvm_arg_items(tvm_arg_items(args, 4), i), tables);
     finish(writer, &manifest);
     return tvm_value_none();
-}
-
-/* ---- Sealing ---- */
-
-typedef struct Mapping {
-    char *bytes;
-    size_t size;
-    int descriptor;
-} Mapping;
-
-static void unmap(void *data) {
-    const Mapping *mapping = data;
-    if (mapping->bytes != MAP_FAILED) munmap(mapping->bytes, mapping->size);
-    if (mapping->descriptor >= 0) close(mapping->descriptor);
-}
-
-static Mapping *map_file(const char *path) {
-    Mapping *mapping = TVM_ALLOCATE(Mapping, 1);
-    *mapping = (Mapping){MAP_FAILED, 0, open(path, O_RDWR | O_CLOEXEC)};
-    tvm_pool_defer(unmap, mapping);
-    struct stat facts = {0};
-    check_system(mapping->descriptor >= 0 && fstat(mapping->descriptor, &facts) == 0, path);
-    mapping->size = (size_t)facts.st_size;
-    mapping->bytes = mmap(NULL, mapping->size, PROT_READ, MAP_PRIVATE, mapping->descriptor, 0);
-    check_system(mapping->bytes != MAP_FAILED, path);
-    return mapping;
-}
-
-/* (path): notes the size and checksum of a library in the header of the module that it carries. */
-TVM_REGISTER(seal_carrier, "codegen.seal_carrier") {
-    const char *path = tvm_arg_string(args, 0);
-    const Mapping *file = map_file(path);
-    TvmModuleHeader header;
-    for (size_t start = 0; start + sizeof header <= file->size; start += sizeof header) {
-        memcpy(&header, file->bytes + start, sizeof header);
-        if (header.checksum != tvm_header_checksum(&header)) continue;
-        size_t end = start + header.size;
-        header.carrier_size = file->size;
-        header.carrier_checksum =
-            tvm_checksum(tvm_checksum(0, file->bytes, start), file->bytes + end, file->size - end);
-        header.checksum = tvm_header_checksum(&header);
-        check_system(pwrite(file->descriptor, &header, sizeof header, (off_t)start) > 0, path);
-        return tvm_value_none();
-    }
-    tvm_raise("%s: the linker has lost the module", path);
 }

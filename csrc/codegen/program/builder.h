@@ -6,6 +6,7 @@
  *   invokes.c   steps, from each invoked function's routine (routine.h)
  *   device.c    the code of the steps that a GPU runs
  *   compile.c   the order of all that
+ *   tables.c    the memory that the executable owns
  *   bundle.c    machine code, afterwards */
 #ifndef TVM_CODEGEN_PROGRAM_BUILDER_H
 #define TVM_CODEGEN_PROGRAM_BUILDER_H

@@ -5,8 +5,9 @@
 #include "ir/node.h"
 #include "runtime/executable.h"
 
-/* Both are borrowed from the executable, and raise for one that was loaded from a file. */
+/* Each is borrowed from the executable, and raises for one that was loaded from a file. */
 const TvmArray *tvm_compiled_kernels(const TvmExecutable *executable);
+const TvmArray *tvm_compiled_launches(const TvmExecutable *executable); /* a GPU's kernels */
 const TvmTargetNode *tvm_compiled_target(const TvmExecutable *executable);
 
 #endif

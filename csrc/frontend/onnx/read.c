@@ -3,7 +3,6 @@
  * A tensor is a map with its `name` and either its `data` or the `problem` with it, so that a
  * damaged model can still be described. A model also lists its `external_files`.
  */
-#include "frontend/file.h"
 #include "frontend/onnx/tensor.h"
 #include "frontend/protobuf.h"
 #include "ir/error.h"

@@ -131,11 +131,7 @@ static TvmTensor *from_external_file(const TvmOnnx__Tensor *message, DLDataType 
     int64_t offset = external_number(message, "offset", 0);
     expect_size(bytes, external_number(message, "length", bytes), "bytes");
     const TvmModelFile *file = tvm_model_file_open_beside(model_path, location);
-    if (bytes > file->size - offset) {
-        tvm_raise("%s is truncated: it has %" PRId64 " bytes, and %" PRId64
-                  " are needed at offset %" PRId64,
-                  file->path, file->size, bytes, offset);
-    }
+    tvm_model_file_expect(file, offset, bytes);
     TvmTensor *tensor = allocate(message, dtype);
     tvm_model_file_read(file, offset, tensor->dl.data, (size_t)bytes);
     return tensor;

@@ -1,4 +1,4 @@
-/* csrc/ir/verify/node.c: the rules for statements, and for the nodes that are not expressions. */
+/* csrc/ir/verify/node.c: the rules for the nodes that are neither expressions nor statements. */
 #include <string.h>
 
 #include "ir/error.h"
@@ -6,14 +6,6 @@
 #include "ir/reflect.h"
 #include "ir/verify.h"
 #include "ir/verify/rules.h"
-
-static void expect_stmt(const char *place, const TvmNode *child) {
-    if (!tvm_is_stmt(child)) tvm_refuse_child(place, "a statement", child);
-}
-
-static void expect_condition(const char *place, const TvmNode *child) {
-    tvm_expect_dtype(place, child, TVM_BOOL);
-}
 
 static void expect_extent(const char *place, const TvmNode *child) {
     int64_t extent = 0;
@@ -24,92 +16,6 @@ static void expect_extent(const char *place, const TvmNode *child) {
 static void expect_param(const char *place, const TvmNode *child) {
     if (!TVM_IS(Buffer, child) && !TVM_IS(Var, child))
         tvm_refuse_child(place, "a Buffer or a Var", child);
-}
-
-static void expect_argument(const char *place, const TvmNode *child) {
-    if (!TVM_IS(Buffer, child) && (!tvm_is_expr(child) || child->dtype.lanes != 1)) {
-        tvm_refuse_child(place, "a Buffer or a scalar expression", child);
-    }
-}
-
-static void verify_prefetch(const TvmPrefetchNode *prefetch) {
-    tvm_access_dtype(prefetch->buffer, prefetch->indices, NULL);
-    tvm_expect_each("Prefetch.indices", prefetch->indices, tvm_expect_index);
-    if (prefetch->locality < 0 || prefetch->locality > 3) {
-        tvm_raise("a prefetch's locality is from 0 to 3, not %lld", (long long)prefetch->locality);
-    }
-}
-
-static void verify_atomic_add(const TvmAtomicAddNode *add) {
-    DLDataType dtype = tvm_access_dtype(add->buffer, add->indices, NULL);
-    tvm_expect_dtype("AtomicAdd.value", add->value, dtype);
-    bool is_supported = tvm_is_integer(dtype) || (tvm_is_float(dtype) && dtype.bits >= 32);
-    if (!is_supported || dtype.lanes > 1)
-        tvm_refuse_child("AtomicAdd.value", "one integer, float32 or float64", add->value);
-}
-
-static void verify_assert(const TvmAssertNode *check) {
-    tvm_expect_expr("Assert.condition", check->condition);
-    int lanes = check->condition->dtype.lanes;
-    tvm_expect_dtype("Assert.condition", check->condition, tvm_with_lanes(TVM_BOOL, lanes));
-    if (check->culprits->count != 0 && check->culprits->count != 2)
-        tvm_raise("Assert.culprits must be empty, or hold an index and its extent");
-    for (int64_t i = 0; i < check->culprits->count; i++) {
-        tvm_expect_dtype("Assert.culprits", tvm_at(check->culprits, i),
-                         tvm_with_lanes(TVM_INDEX, lanes));
-    }
-}
-
-static void verify_stmt(TvmNodeKind kind, const TvmAnyNode *node) {
-    switch (kind) {
-    case TVM_NODE_Store: {
-        const TvmStoreNode *store = &node->as_Store;
-        DLDataType dtype = tvm_access_dtype(store->buffer, store->indices, store->predicate);
-        tvm_expect_dtype("Store.value", store->value, dtype);
-        break;
-    }
-    case TVM_NODE_For:
-        tvm_expect_kind("For.var", node->as_For.var, TVM_NODE_Var);
-        tvm_expect_index("For.var", node->as_For.var);
-        tvm_expect_index("For.min", node->as_For.min);
-        tvm_expect_index("For.extent", node->as_For.extent);
-        expect_stmt("For.body", node->as_For.body);
-        break;
-    case TVM_NODE_While:
-        expect_condition("While.condition", node->as_While.condition);
-        expect_stmt("While.body", node->as_While.body);
-        break;
-    case TVM_NODE_AtomicAdd: verify_atomic_add(&node->as_AtomicAdd); break;
-    case TVM_NODE_Assert: verify_assert(&node->as_Assert); break;
-    case TVM_NODE_Let:
-        tvm_expect_kind("Let.var", node->as_Let.var, TVM_NODE_Var);
-        tvm_expect_dtype("Let.value", node->as_Let.value, node->as_Let.var->dtype);
-        expect_stmt("Let.body", node->as_Let.body);
-        break;
-    case TVM_NODE_If:
-        expect_condition("If.condition", node->as_If.condition);
-        expect_stmt("If.if_true", node->as_If.if_true);
-        if (node->as_If.if_false) expect_stmt("If.if_false", node->as_If.if_false);
-        break;
-    case TVM_NODE_Seq:
-        tvm_expect_each("Seq.statements", node->as_Seq.statements, expect_stmt);
-        break;
-    case TVM_NODE_Allocate:
-        tvm_expect_kind("Allocate.buffer", node->as_Allocate.buffer, TVM_NODE_Buffer);
-        expect_stmt("Allocate.body", node->as_Allocate.body);
-        break;
-    case TVM_NODE_Specialize:
-        tvm_expect_each("Specialize.conditions", node->as_Specialize.conditions, expect_condition);
-        expect_stmt("Specialize.body", node->as_Specialize.body);
-        break;
-    case TVM_NODE_Pragma: expect_stmt("Pragma.body", node->as_Pragma.body); break;
-    case TVM_NODE_Prefetch: verify_prefetch(&node->as_Prefetch); break;
-    case TVM_NODE_Evaluate: tvm_expect_expr("Evaluate.value", node->as_Evaluate.value); break;
-    case TVM_NODE_CallPacked:
-        tvm_expect_each("CallPacked.args", node->as_CallPacked.args, expect_argument);
-        break;
-    default: tvm_verify_cooperation(kind, node); break;
-    }
 }
 
 static void verify_shaped(TvmNodeKind kind, const TvmNode *node, const TvmArray *shape) {
@@ -130,7 +36,7 @@ static void verify_buffer(const TvmBufferNode *buffer) {
 
 static void verify_invoke(const TvmInvokeNode *invoke) {
     tvm_expect_kind("Invoke.func", invoke->func, TVM_NODE_PrimFunc);
-    tvm_expect_each("Invoke.args", invoke->args, expect_argument);
+    tvm_expect_each("Invoke.args", invoke->args, tvm_expect_argument);
     const TvmArray *params = TVM_CAST(PrimFunc, invoke->func)->params;
     if (invoke->args->count != params->count) {
         tvm_raise("Invoke.args must hold %d arguments, but got %d", (int)params->count,
@@ -166,7 +72,7 @@ static void verify_code(TvmNodeKind kind, const TvmAnyNode *node) {
     case TVM_NODE_Address: tvm_verify_address(&node->as_Address); break;
     case TVM_NODE_Buffer: verify_buffer(&node->as_Buffer); break;
     case TVM_NODE_Requirement:
-        expect_condition("Requirement.condition", node->as_Requirement.condition);
+        tvm_expect_condition("Requirement.condition", node->as_Requirement.condition);
         break;
     case TVM_NODE_InPlace:
         tvm_expect_kind("InPlace.input", node->as_InPlace.input, TVM_NODE_Buffer);
@@ -177,7 +83,7 @@ static void verify_code(TvmNodeKind kind, const TvmAnyNode *node) {
         tvm_expect_each_kind("PrimFunc.requirements", node->as_PrimFunc.requirements,
                              TVM_NODE_Requirement);
         tvm_expect_each_kind("PrimFunc.in_place", node->as_PrimFunc.in_place, TVM_NODE_InPlace);
-        expect_stmt("PrimFunc.body", node->as_PrimFunc.body);
+        tvm_expect_stmt("PrimFunc.body", node->as_PrimFunc.body);
         break;
     case TVM_NODE_Invoke: verify_invoke(&node->as_Invoke); break;
     case TVM_NODE_Weight:
@@ -331,7 +237,7 @@ void tvm_verify(TvmNodeKind kind, void *prototype) {
     if (tvm_kinds[kind].is_expr) {
         header->dtype = tvm_expr_dtype(kind, header);
     } else if (tvm_kinds[kind].is_stmt) {
-        verify_stmt(kind, prototype);
+        tvm_verify_stmt(kind, prototype);
     } else {
         verify_code(kind, prototype);
         verify_formula(kind, prototype);

@@ -70,3 +70,17 @@ void tvm_expect_like(const char *field, const TvmArray *values, const TvmArray *
         tvm_raise("%s must be %s, not %s", field, tvm_dtype_text(wanted), tvm_dtype_text(found));
     }
 }
+
+void tvm_expect_stmt(const char *place, const TvmNode *child) {
+    if (!tvm_is_stmt(child)) tvm_refuse_child(place, "a statement", child);
+}
+
+void tvm_expect_condition(const char *place, const TvmNode *child) {
+    tvm_expect_dtype(place, child, TVM_BOOL);
+}
+
+void tvm_expect_argument(const char *place, const TvmNode *child) {
+    if (!TVM_IS(Buffer, child) && (!tvm_is_expr(child) || child->dtype.lanes != 1)) {
+        tvm_refuse_child(place, "a Buffer or a scalar expression", child);
+    }
+}

@@ -15,6 +15,9 @@ void tvm_expect_kind(const char *place, const TvmNode *child, TvmNodeKind kind);
 void tvm_expect_family(const char *place, const TvmNode *child, const char *family);
 void tvm_expect_index(const char *place, const TvmNode *child);
 void tvm_expect_axis(const char *place, const TvmNode *child);
+void tvm_expect_stmt(const char *place, const TvmNode *child);
+void tvm_expect_condition(const char *place, const TvmNode *child);
+void tvm_expect_argument(const char *place, const TvmNode *child); /* a buffer or a scalar */
 void tvm_expect_each(const char *place, const TvmArray *list, TvmChildRule rule);
 /* As many values as `models`, each with its model's dtype. */
 void tvm_expect_like(const char *field, const TvmArray *values, const TvmArray *models);
@@ -28,6 +31,7 @@ DLDataType tvm_access_dtype(const TvmNode *buffer, const TvmArray *indices,
 
 DLDataType tvm_foreign_dtype(const TvmForeignNode *call);
 void tvm_verify_address(const TvmAddressNode *address);
+void tvm_verify_stmt(TvmNodeKind kind, const TvmAnyNode *node);
 /* The statements that a GPU's threads run together. Any other kind passes. */
 void tvm_verify_cooperation(TvmNodeKind kind, const TvmAnyNode *node);
 
