@@ -1,9 +1,11 @@
 -- Valid models at the edges: wide, deep, of high rank, empty, and past 2^31 elements.
 
 local Sandbox = require("spec.support.sandbox")
+local files = require("tvm.runtime.files")
 local large_graphs = require("spec.support.large_graphs")
 local lists = require("tvm.runtime.lists")
 local tvm = require("tvm")
+local writer = require("tvm.frontend.onnx.writer")
 
 local nd, relay = tvm.nd, tvm.relay
 
@@ -33,6 +35,19 @@ it("keeps the order of a concatenation of 700 parts", function()
   for number = 1, 700 do
     assert.are.same({ number, -number }, { joined[2 * number - 1], joined[2 * number] })
   end
+end)
+
+it("does not take a tensor with no name for an input that is left out", function()
+  local sandbox = Sandbox.new()
+  finally(function() sandbox:remove() end)
+  files.write(sandbox:path("model.onnx"), writer.model({
+    inputs = { { "x", { 3 } } },
+    initializers = { [""] = { shape = {}, 2 }, top = { shape = {}, 4 } },
+    nodes = { { "Clip", { "x", "", "top" }, "y" } },
+    outputs = { "y" },
+  }))
+  local model = tvm.compile(sandbox:path("model.onnx"))
+  assert.are.same({ 1, 3, 4 }, model(nd.array({ 1, 3, 5 })):totable())
 end)
 
 it("transposes, broadcasts and reduces at rank 8", function()

@@ -48,6 +48,8 @@ add("a cycle", "depends on its own output", { 2 },
 add("a name that is made twice", "'y'", { 2 }, { { "Abs", { "x" }, "y" }, { "Neg", { "x" }, "y" } })
 add("an input that nothing makes", "hiden", { 2 }, { { "Add", { "x", "hiden" }, "y" } })
 add("an output that nothing makes", "'y'", { 2 }, { { "Abs", { "x" }, "z" } })
+add("a missing input, beside a tensor with no name", "input 2 of Add is missing", { 2 },
+  { { "Add", { "x" }, "y" } }, { [""] = { 1, 2 } })
 add_node("an unknown operator", "FancyNorm", { 2 }, "FancyNorm")
 add_node("a wrong rank", "spatial axes", { 4, 4 }, "MaxPool", { kernel_shape = { 2, 2 } })
 add_node("a wrong axis", "axis 5", { 4, 4 }, "Softmax", { axis = 5 })
@@ -110,6 +112,10 @@ add_node("a transposed convolution with a stride of 2^62", "too large", IMAGE, "
   { strides = { HUGE, 1 } }, { shape = { 1, 1, 1, 1 }, 1 })
 add_node("a transposed convolution with a stride of 2^40", "too large", IMAGE, "ConvTranspose",
   { strides = { 1 << 40, 1 } }, { shape = { 1, 1, 1, 1 }, 1 })
+add_node("a transposed convolution with a dilation of 2^40", "memory", IMAGE, "ConvTranspose",
+  { strides = { 2, 1 }, dilations = { 1 << 40, 1 } }, { shape = { 1, 1, 2, 1 }, 1, 2 })
+add_node("a transposed convolution whose reach passes 2^48", "too large", IMAGE, "ConvTranspose",
+  { dilations = { 1 << 48, 1 } }, { shape = { 1, 1, 3, 1 }, 1, 2, 3 })
 add_node("a convolution with a padding of 2^62", "too large", IMAGE, "Conv",
   { pads = { HUGE, HUGE, HUGE, HUGE } }, { shape = { 1, 1, 1, 1 }, 1 })
 add_node("blocks of 2^32 by 2^32", "too large", IMAGE, "DepthToSpace", { blocksize = 1 << 32 })

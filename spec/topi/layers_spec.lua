@@ -59,7 +59,8 @@ describe("a transposed convolution", function()
 
   it("keeps a NaN within its window", function()
     local nd, relay = tvm.nd, tvm.relay
-    for _, case in ipairs({ { 3, 2, 1, 0 }, { 2, 3, 1, 0 }, { 3, 2, 2, 1 }, { 4, 2, 3, 5 } }) do
+    for _, case in ipairs({ { 3, 2, 1, 0 }, { 2, 3, 1, 0 }, { 3, 2, 2, 1 }, { 4, 2, 3, 5 },
+      { 7, 6, 4, 0 }, { 2, 5, 3, 0 }, { 5, 3, 6, 2 } }) do
       local taps, stride, dilation, padding = table.unpack(case)
       local x = relay.var("x", { shape = { 1, 1, 3 } })
       local y = relay.nn.conv1d_transpose(x, nd.full({ 1, 1, taps }, 1),

@@ -162,6 +162,7 @@ end
 ---@param context tvm.ImportContext
 ---@return tvm.Value[]
 function graph.translate(model, values, wanted, context)
+  values[""] = nil -- The empty name leaves an input out, even if a file gives it a tensor.
   local producers, entered, results = find_producers(model.nodes, values), {}, {}
   local stack = {}
   local function enter(name, reader)

@@ -27,7 +27,7 @@ local function phase_axes(weight, attrs)
     errors.raise("strides of %s are too large; they may multiply to 2^16", shapes.text(strides))
   end
   for number, dilation in ipairs(Window.per_axis(attrs.dilation, #taps, "dilation")) do
-    local stride, span = strides[number], (taps[number] - 1) * dilation
+    local stride, span = strides[number], shapes.product({ taps[number] - 1, dilation })
     local step = stride == 1 and dilation or 1
     local count = arith.simplify(span // stride // step + 1)
     axes[number] = { stride = stride, dilation = dilation, span = span, step = step, taps = count }
@@ -123,24 +123,37 @@ end
 ---@field every integer
 ---@field is_empty? boolean It has no tap.
 
+---The taps of each phase that has any. The weight's taps meet the same phases again after a period
+---of at most `stride` taps, so no more are looked at, however many or far apart they are.
+---@return table<integer, { first: integer, last: integer, every: integer }>
+local function taps_by_phase(axis)
+  local found, stride, period = {}, axis.stride, axis.dilation
+  while period <= axis.span and period % stride ~= 0 do period = period + axis.dilation end
+  for place = 0, math.min(axis.span, period - 1), axis.dilation do
+    local last, repeats = axis.taps - 1 - place // stride, (axis.span - place) // period
+    local every = repeats > 0 and period // stride or 1
+    found[place % stride] = { first = last - repeats * every, last = last, every = every }
+  end
+  return found
+end
+
 ---@return tvm.PhaseRun[]
 local function runs_of(axis)
   if axis.stride == 1 then
     return { { phase = 0, phases = axis.stride, first = 0, last = axis.taps - 1, every = 1 } }
   end
-  local runs = {}
+  local runs, by_phase, none = {}, taps_by_phase(axis), { first = 0, last = 0, every = 1 }
   for phase = 0, axis.stride - 1 do
-    local own = {}
-    for tap = 0, axis.taps - 1 do
-      local place = (axis.taps - 1 - tap) * axis.stride + phase
-      if place <= axis.span and place % axis.dilation == 0 then own[#own + 1] = tap end
+    local own, run = by_phase[phase] or none, runs[#runs]
+    local is_empty = own == none
+    local continues = run and run.is_empty == is_empty and run.first == own.first
+      and run.last == own.last
+    if not continues then
+      run = { phase = phase, phases = 0, is_empty = is_empty,
+        first = own.first, last = own.last, every = own.every }
+      runs[#runs + 1] = run
     end
-    local key = table.concat(own, " ")
-    if #runs == 0 or runs[#runs].key ~= key then
-      runs[#runs + 1] = { key = key, phase = phase, phases = 0, is_empty = #own == 0,
-        first = own[1] or 0, last = own[#own] or 0, every = own[2] and own[2] - own[1] or 1 }
-    end
-    runs[#runs].phases = runs[#runs].phases + 1
+    run.phases = run.phases + 1
   end
   return runs
 end
