@@ -2,6 +2,7 @@
 -- the likelier values first, and then two.
 
 local Journal = require("tvm.autotvm.journal")
+local tables = require("tvm.tables")
 
 ---@class tvm.Candidates
 ---@field best tvm.Choices
@@ -54,8 +55,7 @@ end
 
 ---A knob at its default is left out, so that it follows a later release's.
 local function changed(choices, ...)
-  local result = {}
-  for name, value in pairs(choices) do result[name] = value end
+  local result = tables.with(choices)
   for _, change in ipairs({ ... }) do
     result[change.knob.name] = change.value
     if change.value == change.knob.default then result[change.knob.name] = nil end

@@ -4,6 +4,7 @@ local json = require("tvm.formats.json")
 local lfs = require("lfs")
 local lines = require("tvm.records.lines")
 local records = require("tvm.records")
+local tables = require("tvm.tables")
 
 ---@class tvm.JournalEntry
 ---@field choices tvm.Choices
@@ -71,9 +72,7 @@ function Journal:recorded_for(key) return self.recorded[key] and self.recorded[k
 ---@param entry tvm.JournalEntry
 function Journal:add(key, entry)
   table.insert(self:of(key), entry)
-  local line = { version = records.VERSION, workload = key, processor = self.place.processor,
-    threads = self.place.threads }
-  for name, value in pairs(entry) do line[name] = value end
+  local line = tables.with(entry, self.place, { version = records.VERSION, workload = key })
   if self.path then lines.append(self.path, { json.encode(line, KEY_ORDER) }) end
 end
 

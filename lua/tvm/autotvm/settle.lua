@@ -5,6 +5,7 @@
 -- So all winners go in at once, those whose steps got slower come out, and what is left must win.
 
 local Journal = require("tvm.autotvm.journal")
+local tables = require("tvm.tables")
 local tasks = require("tvm.autotvm.tasks")
 
 local settle = {}
@@ -16,8 +17,7 @@ local LEAST_STEP_GAIN = 1.01
 ---@param chosen tvm.Task[]
 ---@return table<string, tvm.Choices> choices With the best of each of those.
 function settle.with_best(choices, chosen)
-  local result = {}
-  for key, own in pairs(choices) do result[key] = own end
+  local result = tables.with(choices)
   for _, task in ipairs(chosen) do result[task.key] = task.candidates.best end
   return result
 end
@@ -50,8 +50,7 @@ end
 ---Those whose own steps gained between two profiles.
 local function gaining(listed, winners, steps)
   local before, after = tasks.seconds_in(listed, steps[1]), tasks.seconds_in(listed, steps[2])
-  local totals, kept = { 0, 0 }, {}
-  for _, task in ipairs(winners) do kept[task] = true end
+  local totals, kept = { 0, 0 }, tables.set_of(winners)
   -- The unchanged steps show how the machine's speed moved from one profile to the other.
   for _, task in ipairs(listed) do
     if not kept[task] then totals = { totals[1] + before[task], totals[2] + after[task] } end

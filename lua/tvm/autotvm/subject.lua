@@ -7,6 +7,7 @@ local recipes = require("tvm.recipes")
 local record_sources = require("tvm.records.sources")
 local records = require("tvm.records")
 local samples = require("tvm.autotvm.samples")
+local tables = require("tvm.tables")
 local target = require("tvm.target")
 
 ---@class tvm.Subject
@@ -25,8 +26,7 @@ local function from_file(origin)
     errors.raise("tvm.tune: '%s' has changed since it was compiled; compile it again", origin.path)
   end
   local function compile(progress)
-    local own = { progress = progress }
-    for name, value in pairs(given) do own[name] = value end
+    local own = tables.with(given, { progress = progress })
     local context = origin.context or require("tvm.transform.context").default
     return origins.keep(context:run(require("tvm.compile"), origin.path, own), origin.path, given)
   end
@@ -36,8 +36,7 @@ end
 ---What the graph passes did then stays, and only the kernels can change.
 local function from_fused_graph(model, recipe)
   local function compile(progress)
-    local own = { progress = progress }
-    for name, value in pairs(recipe.settings) do own[name] = value end
+    local own = tables.with(recipe.settings, { progress = progress })
     local again = require("tvm.relay.generate")(recipe.graph, own)
     if recipe.without then
       recipes.of(again.executable).without = recipe.without

@@ -9,6 +9,7 @@ local native = require("tvm.native")
 local nd = require("tvm.runtime.nd")
 local progress = require("tvm.cli.progress")
 local quantize = require("tvm.cli.quantize")
+local tables = require("tvm.tables")
 
 local compiler = {}
 
@@ -204,8 +205,7 @@ end
 ---@return number seconds How long it took, with the loading of the compiler itself.
 function compiler.compile(path, options, compile)
   local meter <close> = progress.start(path)
-  local settings = { progress = function(stage, fraction) meter(stage, fraction) end }
-  for key, value in pairs(options) do settings[key] = value end
+  local settings = tables.with(options, { progress = function(...) meter(...) end })
   local started = native.seconds()
   local model = compiler.is_export(path) and load_export(path, options)
     or (compile or require("tvm.cache"))(path, settings)

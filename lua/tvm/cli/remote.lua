@@ -5,6 +5,7 @@ local console = require("tvm.cli.console")
 local errors = require("tvm.runtime.errors")
 local native = require("tvm.native")
 local progress = require("tvm.cli.progress")
+local tables = require("tvm.tables")
 
 local remote = {}
 
@@ -68,8 +69,7 @@ local function load_on(device, path, options)
     compiler.check_unchanged(path, options)
     return progress.during(path, "uploading", device.load, device, path)
   end
-  local settings = { target = device.target }
-  for key, value in pairs(options) do settings[key] = value end
+  local settings = tables.with({ target = device.target }, options)
   local here = compiler.compile(path, settings)
   local there =
     progress.during(path, "uploading", device.load, device, here, { target = settings.target })

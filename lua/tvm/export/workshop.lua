@@ -2,6 +2,7 @@
 
 local files = require("tvm.runtime.files")
 local lfs = require("lfs")
+local lists = require("tvm.runtime.lists")
 local plugin = require("tvm.plugin")
 
 ---@class tvm.Workshop
@@ -42,9 +43,7 @@ end
 
 ---@param ... string[] The words, in pieces.
 function Workshop:run_lld(...)
-  local words = {}
-  for _, piece in ipairs({ ... }) do table.move(piece, 1, #piece, #words + 1, words) end
-  plugin["codegen.run_lld"](self:file("log"), table.unpack(words))
+  plugin["codegen.run_lld"](self:file("log"), table.unpack(lists.join(...)))
 end
 
 return Workshop

@@ -13,6 +13,7 @@ local mistakes = require("tvm.te.mistakes")
 local native = require("tvm.native")
 local shapes = require("tvm.topi.shapes")
 local sources = require("tvm.frontend.common.sources")
+local tables = require("tvm.tables")
 
 local function fits(input, value)
   if not make.is_tensor(value) then return input.is_sequence or input.is_optional end
@@ -44,9 +45,8 @@ local function evaluate(model, arguments, names, demands)
 end
 
 local function translate_nodes(model, arguments, names, demands)
-  local values = {}
-  for name, value in pairs(arguments) do values[name] = value end
-  local results = graph.translate(model, values, names, { model = model, demands = demands })
+  local results =
+    graph.translate(model, tables.with(arguments), names, { model = model, demands = demands })
   if not broadcasting.stretch_unchecked(demands, model, results, {}) then return results end
   return translate_nodes(model, arguments, names, demands)
 end

@@ -9,6 +9,7 @@ local lines = require("tvm.records.lines")
 local lists = require("tvm.runtime.lists")
 local sources = require("tvm.records.sources")
 local system = require("tvm.system")
+local tables = require("tvm.tables")
 local target = require("tvm.target")
 
 local records = { VERSION = 1 }
@@ -106,8 +107,7 @@ end
 ---@param found { workload: string, choices: tvm.Choices, about: string?, gain: number? }[]
 function records.append(path, place, found)
   lines.append(path, lists.map(found, function(own)
-    local choices = setmetatable({}, { __jsontype = "object" })
-    for name, value in pairs(own.choices) do choices[name] = value end
+    local choices = setmetatable(tables.with(own.choices), { __jsontype = "object" })
     return json.encode({
       version = records.VERSION,
       workload = own.workload,

@@ -26,17 +26,11 @@ local BANDS_PER_TASK = 12
 
 local attention = {}
 
-local function reads_of(state, tensor)
-  return (Formula.separate(ir.collect(state.body, "Read"), function(read)
-    return read.tensor == tensor
-  end))
-end
-
 ---The leader that one index of a tensor is in every read of it.
 local function leader_at(tensor, position, readers)
   local found
   for _, reader in ipairs(readers) do
-    for _, read in ipairs(reads_of(reader.state, tensor)) do
+    for _, read in ipairs(Formula.reads_of(reader.state, tensor)) do
       local leader = reader.leaders[read.indices[position]]
       if not leader or found and leader ~= found then return nil end
       found = leader
@@ -86,7 +80,8 @@ local function query_of(member)
   local is_product = #columns == 1 and not ir.mentions(columns[1], row)
     and ir.mentions(rows[1], row) and Formula.is_long(column)
   local can_pack = is_product and Formula.stride(columns[1], column)
-    and #reads_of(member.state, columns[1].tensor) == 1 and #ir.collect(columns[1], "Read") == 1
+    and #Formula.reads_of(member.state, columns[1].tensor) == 1
+    and #ir.collect(columns[1], "Read") == 1
   return can_pack and member.leaders[row] or nil
 end
 

@@ -6,6 +6,7 @@ local Operands = require("tvm.schedule.operands")
 local knobs = require("tvm.schedule.knobs")
 local lists = require("tvm.runtime.lists")
 local packing = require("tvm.schedule.packing")
+local shapes = require("tvm.topi.shapes")
 local tile = require("tvm.schedule.tile")
 local words = require("tvm.schedule.integer.words")
 
@@ -106,7 +107,7 @@ function tiles.make(formula, lanes, flow)
   local tile_rows, tile_vectors = tile.choose({
     rows = row_count,
     vectors = lanes.is_gathered and 1
-      or column_count and (column_count + lanes.width - 1) // lanes.width,
+      or column_count and shapes.divide_up(column_count, lanes.width),
     row_stride_bytes = row_stride_bytes(lanes, run[#run]),
     operand_registers = words.operand_registers(formula.reduce.source, formula.target),
     most_rows = is_open_batch and OPEN_BATCH_ROWS or nil,

@@ -1,9 +1,11 @@
 -- What the automatic schedules need to know of one stage: its axes, and how its reads move.
 
 local arith = require("tvm.arith")
+local dtypes = require("tvm.topi.dtypes")
 local ir = require("tvm.ir")
 local lists = require("tvm.runtime.lists")
 local rows = require("tvm.schedule.rows")
+local tables = require("tvm.tables")
 local te = require("tvm.te")
 
 ---What an open size is taken to be when two plans are compared.
@@ -32,7 +34,7 @@ Formula.__index = Formula
 
 ---@param dtype string
 ---@return integer
-function Formula.bytes_of(dtype) return (tonumber(dtype:match("%d+")) or 8) // 8 end
+function Formula.bytes_of(dtype) return dtypes.bytes(dtype) end
 
 ---@param axis tvm.Axis
 ---@return integer? extent Nil if it is open.
@@ -64,8 +66,7 @@ end
 ---@param unwanted tvm.Axis[]
 ---@return tvm.Axis[]
 function Formula.without(axes, unwanted)
-  local is_unwanted = {}
-  for _, axis in ipairs(unwanted) do is_unwanted[axis] = true end
+  local is_unwanted = tables.set_of(unwanted)
   return (select(2, Formula.separate(axes, function(axis) return is_unwanted[axis] end)))
 end
 
@@ -81,6 +82,15 @@ function Formula.any_moves(reads, axis)
     if ir.mentions(read, axis) then return true end
   end
   return false
+end
+
+---@param state { body: tvm.Expr } A stage's.
+---@param tensor tvm.TeTensor
+---@return tvm.Expr[]
+function Formula.reads_of(state, tensor)
+  return (Formula.separate(ir.collect(state.body, "Read"), function(read)
+    return read.tensor == tensor
+  end))
 end
 
 local function axes_in(expr)

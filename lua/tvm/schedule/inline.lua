@@ -9,6 +9,7 @@ local arith = require("tvm.arith")
 local ir = require("tvm.ir")
 local lists = require("tvm.runtime.lists")
 local stencil = require("tvm.schedule.stencil")
+local tables = require("tvm.tables")
 local te = require("tvm.te")
 
 local inline = {
@@ -28,12 +29,6 @@ local function is_padding(expr)
     and is_view(expr.if_true) and is_view(expr.if_false)
 end
 
-local function reads_of(state, tensor)
-  return (Formula.separate(ir.collect(state.body, "Read"), function(read)
-    return read.tensor == tensor
-  end))
-end
-
 local function size_of(tensor)
   local size = te.const(1)
   for _, extent in ipairs(tensor.shape) do size = size * extent end
@@ -42,7 +37,7 @@ end
 
 ---Whether the reader evaluates the tensor about once for each of its elements.
 local function is_used_once(reader, tensor)
-  local reads = reads_of(reader, tensor)
+  local reads = Formula.reads_of(reader, tensor)
   local reduce = ir.collect(reader.body, "Reduce")[1]
   local uses = size_of(reader.tensor)
   if reduce and ir.mentions(reduce, tensor) then
@@ -64,7 +59,7 @@ end
 ---A contraction reads each element once for every value of some axis, so a condition or a
 ---conversion in that read would be in its hottest loop.
 local function is_contracted(reader, tensor)
-  local reads = reads_of(reader, tensor)
+  local reads = Formula.reads_of(reader, tensor)
   for _, axis in ipairs(Formula.separate(reader.axis, Formula.is_long)) do
     if #reader.reduce_axis > 0 and not Formula.any_moves(reads, axis) then return true end
   end
@@ -73,7 +68,7 @@ end
 
 local function is_epilogue(reader, tensor)
   if #reader.reduce_axis > 0 or #reader.axis ~= #tensor.shape then return false end
-  local reads = reads_of(reader, tensor)
+  local reads = Formula.reads_of(reader, tensor)
   for _, read in ipairs(reads) do
     if not ir.structural_equal(read, reads[1]) then return false end
     for position, axis in ipairs(reader.axis) do
@@ -111,7 +106,7 @@ local function should_inline(schedule, state, readers)
       or not ends_epilogue(schedule, state)
   end
   if is_view(state.body) and ir.kind(state.body) ~= "Cast" then return true end
-  if only and stencil.absorbs(state, only, reads_of(only, tensor)) then return true end
+  if only and stencil.absorbs(state, only, Formula.reads_of(only, tensor)) then return true end
   for _, reader in ipairs(readers) do
     if is_contracted(reader, tensor) then return false end
   end
@@ -122,8 +117,7 @@ end
 function inline.all(schedule)
   local states = schedule.stages
   -- By tensor: the stored stages that read it, whether it must be stored, and its formula's depth.
-  local readers, is_kept, merged = {}, {}, {}
-  for _, output in ipairs(schedule.outputs) do is_kept[output] = true end
+  local readers, is_kept, merged = {}, tables.set_of(schedule.outputs), {}
   for position = #states, 1, -1 do
     local state = states[position]
     local tensor = state.tensor

@@ -60,15 +60,13 @@ end
 local function find_following(tensor, position, readers)
   local first, lowest, highest = nil, math.maxinteger, math.mininteger
   for _, reader in ipairs(readers) do
-    for _, read in ipairs(ir.collect(reader.state.body, "Read")) do
-      if read.tensor == tensor then
-        local found = analyse_index(reader, read.indices[position])
-        first = first or found
-        if not (found and first) or found.leader ~= first.leader or found.scale ~= first.scale then
-          return nil
-        end
-        lowest, highest = math.min(lowest, found.low), math.max(highest, found.high)
+    for _, read in ipairs(Formula.reads_of(reader.state, tensor)) do
+      local found = analyse_index(reader, read.indices[position])
+      first = first or found
+      if not (found and first) or found.leader ~= first.leader or found.scale ~= first.scale then
+        return nil
       end
+      lowest, highest = math.min(lowest, found.low), math.max(highest, found.high)
     end
   end
   if not first or highest - lowest > MOST_MARGIN then return nil end

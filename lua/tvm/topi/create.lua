@@ -56,7 +56,7 @@ local function arange_length(start, stop, step)
   end
   local stride = math.abs(step)
   local distance = tir.convert(step > 0 and span or -span):astype("int64")
-  return arith.simplify(tir.max((distance + stride - 1) // stride, 0))
+  return arith.simplify(tir.max(shapes.divide_up(distance, stride), 0))
 end
 
 operator.define("arange", {

@@ -18,6 +18,10 @@ function dtypes.is_integer(dtype) return dtype:find("^u?int") ~= nil end
 ---@return integer
 function dtypes.bits(dtype) return math.tointeger(tonumber(dtype:match("%d+"))) or 8 end
 
+---@param dtype string
+---@return integer
+function dtypes.bytes(dtype) return dtypes.bits(dtype) // 8 end
+
 ---The dtype that sums and long formulas are computed in: 16-bit floats round only at the end.
 ---@param dtype string
 ---@return string

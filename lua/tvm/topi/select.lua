@@ -34,7 +34,7 @@ local function slice_range(dim, begin, stop, stride)
     local is_near = type(begin) == "number" and begin >= 0 and begin < FAR
     local first = is_near and begin or clamp_bound(begin, dim, 0, dim)
     local span = clamp_bound(stop, dim, 0, dim) - first
-    return first, arith.simplify(tir.max((span + stride - 1) // stride, 0))
+    return first, arith.simplify(tir.max(shapes.divide_up(span, stride), 0))
   end
   local first = clamp_bound(begin, dim, tir.min(0, dim - 1), dim - 1)
   local span = first - clamp_bound(stop, dim, -1, dim - 1)

@@ -25,7 +25,7 @@ function shapes.slice(list, first, last) return table.move(list, first, last or 
 ---How many parts of a size it takes to hold so many.
 ---@generic T: tvm.Dim
 ---@param count T
----@param size integer
+---@param size tvm.Dim
 ---@return T
 function shapes.divide_up(count, size) return (count + size - 1) // size end
 

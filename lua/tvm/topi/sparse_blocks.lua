@@ -5,6 +5,7 @@
 -- a script fuses no product into a sum.
 
 local ir = require("tvm.ir")
+local shapes = require("tvm.topi.shapes")
 local te = require("tvm.te")
 local tir = require("tvm.tir")
 
@@ -69,8 +70,8 @@ end
 local function tile_rows(count, row_bytes)
   local most = math.min(MOST_ROWS, MOST_TILE_BYTES // row_bytes)
   if type(count) ~= "number" or count == 0 then return most end
-  local tiles = (count + most - 1) // most
-  return (count + tiles - 1) // tiles
+  local tiles = shapes.divide_up(count, most)
+  return shapes.divide_up(count, tiles)
 end
 
 ---@param data tvm.TeTensor { rows, in }

@@ -74,7 +74,7 @@ function Survey:bytes_of(values)
   for _, value in ipairs(values) do
     local count = self:number(shapes.product(value.shape))
     if not count then return nil end
-    total = total + count * math.max(dtypes.bits(value.dtype) // 8, 1)
+    total = total + count * dtypes.bytes(value.dtype)
   end
   return total
 end

@@ -1,5 +1,6 @@
 -- Reading the little-endian numbers and the tensors of a file, one after another.
 
+local dtypes = require("tvm.topi.dtypes")
 local errors = require("tvm.runtime.errors")
 local nd = require("tvm.runtime.nd")
 
@@ -45,7 +46,7 @@ end
 ---@param what string
 ---@return tvm.NDArray
 function Cursor:tensor(shape, dtype, what)
-  local size = (tonumber(dtype:match("%d+")) or 8) / 8
+  local size = dtypes.bytes(dtype) + 0.0 -- so that it cannot wrap
   for _, dim in ipairs(shape) do size = size * dim end
   return nd.frombytes(self:take(size, what), shape, { dtype = dtype })
 end

@@ -1,5 +1,6 @@
 -- What a model file holds. It works for a model that cannot be imported, too.
 
+local dtypes = require("tvm.topi.dtypes")
 local file = require("tvm.frontend.common.file")
 local shapes = require("tvm.topi.shapes")
 local sources = require("tvm.frontend.common.sources")
@@ -58,8 +59,7 @@ return function(importer, path, given)
   for _, tensor in ipairs(model.initializers) do
     if tensor.data then
       local elements = shapes.product(tensor.data.shape) --[[@as integer]]
-      local bits = tonumber(tensor.data.dtype:match("%d+")) or 8
-      count, bytes = count + elements, bytes + elements * bits // 8
+      count, bytes = count + elements, bytes + elements * dtypes.bytes(tensor.data.dtype)
     else
       unsupported[#unsupported + 1] = ("initializer '%s': %s"):format(tensor.name, tensor.problem)
     end

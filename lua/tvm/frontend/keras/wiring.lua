@@ -11,6 +11,7 @@ local lists = require("tvm.runtime.lists")
 local native = require("tvm.native")
 local nodes = require("tvm.frontend.keras.nodes")
 local shapes = require("tvm.topi.shapes")
+local tables = require("tvm.tables")
 
 local MOST_NODES = 1 << 17
 local MOST_OUTPUTS = 1 << 12
@@ -97,8 +98,7 @@ local function state_count(layer) return layer.op == "LSTM" and 2 or 1 end
 
 ---Keras 2 lists a recurrent layer's first states after its data.
 local function split_states(call, name)
-  local tensors, kwargs = nodes.tensors_in(call.args), {}
-  for key, value in pairs(call.kwargs) do kwargs[key] = value end
+  local tensors, kwargs = nodes.tensors_in(call.args), tables.with(call.kwargs)
   local states = kwargs.initial_state and nodes.tensors_in(kwargs.initial_state)
     or shapes.slice(tensors, 2)
   return tensors[1] or errors.raise("'%s' has no input", name), states, kwargs

@@ -9,6 +9,7 @@ local options = require("tvm.runtime.options")
 local outline = require("tvm.relay.outline")
 local patterns = require("tvm.relay.dataflow_pattern.pattern")
 local substitute = require("tvm.relay.substitute")
+local tables = require("tvm.tables")
 local tests = require("tvm.relay.dataflow_pattern.tests")
 
 ---A rule that still changes the graph after so many rounds is taken to feed itself.
@@ -143,8 +144,7 @@ local function function_attrs(root, members, given)
     if op then names[#names + 1] = (type(op) == "string" and op or "FunctionCall") .. "_" end
   end
   attrs.PartitionedFromPattern = table.concat(names)
-  for name, value in pairs(given or {}) do attrs[name] = value end
-  return attrs
+  return tables.with(attrs, given)
 end
 
 ---Move each match into a function of what it takes. One whose inner values have other uses stays.

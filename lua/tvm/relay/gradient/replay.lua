@@ -12,6 +12,7 @@ local make = require("tvm.relay.make")
 local shapes = require("tvm.topi.shapes")
 local signature = require("tvm.relay.signature")
 local sizes = require("tvm.relay.sizes")
+local tables = require("tvm.tables")
 
 local replay = {}
 
@@ -85,8 +86,7 @@ end
 ---@param outer_names? table<tvm.Expr, tvm.Dim> What the sizes of the bodies around it are now.
 ---@return tvm.Value[] outputs
 function replay.body(func, args, outer_names)
-  local flow, made, names, symbols = graph.dataflow(func), {}, {}, {}
-  for symbol, size in pairs(outer_names or {}) do names[symbol] = size end
+  local flow, made, names, symbols = graph.dataflow(func), {}, tables.with(outer_names or {}), {}
   for position, param in ipairs(func.params) do made[param] = args[position] end
   for position, source in ipairs(func.attrs.size_sources or {}) do
     symbols[source] = lists.join(symbols[source] or {}, { func.attrs.sizes[position] })

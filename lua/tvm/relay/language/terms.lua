@@ -13,6 +13,7 @@ local options = require("tvm.runtime.options")
 local plugin = require("tvm.plugin")
 local scope = require("tvm.relay.scope")
 local syntax = require("tvm.relay.language.syntax")
+local tables = require("tvm.tables")
 local types = require("tvm.relay.language.types")
 
 local terms = {}
@@ -161,9 +162,7 @@ function terms.func(params, body, given)
     } })
   end
   if not given.attrs then return func end
-  local attrs = func.attrs
-  for name, value in pairs(given.attrs) do attrs[name] = value end
-  return func:with({ attrs = attrs })
+  return func:with({ attrs = tables.with(func.attrs, given.attrs) })
 end
 
 ---A module, with all its types inferred and checked.

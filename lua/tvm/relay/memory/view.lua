@@ -7,6 +7,7 @@
 -- argument, so that equal layers at different places share their code.
 
 local arith = require("tvm.arith")
+local dtypes = require("tvm.topi.dtypes")
 local extents = require("tvm.relay.extents")
 local ir = require("tvm.ir")
 local shapes = require("tvm.topi.shapes")
@@ -79,7 +80,7 @@ end
 function view.suits(place, tensor)
   if not place.pitch then return true end
   if not view.count_outer_axes(place, tensor.shape) then return false end
-  local bytes = (tonumber(tensor.dtype:match("%d+")) or 8) // 8
+  local bytes = dtypes.bytes(tensor.dtype)
   local row = tir.constant_value(tensor.shape[#tensor.shape] or 1) or 0
   return arith.equal(place.run * bytes % LINE_BYTES, 0)
     or row * bytes >= LONG_ROW_BYTES and not extents.equal(place.run, 1)

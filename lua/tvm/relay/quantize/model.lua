@@ -3,6 +3,7 @@
 local nd = require("tvm.runtime.nd")
 local quantize = require("tvm.relay.quantize")
 local relay = require("tvm.relay")
+local tables = require("tvm.tables")
 
 local TIMING_TURNS = 2
 
@@ -40,27 +41,20 @@ local function compare_speed(report, model, given_sample, build_float)
   end
 end
 
-local function with(given, changes)
-  local merged = {}
-  for name, value in pairs(given) do merged[name] = value end
-  for name, value in pairs(changes) do merged[name] = value end
-  return merged
-end
-
 ---@param module tvm.Module
 ---@param given tvm.QuantizeOptions Checked.
 ---@param build tvm.GraphOptions
 ---@return tvm.Model
 return function(module, given, build)
-  local quantized, report, sample = quantize.run(module, given, with(build, {}))
+  local quantized, report, sample = quantize.run(module, given, tables.with(build))
   collectgarbage()
   local is_changed = report:count() > 0
-  local model = is_changed and relay.build(quantized, with(build, { params = {} }))
+  local model = is_changed and relay.build(quantized, tables.with(build, { params = {} }))
     or relay.build(module, build)
   if is_changed and given.timing then
     compare_speed(report, model, sample, function()
       if build.progress then build.progress("timing", 0) end
-      return relay.build(module, with(build, { progress = function() end }))
+      return relay.build(module, tables.with(build, { progress = function() end }))
     end)
     collectgarbage()
   end

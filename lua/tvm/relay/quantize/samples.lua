@@ -3,6 +3,7 @@
 local errors = require("tvm.runtime.errors")
 local lists = require("tvm.runtime.lists")
 local nd = require("tvm.runtime.nd")
+local tables = require("tvm.tables")
 
 local function fits(shape, declared)
   for position, extent in ipairs(declared) do
@@ -67,8 +68,7 @@ local function each_in(given, inputs, is_stack, visit)
     layouts[input], count = { count = own, shape = shape }, own ~= 1 and own or count
   end
   for number = 1, count do
-    local sample = {}
-    for name, tensor in pairs(named) do sample[name] = tensor end
+    local sample = tables.with(named)
     for _, input in ipairs(inputs) do
       sample[input.name] = piece_of(named[input.name], input, layouts[input], number)
     end

@@ -13,6 +13,7 @@ local make = require("tvm.relay.make")
 local nd = require("tvm.runtime.nd")
 local quantized = require("tvm.relay.quantized")
 local script = require("tvm.script")
+local tables = require("tvm.tables")
 local targets = require("tvm.target")
 
 ---An infinity or a NaN that stays what it was is no error, and any other change of one is infinite.
@@ -142,9 +143,7 @@ local function run(self, is_chosen, sample)
   for _, point in ipairs(self.plan.points) do
     if point.is_shared then set(self, point, "on", forms.is_shared(point, is_chosen)) end
   end
-  local inputs = {}
-  for name, tensor in pairs(sample.inputs) do inputs[name] = tensor end
-  for name, tensor in pairs(self.settings) do inputs[name] = tensor end
+  local inputs = tables.with(sample.inputs, self.settings)
   self.probe.model:set_state(sample.state)
   local out, outputs = self.probe:run(inputs), {}
   for _, name in ipairs(self.probe.output_names) do

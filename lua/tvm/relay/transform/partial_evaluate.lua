@@ -16,6 +16,7 @@ local eager = require("tvm.relay.language.eager")
 local lists = require("tvm.runtime.lists")
 local make = require("tvm.relay.make")
 local syntax = require("tvm.relay.language.syntax")
+local tables = require("tvm.tables")
 
 local MOST_NESTED_CALLS, MOST_STATEMENTS_UNFOLDED, MOST_ELEMENTS_GAINED = 256, 20000, 4096
 
@@ -90,8 +91,7 @@ function Evaluator:residual(block, outer, store)
   local env, statements, outer_store = new_env(outer), self.statements, self.store
   local own =
     copy.heading(block, env.retype, function(old, new) env.values[old] = { atom = new } end)
-  self.statements, self.store, self.branches = own.statements, {}, self.branches + 1
-  for ref, held in pairs(store) do self.store[ref] = held end
+  self.statements, self.store, self.branches = own.statements, tables.with(store), self.branches + 1
   own.result = atom_of(self:block(block, env))
   self.statements, self.store, self.branches = statements, outer_store, self.branches - 1
   local kept = {}

@@ -19,7 +19,7 @@ local words = { BYTES = 4, JOIN = "integer.words", SUM = "integer.word_sums" }
 
 ---@param bytes tvm.Dim
 ---@return tvm.Dim count Of the words that hold them.
-function words.count(bytes) return arith.simplify((bytes + words.BYTES - 1) // words.BYTES) end
+function words.count(bytes) return arith.simplify(shapes.divide_up(bytes, words.BYTES)) end
 
 ---@param word tvm.Expr Made of bytes of dtype `from`.
 ---@param from string

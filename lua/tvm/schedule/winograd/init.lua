@@ -39,7 +39,7 @@ local function axes_of(taps, attrs)
   local axes = { { window = 1, taps = 1, stride = 1, size = 1, points = 1 } }
   for number, window in ipairs(taps) do
     local position, stride = number + 2 - #taps, strides[number]
-    local size, short = attrs.size[position], (window + stride - 1) // stride
+    local size, short = attrs.size[position], shapes.divide_up(window, stride)
     axes[position] =
       { window = window, taps = short, stride = stride, size = size, points = size + short - 1 }
   end
@@ -154,7 +154,7 @@ local function convolve(data, weights, attrs)
   rows.tiles = 1
   for number, axis in ipairs(window.axes) do
     local tiled = number == #window.axes and columns or rows
-    tiled.tiles = arith.simplify((axis.count + tiled.size - 1) // tiled.size)
+    tiled.tiles = arith.simplify(shapes.divide_up(axis.count, tiled.size))
   end
   if attrs.is_live then weights = transform_weights(weights, attrs) end
 

@@ -12,6 +12,7 @@ local knobs = require("tvm.schedule.knobs")
 local lanes = require("tvm.schedule.lanes")
 local lists = require("tvm.runtime.lists")
 local live = require("tvm.schedule.winograd.live")
+local shapes = require("tvm.topi.shapes")
 local stream = require("tvm.schedule.stream")
 local window = require("tvm.schedule.window")
 local winograd = require("tvm.schedule.winograd")
@@ -52,7 +53,7 @@ end
 local function evenest_size(tiles, near)
   local best, least = near, math.huge
   for size = near + near // 6, near - near // 6, -1 do
-    local computed = (tiles + size - 1) // size * (size + 0.5)
+    local computed = shapes.divide_up(tiles, size) * (size + 0.5)
     if computed < least then best, least = size, computed end
   end
   return best

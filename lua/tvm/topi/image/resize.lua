@@ -22,7 +22,7 @@ end
 
 local function ceil_ratio(numerator, denominator)
   if not dtypes.is_float(numerator.dtype) then
-    return (numerator + denominator - 1) // denominator
+    return shapes.divide_up(numerator, denominator)
   end
   return tir.ceil(numerator / denominator):astype("int64")
 end

@@ -23,7 +23,7 @@ local function pool(data, counts, name, reduce)
     for number, size in ipairs(sizes) do
       local count = counts[number]
       local first = output[number] * size // count
-      lengths[number] = ((output[number] + 1) * size + count - 1) // count - first
+      lengths[number] = shapes.divide_up((output[number] + 1) * size, count) - first
       taps[number] = te.reduce_axis({ 0, longest_window(size, count) }, { name = "tap" })
       place[number] = tir.min(first + taps[number], size - 1)
       inside = tir.all(inside, taps[number]:lt(lengths[number]))

@@ -13,23 +13,21 @@ local tir = require("tvm.tir")
 
 local WORD = operator.one_of("uint32", "uint8", "uint16", "uint64")
 
-local function width_of(dtype) return math.tointeger(dtype:match("%d+")) end
-
 -- `pack_axis` shrinks to words, of which the last is filled with zeros. The result has a new axis,
 -- `bit_axis`, for the planes, lowest first.
 operator.define("nn.bitpack", {
   attrs = { bits = 1, pack_axis = 1, bit_axis = -1, pack_type = WORD },
   check = function(x, attrs)
     dtypes.expect("integer", x)
-    if attrs.bits < 1 or attrs.bits > width_of(x.dtype) then
-      errors.raise("bits must be from 1 to %d, not %d", width_of(x.dtype), attrs.bits)
+    if attrs.bits < 1 or attrs.bits > dtypes.bits(x.dtype) then
+      errors.raise("bits must be from 1 to %d, not %d", dtypes.bits(x.dtype), attrs.bits)
     end
   end,
   compute = function(x, attrs)
-    local dtype, width = attrs.pack_type, width_of(attrs.pack_type)
+    local dtype, width = attrs.pack_type, dtypes.bits(attrs.pack_type)
     local packed = shapes.position(attrs.pack_axis, #x.shape)
     local planes, length = shapes.position(attrs.bit_axis, #x.shape + 1), x.shape[packed]
-    local shape = shapes.with(x.shape, packed, (length + width - 1) // width)
+    local shape = shapes.with(x.shape, packed, shapes.divide_up(length, width))
     table.insert(shape, planes, attrs.bits)
     local member = te.reduce_axis({ 0, width }, { name = "member" })
     return shapes.compute("bitpack", shape, function(index)
@@ -61,7 +59,7 @@ operator.define("nn.binary_dense", {
     shapes.expect(weight, { false, data.shape[2] }, "the weight")
   end,
   compute = function(data, weight)
-    local k, width = te.reduce_axis({ 0, data.shape[2] }, { name = "k" }), width_of(data.dtype)
+    local k, width = te.reduce_axis({ 0, data.shape[2] }, { name = "k" }), dtypes.bits(data.dtype)
     return te.compute({ data.shape[1], weight.shape[1] }, function(row, out)
       local differences = tir.popcount(data(row, k) ~ weight(out, k)):astype("int32")
       return te.sum(width - 2 * differences, { axis = k }):astype("float32")

@@ -24,7 +24,7 @@ function parts.spread(ops, parameter, x, axis, block_size)
   if (block_size or 0) == 0 then return ops:along(parameter, axis, #x.shape) end
   local position = shapes.position(axis, #x.shape)
   local length = x.shape[position]
-  shapes.expect(parameter, shapes.with(x.shape, position, (length + block_size - 1) // block_size),
+  shapes.expect(parameter, shapes.with(x.shape, position, shapes.divide_up(length, block_size)),
     ("a scale or zero point for blocks of %d"):format(block_size))
   local places = ops:call("arange", {}, { stop = length, dtype = "int64" })
   local blocks = ops:call("floor_divide", { places, block_size })

@@ -7,14 +7,12 @@ require("tvm.topi.nn.dense")
 local composite = require("tvm.topi.composite")
 local operator = require("tvm.topi.operator")
 local parts = require("tvm.topi.qnn.parts")
+local tables = require("tvm.tables")
 
 -- A vector of zero points for the weight has one for each output.
 local function define_convolution(name, output_axis)
-  local attrs = {}
-  for key, declared in pairs(operator.get("nn." .. name).attrs) do attrs[key] = declared end
-  attrs.out_dtype = "int32"
   composite.define("qnn." .. name, {
-    attrs = attrs,
+    attrs = tables.with(operator.get("nn." .. name).attrs, { out_dtype = "int32" }),
     expand = function(ops, data, weight, data_zero_point, weight_zero_point, given)
       return ops:call("nn." .. name, {
         parts.centered(ops, data, ops:reshape(data_zero_point, {})),

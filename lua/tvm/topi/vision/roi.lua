@@ -7,6 +7,7 @@ local errors = require("tvm.runtime.errors")
 local layout = require("tvm.topi.layout")
 local operator = require("tvm.topi.operator")
 local shapes = require("tvm.topi.shapes")
+local tables = require("tvm.tables")
 local te = require("tvm.te")
 
 local MOST_SAMPLES = 1 << 14
@@ -121,7 +122,7 @@ local POOL = [[
   local function bin(first, last, number, count, size)
     local start, span = pixel(first), math.max(pixel(last) - pixel(first) + 1, 1)
     return math.max(start + number * span // count, 0),
-      math.min(start + ((number + 1) * span + count - 1) // count, size)
+      math.min(start + shapes.divide_up((number + 1) * span, count), size)
   end
   for r in %s(#regions) do
     local region = regions[r]
@@ -209,10 +210,8 @@ local function define(name, compute, links, attrs)
   attrs.pooled_size, attrs.spatial_scale = operator.required, 1.0
   operator.define("vision." .. name, { attrs = attrs, check = check, compute = compute })
   -- The linear map from pixels to results that holds at this data, or its transpose, applied to x.
-  local linear_attrs = { gives = operator.one_of("pooled", "pixels") }
-  for key, default in pairs(attrs) do linear_attrs[key] = default end
   operator.define(("vision.%s_linear"):format(name), {
-    attrs = linear_attrs,
+    attrs = tables.with(attrs, { gives = operator.one_of("pooled", "pixels") }),
     check = check,
     compute = function(data, regions, x, given)
       local from, to = data.shape, pooled_shape(data, regions, given)

@@ -77,7 +77,7 @@ end
 
 local function split_by_loop(node, x, axis, split, finish)
   local extent, is_list = relay.dims({ x:dim(axis) }, {}), #split.shape > 0
-  local trips = is_list and relay.dims({ split:dim(0) }, {}) or (extent + split - 1) // split
+  local trips = is_list and relay.dims({ split:dim(0) }, {}) or shapes.divide_up(extent, split)
   local initial = { sequence.empty(x.dtype, node.name), relay.const(0, "int64") }
   return node:loop(trips, nil, initial, function(trip, list, begin)
     local length = is_list and relay.take(split, trip) or relay.minimum(split, extent - begin)

@@ -74,7 +74,7 @@ operators.Slice = {
 
 -- Equal parts, of which the last may be smaller.
 local function equal_parts(length, count)
-  local part, parts = arith.simplify((length + count - 1) // count), {}
+  local part, parts = arith.simplify(shapes.divide_up(length, count)), {}
   for index = 1, count do
     parts[index] = arith.simplify(tir.max(tir.min(part, length - (index - 1) * part), 0))
   end

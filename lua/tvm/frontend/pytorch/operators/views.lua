@@ -171,7 +171,7 @@ local function split_evenly(node, x, length, axis, count)
     errors.raise("a part must have elements")
   end
   count = count or total == 0 and 1
-    or part_count(node, arith.simplify((total + length - 1) // length))
+    or part_count(node, arith.simplify(shapes.divide_up(total, length)))
   for number = 1, count - 1 do lengths[number] = length end
   lengths[count] = arith.simplify(total - (count - 1) * length)
   return node:split(x, axis, lengths)
@@ -196,7 +196,7 @@ define("chunk unsafe_chunk", "self, int chunks, dim=0", function(node, x, count,
   local total = x:dim(axis)
   local is_even =
     arith.simplify(total % count) == 0 or not (node.run.version or type(total) == "number")
-  return split_evenly(node, x, arith.simplify((total + count - 1) // count), axis,
+  return split_evenly(node, x, arith.simplify(shapes.divide_up(total, count)), axis,
     is_even and part_count(node, count) or nil)
 end, PARTS)
 
