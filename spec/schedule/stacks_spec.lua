@@ -36,6 +36,17 @@ local function pool(x)
     { pool_size = size, strides = size, padding = pick({ 0, 1 }), ceil_mode = rounds_up })
 end
 
+---For each channel, over 5 rows and columns from a corner.
+local function largest_around(pixels, row, column)
+  local largest = {}
+  for place = 0, 24 do
+    for channel, value in ipairs(pixels[row + place // 5][column + place % 5]) do
+      largest[channel] = math.max(largest[channel] or value, value)
+    end
+  end
+  return largest
+end
+
 local STACKS = { { depthwise, pointwise }, { dense, pool }, { depthwise, pointwise, pool } }
 
 describe("stacked layers", function()
@@ -56,4 +67,22 @@ describe("stacked layers", function()
       assert.is_true(#stacked:profile({ x = input }) <= 4)
     end)
   end
+
+  it("share their margins, where a formula's window reads the layer below", function()
+    for _, is_open in ipairs({ false, true }) do
+      local x = te.placeholder({ 1, is_open and te.var("h") or 44, 8, 16 })
+      local y = x
+      for _ = 1, 2 do
+        y = tvm.topi.nn.max_pool2d(y, { pool_size = 3, layout = "channels_last" })
+      end
+      local input, found, expected = nd.random({ 1, 44, 8, 16 }), nd.empty({ 1, 40, 4, 16 }), {}
+      tvm.build({ x, y })(input, found)
+      local pixels = input:totable()[1]
+      for row = 1, 40 do
+        expected[row] = {}
+        for column = 1, 4 do expected[row][column] = largest_around(pixels, row, column) end
+      end
+      assert.same(expected, found:totable()[1])
+    end
+  end)
 end)
