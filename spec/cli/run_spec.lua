@@ -111,6 +111,15 @@ describe("tvm bench", function()
     assert.matches("\nthreads +1\ncompile +%d[^\n]*s\nrun +%d.*%% +flip\n.*total\n$", out)
   end)
 
+  it("leaves out an optional input that is not given", function()
+    sandbox:write_model("maybe.onnx", {
+      inputs = { { "x", { 2 }, is_optional = true } },
+      nodes = { { "OptionalHasElement", { "x" }, "y" } },
+      outputs = { "y" },
+    })
+    assert.are.same({}, json.decode((succeed("bench", "maybe.onnx", "--json"))).inputs)
+  end)
+
   it("writes nothing but JSON on stdout with --json", function()
     local out = succeed("bench", "negate.onnx", "--shape", "x=4x8", "--json", "--profile")
     local report, position = json.decode(out)

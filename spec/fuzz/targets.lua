@@ -118,15 +118,15 @@ local function lower_script(text)
 end
 
 local function parse_flags(text)
-  local compiler, words = require("tvm.cli.compiler"), {}
+  local flags, words = require("tvm.cli.flags"), {}
   local parser = require("argparse")():add_help(false)
   function parser.error(_, message) error(message, 0) end
-  compiler.declare_model(parser)
+  flags.declare_model(parser)
   for word in text:gmatch("%S+") do words[#words + 1] = word end
   local args = parser:parse(words)
   -- These would run or read whatever file the input names.
   args.require, args.quantize = {}, nil
-  return not text:find("/") and compiler.options(args)
+  return not text:find("/") and flags.options(args)
 end
 
 targets.text = {

@@ -1,9 +1,10 @@
 -- tvm bench: how long a model takes to compile and to run.
 
-local compiler = require("tvm.cli.compiler")
 local console = require("tvm.cli.console")
+local flags = require("tvm.cli.flags")
 local inputs = require("tvm.cli.inputs")
-local json = require("dkjson")
+local json = require("tvm.formats.json")
+local lists = require("tvm.runtime.lists")
 local progress = require("tvm.cli.progress")
 local quantize = require("tvm.cli.quantize")
 local remote = require("tvm.cli.remote")
@@ -16,23 +17,21 @@ local bench = {
     .. "An input that is not given gets seeded random values.",
 }
 
-local KEY_ORDER = {
-  "model", "name", "dtype", "shape", "inputs", "threads", "compile_seconds", "median_seconds",
-  "min_seconds", "spread_seconds", "seconds", "profile",
-}
+local KEY_ORDER = { "model", "inputs", "threads", "compile_seconds", "median_seconds",
+  "min_seconds", "spread_seconds", "profile" }
 
 function bench.declare(parser)
   inputs.declare(parser)
   parser:flag("--profile", "Also time each kernel, under its layers' names.")
   parser:flag("--json", "Write one JSON object, with times in seconds.")
   remote.declare(parser)
-  compiler.declare_model(parser)
+  flags.declare_model(parser)
 end
 
 local function measure(args)
   local given = inputs.load(args.input)
   local place <close> = remote.place(args)
-  local model, compile_seconds = place:compile(args.model, compiler.options(args))
+  local model, compile_seconds = place:compile(args.model, flags.options(args))
   quantize.show_report(model)
   local tensors = inputs.complete(model, given, args)
   local report = {
@@ -41,9 +40,10 @@ local function measure(args)
     threads = place:threads(),
     compile_seconds = compile_seconds,
   }
-  for position, input in ipairs(model.inputs) do
-    local shape = tensors[input.name].shape
-    report.inputs[position] = { name = input.name, dtype = input.dtype, shape = shape }
+  for _, input in ipairs(model.inputs) do
+    local tensor = tensors[input.name] -- an optional one may be left out
+    report.inputs[#report.inputs + 1] =
+      tensor and { name = input.name, dtype = input.dtype, shape = tensor.shape }
   end
   local meter <close> = progress.start(args.model)
   meter("timing")
@@ -56,8 +56,8 @@ end
 local function print_json(report, timing, profile)
   report.median_seconds, report.min_seconds = timing.median, timing.min
   report.spread_seconds = timing.spread
-  report.profile = profile and table.move(profile, 1, #profile, 1, {})
-  console.print(json.encode(report, { keyorder = KEY_ORDER }) --[[@as string]])
+  report.profile = profile and lists.join(profile)
+  console.print(json.encode(report, KEY_ORDER))
 end
 
 local function print_text(report, timing, profile)

@@ -5,9 +5,11 @@ local compiler = require("tvm.cli.compiler")
 local console = require("tvm.cli.console")
 local describe = require("tvm.frontend.common.describe")
 local errors = require("tvm.runtime.errors")
+local flags = require("tvm.cli.flags")
 local formats = require("tvm.runtime.formats")
 local importers = require("tvm.frontend.importers")
 local layers_of = require("tvm.cli.layers")
+local number_option = require("tvm.cli.number_option")
 local progress = require("tvm.cli.progress")
 local quantize = require("tvm.cli.quantize")
 local remote = require("tvm.cli.remote")
@@ -24,11 +26,7 @@ local check = {
 }
 
 local function add_tolerance(parser, flag, argname, description)
-  parser:option(flag, description):argname(argname):convert(function(text)
-    local number = tonumber(text)
-    if number and number >= 0 and number < math.huge then return number end
-    return nil, ("%s takes a number of at least 0, not '%s'"):format(flag, text)
-  end)
+  number_option(parser, flag, "a number of at least 0", description):argname(argname)
 end
 
 function check.declare(parser)
@@ -41,7 +39,7 @@ function check.declare(parser)
   parser:option("--module", "Check this export, in place of each folder's model.")
     :argname("PATH")
   remote.declare(parser)
-  compiler.declare(parser)
+  flags.declare(parser)
 end
 
 ---What input_N.pb or output_N.pb holds, and the name of the input or output that it is for.
@@ -181,7 +179,7 @@ local function check_folder(place, folder, module, options, tolerance)
 end
 
 function check.execute(args)
-  local options = compiler.options(args)
+  local options = flags.options(args)
   local tolerance = { rtol = args.rtol, atol = args.atol, scaled = args.scaled }
   local place <close>, failed = remote.place(args), 0
   for _, folder in ipairs(args.folders) do

@@ -3,6 +3,7 @@
 local compiler = require("tvm.cli.compiler")
 local console = require("tvm.cli.console")
 local errors = require("tvm.runtime.errors")
+local flags = require("tvm.cli.flags")
 local lfs = require("lfs")
 local progress = require("tvm.cli.progress")
 local quantize = require("tvm.cli.quantize")
@@ -21,7 +22,7 @@ function compile.declare(parser)
   parser:option("--name", "What the C names of a .o or .c start with."):argname("PREFIX")
   parser:flag("--runtime", "Make a .o or .c for the runtime, though it could do without.")
   parser:flag("--stretch", "Export slower code, in which an open dimension may stretch from 1.")
-  compiler.declare_model(parser)
+  flags.declare_model(parser)
 end
 
 function compile.execute(args)
@@ -31,7 +32,7 @@ function compile.execute(args)
   local settings = { weights = args.weights, name = args.name, runtime = args.runtime,
     stretch = args.stretch }
   require("tvm.export").check(args.output, settings)
-  local model = compiler.compile(args.model, compiler.options(args), require("tvm.compile"))
+  local model = compiler.compile(args.model, flags.options(args), require("tvm.compile"))
   quantize.show_report(model, true)
   progress.during(args.model, "exporting", model.export, model, args.output, settings)
   for _, path in ipairs({ args.output, args.weights }) do

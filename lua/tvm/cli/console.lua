@@ -59,15 +59,20 @@ function console.count(number, noun)
   return ("%d %s%s"):format(number, noun, number == 1 and "" or "s")
 end
 
+---"512", "1.25 M"
+---@param number number
+---@return string
+function console.scaled(number)
+  for _, unit in ipairs({ { 1e12, "T" }, { 1e9, "G" }, { 1e6, "M" }, { 1e3, "k" } }) do
+    if number >= unit[1] * 0.9995 then return ("%.3g %s"):format(number / unit[1], unit[2]) end
+  end
+  return ("%d"):format(number)
+end
+
 ---"512 B", "1.25 MB"
 ---@param bytes integer
 ---@return string
-function console.bytes(bytes)
-  for _, unit in ipairs({ { 1e9, "GB" }, { 1e6, "MB" }, { 1e3, "kB" } }) do
-    if bytes >= unit[1] * 0.9995 then return ("%.3g %s"):format(bytes / unit[1], unit[2]) end
-  end
-  return bytes .. " B"
-end
+function console.bytes(bytes) return (console.scaled(bytes):gsub("%d$", "%0 ")) .. "B" end
 
 ---"image: float32 { batch, 3 }"
 ---@param name string

@@ -3,6 +3,7 @@
 local console = require("tvm.cli.console")
 local errors = require("tvm.runtime.errors")
 local lfs = require("lfs")
+local lists = require("tvm.runtime.lists")
 local media = require("tvm.cli.media")
 local nd = require("tvm.runtime.nd")
 local random_inputs = require("tvm.random_inputs")
@@ -104,10 +105,10 @@ end
 ---@param args table What argparse gave.
 ---@return tvm.Tensors
 function inputs.complete(model, given, args)
-  for _, port in ipairs(require("tvm.runtime.lists").join(model.inputs, model.outputs)) do
+  for _, port in ipairs(lists.join(model.inputs, model.outputs)) do
     if port.data then
-      error(("'%s' has the type %s, which only Lua can pass; the command line passes tensors")
-        :format(port.name, port.dtype), 0)
+      errors.raise("'%s' has the type %s, which only Lua can pass; the command line passes tensors",
+        port.name, port.dtype)
     end
   end
   local tensors = by_name(model, given, args)

@@ -3,6 +3,7 @@
 local compiler = require("tvm.cli.compiler")
 local console = require("tvm.cli.console")
 local errors = require("tvm.runtime.errors")
+local flags = require("tvm.cli.flags")
 local inputs = require("tvm.cli.inputs")
 
 ---@class tvm.InspectCommand: tvm.Command
@@ -16,7 +17,7 @@ function inspect.declare(parser)
   parser:option("--html", "Also run it, and write a page with its graph, what fused, and each "
     .. "kernel's time, limit and loops."):argname("FILE")
   inputs.declare(parser)
-  compiler.declare_model(parser)
+  flags.declare_model(parser)
 end
 
 ---Rows under one label.
@@ -29,13 +30,17 @@ end
 
 local function signature(value) return console.signature(value.name, value) end
 
+local function print_ports(owner)
+  print_list("inputs", owner.inputs, signature)
+  print_list("outputs", owner.outputs, signature)
+  if #owner.state > 0 then print_list("state", owner.state, signature) end
+end
+
 local function print_file(path, file)
   console.row("model", path)
   local producer = file.producer ~= "" and ", from " .. file.producer or ""
   console.row("format", file.format .. producer)
-  print_list("inputs", file.inputs, signature)
-  print_list("outputs", file.outputs, signature)
-  if #file.state > 0 then print_list("state", file.state, signature) end
+  print_ports(file)
   console.row("nodes", tostring(file.node_count))
   local width = #tostring(file.operators[1] and file.operators[1].count)
   print_list("operators", file.operators, function(operator)
@@ -72,14 +77,12 @@ end
 local function print_model(path, format, model)
   console.row("model", path)
   console.row("format", format)
-  print_list("inputs", model.inputs, signature)
-  print_list("outputs", model.outputs, signature)
-  if #model.state > 0 then print_list("state", model.state, signature) end
+  print_ports(model)
   print_compiled(model)
 end
 
 function inspect.execute(args)
-  local options, given = compiler.options(args), inputs.load(args.input)
+  local options, given = flags.options(args), inputs.load(args.input)
   local is_export = compiler.is_export(args.model)
   if is_export and args.html then
     errors.raise("--html needs the model's own file: an export holds no graph")

@@ -2,25 +2,19 @@
 
 local compiler = require("tvm.cli.compiler")
 local console = require("tvm.cli.console")
-local errors = require("tvm.runtime.errors")
 local native = require("tvm.native")
+local number_option = require("tvm.cli.number_option")
 local progress = require("tvm.cli.progress")
 local tables = require("tvm.tables")
 
 local remote = {}
 
-local function parse_seconds(text)
-  local seconds = tonumber(text)
-  if seconds and seconds > 0 then return seconds end
-  return nil, ("--remote-timeout takes a positive number of seconds, not '%s'"):format(text)
-end
-
 ---@param parser table An argparse command.
 function remote.declare(parser)
   parser:option("--remote", "Run on the device that this command reaches, as in "
     .. "'ssh pi ./tvm-server'. Its processor is then the default target."):argname("COMMAND")
-  parser:option("--remote-timeout", "How long that device may stay silent. By default 60.")
-    :argname("SECONDS"):convert(parse_seconds)
+  number_option(parser, "--remote-timeout", "a positive number of seconds",
+    "How long that device may stay silent. By default 60."):argname("SECONDS")
 end
 
 ---Where a command's models run: here, or on the device that --remote reaches.
@@ -86,8 +80,7 @@ function Place:compile(path, options)
   if not self.args.remote then return compiler.compile(path, options) end
   local device = device_of(self)
   local started = native.seconds()
-  local model = load_on(device, path, options)
-  if not model.inputs then errors.raise("'%s' holds a kernel, not a model: %s", path, model) end
+  local model = compiler.expect_model(path, load_on(device, path, options))
   return model, native.seconds() - started
 end
 

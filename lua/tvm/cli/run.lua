@@ -1,7 +1,7 @@
 -- tvm run: compile a model, run it once, and show or save its outputs.
 
-local compiler = require("tvm.cli.compiler")
 local console = require("tvm.cli.console")
+local flags = require("tvm.cli.flags")
 local inputs = require("tvm.cli.inputs")
 local outputs = require("tvm.cli.outputs")
 local progress = require("tvm.cli.progress")
@@ -21,13 +21,13 @@ function run.declare(parser)
     .. ".npz or .safetensors file, or to a folder, as output_N.npy."):argname("PATH")
   parser:flag("--time", "Also say how long compiling and a run take.")
   remote.declare(parser)
-  compiler.declare_model(parser)
+  flags.declare_model(parser)
 end
 
 function run.execute(args)
   local given = inputs.load(args.input)
   local place <close> = remote.place(args)
-  local model, compile_seconds = place:compile(args.model, compiler.options(args))
+  local model, compile_seconds = place:compile(args.model, flags.options(args))
   quantize.show_report(model)
   local tensors = inputs.complete(model, given, args)
   local results = progress.during(args.model, "running", model.run, model, tensors)

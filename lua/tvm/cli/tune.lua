@@ -3,9 +3,11 @@
 local compiler = require("tvm.cli.compiler")
 local console = require("tvm.cli.console")
 local errors = require("tvm.runtime.errors")
+local flags = require("tvm.cli.flags")
 local inputs = require("tvm.cli.inputs")
 local lists = require("tvm.runtime.lists")
 local native = require("tvm.native")
+local number_option = require("tvm.cli.number_option")
 local progress = require("tvm.cli.progress")
 local timer = require("tvm.runtime.timer")
 
@@ -17,14 +19,9 @@ local tune = {
     .. "run goes on from there.",
 }
 
-local function parse_seconds(text)
-  local seconds = tonumber(text)
-  if seconds and seconds > 0 and seconds < math.huge then return seconds end
-  return nil, ("--seconds takes a positive number, not '%s'"):format(text)
-end
-
 function tune.declare(parser)
-  parser:option("--seconds", "The time for all of it.", "60"):argname("S"):convert(parse_seconds)
+  number_option(parser, "--seconds", "a positive number", "The time for all of it.")
+    :default("60"):argname("S")
   parser:option("-o --output", "The file of records to add to. By default your own, which every "
     .. "compile reads; so does a tuning.jsonl beside the model."):argname("FILE")
   parser:option("--remote", "Time on the device whose tvm-server this shell command starts.")
@@ -32,7 +29,7 @@ function tune.declare(parser)
   parser:option("--redis", "Give the trials to a fleet's workers."):argname("URL")
   parser:option("--device", "The kind of device whose workers get them."):argname("KIND")
   inputs.declare(parser)
-  compiler.declare_model(parser)
+  flags.declare_model(parser)
 end
 
 local function describe(choices)
@@ -66,7 +63,7 @@ function tune.execute(args)
   if compiler.is_export(args.model) then
     errors.raise("'%s' is compiled already; tune its source, and export it again", args.model)
   end
-  local started, given, options = native.seconds(), inputs.load(args.input), compiler.options(args)
+  local started, given, options = native.seconds(), inputs.load(args.input), flags.options(args)
   local where = { remote = args.remote, redis = args.redis, device = args.device }
   options.target = options.target or require("tvm.autotvm.venue").target(where)
   if args.output and not options.records and require("lfs").attributes(args.output) then

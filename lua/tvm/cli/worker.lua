@@ -22,7 +22,7 @@ function worker.declare(parser)
 end
 
 function worker.execute(args)
-  require("tvm.cli.compiler").run_required(args.require)
+  require("tvm.cli.flags").run_required(args.require)
   local handle, about =
     require("tvm.autotvm.worker").handler({ target = args.target, remote = args.remote })
   require("tvm.fleet").work({

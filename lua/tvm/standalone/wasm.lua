@@ -1,10 +1,10 @@
 -- A standalone export as a WebAssembly module, and the JavaScript that loads it.
 
 local Workshop = require("tvm.export.workshop")
-local dkjson = require("dkjson")
 local driver = require("tvm.standalone.driver")
 local errors = require("tvm.runtime.errors")
 local files = require("tvm.runtime.files")
+local json = require("tvm.formats.json")
 
 local wasm = {}
 
@@ -31,7 +31,7 @@ local function describe_arguments(self)
   local arguments, is_number = {}, {}
   for _, argument in ipairs(self.arguments) do is_number[argument.name] = not argument.shape end
   for position, argument in ipairs(self.arguments) do
-    local shape = argument.shape and setmetatable({}, { __jsontype = "array" })
+    local shape = argument.shape and {}
     for axis, dim in ipairs(argument.shape or {}) do
       if type(dim) == "string" and not is_number[dim] then
         errors.raise("export: for WebAssembly, the extent %s of '%s' must be a number or a name",
@@ -49,18 +49,14 @@ end
 ---@param file string The module's name, in the loader's folder.
 ---@return string
 function wasm.loader(self, file)
-  local description = dkjson.encode({
+  local description = json.encode({
     name = file, prefix = self.prefix, alignment = driver.ALIGNMENT,
     file = "./" .. file:gsub("[^A-Za-z0-9._-]", function(byte)
       return ("%%%02X"):format(byte:byte())
     end),
     arenaBytes = self.arena_bytes, stateBytes = self.state_bytes,
     arguments = describe_arguments(self),
-  }, {
-    indent = true,
-    keyorder = { "name", "file", "prefix", "alignment", "arenaBytes", "stateBytes", "arguments",
-      "role", "dtype", "shape" },
-  })
+  }, { "name", "file", "prefix", "alignment", "arenaBytes", "stateBytes" })
   local folder = debug.getinfo(1, "S").source:match("^@(.*)wasm%.lua$")
   local template = files.read(folder .. "loader.mjs")
   return (template:gsub("%$description", function() return description end))

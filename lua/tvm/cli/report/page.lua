@@ -9,13 +9,6 @@ local timer = require("tvm.runtime.timer")
 
 local fill = html.fill
 
-local function counted(number)
-  for _, unit in ipairs({ { 1e12, "T" }, { 1e9, "G" }, { 1e6, "M" }, { 1e3, "k" } }) do
-    if number >= unit[1] * 0.9995 then return ("%.3g %s"):format(number / unit[1], unit[2]) end
-  end
-  return ("%d"):format(number)
-end
-
 local function percent(fraction) return ("%.0f%%"):format(100 * fraction) end
 
 local function of_limit(node)
@@ -41,7 +34,7 @@ local function row(node, total)
     bar(node.seconds and total > 0 and node.seconds / total, "share"),
     cell(node.limit, timer.format),
     bar(of_limit(node), "limit"),
-    cell(node.multiply_adds, counted),
+    cell(node.multiply_adds, console.scaled),
     cell(node.bytes, console.bytes),
   })
 end
@@ -103,11 +96,11 @@ local function totals(survey, facts)
   return lists.map({
     { timer.format(facts.seconds), "a run, on " .. console.count(facts.threads, "thread") },
     { percent(taken > 0 and least / taken or 0), "of the kernels' limits" },
-    { counted(multiply_adds), "multiply-adds" },
+    { console.scaled(multiply_adds), "multiply-adds" },
     { facts.model.step_count, "steps, of " .. console.count(facts.model.kernel_count, "kernel") },
     { console.bytes(memory.weights), "weights" },
     { console.bytes(memory.arena or 0), "arena" },
-    { counted(facts.peak) .. "FLOP/s", "peak, as measured" },
+    { console.scaled(facts.peak) .. "FLOP/s", "peak, as measured" },
   }, function(card) return fill("<div><b>$</b>$</div>", card[1], card[2]) end)
 end
 
