@@ -21,16 +21,11 @@ local function codes_of(ops, bytes, bits, count)
     return ops:call("arange", {}, { start = length - 1, stop = -1, step = -1, dtype = "int32" })
   end
   local spread = ops:call("right_shift", { ops:reshape(codes, { -1, 1 }), falling(8) })
-  local stream = ops:call(
-    "narrow",
-    { ops:reshape(ops:call("bitwise_and", { spread, 1 }), { -1 }) },
-    { length = count * bits }
-  )
-  return ops:call(
-    "sum",
+  local stream = ops:call("narrow", { ops:reshape(ops:call("bitwise_and", { spread, 1 }), { -1 }) },
+    { length = count * bits })
+  return ops:call("sum",
     { ops:call("left_shift", { ops:reshape(stream, { count, bits }), falling(bits) }) },
-    { axis = 1 }
-  )
+    { axis = 1 })
 end
 
 local function dequantize(ops, bytes, quantization, shape, axis)
@@ -78,8 +73,7 @@ function Call:on_images(x, apply)
   if #x.shape < 3 then errors.raise("needs three axes or more, not %s", shapes.text(x.shape)) end
   local leading = shapes.slice(x.shape, 1, #x.shape - 3)
   local result = apply(
-    self:reshape(x, shapes.join({ shapes.product(leading) }, shapes.slice(x.shape, #leading + 1)))
-  )
+    self:reshape(x, shapes.join({ shapes.product(leading) }, shapes.slice(x.shape, #leading + 1))))
   return self:reshape(result, shapes.join(leading, shapes.slice(result.shape, 2)))
 end
 

@@ -80,9 +80,7 @@ end
 
 local function add_preprocessing(builder, step, inputs)
   local name, colours = step.featureName or (inputs[1] or {}).name or "", nil
-  for _, input in ipairs(inputs) do
-    colours = input.name == name and input.colours or colours
-  end
+  for _, input in ipairs(inputs) do colours = input.name == name and input.colours or colours end
   if not colours then errors.raise("it prepares '%s', which is no image", name) end
   local scaler, sources = step.scaler or {}, { builder:read(name) }
   local parameters = step.meanImage and { mean = step.meanImage }
@@ -90,41 +88,26 @@ local function add_preprocessing(builder, step, inputs)
       channelScale = scaler.channelScale,
       biases = lists.map(colours, function(colour) return scaler[colour .. "Bias"] or 0 end),
     }
-  builder:add(
-    name,
-    step.meanImage and "meanImage" or "scaler",
-    sources,
-    { builder:write(name) },
-    parameters
-  )
+  builder:add(name, step.meanImage and "meanImage" or "scaler", sources, { builder:write(name) },
+    parameters)
 end
 
 local function add_output(builder, output, stored, network)
   local name, description = output.name, stored.description
   local is_label = name == description.predictedFeatureName
-  if
-    stored.neuralNetworkClassifier and (is_label or name == description.predictedProbabilitiesName)
-  then
+  local is_predicted = is_label or name == description.predictedProbabilitiesName
+  if stored.neuralNetworkClassifier and is_predicted then
     local last = network.layers[#network.layers]
     local scores = builder:read(network.labelProbabilityLayerName or last.output[1] or "")
     output.dtype = is_label and "int64" or "float32"
-    return builder:add(
-      name,
-      is_label and "classLabel" or "classProbabilities",
-      { scores },
+    return builder:add(name, is_label and "classLabel" or "classProbabilities", { scores },
       { name },
-      { labels = is_label and network.int64ClassLabels and network.int64ClassLabels.vector or nil }
-    )
+      { labels = is_label and network.int64ClassLabels and network.int64ClassLabels.vector or nil })
   end
   local is_older = network.arrayInputShapeMapping ~= 1
   local rank = (is_older or output.colours) and #(output.shape or { 1, 1, 1 }) or nil
-  builder:add(
-    name,
-    "output",
-    { builder:read(name) },
-    { name },
-    { dtype = output.dtype, rank = rank, hasSequence = builder.model.has_sequence }
-  )
+  builder:add(name, "output", { builder:read(name) }, { name },
+    { dtype = output.dtype, rank = rank, hasSequence = builder.model.has_sequence })
 end
 
 local function refuse_kind(stored)
@@ -132,14 +115,9 @@ local function refuse_kind(stored)
     errors.raise("it is an ML Program, not a neural network. %s", ADVICE)
   end
   local kind = "of another kind"
-  for key, value in pairs(stored) do
-    kind = type(value) == "string" and "a " .. key or kind
-  end
-  errors.raise(
-    "it is %s, not a neural network. Save a network that it holds as a model of its own, "
-      .. "or convert it to ONNX with onnxmltools",
-    kind
-  )
+  for key, value in pairs(stored) do kind = type(value) == "string" and "a " .. key or kind end
+  errors.raise("it is %s, not a neural network. Save a network that it holds as a model of its "
+    .. "own, or convert it to ONNX with onnxmltools", kind)
 end
 
 local function read(stored, given)
@@ -158,16 +136,10 @@ local function read(stored, given)
     nodes = {},
   }
   local builder = Network.new(model)
-  for _, input in ipairs(model.inputs) do
-    add_input(builder, input, network, given)
-  end
-  for _, step in ipairs(network.preprocessing) do
-    add_preprocessing(builder, step, model.inputs)
-  end
+  for _, input in ipairs(model.inputs) do add_input(builder, input, network, given) end
+  for _, step in ipairs(network.preprocessing) do add_preprocessing(builder, step, model.inputs) end
   builder:add_layers(network.layers)
-  for _, output in ipairs(model.outputs) do
-    add_output(builder, output, stored, network)
-  end
+  for _, output in ipairs(model.outputs) do add_output(builder, output, stored, network) end
   return model
 end
 

@@ -29,13 +29,10 @@ Network.__index = Network
 ---@return tvm.CoreMlNetwork
 function Network.new(model)
   local uses = {}
-  for _, port in ipairs(lists.join(model.inputs, model.outputs)) do
-    uses[port.name] = 1
-  end
+  for _, port in ipairs(lists.join(model.inputs, model.outputs)) do uses[port.name] = 1 end
   return setmetatable(
     { model = model, nodes = model.nodes, blobs = {}, written = {}, uses = uses, depth = 0 },
-    Network
-  )
+    Network)
 end
 
 function Network:fresh(name)
@@ -116,17 +113,14 @@ function Network:inner()
     errors.raise("its branches and loops nest over %d deep", MOST_DEPTH)
   end
   local blobs = setmetatable({}, { __index = self.blobs })
-  return setmetatable(
-    {
-      model = self.model,
-      nodes = {},
-      blobs = blobs,
-      written = {},
-      uses = self.uses,
-      depth = self.depth + 1,
-    },
-    Network
-  )
+  return setmetatable({
+    model = self.model,
+    nodes = {},
+    blobs = blobs,
+    written = {},
+    uses = self.uses,
+    depth = self.depth + 1,
+  }, Network)
 end
 
 function Network:each(method, blobs)
@@ -150,9 +144,7 @@ local function lasting(written, ...)
   local chosen = {}
   for _, blob in ipairs(written) do
     chosen[blob] = true
-    for _, network in ipairs({ ... }) do
-      chosen[blob] = network.blobs[blob] and chosen[blob]
-    end
+    for _, network in ipairs({ ... }) do chosen[blob] = network.blobs[blob] and chosen[blob] end
   end
   return lists.sorted_keys(chosen)
 end
@@ -189,22 +181,15 @@ function Network:add_loop(name, inputs, parameters)
   for _, blob in ipairs(lists.sorted_keys(before)) do
     if not rawget(body.blobs, blob) then passed[#passed + 1] = blob end
   end
-  graph.inputs = lists.map(
-    passed,
-    function(blob) return { name = before[blob] or self:fresh(blob) } end
-  )
+  graph.inputs = lists.map(passed, function(blob)
+    return { name = before[blob] or self:fresh(blob) }
+  end)
   local args = lists.join(self:each(self.read, lists.join(passed, { condition })), inputs)
-  self:add(
-    name,
-    "loop",
-    args,
-    self:each(self.write, state),
-    {
-      body = graph,
-      hasCondition = condition ~= nil,
-      maxLoopIterations = parameters.maxLoopIterations,
-    }
-  )
+  self:add(name, "loop", args, self:each(self.write, state), {
+    body = graph,
+    hasCondition = condition ~= nil,
+    maxLoopIterations = parameters.maxLoopIterations,
+  })
 end
 
 ---A custom layer has the name of its class, and its weights are its last inputs.

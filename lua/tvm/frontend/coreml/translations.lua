@@ -2,9 +2,7 @@
 
 local FAMILIES = "boundary control elements images indexing products recurrent shape"
 
-for family in FAMILIES:gmatch("%S+") do
-  require("tvm.frontend.coreml.layers." .. family)
-end
+for family in FAMILIES:gmatch("%S+") do require("tvm.frontend.coreml.layers." .. family) end
 
 local translations = require("tvm.frontend.coreml.registry").translations
 

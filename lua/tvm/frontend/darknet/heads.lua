@@ -30,18 +30,11 @@ end
 local function fields_of(node, x, anchors, classes)
   local ops, count = node:composer(), anchors:dim(0)
   if x:dim(1) ~= count * (classes + 5) then
-    errors.raise(
-      "%d anchors and %d classes need filters=%d in the layer before, not %s",
-      count,
-      classes,
-      count * (classes + 5),
-      x:dim(1)
-    )
+    errors.raise("%d anchors and %d classes need filters=%d in the layer before, not %s", count,
+      classes, count * (classes + 5), x:dim(1))
   end
-  local cells = ops:reshape(
-    ops:transpose(x, { 0, 2, 3, 1 }),
-    { x:dim(0), x:dim(2), x:dim(3), count, classes + 5 }
-  )
+  local cells = ops:reshape(ops:transpose(x, { 0, 2, 3, 1 }),
+    { x:dim(0), x:dim(2), x:dim(3), count, classes + 5 })
   return table.unpack(node:split(cells, FIELDS, { 2, 2, 1, classes }))
 end
 

@@ -85,9 +85,7 @@ function layouts.route(layer, given)
 end
 
 function layouts.shortcut(layer, given, ...)
-  for _, number in ipairs(given.from) do
-    layer:read(number)
-  end
+  for _, number in ipairs(given.from) do layer:read(number) end
   return { ... }
 end
 

@@ -28,13 +28,8 @@ local function attributes_of(section, translation)
     local name, kind = option.name, translation and translation.kinds[option.name]
     local attribute = declarations.attribute(translation, name, option.text)
     if kind and attribute.kind ~= kind then
-      errors.raise(
-        "line %d: %s must be %s, not '%s'",
-        option.line,
-        name,
-        EXPECTED[kind] or "numbers between commas",
-        option.text
-      )
+      errors.raise("line %d: %s must be %s, not '%s'", option.line, name,
+        EXPECTED[kind] or "numbers between commas", option.text)
     elseif not seen[name] then
       attributes[#attributes + 1], seen[name] = attribute, option
     elseif
@@ -188,14 +183,10 @@ local function read(text, bytes, given)
   if #sections == 1 then errors.raise("it has no layers") end
   if not is_understood(sections, given) then return list_layers(model, sections) end
   local earlier = { [0] = { tensor = "data", shape = shape } }
-  for position = 2, #sections do
-    add_layer(model, sections[position], earlier, cursor)
-  end
+  for position = 2, #sections do add_layer(model, sections[position], earlier, cursor) end
   if cursor and cursor:left() > 0 then
-    errors.raise(
-      "its layers leave %d bytes of the weights unread, so the two files do not match",
-      cursor:left()
-    )
+    errors.raise("its layers leave %d bytes of the weights unread, so the two files do not match",
+      cursor:left())
   end
   model.outputs[1] = model.outputs[1] or { name = earlier[#earlier].tensor, dtype = "float32" }
   for _, input in ipairs(lists.sorted_keys(model.state or {})) do

@@ -30,10 +30,8 @@ local ACTIVATIONS = {
 }
 
 local function activation(default)
-  return (" activation=%s|linear|%s"):format(
-    default,
-    table.concat(lists.sorted_keys(ACTIVATIONS), "|")
-  )
+  return (" activation=%s|linear|%s"):format(default,
+    table.concat(lists.sorted_keys(ACTIVATIONS), "|"))
 end
 
 local function activate(node, name, x)
@@ -57,34 +55,23 @@ local function as_rows(node, x)
 end
 
 local function finish(node, name, x, biases, scales, mean, variance)
-  return activate(
-    node,
-    name,
-    scales
-        and node:call(
-          "nn.batch_norm",
-          { x, scales, biases, mean, variance },
-          { epsilon = EPSILON }
-        )
-      or node:call("nn.bias_add", { x, biases })
-  )
+  if not scales then return activate(node, name, node:call("nn.bias_add", { x, biases })) end
+  return activate(node, name,
+    node:call("nn.batch_norm", { x, scales, biases, mean, variance }, { epsilon = EPSILON }))
 end
 
 local STRIDES = " stride=1 stride_x:int stride_y:int antialiasing=0| "
 
-define(
-  "convolutional",
-  [[filters=1 size=1 groups=1 dilation=1 pad=0 padding=0 batch_normalize=false
+define("convolutional", [[filters=1 size=1 groups=1 dilation=1 pad=0 padding=0 batch_normalize=false
   binary=0| xnor=0| flipped=0| assisted_excitation grad_centr]]
-    .. STRIDES
-    .. activation("logistic"),
+  .. STRIDES
+  .. activation("logistic"),
   function(node, given, x, biases, ...)
     local rest = { ... }
     local weights = table.remove(rest)
     x = node:call("nn.conv2d", { as_image(node, x), weights }, windows.convolution(given))
     return finish(node, given.activation, x, biases, table.unpack(rest))
-  end
-)
+  end)
 
 local function connect(node, name, x, biases, weights, ...)
   return finish(node, name, node:call("nn.dense", { as_rows(node, x), weights }), biases, ...)
@@ -97,26 +84,18 @@ define("connected", CONNECTED, function(node, given, ...)
 end)
 
 -- One step for each run.
-define(
-  "rnn",
-  CONNECTED .. " hidden:int shortcut=false logistic=0|1",
+define("rnn", CONNECTED .. " hidden:int shortcut=false logistic=0|1",
   function(node, given, x, state, ...)
     local weights, each = { ... }, select("#", ...) // 3
     local function part(number, name, input)
-      return connect(
-        node,
-        name,
-        input,
-        table.unpack(weights, (number - 1) * each + 1, number * each)
-      )
+      return connect(node, name, input,
+        table.unpack(weights, (number - 1) * each + 1, number * each))
     end
     local own = part(2, given.logistic == 1 and "logistic" or given.activation, state)
     local terms = { part(1, given.activation, x), own, given.shortcut and state or nil }
     state = pointwise.fold(node, "add", terms)
     return part(3, given.activation, state), state
-  end
-).outputs =
-  2
+  end).outputs = 2
 
 for name, op in pairs({ maxpool = "nn.max_pool2d", local_avgpool = "nn.avg_pool2d" }) do
   define(name, "size:int padding:int maxpool_depth=0|" .. STRIDES, function(node, given, x)
@@ -148,32 +127,19 @@ define("softmax", "groups=1 temperature=1.0 spatial=0| noloss", function(node, g
   return node:reshape(node:call("nn.softmax", { groups }), rows.shape)
 end)
 
-define(
-  "crop",
-  "crop_height=1 crop_width=1 noadjust=false flip angle saturation exposure shift",
+define("crop", "crop_height=1 crop_width=1 noadjust=false flip angle saturation exposure shift",
   function(node, given, x)
     for axis, length in pairs({ [2] = given.crop_height, [3] = given.crop_width }) do
-      x = node:call(
-        "narrow",
-        { x },
-        { axis = axis, begin = (x:dim(axis) - length) // 2, length = length }
-      )
+      x = node:call("narrow", { x },
+        { axis = axis, begin = (x:dim(axis) - length) // 2, length = length })
     end
     return given.noadjust and x or pointwise.affine(node, x, 2, -1)
-  end
-)
+  end)
 
-define(
-  "upsample",
-  "stride=2 scale=1.0",
-  function(node, given, x)
-    return pointwise.affine(
-      node,
-      node:call("nn.upsampling", { x }, { scale = given.stride }),
-      given.scale
-    )
-  end
-)
+define("upsample", "stride=2 scale=1.0", function(node, given, x)
+  return pointwise.affine(node, node:call("nn.upsampling", { x }, { scale = given.stride }),
+    given.scale)
+end)
 
 define("reorg", "stride=1 reverse=0| flatten=0| extra=0|", function(node, given, x)
   return node:call("vision.reorg", { x }, { stride = given.stride })
@@ -183,11 +149,8 @@ define("route", "layers!ints groups=1 group_id=0", function(node, given, ...)
   local parts = lists.map({ ... }, function(x)
     if given.groups == 1 then return x end
     local length = x:dim(1) // given.groups
-    return node:call(
-      "narrow",
-      { x },
-      { axis = 1, begin = given.group_id * length, length = length }
-    )
+    return node:call("narrow", { x },
+      { axis = 1, begin = given.group_id * length, length = length })
   end)
   return #parts == 1 and parts[1] or node:composer():join(parts, 1)
 end)
@@ -207,16 +170,11 @@ local function fitted(node, added, shape)
   end
   if added:dim(1) == shape[2] then return added end
   local none = lists.map(shape, function() return 0 end)
-  return node:call(
-    "nn.pad",
-    { added },
-    { pad_before = none, pad_after = shapes.with(none, 2, shape[2] - added:dim(1)) }
-  )
+  return node:call("nn.pad", { added },
+    { pad_before = none, pad_after = shapes.with(none, 2, shape[2] - added:dim(1)) })
 end
 
-define(
-  "shortcut",
-  "from!ints alpha=1.0 beta=1.0 weights_type=none|" .. activation("linear"),
+define("shortcut", "from!ints alpha=1.0 beta=1.0 weights_type=none|" .. activation("linear"),
   function(node, given, x, ...)
     local sum = pointwise.affine(node, x, given.alpha)
     for _, added in ipairs({ ... }) do
@@ -224,16 +182,12 @@ define(
         node:call("add", { sum, pointwise.affine(node, fitted(node, added, x.shape), given.beta) })
     end
     return activate(node, given.activation, sum)
-  end
-)
+  end)
 
-define(
-  "scale_channels sam",
-  "from!int scale_wh" .. activation("linear"),
+define("scale_channels sam", "from!int scale_wh" .. activation("linear"),
   function(node, given, x, from)
     return activate(node, given.activation, node:call("multiply", { from, as_image(node, x) }))
-  end
-)
+  end)
 
 -- Options for the loss, and for choosing among the boxes, which is left to the caller.
 local HEAD = [[ classes=20 num=1 anchors!floats jitter resize random max thresh ignore_thresh

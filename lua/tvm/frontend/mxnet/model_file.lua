@@ -23,13 +23,9 @@ local function readers_of(graph)
     table.insert(readers[name], reader)
   end
   for _, node in ipairs(graph.nodes) do
-    for _, name in ipairs(node.inputs) do
-      note(name, node)
-    end
+    for _, name in ipairs(node.inputs) do note(name, node) end
   end
-  for _, output in ipairs(graph.outputs) do
-    note(output.name, { op = "" })
-  end
+  for _, output in ipairs(graph.outputs) do note(output.name, { op = "" }) end
   return names, readers
 end
 
@@ -46,19 +42,15 @@ local function separate_weights(model, weights, has_file)
       table.insert(model.initializers, { name = name, data = weights[name] })
     end
   end
-  for _, node in ipairs(model.nodes) do
-    node.readers = readers[node.outputs[1]]
-  end
+  for _, node in ipairs(model.nodes) do node.readers = readers[node.outputs[1]] end
   model.inputs = {}
   for _, variable in ipairs(variables) do
     local name = variable.name
     if readers[name] and not weights[name] then
       if is_weight(name, readers[name][1], has_file) then
-        errors.raise(
-          has_file and "the .params file lacks '%s', so the two files do not match"
-            or "there is no .params file beside it, to hold '%s'",
-          name
-        )
+        errors.raise(has_file and "the .params file lacks '%s', so the two files do not match"
+          or "there is no .params file beside it, to hold '%s'",
+          name)
       end
       model.inputs[#model.inputs + 1], readers[name] = variable, nil
     end

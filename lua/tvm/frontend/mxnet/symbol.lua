@@ -8,19 +8,15 @@ local errors = require("tvm.runtime.errors")
 local lists = require("tvm.runtime.lists")
 local native = require("tvm.native")
 local params = require("tvm.frontend.mxnet.params")
+local tables = require("tvm.tables")
 local translations = require("tvm.frontend.mxnet.translations")
 
 local symbol = {}
 
 local MOST_DEPTH, MOST_OUTPUTS = 16, 1 << 16
 ---For training, or for choosing among the framework's own kernels. So is any "__name__".
-local IS_HINT = {}
-for name in
-  ([[lr_mult wd_mult ctx ctx_group force_mirroring mirror_stage workspace cudnn_off
-  cudnn_tune]]):gmatch("%S+")
-do
-  IS_HINT[name] = true
-end
+local IS_HINT = tables.set_of({ "lr_mult", "wd_mult", "ctx", "ctx_group", "force_mirroring",
+  "mirror_stage", "workspace", "cudnn_off", "cudnn_tune" })
 
 local function expect(value, kind, what)
   if (math.type(value) or type(value)) == kind then return value end
@@ -122,10 +118,8 @@ local function node_of(entry, depth)
   end
   for position, stored in ipairs(expect(entry.subgraphs or {}, "table", "a list of subgraphs")) do
     local name = (translation.subgraphs or {})[position] or "subgraph"
-    table.insert(
-      node.attributes,
-      { name = name, kind = "graph", value = symbol.read(stored, depth + 1) }
-    )
+    table.insert(node.attributes,
+      { name = name, kind = "graph", value = symbol.read(stored, depth + 1) })
   end
   if translation.has_label then node.inputs[2] = nil end
   -- Before release 0.9, a norm did not list its statistics.

@@ -3,8 +3,6 @@
 local FAMILIES =
   "arithmetic control detection images indexing layers norms quantized recurrent shape"
 
-for family in FAMILIES:gmatch("%S+") do
-  require("tvm.frontend.mxnet.operators." .. family)
-end
+for family in FAMILIES:gmatch("%S+") do require("tvm.frontend.mxnet.operators." .. family) end
 
 return require("tvm.frontend.mxnet.registry").translations

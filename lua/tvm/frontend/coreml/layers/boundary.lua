@@ -22,10 +22,8 @@ define("output", 1, "dtype=float32 rank:int hasSequence=false", function(node, g
     local own = shapes.slice(x.shape, #x.shape - 2)
     local steps = shapes.product(shapes.slice(x.shape, 1, #x.shape - 3))
     local has_steps = given.hasSequence or given.rank > 3 or steps ~= 1
-    x = node:reshape(
-      x,
-      shapes.join(has_steps and { steps } or {}, given.rank == 1 and { shapes.product(own) } or own)
-    )
+    if given.rank == 1 then own = { shapes.product(own) } end
+    x = node:reshape(x, shapes.join(has_steps and { steps } or {}, own))
   end
   return node:cast(x, given.dtype)
 end)
@@ -36,17 +34,10 @@ define("scaler", 1, "channelScale=0.0 biases!floats", function(node, given, x)
   return ops:add(pointwise.affine(node, x, given.channelScale), biases)
 end)
 
-define(
-  "meanImage",
-  1,
-  "mean",
-  function(node, given, x)
-    return node:call(
-      "subtract",
-      { x, node:weights(given.mean, shapes.slice(x.shape, #x.shape - 2)) }
-    )
-  end
-)
+define("meanImage", 1, "mean", function(node, given, x)
+  return node:call("subtract",
+    { x, node:weights(given.mean, shapes.slice(x.shape, #x.shape - 2)) })
+end)
 
 local function scores_of(node, x) return node:reshape(x, { #x.shape > 1 and x:dim(0) or 1, -1 }) end
 

@@ -15,14 +15,10 @@ registry.define("branch", 1, "ifBranch!graph elseBranch!graph", function(node, _
     return function() return table.unpack(node:subgraph(name, {})) end
   end
   return relay.branch(holds(node, condition), side("ifBranch"), side("elseBranch"), node.name)
-end).outputs =
-  registry.MANY
+end).outputs = registry.MANY
 
 -- Its inputs are the state, what else the body reads, any condition, and any count of trips.
-registry.define(
-  "loop",
-  { 0, registry.MANY },
-  "body!graph hasCondition=false maxLoopIterations=0",
+registry.define("loop", { 0, registry.MANY }, "body!graph hasCondition=false maxLoopIterations=0",
   function(node, given, ...)
     local inputs, count, passed = { ... }, #node.output_names, #given.body.inputs
     local starts = given.hasCondition and holds(node, inputs[passed + 1]) or nil
@@ -36,6 +32,4 @@ registry.define(
         node:subgraph("body", shapes.join({ ... }, shapes.slice(inputs, count + 1, passed)))
       return shapes.slice(outputs, 1, count), {}, starts and holds(node, outputs[count + 1])
     end))
-  end
-).outputs =
-  registry.MANY
+  end).outputs = registry.MANY

@@ -12,8 +12,7 @@ local function define(name, declared, run)
   end)
 end
 
-define(
-  "batchnorm",
+define("batchnorm",
   [[channels=0 computeMeanVar=false instanceNormalization=false epsilon=1e-5 gamma beta mean
     variance]],
   function(node, given, x)
@@ -26,15 +25,14 @@ define(
         and { node:call("mean_variance", { x }, { axis = { 0, 2, 3 } }) }
       or { vector("mean"), vector("variance") }
     return node:call("nn.batch_norm", lists.join(args, moments), attrs)
-  end
-)
+  end)
 
 define("mvn", "acrossChannels=false normalizeVariance=false epsilon=1e-6", function(node, given, x)
   local ops, axes = node:composer(), shapes.axes_from(given.acrossChannels and 1 or 2, 4)
   local mean, variance = ops:call("mean_variance", { x }, { axis = axes, keepdims = true })
   x = ops:subtract(x, mean)
   return given.normalizeVariance
-      and ops:divide(x, ops:call("sqrt", { ops:add(variance, given.epsilon) }))
+    and ops:divide(x, ops:call("sqrt", { ops:add(variance, given.epsilon) }))
     or x
 end)
 
@@ -44,17 +42,10 @@ define("l2normalize", "epsilon=1e-6", function(node, given, x)
   return ops:divide(x, ops:call("sqrt", { ops:add(total, given.epsilon) }))
 end)
 
-define(
-  "lrn",
-  "alpha=0.0 beta=0.0 localSize!int k=1.0",
-  function(node, given, x)
-    return node:call(
-      "nn.lrn",
-      { x },
-      { size = given.localSize, alpha = given.alpha, beta = given.beta, bias = given.k }
-    )
-  end
-)
+define("lrn", "alpha=0.0 beta=0.0 localSize!int k=1.0", function(node, given, x)
+  return node:call("nn.lrn", { x },
+    { size = given.localSize, alpha = given.alpha, beta = given.beta, bias = given.k })
+end)
 
 local function spread(node, stored, shape)
   return node:weights(stored, #shape == 1 and { shape[1], 1, 1 } or shape)
@@ -87,25 +78,20 @@ end)
 
 registry.define("crop", { 1, 2 }, "cropAmounts offset=(0,0)", function(node, given, x, like)
   if not like then
-    return node:on_images(
-      x,
-      function(images) return node:call("nn.pad", { images }, borders(given.cropAmounts, -1)) end
-    )
+    return node:on_images(x, function(images)
+      return node:call("nn.pad", { images }, borders(given.cropAmounts, -1))
+    end)
   end
   for number, axis in ipairs({ -2, -1 }) do
-    x = node:call(
-      "narrow",
-      { x },
-      { axis = axis, begin = given.offset[number], length = like:dim(axis) }
-    )
+    x = node:call("narrow", { x },
+      { axis = axis, begin = given.offset[number], length = like:dim(axis) })
   end
   return x
 end)
 
 local GRIDS = { [0] = "asymmetric", "align_corners", "half_pixel" }
 
-define(
-  "upsample",
+define("upsample",
   "scalingFactor=(1,1) fractionalScalingFactor:floats mode=0|1 linearUpsampleMode=0|1|2",
   function(node, given, x)
     local attrs = {
@@ -121,55 +107,36 @@ define(
       end
     end
     return node:call("image.resize", { x }, attrs)
-  end
-)
+  end)
 
 define("resizeBilinear", "targetSize=(1,1) mode", function(node, given, x)
   local method = given.mode and given.mode.samplingMethod or 0
   if method < 0 or method > 2 or method == 1 and math.min(table.unpack(given.targetSize)) == 1 then
-    errors.raise(
-      "sampling method %d is not supported for the size %s",
-      method,
-      shapes.text(given.targetSize)
-    )
+    errors.raise("sampling method %d is not supported for the size %s", method,
+      shapes.text(given.targetSize))
   end
-  return node:call(
-    "image.resize",
-    { x },
-    { size = given.targetSize, coordinate_transformation_mode = GRIDS[method == 2 and 0 or 1] }
-  )
+  return node:call("image.resize", { x },
+    { size = given.targetSize, coordinate_transformation_mode = GRIDS[method == 2 and 0 or 1] })
 end)
 
-define(
-  "reorganizeData",
-  "mode=0|1|2 blockSize!int",
-  function(node, given, x)
-    return node:call(
-      given.mode == 0 and "nn.space_to_depth" or "nn.depth_to_space",
-      { x },
-      { block_size = given.blockSize, mode = given.mode == 2 and "CRD" or "DCR" }
-    )
-  end
-)
+define("reorganizeData", "mode=0|1|2 blockSize!int", function(node, given, x)
+  return node:call(given.mode == 0 and "nn.space_to_depth" or "nn.depth_to_space", { x },
+    { block_size = given.blockSize, mode = given.mode == 2 and "CRD" or "DCR" })
+end)
 
 define("flatten", "mode=0|1", function(node, given, x)
   if given.mode == 1 then x = node:composer():transpose(x, { 0, 2, 3, 1 }) end
   return node:reshape(x, { x:dim(0), shapes.product(shapes.slice(x.shape, 2)), 1, 1 })
 end)
 
-registry.define(
-  "slice",
-  1,
-  "startIndex=0 endIndex=0 stride=1 axis=0|1|2",
-  function(node, given, x)
-    return node:call("strided_slice", { x }, {
-      axes = given.axis - 3,
-      begin = given.startIndex,
-      stop = given.endIndex,
-      strides = given.stride,
-    })
-  end
-)
+registry.define("slice", 1, "startIndex=0 endIndex=0 stride=1 axis=0|1|2", function(node, given, x)
+  return node:call("strided_slice", { x }, {
+    axes = given.axis - 3,
+    begin = given.startIndex,
+    stop = given.endIndex,
+    strides = given.stride,
+  })
+end)
 
 -- A shape of four entries starts with the sequence.
 registry.define("reshape", 1, "targetShape!ints mode=0|1", function(node, given, x)
@@ -184,10 +151,8 @@ registry.define("reshape", 1, "targetShape!ints mode=0|1", function(node, given,
     return ops:reshape(x, lists.join(leading, { channels, height, width }))
   end
   local last = node:on_images(x, function(images) return ops:transpose(images, { 0, 2, 3, 1 }) end)
-  return node:on_images(
-    ops:reshape(last, lists.join(leading, { height, width, channels })),
-    function(images) return ops:transpose(images, { 0, 3, 1, 2 }) end
-  )
+  return node:on_images(ops:reshape(last, lists.join(leading, { height, width, channels })),
+    function(images) return ops:transpose(images, { 0, 3, 1, 2 }) end)
 end)
 
 -- Its axes are the sequence and the last three.
@@ -197,34 +162,20 @@ registry.define("permute", 1, "axis=(0,1,2,3)", function(node, given, x)
   return node:composer():transpose(x, shapes.inserted(axes, 2, 1))
 end)
 
-registry.define(
-  "concat",
-  { 1, registry.MANY },
-  "sequenceConcat=false",
-  function(node, given, ...)
-    return node:composer():join({ ... }, given.sequenceConcat and 0 or -3)
-  end
-)
+registry.define("concat", { 1, registry.MANY }, "sequenceConcat=false", function(node, given, ...)
+  return node:composer():join({ ... }, given.sequenceConcat and 0 or -3)
+end)
 
 registry.define("split", 1, "nOutputs", function(node, _, x)
   local length = x:dim(-3) // math.max(#node.output_names, 1)
-  return table.unpack(
-    node:split(x, -3, lists.map(node.output_names, function() return length end))
-  )
-end).outputs =
-  registry.MANY
+  return table.unpack(node:split(x, -3, lists.map(node.output_names, function() return length end)))
+end).outputs = registry.MANY
 
 registry.define("sequenceRepeat", 1, "nRepetitions=1", function(node, given, x)
-  return node:call(
-    "tile",
-    { x },
-    { reps = shapes.with(lists.map(x.shape, function() return 1 end), 1, given.nRepetitions) }
-  )
+  return node:call("tile", { x },
+    { reps = shapes.with(lists.map(x.shape, function() return 1 end), 1, given.nRepetitions) })
 end)
 
-registry.define(
-  "loadConstant",
-  0,
-  "shape!ints data",
-  function(node, given) return node:weights(given.data, lists.join({ 1, 1 }, given.shape)) end
-)
+registry.define("loadConstant", 0, "shape!ints data", function(node, given)
+  return node:weights(given.data, lists.join({ 1, 1 }, given.shape))
+end)

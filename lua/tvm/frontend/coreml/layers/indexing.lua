@@ -40,22 +40,15 @@ define("sliceDynamic", { 2, 7 }, SLICE, function(node, given, x, _, stops, ...)
   for number, name in ipairs({ "strides", "beginMasks", "endMasks", "squeezeMasks" }) do
     local vector = select(number, ...)
     local known = vector
-      and (
-        relay.known_values(node:cast(vector, "int64"))
-        or errors.raise("its %s must be constants", name)
-      )
+      and (relay.known_values(node:cast(vector, "int64"))
+        or errors.raise("its %s must be constants", name))
     if known then
       given[name] = number == 1 and known
         or lists.map(known, function(entry) return entry ~= 0 end)
     end
   end
-  return slice(
-    node,
-    given,
-    x,
-    slices.entries_of(node, 2),
-    stops and slices.entries_of(node, 3) or given.endIds
-  )
+  return slice(node, given, x, slices.entries_of(node, 2),
+    stops and slices.entries_of(node, 3) or given.endIds)
 end)
 
 define("sliceBySize", 2, "size=0 axis=0", function(node, given, x, begin)
@@ -65,26 +58,15 @@ define("sliceBySize", 2, "size=0 axis=0", function(node, given, x, begin)
 end)
 
 for name, op in pairs({ gather = "take", gatherAlongAxis = "gather" }) do
-  define(
-    name,
-    2,
-    "axis=0",
-    function(node, given, x, indices)
-      return node:call(op, { x, node:cast(indices, "int64") }, { axis = given.axis })
-    end
-  )
+  define(name, 2, "axis=0", function(node, given, x, indices)
+    return node:call(op, { x, node:cast(indices, "int64") }, { axis = given.axis })
+  end)
 end
 
-define(
-  "gatherND",
-  2,
-  "",
-  function(node, _, x, indices)
-    return node:with_an_axis(
-      node:call("gather_nd", { x, node:cast(indices, "int64") }, { coordinates = "last" })
-    )
-  end
-)
+define("gatherND", 2, "", function(node, _, x, indices)
+  return node:with_an_axis(
+    node:call("gather_nd", { x, node:cast(indices, "int64") }, { coordinates = "last" }))
+end)
 
 ---Subtraction and division apply the inverse of each update.
 local SCATTERS = {
@@ -103,87 +85,49 @@ for _, name in ipairs({ "scatter", "scatterAlongAxis", "scatterND" }) do
     indices, updates =
       ops:cast(indices, "int64"), inverse and ops:call(inverse, { updates }) or updates
     if name == "scatterND" then
-      return ops:call(
-        "scatter_nd",
-        { x, indices, updates },
-        { coordinates = "last", reduction = reduction }
-      )
+      return ops:call("scatter_nd", { x, indices, updates },
+        { coordinates = "last", reduction = reduction })
     elseif name == "scatter" then
       indices = ops:reshape(indices, { -1 })
-      updates = ops:reshape(
-        updates,
-        shapes.with(x.shape, shapes.position(given.axis, #x.shape), indices:dim(0))
-      )
-      indices = ops:call(
-        "broadcast_to",
-        { ops:along(indices, given.axis, #x.shape) },
-        { shape = updates.shape }
-      )
+      updates = ops:reshape(updates,
+        shapes.with(x.shape, shapes.position(given.axis, #x.shape), indices:dim(0)))
+      indices = ops:call("broadcast_to", { ops:along(indices, given.axis, #x.shape) },
+        { shape = updates.shape })
     end
-    return ops:call(
-      "scatter",
-      { x, indices, updates },
-      { axis = given.axis, reduction = reduction }
-    )
+    return ops:call("scatter", { x, indices, updates },
+      { axis = given.axis, reduction = reduction })
   end)
 end
 
-define(
-  "reverseSeq",
-  2,
-  "batchAxis=0 sequenceAxis=0",
-  function(node, given, x, lengths)
-    return node:call(
-      "reverse_sequence",
-      { x, node:cast(lengths, "int64") },
-      { batch_axis = given.batchAxis, seq_axis = given.sequenceAxis }
-    )
-  end
-)
+define("reverseSeq", 2, "batchAxis=0 sequenceAxis=0", function(node, given, x, lengths)
+  return node:call("reverse_sequence", { x, node:cast(lengths, "int64") },
+    { batch_axis = given.batchAxis, seq_axis = given.sequenceAxis })
+end)
 
 define("topK", { 1, 2 }, "axis=0 K=0 useBottomK=false", function(node, given, x, count)
-  local values, indices = node:call(
-    "topk",
-    { x },
-    {
-      axis = given.axis,
-      k = count and node:sizes_in(count)[1] or given.K,
-      is_ascend = given.useBottomK,
-    }
-  )
+  local values, indices = node:call("topk", { x }, {
+    axis = given.axis,
+    k = count and node:sizes_in(count)[1] or given.K,
+    is_ascend = given.useBottomK,
+  })
   return values, node:cast(indices, "float32")
-end).outputs =
-  2
+end).outputs = 2
 
-define(
-  "argSort",
-  1,
-  "axis=0 descending=false",
-  function(node, given, x)
-    return node:cast(
-      node:call("argsort", { x }, { axis = given.axis, is_ascend = not given.descending }),
-      "float32"
-    )
-  end
-)
+define("argSort", 1, "axis=0 descending=false", function(node, given, x)
+  return node:cast(
+    node:call("argsort", { x }, { axis = given.axis, is_ascend = not given.descending }),
+    "float32")
+end)
 
 define("whereNonZero", 1, "", function(node, _, x)
   return node:cast(node:call("argwhere", { x }), "float32")
 end)
 
-define(
-  "oneHot",
-  { 1, 2 },
-  "oneHotVectorSize=0 axis=0 onValue=0.0 offValue=0.0",
+define("oneHot", { 1, 2 }, "oneHotVectorSize=0 axis=0 onValue=0.0 offValue=0.0",
   function(node, given, x, depth)
-    return node:call(
-      "one_hot",
-      {
-        node:cast(x, "int64"),
-        relay.const(given.onValue, "float32"),
-        relay.const(given.offValue, "float32"),
-      },
-      { axis = given.axis, depth = depth and node:sizes_in(depth)[1] or given.oneHotVectorSize }
-    )
-  end
-)
+    return node:call("one_hot", {
+      node:cast(x, "int64"),
+      relay.const(given.onValue, "float32"),
+      relay.const(given.offValue, "float32"),
+    }, { axis = given.axis, depth = depth and node:sizes_in(depth)[1] or given.oneHotVectorSize })
+  end)

@@ -9,11 +9,7 @@ local define = require("tvm.frontend.coreml.registry").define
 
 local function biased(node, given, x, axis)
   if not given.hasBias then return x end
-  return node:call(
-    "nn.bias_add",
-    { x, node:weights(given.bias, { x:dim(axis) }) },
-    { axis = axis }
-  )
+  return node:call("nn.bias_add", { x, node:weights(given.bias, { x:dim(axis) }) }, { axis = axis })
 end
 
 local function padding_of(given)
@@ -67,9 +63,7 @@ end
 local CONVOLUTION =
   " outputChannels=0 nGroups=1 isDeconvolution=false hasBias=false weights bias outputShape:ints"
 
-define(
-  "convolution",
-  { 1, 2 },
+define("convolution", { 1, 2 },
   "kernelChannels=0 kernelSize=(3,3) stride=(1,1) dilationFactor=(1,1) valid same" .. CONVOLUTION,
   function(node, given, x, weights)
     local attrs = {
@@ -78,27 +72,12 @@ define(
       padding = padding_of(given),
       groups = given.nGroups,
     }
-    return node:on_images(
-      x,
-      function(images)
-        return convolve(
-          node,
-          given,
-          attrs,
-          given.kernelSize,
-          given.kernelChannels,
-          images,
-          weights
-        )
-      end
-    )
-  end
-)
+    return node:on_images(x, function(images)
+      return convolve(node, given, attrs, given.kernelSize, given.kernelChannels, images, weights)
+    end)
+  end)
 
-define(
-  "pooling",
-  1,
-  [[type=0|1|2 kernelSize=(3,3) stride=(1,1) valid same includeLastPixel
+define("pooling", 1, [[type=0|1|2 kernelSize=(3,3) stride=(1,1) valid same includeLastPixel
   avgPoolExcludePadding=false globalPooling=false]],
   function(node, given, x)
     local kind = ({ [0] = "max", "avg", "lp" })[given.type]
@@ -116,8 +95,7 @@ define(
       if kind == "avg" then attrs.count_include_pad = not given.avgPoolExcludePadding end
       return node:call("nn." .. kind .. "_pool2d", { images }, attrs)
     end)
-  end
-)
+  end)
 
 local VOLUME =
   [[ kernelDepth=0 kernelHeight=0 kernelWidth=0 strideDepth=1 strideHeight=1 strideWidth=1
@@ -129,33 +107,23 @@ local function triple(given, name)
 end
 
 local function volume_window(given)
-  local padding = lists.map(
-    { "Front", "Top", "Left", "Back", "Bottom", "Right" },
-    function(side) return given.paddingType == 0 and given["customPadding" .. side] or 0 end
-  )
+  local padding = lists.map({ "Front", "Top", "Left", "Back", "Bottom", "Right" }, function(side)
+    return given.paddingType == 0 and given["customPadding" .. side] or 0
+  end)
   return {
     strides = triple(given, "stride"),
     padding = given.paddingType == 2 and "same_upper" or padding,
   }
 end
 
-define(
-  "convolution3d",
-  1,
+define("convolution3d", 1,
   "inputChannels dilationDepth=1 dilationHeight=1 dilationWidth=1" .. VOLUME .. CONVOLUTION,
   function(node, given, x)
     local attrs = volume_window(given)
     attrs.dilation, attrs.groups = triple(given, "dilation"), given.nGroups
-    return convolve(
-      node,
-      given,
-      attrs,
-      triple(given, "kernel"),
-      x:dim(1) // math.max(given.nGroups, 1),
-      x
-    )
-  end
-)
+    return convolve(node, given, attrs, triple(given, "kernel"),
+      x:dim(1) // math.max(given.nGroups, 1), x)
+  end)
 
 define("pooling3d", 1, "type=0|1 countExcludePadding=false" .. VOLUME, function(node, given, x)
   local attrs = volume_window(given)
@@ -164,14 +132,9 @@ define("pooling3d", 1, "type=0|1 countExcludePadding=false" .. VOLUME, function(
   return node:call(given.type == 1 and "nn.avg_pool3d" or "nn.max_pool3d", { x }, attrs)
 end)
 
-define(
-  "globalPooling3d",
-  1,
-  "type=0|1",
-  function(node, given, x)
-    return node:call(given.type == 1 and "nn.global_avg_pool3d" or "nn.global_max_pool3d", { x })
-  end
-)
+define("globalPooling3d", 1, "type=0|1", function(node, given, x)
+  return node:call(given.type == 1 and "nn.global_avg_pool3d" or "nn.global_max_pool3d", { x })
+end)
 
 local MATRIX = " hasBias=false weights bias int8DynamicQuantize=false|"
 
@@ -187,17 +150,13 @@ end
 
 define("innerProduct", 1, "inputChannels=0 outputChannels=0" .. MATRIX, function(node, given, x)
   local weights = node:weights(given.weights, { given.outputChannels, given.inputChannels })
-  return on_rows(
-    node,
-    x,
-    function(rows) return biased(node, given, node:call("nn.dense", { rows, weights }), 1) end
-  )
+  return on_rows(node, x, function(rows)
+    return biased(node, given, node:call("nn.dense", { rows, weights }), 1)
+  end)
 end)
 
 -- Stored weights are { out, in }.
-define(
-  "batchedMatmul",
-  { 1, 2 },
+define("batchedMatmul", { 1, 2 },
   "transposeA=false transposeB=false weightMatrixFirstDimension=0 weightMatrixSecondDimension=0"
     .. MATRIX,
   function(node, given, a, b)
@@ -207,18 +166,11 @@ define(
         dimensions.transposed(node, b, given.transposeB),
       }))
     end
-    local weights = node:weights(
-      given.weights,
-      { given.weightMatrixSecondDimension, given.weightMatrixFirstDimension }
-    )
-    return biased(
-      node,
-      given,
-      node:call("matmul", { a, dimensions.transposed(node, weights, true) }),
-      -1
-    )
-  end
-).broadcasts = 2
+    local weights = node:weights(given.weights,
+      { given.weightMatrixSecondDimension, given.weightMatrixFirstDimension })
+    return biased(node, given,
+      node:call("matmul", { a, dimensions.transposed(node, weights, true) }), -1)
+  end).broadcasts = 2
 
 local function embed(node, given, indices, size, count)
   local entries = dimensions.transposed(node, node:weights(given.weights, { size, count }), true)
@@ -226,35 +178,16 @@ local function embed(node, given, indices, size, count)
 end
 
 define("embedding", 1, "inputDim=0 outputChannels=0" .. MATRIX, function(node, given, x)
-  return on_rows(
-    node,
-    x,
-    function(rows)
-      return embed(
-        node,
-        given,
-        node:reshape(rows, { rows:dim(0) }),
-        given.outputChannels,
-        given.inputDim
-      )
-    end
-  )
+  return on_rows(node, x, function(rows)
+    return embed(node, given, node:reshape(rows, { rows:dim(0) }), given.outputChannels,
+      given.inputDim)
+  end)
 end)
 
-define(
-  "embeddingND",
-  1,
-  "vocabSize=0 embeddingSize=0" .. MATRIX,
-  function(node, given, x)
-    return embed(
-      node,
-      given,
-      node:call("squeeze", { x }, { axis = -1 }),
-      given.embeddingSize,
-      given.vocabSize
-    )
-  end
-)
+define("embeddingND", 1, "vocabSize=0 embeddingSize=0" .. MATRIX, function(node, given, x)
+  return embed(node, given, node:call("squeeze", { x }, { axis = -1 }), given.embeddingSize,
+    given.vocabSize)
+end)
 
 define("dot", 2, "cosineSimilarity=false", function(node, given, a, b)
   local ops = node:composer()

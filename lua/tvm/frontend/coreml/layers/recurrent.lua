@@ -39,15 +39,10 @@ end
 ---Of each direction, the weights of each gate: { directions, gates * hidden, ... }.
 local function stacked(node, directions, gates, suffix, shape)
   local ops = node:composer()
-  return ops:call(
-    "stack",
-    lists.map(directions, function(stored)
-      return ops:join(
-        lists.map(gates, function(gate) return node:weights(stored[gate .. suffix], shape) end),
-        0
-      )
-    end)
-  )
+  return ops:call("stack", lists.map(directions, function(stored)
+    return ops:join(
+      lists.map(gates, function(gate) return node:weights(stored[gate .. suffix], shape) end), 0)
+  end))
 end
 
 local function weights_of(node, given, directions, gates, has_bias)
@@ -58,8 +53,7 @@ local function weights_of(node, given, directions, gates, has_bias)
     stacked(node, directions, gates, "RecursionMatrix", { hidden, hidden }),
     ops:join(
       { has_bias and stacked(node, directions, gates, "BiasVector", { hidden }) or zeros, zeros },
-      1
-    ),
+      1),
   }
 end
 
@@ -83,17 +77,12 @@ local function run(node, given, layer, x, ...)
   if given.reverseInput then steps = ops:call("reverse", { steps }) end
   layer.attrs.direction = directions == 2 and "bidirectional" or "forward"
   local found = {
-    ops:call(
-      layer.op,
-      lists.join({ steps }, layer.weights, states, { layer.peepholes }),
-      layer.attrs
-    ),
+    ops:call(layer.op, lists.join({ steps }, layer.weights, states, { layer.peepholes }),
+      layer.attrs),
   }
   local function as_blob(value, length, channels)
-    return ops:reshape(
-      value,
-      lists.join({ length }, #x.shape == 5 and { batch } or {}, { channels, 1, 1 })
-    )
+    return ops:reshape(value,
+      lists.join({ length }, #x.shape == 5 and { batch } or {}, { channels, 1, 1 }))
   end
   local results = {
     layer.is_whole
@@ -108,12 +97,9 @@ local function run(node, given, layer, x, ...)
   return table.unpack(results)
 end
 
-define(
-  "simpleRecurrent",
-  { 1, 2 },
-  SIZES
-    .. "activation sequenceOutput=false hasBiasVector=false "
-    .. "weightMatrix recursionMatrix biasVector",
+define("simpleRecurrent", { 1, 2 }, SIZES
+  .. "activation sequenceOutput=false hasBiasVector=false "
+  .. "weightMatrix recursionMatrix biasVector",
   function(node, given, ...)
     local stored = {
       WeightMatrix = given.weightMatrix,
@@ -126,35 +112,22 @@ define(
       weights = weights_of(node, given, { stored }, { "" }, given.hasBiasVector),
       is_whole = given.sequenceOutput,
     }, ...)
-  end
-).outputs =
-  2
+  end).outputs = 2
 
-local GRU_WEIGHTS = ("%WeightMatrix %RecursionMatrix %BiasVector "):gsub(
-  "%%(%w+)",
-  "updateGate%1 resetGate%1 outputGate%1"
-)
+local GRU_WEIGHTS = ("%WeightMatrix %RecursionMatrix %BiasVector "):gsub("%%(%w+)",
+  "updateGate%1 resetGate%1 outputGate%1")
 
-define(
-  "gru",
-  { 1, 2 },
+define("gru", { 1, 2 },
   SIZES .. GRU_WEIGHTS .. "activations sequenceOutput=false hasBiasVectors=false",
   function(node, given, ...)
     return run(node, given, {
       op = "nn.gru",
       attrs = activations(given.activations),
-      weights = weights_of(
-        node,
-        given,
-        { given },
-        { "updateGate", "resetGate", "outputGate" },
-        given.hasBiasVectors
-      ),
+      weights = weights_of(node, given, { given }, { "updateGate", "resetGate", "outputGate" },
+        given.hasBiasVectors),
       is_whole = given.sequenceOutput,
     }, ...)
-  end
-).outputs =
-  2
+  end).outputs = 2
 
 local function lstm(node, given, directions, functions, ...)
   local ops, params, hidden = node:composer(), given.params or {}, given.outputVectorSize
@@ -163,14 +136,8 @@ local function lstm(node, given, directions, functions, ...)
   attrs.cell_clip, attrs.input_forget =
     params.cellClipThreshold or CLIP, params.coupledInputAndForgetGate
   if params.forgetBias then
-    weights[3] = ops:add(
-      weights[3],
-      ops:call(
-        "nn.pad",
-        { ops:full({ hidden }, 1, "float32") },
-        { pad_before = { 2 * hidden }, pad_after = { 5 * hidden } }
-      )
-    )
+    weights[3] = ops:add(weights[3], ops:call("nn.pad", { ops:full({ hidden }, 1, "float32") },
+      { pad_before = { 2 * hidden }, pad_after = { 5 * hidden } }))
   end
   return run(node, given, {
     op = "nn.lstm",
@@ -183,29 +150,15 @@ local function lstm(node, given, directions, functions, ...)
   }, ...)
 end
 
-define(
-  "uniDirectionalLSTM",
-  { 1, 3 },
-  SIZES .. "activations params weightParams",
+define("uniDirectionalLSTM", { 1, 3 }, SIZES .. "activations params weightParams",
   function(node, given, ...)
     return lstm(node, given, { given.weightParams or {} }, given.activations, ...)
-  end
-).outputs =
-  3
+  end).outputs = 3
 
-define(
-  "biDirectionalLSTM",
-  { 1, 5 },
+define("biDirectionalLSTM", { 1, 5 },
   SIZES .. "activationsForwardLSTM activationsBackwardLSTM params weightParams",
   function(node, given, ...)
     if #given.weightParams ~= 2 then errors.raise("it needs weights for two directions") end
-    return lstm(
-      node,
-      given,
-      given.weightParams,
-      lists.join(given.activationsForwardLSTM, given.activationsBackwardLSTM),
-      ...
-    )
-  end
-).outputs =
-  5
+    return lstm(node, given, given.weightParams,
+      lists.join(given.activationsForwardLSTM, given.activationsBackwardLSTM), ...)
+  end).outputs = 5

@@ -55,18 +55,12 @@ end)
 define("squeeze", 1, "axes:ints squeezeAll=false", function(node, given, x)
   if given.squeezeAll then node.demands:on_extents(x.shape) end
   return node:with_an_axis(
-    node:call("squeeze", { x }, { axis = not given.squeezeAll and given.axes or nil })
-  )
+    node:call("squeeze", { x }, { axis = not given.squeezeAll and given.axes or nil }))
 end)
 
-define(
-  "tile",
-  { 1, 2 },
-  "reps=(1)",
-  function(node, given, x, counts)
-    return node:call("tile", { x }, { reps = counts and node:sizes_in(counts) or given.reps })
-  end
-)
+define("tile", { 1, 2 }, "reps=(1)", function(node, given, x, counts)
+  return node:call("tile", { x }, { reps = counts and node:sizes_in(counts) or given.reps })
+end)
 
 define("stack", { 1, MANY }, "axis=0", function(node, given, ...)
   return node:call("stack", { ... }, { axis = given.axis })
@@ -75,10 +69,8 @@ end)
 define("concatND", { 1, MANY }, "axis=0 interleave=false", function(node, given, x, ...)
   if not given.interleave then return node:composer():join({ x, ... }, given.axis) end
   local position = shapes.position(given.axis, #x.shape)
-  return node:reshape(
-    node:call("stack", { x, ... }, { axis = position }),
-    shapes.with(x.shape, position, x.shape[position] * (select("#", ...) + 1))
-  )
+  return node:reshape(node:call("stack", { x, ... }, { axis = position }),
+    shapes.with(x.shape, position, x.shape[position] * (select("#", ...) + 1)))
 end)
 
 -- Without sizes, the first parts take what does not divide.
@@ -88,8 +80,7 @@ define("splitND", 1, "axis=0 numSplits splitSizes:ints", function(node, given, x
     sizes[part] = (x:dim(given.axis) + count - part) // count
   end
   return table.unpack(node:split(x, given.axis, sizes))
-end).outputs =
-  MANY
+end).outputs = MANY
 
 define("reverse", 1, "reverseDim=()", function(node, given, x)
   local axes = {}
@@ -99,51 +90,30 @@ define("reverse", 1, "reverseDim=()", function(node, given, x)
   return #axes > 0 and node:call("reverse", { x }, { axis = axes }) or x
 end)
 
-define(
-  "constantPad",
-  1,
-  "value=0.0 padAmounts!ints padToGivenOutputSizeMode=false|",
+define("constantPad", 1, "value=0.0 padAmounts!ints padToGivenOutputSizeMode=false|",
   function(node, given, x)
     return dimensions.pad(node, x, given.padAmounts, "constant", given.value)
-  end
-)
+  end)
 
-define(
-  "rangeStatic",
-  0,
-  "startValue=0.0 endValue=0.0 stepSizeValue!float",
-  function(node, given)
-    return node:call(
-      "arange",
-      {},
-      { start = given.startValue, stop = given.endValue, step = given.stepSizeValue }
-    )
-  end
-)
+define("rangeStatic", 0, "startValue=0.0 endValue=0.0 stepSizeValue!float", function(node, given)
+  return node:call("arange", {},
+    { start = given.startValue, stop = given.endValue, step = given.stepSizeValue })
+end)
 
-define(
-  "rangeDynamic",
-  { 1, 3 },
-  "startValue=0.0 stepSizeValue=0.0",
+define("rangeDynamic", { 1, 3 }, "startValue=0.0 stepSizeValue=0.0",
   function(node, given, stop, start, step)
     local ops = node:composer()
     if not step and given.stepSizeValue == 0 then errors.raise("its step is 0") end
     start, step = start or given.startValue, step or given.stepSizeValue
     local count =
       ops:call("maximum", { ops:call("ceil", { ops:divide(ops:subtract(stop, start), step) }), 0 })
-    return ops:add(
-      ops:multiply(ops:call("arange", {}, { stop = node:sizes_in(count)[1] }), step),
-      start
-    )
-  end
-)
+    return ops:add(ops:multiply(ops:call("arange", {}, { stop = node:sizes_in(count)[1] }), step),
+      start)
+  end)
 
 local function triangle(node, x, diagonal, is_upper)
-  return node:call(
-    "trilu",
-    { x, node:composer():full({}, diagonal, "int64") },
-    { upper = is_upper }
-  )
+  return node:call("trilu", { x, node:composer():full({}, diagonal, "int64") },
+    { upper = is_upper })
 end
 
 for name, is_upper in pairs({ upperTriangular = true, lowerTriangular = false }) do

@@ -7,25 +7,21 @@ local shapes = require("tvm.topi.shapes")
 
 local define, with_an_axis = registry.define, dimensions.with_an_axis
 
-for name, op in
-  pointwise.renamed([[
+for name, op in pointwise.renamed([[
   abs ceil cos cosh erf exp expm1 floor log log10 log1p log2 logical_not negative reciprocal round
   rsqrt sigmoid sign sin sinh sqrt tan tanh trunc fix:trunc ones_like zeros_like arccos:acos
   arccosh:acosh arcsin:asin arcsinh:asinh arctan:atan arctanh:atanh relu:nn.relu
   softsign:nn.softsign
-]])
-do
+]]) do
   define(name, 1, "", function(node, _, x) return pointwise.numeric(node, op, { x }) end)
 end
 
 -- As in Python, a remainder has the sign of the divisor.
-for name, op in
-  pointwise.renamed([[
+for name, op in pointwise.renamed([[
   add plus:add sub:subtract minus:subtract mul:multiply div:divide mod:floor_mod power pow:power
   maximum minimum equal not_equal greater greater_equal lesser:less lesser_equal:less_equal
   logical_and logical_or logical_xor
-]])
-do
+]]) do
   local is_alias = name == "pow"
   local names = (is_alias and "" or "broadcast_%s _%s "):format(name, name)
   local has_operator = (" add sub mul div pow "):find(" " .. name .. " ")
@@ -37,37 +33,24 @@ do
   for _, prefix in ipairs({ "", is_ordered and "r" or nil }) do
     local spellings = (has_scalar and "_%s_scalar " or "")
       .. (has_operator and "__%s_scalar__" or "")
-    define(
-      spellings:format(prefix .. name, prefix .. name),
-      1,
-      "scalar=1.0 is_int",
+    define(spellings:format(prefix .. name, prefix .. name), 1, "scalar=1.0 is_int",
       function(node, given, x)
-        return pointwise.numeric(
-          node,
-          op,
-          prefix == "" and { x, given.scalar } or { given.scalar, x }
-        )
-      end
-    )
+        return pointwise.numeric(node, op,
+          prefix == "" and { x, given.scalar } or { given.scalar, x })
+      end)
   end
 end
 
 -- The names of releases before 0.9.
-for old, name in
-  pointwise.renamed([[
+for old, name in pointwise.renamed([[
   _Plus:_plus _Minus:_minus _Mul:_mul _Div:_div _PlusScalar:_plus_scalar _MinusScalar:_minus_scalar
   _MulScalar:_mul_scalar _DivScalar:_div_scalar
-]])
-do
+]]) do
   registry.translations[old] = registry.translations[name]
 end
 
-define(
-  "_copy identity BlockGrad stop_gradient make_loss MakeLoss",
-  1,
-  "grad_scale valid_thresh normalization",
-  function(_, _, x) return x end
-)
+define("_copy identity BlockGrad stop_gradient make_loss MakeLoss", 1,
+  "grad_scale valid_thresh normalization", function(_, _, x) return x end)
 
 define("Dropout", 1, "p axes mode=training|", function(_, _, x) return x end)
 
@@ -80,10 +63,8 @@ define("square", 1, "", function(node, _, x) return node:call("multiply", { x, x
 for name, exponent in pairs({ cbrt = 1 / 3, rcbrt = -1 / 3 }) do
   define(name, 1, "", function(node, _, x)
     local ops = node:composer()
-    return ops:multiply(
-      ops:call("sign", { x }),
-      ops:call("power", { ops:call("abs", { x }), exponent })
-    )
+    return ops:multiply(ops:call("sign", { x }),
+      ops:call("power", { ops:call("abs", { x }), exponent }))
   end)
 end
 
@@ -146,17 +127,11 @@ end)
 
 for _, name in ipairs({ "argmax", "argmin" }) do
   define(name, 1, "axis:int keepdims=false", function(node, given, x)
-    local places = node:call(
-      name,
-      { given.axis and x or node:reshape(x, { -1 }) },
-      { axis = given.axis, keepdims = given.keepdims }
-    )
+    local places = node:call(name, { given.axis and x or node:reshape(x, { -1 }) },
+      { axis = given.axis, keepdims = given.keepdims })
     if given.keepdims and not given.axis then
-      places = node:call(
-        "expand_dims",
-        { node:reshape(places, {}) },
-        { axis = shapes.axes_from(0, #x.shape) }
-      )
+      places = node:call("expand_dims", { node:reshape(places, {}) },
+        { axis = shapes.axes_from(0, #x.shape) })
     end
     return node:cast(with_an_axis(node, places), x.dtype)
   end)

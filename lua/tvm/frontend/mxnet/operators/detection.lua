@@ -6,35 +6,25 @@ local shapes = require("tvm.topi.shapes")
 
 local define = registry.define
 
-define(
-  "_contrib_MultiBoxPrior",
-  1,
+define("_contrib_MultiBoxPrior", 1,
   "sizes:floats ratios:floats steps:floats offsets:floats clip:bool",
-  function(node, given, x) return node:call("vision.multibox_prior", { x }, given) end
-)
+  function(node, given, x) return node:call("vision.multibox_prior", { x }, given) end)
 
-define(
-  "_contrib_MultiBoxDetection",
-  3,
+define("_contrib_MultiBoxDetection", 3,
   [[clip:bool threshold:float background_id=0| nms_threshold:float
   force_suppress:bool variances:floats nms_topk:int]],
   function(node, given, ...)
     given.background_id = nil
     return node:call("vision.multibox_detection", { ... }, given)
-  end
-)
+  end)
 
-define(
-  "_contrib_Proposal _contrib_MultiProposal",
-  3,
-  [[rpn_pre_nms_top_n:int rpn_post_nms_top_n:int
+define("_contrib_Proposal _contrib_MultiProposal", 3, [[rpn_pre_nms_top_n:int rpn_post_nms_top_n:int
   threshold:float rpn_min_size:int scales:floats ratios:floats feature_stride:int iou_loss:bool
   output_score=false|]],
   function(node, given, ...)
     given.output_score = nil
     return node:call("vision.proposal", { ... }, given)
-  end
-)
+  end)
 
 ---Rows with their boxes in the other format.
 local function converted(node, rows, first, format)
@@ -48,10 +38,7 @@ local function converted(node, rows, first, format)
 end
 
 -- The choice is made among rows { class, score, corners }, in which each valid score is positive.
-define(
-  "_contrib_box_nms _contrib_box_non_maximum_suppression",
-  1,
-  [[overlap_thresh=0.5
+define("_contrib_box_nms _contrib_box_non_maximum_suppression", 1, [[overlap_thresh=0.5
   valid_thresh=0.0 topk=-1 coord_start=2 score_index=1 id_index=-1 background_id=-1
   force_suppress=false in_format=corner|center out_format=corner|center]],
   function(node, given, x)
@@ -62,20 +49,15 @@ define(
       or ops:call("zeros_like", { scores })
     local is_valid = ops:call("greater", { scores, given.valid_thresh })
     if given.id_index >= 0 and given.background_id >= 0 then
-      is_valid = ops:call(
-        "logical_and",
-        { is_valid, ops:call("not_equal", { classes, given.background_id }) }
-      )
+      is_valid = ops:call("logical_and",
+        { is_valid, ops:call("not_equal", { classes, given.background_id }) })
     end
     local corners = given.in_format == "center" and converted(node, rows, first, "corner") or rows
-    local candidates = ops:join(
-      {
-        pointwise.affine(node, classes, 1, 1),
-        ops:call("where", { is_valid, ops:subtract(scores, math.min(given.valid_thresh, 0)), -1 }),
-        ops:slice(corners, 2, first, first + 4),
-      },
-      2
-    )
+    local candidates = ops:join({
+      pointwise.affine(node, classes, 1, 1),
+      ops:call("where", { is_valid, ops:subtract(scores, math.min(given.valid_thresh, 0)), -1 }),
+      ops:slice(corners, 2, first, first + 4),
+    }, 2)
     local counts = ops:full({ rows:dim(0) }, rows:dim(1), "int32")
     local kept = ops:call("vision.non_max_suppression", { candidates, counts }, {
       -- Only an overlap beyond the threshold suppresses.
@@ -83,15 +65,11 @@ define(
       force_suppress = given.force_suppress,
       top_k = given.topk,
     })
-    kept = ops:call(
-      "broadcast_to",
-      { ops:reshape(kept, shapes.with(rows.shape, 3, 1)) },
-      { shape = rows.shape }
-    )
+    kept = ops:call("broadcast_to", { ops:reshape(kept, shapes.with(rows.shape, 3, 1)) },
+      { shape = rows.shape })
     if given.in_format ~= given.out_format then
       rows = converted(node, rows, first, given.out_format)
     end
     local chosen = ops:call("gather", { rows, kept }, { axis = 1 })
     return ops:reshape(ops:call("where", { ops:call("less", { kept, 0 }), -1, chosen }), x.shape)
-  end
-)
+  end)

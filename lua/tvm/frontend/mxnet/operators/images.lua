@@ -11,66 +11,44 @@ local shapes = require("tvm.topi.shapes")
 local define = registry.define
 
 -- The bilinear form is a transposed convolution, whose weight is its second input.
-define(
-  "UpSampling",
-  { 1, registry.MANY },
+define("UpSampling", { 1, registry.MANY },
   "scale!int num_filter num_args sample_type=nearest|bilinear multi_input_mode=concat|sum",
   function(node, given, x, ...)
     local scale = given.scale
     if given.sample_type == "bilinear" then
-      return node:call(
-        "nn.conv2d_transpose",
-        { x, node:input(2) },
-        { strides = scale, padding = scale // 2, groups = x:dim(1) }
-      )
+      return node:call("nn.conv2d_transpose", { x, node:input(2) },
+        { strides = scale, padding = scale // 2, groups = x:dim(1) })
     end
-    local parts = lists.map(
-      { x, ... },
-      function(part)
-        return node:call(
-          "nn.upsampling",
-          { part },
-          { scale = part == x and scale or scale * x:dim(2) // part:dim(2) }
-        )
-      end
-    )
+    local parts = lists.map({ x, ... }, function(part)
+      return node:call("nn.upsampling", { part },
+        { scale = part == x and scale or scale * x:dim(2) // part:dim(2) })
+    end)
     if #parts == 1 or given.multi_input_mode == "sum" then
       return pointwise.fold(node, "add", parts)
     end
     return node:composer():join(parts, 1)
-  end
-)
+  end)
 
-define(
-  "_contrib_BilinearResize2D",
-  { 1, 2 },
+define("_contrib_BilinearResize2D", { 1, 2 },
   "height=1 width=1 scale_height:float scale_width:float mode=size|like align_corners=true",
   function(node, given, x)
     local size = given.mode == "like" and shapes.slice(node:input(2).shape, 3)
       or { given.height, given.width }
-    for number, scale in
-      pairs(given.mode == "size" and { given.scale_height, given.scale_width } or {})
-    do
+    local scales = given.mode == "size" and { given.scale_height, given.scale_width } or {}
+    for number, scale in pairs(scales) do
       size[number] = dimensions.scaled(node, x:dim(number + 1), scale)
     end
     local mode = given.align_corners and "align_corners" or "half_pixel"
     return node:call("image.resize", { x }, { size = size, coordinate_transformation_mode = mode })
-  end
-)
+  end)
 
 define("_contrib_AdaptiveAvgPooling2D", 1, "output_size=(1)", function(node, given, x)
   local size = given.output_size
-  return node:call(
-    "nn.adaptive_avg_pool2d",
-    { x },
-    { output_size = { size[1] or 1, size[#size] or 1 } }
-  )
+  return node:call("nn.adaptive_avg_pool2d", { x },
+    { output_size = { size[1] or 1, size[#size] or 1 } })
 end)
 
-define(
-  "Crop",
-  { 1, 2 },
-  "num_args offset=(0,0) h_w=(0,0) center_crop=false",
+define("Crop", { 1, 2 }, "num_args offset=(0,0) h_w=(0,0) center_crop=false",
   function(node, given, x, like)
     if #given.offset ~= 2 or #given.h_w ~= 2 then
       errors.raise("offset and h_w must each be a height and a width")
@@ -82,18 +60,14 @@ define(
       x = node:call("narrow", { x }, { axis = axis, begin = begin, length = length })
     end
     return x
-  end
-)
+  end)
 
-define(
-  "Correlation",
-  2,
+define("Correlation", 2,
   "kernel_size:int max_displacement:int stride1:int stride2:int pad_size=0 is_multiply:bool",
   function(node, given, a, b)
     given.padding, given.pad_size = given.pad_size, nil
     return node:call("nn.correlation", { a, b }, given)
-  end
-)
+  end)
 
 ---A flow in pixels moves each point of the plain grid.
 local function warped_grid(node, flow)
@@ -112,34 +86,21 @@ end
 define("GridGenerator", 1, "transform_type=affine|warp target_shape=()", function(node, given, x)
   if given.transform_type == "warp" then return warped_grid(node, x) end
   if #given.target_shape ~= 2 then errors.raise("target_shape must be a height and a width") end
-  local grid = node:call(
-    "image.affine_grid",
-    { node:reshape(x, { x:dim(0), 2, 3 }) },
-    { target_shape = given.target_shape, align_corners = true }
-  )
+  local grid = node:call("image.affine_grid", { node:reshape(x, { x:dim(0), 2, 3 }) },
+    { target_shape = given.target_shape, align_corners = true })
   return node:composer():transpose(grid, { 0, 3, 1, 2 })
 end)
 
-define(
-  "BilinearSampler",
-  2,
-  "",
-  function(node, _, x, grid)
-    return node:call(
-      "image.grid_sample",
-      { x, node:composer():transpose(grid, { 0, 2, 3, 1 }) },
-      { align_corners = true }
-    )
-  end
-)
+define("BilinearSampler", 2, "", function(node, _, x, grid)
+  return node:call("image.grid_sample", { x, node:composer():transpose(grid, { 0, 2, 3, 1 }) },
+    { align_corners = true })
+end)
 
 define("ROIPooling", 2, "pooled_size!ints spatial_scale!float", function(node, given, ...)
   return node:call("vision.roi_pool", { ... }, given)
 end)
 
-define(
-  "_contrib_ROIAlign",
-  2,
+define("_contrib_ROIAlign", 2,
   "pooled_size!ints spatial_scale!float sample_ratio=0 position_sensitive=false| aligned=false",
   function(node, given, ...)
     return node:call("vision.roi_align", { ... }, {
@@ -148,5 +109,4 @@ define(
       sample_ratio = math.max(given.sample_ratio, 0),
       half_pixel = given.aligned,
     })
-  end
-)
+  end)

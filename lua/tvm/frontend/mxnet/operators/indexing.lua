@@ -18,14 +18,9 @@ define("slice crop", 1, "begin!bounds end!bounds step:bounds", function(node, gi
   return node:call("strided_slice", { x }, attrs)
 end)
 
-define(
-  "slice_axis",
-  1,
-  "axis!int begin!int end:int",
-  function(node, given, x)
-    return node:composer():slice(x, given.axis, given.begin, given["end"] or FAR)
-  end
-)
+define("slice_axis", 1, "axis!int begin!int end:int", function(node, given, x)
+  return node:composer():slice(x, given.axis, given.begin, given["end"] or FAR)
+end)
 
 define("slice_like", 2, "axes=()", function(node, given, x, like)
   for _, position in ipairs((shapes.positions(#given.axes > 0 and given.axes or nil, #x.shape))) do
@@ -41,40 +36,23 @@ local function places(node, indices, extent, mode)
     return ops:call("floor_mod", { indices, ops:full({}, extent, "int64") })
   end
   if mode == "raise" then return indices end
-  return ops:call(
-    "minimum",
-    { ops:call("maximum", { indices, 0 }), ops:full({}, extent - 1, "int64") }
-  )
+  return ops:call("minimum",
+    { ops:call("maximum", { indices, 0 }), ops:full({}, extent - 1, "int64") })
 end
 
-define(
-  "take",
-  2,
-  "axis=0 mode=clip|wrap|raise",
-  function(node, given, x, indices)
-    return node:call(
-      "take",
-      { x, places(node, indices, x:dim(given.axis), given.mode) },
-      { axis = given.axis }
-    )
-  end
-)
+define("take", 2, "axis=0 mode=clip|wrap|raise", function(node, given, x, indices)
+  return node:call("take", { x, places(node, indices, x:dim(given.axis), given.mode) },
+    { axis = given.axis })
+end)
 
-define(
-  "Embedding",
-  2,
-  "input_dim output_dim dtype sparse_grad",
-  function(node, _, indices, weight)
-    return node:call("take", { weight, places(node, indices, weight:dim(0), "clip") })
-  end
-)
+define("Embedding", 2, "input_dim output_dim dtype sparse_grad", function(node, _, indices, weight)
+  return node:call("take", { weight, places(node, indices, weight:dim(0), "clip") })
+end)
 
 define("pick", 2, "axis=-1 keepdims=false mode=clip|wrap", function(node, given, x, indices)
   local position, attrs = shapes.position(given.axis, #x.shape), { axis = given.axis }
-  indices = node:reshape(
-    places(node, indices, x.shape[position], given.mode),
-    shapes.with(x.shape, position, 1)
-  )
+  indices = node:reshape(places(node, indices, x.shape[position], given.mode),
+    shapes.with(x.shape, position, 1))
   local picked = node:call("gather", { x, indices }, attrs)
   return (given.keepdims or #x.shape == 1) and picked or node:call("squeeze", { picked }, attrs)
 end)
@@ -83,54 +61,32 @@ define("gather_nd", 2, "", function(node, _, x, indices)
   return node:call("gather_nd", { x, node:cast(indices, "int64") })
 end)
 
-define(
-  "one_hot",
-  1,
-  "depth!int on_value=1.0 off_value=0.0" .. DTYPE,
-  function(node, given, indices)
-    local ops = node:composer()
-    local classes = ops:call("arange", {}, { stop = given.depth, dtype = "int64" })
-    local is_on = ops:call(
-      "equal",
-      { ops:call("expand_dims", { ops:cast(indices, "int64") }, { axis = -1 }), classes }
-    )
-    return ops:call("where", {
-      is_on,
-      ops:full({}, given.on_value, given.dtype),
-      ops:full({}, given.off_value, given.dtype),
-    })
-  end
-)
+define("one_hot", 1, "depth!int on_value=1.0 off_value=0.0" .. DTYPE, function(node, given, indices)
+  local ops = node:composer()
+  local classes = ops:call("arange", {}, { stop = given.depth, dtype = "int64" })
+  local is_on = ops:call("equal",
+    { ops:call("expand_dims", { ops:cast(indices, "int64") }, { axis = -1 }), classes })
+  return ops:call("where", {
+    is_on,
+    ops:full({}, given.on_value, given.dtype),
+    ops:full({}, given.off_value, given.dtype),
+  })
+end)
 
-define(
-  "_unravel_index",
-  1,
-  "shape!ints",
-  function(node, given, x)
-    return node:cast(node:call("unravel_index", { node:cast(x, "int64") }, given), x.dtype)
-  end
-)
+define("_unravel_index", 1, "shape!ints", function(node, given, x)
+  return node:cast(node:call("unravel_index", { node:cast(x, "int64") }, given), x.dtype)
+end)
 
 define("sort", 1, "axis=-1 is_ascend:bool", function(node, given, x)
   return node:call("sort", { x }, given)
 end)
 
-define(
-  "argsort",
-  1,
-  "axis=-1 is_ascend=true" .. DTYPE,
-  function(node, given, x)
-    return node:cast(
-      node:call("argsort", { x }, { axis = given.axis, is_ascend = given.is_ascend }),
-      given.dtype
-    )
-  end
-)
+define("argsort", 1, "axis=-1 is_ascend=true" .. DTYPE, function(node, given, x)
+  return node:cast(
+    node:call("argsort", { x }, { axis = given.axis, is_ascend = given.is_ascend }), given.dtype)
+end)
 
-define(
-  "topk",
-  1,
-  "axis=-1 k=1 ret_typ=indices|value|both is_ascend=false" .. DTYPE,
+define("topk", 1, "axis=-1 k=1 ret_typ=indices|value|both is_ascend=false" .. DTYPE,
   function(node, given, x)
     local values, indices = node:call("topk", { x }, {
       axis = given.axis,
@@ -139,34 +95,25 @@ define(
     })
     indices = node:cast(indices, given.dtype)
     return given.ret_typ == "indices" and indices or values, indices
-  end
-).outputs =
-  2
+  end).outputs = 2
 
 local function lengths_of(node, given)
   return given.use_sequence_length and node:cast(node:input(2), "int64") or nil
 end
 
-define(
-  "SequenceMask",
-  { 1, 2 },
-  "use_sequence_length=false value=0.0 axis=0|1",
+define("SequenceMask", { 1, 2 }, "use_sequence_length=false value=0.0 axis=0|1",
   function(node, given, x)
     local lengths = lengths_of(node, given)
     return lengths
-        and node:call(
-          "sequence_mask",
-          { x, lengths },
-          { axis = given.axis, mask_value = given.value }
-        )
+        and node:call("sequence_mask", { x, lengths },
+          { axis = given.axis, mask_value = given.value })
       or x
-  end
-)
+  end)
 
 define("SequenceReverse", { 1, 2 }, "use_sequence_length=false axis=0|", function(node, given, x)
   local lengths = lengths_of(node, given)
   return lengths
-      and node:call("reverse_sequence", { x, lengths }, { batch_axis = 1, seq_axis = 0 })
+    and node:call("reverse_sequence", { x, lengths }, { batch_axis = 1, seq_axis = 0 })
     or node:call("reverse", { x })
 end)
 

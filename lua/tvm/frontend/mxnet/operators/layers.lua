@@ -13,20 +13,13 @@ local function biased(node, x, bias, axis)
   return bias and node:call("nn.bias_add", { x, bias }, { axis = axis }) or x
 end
 
-define(
-  "Convolution Convolution_v1",
-  { 2, 3 },
-  windows.CONVOLUTION,
+define("Convolution Convolution_v1", { 2, 3 }, windows.CONVOLUTION,
   function(node, given, x, weight, bias)
     local op = windows.op("nn.conv%dd", x)
     return biased(node, node:call(op, { x, weight }, windows.convolution(given)), bias)
-  end
-)
+  end)
 
-define(
-  "Deconvolution",
-  { 2, 3 },
-  windows.CONVOLUTION .. " adj=() target_shape=()",
+define("Deconvolution", { 2, 3 }, windows.CONVOLUTION .. " adj=() target_shape=()",
   function(node, given, x, weight, bias)
     local attrs = windows.convolution(given)
     attrs.output_padding = #given.adj > 0 and given.adj or nil
@@ -38,13 +31,9 @@ define(
         attrs.padding[number], attrs.output_padding[number] = (excess + 1) // 2, excess % 2
       end
     end
-    return biased(
-      node,
-      node:call(windows.op("nn.conv%dd_transpose", x), { x, weight }, attrs),
-      bias
-    )
-  end
-)
+    return biased(node, node:call(windows.op("nn.conv%dd_transpose", x), { x, weight }, attrs),
+      bias)
+  end)
 
 ---MXNet reads 0 outside the image, and the edge between the last pixel and the end, where our
 ---operator fades to 0. Gives the offsets and the mask that make up for it.
@@ -62,14 +51,9 @@ local function clamped_offsets(node, given, x, offsets, weight)
   local all, parts, inside = ops:reshape(offsets, shape), {}, {}
   local function steps(axis, step)
     return ops:along(
-      pointwise.affine(
-        node,
-        ops:call("arange", {}, { stop = shape[axis + 1], dtype = x.dtype }),
-        step or 1
-      ),
-      axis,
-      #shape
-    )
+      pointwise.affine(node, ops:call("arange", {}, { stop = shape[axis + 1], dtype = x.dtype }),
+        step or 1),
+      axis, #shape)
   end
   for number = 1, 2 do
     local base =
@@ -77,10 +61,8 @@ local function clamped_offsets(node, given, x, offsets, weight)
     base = ops:subtract(base, given.pad[number] or 0)
     local place = ops:add(base, ops:slice(all, 4, number - 1, number))
     local extent = ops:full({}, x:dim(number + 1), x.dtype)
-    inside[number] = ops:call(
-      "logical_and",
-      { ops:call("greater_equal", { place, 0 }), ops:call("less", { place, extent }) }
-    )
+    inside[number] = ops:call("logical_and",
+      { ops:call("greater_equal", { place, 0 }), ops:call("less", { place, extent }) })
     parts[number] = ops:subtract(ops:call("minimum", { place, ops:subtract(extent, 1) }), base)
   end
   local mask = ops:cast(ops:call("logical_and", inside), x.dtype)
@@ -88,17 +70,13 @@ local function clamped_offsets(node, given, x, offsets, weight)
     ops:reshape(mask, shapes.with(offsets.shape, 2, offsets:dim(1) // 2))
 end
 
-define(
-  "_contrib_DeformableConvolution",
-  { 3, 4 },
-  windows.CONVOLUTION .. " num_deformable_group=1",
+define("_contrib_DeformableConvolution", { 3, 4 }, windows.CONVOLUTION .. " num_deformable_group=1",
   function(node, given, x, offsets, weight, bias)
     local attrs = windows.convolution(given)
     attrs.deformable_groups = given.num_deformable_group
     local args = { x, weight, clamped_offsets(node, given, x, offsets, weight) }
     return biased(node, node:call("nn.deformable_conv2d", args, attrs), bias)
-  end
-)
+  end)
 
 local function pool_window(node, given, x)
   local attrs = { pool_size = given.kernel, strides = {}, padding = {} }
@@ -114,11 +92,8 @@ local function pool_window(node, given, x)
   for number, size in ipairs(attrs.ceil_mode and given.kernel or {}) do
     local extent, stride, pad = x:dim(number + 1), attrs.strides[number], attrs.padding[number]
     if stride + pad > size then node.demands:on_extents({ extent }) end
-    if
-      type(extent) == "number"
-      and stride > 0
-      and -((size - extent - 2 * pad) // stride) * stride >= extent + pad
-    then
+    if type(extent) == "number" and stride > 0
+      and -((size - extent - 2 * pad) // stride) * stride >= extent + pad then
       errors.raise("its last window would hold only padding")
     end
   end
@@ -146,34 +121,21 @@ end
 
 define("Pooling Pooling_v1", 1, windows.POOL, pool)
 
-define(
-  "FullyConnected",
-  { 2, 3 },
-  "num_hidden no_bias:bool flatten=true",
+define("FullyConnected", { 2, 3 }, "num_hidden no_bias:bool flatten=true",
   function(node, given, x, weight, bias)
     local rows = windows.rows(node, given, x)
-    return windows.unrows(
-      node,
-      given,
-      x,
-      biased(node, node:call("nn.dense", { rows, weight }), bias)
-    )
-  end
-)
+    return windows.unrows(node, given, x,
+      biased(node, node:call("nn.dense", { rows, weight }), bias))
+  end)
 
 local PRODUCT = "transpose_a=false transpose_b=false forward_stype"
 
-define(
-  "batch_dot",
-  2,
-  PRODUCT,
-  function(node, given, a, b)
-    return node:call("matmul", {
-      dimensions.transposed(node, a, given.transpose_a),
-      dimensions.transposed(node, b, given.transpose_b),
-    })
-  end
-)
+define("batch_dot", 2, PRODUCT, function(node, given, a, b)
+  return node:call("matmul", {
+    dimensions.transposed(node, a, given.transpose_a),
+    dimensions.transposed(node, b, given.transpose_b),
+  })
+end)
 
 define("dot", 2, PRODUCT, function(node, given, a, b)
   local axes =
@@ -196,13 +158,9 @@ define("_contrib_interleaved_matmul_selfatt_qk", 1, "heads!int", function(node, 
   return node:call("nn.batch_matmul", { queries, projection(node, given, x, 1) })
 end)
 
-define(
-  "_contrib_interleaved_matmul_selfatt_valatt",
-  2,
-  "heads!int",
+define("_contrib_interleaved_matmul_selfatt_valatt", 2, "heads!int",
   function(node, given, x, weights)
     local ops = node:composer()
     local mixed = ops:call("matmul", { weights, projection(node, given, x, 2) })
     return ops:reshape(ops:transpose(mixed, { 1, 0, 2 }), { x:dim(0), x:dim(1), x:dim(2) // 3 })
-  end
-)
+  end)

@@ -11,15 +11,14 @@ local registry = require("tvm.frontend.mxnet.registry")
 local relay = require("tvm.relay")
 local shapes = require("tvm.topi.shapes")
 local support = require("tvm.frontend.common.support")
+local tables = require("tvm.tables")
 local windows = require("tvm.frontend.mxnet.windows")
 
 local translations = registry.translations
 
 local STEPS = { int8 = 127.5, uint8 = 255.5, int32 = 0x7fffffff }
-local IS_POINTWISE = {}
-for op in ("Activation LeakyReLU abs clip exp relu sqrt square"):gmatch("%S+") do
-  IS_POINTWISE[op] = true
-end
+local IS_POINTWISE =
+  tables.set_of({ "Activation", "LeakyReLU", "abs", "clip", "exp", "relu", "sqrt", "square" })
 local CALIBRATED = " min_calib_range:float max_calib_range:float "
 
 local function define(...)
@@ -78,17 +77,11 @@ end)
 local function define_in_range(name, declared, op, count)
   define("_contrib_quantized_" .. name, count + 2, declared, function(node, given, ...)
     local low, high = select(count + 1, ...)
-    local args = lists.map(
-      shapes.slice({ ... }, 1, count),
-      function(x) return real(node, x, low, high) end
-    )
-    return quantized(
-      node,
-      translations[op].run(node, given, table.unpack(args)),
-      (...).dtype,
-      low,
-      high
-    )
+    local args = lists.map(shapes.slice({ ... }, 1, count), function(x)
+      return real(node, x, low, high)
+    end)
+    return quantized(node, translations[op].run(node, given, table.unpack(args)), (...).dtype, low,
+      high)
   end)
 end
 
@@ -98,19 +91,12 @@ define_in_range("pooling", windows.POOL, "Pooling", 1)
 define_in_range("ring_buffer", "axis=0", "ring_buffer", 2)
 
 define("_contrib_quantized_batch_norm", 7, windows.NORM, function(node, given, x, ...)
-  local normal = translations.BatchNorm.run(
-    node,
-    given,
-    real(node, x, select(5, ...)),
-    table.unpack({ ... }, 1, 4)
-  )
+  local normal = translations.BatchNorm.run(node, given, real(node, x, select(5, ...)),
+    table.unpack({ ... }, 1, 4))
   return quantized(node, normal, "int8", calibration(node, given))
 end)
 
-define(
-  "_contrib_quantized_concat",
-  { 3, registry.MANY },
-  "num_args dim=1",
+define("_contrib_quantized_concat", { 3, registry.MANY }, "num_args dim=1",
   function(node, given, ...)
     local args, parts, lows, highs, dtype = { ... }, {}, {}, {}, "uint8"
     local count = #args // 3
@@ -119,27 +105,18 @@ define(
       parts[position] = real(node, args[position], lows[position], highs[position])
       if args[position].dtype == "int8" then dtype = "int8" end
     end
-    return quantized(
-      node,
-      node:composer():join(parts, given.dim),
-      dtype,
-      pointwise.fold(node, "minimum", lows),
-      pointwise.fold(node, "maximum", highs)
-    )
-  end
-)
+    return quantized(node, node:composer():join(parts, given.dim), dtype,
+      pointwise.fold(node, "minimum", lows), pointwise.fold(node, "maximum", highs))
+  end)
 
 ---The nodes that were fused, in order, each with its `op` and its attributes as `given`.
 local function steps_of(given, first)
-  local steps = lists.map(
-    given.fused.nodes,
-    function(node)
-      return {
-        op = node.op,
-        given = declarations.complete(translations[node.op], support.attribute_values(node)),
-      }
-    end
-  )
+  local steps = lists.map(given.fused.nodes, function(node)
+    return {
+      op = node.op,
+      given = declarations.complete(translations[node.op], support.attribute_values(node)),
+    }
+  end)
   if (steps[1] or {}).op ~= first then errors.raise("its subgraph must start with a %s", first) end
   for position = 2, #steps do
     local op = steps[position].op
@@ -155,9 +132,7 @@ local function queue(node)
   local taken = 0
   return function(count)
     local values = {}
-    for position = 1, count do
-      values[position] = node:input(taken + position)
-    end
+    for position = 1, count do values[position] = node:input(taken + position) end
     taken = taken + count
     return table.unpack(values)
   end
@@ -182,10 +157,7 @@ local function product(node, op, attrs, x, x_scale, weight, weight_scale, bias)
   end
   local result = ops:multiply(ops:cast(sums, "float32"), along(scale))
   if not bias then return result end
-  return ops:add(
-    result,
-    along(ops:multiply(ops:call("round", { ops:divide(bias, scale) }), scale))
-  )
+  return ops:add(result, along(ops:multiply(ops:call("round", { ops:divide(bias, scale) }), scale)))
 end
 
 local function fold_norm(node, given, weight, bias, gamma, beta, mean, variance)
@@ -211,19 +183,13 @@ local function finish(node, given, steps, result, addend)
     end
   end
   if not given.quantized or given.enable_float_output then return result end
-  return quantized(
-    node,
-    result,
-    is_never_negative(steps[#steps]) and "uint8" or "int8",
-    calibration(node, given)
-  )
+  return quantized(node, result, is_never_negative(steps[#steps]) and "uint8" or "int8",
+    calibration(node, given))
 end
 
 local FUSED = " fused!graph quantized=false" .. CALIBRATED
 
-define(
-  "_sg_mkldnn_conv",
-  { 2, 12 },
+define("_sg_mkldnn_conv", { 2, 12 },
   "with_bn=false with_sum=false with_act with_relu with_postsum_act "
     .. "with_postsum_relu dedup_sum=false"
     .. FUSED,
@@ -235,48 +201,27 @@ define(
     end
     local addend = given.with_sum and (given.dedup_sum and x or take(1)) or nil
     if not given.quantized then
-      return finish(
-        node,
-        given,
-        steps,
-        translations.Convolution.run(node, steps[1].given, x, weight, bias),
-        addend
-      )
+      return finish(node, given, steps,
+        translations.Convolution.run(node, steps[1].given, x, weight, bias), addend)
     end
     local range = { take(2) }
     if addend then
       addend = real(node, addend, table.unpack(given.dedup_sum and range or { take(2) }))
     end
     local bytes, scales = weight_bytes(node, weight)
-    local result = product(
-      node,
-      windows.op("qnn.conv%dd", x),
-      windows.convolution(steps[1].given),
-      x,
-      scale_of(node:composer(), x.dtype, table.unpack(range)),
-      bytes,
-      scales,
-      bias
-    )
+    local result = product(node, windows.op("qnn.conv%dd", x), windows.convolution(steps[1].given),
+      x, scale_of(node:composer(), x.dtype, table.unpack(range)), bytes, scales, bias)
     return finish(node, given, steps, result, addend)
-  end
-).subgraphs =
-  { "fused" }
+  end).subgraphs = { "fused" }
 
-define(
-  "_sg_mkldnn_fully_connected",
-  { 2, 9 },
-  "enable_float_output=false channel_wise_quantize=false " .. "with_eltwise with_relu" .. FUSED,
+define("_sg_mkldnn_fully_connected", { 2, 9 },
+  "enable_float_output=false channel_wise_quantize=false with_eltwise with_relu" .. FUSED,
   function(node, given)
     local ops, steps, take = node:composer(), steps_of(given, "FullyConnected"), queue(node)
     local layer, x, weight, bias = steps[1].given, take(steps[1].given.no_bias and 2 or 3)
     if not given.quantized then
-      return finish(
-        node,
-        given,
-        steps,
-        translations.FullyConnected.run(node, layer, x, weight, bias)
-      )
+      return finish(node, given, steps,
+        translations.FullyConnected.run(node, layer, x, weight, bias))
     end
     local x_scale = scale_of(ops, x.dtype, take(2))
     local weight_scale
@@ -286,17 +231,7 @@ define(
       weight_scale = scale_of(ops, weight.dtype, take(2))
       bias = bias and real(node, bias, take(2))
     end
-    local result = product(
-      node,
-      "qnn.dense",
-      {},
-      windows.rows(node, layer, x),
-      x_scale,
-      weight,
-      weight_scale,
-      bias
-    )
+    local result = product(node, "qnn.dense", {}, windows.rows(node, layer, x), x_scale, weight,
+      weight_scale, bias)
     return finish(node, given, steps, windows.unrows(node, layer, x, result))
-  end
-).subgraphs =
-  { "fused" }
+  end).subgraphs = { "fused" }

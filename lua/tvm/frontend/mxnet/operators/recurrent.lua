@@ -19,12 +19,9 @@ local function unpack_parameters(node, given, parameters, inputs, directions)
   local offset, layers = 0, {}
   local function take(columns)
     local size = hidden * columns
-    local parts = lists.map(
-      gates,
-      function(gate)
-        return ops:call("narrow", { parameters }, { begin = offset + gate * size, length = size })
-      end
-    )
+    local parts = lists.map(gates, function(gate)
+      return ops:call("narrow", { parameters }, { begin = offset + gate * size, length = size })
+    end)
     offset = offset + #gates * size
     return ops:reshape(ops:join(parts, 0), { 1, #gates * hidden, columns })
   end
@@ -38,9 +35,7 @@ local function unpack_parameters(node, given, parameters, inputs, directions)
   end
   for _, layer in ipairs(layers) do
     local biases = {}
-    for part = 1, 2 * directions do
-      biases[part] = take(1)
-    end
+    for part = 1, 2 * directions do biases[part] = take(1) end
     layer[3] = ops:reshape(ops:join(biases, 0), { directions, -1 })
   end
   if type(offset) == "number" and parameters:dim(0) ~= offset then
@@ -49,10 +44,7 @@ local function unpack_parameters(node, given, parameters, inputs, directions)
   return layers
 end
 
-registry.define(
-  "RNN",
-  { 3, 4 },
-  [[state_size!int num_layers!int bidirectional=false p state_outputs
+registry.define("RNN", { 3, 4 }, [[state_size!int num_layers!int bidirectional=false p state_outputs
   mode=lstm|gru|rnn_relu|rnn_tanh lstm_state_clip_nan=false| use_sequence_length=false|]],
   function(node, given, x, parameters, state)
     local ops, mode, directions = node:composer(), MODES[given.mode], given.bidirectional and 2 or 1
@@ -75,12 +67,8 @@ registry.define(
           activations = mode.activations,
           linear_before_reset = mode.linear_before_reset,
         })
-      x = ops:reshape(
-        ops:transpose(sequence, { 0, 2, 1, 3 }),
-        { x:dim(0), x:dim(1), directions * given.state_size }
-      )
+      x = ops:reshape(ops:transpose(sequence, { 0, 2, 1, 3 }),
+        { x:dim(0), x:dim(1), directions * given.state_size })
     end
     return x, ops:join(last[1], 0), first[2] and ops:join(last[2], 0)
-  end
-).outputs =
-  3
+  end).outputs = 3

@@ -13,9 +13,7 @@ local DTYPE = " dtype=float32" .. registry.DTYPES
 
 local function reversed(list)
   local result = {}
-  for position, entry in ipairs(list) do
-    result[#list + 1 - position] = entry
-  end
+  for position, entry in ipairs(list) do result[#list + 1 - position] = entry end
   return result
 end
 
@@ -51,20 +49,13 @@ local function expand_codes(codes, old)
   return new
 end
 
-define(
-  "Reshape reshape",
-  1,
-  "shape!ints reverse=false keep_highest=false| target_shape=()",
+define("Reshape reshape", 1, "shape!ints reverse=false keep_highest=false| target_shape=()",
   function(node, given, x)
     local order = given.reverse and reversed or function(list) return list end
     return node:reshape(x, order(expand_codes(order(given.shape), order(x.shape))))
-  end
-)
+  end)
 
-define(
-  "reshape_like",
-  2,
-  "lhs_begin=0 lhs_end:int rhs_begin=0 rhs_end:int",
+define("reshape_like", 2, "lhs_begin=0 lhs_end:int rhs_begin=0 rhs_end:int",
   function(node, given, x, like)
     local function place(value, axis)
       return not axis and #value.shape or axis < 0 and axis + #value.shape or axis
@@ -73,16 +64,10 @@ define(
       if first < 0 or stop > #value.shape then errors.raise("an axis is out of range") end
       return shapes.slice(value.shape, first + 1, stop)
     end
-    return node:reshape(
-      x,
-      lists.join(
-        part(x, 0, place(x, given.lhs_begin)),
-        part(like, place(like, given.rhs_begin), place(like, given.rhs_end)),
-        part(x, place(x, given.lhs_end), #x.shape)
-      )
-    )
-  end
-)
+    return node:reshape(x, lists.join(part(x, 0, place(x, given.lhs_begin)),
+      part(like, place(like, given.rhs_begin), place(like, given.rhs_end)),
+      part(x, place(x, given.lhs_end), #x.shape)))
+  end)
 
 define("Flatten flatten", 1, "", function(node, _, x)
   return node:call("nn.batch_flatten", { x })
@@ -109,23 +94,13 @@ define("squeeze", 1, "axis:ints", function(node, given, x)
   return dimensions.with_an_axis(node, result)
 end)
 
-define(
-  "repeat",
-  1,
-  "repeats!int axis:int",
-  function(node, given, x)
-    return node:call("repeat", { given.axis and x or node:reshape(x, { -1 }) }, given)
-  end
-)
+define("repeat", 1, "repeats!int axis:int", function(node, given, x)
+  return node:call("repeat", { given.axis and x or node:reshape(x, { -1 }) }, given)
+end)
 
-define(
-  "transpose",
-  1,
-  "axes=()",
-  function(node, given, x)
-    return node:composer():transpose(x, #given.axes > 0 and given.axes or nil)
-  end
-)
+define("transpose", 1, "axes=()", function(node, given, x)
+  return node:composer():transpose(x, #given.axes > 0 and given.axes or nil)
+end)
 
 define("SwapAxis swapaxes", 1, "dim1=0 dim2=0", function(node, given, x)
   local axes = shapes.axes_from(0, #x.shape)
@@ -148,10 +123,7 @@ define("stack", { 1, MANY }, "num_args axis=0", function(node, given, ...)
   return node:call("stack", { ... }, { axis = given.axis })
 end)
 
-define(
-  "SliceChannel split",
-  1,
-  "num_outputs!int axis=1 squeeze_axis=false",
+define("SliceChannel split", 1, "num_outputs!int axis=1 squeeze_axis=false",
   function(node, given, x)
     local count, whole, parts = given.num_outputs, x:dim(given.axis), {}
     if count < 1 then errors.raise("num_outputs must be positive") end
@@ -164,9 +136,7 @@ define(
       end
     end
     return table.unpack(parts)
-  end
-).outputs =
-  MANY
+  end).outputs = MANY
 
 local function stretch(node, x, axes, sizes)
   local shape = shapes.slice(x.shape, 1)
@@ -191,14 +161,10 @@ define("broadcast_like", 2, "lhs_axes:ints rhs_axes:ints", function(node, given,
   return stretch(node, x, given.lhs_axes or all, sizes)
 end)
 
-define(
-  "Pad pad",
-  1,
-  "mode=constant|edge|reflect pad_width!ints constant_value=0.0",
+define("Pad pad", 1, "mode=constant|edge|reflect pad_width!ints constant_value=0.0",
   function(node, given, x)
     return dimensions.pad(node, x, given.pad_width, given.mode, given.constant_value)
-  end
-)
+  end)
 
 ---The first state of a recurrent layer leaves its batch unknown, for MXNet to infer backwards. One
 ---row stands for them all, but only where each reader stretches it.
@@ -206,13 +172,10 @@ local function known_shape(node, shape)
   return lists.map(shape, function(dim)
     if dim > 0 then return dim end
     for _, reader in ipairs(node.source.readers or { { op = "" } }) do
-      if
-        not (reader.op == "RNN" or reader.op == "FullyConnected" or reader.op:find("^elemwise_"))
-      then
-        errors.raise(
-          "its shape %s has an unknown extent, and is no recurrent state",
-          shapes.text(shape)
-        )
+      local op = reader.op
+      if not (op == "RNN" or op == "FullyConnected" or op:find("^elemwise_")) then
+        errors.raise("its shape %s has an unknown extent, and is no recurrent state",
+          shapes.text(shape))
       end
     end
     return 1
@@ -220,14 +183,9 @@ local function known_shape(node, shape)
 end
 
 for name, value in pairs({ _zeros = "0.0", _ones = "1.0", _full = "0.0" }) do
-  define(
-    name,
-    0,
-    "shape!ints value=" .. value .. DTYPE,
-    function(node, given)
-      return node:composer():full(known_shape(node, given.shape), given.value, given.dtype)
-    end
-  )
+  define(name, 0, "shape!ints value=" .. value .. DTYPE, function(node, given)
+    return node:composer():full(known_shape(node, given.shape), given.value, given.dtype)
+  end)
 end
 
 local function progression(node, given, count, dtype)
@@ -235,29 +193,19 @@ local function progression(node, given, count, dtype)
   if given["repeat"] < 1 then errors.raise("repeat must be positive") end
   local places = ops:call("arange", {}, { stop = count, dtype = "int64" })
   local steps = ops:cast(ops:call("floor_divide", { places, given["repeat"] }), "float64")
-  return ops:cast(
-    ops:add(ops:multiply(steps, relay.const(given.step, "float64")), given.start),
-    dtype
-  )
+  return ops:cast(ops:add(ops:multiply(steps, relay.const(given.step, "float64")), given.start),
+    dtype)
 end
 
-define(
-  "_arange",
-  0,
-  "start=0.0 stop:float step=1.0 repeat=1 infer_range=false|" .. DTYPE,
+define("_arange", 0, "start=0.0 stop:float step=1.0 repeat=1 infer_range=false|" .. DTYPE,
   function(node, given)
     if not given.stop then
       given.start, given.stop = 0, given.start
     end
     local count = math.tointeger(-((given.start - given.stop) // given.step))
-    return progression(
-      node,
-      given,
-      (count or errors.raise("it has no end")) * given["repeat"],
-      given.dtype
-    )
-  end
-)
+    return progression(node, given, (count or errors.raise("it has no end")) * given["repeat"],
+      given.dtype)
+  end)
 
 define("_contrib_arange_like", 1, "start=0.0 step=1.0 repeat=1 axis:int", function(node, given, x)
   local shape = given.axis and { x:dim(given.axis) } or x.shape
