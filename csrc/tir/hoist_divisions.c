@@ -19,8 +19,9 @@ static void note_binder(TvmNode *node, void *inner) {
     if (TVM_IS(Var, tvm_binder(node))) tvm_vector_push(inner, tvm_binder(node));
 }
 
-static void note_effect(TvmNode *node, void *has_effect) {
-    if (TVM_IS(Load, node) || TVM_IS(Foreign, node)) *(bool *)has_effect = true;
+/* Even a pure function of the user's may rely on the guard around its call. */
+static bool is_safe_anywhere(const TvmExpr *expr) {
+    return tvm_is_pure(expr) && !tvm_holds_kind(expr, TVM_NODE_Foreign);
 }
 
 static bool is_open_division(const TvmNode *node) {
@@ -33,9 +34,7 @@ static TvmNode *name_division(TvmNode *node, void *data) {
     if (!is_open_division(node)) return node;
     TvmExpr *name = tvm_table_get(hoister->names, node);
     if (name) return name;
-    bool has_effect = false;
-    tvm_walk(node, note_effect, &has_effect);
-    if (has_effect || tvm_mentions_any(node, hoister->inner)) return node;
+    if (!is_safe_anywhere(node) || tvm_mentions_any(node, hoister->inner)) return node;
     name = tvm_var(TVM_IS(FloorDiv, node) ? "quotient" : "remainder", TVM_INDEX);
     tvm_table_set(hoister->names, node, name);
     tvm_vector_push(hoister->divisions, node);

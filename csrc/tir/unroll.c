@@ -13,8 +13,10 @@
 /* The most stores that one loop may unroll into. LLVM's time grows faster than a block's length. */
 enum { STORE_LIMIT = 4096 };
 
+/* Any statement that does something itself counts as a store. */
 static void count_stores(TvmNode *node, void *count) {
     if (TVM_IS(Store, node) || TVM_IS(AtomicAdd, node) || TVM_IS(Assert, node) ||
+        TVM_IS(Evaluate, node) || TVM_IS(CallPacked, node) || TVM_IS(Prefetch, node) ||
         tvm_is_cooperative(node)) {
         ++*(int64_t *)count;
     } else if (tvm_is_stmt(node)) {

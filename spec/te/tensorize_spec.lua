@@ -176,6 +176,11 @@ describe("an intrinsic of loops", function()
         lanes)
       return ir.make("Store", { buffer = y, indices = { ramp() }, value = twice })
     end,
+    ["a store of some lanes only"] = function(x, y)
+      local twice = ir.make("Load", { buffer = x, indices = { ramp() } }) * 2
+      local all = ir.make("Store", { buffer = y, indices = { ramp() }, value = twice })
+      return L.seq(all, all:with({ value = twice + 1, predicate = twice:gt(100) }))
+    end,
     ["a script that writes twice"] = function()
       return "function(x, y) for _ in range(2) do for i in range(4) do "
         .. "y[i] = x[i] * (_ + 1) end end end"

@@ -144,6 +144,17 @@ describe("unroll", function()
     end), "unroll"))
   end)
 
+  it("keeps a loop that stores nothing, if it calls or fetches", function()
+    for _, statement in ipairs({
+      function(i) return ir.make("Evaluate", { value = tir.call_extern("void", "note", i) }) end,
+      function(i) return ir.make("CallPacked", { name = "note", args = { i } }) end,
+      function(i) return ir.make("Prefetch", { buffer = A, indices = { i }, locality = 2 }) end,
+    }) do
+      assert.are.equal(tostring(L.seq(statement(tir.convert(0)), statement(tir.convert(1)))),
+        tostring(after(L.unrolled(2, statement), "unroll")))
+    end
+  end)
+
   it("refuses an open extent, and too many copies", function()
     fails("which is not a constant", after, L.unrolled(n, clear), "unroll")
     fails("the limit is 4096", after, L.unrolled(1 << 40, clear), "unroll")

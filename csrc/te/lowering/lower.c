@@ -247,7 +247,8 @@ static TvmNode *finish_node(TvmNode *node, void *data) {
     if (let) return tvm_let(let->var, tvm_te_bind_shared(let->value), let->body);
     const TvmStoreNode *store = TVM_AS(Store, node);
     if (!store) return node;
-    return tvm_store(store->buffer, store->indices, tvm_te_bind_shared(store->value), NULL);
+    return tvm_store(store->buffer, store->indices, tvm_te_bind_shared(store->value),
+                     store->predicate);
 }
 
 /* A scan's steps are one kernel, in which no block can wait for another's step. */
