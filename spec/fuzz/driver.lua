@@ -71,7 +71,7 @@ function driver.try(input)
   elseif is_found then
     keep(input, message)
   end
-  if seconds and not is_finished and os.clock() > seconds then
+  if seconds and not is_finished and harness.seconds() > seconds then
     is_finished = true
     harness.finish()
   end

@@ -7,6 +7,7 @@
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/time.h>
 
 #include "runtime/module/module.h"
@@ -63,6 +64,20 @@ static int watch(lua_State *L) {
     return 0;
 }
 
+static double seconds_of(int who) {
+    struct rusage usage;
+    getrusage(who, &usage);
+    return (double)(usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) +
+           1e-6 * (double)(usage.ru_utime.tv_usec + usage.ru_stime.tv_usec);
+}
+
+/* harness.seconds(): the processor's time so far. Unlike os.clock, it counts the children that
+ * have ended, in which a reader may do most of its work. */
+static int seconds_used(lua_State *L) {
+    lua_pushnumber(L, seconds_of(RUSAGE_SELF) + seconds_of(RUSAGE_CHILDREN));
+    return 1;
+}
+
 /* harness.finish(): look for leaks, and have libFuzzer end. */
 static int finish(__attribute__((unused)) lua_State *L) {
     __lsan_do_leak_check();
@@ -89,8 +104,11 @@ static int linked(lua_State *L) {
 
 int LLVMFuzzerInitialize(__attribute__((unused)) int *count,
                          __attribute__((unused)) char ***arguments) {
-    static const luaL_Reg functions[] = {
-        {"watch", watch}, {"finish", finish}, {"linked", linked}, {NULL, NULL}};
+    static const luaL_Reg functions[] = {{"watch", watch},
+                                         {"seconds", seconds_used},
+                                         {"finish", finish},
+                                         {"linked", linked},
+                                         {NULL, NULL}};
     sigaction(SIGPROF, &(struct sigaction){.sa_handler = on_late, .sa_flags = SA_RESTART}, NULL);
     state = luaL_newstate();
     luaL_openlibs(state);
