@@ -4,19 +4,9 @@ local settings = require("bench.settings")(arg)
 
 -- ONNX Runtime brings a newer libstdc++ than the system's, which LLVM's library would load. A
 -- process gets only one, so ONNX Runtime comes before anything that uses the compiler.
-local USES_ONNXRUNTIME = {
-  models = true,
-  policies = true,
-  resnet = true,
-  networks = true,
-  transformers = true,
-  architectures = true,
-  quantized = true,
-  operators = true,
-  compile = true,
-}
+local peers = require("bench.peers")
 for _, name in ipairs(settings.suites) do
-  if USES_ONNXRUNTIME[name] then require("bench.peers").module("onnxruntime") end
+  if peers.is_used_by("onnxruntime", "bench.suites." .. name) then peers.module("onnxruntime") end
 end
 
 local chart = require("bench.chart")

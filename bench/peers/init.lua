@@ -1,5 +1,7 @@
 -- The peers and their files, each installed or built by bench/Makefile when it is first needed.
 
+local files = require("tvm.runtime.files")
+
 local peers = {}
 
 local modules = {}
@@ -22,6 +24,20 @@ function peers.module(name)
     modules[name] = assert(package.loadlib(peers.file(name .. ".so"), "luaopen_" .. name))()
   end
   return modules[name]
+end
+
+---Whether a module of bench/, or one that it requires, asks for that C module. Their text tells,
+---since to run them could load the compiler.
+---@param name string
+---@param user string
+---@return boolean
+function peers.is_used_by(name, user)
+  local text = files.read(assert(package.searchpath(user, package.path)))
+  if text:find(('peers.module("%s")'):format(name), 1, true) then return true end
+  for required in text:gmatch('\nlocal [%w_]+ = require%("(bench%.[%w_.]+)"%)') do
+    if peers.is_used_by(name, required) then return true end
+  end
+  return false
 end
 
 ---Run a command, and give the first line that it prints.
