@@ -192,6 +192,7 @@ describe("the C back end", function()
 
   -- With these, undefined behaviour is a trap, which needs no library.
   local TRAPS = "-fsanitize=undefined,float-cast-overflow -fsanitize-undefined-trap-on-error"
+  local NAMES_C = [["c"|codegen\.targets|on_every_target]]
   for _, compiler in ipairs({ "gcc", "clang", "gcc -DTVM_GNU_C=0" }) do
     it(("has no warning and no undefined behaviour under %s #heavy"):format(compiler), function()
       if select(2, shell.try("command -v %s", compiler:match("%S+"))) ~= 0 then
@@ -200,8 +201,9 @@ describe("the C back end", function()
       provide_compiler(([[
         for word; do shift; [ "$word" = -w ] || set -- "$@" "$word"; done
         exec %s "$@" %s %s]]):format(compiler, STRICT, TRAPS))
-      shell.run("PATH=%s:$PATH lua5.4 spec/support/busted.lua --ignore-lua --exclude-tags=heavy"
-        .. " spec/codegen spec/te/fuzz_spec.lua spec/script/fuzz_spec.lua", folder .. "/bin")
+      shell.run("PATH=%s:$PATH TVM_SPEC_C_ONLY=1 TVM_FUZZ_SEEDS=16 TVM_FUZZ_COMPILE_EVERY=1"
+        .. " lua5.4 spec/support/busted.lua --filter-out='on llvm' $(grep -rlE %s spec/codegen)"
+        .. " spec/te/fuzz_spec.lua spec/script/fuzz_spec.lua", folder .. "/bin", NAMES_C)
     end)
   end
 end)

@@ -22,6 +22,10 @@ end
 local llvm_targets = { table.unpack(codegen.targets) }
 table.insert(codegen.targets, "c")
 
+-- For a run that tries a C compiler, and so has nothing to learn from LLVM.
+local is_c_only = os.getenv("TVM_SPEC_C_ONLY") ~= nil
+if is_c_only then codegen.targets = { "c" } end
+
 -- Describes `body(target)` for each of those, and with `make stress` for each GPU driver there is.
 function codegen.on_every_target(subject, body)
   local busted = require("busted")
@@ -39,7 +43,7 @@ end
 
 -- A fuzzer's target for one case. Few go to C, whose compiler takes far longer than LLVM.
 function codegen.sampled_target(seed)
-  return seed % 17 == 0 and "c" or llvm_targets[seed % #llvm_targets + 1]
+  return (is_c_only or seed % 17 == 0) and "c" or llvm_targets[seed % #llvm_targets + 1]
 end
 
 local function index(value) return tir.convert(value, "int64") end
