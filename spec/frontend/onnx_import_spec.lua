@@ -59,6 +59,23 @@ describe("Pow", function()
   end)
 end)
 
+describe("a withdrawn activation", function()
+  local function tanh(v) return 1 - 2 / (math.exp(2 * v) + 1) end
+  local x, factors = arrays.random({ 2, 5 }), { alpha = 1.5, beta = -0.25 }
+  for _, case in ipairs({
+    { "Affine", factors, function(v) return 1.5 * v - 0.25 end },
+    { "Affine", {}, function(v) return v end },
+    { "ParametricSoftplus", factors, function(v) return 1.5 * math.log(math.exp(-v / 4) + 1) end },
+    { "Scale", { scale = -2.5 }, function(v) return -2.5 * v end },
+    { "ScaledTanh", factors, function(v) return 1.5 * tanh(-v / 4) end },
+  }) do
+    it(case[1] .. " follows its formula", function()
+      local expected = arrays.generate(x.shape, function(...) return case[3](x(...)) end)
+      check_node(case[1], x, {}, case[2], expected, 9)
+    end)
+  end
+end)
+
 describe("attributes", function()
   it("have the defaults of the highest opset that the model names", function()
     local zeros = arrays.of({ 1, 2, 2 }, { 0, 0, 0, 0 })

@@ -63,6 +63,37 @@ end
 
 operators.Not.has_one_version = true
 
+local function times(node, x, factor)
+  return node:call("multiply", { x, relay.const(factor or 1, x.dtype) })
+end
+
+-- ONNX withdrew these four as experiments, but older files have them and ONNX Runtime runs them.
+operators.Scale = {
+  inputs = { 1, 1 },
+  attributes = { scale = "float" },
+  translate = function(node, x) return times(node, x, node.attributes.scale) end,
+}
+
+operators.Affine = {
+  inputs = { 1, 1 },
+  attributes = { alpha = "float", beta = "float" },
+  translate = function(node, x)
+    local shift = relay.const(node.attributes.beta or 0, x.dtype)
+    return node:call("add", { times(node, x, node.attributes.alpha), shift })
+  end,
+}
+
+for name, op in pairs({ ParametricSoftplus = "nn.softplus", ScaledTanh = "tanh" }) do
+  operators[name] = {
+    inputs = { 1, 1 },
+    attributes = { alpha = "float", beta = "float" },
+    translate = function(node, x)
+      local activated = node:call(op, { times(node, x, node.attributes.beta) })
+      return times(node, activated, node.attributes.alpha)
+    end,
+  }
+end
+
 -- Opset 6 lines `b` up with the axes of `a` from `axis` on, rather than with its last ones.
 local function aligned(node, b, a, axis)
   local shape = shapes.slice(b.shape, 1)
