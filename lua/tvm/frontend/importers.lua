@@ -15,8 +15,9 @@ local MARKED_FORMATS = {
   { mark = "^PK.*metadata%.json", extension = "keras", module = "tvm.frontend.keras" },
   -- A graph starts with a node, and that with its name.
   { mark = "^\n[\128-\255]*[\1-\127]\n", module = "tvm.frontend.tensorflow" },
-  -- PyTorch's own zip writer; the old format of torch.save; and .safetensors, to say what they are.
-  { mark = "^PK\3\4%z%z\8\8", extension = "pt2", module = "tvm.frontend.pytorch" },
+  -- PyTorch's own zip writer, whose flags lack one bit if the first entry is empty; the old format
+  -- of torch.save; and .safetensors, to say what they are.
+  { mark = "^PK\3\4%z%z[%z\8]\8", extension = "pt2", module = "tvm.frontend.pytorch" },
   { mark = "^\128\2\138\n\108\252", extension = "pt", module = "tvm.frontend.pytorch" },
   { mark = '^....%z%z%z%z{"', extension = "pth", module = "tvm.frontend.pytorch" },
 }

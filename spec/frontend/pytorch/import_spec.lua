@@ -36,6 +36,16 @@ describe("the PyTorch importer", function()
     conformance.check(archives.FIXTURES)
   end)
 
+  it("knows an archive under any name, even if its first entry is empty", function()
+    local content = files.read(fixture("gelu.script"))
+    -- Such an entry has no sizes after its data, which this bit of its flags announces.
+    for _, flags in ipairs({ "\8", "\0" }) do
+      local path = written(content:sub(1, 6) .. flags .. content:sub(8), "model.jit")
+      assert.are.equal(require("tvm.frontend.pytorch"),
+        require("tvm.frontend.importers").for_file("spec", path))
+    end
+  end)
+
   it("computes GELU by erf, and not by its approximation", function()
     for _, name in ipairs({ "gelu.export", "gelu.script" }) do
       local result = tvm.compile(fixture(name))(nd.array({ 1, -3 }))
