@@ -65,10 +65,7 @@ format: setup-format
 	@git ls-files -z --cached --others --exclude-standard '*.[ch]' | xargs -0 clang-format -i
 
 docs: setup-run all
-	@$(ENV) for page in operators.md coreml.md darknet.md keras.md mxnet.md pytorch.md \
-		tensorflow.md tflite.md; do \
-		lua5.4 docs/operator_tables.lua docs/$$page > $(BUILD)/$$page \
-			&& cp $(BUILD)/$$page docs/$$page || exit; done
+	@$(ENV) lua5.4 docs/tools/update.lua
 
 env:
 	@printf '%s\n' $(call quote,$(ENV))

@@ -2,6 +2,7 @@
 -- operators and fields of one object of each class.
 
 local fenced = require("spec.support.fenced")
+local members = require("spec.support.members")
 local native = require("tvm.native")
 local tvm = require("tvm")
 
@@ -83,21 +84,6 @@ function public.objects()
   return objects
 end
 
--- A lazy module keeps its names, and a class its methods, in tables behind __index.
-local function add_keys(keys, holder, depth)
-  if type(holder) == "table" then
-    for key in next, holder do keys[key] = type(key) == "string" or nil end
-  elseif type(holder) == "function" then
-    for position = 1, 8 do
-      local _, upvalue = debug.getupvalue(holder, position)
-      if type(upvalue) == "table" and upvalue ~= _G then add_keys(keys, upvalue, depth + 1) end
-    end
-    return
-  end
-  local metatable = depth < 3 and getmetatable(holder)
-  if type(metatable) == "table" then add_keys(keys, rawget(metatable, "__index"), depth + 1) end
-end
-
 local function sorted(set)
   local keys = {}
   for key in pairs(set) do keys[#keys + 1] = key end
@@ -105,35 +91,21 @@ local function sorted(set)
   return keys
 end
 
-local function members(holder)
-  local keys, found = {}, {}
-  add_keys(keys, holder, 0)
-  for key in pairs(keys) do
-    local exists, member = pcall(function() return holder[key] end)
-    if exists then found[key] = member end
-  end
-  return found
-end
-
-local function is_callable(value)
-  return type(value) == "function" or type(value) == "table" and (getmetatable(value) or {}).__call
-end
-
 local function add_module(entries, module, prefix, seen)
-  local found = members(module)
+  local found = members.of(module)
   for _, key in ipairs(sorted(found)) do
     local member = found[key]
     if not seen[member] and not native.type_of(member) then
       seen[member] = true
       local name = prefix .. "." .. key
-      if is_callable(member) then entries[#entries + 1] = { name = name, call = member } end
+      if members.is_callable(member) then entries[#entries + 1] = { name = name, call = member } end
       if type(member) == "table" then add_module(entries, member, name, seen) end
     end
   end
 end
 
 local function add_methods(entries, object, owner, seen)
-  local found = members(object)
+  local found = members.of(object)
   for key, member in pairs(getmetatable(object) or {}) do
     if type(key) == "string" and key:find("^__") and key ~= "__gc" then found[key] = member end
   end
