@@ -2,7 +2,7 @@
 
 local Sandbox = require("spec.support.sandbox")
 local devices = require("spec.support.devices")
-local files = require("tvm.runtime.files")
+local manual = require("spec.support.manual")
 local shell = require("spec.support.shell")
 
 local ROOT = require("lfs").currentdir()
@@ -16,13 +16,7 @@ end)
 after_each(function() sandbox:remove() end)
 
 local function follow(example)
-  local readme = files.read(("examples/%s/README.md"):format(example))
-  local printed = {}
-  for commands in readme:gmatch("```sh\n(.-)```") do
-    table.insert(printed, shell.run('cd %s && PATH=%s:"$PATH" timeout 600 sh -ec %s',
-      sandbox.folder, ROOT .. "/rocks/bin", commands))
-  end
-  return table.concat(printed)
+  return manual.follow(sandbox, ("examples/%s/README.md"):format(example))
 end
 
 describe("the example", function()

@@ -14,7 +14,7 @@ local REFUSED_ELEMENTS = { "string", "float8", "float6", "float4", "u?int4", "u?
 
 ---The names in the first column of one of the manual's tables, as a set; and their number.
 local function documented(heading)
-  local section = files.read("docs/operators.md"):match("\n## ONNX's node tests\n(.-)\n## ")
+  local section = files.read("docs/onnx.md"):match("\n## ONNX's node tests\n(.-)\n## ")
   local names, count = {}, 0
   for cell in (section .. "\n"):match("\n| " .. heading .. " |(.-\n)\n"):gmatch("\n| (`.-) |") do
     for name in cell:gmatch("`(.-)`") do names[name], count = true, count + 1 end
