@@ -38,11 +38,10 @@ describe("the PyTorch importer", function()
 
   it("knows an archive under any name, even if its first entry is empty", function()
     local content = files.read(fixture("gelu.script"))
-    -- Such an entry has no sizes after its data, which this bit of its flags announces.
-    for _, flags in ipairs({ "\8", "\0" }) do
-      local path = written(content:sub(1, 6) .. flags .. content:sub(8), "model.jit")
-      assert.are.equal(require("tvm.frontend.pytorch"),
-        require("tvm.frontend.importers").for_file("spec", path))
+    -- PyTorch's writer gives no version. An empty entry lacks the flag for sizes after its data.
+    for _, start in ipairs({ "PK\3\4\0\0\8\8", "PK\3\4\0\0\0\8" }) do
+      local model = tvm.compile(written(start .. content:sub(#start + 1), "model.jit"))
+      assert.is_near(0.8413447, model(nd.array({ 1, -3 })):get(0), 1e-6)
     end
   end)
 
