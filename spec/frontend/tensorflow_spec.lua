@@ -74,6 +74,71 @@ describe("a TensorFlow graph", function()
     fails("must have rank 2", ensuring, { 2 })
   end)
 
+  it("fails where CheckNumerics finds a NaN or an infinity", function()
+    local model = tvm.compile(path_of({ placeholder("x", { -1 }),
+      { "y", "CheckNumerics", { "x" }, { message = '"%d" logits' } } }))
+    assert.same({ 1, -2 }, flat(model(nd.array({ 1, -2 }))))
+    fails([[node 'y': "%d" logits: the tensor has a NaN]], model, nd.array({ 1, 0 / 0 }))
+    fails("an infinity", model, nd.array({ -1 / 0 }))
+  end)
+
+  describe("with an Assert", function()
+    local WORDS = { "words", "Const", {},
+      { value = { tensor = { "x must be positive" }, shape = {}, dtype = "string" } } }
+
+    ---y = -x, after the node `checking`.
+    local function compile(checking, more, functions, given)
+      return tvm.compile(path_of({ placeholder("x", {}), constant("zero", {}, { 0.0 }),
+        { "holds", "Greater", { "x", "zero" } }, { "y", "Neg", { "x", "^" .. checking } },
+        table.unpack(more) }, functions), given or { outputs = { "y" } })
+    end
+
+    local function check(model)
+      assert.equal("y", model.outputs[1].name)
+      assert.equal(-2, model(nd.array(2)):item())
+      fails("assertion failed: x must be positive", model, nd.array(-1))
+    end
+
+    it("fails if its condition is false", function()
+      check(compile("a", { WORDS, { "a", "Assert", { "holds", "words", "x" } } }))
+    end)
+
+    it("finds it in the guard of TensorFlow 1", function()
+      check(compile("AssertGuard/Merge", { WORDS,
+        { "AssertGuard/Switch", "Switch", { "holds", "holds" } },
+        { "AssertGuard/Assert", "Assert", { "AssertGuard/Switch", "words" } },
+        { "AssertGuard/no", "Identity", { "AssertGuard/Switch", "^AssertGuard/Assert" } },
+        { "AssertGuard/Merge", "Merge", { "AssertGuard/no", "AssertGuard/Switch:1" } } }))
+    end)
+
+    it("finds it in the guard of TensorFlow 2", function()
+      check(compile("AssertGuard", { { "AssertGuard", "If", { "holds", "holds" },
+        { then_branch = { func = "yes" }, else_branch = { func = "no" } } } }, {
+        { name = "yes", returns = "x" },
+        { name = "no", returns = "x", WORDS, { "Assert", "Assert", { "x", "words:output:0" } } },
+      }))
+    end)
+
+    it("fails in a function whose result does not wait for it", function()
+      check(tvm.compile(path_of({ placeholder("x", {}), { "y", "f", { "x" } } }, {
+        { name = "f", returns = "y:y:0", effect = "a", WORDS, constant("zero", {}, { 0.0 }),
+          { "holds", "Greater", { "x", "zero:output:0" } }, { "y", "Neg", { "x" } },
+          { "a", "Assert", { "holds:z:0", "words:output:0" } } },
+      })))
+    end)
+
+    it("passes over one that a branch may skip, that cannot be computed, or that the user takes",
+      function()
+        local skipped = { { "s", "Switch", { "holds", "holds" } }, { "a", "Assert", { "s" } } }
+        local unknown = { { "m", "Mystery", { "x" } }, { "a", "Assert", { "m" } } }
+        for _, nodes in ipairs({ skipped, unknown }) do
+          assert.equal(1, compile("a", nodes)(nd.array(-1)):item())
+        end
+        assert.equal(1, compile("a", { { "a", "Assert", { "holds" } } }, nil,
+          { operators = { Assert = function(_, x) return x end } })(nd.array(-1)):item())
+      end)
+  end)
+
   it("stretches an open 1 in a broadcast of which only the shape is used", function()
     for op, attributes in pairs({ AddV2 = {}, Einsum = { equation = "i,i->i" } }) do
       local model = tvm.compile(path_of({ placeholder("a", { -1 }), placeholder("b", { -1 }),

@@ -201,9 +201,9 @@ cases.flat = {
 ---Patterns of those that have no float input or no float result, that quantise or pick boxes, or
 ---that stop a gradient on purpose.
 cases.without_gradient = [[
-  all any arange argmax argmin argsort argwhere bitwise_.* count_ngrams equal exact_cast extern eye
-  full greater greater_equal isfinite isinf isnan left_shift less less_equal logical_.* ndarray_size
-  not_equal
+  all any arange argmax argmin argsort argwhere assertion bitwise_.* count_ngrams equal exact_cast
+  extern eye full greater greater_equal isfinite isinf isnan left_shift less less_equal logical_.*
+  ndarray_size not_equal
   ones pack_bits reinterpret right_shift shape stop_gradient tree_leaves unpack_bits unravel_index
   zeros image%.decode image%.measure nn%.binarize_pack nn%.binary_dense nn%.bitpack nn%.bitserial_.*
   nn%.max_pool%dd_indices nn%.max_pool_taps qnn%..* random%..*

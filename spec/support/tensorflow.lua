@@ -37,7 +37,7 @@ local function attribute(value)
   if value.type then return field(6, TYPES[value.type]) end
   if value.func then return field(10, field(1, value.func)) end
   if value.tensor then
-    local list = field(value.dtype == "float32" and 5 or 7, value.tensor)
+    local list = field(({ float32 = 5, int32 = 7, string = 8 })[value.dtype], value.tensor)
     return field(8, field(1, TYPES[value.dtype]) .. field(2, shape_of(value.shape)) .. list)
   end
   return value.shape and field(7, shape_of(value.shape)) or field(1, field(3, value))
@@ -51,11 +51,12 @@ local function node_of(node)
   return field(1, node[1]) .. field(2, node[2]) .. field(3, node[3]) .. field(5, attributes)
 end
 
----Of the argument "x", with the result `returns`.
+---Of the argument "x", with the result `returns`, and perhaps a node that is its `effect`.
 local function function_of(own)
   local signature = field(1, own.name) .. field(2, field(1, "x")) .. field(3, field(1, "y"))
   return field(1, signature) .. field(3, lists.map(own, node_of))
     .. field(4, field(1, "y") .. field(2, own.returns))
+    .. field(6, own.effect and field(1, own.effect) .. field(2, own.effect))
 end
 
 ---The bytes of a frozen graph.

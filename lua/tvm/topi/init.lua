@@ -12,6 +12,7 @@ local tir = require("tvm.tir")
 
 require("tvm.topi.annotation")
 require("tvm.topi.argwhere")
+require("tvm.topi.assertion")
 require("tvm.topi.bits")
 require("tvm.topi.broadcast")
 require("tvm.topi.create")

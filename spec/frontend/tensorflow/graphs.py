@@ -232,8 +232,25 @@ def control():
         with tf.control_dependencies([tf.Assert(tf.size(x) > 0, [x]), tf.no_op()]):
             return tf.function(lambda y: tf.math.top_k(y, 2)[::-1])(x + 1)
 
+    def bounded(x):
+        with tf.control_dependencies([tf.Assert(tf.reduce_max(x) < 99, ["too large", x])]):
+            return -x
+
+    @tf.function
+    def compared(x):
+        tf.debugging.assert_less(x, 99.0, "too large")
+        return -x
+
+    def reverse(node):
+        node.op = "Greater" if node.op == "Less" else node.op
+
     graph("pushed", pushed, X)
     graph("asserted", asserted, X)
+    graph("asserted_in_function", compared, X)
+    for old in (False, True):
+        graph(f"asserted_true_{old}", bounded, X, old=old)
+        graph(f"asserted_false_{old}", bounded, X, old=old, edit=reverse,
+              refusal="assertion failed: too large")
     graph("unknown", lambda x: tf.math.lgamma(x), X, refusal="operator Lgamma")
 
 

@@ -115,6 +115,18 @@ local function element_problem(stored)
   return not (is_ours or dtype == "resource" or dtype == "variant") and dtype .. " elements" or nil
 end
 
+local IS_READ_HERE = { Const = true, Merge = true, Switch = true, VarHandleOp = true,
+  Variable = true, VariableV2 = true, _Arg = true }
+
+---Whether we have the node's operator, for elements of its type.
+---@param stored tvm.TensorflowStored
+---@return boolean
+function Extraction:can_provide(stored)
+  local op = stored.op
+  local is_known = translations[op] or IS_READ_HERE[op] or IS_CALL[op] or self.library:has(op)
+  return is_known and not element_problem(stored) or self.library.supplied[op] ~= nil
+end
+
 function Extraction:add_operator(stored)
   local library, op = self.library, stored.op
   local translation = not library.supplied[op] and translations[op] or nil

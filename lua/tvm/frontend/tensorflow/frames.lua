@@ -92,6 +92,17 @@ function guard_of(extraction, tensor, depth)
   return guards[node]
 end
 
+---Whether a tensor may lie within a branch or a loop.
+---@param extraction tvm.Extraction
+---@param tensor string
+---@return boolean
+function frames.is_routed(extraction, tensor)
+  for _, node in ipairs(extraction.scope:needed_by({ tensor })) do
+    if ROLES[node.op] == "enter" then return true end
+  end
+  return guard_of(extraction, tensor, 0) ~= false
+end
+
 local function condition_of(scope, switch) return scope:original(Scope.input(switch, 2)) end
 
 local function graph_attribute(name, extraction)

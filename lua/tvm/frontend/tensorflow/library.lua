@@ -2,6 +2,7 @@
 
 local Extraction = require("tvm.frontend.tensorflow.extraction")
 local Scope = require("tvm.frontend.tensorflow.scope")
+local assertions = require("tvm.frontend.tensorflow.assertions")
 local errors = require("tvm.runtime.errors")
 local lists = require("tvm.runtime.lists")
 
@@ -62,8 +63,12 @@ local function extract(self, name, depth)
   local extraction = Extraction.new(scope, self, depth, is_argument)
   local graph = extraction.graph
   graph.inputs = lists.map(scope.arguments, function(argument) return { name = argument } end)
+  local found = assertions.find(extraction, lists.join(scope.results, scope.effects or {}))
   graph.outputs = lists.map(scope.results, function(result)
-    return { name = extraction:want(scope:original(result)) }
+    local own = extraction:want(scope:original(result))
+    -- A loop knows by this name what its body leaves unchanged.
+    if is_argument(nil, scope:producer(own)) then return { name = own } end
+    return { name = assertions.guard(extraction, found, own) }
   end)
   return extraction:finish()
 end

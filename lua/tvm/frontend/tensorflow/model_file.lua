@@ -4,6 +4,7 @@ local Checkpoint = require("tvm.frontend.tensorflow.checkpoint")
 local Extraction = require("tvm.frontend.tensorflow.extraction")
 local Library = require("tvm.frontend.tensorflow.library")
 local Scope = require("tvm.frontend.tensorflow.scope")
+local assertions = require("tvm.frontend.tensorflow.assertions")
 local errors = require("tvm.runtime.errors")
 local lists = require("tvm.runtime.lists")
 local locate = require("tvm.frontend.tensorflow.locate")
@@ -36,6 +37,22 @@ local function outputs_to_extract(declared, given)
   return outputs, given.outputs and #outputs or #names
 end
 
+---An output keeps its name, so a tensor that is checked on the way there takes another.
+local function add_outputs(extraction, outputs, inputs_by_tensor, found)
+  local function is_input(output)
+    return (inputs_by_tensor[output.tensor] or {}).name == output.name
+  end
+  for _, output in ipairs(found[1] and outputs or {}) do
+    extraction.reserved[output.name] = extraction.reserved[output.name] or not is_input(output)
+  end
+  for _, output in ipairs(outputs) do
+    local name = extraction:want(output.tensor)
+    if name ~= output.name and not is_input(output) then
+      extraction:alias(output.name, assertions.guard(extraction, found, name))
+    end
+  end
+end
+
 ---@param saved { scope: tvm.TensorflowScope, library: tvm.TensorflowLibrary, checkpoint: table? }
 ---@param declared tvm.TensorflowPorts
 ---@return tvm.ModelFile
@@ -59,18 +76,14 @@ local function extract(saved, declared, given)
     extraction.reserved[port.name] = declared.are_keys
   end
   local outputs, shown = outputs_to_extract(declared.outputs, given)
-  for _, output in ipairs(outputs) do
-    local name = extraction:want(output.tensor)
-    local is_input = by_tensor[output.tensor] and by_tensor[output.tensor].name == output.name
-    if name ~= output.name and not is_input then extraction:alias(output.name, name) end
-  end
+  local tensors = lists.map(outputs, function(output) return output.tensor end)
+  add_outputs(extraction, outputs, by_tensor, assertions.find(extraction, tensors))
   local model = extraction:finish() --[[@as tvm.ModelFile]]
   model.outputs = table.move(outputs, 1, shown, 1, {})
   for _, input in ipairs(declared.inputs) do
     if is_used[input] or declared.are_keys then table.insert(model.inputs, input) end
   end
-  local change = saved.library:find_change(
-    saved.scope:needed_by(lists.map(outputs, function(output) return output.tensor end)))
+  local change = saved.library:find_change(saved.scope:needed_by(tensors))
   if change then extraction:add({ name = change.name, op = change.op }) end
   return model
 end

@@ -21,6 +21,7 @@ local translations = require("tvm.frontend.tensorflow.translations")
 ---@field order tvm.TensorflowStored[]
 ---@field arguments string[] Of a function.
 ---@field results string[] Of a function.
+---@field effects? string[] The nodes of a function that run whatever its results need.
 local Scope = {}
 Scope.__index = Scope
 
@@ -103,6 +104,7 @@ function Scope.of_function(stored)
   self.results = lists.map(stored.signature.output_arg, function(output)
     return self:numbered(returned[output.name or ""] or errors.raise("a result has no value"))
   end)
+  self.effects = lists.map(stored.control_ret, function(entry) return entry.value or "" end)
   return self
 end
 
@@ -144,8 +146,9 @@ end
 
 ---The nodes that run when those with these names do.
 ---@param names string[]
+---@param skips_controls? boolean
 ---@return tvm.TensorflowStored[]
-function Scope:needed_by(names)
+function Scope:needed_by(names, skips_controls)
   local needed, seen = {}, {}
   local function note(tensor)
     local node = self.nodes[split(tensor)]
@@ -153,7 +156,8 @@ function Scope:needed_by(names)
   end
   for _, name in ipairs(names) do note(name) end
   for _, node in ipairs(needed) do
-    for _, name in ipairs(lists.join(node.inputs, node.controls)) do note(name) end
+    for _, name in ipairs(node.inputs) do note(name) end
+    for _, name in ipairs(skips_controls and {} or node.controls) do note(name) end
   end
   return needed
 end

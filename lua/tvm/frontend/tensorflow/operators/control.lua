@@ -15,7 +15,6 @@ local operators = {}
 local ANY = math.maxinteger - 1
 
 for name, attributes in pairs({
-  CheckNumerics = { message = "string" },
   Exit = {},
   Identity = {},
   PlaceholderWithDefault = { dtype = "type", shape = "shape" },
@@ -30,6 +29,36 @@ for name, attributes in pairs({
     translate = function(_, x) return x end,
   }
 end
+
+---The same elements, in a run in which a condition holds. Sizes that are known now stay so.
+local function guarded(node, x, condition, message)
+  local is_certain = (relay.known_values(condition) or {})[1] == true
+  if is_certain or not is_tensor(x) or relay.known_values(x) then return x end
+  local holds = node:call("assertion", { condition },
+    { message = ("node '%s': %s"):format(node.name, message) })
+  return node:call("where", { holds, x, node:composer():full({}, 0, x.dtype) })
+end
+
+-- As assertions.lua makes it: of the condition, and of a result.
+operators.Assert = {
+  inputs = 2,
+  attributes = { message = "string" },
+  takes_containers = true,
+  translate = function(node, condition, x)
+    local message = ("assertion failed: " .. node:required("message")):gsub(": $", "")
+    return guarded(node, x, node:reshape(condition, {}), message)
+  end,
+}
+
+operators.CheckNumerics = {
+  inputs = 1,
+  attributes = { message = "string" },
+  translate = function(node, x)
+    local is_finite = node:call("all", { node:call("isfinite", { x }) })
+    return guarded(node, x, is_finite,
+      (node.attributes.message or "") .. ": the tensor has a NaN or an infinity")
+  end,
+}
 
 operators.EnsureShape = {
   inputs = 1,
