@@ -25,7 +25,8 @@ COMPILE := $(CC) -std=c11 -D_GNU_SOURCE -DTVM_RUNTIME_ALONE -Wall -Wextra -Icsrc
 ELF_LINK_FLAGS := -Wl,-z,nodelete,-z,noseparate-code,--gc-sections
 MODULE_FLAGS := $(if $(IS_WINDOWS),-static-libgcc,$(ELF_LINK_FLAGS))
 
-SOURCES := $(sort $(shell find csrc/runtime $(if $(HAS_LUA),csrc/lua rocks/runtime/open.c) -name '*.c'))
+SOURCES := $(sort $(shell find csrc/runtime rocks/runtime/binding.c \
+	$(if $(HAS_LUA),csrc/lua rocks/runtime/open.c) -name '*.c'))
 DEVICE_SOURCES := $(sort $(shell find csrc/device -name '*.c')) \
 	$(if $(HAS_LUA),rocks/runtime/open_gpu.c)
 # What a call or a copy goes through is compiled for speed, and the rest for size.
