@@ -1,4 +1,5 @@
-/* csrc/runtime/platform_files.c: reading files, and loading a library from memory, on Linux. */
+/* csrc/runtime/platform_files.c: reading files, and loading a library from memory, on Linux and
+ * Android. */
 #ifndef _WIN32
 
 #include "runtime/memory.h"
@@ -12,6 +13,12 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+#ifdef __ANDROID__
+#include <android/dlext.h>
+#include <linux/memfd.h>
+#include <sys/syscall.h>
+#endif
 
 struct TvmFile {
     int descriptor;
@@ -58,8 +65,6 @@ TvmStatus tvm_platform_replace_file(const char *from, const char *to) {
 
 /* ---- Images ---- */
 
-enum { PATH_SIZE = 256 };
-
 static bool write_all(int descriptor, const char *bytes, size_t size) {
     while (size > 0) {
         ssize_t count = write(descriptor, bytes, size);
@@ -70,6 +75,29 @@ static bool write_all(int descriptor, const char *bytes, size_t size) {
     }
     return true;
 }
+
+#ifdef __ANDROID__
+
+/* SELinux lets an app write and execute a file in memory, but not open it by a path, so the linker
+ * gets the descriptor. It looks for no earlier library by a name that has a slash. */
+TvmImage *tvm_platform_open_image(const void *bytes, size_t size) {
+    void *library = NULL;
+    /* Bionic has had the function memfd_create only since API level 30. */
+    int descriptor = (int)syscall(SYS_memfd_create, "tvm-kernels", MFD_CLOEXEC);
+    android_dlextinfo from = {.flags = ANDROID_DLEXT_USE_LIBRARY_FD | ANDROID_DLEXT_FORCE_LOAD,
+                              .library_fd = descriptor};
+    if (descriptor < 0 || !write_all(descriptor, bytes, size)) {
+        tvm_fail("its code cannot be put in a file in memory: %s", strerror(errno));
+    } else if (!(library = android_dlopen_ext("/tvm-kernels", RTLD_NOW | RTLD_LOCAL, &from))) {
+        tvm_fail("its code cannot be loaded: %s", dlerror());
+    }
+    if (descriptor >= 0) close(descriptor);
+    return library;
+}
+
+#else
+
+enum { PATH_SIZE = 256 };
 
 /* dlopen answers a path that it has seen with the library that it loaded then, and descriptors are
  * used again. So the path spells the file's inode in steps that lead nowhere. A debugger opens
@@ -100,6 +128,8 @@ TvmImage *tvm_platform_open_image(const void *bytes, size_t size) {
     if (descriptor >= 0) close(descriptor);
     return library;
 }
+
+#endif
 
 void *tvm_platform_find_in_image(TvmImage *image, const char *name) {
     return tvm_platform_find_symbol(image, name);

@@ -44,16 +44,18 @@ local function stand_in(self, name, object)
   return path
 end
 
+---Android's linker finds a symbol only in the libraries that are named, and its pages may be large.
 function elf.kernels(self, paths, imports, output)
+  local is_android = self.machine.triple:find("android")
   local words = { "-z", "norelro", "-o", output }
   for _, name in ipairs(imports) do
     if not name:find("^mem") then
-      local is_android = self.machine.triple:find("android")
       words[#words + 1] = stand_in(self, is_android and "libm.so" or "libm.so.6", paths[1])
       break
     end
   end
-  self:run_lld(ELF, paths, words)
+  if is_android and imports[1] then words[#words + 1] = stand_in(self, "libc.so", paths[1]) end
+  self:run_lld(ELF, is_android and { "-z", "max-page-size=16384" } or {}, paths, words)
 end
 
 local CARRIED = [[
