@@ -91,6 +91,13 @@ runtime:
 install-runtime:
 	+@$(MAKE_RUNTIME) install
 
+# The runtime for other languages. Cargo builds rocks/rust by itself.
+java tensorflow: STATIC_RUNTIME = $(BUILD)/runtime-none/libtvm_runtime.a
+java tensorflow: override LUA = none
+java tensorflow:
+	+@$(MAKE_RUNTIME) $(STATIC_RUNTIME)
+	+@$(subst csrc/,rocks/$@/,$(MAKE_C)) OUT=$(BUILD)/$@ RUNTIME=$(STATIC_RUNTIME)
+
 # A source rock of the last commit, and a rockspec that fetches from this clone.
 rock: setup-rock
 	@mkdir -p $(BUILD)/packed
@@ -118,5 +125,5 @@ setup-%:
 
 # Each target's prerequisites are steps, in order. The second make is the parallel one.
 .NOTPARALLEL:
-.PHONY: runtime install-runtime conformance fuzz fuzzer coverage
+.PHONY: runtime install-runtime java tensorflow conformance fuzz fuzzer coverage
 .PHONY: all run test test-all stress sanitized bench lint format docs env install rock clean setup
