@@ -9,7 +9,6 @@
 #include "runtime/memory.h"
 
 #include <inttypes.h>
-#include <string.h>
 
 enum { MOST_PIECES = 1 << 16 }; /* of one grid */
 
@@ -127,11 +126,8 @@ static const int64_t *add_scalars(const Walk *walk, const TvmStep *step) {
     int64_t *words = course->scalars + course->scalar_count - step->scalar_count;
     tvm_read_slots(walk->instance, step->scalars, step->scalar_count, words);
     const char *letters = walk->instance->program->device.kernels[step->launch - 1].scalars;
-    for (int32_t i = 0; i < step->scalar_count; i++) {
-        if (letters[i] != 'f') continue;
-        float narrow = (float)tvm_value_int(words[i]).as_float;
-        memcpy(&words[i], &narrow, sizeof narrow);
-    }
+    for (int32_t i = 0; i < step->scalar_count; i++)
+        words[i] = tvm_launch_scalar(letters[i], words[i]);
     return words;
 }
 
@@ -168,7 +164,8 @@ static TvmStatus add_launch(Walk *walk, const TvmStep *step) {
                           .range_count = step->buffer_count + has_checks,
                           .scalar_count = step->scalar_count,
                           .ranges = course->legs ? course->ranges + course->range_count : NULL,
-                          .scalars = add_scalars(walk, step)};
+                          .scalars = add_scalars(walk, step),
+                          .access = step->access};
     if (add_buffers(walk, step)) return TVM_FAILED;
     if (has_checks) {
         char *failures = tvm_placed_address(walk->space, &course->placements[course->buffer_count]);

@@ -1,4 +1,4 @@
-/* csrc/device/device.h: what is built on the drivers, once for all three.
+/* csrc/device/device.h: what is built on the drivers, once for them all.
  *
  *   registry.c    which devices are open, and the default ones
  *   streams.c     where a thread's work goes, and waiting for it

@@ -1,4 +1,4 @@
-/* csrc/device/driver.h: the one interface that CUDA, Vulkan and OpenCL each implement.
+/* csrc/device/driver.h: the one interface that the driver of each API implements.
  *
  * Any thread may call a driver, but only one at a time uses a recording or an event. A function
  * that gives a pointer gives NULL, with an error, if it fails. */
@@ -33,6 +33,7 @@ typedef struct TvmCommand {
     const TvmRange *ranges;
     const int64_t *scalars; /* a float32 is in the first four bytes of its word */
     int32_t first[3], blocks[3];
+    const char *access; /* a launch's, as its step has it */
 } TvmCommand;
 
 /* A program's code on one device. */
@@ -93,7 +94,7 @@ struct TvmDevice {
     TvmBlock staging;             /* for copies between tensors */
 };
 
-extern const TvmDriver tvm_cuda_driver, tvm_opencl_driver, tvm_vulkan_driver;
+extern const TvmDriver tvm_cuda_driver, tvm_opencl_driver, tvm_vulkan_driver, tvm_webgpu_driver;
 
 static inline int64_t tvm_round_up(int64_t bytes, int64_t step) {
     return (bytes + step - 1) / step * step;

@@ -16,7 +16,8 @@ typedef struct Family {
 
 static Family families[] = {{.type = kDLCUDA, .driver = &tvm_cuda_driver},
                             {.type = kDLOpenCL, .driver = &tvm_opencl_driver},
-                            {.type = kDLVulkan, .driver = &tvm_vulkan_driver}};
+                            {.type = kDLVulkan, .driver = &tvm_vulkan_driver},
+                            {.type = (DLDeviceType)TVM_API_WEBGPU, .driver = &tvm_webgpu_driver}};
 enum { FAMILY_COUNT = sizeof families / sizeof *families };
 
 static TvmLock lock; /* held to open or close a device */
@@ -30,7 +31,11 @@ static Family *family_of(DLDeviceType type) {
                  tvm_device_kind(type));
         return NULL;
     }
-    tvm_fail("device type %d is not CUDA, Vulkan or OpenCL", (int)type);
+    if (type == kDLMetal) {
+        tvm_fail("there is no driver for Metal: tvm.launches gives the code to a host of your own");
+    } else {
+        tvm_fail("there is no driver for device type %d", (int)type);
+    }
     return NULL;
 }
 

@@ -89,7 +89,8 @@ TvmStream *tvm_stream_wrap(DLDevice name, void *queue) {
     TvmDevice *device = tvm_device_find(name);
     if (!device) return NULL;
     if (device->driver->new_queue) return new_stream(device, queue, false);
-    tvm_fail("a Vulkan device has one queue; hand over your own with tvm_vulkan_adopt");
+    tvm_fail("a %s device has one queue%s", tvm_device_kind(name.device_type),
+             name.device_type == kDLVulkan ? "; hand over your own with tvm_vulkan_adopt" : "");
     return NULL;
 }
 

@@ -24,6 +24,8 @@ const char *tvm_device_kind(int32_t type) {
     case TVM_API_CUDA: return "cuda";
     case TVM_API_OPENCL: return "opencl";
     case TVM_API_VULKAN: return "vulkan";
+    case TVM_API_METAL: return "metal";
+    case TVM_API_WEBGPU: return "webgpu";
     default: return NULL;
     }
 }

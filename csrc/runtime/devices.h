@@ -37,7 +37,7 @@ static inline bool tvm_device_equal(DLDevice a, DLDevice b) {
     return a.device_type == b.device_type && a.device_id == b.device_id;
 }
 
-/* "cpu", "cuda", "opencl" or "vulkan"; NULL for any other type. */
+/* "cpu", or the name of a TVM_API, like "cuda"; NULL for any other type. */
 const char *tvm_device_kind(int32_t type);
 /* Writes "cpu" or "vulkan:0" into `buffer`, and returns it. */
 TVM_API const char *tvm_device_text(DLDevice device, char buffer[TVM_DEVICE_TEXT_SIZE]);

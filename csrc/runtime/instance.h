@@ -18,7 +18,7 @@ typedef struct TvmInstance TvmInstance;
 enum { TVM_CALL_STRIDED = 1 };
 
 int32_t tvm_instance_type(void);
-TvmInstance *tvm_instance_new(TvmExecutable *executable);
+TVM_API TvmInstance *tvm_instance_new(TvmExecutable *executable);
 const TvmProgram *tvm_instance_get_program(const TvmInstance *instance);
 /* The arena that the latest shapes need; -1 if no shapes are known. */
 int64_t tvm_instance_get_arena_bytes(const TvmInstance *instance);

@@ -107,7 +107,7 @@ static inline TvmStatus tvm_call_leave(atomic_bool *is_running, TvmStatus status
 /* One that uses the arena and the generator of `first`, unless that is NULL. */
 TvmInstance *tvm_instance_new_beside(TvmExecutable *executable, TvmInstance *first);
 /* Accepts arguments for the first `count` params, and plans for them. */
-TvmStatus tvm_arguments_accept(TvmInstance *instance, const TvmValue *args, int32_t count);
+TVM_API TvmStatus tvm_arguments_accept(TvmInstance *instance, const TvmValue *args, int32_t count);
 /* Whether the code takes an accepted tensor as it is laid out. */
 bool tvm_arguments_have_strides(const TvmInstance *instance, int32_t index, const DLTensor *tensor);
 /* Follows the acceptance of all the arguments. */

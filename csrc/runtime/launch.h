@@ -31,7 +31,10 @@
  *              Each scalar follows the last at its own alignment. Several blocks may share a
  *              binding, to see it as other types, and it reaches to the end of its last 32-bit
  *              word. A kernel with more bindings than the device's `max_buffers`, or a buffer over
- *              its `max_buffer_bytes`, fails the call with that reason. */
+ *              its `max_buffer_bytes`, fails the call with that reason.
+ *   WGSL       the same bindings, in group 0, with every buffer read_write. Binding 0 has the first
+ *              block and an int32 0, and then 8 bytes for each scalar.
+ *   Metal      as WGSL, with [[buffer(n)]] for binding n */
 #ifndef TVM_RUNTIME_LAUNCH_H
 #define TVM_RUNTIME_LAUNCH_H
 
@@ -40,15 +43,22 @@
 enum { TVM_LAUNCH_ALIGNMENT = 16 };
 
 /* The numbers are DLPack's device types. */
-enum { TVM_API_NONE = 0, TVM_API_CUDA = 2, TVM_API_OPENCL = 4, TVM_API_VULKAN = 7 };
+enum {
+    TVM_API_NONE = 0,
+    TVM_API_CUDA = 2,
+    TVM_API_OPENCL = 4,
+    TVM_API_VULKAN = 7,
+    TVM_API_METAL = 8,
+    TVM_API_WEBGPU = 15
+};
 
 /* Six 32-bit words, which start as zeros; each step has its own. A thread whose check fails tries
  * an atomic compare-and-swap of `check` from 0, and fills in the rest if it wins. It then leaves
  * out the access, but must still reach every barrier. Later launches may run before the call
- * fails. */
+ * fails. A language whose compare-and-swap may fail for no reason exchanges `claim` instead. */
 typedef struct TvmLaunchFailure {
     int32_t check; /* a position in the kernel's `checks`, plus 1 */
-    int32_t unused;
+    int32_t claim;
     int64_t bad_index, bad_extent; /* the low word first */
 } TvmLaunchFailure;
 
@@ -57,8 +67,8 @@ typedef struct TvmLaunchCheck {
     const char *label; /* as a context's `bad_label`; only the first kind may have none */
 } TvmLaunchCheck;
 
-/* What a driver builds at once: OpenCL C 1.2, one SPIR-V module, or PTX. Text needs no NUL. Each
- * build has a fixed cost, so text should hold many kernels. */
+/* What a driver builds at once: OpenCL C 1.2, one SPIR-V module, PTX, WGSL or Metal. Text needs no
+ * NUL. Each build has a fixed cost, so text should hold many kernels. */
 typedef struct TvmDeviceImage {
     const char *bytes;
     int64_t size;
@@ -76,6 +86,16 @@ typedef struct TvmDeviceKernel {
     int32_t check_count;
     const TvmLaunchCheck *checks;
 } TvmDeviceKernel;
+
+/* What a kernel gets for a slot's value. A float32 is in the first four bytes. */
+static inline int64_t tvm_launch_scalar(char letter, int64_t value) {
+    union {
+        int64_t word;
+        float narrow;
+    } scalar = {value};
+    if (letter == 'f') scalar.narrow = (float)tvm_value_int(value).as_float;
+    return scalar.word;
+}
 
 /* All zeros in a program for the CPU alone. */
 typedef struct TvmDeviceCode {

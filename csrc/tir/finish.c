@@ -35,7 +35,7 @@ static TvmNode *finish_loops(TvmNode *func, const TvmTargetNode *target, bool is
 TvmNode *tvm_tir_finish(TvmNode *func, const TvmTargetNode *target) {
     if (tvm_find_gpu_node(func)) {
         tvm_raise("'%s' is scheduled for a GPU, with bound loops or shared memory, but the target "
-                  "is '%s'; build it for \"cuda\", \"vulkan\" or \"opencl\"",
+                  "is '%s'; build it for a GPU, such as \"cuda\" or \"vulkan\"",
                   TVM_CAST(PrimFunc, func)->name->data, target->kind->data);
     }
     return finish_loops(func, target, false);

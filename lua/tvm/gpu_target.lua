@@ -32,7 +32,7 @@ local gpu_target = {}
 ---@field supports_int8? boolean
 ---@field libs? string
 
-gpu_target.KINDS = { "cuda", "opencl", "vulkan" }
+gpu_target.KINDS = { "cuda", "opencl", "vulkan", "metal", "webgpu" }
 
 ---Each of TVM's options, with the field that it sets and its type.
 local OPTIONS = {
@@ -51,12 +51,16 @@ local OPTIONS = {
 gpu_target.OPTION_TYPES = {}
 for name, option in pairs(OPTIONS) do gpu_target.OPTION_TYPES[name] = option[2] end
 
----What nearly every desktop device of each API has.
+---What nearly every desktop device of each API has. Metal's are Apple's own, and WebGPU's are what
+---a browser gives unasked.
 local USUAL = {
   cuda = { arch = "sm_75", warp_size = 32, max_threads = 1024, shared_bytes = 48 << 10,
     max_buffers = 256, has_float64 = true, has_shuffles = true },
   opencl = { max_threads = 256, shared_bytes = 32 << 10, max_buffers = 64 },
   vulkan = { max_threads = 256, shared_bytes = 32 << 10, max_buffers = 30 },
+  metal = { warp_size = 32, max_threads = 1024, shared_bytes = 32 << 10, max_buffers = 30,
+    has_shuffles = true },
+  webgpu = { max_threads = 256, shared_bytes = 16 << 10, max_buffers = 8 },
 }
 
 ---Those that LLVM 18 knows. A later device runs the code of the last.
@@ -92,6 +96,11 @@ local function check(kind, given)
   elseif kind == "cuda" and (given.thread_warp_size or 32) ~= 32 then
     errors.raise("target: a warp of 'cuda' has 32 threads")
   end
+  if given.supports_float64 and (kind == "metal" or kind == "webgpu") then
+    errors.raise("target: the language of '%s' has no float64", kind)
+  elseif kind == "metal" and (given.max_per_stage_descriptor_storage_buffer or 1) > 30 then
+    errors.raise("target: a kernel of 'metal' takes at most 30 buffers besides its scalars")
+  end
   for library in (given.libs or ""):gmatch("[^,]+") do
     if library ~= "cublas" and library ~= "cudnn" then
       errors.raise("target: unknown library '%s'; 'libs' takes cublas and cudnn", library)
@@ -113,7 +122,7 @@ local function take_from_device(fields, device)
   fields.shared_bytes, fields.max_buffers = device.max_shared_bytes, device.max_buffers
   fields.has_float64, fields.has_int64 = device.float64, device.int64
   fields.has_small_types = device.int8 and device.int16
-  if device.kind == "vulkan" and device.name:find("^llvmpipe") then fields.max_trips = 65535 end
+  if device.kind ~= "opencl" and device.name:find("^llvmpipe") then fields.max_trips = 65535 end
   if device.kind == "cuda" then fields.arch = "sm_" .. device.version end
 end
 

@@ -18,6 +18,7 @@ local tvm = lazy.module({
   interpret = { "tvm.build", "interpret" },
   ir = { "tvm.ir" },
   jit = { "tvm.jit", "new" },
+  launches = { "tvm.launches" },
   lower = { "tvm.te", "lower" },
   nd = { "tvm.runtime.nd" },
   operator = { "tvm.operator" },

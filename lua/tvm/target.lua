@@ -10,7 +10,7 @@ local presets = require("tvm.presets")
 local target = {}
 
 ---@class tvm.Target
----@field kind "llvm"|"c"|"cuda"|"opencl"|"vulkan" LLVM in this process, C and the system's
+---@field kind string "llvm" for LLVM in this process, "c" for C and the system's
 ---compiler, or the API of a GPU.
 ---@field gpu? tvm.Gpu With one, the other fields describe its host.
 ---@field triple string
@@ -25,7 +25,7 @@ local target = {}
 ---@field l2_bytes integer
 
 ---@class tvm.TargetOptions: tvm.GpuOptions
----@field kind? string "llvm", "c", "cuda", "opencl", "vulkan" or a preset.
+---@field kind? string "llvm", "c", a kind of GPU such as "vulkan", or a preset.
 ---@field mtriple? string
 ---@field mcpu? string
 ---@field mattr? string|string[]
@@ -102,7 +102,8 @@ local function raise_unknown(kind)
   table.sort(names)
   local nearest = errors.nearest(kind, names) or errors.nearest(kind, gpu_target.KINDS)
   local advice = nearest and "did you mean '" .. nearest .. "'?"
-    or "choose 'llvm', 'c', 'cuda', 'opencl', 'vulkan' or a preset: " .. table.concat(names, ", ")
+    or ("choose 'llvm', 'c', '%s' or a preset: %s"):format(table.concat(gpu_target.KINDS, "', '"),
+      table.concat(names, ", "))
   errors.raise("target: unknown kind '%s'; %s", kind, advice)
 end
 

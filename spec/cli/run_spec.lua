@@ -101,7 +101,7 @@ describe("tvm run", function()
     refuse("cannot read the list '[1,'", "run", "pair.onnx", "--constant", "b=[1,")
     refuse("'yes' is not a number", "run", "pair.onnx", "--constant", "b=yes")
     refuse("twice for 'gap'", "run", "pair.onnx", "--output-name=gap", "--output-name=gap")
-    refuse("'metal'", "run", "pair.onnx", "--target", "metal")
+    refuse("'opengl'", "run", "pair.onnx", "--target", "opengl")
   end)
 end)
 

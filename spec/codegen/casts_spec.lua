@@ -87,11 +87,19 @@ local function every_value(dtype)
   return nd.frombytes(table.concat(bytes), { 0x10000 }, { dtype = dtype })
 end
 
+-- An integer of 32 or 64 bits reaches bfloat16 by way of float64.
+local function reached_from(from, target)
+  local dtypes = codegen.dtypes_of(target, DTYPES)
+  if not codegen.has_float64(target) and from:find("int[36]") then table.remove(dtypes, 3) end
+  return dtypes
+end
+
 codegen.on_every_target("casts", function(target)
-  for _, from in ipairs(DTYPES) do
+  for _, from in ipairs(codegen.dtypes_of(target, DTYPES)) do
     it("take " .. from .. " to every dtype", function()
       for _, lanes in ipairs({ 1, 5 }) do
-        check_casts(codegen.column(samples(from), from, lanes), DTYPES, lanes, target)
+        check_casts(codegen.column(samples(from), from, lanes), reached_from(from, target), lanes,
+          target)
       end
     end)
   end
@@ -109,12 +117,14 @@ codegen.on_every_target("casts", function(target)
           values[#values + 1] = middle * factor
         end
       end
-      check_casts(codegen.column(values, "float32", 16), { half }, 16, target)
-      check_casts(codegen.column(values, "float64", 16), { half }, 16, target)
+      for _, from in ipairs(codegen.dtypes_of(target, { "float32", "float64" })) do
+        check_casts(codegen.column(values, from, 16), { half }, 16, target)
+      end
     end)
   end
 
   it("round neighbouring scalars that are widened again", function()
+    if not codegen.has_float64(target) then return pending("it has no float64") end
     local A, B = codegen.buffer("A", "float64", 2), codegen.buffer("B", "float64", 2)
     local function through_float32(i)
       return codegen.store(B, i, codegen.load(A, i):astype("float32"):astype("float64"))

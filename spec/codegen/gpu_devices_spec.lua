@@ -62,7 +62,7 @@ drivers.each("device code", function(target)
     check_pairs(target, "float32", { 0, -2.5, 0.1, 7, 3e38, -1e-30, math.huge, NAN }, {
       { binary("Max"), function(a, b) return (a ~= a or b ~= b) and NAN or math.max(a, b) end },
       { binary("NE"), function(a, b) return a ~= b end },
-      { binary("Mod"), math.fmod },
+      codegen.has_float64(target) and { binary("Mod"), math.fmod } or nil,
     })
   end)
 
@@ -123,7 +123,8 @@ drivers.each("device code", function(target)
 
   it("takes scalars of any dtype, and names that its language reserves", function()
     local scalars, sum = {}, te.const(0, "float32")
-    for position, dtype in ipairs({ "float32", "int8", "bool", "float16", "float64" }) do
+    local widest = codegen.has_float64(target) and "float64" or "int64"
+    for position, dtype in ipairs({ "float32", "int8", "bool", "float16", widest }) do
       local name = ({ "gl", "gl_Position", "failure", "*/ __kernel", "first_x" })[position]
       scalars[position] = te.var(name, { dtype = dtype })
       sum = sum + scalars[position]:astype("float32")

@@ -3,7 +3,7 @@ local numbers = require("spec.support.numbers")
 local tir = require("tvm.tir")
 
 local NAN = 0 / 0
-local MOST_VULKAN_RESULTS = 24 -- each is a buffer
+local MOST_GPU_RESULTS = 24 -- each is a buffer
 
 local function binary(kind) return function(a, b) return codegen.binary(kind, a, b) end end
 local function call1(name) return function(a) return codegen.call(name, a) end end
@@ -11,9 +11,9 @@ local function call2(name) return function(a, b) return codegen.call(name, a, b)
 
 -- Runs each case, { name, formula, oracle }, on every pair of values.
 local function check(cases, dtype, values, lanes, target)
-  if target == "vulkan" and #cases > MOST_VULKAN_RESULTS then
-    check({ table.unpack(cases, MOST_VULKAN_RESULTS + 1) }, dtype, values, lanes, target)
-    cases = { table.unpack(cases, 1, MOST_VULKAN_RESULTS) }
+  if require("tvm.target").create(target).gpu and #cases > MOST_GPU_RESULTS then
+    check({ table.unpack(cases, MOST_GPU_RESULTS + 1) }, dtype, values, lanes, target)
+    cases = { table.unpack(cases, 1, MOST_GPU_RESULTS) }
   end
   local lefts, rights, formulas = {}, {}, {}
   for _, a in ipairs(values) do
@@ -182,11 +182,12 @@ end
 
 local NEEDS_LIBM = { mod = true, floormod = true, sin = true, cos = true, power = true }
 
--- Two of the GPUs' languages have no C library for float64.
+-- Two of the GPUs' languages have no C library for float64, and WGSL not even that type.
 local function possible(cases, dtype, target)
   local kept, has_libm = {}, target ~= "vulkan" and target ~= "cuda"
   for _, case in ipairs(cases) do
-    if has_libm or dtype ~= "float64" or not NEEDS_LIBM[case[1]] then kept[#kept + 1] = case end
+    local has_function = target ~= "webgpu" and (has_libm or dtype ~= "float64")
+    if has_function or not NEEDS_LIBM[case[1]] then kept[#kept + 1] = case end
   end
   return kept
 end
@@ -218,7 +219,7 @@ codegen.on_every_target("operators", function(target)
         end)
       end
 
-      for _, dtype in ipairs({ "float32", "float64" }) do
+      for _, dtype in ipairs(codegen.dtypes_of(target, { "float32", "float64" })) do
         it("agree with Lua in " .. dtype, function()
           check(possible(float_cases(dtype, lanes), dtype, target), dtype, FLOATS, lanes, target)
         end)

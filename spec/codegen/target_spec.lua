@@ -80,7 +80,7 @@ describe("target.create", function()
   end)
 
   local REFUSED = {
-    { "metal", "unknown kind 'metal'" },
+    { "opengl", "unknown kind 'opengl'" },
     { "llvm -mcpy=haswell", "did you mean 'mcpu'" },
     { "llvm haswell", "cannot read 'haswell'" },
     { "llvm -mcpu=a -mcpu=b", "given twice" },

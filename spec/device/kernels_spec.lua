@@ -40,6 +40,20 @@ drivers.each("a tensor", function(kind)
     assert.are.same(work(numbers({ 4, 6 })), work(numbers({ 4, 6 }):to(kind)))
   end)
 
+  it("is copied from any byte to any other", function()
+    local x = nd.random({ 700 }, { dtype = "uint8", seed = 2 })
+    local there, first = x:to(kind), x:copy()
+    for _, case in ipairs({ { 1, 302, 5 }, { 258, 3, 255 }, { 8, 20, 12 }, { 21, 20, 1 } }) do
+      local to, from, count = table.unpack(case)
+      for _, own in ipairs({ x, there }) do
+        own:slice(0, to, to + count):copyfrom(own:slice(0, from, from + count))
+        own:slice(0, 699 - count, 699):copyfrom(first:slice(0, to, to + count))
+      end
+      assert.are.same(x:slice(0, to):totable(), there:slice(0, to):totable())
+      assert.are.same(x:totable(), there:totable())
+    end
+  end)
+
   it("is copied in pieces when it is large", function()
     local x = nd.random({ (17 << 20) + 3 }, { dtype = "uint8", seed = 1 })
     assert(x:tobytes() == x:to(kind):tobytes())

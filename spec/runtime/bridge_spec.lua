@@ -207,7 +207,7 @@ describe("the registry", function()
 end)
 
 describe("DLPack", function()
-  local CPU, METAL = 1, 8
+  local CPU, VPI = 1, 9
 
   it("shares a producer's data, and calls its deleter once the last view has gone", function()
     local before, tensor = probe.deletion_count(), probe.import(2, CPU)
@@ -237,7 +237,7 @@ describe("DLPack", function()
 
   it("refuses a negative rank and an unknown device", function()
     fails("not -1", probe.import, -1, CPU)
-    fails("device type 8, which is not supported", probe.import, 2, METAL)
+    fails("device type 9, which is not supported", probe.import, 2, VPI)
   end)
 end)
 

@@ -84,7 +84,11 @@ drivers.each("loops", function(target)
 
   it("random schedules compute what the plain one does", function()
     local function build(schedule, args) return tvm.build(schedule, args, { target = target }) end
-    for seed = 1, 20 do fuzzer.check(seed, target, build) end
+    local has_float64 = tvm.target.create(target).gpu.has_float64
+    for seed = 1, 20 do
+      local passes, reason = pcall(fuzzer.check, seed, target, build)
+      assert(passes or not has_float64 and reason:find("it needs float64", 1, true), reason)
+    end
   end)
 
   it("threads share the sum of a gathered row of any length", function()

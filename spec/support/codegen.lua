@@ -26,7 +26,8 @@ table.insert(codegen.targets, "c")
 local is_c_only = os.getenv("TVM_SPEC_C_ONLY") ~= nil
 if is_c_only then codegen.targets = { "c" } end
 
--- Describes `body(target)` for each of those, and with `make stress` for each GPU driver there is.
+-- Describes `body(target)` for each of those, and with `make stress` for each GPU driver there is,
+-- and for the stand-in for Metal.
 function codegen.on_every_target(subject, body)
   local busted = require("busted")
   for _, name in ipairs(codegen.targets) do
@@ -35,11 +36,22 @@ function codegen.on_every_target(subject, body)
   for _, kind in ipairs(require("tvm.gpu_target").KINDS) do
     busted.describe(("%s on %s #stress"):format(subject, kind), function()
       local devices, reason = require("tvm").devices(kind)
-      if #devices == 0 then return busted.pending(reason) end
+      if #devices == 0 and kind ~= "metal" then return busted.pending(reason) end
       body(kind)
     end)
   end
 end
+
+-- Those of the dtypes that the target has.
+function codegen.dtypes_of(name, dtypes)
+  local gpu, kept = target.create(name).gpu, {}
+  for _, dtype in ipairs(dtypes) do
+    if dtype ~= "float64" or not gpu or gpu.has_float64 then kept[#kept + 1] = dtype end
+  end
+  return kept
+end
+
+function codegen.has_float64(name) return #codegen.dtypes_of(name, { "float64" }) > 0 end
 
 -- A fuzzer's target for one case. Few go to C, whose compiler takes far longer than LLVM.
 function codegen.sampled_target(seed)
@@ -116,7 +128,8 @@ function codegen.compile(inputs, outputs, body, options)
   })
   local executable = backend.executable(program,
     { target = target.create(options.target), threads = options.threads })
-  return model.new(executable)
+  if options.target ~= "metal" then return model.new(executable) end
+  return require("spec.device.metal.stand_in").runnable(model.new(executable))
 end
 
 -- Applies each of `formulas` to the columns, `lanes` elements at a time, and returns a list of

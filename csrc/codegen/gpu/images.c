@@ -19,18 +19,30 @@ static TvmVector *cuda_images(const TvmVector *kernels, const TvmTargetNode *tar
     return one_image(tvm_nvptx_text(kernels, target, true));
 }
 
-/* A shader has one entry. */
-static TvmVector *shaders(const TvmVector *kernels, const TvmTargetNode *target) {
+static TvmVector *metal_images(const TvmVector *kernels, const TvmTargetNode *target) {
+    return one_image(tvm_device_source_text(&tvm_metal_dialect, kernels, target));
+}
+
+/* A shader has one entry, since its buffers are declared outside that. */
+static TvmVector *shaders(const TvmDialect *dialect, const TvmVector *kernels,
+                          const TvmTargetNode *target) {
     TvmVector *texts = tvm_vector();
     for (int64_t i = 0; i < kernels->count; i++) {
         TvmVector alone = {.items = &kernels->items[i], .count = 1};
-        tvm_vector_push(texts, tvm_device_source_text(&tvm_glsl_dialect, &alone, target));
+        tvm_vector_push(texts, tvm_device_source_text(dialect, &alone, target));
     }
     return texts;
 }
 
 static TvmVector *vulkan_images(const TvmVector *kernels, const TvmTargetNode *target) {
-    return tvm_glslang_compile(shaders(kernels, target));
+    return tvm_glslang_compile(shaders(&tvm_glsl_dialect, kernels, target));
+}
+
+static TvmVector *webgpu_images(const TvmVector *kernels, const TvmTargetNode *target) {
+    TvmVector *images = shaders(&tvm_wgsl_dialect, kernels, target);
+    for (int64_t i = 0; i < images->count; i++)
+        images->items[i] = tvm_string(images->items[i]);
+    return images;
 }
 
 static bool always(void *back_end) {
@@ -38,16 +50,36 @@ static bool always(void *back_end) {
     return true;
 }
 
-/* GLSL's conversion to float16 may round in any direction. */
+/* The conversions of GLSL and WGSL to float16 may round in any direction. */
 static const TvmGpuApi apis[] = {
     {"cuda",
      TVM_API_CUDA,
      "ptx",
      false,
      {.converts_float16 = always, .lacks_fmod = true},
-     cuda_images},
-    {"opencl", TVM_API_OPENCL, "opencl", true, {.converts_float16 = always}, opencl_images},
-    {"vulkan", TVM_API_VULKAN, "glsl", false, {.lacks_fmod = true}, vulkan_images},
+     .images = cuda_images},
+    {"opencl",
+     TVM_API_OPENCL,
+     "opencl",
+     true,
+     {.converts_float16 = always},
+     .images = opencl_images},
+    {"vulkan", TVM_API_VULKAN, "glsl", false, {.lacks_fmod = true}, .images = vulkan_images},
+    {"metal",
+     TVM_API_METAL,
+     "metal",
+     true,
+     {.converts_float16 = always},
+     .images = metal_images,
+     .lacks_wide_atomics = true},
+    {"webgpu",
+     TVM_API_WEBGPU,
+     "wgsl",
+     false,
+     {.lacks_fmod = true},
+     .images = webgpu_images,
+     .has_short_offsets = true,
+     .lacks_wide_atomics = true},
 };
 
 const TvmGpuApi *tvm_gpu_api(const TvmTargetNode *target) {
@@ -79,7 +111,15 @@ static const char *opencl_text(const TvmVector *kernels, const TvmTargetNode *ta
 }
 
 static const char *glsl_text(const TvmVector *kernels, const TvmTargetNode *target) {
-    return tvm_join(shaders(kernels, target), "\n");
+    return tvm_join(shaders(&tvm_glsl_dialect, kernels, target), "\n");
+}
+
+static const char *metal_text(const TvmVector *kernels, const TvmTargetNode *target) {
+    return tvm_device_source_text(&tvm_metal_dialect, kernels, target);
+}
+
+static const char *wgsl_text(const TvmVector *kernels, const TvmTargetNode *target) {
+    return tvm_join(shaders(&tvm_wgsl_dialect, kernels, target), "\n");
 }
 
 static const char *ptx_text(const TvmVector *kernels, const TvmTargetNode *target) {
@@ -93,11 +133,17 @@ static const char *nvvm_text(const TvmVector *kernels, const TvmTargetNode *targ
 static const struct {
     const char *name, *kind;
     const char *(*text)(const TvmVector *kernels, const TvmTargetNode *target);
-} formats[] = {{"ptx", "cuda", ptx_text},
-               {"nvvm", "cuda", nvvm_text},
-               {"cuda", "cuda", cuda_text},
-               {"opencl", "opencl", opencl_text},
-               {"glsl", "vulkan", glsl_text}};
+} formats[] = {{"ptx", "cuda", ptx_text},     {"nvvm", "cuda", nvvm_text},
+               {"cuda", "cuda", cuda_text},   {"opencl", "opencl", opencl_text},
+               {"glsl", "vulkan", glsl_text}, {"metal", "metal", metal_text},
+               {"wgsl", "webgpu", wgsl_text}};
+
+const char *tvm_gpu_formats(void) {
+    TvmVector *names = tvm_vector();
+    for (size_t i = 0; i < sizeof formats / sizeof *formats; i++)
+        tvm_vector_push(names, tvm_format("'%s'", formats[i].name));
+    return tvm_join(names, ", ");
+}
 
 const char *tvm_gpu_source(const TvmArray *kernels, const TvmTargetNode *target,
                            const char *format) {

@@ -92,8 +92,10 @@ TvmGpuKernel *tvm_gpu_kernel(const TvmNode *func, const char *symbol, const TvmT
     launch.body = unpack_scalars(kernel->inputs.scalars, body);
     launch.body = tvm_gpu_check_trips(&launch, TVM_CAST(Gpu, target->gpu)->max_trips);
     launch.body = tvm_gpu_outlive_failures(kernel, launch.body);
-    body = tvm_gpu_narrow(kernel, &launch);
-    kernel->func = tvm_lower_kernel(tvm_func_with_body(func, body), tvm_gpu_api(target)->abilities);
+    const TvmGpuApi *api = tvm_gpu_api(target);
+    body = tvm_gpu_narrow(kernel, &launch, api->has_short_offsets);
+    kernel->func = tvm_lower_kernel(tvm_func_with_body(func, body), api->abilities);
     tvm_walk(kernel->func->body, note_effect, kernel);
+    kernel->steered_by_data = tvm_gpu_steered_by_data(kernel);
     return kernel;
 }

@@ -5,6 +5,7 @@
  *   failures.c    a thread that has failed still reaches every barrier
  *   trips.c       loops that a driver has cut short are an error
  *   narrow.c      indices of 32 bits, where they fit
+ *   steering.c    the loops and branches round a barrier that data steers
  *   needs.c       what it asks of a device, and whether the target has that
  *   images.c      what a driver builds, by way of glslang.c and spirv.c for Vulkan */
 #ifndef TVM_CODEGEN_GPU_KERNEL_H
@@ -31,8 +32,9 @@ typedef struct TvmGpuKernel {
     /* NULL if a thread whose check fails may return. Otherwise it sets element 0 of this int32
      * buffer, takes 0 for the index, and goes on. */
     TvmNode *failed;
-    TvmVector *checks; /* of TvmLaunchCheck, as an emitter meets them */
-    TvmTable *exact;   /* int32 sums and products that are known not to overflow */
+    TvmVector *checks;         /* of TvmLaunchCheck, as an emitter meets them */
+    TvmTable *exact;           /* int32 sums and products that are known not to overflow */
+    TvmTable *steered_by_data; /* statements; see steering.c */
 } TvmGpuKernel;
 
 /* `func` is a PrimFunc whose body is one launch (tir/gpu/gpu.h). The pool owns the result. */
@@ -50,7 +52,8 @@ TvmStmt *tvm_gpu_outlive_failures(TvmGpuKernel *kernel, TvmStmt *body);
 /* Gives the launch's body, with a check if it may take more trips than that; 0 is no limit. */
 TvmStmt *tvm_gpu_check_trips(const TvmLaunch *launch, int64_t most_trips);
 /* Gives the launch's body, and sets the kernel's `indices` and `exact`. */
-TvmStmt *tvm_gpu_narrow(TvmGpuKernel *kernel, const TvmLaunch *launch);
+TvmStmt *tvm_gpu_narrow(TvmGpuKernel *kernel, const TvmLaunch *launch, bool has_short_offsets);
+TvmTable *tvm_gpu_steered_by_data(const TvmGpuKernel *kernel);
 
 /* ---- needs.c ---- */
 
@@ -69,11 +72,15 @@ typedef struct TvmGpuApi {
     TvmAbilities abilities;
     /* A TvmString for each kernel, or one for them all. */
     TvmVector *(*images)(const TvmVector *kernels, const TvmTargetNode *target);
+    bool has_short_offsets; /* no buffer has 2^31 elements, and integers wrap */
+    bool lacks_wide_atomics;
 } TvmGpuApi;
 
 const TvmGpuApi *tvm_gpu_api(const TvmTargetNode *target);
 /* tvm_gpu_kernel of each. Raises for one that the target cannot run. */
 TvmVector *tvm_gpu_kernels(const TvmArray *kernels, const TvmTargetNode *target);
+/* The formats of device code, as "'ptx', 'nvvm', ...". The pool owns it. */
+const char *tvm_gpu_formats(void);
 /* NULL if the format is not one of device code. The pool owns it. */
 const char *tvm_gpu_source(const TvmArray *kernels, const TvmTargetNode *target,
                            const char *format);

@@ -17,6 +17,7 @@ typedef struct Narrowing {
     TvmTable *variables;   /* the int32 that stands for each, while it does */
     TvmTable *exact;
     TvmTable *rewritten, *narrowed; /* within the current statement */
+    bool has_short_offsets;
 } Narrowing;
 
 static bool is_index(const TvmNode *node) {
@@ -85,8 +86,20 @@ static TvmNode *narrowest(TvmNode *node, void *data) {
     return fits(data, node) ? narrowed(data, node) : rewrite(node, data);
 }
 
+/* Where only an offset's low bits matter, those of its sums and products do too. */
+static TvmNode *narrow_offset(TvmNode *node, void *data) {
+    const Narrowing *narrowing = data;
+    if (!narrowing->has_short_offsets || !is_index(node) || fits(narrowing, node))
+        return narrowest(node, data);
+    const TvmBinaryNode *binary = tvm_as_binary(node);
+    if (!binary || tvm_kind(node) > TVM_NODE_Mul || node->weight >= TVM_HEAVY)
+        return tvm_cast(TVM_INT32, rewrite(node, data));
+    TvmExpr *a = narrow_offset(binary->a, data);
+    return tvm_binary(tvm_kind(node), a, narrow_offset(binary->b, data));
+}
+
 static TvmExpr *rewrite_compound(Narrowing *narrowing, TvmExpr *expr) {
-    if (TVM_IS(Load, expr)) return tvm_mutate_children(expr, narrowest, narrowing);
+    if (TVM_IS(Load, expr)) return tvm_mutate_children(expr, narrow_offset, narrowing);
     const TvmCastNode *cast = TVM_AS(Cast, expr);
     if (cast && fits(narrowing, cast->value))
         return tvm_cast(expr->dtype, narrowed(narrowing, cast->value));
@@ -134,7 +147,7 @@ static TvmStmt *rewrite_parts(Narrowing *narrowing, TvmStmt *statement) {
 #define WITH_NARROW_OFFSET(Kind)                                                                   \
     case TVM_NODE_##Kind: {                                                                        \
         Tvm##Kind##Node copy = *TVM_CAST(Kind, statement);                                         \
-        copy.indices = tvm_mutate_list(copy.indices, narrowest, narrowing);                        \
+        copy.indices = tvm_mutate_list(copy.indices, narrow_offset, narrowing);                    \
         copy.value = rewrite(copy.value, narrowing);                                               \
         return tvm_node_make(TVM_NODE_##Kind, &copy);                                              \
     }
@@ -173,8 +186,9 @@ static TvmNode *rewrite(TvmNode *node, void *data) {
     return result;
 }
 
-TvmStmt *tvm_gpu_narrow(TvmGpuKernel *kernel, const TvmLaunch *launch) {
-    Narrowing narrowing = {tvm_analyzer(), tvm_table(), kernel->exact, NULL, NULL};
+TvmStmt *tvm_gpu_narrow(TvmGpuKernel *kernel, const TvmLaunch *launch, bool has_short_offsets) {
+    Narrowing narrowing = {tvm_analyzer(), tvm_table(), kernel->exact,
+                           NULL,           NULL,        has_short_offsets};
     for (int axis = 0; axis < TVM_LAUNCH_AXES; axis++) {
         if (!launch->vars[axis]) continue;
         int64_t extent = tvm_bounds(narrowing.analyzer, launch->extents[axis]).max;

@@ -53,7 +53,8 @@ static const char *lacking_atomic(const TvmAtomicAddNode *add, const TvmGpuApi *
     bool is_shared = TVM_CAST(Buffer, add->buffer)->scope == TVM_SCOPE_SHARED;
     /* GLSL has no second view of shared memory, through which to swap a float's bits. */
     bool needs_view = api->number == TVM_API_VULKAN && is_shared && tvm_is_float(dtype);
-    if (dtype.bits >= 32 && !needs_view) return NULL;
+    bool has_width = dtype.bits == 32 || (dtype.bits == 64 && !api->lacks_wide_atomics);
+    if (has_width && !needs_view) return NULL;
     return tvm_format("an atomic addition of %s%s", tvm_dtype_text(dtype),
                       needs_view ? " in shared memory" : "");
 }

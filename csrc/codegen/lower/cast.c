@@ -34,9 +34,11 @@ static TvmExpr *fit_in_float64(TvmFormula *formula, TvmExpr *x) {
     return tvm_select(fits, x, folded);
 }
 
-static TvmExpr *integer_to_exact_float(TvmFormula *formula, TvmExpr *x) {
+/* An integer that a float32 would round is past every float16. */
+static TvmExpr *integer_to_exact_float(TvmFormula *formula, DLDataType half, TvmExpr *x) {
+    if (x->dtype.bits <= 16 || half.code == kDLFloat) return tvm_cast(TVM_FLOAT32, x);
     if (x->dtype.bits == 64) x = fit_in_float64(formula, x);
-    return tvm_cast(x->dtype.bits <= 16 ? TVM_FLOAT32 : TVM_FLOAT64, x);
+    return tvm_cast(TVM_FLOAT64, x);
 }
 
 static TvmExpr *convert(TvmFormula *formula, TvmAbilities abilities, DLDataType to, TvmExpr *x) {
@@ -46,7 +48,7 @@ static TvmExpr *convert(TvmFormula *formula, TvmAbilities abilities, DLDataType 
     if (tvm_is_half(x->dtype)) x = tvm_lower_half_to_float32(formula, abilities, x);
     if (to.code == TVM_DTYPE_BOOL) return tvm_ne(x, tvm_integer_like(x, 0));
     if (tvm_is_half(to)) {
-        if (tvm_is_integer(x->dtype)) x = integer_to_exact_float(formula, x);
+        if (tvm_is_integer(x->dtype)) x = integer_to_exact_float(formula, to, x);
         return tvm_lower_float_to_half(formula, abilities, to, x);
     }
     if (tvm_is_float(x->dtype) && tvm_is_integer(to)) return float_to_integer(formula, to, x);

@@ -30,6 +30,10 @@ static const char *source_text(const TvmArray *kernels, const TvmTargetNode *tar
                                const char *format) {
     if (strcmp(format, "tir") == 0) return loops_text(kernels);
     if (strcmp(format, "c") == 0) return tvm_source_text(&tvm_c_dialect, kernels, 0, 1, target);
+    if (strcmp(format, "ll") != 0 && strcmp(format, "asm") != 0)
+        tvm_raise("get_source: the format must be 'tir', 'll', 'asm' or 'c', or for a GPU one of "
+                  "%s; not '%s'",
+                  tvm_gpu_formats(), format);
     if (is_c(target))
         tvm_raise("get_source: the target 'c' has no '%s'; ask for 'c' or 'tir'", format);
     return tvm_llvm_source(kernels, target, format);

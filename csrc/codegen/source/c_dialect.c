@@ -171,6 +171,7 @@ const TvmDialect tvm_c_dialect = {
     .stack_array = "$T $N[$a] TVM_ALIGNED;",
     .scratch_array = "TVM_REUSE_SCRATCH; $T *const $N = (void *)(context->scratch + ($a));",
     .declaration = "const $T $N = $a;",
+    STATEMENTS_OF_C,
     .unused = "(void)$a;",
     .parallel = "context->parallel(context, $N, (void *[]){$a0}, (int64_t[]){$b0}, $c)",
     .report_label = "context->bad_label = $a;",

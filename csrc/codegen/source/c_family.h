@@ -41,6 +41,10 @@
                                                                                       UNARY,       \
                                                                                       UNARY)}
 
+/* Rows of a dialect. */
+#define STATEMENTS_OF_C                                                                            \
+    .parameter = "$T $N", .variable = "$T $N;", .loop = "for ($T $N = $a; $b; $N++) {"
+
 /* The body of a function that fills in a TvmLaunchFailure, given the start of a
  * compare-and-swap, and a conversion to int. */
 #define REPORTING(swap, low)                                                                       \

@@ -90,5 +90,6 @@ const TvmDialect tvm_cuda_dialect = {
     .with_result = "    $T r;\n$B    return r;\n",
     .stack_array = "__align__(16) $T $N[$a];",
     .declaration = "const $T $N = $a;",
+    STATEMENTS_OF_C,
     .address = "&$a[$b]",
 };

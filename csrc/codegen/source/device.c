@@ -82,22 +82,38 @@ bool tvm_write_device_statement(TvmWriter *writer, TvmStmt *statement) {
     return true;
 }
 
+TvmTerm tvm_write_steering(TvmWriter *writer, const TvmStmt *statement, TvmTerm term) {
+    bool is_needed = writer->dialect->operations[TVM_OP_AGREE].name &&
+                     term.kind != TVM_TERM_LITERAL &&
+                     tvm_table_get(writer->gpu->steered_by_data, statement);
+    return is_needed ? TVM_OPERATE(writer, TVM_OP_AGREE, term.dtype, term) : term;
+}
+
 /* ---- Kernels ---- */
 
 static TvmTerm bind_buffer(TvmWriter *writer, const TvmNode *buffer) {
     TvmTerm term = tvm_buffer_term(buffer, tvm_fresh_name(writer, buffer));
+    term.traffic = tvm_table_get(writer->gpu->accumulated, buffer) ? TVM_TRAFFIC_ATOMICS
+                   : tvm_table_get(writer->gpu->written, buffer)   ? TVM_TRAFFIC_WRITES
+                                                                   : TVM_TRAFFIC_READS;
     tvm_bind_term(writer, buffer, term);
     return term;
+}
+
+static const char *declared_type(TvmWriter *writer, TvmTerm buffer, int64_t elements) {
+    const TvmDeviceDialect *device = writer->dialect->device;
+    return device->array_type ? device->array_type(&buffer, elements)
+                              : tvm_source_type(writer, buffer.dtype);
 }
 
 static const char *declare_buffer(TvmWriter *writer, const TvmNode *buffer, int64_t position) {
     const TvmDeviceDialect *device = writer->dialect->device;
     const TvmGpuKernel *kernel = writer->gpu;
     TvmTerm term = bind_buffer(writer, buffer);
-    bool is_written = tvm_table_get(kernel->written, buffer) != NULL;
+    bool is_written = term.traffic != TVM_TRAFFIC_READS;
     bool is_fenced = is_written && kernel->fences_global;
     const char *slots[TVM_SLOT_COUNT] = {
-        ['T'] = tvm_source_type(writer, term.dtype),
+        ['T'] = declared_type(writer, term, 0),
         ['N'] = term.text,
         ['W'] = tvm_decimal(term.dtype.bits),
         ['i'] = tvm_decimal(position),
@@ -106,8 +122,8 @@ static const char *declare_buffer(TvmWriter *writer, const TvmNode *buffer, int6
                              : device->read_only,
         ['R'] = is_fenced || tvm_may_be_in_place(writer->kernel, buffer) ? "" : device->unique};
     if (device->aligned) tvm_write_line(writer, "%s", tvm_fill(device->aligned, slots));
-    bool needs_bits = device->buffer_bits && tvm_is_float(term.dtype) &&
-                      tvm_table_get(kernel->accumulated, buffer);
+    bool needs_bits =
+        device->buffer_bits && tvm_is_float(term.dtype) && term.traffic == TVM_TRAFFIC_ATOMICS;
     return tvm_format("%s%s", tvm_fill(device->buffer, slots),
                       needs_bits ? tvm_fill(device->buffer_bits, slots) : "");
 }
@@ -121,15 +137,17 @@ static const char *declare_buffers(TvmWriter *writer) {
 }
 
 static const char *declare_scalars(TvmWriter *writer) {
+    const TvmDeviceDialect *device = writer->dialect->device;
     const TvmVector *scalars = writer->gpu->inputs.scalars;
     TvmVector *texts = tvm_vector();
     for (int64_t i = 0; i < scalars->count; i++) {
         const TvmExpr *scalar = scalars->items[i];
         const char *name = tvm_fresh_name(writer, scalar);
-        tvm_bind_term(writer, scalar, tvm_name_term(name, scalar->dtype));
-        tvm_vector_push(texts,
-                        TVM_FILL(writer->dialect->device->scalar,
-                                 ['T'] = tvm_source_type(writer, scalar->dtype), ['N'] = name));
+        const char *use = device->scalar_use ? TVM_FILL(device->scalar_use, ['N'] = name) : name;
+        tvm_bind_term(writer, scalar, tvm_name_term(use, scalar->dtype));
+        tvm_vector_push(
+            texts,
+            TVM_FILL(device->scalar, ['T'] = tvm_source_type(writer, scalar->dtype), ['N'] = name));
     }
     return tvm_join(texts, "");
 }
@@ -143,11 +161,11 @@ static const char *declare_shared(TvmWriter *writer) {
     for (int64_t i = 0, offset = 0; i < kernel->shared->count; i++) {
         const TvmNode *buffer = kernel->shared->items[i];
         TvmTerm term = bind_buffer(writer, buffer);
-        tvm_vector_push(
-            texts,
-            TVM_FILL(is_dynamic ? device->dynamic_shared_array : device->shared_array,
-                     ['T'] = tvm_source_type(writer, term.dtype), ['N'] = term.text,
-                     ['a'] = tvm_decimal(tvm_gpu_elements(buffer)), ['b'] = tvm_decimal(offset)));
+        int64_t elements = tvm_gpu_elements(buffer);
+        tvm_vector_push(texts,
+                        TVM_FILL(is_dynamic ? device->dynamic_shared_array : device->shared_array,
+                                 ['T'] = declared_type(writer, term, elements), ['N'] = term.text,
+                                 ['a'] = tvm_decimal(elements), ['b'] = tvm_decimal(offset)));
         offset += tvm_gpu_bytes(buffer);
     }
     return tvm_join(texts, "");

@@ -7,6 +7,9 @@
 
 #include "ir/node.h"
 
+struct TvmApplication;
+struct TvmTerm;
+
 /* How tightly an expression holds together. It stands bare where its level or a looser one may. */
 typedef enum TvmLevel {
     TVM_LEVEL_NONE,
@@ -32,7 +35,7 @@ typedef struct TvmSpelling {
     const char *whole;   /* the same on all lanes at once, where the language can; may be NULL */
     const char *when;    /* when it can, if not as the dialect's `has_whole` says */
     const char *body;    /* statements on whole operands, in place of `element`; may be NULL */
-    const char *needs;   /* a definition that its helpers use; may be NULL */
+    const char *needs;   /* a definition that it uses, or with `whole` its helpers; may be NULL */
     /* The level of `element`, and the loosest that its first and other operands may have. With
      * none, scalars get a helper too. */
     TvmLevel level, first, others;
@@ -54,6 +57,9 @@ typedef enum TvmOperation {
     TVM_OP_EXTEND_SIGN,  /* from int32 to an integer of 64 bits */
     TVM_OP_FROM_FLOAT16, /* to float32 */
     TVM_OP_TO_FLOAT16,
+    /* Its operand, which all of a block's threads have, in a form that the language's own analysis
+     * knows them to share. Only a language that has such an analysis has it. */
+    TVM_OP_AGREE,
     TVM_OP_SPLAT,
     TVM_OP_RAMP,         /* (base, stride) */
     TVM_OP_MULTIPLY_ADD, /* for a target that cannot fuse them */
@@ -88,6 +94,10 @@ typedef struct TvmDeviceDialect {
     const char *aligned;     /* $T, $N: a statement that promises its alignment; may be NULL */
     const char *failure;     /* $i: its position */
     const char *scalar;      /* $T, $N */
+    const char *scalar_use;  /* $N; NULL if the name is enough */
+    /* The $T of a buffer or a shared array, if it is not the element's type; or else NULL.
+     * `elements` is 0 for a buffer. */
+    const char *(*array_type)(const struct TvmTerm *buffer, int64_t elements);
     /* $T, $N; $a: its elements; $b: its offset in bytes. The second, which may be NULL, serves a
      * kernel with over TVM_STATIC_SHARED_BYTES. */
     const char *shared_array, *dynamic_shared_array;
@@ -113,6 +123,11 @@ typedef struct TvmDialect {
     const TvmSpelling *plain, *wrapping;
     const TvmSpelling *(*intrinsic)(TvmIntrinsic intrinsic); /* NULL if it has none */
     const TvmSpelling *operations;
+    /* What takes the place of a spelling from these tables, as for operands of some types; or that
+     * spelling itself. May be NULL. */
+    const TvmSpelling *(*respell)(const struct TvmApplication *application);
+    bool refuses_constant_overflow; /* so an operation on literals alone goes through a helper */
+    bool chooses_eagerly;           /* TVM_OP_CHOOSE evaluates both arms */
     const char *(*element_type)(DLDataType dtype); /* a 16-bit float is its bits */
     /* The text of a constant, given that in C; NULL if the two are the same. */
     const char *(*literal)(const TvmExpr *constant, const char *in_c);
@@ -127,6 +142,7 @@ typedef struct TvmDialect {
     const char *pointer, *const_pointer, *unique_pointer; /* to $T */
 
     const char *helper;      /* $T: result, $N: name, $P: parameters, $B: body */
+    const char *parameter;   /* $T, $N */
     const char *with_result; /* $T: its type, $B: statements that set `r` */
     const char *each_lane;   /* $L: lanes, $B: a statement on lane `i` */
     const char *either;      /* $a: a statement on whole vectors, $b: one for when not $c */
@@ -137,7 +153,10 @@ typedef struct TvmDialect {
     const char *function, *internal, *external;
     const char *stack_array, *scratch_array; /* $T, $N; $a: the elements, or the byte offset */
     const char *declaration;                 /* $T, $N; $a: its value, for good */
-    const char *unused;                      /* $a: a variable that nothing reads; may be NULL */
+    const char *variable;                    /* $T, $N: one that is set later */
+    /* Opens a loop. $T, $N: its variable; $a: the first value; $b: the test; $c: the next value. */
+    const char *loop;
+    const char *unused;   /* $a: a variable that nothing reads; may be NULL */
     const char *parallel; /* $N: an entry; $a, $b: its buffers and scalars; $c: the tasks */
     const char *report_label, *report_culprits; /* $a, $b: what the context is given */
     const char *address;                        /* $a: a buffer, $b: any offset */
@@ -149,7 +168,8 @@ typedef struct TvmDialect {
     const char *packed_values, *packed_call, *packed_result;
 } TvmDialect;
 
-extern const TvmDialect tvm_c_dialect, tvm_cuda_dialect, tvm_opencl_dialect, tvm_glsl_dialect;
+extern const TvmDialect tvm_c_dialect, tvm_cuda_dialect, tvm_opencl_dialect, tvm_glsl_dialect,
+    tvm_metal_dialect, tvm_wgsl_dialect;
 
 /* The kernels of codegen.h at first, first + step, ... as one file. The pool owns it. */
 const char *tvm_source_text(const TvmDialect *dialect, const TvmArray *kernels, int64_t first,

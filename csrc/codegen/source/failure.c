@@ -30,10 +30,12 @@ static void fail_on_device(TvmWriter *writer, int status, const char *label,
     const TvmDeviceDialect *device = writer->dialect->device;
     const char *number = tvm_decimal(tvm_gpu_check_number(writer->gpu, status, label));
     if (device->reporter) tvm_define_once(writer, "report", device->reporter);
+    TvmTerm zero = tvm_literal(writer, tvm_int(0));
+    TvmTerm index = culprits ? tvm_write_conversion(writer, culprits[0], TVM_INDEX) : zero;
+    TvmTerm extent = culprits ? tvm_write_conversion(writer, culprits[1], TVM_INDEX) : zero;
     tvm_write_line(
         writer, "%s",
-        TVM_FILL(device->report, ['a'] = number, ['b'] = culprits ? culprits[0].text : "0",
-                 ['c'] = culprits ? culprits[1].text : "0"));
+        TVM_FILL(device->report, ['a'] = number, ['b'] = index.text, ['c'] = extent.text));
     if (writer->gpu->failed)
         tvm_write_line(writer, "%s[0] = 1;", tvm_bound_term(writer, writer->gpu->failed).text);
     else

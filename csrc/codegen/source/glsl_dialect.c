@@ -144,4 +144,5 @@ const TvmDialect tvm_glsl_dialect = {
     .with_result = "    $T r;\n$B    return r;\n",
     .stack_array = "$T $N[$a];",
     .declaration = "precise $T $N = $a;",
+    STATEMENTS_OF_C,
 };

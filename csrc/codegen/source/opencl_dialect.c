@@ -89,4 +89,5 @@ const TvmDialect tvm_opencl_dialect = {
     .with_result = "    $T r;\n$B    return r;\n",
     .stack_array = "$T $N[$a];",
     .declaration = "const $T $N = $a;",
+    STATEMENTS_OF_C,
 };

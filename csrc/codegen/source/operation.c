@@ -129,10 +129,12 @@ static const char *helper_parameters(TvmWriter *writer, const TvmApplication *ap
     TvmVector *list = tvm_vector();
     for (int i = 0; i < operand_count(application); i++) {
         TvmTerm operand = application->operands[i];
-        const char *type =
-            TVM_FILL(operand.kind == TVM_TERM_BUFFER ? pointer : "$T ", ['T'] = tvm_source_type(
-                                                                            writer, operand.dtype));
-        tvm_vector_push(list, tvm_format("%s%s", type, parameters[i]));
+        const char *template =
+            operand.kind == TVM_TERM_BUFFER ? tvm_format("%s$N", pointer) : dialect->parameter;
+        tvm_vector_push(
+            list,
+            TVM_FILL(
+                template, ['T'] = tvm_source_type(writer, operand.dtype), ['N'] = parameters[i]));
     }
     return tvm_join(list, ", ");
 }
@@ -143,7 +145,6 @@ static const char *helper_name(TvmWriter *writer, const TvmApplication *applicat
     const char *name =
         tvm_format("%s_%s", spelling->name, subject ? subject : tvm_dtype_text(application->dtype));
     if (tvm_table_get(writer->defined, name)) return name;
-    if (spelling->needs) tvm_define_once(writer, spelling->needs, spelling->needs);
     const char *result =
         application->gives_nothing ? "void" : tvm_source_type(writer, application->dtype);
     const char *list = helper_parameters(writer, application);
@@ -174,11 +175,27 @@ static void give_literals_a_type(TvmWriter *writer, TvmApplication *application)
         *previous = TVM_OPERATE(writer, TVM_OP_CONVERT, previous->dtype, *previous);
 }
 
+static bool has_only_literals(const TvmApplication *application) {
+    for (int i = 0; i < operand_count(application); i++) {
+        if (application->operands[i].kind != TVM_TERM_LITERAL) return false;
+    }
+    return true;
+}
+
+static bool needs_helper(const TvmDialect *dialect, const TvmApplication *application) {
+    bool takes_vectors = application->spelling == &dialect->operations[TVM_OP_CHOOSE];
+    return application->spelling->level == TVM_LEVEL_NONE ||
+           (application->dtype.lanes > 1 && !takes_vectors) ||
+           (dialect->refuses_constant_overflow && has_only_literals(application));
+}
+
 TvmTerm tvm_write_operation(TvmWriter *writer, TvmApplication application) {
+    if (writer->dialect->respell) application.spelling = writer->dialect->respell(&application);
     const TvmSpelling *spelling = application.spelling;
-    bool takes_vectors = spelling == &writer->dialect->operations[TVM_OP_CHOOSE];
-    if (spelling->level == TVM_LEVEL_NONE || (application.dtype.lanes > 1 && !takes_vectors))
-        return call_helper(writer, &application);
+    bool is_helped = needs_helper(writer->dialect, &application);
+    if (spelling->needs && (is_helped || !spelling->whole))
+        tvm_define_once(writer, spelling->needs, spelling->needs);
+    if (is_helped) return call_helper(writer, &application);
 
     give_literals_a_type(writer, &application);
     Slots slots = {NULL};

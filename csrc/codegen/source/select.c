@@ -34,13 +34,17 @@ static TvmTerm write_lazily(TvmWriter *writer, const TvmSelectNode *select, TvmT
     enum { LINES_OF_PLAIN_ARMS = 6 };
     int64_t start = writer->routine.lines->count;
     const char *result = tvm_fresh_temporary(writer);
-    tvm_write_line(writer, "%s %s;", tvm_source_type(writer, dtype), result);
+    tvm_write_line(
+        writer, "%s",
+        TVM_FILL(
+            writer->dialect->variable, ['T'] = tvm_source_type(writer, dtype), ['N'] = result));
     tvm_write_line(writer, "if (%s) {", condition.text);
     TvmTerm if_true = write_branch(writer, select->if_true, dtype, result);
     tvm_write_line(writer, "} else {");
     TvmTerm if_false = write_branch(writer, select->if_false, dtype, result);
     tvm_write_line(writer, "}");
-    if (writer->routine.lines->count > start + LINES_OF_PLAIN_ARMS)
+    if (writer->dialect->chooses_eagerly ||
+        writer->routine.lines->count > start + LINES_OF_PLAIN_ARMS)
         return tvm_name_term(result, dtype);
     tvm_unwrite_lines(writer, start);
     return TVM_OPERATE(writer, TVM_OP_CHOOSE, dtype, condition, if_true, if_false);

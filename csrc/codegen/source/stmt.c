@@ -16,21 +16,36 @@ static void write_with_binding(TvmWriter *writer, const TvmNode *unique, TvmTerm
     tvm_unbind_term(writer, unique);
 }
 
+static const char *with_counter(TvmWriter *writer, TvmNodeKind kind, TvmTerm counter,
+                                TvmTerm other) {
+    TvmApplication application = {.spelling = &writer->dialect->plain[kind],
+                                  .dtype = kind == TVM_NODE_LT ? TVM_BOOL : counter.dtype,
+                                  .operands = {counter, other}};
+    return tvm_write_operation(writer, application).text;
+}
+
+static void open_loop(TvmWriter *writer, TvmTerm counter, TvmTerm first, TvmTerm limit) {
+    TvmTerm one = tvm_literal(writer, tvm_int_of(counter.dtype, 1));
+    const char *test = with_counter(writer, TVM_NODE_LT, counter, limit);
+    const char *next = with_counter(writer, TVM_NODE_Add, counter, one);
+    tvm_write_line(writer, "%s",
+                   TVM_FILL(writer->dialect->loop, ['T'] = tvm_source_type(writer, counter.dtype),
+                            ['N'] = counter.text, ['a'] = first.text, ['b'] = test, ['c'] = next));
+}
+
 void tvm_write_iterations(TvmWriter *writer, const TvmForNode *loop, TvmExpr *begin, TvmExpr *end) {
     tvm_begin_expressions(writer, &loop->header);
-    TvmTerm first = tvm_write_index(writer, begin);
-    TvmTerm limit = tvm_write_index(writer, end);
+    TvmTerm first = tvm_write_steering(writer, &loop->header, tvm_write_index(writer, begin));
+    TvmTerm limit = tvm_write_steering(writer, &loop->header, tvm_write_index(writer, end));
     tvm_end_expressions(writer);
     if (limit.kind == TVM_TERM_FORMULA)
         limit = tvm_declare(writer, tvm_fresh_temporary(writer), limit);
-    const char *name = tvm_fresh_name(writer, loop->var);
-    DLDataType dtype = loop->var->dtype;
-    tvm_write_line(writer, "for (%s %s = %s; %s < %s; %s++) {", tvm_source_type(writer, dtype),
-                   name, first.text, name, limit.text, name);
+    TvmTerm counter = tvm_name_term(tvm_fresh_name(writer, loop->var), loop->var->dtype);
+    open_loop(writer, counter, first, limit);
 
     size_t facts = tvm_analyzer_enter(writer->analyzer);
     tvm_assume_loop(writer->analyzer, loop->var, loop->min, loop->extent);
-    tvm_bind_term(writer, loop->var, tvm_name_term(name, dtype));
+    tvm_bind_term(writer, loop->var, counter);
     write_block(writer, loop->body);
     tvm_table_set(writer->routine.bindings, loop->var, NULL);
     tvm_analyzer_leave(writer->analyzer, facts);
@@ -48,9 +63,10 @@ static void write_while(TvmWriter *writer, const TvmWhileNode *loop) {
     int64_t start = writer->routine.lines->count;
     tvm_write_line(writer, "for (;;) {");
     writer->routine.depth++;
-    TvmTerm condition = tvm_write_isolated(writer, loop->condition);
+    TvmTerm condition =
+        tvm_write_steering(writer, &loop->header, tvm_write_isolated(writer, loop->condition));
     bool needs_statements = writer->routine.lines->count > start + 1;
-    tvm_write_line(writer, "if (!%s) break;", tvm_term_at(condition, TVM_LEVEL_UNARY));
+    tvm_write_line(writer, "if (!%s) { break; }", tvm_term_at(condition, TVM_LEVEL_UNARY));
     writer->routine.depth--;
     if (!needs_statements) {
         tvm_unwrite_lines(writer, start);
@@ -71,7 +87,9 @@ static void write_let(TvmWriter *writer, const TvmLetNode *let) {
 }
 
 static void write_if(TvmWriter *writer, const TvmIfNode *branch) {
-    tvm_write_line(writer, "if (%s) {", tvm_write_isolated(writer, branch->condition).text);
+    TvmTerm condition = tvm_write_isolated(writer, branch->condition);
+    tvm_write_line(writer, "if (%s) {",
+                   tvm_write_steering(writer, &branch->header, condition).text);
     write_block(writer, branch->if_true);
     if (!tvm_is_nothing(branch->if_false)) {
         tvm_write_line(writer, "} else {");

@@ -15,12 +15,21 @@ typedef enum TvmTermKind {
     TVM_TERM_BUFFER
 } TvmTermKind;
 
+/* What a GPU's threads do with a buffer that they have in common. */
+typedef enum TvmTraffic {
+    TVM_TRAFFIC_NONE,
+    TVM_TRAFFIC_READS,
+    TVM_TRAFFIC_WRITES,
+    TVM_TRAFFIC_ATOMICS
+} TvmTraffic;
+
 /* An expression of the source. Evaluating it has no effect: checks and calls are statements. */
 typedef struct TvmTerm {
     const char *text;
     DLDataType dtype; /* how it is held: a vector of bools is a mask, of any width */
     TvmLevel level;
     TvmTermKind kind;
+    TvmTraffic traffic;
     bool is_used; /* for the term of a variable or buffer: whether anything has read it */
 } TvmTerm;
 
@@ -158,6 +167,8 @@ void tvm_write_iterations(TvmWriter *writer, const TvmForNode *loop, TvmExpr *be
 
 /* False, with nothing written, unless it is one that a GPU has a form of its own for. */
 bool tvm_write_device_statement(TvmWriter *writer, TvmStmt *statement);
+/* `term`, which is a condition or a bound of the statement, as a barrier inside that needs it. */
+TvmTerm tvm_write_steering(TvmWriter *writer, const TvmStmt *statement, TvmTerm term);
 
 /* ---- entry.c ---- */
 

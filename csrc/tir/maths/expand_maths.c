@@ -5,7 +5,8 @@
  *   after:   B[i] = float16(float32(float16(let x = float32(A[i]) in ...)) + float32(c))
  *
  * But for exp and log, the transcendental functions of float64 stay as calls, for the C library.
- * So do, for OpenCL's library, those of float32 that would need a float64 which the device lacks.
+ * So do, for the libraries of OpenCL and Metal, those of float32 that would need a float64 which
+ * the device lacks.
  */
 #include "ir/scalar.h"
 #include "ir/visit.h"
@@ -81,7 +82,8 @@ static TvmExpr *expand_call_for(const TvmTargetNode *target, TvmExpr *expr) {
     TvmFormula formula = tvm_formula();
     TvmExpr *x = tvm_step(&formula, "x", tvm_at(call->args, 0));
     TvmExpr *result = tvm_expand_in_float32(&formula, call->intrinsic, x);
-    return result ? tvm_formula_close(&formula, result) : usual;
+    if (result) return tvm_formula_close(&formula, result);
+    return strcmp(target->kind->data, "metal") == 0 ? expr : usual;
 }
 
 static TvmNode *to_float32(TvmNode *operand, void *data) {

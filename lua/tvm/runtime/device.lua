@@ -8,10 +8,11 @@ local device = {}
 ---"cpu", a kind such as "vulkan" for its default device, "vulkan:1", or a device itself.
 ---@alias tvm.DeviceName string|tvm.Device
 
-local TYPES = { cpu = 1, cuda = 2, opencl = 4, vulkan = 7 } -- DLPack's numbers
+-- DLPack's numbers
+local TYPES = { cpu = 1, cuda = 2, opencl = 4, vulkan = 7, metal = 8, webgpu = 15 }
 
 ---@class tvm.Device
----@field kind "cuda"|"opencl"|"vulkan"
+---@field kind "cuda"|"opencl"|"vulkan"|"webgpu"
 ---@field number integer
 ---@field name string
 ---@field is_gpu boolean And not a driver that computes on the CPU.
@@ -53,7 +54,7 @@ function device.parse(caller, name)
   local kind, number = tostring(name):match("^(%l+):(%d%d?%d?)$")
   kind = kind or name
   if not TYPES[kind] then
-    errors.raise('%s: a device is "cpu", "cuda", "opencl" or "vulkan", or as in "cuda:1", not %s',
+    errors.raise('%s: a device is "cpu", a kind such as "vulkan", or as in "cuda:1", not %s',
       caller, errors.describe(name))
   end
   return TYPES[kind], tonumber(number) or -1, kind

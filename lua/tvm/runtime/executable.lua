@@ -34,17 +34,14 @@ local names_of = setmetatable({}, { __mode = "k" }) -- For each list of params, 
 ---@field kernel_caller fun(self: tvm.Instance, strided: function?): function
 
 ---@alias tvm.SourceFormat "tir"|"ll"|"asm"|"c"|"ptx"|"nvvm"|"cuda"|"opencl"|"glsl"
-
-local SOURCE_FORMATS = { tir = true, ll = true, asm = true, c = true,
-  ptx = true, nvvm = true, cuda = true, opencl = true, glsl = true }
+---|"metal"|"wgsl"
 
 ---@param compiled tvm.Executable
 ---@param format? tvm.SourceFormat By default "ll", "c" for that target, or a GPU's own code.
 ---@return string
 function executable.get_source(compiled, format)
-  if format ~= nil and not SOURCE_FORMATS[format] then
-    errors.raise("get_source: the format must be 'tir', 'll', 'asm' or 'c', or for a GPU 'ptx', "
-      .. "'nvvm', 'cuda', 'opencl' or 'glsl'; not %s", errors.describe(format))
+  if format ~= nil and type(format) ~= "string" then
+    errors.raise("get_source: the format must be a string, not %s", errors.describe(format))
   end
   return require("tvm.plugin")["codegen.get_source"](compiled, format)
 end

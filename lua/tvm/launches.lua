@@ -1,0 +1,77 @@
+-- What a host of the user's own needs to run code for Metal or WebGPU, with none of our runtime.
+
+local errors = require("tvm.runtime.errors")
+local native = require("tvm.native")
+local plugin = require("tvm.plugin")
+
+---@class tvm.PlannedBuffer
+---@field role "input"|"output"|"weight"|"temporary" An output may be read too, unless a model's.
+---@field bytes integer To allocate.
+---@field argument? integer Of an input or an output: its position among the `params`.
+---@field name? string These three are of all but a weight.
+---@field dtype? string
+---@field shape? integer[]
+---@field contents? string Of a weight.
+
+---@class tvm.Launch
+---@field source integer A position in `sources`.
+---@field entry string
+---@field threads integer[] Of a block, along x, y and z.
+---@field blocks integer[]
+---@field scalars string The bytes of binding 0.
+---@field buffers integer[] Positions in the plan's `buffers`, for the bindings from 1 on.
+---@field checks string[] What each is about. With any, the next binding is 24 bytes of zeros.
+
+---@class tvm.LaunchPlan
+---@field sources string[]
+---@field buffers tvm.PlannedBuffer[]
+---@field launches tvm.Launch[] In order.
+
+---Neither API binds an empty buffer, and WGSL reads whole words.
+local LEAST_BYTES, WORD_BYTES = 16, 4
+
+---@param buffer table
+---@return integer
+local function allocated_bytes(buffer)
+  local bytes = buffer.contents and #buffer.contents or buffer.element_bytes
+  for _, extent in ipairs(buffer.shape or {}) do bytes = bytes * extent end
+  return math.max(LEAST_BYTES, (bytes + WORD_BYTES - 1) // WORD_BYTES * WORD_BYTES)
+end
+
+---The compiler lists a scalar as a buffer too, and counts from 0.
+---@param plan table
+---@return tvm.LaunchPlan
+local function without_scalars(plan)
+  local kept, positions = native.list({}), {}
+  for position, buffer in ipairs(plan.buffers) do
+    if buffer.role ~= "scalar" then
+      kept[#kept + 1] = buffer
+      positions[position - 1] = #kept
+      buffer.argument = (buffer.role == "input" or buffer.role == "output") and position or nil
+      buffer.bytes, buffer.element_bytes = allocated_bytes(buffer), nil
+    end
+  end
+  for _, launch in ipairs(plan.launches) do
+    for binding, number in ipairs(launch.buffers) do launch.buffers[binding] = positions[number] end
+  end
+  plan.buffers = kept
+  return plan
+end
+
+---The code, buffers and launches of one call.
+---@param compiled tvm.Kernel|tvm.Model For the target "metal" or "webgpu".
+---@param ... tvm.NDArray|number|boolean As for the call. Only a tensor's type and shape matter.
+---@return tvm.LaunchPlan
+return function(compiled, ...)
+  local given = compiled --[[@as any]]
+  local executable = type(given) == "table" and given.executable
+  if type(executable) == "table" then
+    errors.raise("launches: the model's control flow needs the runtime's VM")
+  elseif native.type_of(executable) ~= "Executable" then
+    errors.raise("launches: expected a kernel or a model, got %s", errors.describe(compiled))
+  end
+  local made = given.results and given.results.count or executable.summary.output_count
+  local wanted, count = #executable.params - made, select("#", ...)
+  if count ~= wanted then errors.raise("launches: expected %d arguments, got %d", wanted, count) end
+  return without_scalars(plugin["codegen.launches"](executable, ...))
+end
