@@ -1,9 +1,9 @@
 /* csrc/codegen/source/wgsl_dialect.c: WGSL for WebGPU, with no extension. wgsl.h has its types.
  *
  * Nothing in it forbids a compiler to regroup float arithmetic, which would undo the rounding steps
- * of exp and its kin. So a term that must stay as it is passes through `hidden`, which mixes its
- * bits with a zero that only the runtime knows. A constant may be neither infinite nor NaN, and is
- * made in the same way.
+ * of exp and its kin. So a term that must stay as it is passes through `hidden`, which ors its
+ * bits with a zero that only the runtime knows; two xors would cancel. A constant may be neither
+ * infinite nor NaN, and is made in the same way.
  *
  * A launch may not bind one allocation both to be read and to be written, and a model's arena is
  * one. So every buffer is read_write. */
@@ -67,10 +67,10 @@ static const TvmSpelling operations[TVM_OP_COUNT] = {
 
 /* ---- Operations that depend on the type ---- */
 
-/* Some versions of naga make `!=` false for a NaN. */
+/* A compiler would make x - x zero, and some versions of naga make `!=` false, for a NaN. */
 static const TvmSpelling of_floats[] = {
     {"add", "hidden($a) + hidden($b)", LEVELS(SUM, ANY, ANY)},
-    {"subtract", "hidden($a) - hidden($b)", LEVELS(SUM, ANY, ANY)},
+    {"subtract", "hidden($a) + hidden(-($b))", LEVELS(SUM, ANY, ANY)},
     {"unequal", "!($a == $b)", LEVELS(UNARY, SUM, SUM)},
     {NULL},
 };
@@ -204,7 +204,7 @@ static const char *literal(const TvmExpr *constant, const char *in_c) {
 
 static const char preamble[] =
     "// A kernel made by tvm.\n\n"
-    "fn float_of(bits: u32) -> f32 { return bitcast<f32>(bits ^ scalars.zero); }\n\n"
+    "fn float_of(bits: u32) -> f32 { return bitcast<f32>(bits | scalars.zero); }\n\n"
     "fn hidden(x: f32) -> f32 { return float_of(bitcast<u32>(x)); }\n\n";
 
 static const TvmDeviceDialect device = {

@@ -33,8 +33,7 @@ local names_of = setmetatable({}, { __mode = "k" }) -- For each list of params, 
 ---@field new_function fun(self: tvm.Instance): function
 ---@field kernel_caller fun(self: tvm.Instance, strided: function?): function
 
----@alias tvm.SourceFormat "tir"|"ll"|"asm"|"c"|"ptx"|"nvvm"|"cuda"|"opencl"|"glsl"
----|"metal"|"wgsl"
+---@alias tvm.SourceFormat "tir"|"ll"|"asm"|"c"|"ptx"|"nvvm"|"cuda"|"opencl"|"glsl"|"metal"|"wgsl"
 
 ---@param compiled tvm.Executable
 ---@param format? tvm.SourceFormat By default "ll", "c" for that target, or a GPU's own code.
