@@ -1,6 +1,5 @@
 -- Our declarations of an API are right if its driver's machine code is the same with the real ones.
 
-local drivers = require("spec.support.drivers")
 local files = require("tvm.runtime.files")
 local lfs = require("lfs")
 local shell = require("spec.support.shell")
@@ -9,13 +8,12 @@ local HEADERS = { cuda = "cuda.h", opencl = "CL/cl.h", vulkan = "vulkan/vulkan.h
   webgpu = "wgpu.h" }
 local COMPILE = "cc -std=c11 -O1 -Werror -fno-strict-aliasing -Icsrc -Icsrc/include "
   .. '-I"${CUDA_HOME:-/usr/local/cuda}/include" -DCL_TARGET_OPENCL_VERSION=120 '
+  .. '-I"${WGPU_HEADERS:-/usr/include/webgpu}" '
 
 describe("the declarations", function()
   for _, api in ipairs({ "cuda", "opencl", "vulkan", "webgpu" }) do
     it("of " .. api .. " are those of " .. HEADERS[api] .. " #heavy", function()
       local real = ("-include %s -DTVM_DEVICE_%s_API_H "):format(HEADERS[api], api:upper())
-      local fetched = api == "webgpu" and drivers.fetch_wgpu()
-      if fetched then real = ("-I%s %s"):format(shell.quote(fetched):gsub("%%", "%%%%"), real) end
       if select(2, shell.try(COMPILE .. real .. "-fsyntax-only -x c /dev/null")) ~= 0 then
         return pending(HEADERS[api] .. " is not installed")
       end

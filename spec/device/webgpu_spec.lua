@@ -1,5 +1,4 @@
--- WebGPU through wgpu-native, which no system has: the specs of every driver run in a child process
--- that can find it. So do those here of what only WGSL and WebGPU ask for.
+-- What only WGSL and WebGPU ask for. The specs of every driver run on WebGPU too.
 
 local codegen = require("spec.support.codegen")
 local drivers = require("spec.support.drivers")
@@ -10,40 +9,9 @@ local manual = require("spec.support.manual")
 local module_bytes = require("spec.support.module_bytes")
 local numbers = require("spec.support.numbers")
 local Sandbox = require("spec.support.sandbox")
-local shell = require("spec.support.shell")
 local tvm = require("tvm")
 
 local nd, te = tvm.nd, tvm.te
-
-describe("wgpu-native", function()
-  local function passes(task, filter, paths)
-    local folder, failure = drivers.fetch_wgpu()
-    if not folder then return pending("the package could not be installed: " .. failure) end
-    local devices, reason = tvm.devices("vulkan")
-    if #devices == 0 then return pending(reason) end
-    -- Mesa's layer that chooses a device complains where there is no desktop.
-    local output = shell.try("NODEVICE_SELECT=1 LD_LIBRARY_PATH=%s lua5.4 spec/support/busted.lua "
-      .. "--ignore-lua --run=%s --filter=%s " .. paths, folder, task, filter)
-    assert.matches("[1-9]%d* successes / 0 failures / 0 errors", output)
-    assert.does_not.match("WebGPU is not installed", output)
-  end
-
-  for _, name in ipairs({ "device/webgpu", "device/kernels", "device/models", "codegen/gpu_devices",
-    "schedule/gpu_devices", "relay/gpu" }) do
-    it(("passes spec/%s #heavy"):format(name), function()
-      passes("heavy", "on #webgpu", ("spec/%s_spec.lua"):format(name))
-    end)
-  end
-
-  it("runs exports #stress", function()
-    passes("heavy", "on #webgpu", "spec/device/shipping_spec.lua spec/device/bundle_spec.lua")
-  end)
-
-  it("computes every operator, cast and access, and the other models #stress", function()
-    passes("stress", "on #?webgpu", "spec/codegen/operators_spec.lua spec/codegen/casts_spec.lua "
-      .. "spec/codegen/memory_spec.lua spec/relay/gpu_spec.lua")
-  end)
-end)
 
 local function binary(kind) return function(a, b) return codegen.binary(kind, a, b) end end
 

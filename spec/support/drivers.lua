@@ -1,7 +1,6 @@
 -- Specs that run once for each GPU driver that this machine has.
 
 local busted = require("busted")
-local python_cache = require("spec.support.python_cache")
 local tvm = require("tvm")
 
 local drivers = { KINDS = { "opencl", "vulkan", "cuda", "webgpu" } }
@@ -21,11 +20,6 @@ end
 
 function drivers.each(subject, body)
   for _, kind in ipairs(drivers.KINDS) do drivers.on(kind, subject, body) end
-end
-
--- A folder with the library and headers of wgpu-native 29.0.1; or nil and the reason.
-function drivers.fetch_wgpu()
-  return python_cache("wgpu-0.32.0", "spec/support/wgpu_native.py", "wgpu==0.32.0")
 end
 
 return drivers
