@@ -17,7 +17,7 @@ typedef struct Family {
 static Family families[] = {{.type = kDLCUDA, .driver = &tvm_cuda_driver},
                             {.type = kDLOpenCL, .driver = &tvm_opencl_driver},
                             {.type = kDLVulkan, .driver = &tvm_vulkan_driver},
-                            {.type = (DLDeviceType)TVM_API_WEBGPU, .driver = &tvm_webgpu_driver}};
+                            {.type = TVM_DEVICE_WEBGPU, .driver = &tvm_webgpu_driver}};
 enum { FAMILY_COUNT = sizeof families / sizeof *families };
 
 static TvmLock lock; /* held to open or close a device */

@@ -10,7 +10,8 @@ drivers.each("the bundle", function(kind)
     finally(function() shell.remove(folder) end)
     shell.run("bench/gpu/bundle --target %s --small --only minilm --candidates 1 --build %s", kind,
       folder)
-    local run = "cd %s && env -i PATH=/usr/bin:/bin PYTHON=false gpu-bundle/run"
+    local run = 'cd %s && env -i PATH=/usr/bin:/bin LD_LIBRARY_PATH="$LD_LIBRARY_PATH" '
+      .. "PYTHON=false gpu-bundle/run"
     assert.matches("1 of our results were right, and 0 of all were not", shell.run(run, folder))
 
     local expected = folder .. "/gpu-bundle/cases/minilm/expected"

@@ -77,7 +77,9 @@ static void use_and_close(DLDevice device) {
 int main(int count, char **words) {
     static const TvmAllocator counting = {allocate, release, NULL};
     CHECK(count == 2);
-    DLDevice device = {*words[1] == 'c' ? kDLCUDA : *words[1] == 'v' ? kDLVulkan : kDLOpenCL, -1};
+    static const DLDeviceType by_initial[] = {
+        ['c'] = kDLCUDA, ['o'] = kDLOpenCL, ['v'] = kDLVulkan, ['w'] = TVM_DEVICE_WEBGPU};
+    DLDevice device = {by_initial[(int)*words[1]], -1};
     tvm_use_devices();
     use_and_close(device); /* the table of addresses stays */
     tvm_set_allocator(&counting);

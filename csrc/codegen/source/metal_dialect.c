@@ -65,6 +65,7 @@ static const TvmSpelling operations[TVM_OP_COUNT] = {
 static const char preamble[] =
     "/* Kernels made by tvm. They depend on exact rounding: compile them with -fno-fast-math. */\n"
     "#pragma METAL fp math_mode(safe)\n"
+    "#pragma METAL fp contract(off)\n"
     "#pragma STDC FP_CONTRACT OFF\n"
     "#include <metal_stdlib>\n"
     "using namespace metal;\n\n"

@@ -1,9 +1,10 @@
-/* tvm/device.h: GPUs, through CUDA, Vulkan or OpenCL. Link libtvm_device before libtvm_runtime.
+/* tvm/device.h: GPUs, through any of their APIs. Link libtvm_device before libtvm_runtime.
  *
  * A device is a DLDevice, whose number may be -1 for the default one of its type. Its driver is
  * loaded on first use. tvm_tensor_new_on makes a tensor there, and tvm_tensor_copy fills or reads
  * it. Its `dl` may be passed to any function of tvm/runtime.h, but only CUDA's `dl.data` means
- * anything outside them: to and from DLPack, `data` is a CUdeviceptr, a cl_mem or a VkBuffer.
+ * anything outside them: to and from DLPack, `data` is a CUdeviceptr, a cl_mem, a VkBuffer or a
+ * WGPUBuffer.
  *
  * Work on one stream happens in order. A call whose tensors are all on the device may return
  * before its work is done; a copy and a job do not. */
@@ -15,6 +16,9 @@
 #ifdef __cplusplus
 extern "C" {
 #endif
+
+/* kDLWebGPU, which the header of DLPack 0.6 lacks. */
+#define TVM_DEVICE_WEBGPU ((DLDeviceType)15)
 
 /* Call it once, before any other function here and before running a module for a GPU. */
 TVM_API void tvm_use_devices(void);
@@ -63,7 +67,7 @@ TVM_API TvmStatus tvm_device_get_handles(DLDevice device, void **context, void *
 /* Release it with tvm_object_release, which waits for its work. */
 typedef struct TvmStream TvmStream;
 
-/* Vulkan's streams all use the device's one queue. */
+/* The streams of Vulkan and WebGPU all use the device's one queue. */
 TVM_API TvmStream *tvm_stream_new(DLDevice device);
 /* For the host's own CUstream or in-order cl_command_queue, which must outlive the result. */
 TVM_API TvmStream *tvm_stream_wrap(DLDevice device, void *queue);
