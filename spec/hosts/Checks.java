@@ -1,6 +1,8 @@
+import com.sun.management.ThreadMXBean;
 import java.io.File;
 import java.io.FileInputStream;
 import java.io.InputStream;
+import java.lang.management.ManagementFactory;
 import java.lang.reflect.Method;
 import java.lang.reflect.Modifier;
 import java.math.BigInteger;
@@ -284,6 +286,18 @@ public final class Checks {
         for (FutureTask<List<Float>> task : tasks) all.addAll(task.get());
         all.sort(null);
         for (int i = 0; i < all.size(); i++) same(2f * (i + 1), all.get(i));
+    }
+
+    public static void runsIntoTensorsWithNoGarbage() {
+        ThreadMXBean threads = (ThreadMXBean) ManagementFactory.getThreadMXBean();
+        Tensor[] inputs = just(list(1)), outputs = just(list(0));
+        try (Model model = Model.load("total.so")) {
+            model.run(inputs, outputs);
+            long before = threads.getCurrentThreadAllocatedBytes();
+            for (int i = 1; i < 100; i++) model.run(inputs, outputs);
+            same(0L, threads.getCurrentThreadAllocatedBytes() - before);
+            same(new float[] {200}, outputs[0].floats());
+        }
     }
 
     public static void freesWhatIsClosedOrDropped() throws Exception {
