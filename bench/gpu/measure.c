@@ -27,6 +27,7 @@ static void expect(bool is_fine, const char *cause) {
 
 static DLDevice device_named(const char *kind) {
     DLDeviceType type = strcmp(kind, "cuda") == 0     ? kDLCUDA
+                        : strcmp(kind, "rocm") == 0   ? kDLROCM
                         : strcmp(kind, "vulkan") == 0 ? kDLVulkan
                         : strcmp(kind, "webgpu") == 0 ? TVM_DEVICE_WEBGPU
                                                       : kDLOpenCL;

@@ -6,6 +6,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <llvm/Config/llvm-config.h>
 #include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -29,11 +30,15 @@ void tvm_check_system(bool has_succeeded, const char *path) {
     if (!has_succeeded) tvm_raise("%s: %s", path, strerror(errno));
 }
 
-void tvm_write_file(const char *path, const char *text) {
+void tvm_write_bytes(const char *path, const char *bytes, size_t size) {
     FILE *file = fopen(path, "we");
-    bool is_written = file && fputs(text, file) >= 0;
+    bool is_written = file && fwrite(bytes, 1, size, file) == size;
     if ((file && fclose(file) != 0) || !is_written)
         tvm_raise("cannot write '%s': %s", path, strerror(errno));
+}
+
+void tvm_write_file(const char *path, const char *text) {
+    tvm_write_bytes(path, text, strlen(text));
 }
 
 static void close_file(void *file) {
@@ -78,4 +83,16 @@ const char *tvm_read_log(const char *log) {
     }
     if (!*text) tvm_write_file(log, "\n"); /* raises if the disk had no room for the reason */
     return *text ? text : "it gave no reason";
+}
+
+void tvm_run_lld(const char **words, const char *log) {
+    pid_t process = 0;
+    words[0] = tvm_format("lld-%d", LLVM_VERSION_MAJOR);
+    int error = tvm_start_program(words, log, &process);
+    words[0] = "lld";
+    if (error == ENOENT) error = tvm_start_program(words, log, &process);
+    if (error)
+        tvm_raise("cannot run the linker 'lld': %s; install the package lld-%d", strerror(error),
+                  LLVM_VERSION_MAJOR);
+    if (!tvm_program_succeeds(process)) tvm_raise("the linker failed: %s", tvm_read_log(log));
 }

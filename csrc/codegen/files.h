@@ -11,6 +11,7 @@
 const char *tvm_private_folder(void);
 /* Unless a system call on the file has succeeded, raises with its path and the reason. */
 void tvm_check_system(bool has_succeeded, const char *path);
+void tvm_write_bytes(const char *path, const char *bytes, size_t size);
 void tvm_write_file(const char *path, const char *text);
 TvmString *tvm_read_file(const char *path); /* the pool owns it */
 
@@ -21,5 +22,7 @@ int tvm_start_program(const char *const *words, const char *log, pid_t *process)
 bool tvm_program_succeeds(pid_t process);
 /* Its start, for a message. */
 const char *tvm_read_log(const char *log);
+/* Fills in words[0], runs the linker, and raises if it fails. */
+void tvm_run_lld(const char **words, const char *log);
 
 #endif

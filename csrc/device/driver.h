@@ -94,7 +94,8 @@ struct TvmDevice {
     TvmBlock staging;             /* for copies between tensors */
 };
 
-extern const TvmDriver tvm_cuda_driver, tvm_opencl_driver, tvm_vulkan_driver, tvm_webgpu_driver;
+extern const TvmDriver tvm_cuda_driver, tvm_hip_driver, tvm_opencl_driver, tvm_vulkan_driver,
+    tvm_webgpu_driver;
 
 static inline int64_t tvm_round_up(int64_t bytes, int64_t step) {
     return (bytes + step - 1) / step * step;
@@ -118,5 +119,7 @@ typedef struct TvmLibrary {
 
 /* Does nothing once it has succeeded. */
 TvmStatus tvm_library_load(TvmLibrary *library);
+/* The first of them that loads. They end with one that has no file. */
+TvmStatus tvm_library_load_newest(TvmLibrary *versions);
 
 #endif

@@ -21,3 +21,10 @@ TvmStatus tvm_library_load(TvmLibrary *library) {
     tvm_unlock(&library->lock);
     return status;
 }
+
+TvmStatus tvm_library_load_newest(TvmLibrary *versions) {
+    for (TvmLibrary *version = versions; version->file; version++) {
+        if (tvm_library_load(version) == TVM_OK) return TVM_OK;
+    }
+    return TVM_FAILED;
+}

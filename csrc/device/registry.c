@@ -15,6 +15,7 @@ typedef struct Family {
 } Family;
 
 static Family families[] = {{.type = kDLCUDA, .driver = &tvm_cuda_driver},
+                            {.type = kDLROCM, .driver = &tvm_hip_driver},
                             {.type = kDLOpenCL, .driver = &tvm_opencl_driver},
                             {.type = kDLVulkan, .driver = &tvm_vulkan_driver},
                             {.type = TVM_DEVICE_WEBGPU, .driver = &tvm_webgpu_driver}};

@@ -15,7 +15,7 @@ static TvmStatus check_features(const TvmDeviceCode *code, const TvmDeviceInfo *
         return tvm_fail("it needs %s, which '%s' lacks",
                         tvm_feature_name(__builtin_ctz((unsigned)missing)), info->name);
     }
-    if (code->warp_size == 0 || code->warp_size == info->warp_size) return TVM_OK;
+    if (code->warp_size == 0 || info->warp_size % code->warp_size == 0) return TVM_OK;
     return tvm_fail("it was compiled for warps of %d threads, and '%s' has %d", code->warp_size,
                     info->name, info->warp_size);
 }

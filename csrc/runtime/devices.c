@@ -22,6 +22,7 @@ const char *tvm_device_kind(int32_t type) {
     switch (type) {
     case kDLCPU: return "cpu";
     case TVM_API_CUDA: return "cuda";
+    case TVM_API_ROCM: return "rocm";
     case TVM_API_OPENCL: return "opencl";
     case TVM_API_VULKAN: return "vulkan";
     case TVM_API_METAL: return "metal";

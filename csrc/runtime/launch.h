@@ -22,6 +22,7 @@
  *   OpenCL C   __kernel void f(__global const float *a, __global float *b, __global int *failure,
  *                              int first_x, int first_y, int first_z, long n, float scale)
  *   CUDA, PTX  the same, with 64-bit pointers to global memory
+ *   AMDGPU     likewise, and with none of HSA's hidden arguments
  *   SPIR-V     for Vulkan 1.1, with the thread counts as its local size, and all in set 0:
  *                layout(std140, binding = 0) uniform Scalars {
  *                    int first_x, first_y, first_z;  int64_t n;  float scale; };
@@ -49,6 +50,7 @@ enum {
     TVM_API_OPENCL = 4,
     TVM_API_VULKAN = 7,
     TVM_API_METAL = 8,
+    TVM_API_ROCM = 10,
     TVM_API_WEBGPU = 15
 };
 
@@ -67,8 +69,8 @@ typedef struct TvmLaunchCheck {
     const char *label; /* as a context's `bad_label`; only the first kind may have none */
 } TvmLaunchCheck;
 
-/* What a driver builds at once: OpenCL C 1.2, one SPIR-V module, PTX, WGSL or Metal. Text needs no
- * NUL. Each build has a fixed cost, so text should hold many kernels. */
+/* What a driver builds at once: OpenCL C 1.2, one SPIR-V module, PTX, an HSA code object, WGSL or
+ * Metal. Text needs no NUL. Each build has a fixed cost, so text should hold many kernels. */
 typedef struct TvmDeviceImage {
     const char *bytes;
     int64_t size;
@@ -101,7 +103,7 @@ static inline int64_t tvm_launch_scalar(char letter, int64_t value) {
 typedef struct TvmDeviceCode {
     int32_t api;
     int32_t features;  /* TVM_FEATURE_ bits */
-    int32_t warp_size; /* that the code assumes; 0 if it assumes none */
+    int32_t warp_size; /* a divisor of the device's; 0 if the code assumes none */
     int32_t image_count, kernel_count;
     const TvmDeviceImage *images;
     const TvmDeviceKernel *kernels;

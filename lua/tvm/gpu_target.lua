@@ -8,7 +8,7 @@ local plugin = require("tvm.plugin")
 local gpu_target = {}
 
 ---@class tvm.Gpu
----@field arch string Like "sm_80"; empty except for CUDA.
+---@field arch string Like "sm_80" or "gfx90a"; empty except for CUDA and ROCm.
 ---@field warp_size integer 0 where it is not known.
 ---@field max_threads integer In a block.
 ---@field shared_bytes integer For a block.
@@ -32,7 +32,7 @@ local gpu_target = {}
 ---@field supports_int8? boolean
 ---@field libs? string
 
-gpu_target.KINDS = { "cuda", "opencl", "vulkan", "metal", "webgpu" }
+gpu_target.KINDS = { "cuda", "rocm", "opencl", "vulkan", "metal", "webgpu" }
 
 ---Each of TVM's options, with the field that it sets and its type.
 local OPTIONS = {
@@ -56,6 +56,8 @@ for name, option in pairs(OPTIONS) do gpu_target.OPTION_TYPES[name] = option[2] 
 local USUAL = {
   cuda = { arch = "sm_75", warp_size = 32, max_threads = 1024, shared_bytes = 48 << 10,
     max_buffers = 256, has_float64 = true, has_shuffles = true },
+  rocm = { arch = "gfx90a", max_threads = 1024, shared_bytes = 64 << 10, max_buffers = 256,
+    has_float64 = true, has_shuffles = true },
   opencl = { max_threads = 256, shared_bytes = 32 << 10, max_buffers = 64 },
   vulkan = { max_threads = 256, shared_bytes = 32 << 10, max_buffers = 30 },
   metal = { warp_size = 32, max_threads = 1024, shared_bytes = 32 << 10, max_buffers = 30,
@@ -66,6 +68,7 @@ local USUAL = {
 ---Those that LLVM 18 knows. A later device runs the code of the last.
 local ARCHITECTURES = { 53, 60, 61, 62, 70, 72, 75, 80, 86, 87, 89, 90 }
 local FIRST_WITH_TENSOR_CORES = 80
+local FIRST_AMD_GENERATION, FIRST_RDNA_GENERATION = 9, 10
 
 ---@param kind any
 ---@return boolean
@@ -85,14 +88,27 @@ local function architecture_number(arch)
   return found
 end
 
+---@param arch string
+---@return integer threads Of a wave: 64 on CDNA and its forerunners, and 32 on RDNA.
+local function wave_size(arch)
+  local generation = tonumber(arch:match("^gfx([1-9]%d?)%d[%da-f]$")) or 0
+  if generation < FIRST_AMD_GENERATION or not plugin["codegen.knows_amd_processor"](arch) then
+    errors.raise("target: 'arch' must be like gfx90a or gfx1100, from gfx900 on, but is '%s'; "
+      .. "`llc -mtriple=amdgcn -mcpu=help` lists those that this LLVM knows", arch)
+  end
+  return generation < FIRST_RDNA_GENERATION and 64 or 32
+end
+
 local function check(kind, given)
   for name, option in pairs(OPTIONS) do
     if option[2] == "integer" and (given[name] or 1) < 1 then
       errors.raise("target: '%s' must be positive", name)
     end
   end
-  if kind ~= "cuda" and (given.arch or given.libs) then
-    errors.raise("target: '%s' is an option of 'cuda' only", given.arch and "arch" or "libs")
+  if given.arch and not USUAL[kind].arch then
+    errors.raise("target: 'arch' is an option of 'cuda' and 'rocm' only")
+  elseif given.libs and kind ~= "cuda" then
+    errors.raise("target: 'libs' is an option of 'cuda' only")
   elseif kind == "cuda" and (given.thread_warp_size or 32) ~= 32 then
     errors.raise("target: a warp of 'cuda' has 32 threads")
   end
@@ -126,6 +142,16 @@ local function take_from_device(fields, device)
   if device.kind == "cuda" then fields.arch = "sm_" .. device.version end
 end
 
+---No AMD processor runs another's code, so this machine's is the best guess even for an export.
+local function describe_amd(fields, given)
+  local device = not given.arch and gpu_target.local_device("rocm")
+  if device then fields.arch = ("gfx%x"):format(device.version) end
+  fields.warp_size = wave_size(fields.arch)
+  if (given.thread_warp_size or fields.warp_size) ~= fields.warp_size then
+    errors.raise("target: a wave of %s has %d threads", fields.arch, fields.warp_size)
+  end
+end
+
 ---@param kind string One of KINDS.
 ---@param given tvm.TargetOptions
 ---@return tvm.Gpu
@@ -144,6 +170,8 @@ function gpu_target.describe(kind, given)
     local number = architecture_number(fields.arch)
     fields.arch, fields.has_tensor_cores = "sm_" .. number, number >= FIRST_WITH_TENSOR_CORES
   end
+  if kind == "rocm" then describe_amd(fields, given) end
+  if kind == "metal" then fields.has_shuffles = fields.warp_size == USUAL.metal.warp_size end
   return plugin["ir.make"]("Gpu", fields)
 end
 

@@ -118,6 +118,9 @@ local function from_options(given)
   for _, key in ipairs({ "l1_bytes", "l2_bytes" }) do
     if (given[key] or 1) < 1 then errors.raise("target: '%s' must be positive", key) end
   end
+  if kind == "rocm" and (given.mcpu or ""):find("^gfx") then
+    errors.raise("target: 'mcpu' names the host's processor; write -arch=%s", given.mcpu)
+  end
   local host = plugin["codegen.llvm_target"](given.mtriple or "", given.mcpu or "",
     join_features(given.mattr), given.l1_bytes or 0, given.l2_bytes or 0, kind)
   return is_gpu and plugin["ir.with"](host, { gpu = gpu_target.describe(kind, given) }) or host

@@ -44,7 +44,7 @@ describe("a GPU's target", function()
   for description, cause in pairs({
     ["cuda -arch=sm_35"] = "sm_53 or later",
     ["cuda -libs=cutlass"] = "unknown library 'cutlass'",
-    ["opencl -arch=sm_80"] = "an option of 'cuda' only",
+    ["opencl -arch=sm_80"] = "an option of 'cuda' and 'rocm' only",
     ["vulkan -max_num_threads=0"] = "must be positive",
     ["vulkan -supports_int8=maybe"] = "supports_int8",
     ["llvm -arch=sm_80"] = "arch",

@@ -1,4 +1,4 @@
--- The CUDA driver's logic, against a mock of NVIDIA's library. No GPU runs any of this.
+-- The driver that CUDA and ROCm share, against mocks of their libraries. No GPU runs any of this.
 
 local Sandbox = require("spec.support.sandbox")
 local fails = require("spec.support.fails")
@@ -32,27 +32,69 @@ local PRELUDE = [[
   end
 ]]
 
-describe("CUDA, on a mock,", function()
-  local sandbox
+local sandbox
 
+-- Gives the mock's counts, and all that was printed.
+local function run(script, environment)
+  sandbox:write("script.lua", ("local KIND = %q\n"):format(sandbox.kind) .. PRELUDE .. script)
+  local output = shell.run("cd %s && LD_LIBRARY_PATH=. " .. (environment or "")
+    .. " lua5.4 script.lua", sandbox.folder)
+  local counts = {}
+  for name, count in output:gmatch("([%l_]+)=(%d+)") do counts[name] = tonumber(count) end
+  assert.are.equal(0, counts.depth)
+  return counts, output
+end
+
+local function behaves_as_any_driver(kind, target, library, sources)
   lazy_setup(function()
     sandbox = Sandbox.new()
-    shell.run("cc -O1 -shared -fPIC -Icsrc spec/device/mock_cuda.c -o %s",
-      sandbox:path("libcuda.so.1"))
-    affine("cuda", 8):export(sandbox:path("affine.so"))
+    sandbox.kind = kind
+    shell.run("cc -O1 -shared -fPIC -Icsrc " .. sources .. " -o %s", sandbox:path(library))
+    affine(target, 8):export(sandbox:path("affine.so"))
   end)
 
   lazy_teardown(function() sandbox:remove() end)
 
-  -- Gives the mock's counts, and all that was printed.
-  local function run(script)
-    sandbox:write("script.lua", PRELUDE .. script)
-    local output = shell.run("cd %s && LD_LIBRARY_PATH=. lua5.4 script.lua", sandbox.folder)
-    local counts = {}
-    for name, count in output:gmatch("([%l_]+)=(%d+)") do counts[name] = tonumber(count) end
-    assert.are.equal(0, counts.depth)
-    return counts, output
-  end
+  it("launches a grid in pieces, and follows sizes and scalars", function()
+    local counts = run([[
+      for scale, count in ipairs({ 100, 32, 100 }) do
+        local x, y = numbers(count, KIND), nd.empty({ count }, { device = KIND })
+        affine(x, y, scale)
+        check(x, y, scale)
+      end]])
+    assert.are.same({ 4 + 1 + 4, 0 }, { counts.launches, counts.graphs })
+  end)
+
+  it("copies a view that is not aligned, and uses streams and a second device", function()
+    local counts, output = run([[
+      local second = KIND .. ":1"
+      local x, y = numbers(21, second):slice(0, 1), nd.zeros({ 23 }, { device = second })
+      local stream = runtime.device(second):new_stream()
+      stream:run(affine, x, y:slice(0, 3), 2)
+      stream:sync()
+      check(x, y:slice(0, 3), 2)
+      assert(y:get(2) == 0)
+      print(select(2, pcall(affine, x, numbers(20, KIND), 2)))
+      affine(x:to(KIND), numbers(20, KIND), 2)]])
+    assert.matches(("'Y' is on %s:0, but another tensor is on %s:1"):format(kind, kind), output)
+    assert.are.equal(2, counts.modules)
+  end)
+
+  it("frees all that a kernel made", function()
+    local counts = run([[
+      for _ = 1, 3 do
+        local kernel, x, y = runtime.load("affine.so"), numbers(20, "cpu"), nd.zeros({ 20 })
+        for scale = 1, 12 do
+          kernel(x, y, scale)
+          kernel(x, y, scale)
+        end
+      end]])
+    assert.are.same({ kind == "cuda" and 36 or 0, 0 }, { counts.graphs, counts.objects })
+  end)
+end
+
+describe("CUDA, on a mock,", function()
+  behaves_as_any_driver("cuda", "cuda", "libcuda.so.1", "spec/device/mock_cuda.c")
 
   it("describes its devices", function()
     local _, output = run([[
@@ -72,30 +114,6 @@ describe("CUDA, on a mock,", function()
       { counts.launches, counts.graphs, counts.graph_launches, counts.modules })
   end)
 
-  it("launches a grid in pieces, and follows sizes and scalars", function()
-    local counts = run([[
-      for scale, count in ipairs({ 100, 32, 100 }) do
-        local x, y = numbers(count, "cuda"), nd.empty({ count }, { device = "cuda" })
-        affine(x, y, scale)
-        check(x, y, scale)
-      end]])
-    assert.are.same({ 4 + 1 + 4, 0 }, { counts.launches, counts.graphs })
-  end)
-
-  it("copies a view that is not aligned, and uses streams and a second device", function()
-    local counts, output = run([[
-      local x, y = numbers(21, "cuda:1"):slice(0, 1), nd.zeros({ 23 }, { device = "cuda:1" })
-      local stream = runtime.device("cuda:1"):new_stream()
-      stream:run(affine, x, y:slice(0, 3), 2)
-      stream:sync()
-      check(x, y:slice(0, 3), 2)
-      assert(y:get(2) == 0)
-      print(select(2, pcall(affine, x, numbers(20, "cuda"), 2)))
-      affine(x:to("cuda"), numbers(20, "cuda"), 2)]])
-    assert.matches("'Y' is on cuda:0, but another tensor is on cuda:1", output, 1, true)
-    assert.are.equal(2, counts.modules)
-  end)
-
   it("refuses a module whose device code does not fit its steps", function()
     local module = module_bytes.bare(files.read(sandbox:path("affine.so")))
     local function load_with(right, wrong)
@@ -112,18 +130,6 @@ describe("CUDA, on a mock,", function()
     fails("damaged", load_with, "\6wr", "\6w\0")
   end)
 
-  it("frees all that a kernel made", function()
-    local counts = run([[
-      for _ = 1, 3 do
-        local kernel, x, y = runtime.load("affine.so"), numbers(20, "cpu"), nd.zeros({ 20 })
-        for scale = 1, 12 do
-          kernel(x, y, scale)
-          kernel(x, y, scale)
-        end
-      end]])
-    assert.are.same({ 36, 0 }, { counts.graphs, counts.objects })
-  end)
-
   it("names what the device lacks", function()
     affine("cuda -arch=sm_90", 8):export(sandbox:path("newer.so"))
     affine("cuda", 256):export(sandbox:path("wider.so"))
@@ -135,5 +141,47 @@ describe("CUDA, on a mock,", function()
     assert.matches("out of memory on cuda:0: cannot allocate 41943040 bytes", output, 1, true)
     assert.matches("CUDA cannot build its code: [^\n]*the device is too old", output)
     assert.matches("needs 256 threads along one axis, and 'Mock 0' allows 128", output, 1, true)
+  end)
+end)
+
+describe("ROCm, on a mock,", function()
+  -- The newest name, so that a HIP that is installed does not come first.
+  behaves_as_any_driver("rocm", "rocm -arch=gfx90a", "libamdhip64.so.7",
+    "spec/device/mock_cuda.c spec/device/mock_hip.c")
+
+  it("describes its devices, whose threads along an axis must fit 32 bits", function()
+    local _, output = run([[
+      local device = runtime.devices("rocm")[2]
+      print(device, device.name, ("%x"):format(device.version), device.warp_size,
+        device.max_grid[1], device.max_grid[2])]])
+    assert.matches("rocm:1\tMock 1\t90a\t64\t4\t33554431\n", output, 1, true)
+  end)
+
+  it("compiles for the device that is there, and launches each call with no graph", function()
+    local counts, output = run([[
+      local tvm = require("tvm")
+      local gpu = tvm.target.create("rocm").gpu
+      print(gpu.arch, gpu.max_threads, gpu.shared_bytes)
+      for _ = 1, 10 do
+        local x, y = numbers(20, "cpu"), nd.zeros({ 20 })
+        affine(x, y, 3)
+        check(x, y, 3)
+      end]])
+    assert.matches("gfx90a\t128\t32768\n", output, 1, true)
+    assert.are.same({ 10, 0, 1 }, { counts.launches, counts.graphs, counts.modules })
+  end)
+
+  it("names the target that the device needs", function()
+    affine("rocm -arch=gfx1100", 8):export(sandbox:path("other.so"))
+    local counts, output = run([[
+      print(select(2, pcall(runtime.load("other.so"), nd.zeros({ 1 }), nd.zeros({ 1 }), 1)))]])
+    assert.matches("HIP cannot build its code: hipErrorNoBinaryForGpu (209); "
+      .. "'Mock 0' runs only code for the target 'rocm -arch=gfx90a'", output, 1, true)
+    assert.are.equal(0, counts.modules)
+  end)
+
+  it("says what is needed when there is no device", function()
+    local _, output = run('print(select(2, runtime.devices("rocm")))', "MOCK_HAS_NO_DEVICE=1")
+    assert.matches("it needs an AMD GPU, and the right to open /dev/kfd", output, 1, true)
   end)
 end)

@@ -3,7 +3,7 @@
 local busted = require("busted")
 local tvm = require("tvm")
 
-local drivers = { KINDS = { "opencl", "vulkan", "cuda", "webgpu" } }
+local drivers = { KINDS = { "opencl", "vulkan", "cuda", "rocm", "webgpu" } }
 
 -- What turns on Vulkan's validation layer in a child process. It reports on standard output.
 drivers.VALIDATING = "VK_INSTANCE_LAYERS=VK_LAYER_KHRONOS_validation "

@@ -5,10 +5,7 @@
 #include "ir/error.h"
 #include "ir/register.h"
 
-#include <errno.h>
 #include <llvm-c/Object.h>
-#include <llvm/Config/llvm-config.h>
-#include <string.h>
 
 TVM_REGISTER(private_folder, "codegen.private_folder") {
     return tvm_value_object(tvm_string(tvm_private_folder()));
@@ -16,19 +13,10 @@ TVM_REGISTER(private_folder, "codegen.private_folder") {
 
 /* (path of a log, words...) */
 TVM_REGISTER(run_lld, "codegen.run_lld") {
-    const char *log = tvm_arg_string(args, 0);
     const char **words = TVM_ALLOCATE(const char *, args.count + 1);
     for (int i = 1; i < args.count; i++)
         words[i] = tvm_arg_string(args, i);
-    pid_t process = 0;
-    words[0] = tvm_format("lld-%d", LLVM_VERSION_MAJOR);
-    int error = tvm_start_program(words, log, &process);
-    words[0] = "lld";
-    if (error == ENOENT) error = tvm_start_program(words, log, &process);
-    if (error)
-        tvm_raise("cannot run the linker 'lld': %s; install the package lld-%d", strerror(error),
-                  LLVM_VERSION_MAJOR);
-    if (!tvm_program_succeeds(process)) tvm_raise("the linker failed: %s", tvm_read_log(log));
+    tvm_run_lld(words, tvm_arg_string(args, 0));
     return tvm_value_none();
 }
 

@@ -19,6 +19,12 @@ static TvmVector *cuda_images(const TvmVector *kernels, const TvmTargetNode *tar
     return one_image(tvm_nvptx_text(kernels, target, true));
 }
 
+static TvmVector *rocm_images(const TvmVector *kernels, const TvmTargetNode *target) {
+    TvmVector *images = tvm_vector();
+    tvm_vector_push(images, tvm_amdgpu_code_object(kernels, target));
+    return images;
+}
+
 static TvmVector *metal_images(const TvmVector *kernels, const TvmTargetNode *target) {
     return one_image(tvm_device_source_text(&tvm_metal_dialect, kernels, target));
 }
@@ -58,6 +64,12 @@ static const TvmGpuApi apis[] = {
      false,
      {.converts_float16 = always, .lacks_fmod = true},
      .images = cuda_images},
+    {"rocm",
+     TVM_API_ROCM,
+     "amdgcn",
+     false,
+     {.converts_float16 = always, .lacks_fmod = true},
+     .images = rocm_images},
     {"opencl",
      TVM_API_OPENCL,
      "opencl",
@@ -130,11 +142,20 @@ static const char *nvvm_text(const TvmVector *kernels, const TvmTargetNode *targ
     return tvm_nvptx_text(kernels, target, false);
 }
 
+static const char *amdgcn_text(const TvmVector *kernels, const TvmTargetNode *target) {
+    return tvm_amdgpu_text(kernels, target, true);
+}
+
+static const char *rocdl_text(const TvmVector *kernels, const TvmTargetNode *target) {
+    return tvm_amdgpu_text(kernels, target, false);
+}
+
 static const struct {
     const char *name, *kind;
     const char *(*text)(const TvmVector *kernels, const TvmTargetNode *target);
 } formats[] = {{"ptx", "cuda", ptx_text},     {"nvvm", "cuda", nvvm_text},
-               {"cuda", "cuda", cuda_text},   {"opencl", "opencl", opencl_text},
+               {"cuda", "cuda", cuda_text},   {"amdgcn", "rocm", amdgcn_text},
+               {"rocdl", "rocm", rocdl_text}, {"opencl", "opencl", opencl_text},
                {"glsl", "vulkan", glsl_text}, {"metal", "metal", metal_text},
                {"wgsl", "webgpu", wgsl_text}};
 

@@ -90,5 +90,9 @@ TvmVector *tvm_glslang_compile(const TvmVector *texts);
 TvmString *tvm_spirv_keep_fused(const TvmString *module);
 /* The kernels through LLVM's NVPTX: as PTX, or else as LLVM IR. */
 const char *tvm_nvptx_text(const TvmVector *kernels, const TvmTargetNode *target, bool is_ptx);
+/* Through LLVM's AMDGPU: as assembly or else as LLVM IR; and linked, as an HSA code object. */
+const char *tvm_amdgpu_text(const TvmVector *kernels, const TvmTargetNode *target,
+                            bool is_assembly);
+TvmString *tvm_amdgpu_code_object(const TvmVector *kernels, const TvmTargetNode *target);
 
 #endif

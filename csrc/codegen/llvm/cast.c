@@ -1,5 +1,5 @@
 /* csrc/codegen/llvm/cast.c: the conversions that lowering leaves, each one instruction. */
-#include "codegen/llvm/emitter.h"
+#include "codegen/llvm/gpu.h"
 
 static bool target_converts_float16(void *data) {
     TvmEmitter *emitter = data;
@@ -29,8 +29,9 @@ LLVMValueRef tvm_emit_cast(TvmEmitter *emitter, const TvmCastNode *cast) {
     LLVMTypeRef type = tvm_llvm_type(emitter, to);
     if (tvm_is_half(from)) {
         value = LLVMBuildBitCast(builder, value, native_half_type(emitter, from.lanes), "");
-        /* Unfenced, LLVM narrows the arithmetic that follows to halves, and does it by lanes. */
         value = LLVMBuildFPExt(builder, value, type, "");
+        if (emitter->isa && emitter->isa->lacks_arithmetic_fence) return value;
+        /* Unfenced, LLVM narrows the arithmetic that follows to halves, and does it by lanes. */
         return tvm_llvm_intrinsic(emitter, "llvm.arithmetic.fence", TVM_TYPES(type),
                                   TVM_VALUES(value));
     }

@@ -22,6 +22,7 @@ typedef struct TvmFrame {
 } TvmFrame;
 
 typedef struct TvmLines TvmLines;
+typedef struct TvmGpuIsa TvmGpuIsa;
 
 typedef struct TvmEmitter {
     const TvmTargetNode *target;
@@ -33,7 +34,8 @@ typedef struct TvmEmitter {
     int8_t converts_float16; /* whether the target has instructions for it; -1 until asked */
 
     const TvmPrimFuncNode *kernel; /* lowered */
-    const TvmGpuKernel *gpu;       /* NULL unless it is a GPU's: see nvptx.h */
+    const TvmGpuKernel *gpu;       /* NULL unless it is a GPU's: see gpu.h */
+    const TvmGpuIsa *isa;          /* likewise */
     TvmFootprint footprint;
     TvmFrame frame;
     int64_t multiply_adds; /* since the latest loop began or ended */

@@ -1,5 +1,5 @@
 /* csrc/codegen/llvm/expr.c: expressions as LLVM values: the simple kinds, and sharing. */
-#include "codegen/llvm/nvptx.h"
+#include "codegen/llvm/gpu.h"
 
 void tvm_open_region(TvmEmitter *emitter) {
     tvm_sharing_open(emitter->frame.sharing);
@@ -66,7 +66,7 @@ static LLVMValueRef emit_compound(TvmEmitter *emitter, TvmExpr *expr) {
     case TVM_NODE_Bind: return emit_bind(emitter, TVM_CAST(Bind, expr));
     case TVM_NODE_Ramp: return emit_ramp(emitter, TVM_CAST(Ramp, expr));
     case TVM_NODE_Load:
-        return (emitter->gpu ? tvm_nvptx_load : tvm_emit_load)(emitter, TVM_CAST(Load, expr));
+        return (emitter->gpu ? tvm_gpu_load : tvm_emit_load)(emitter, TVM_CAST(Load, expr));
     default: tvm_raise("cannot generate code for a %s", tvm_kind_name(tvm_kind(expr)));
     }
 }

@@ -1,5 +1,5 @@
 /* csrc/codegen/llvm/failure.c: checks that end a kernel, with the details left in its context. */
-#include "codegen/llvm/nvptx.h"
+#include "codegen/llvm/gpu.h"
 
 #include "runtime/kernel.h"
 
@@ -44,7 +44,7 @@ static void fail_if(TvmEmitter *emitter, LLVMValueRef is_bad, int lanes, int sta
     LLVMBuildCondBr(builder, tvm_llvm_any_lane(emitter, is_bad), failure, success);
     tvm_llvm_continue_in(emitter, failure);
     if (emitter->gpu)
-        tvm_nvptx_fail(emitter, status, label, culprits, success);
+        tvm_gpu_fail(emitter, status, label, culprits, success);
     else
         fail_on_host(emitter, is_bad, lanes, status, label, culprits);
     tvm_llvm_continue_in(emitter, success);

@@ -3,6 +3,7 @@
 
 #include "ir/error.h"
 
+#include <llvm-c/IRReader.h>
 #include <llvm-c/Target.h>
 #include <llvm-c/Transforms/PassBuilder.h>
 #include <pthread.h>
@@ -177,6 +178,18 @@ LLVMModuleRef tvm_llvm_module(LLVMTargetMachineRef target_machine) {
     LLVMTargetDataRef layout = LLVMCreateTargetDataLayout(target_machine);
     LLVMSetModuleDataLayout(module, layout);
     LLVMDisposeTargetData(layout);
+    return module;
+}
+
+LLVMModuleRef tvm_llvm_parse(LLVMModuleRef beside, const char *text) {
+    LLVMMemoryBufferRef buffer =
+        LLVMCreateMemoryBufferWithMemoryRange(text, strlen(text), "", true);
+    LLVMModuleRef module = NULL;
+    char *problem = NULL;
+    if (LLVMParseIRInContext(LLVMGetModuleContext(beside), buffer, &module, &problem))
+        tvm_raise("LLVM: %s", tvm_llvm_text(problem));
+    LLVMSetTarget(module, LLVMGetTarget(beside));
+    LLVMSetDataLayout(module, LLVMGetDataLayoutStr(beside));
     return module;
 }
 

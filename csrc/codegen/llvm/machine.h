@@ -43,6 +43,8 @@ bool tvm_machine_is_of_family(TvmMachine machine, const char *family);
 
 /* Raises unless LLVM knows every name. The functions below it need a machine that has passed. */
 void tvm_machine_check_names(TvmMachine machine);
+/* Whether that back end for GPUs knows the machine's processor. */
+bool tvm_machine_is_known_gpu(TvmMachine machine, const char *back_end);
 /* Whether the CPU or the features give `feature`, directly or by implication. */
 bool tvm_machine_has(TvmMachine machine, const char *feature);
 /* Why this machine cannot run the code, naming what is missing; or NULL. The pool owns it. */
@@ -52,6 +54,8 @@ const char *tvm_machine_obstacle(TvmMachine machine);
 LLVMTargetMachineRef tvm_llvm_target_machine(TvmMachine machine);
 LLVMTargetMachineRef tvm_llvm_gpu_machine(TvmMachine machine, const char *back_end);
 LLVMModuleRef tvm_llvm_module(LLVMTargetMachineRef target_machine);
+/* A module of LLVM IR for the same machine as `beside`, whose context owns it. */
+LLVMModuleRef tvm_llvm_parse(LLVMModuleRef beside, const char *text);
 /* Takes over a message that LLVM made. */
 const char *tvm_llvm_text(char *message);
 

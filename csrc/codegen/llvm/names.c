@@ -69,18 +69,28 @@ static void check_feature_spelling(const char *features) {
     }
 }
 
-static void make_target_machine(void *machine) {
-    tvm_llvm_target_machine(*(TvmMachine *)machine);
+typedef struct Request {
+    TvmMachine machine;
+    const char *gpu_back_end; /* NULL for a CPU */
+} Request;
+
+static void make_target_machine(void *data) {
+    const Request *request = data;
+    if (request->gpu_back_end)
+        tvm_llvm_gpu_machine(request->machine, request->gpu_back_end);
+    else
+        tvm_llvm_target_machine(request->machine);
 }
 
 /* What is written to standard error while the target machine is made. */
-static const char *complaints_about(TvmMachine machine) {
+static const char *complaints_about(Request request) {
     static pthread_mutex_t redirected = PTHREAD_MUTEX_INITIALIZER;
     enum { CAPACITY = 4096 };
     char *text = TVM_ALLOCATE(char, CAPACITY + 1);
     /* Starts the back end, so that standard error is away for less time. */
-    tvm_llvm_target_machine(
-        (TvmMachine){machine.triple, tvm_machine_architecture(machine)->generic_cpu, ""});
+    const char *generic =
+        request.gpu_back_end ? "" : tvm_machine_architecture(request.machine)->generic_cpu;
+    make_target_machine(&(Request){{request.machine.triple, generic, ""}, request.gpu_back_end});
     int ends[2];
     if (pipe(ends) != 0) tvm_raise("target: cannot make a pipe: %s", strerror(errno));
     fcntl(ends[0], F_SETFL, O_NONBLOCK);
@@ -89,7 +99,7 @@ static const char *complaints_about(TvmMachine machine) {
     int standard_error = dup(STDERR_FILENO);
     TvmStatus status = standard_error < 0 || dup2(ends[1], STDERR_FILENO) < 0
                            ? tvm_fail("target: cannot redirect errors: %s", strerror(errno))
-                           : tvm_protect(make_target_machine, &machine);
+                           : tvm_protect(make_target_machine, &request);
     if (standard_error >= 0) {
         dup2(standard_error, STDERR_FILENO);
         close(standard_error);
@@ -125,14 +135,23 @@ static void check_combination(TvmMachine machine) {
                   machine.triple, reason);
 }
 
+static bool is_plain_cpu(const char *cpu) {
+    return is_plain_name(cpu) && !contains_any(cpu, refused_parts);
+}
+
+bool tvm_machine_is_known_gpu(TvmMachine machine, const char *back_end) {
+    return is_plain_cpu(machine.cpu) &&
+           !unrecognized(complaints_about((Request){machine, back_end}), "processor");
+}
+
 void tvm_machine_check_names(TvmMachine machine) {
     if (tvm_machine_is_host(machine)) return;
     check_triple(machine);
     check_feature_spelling(machine.features);
 
-    bool is_plain_cpu = is_plain_name(machine.cpu) && !contains_any(machine.cpu, refused_parts);
-    const char *complaints = is_plain_cpu ? complaints_about(machine) : "";
-    if (!is_plain_cpu || unrecognized(complaints, "processor"))
+    bool may_ask = is_plain_cpu(machine.cpu);
+    const char *complaints = may_ask ? complaints_about((Request){machine, NULL}) : "";
+    if (!may_ask || unrecognized(complaints, "processor"))
         tvm_raise("target: unknown CPU '%s' for %s; `llc -mtriple=%s -mcpu=help` lists them",
                   machine.cpu, machine.triple, machine.triple);
     const char *feature = unrecognized(complaints, "feature");

@@ -1,38 +1,14 @@
 /* csrc/codegen/llvm/nvptx.c: take a GPU's kernels through LLVM to PTX, which CUDA's driver
- * compiles.
- *
- * Maths is expanded already, so nothing of the toolkit is needed, not even libdevice. */
-#include "codegen/llvm/nvptx.h"
-#include "codegen/llvm/compile.h"
+ * compiles. Nothing of the toolkit is needed, not even libdevice. */
+#include "codegen/llvm/address.h"
+#include "codegen/llvm/gpu.h"
 #include "ir/visit.h"
 
 #include <string.h>
 
-enum { FIRST_BLOCK_COUNT = 3 };
+enum { MMA_A_REGISTERS = 4, MMA_B_REGISTERS = 2, MMA_SUMS = 4 };
 
-static LLVMTypeRef pointer_into(const TvmEmitter *emitter, unsigned space) {
-    return LLVMPointerTypeInContext(emitter->context, space);
-}
-
-static LLVMValueRef declare_kernel(TvmEmitter *emitter, const TvmGpuKernel *kernel) {
-    const TvmVector *scalars = kernel->inputs.scalars;
-    int64_t pointers = kernel->inputs.buffers->count + kernel->has_checks;
-    LLVMTypeRef *types = TVM_ALLOCATE(LLVMTypeRef, pointers + FIRST_BLOCK_COUNT + scalars->count);
-    unsigned count = 0;
-    while (count < pointers)
-        types[count++] = pointer_into(emitter, TVM_NVPTX_GLOBAL);
-    while (count < pointers + FIRST_BLOCK_COUNT)
-        types[count++] = tvm_llvm_type(emitter, TVM_INT32);
-    for (int64_t i = 0; i < scalars->count; i++)
-        types[count++] = tvm_llvm_type(emitter, ((const TvmExpr *)scalars->items[i])->dtype);
-    LLVMTypeRef type =
-        LLVMFunctionType(LLVMVoidTypeInContext(emitter->context), types, count, false);
-    LLVMValueRef function = LLVMAddFunction(emitter->module, kernel->symbol, type);
-    LLVMSetFunctionCallConv(function, LLVMPTXKernelCallConv);
-    tvm_llvm_add_attribute(emitter, function, LLVMAttributeFunctionIndex, "nounwind");
-    tvm_llvm_add_attribute(emitter, function, LLVMAttributeFunctionIndex, "convergent");
-    return function;
-}
+/* ---- Kernels ---- */
 
 static void annotate(TvmEmitter *emitter, const char *key, int64_t value) {
     LLVMContextRef context = emitter->context;
@@ -61,86 +37,99 @@ static void reserve_registers(TvmEmitter *emitter, const TvmGpuKernel *kernel) {
     annotate(emitter, "minctasm", 2 * block_bytes <= REGISTER_FILE_BYTES ? 2 : 1);
 }
 
-/* What is only read, and through no other name, goes by the read-only cache. */
-static void bind_buffers(TvmEmitter *emitter, const TvmGpuKernel *kernel) {
-    LLVMValueRef function = emitter->frame.function;
-    for (unsigned i = 0; i < kernel->inputs.buffers->count; i++) {
-        const TvmNode *buffer = kernel->inputs.buffers->items[i];
-        bool is_written = tvm_table_get(kernel->written, buffer) != NULL;
-        tvm_table_set(emitter->frame.bindings, buffer, LLVMGetParam(function, i));
-        LLVMSetParamAlignment(LLVMGetParam(function, i), TVM_LAUNCH_ALIGNMENT);
-        if (tvm_may_be_in_place(kernel->func, buffer) || (is_written && kernel->fences_global))
-            continue;
-        tvm_llvm_add_attribute(emitter, function, i + 1, "noalias"); /* counts from 1 */
-        if (!is_written) tvm_llvm_add_attribute(emitter, function, i + 1, "readonly");
-    }
-}
-
-static void bind_indices(TvmEmitter *emitter, const TvmGpuKernel *kernel, unsigned first_block) {
-    for (unsigned axis = 0; axis < TVM_LAUNCH_AXES; axis++) {
-        if (!kernel->indices[axis]) continue;
-        bool is_block = axis < TVM_FIRST_THREAD_AXIS;
-        const char *name = tvm_format("llvm.nvvm.read.ptx.sreg.%s.%c", is_block ? "ctaid" : "tid",
-                                      "xyz"[axis % 3]);
-        LLVMValueRef index = tvm_nvptx_call(emitter, name, (LLVMValueRef[]){NULL});
-        if (is_block)
-            index = LLVMBuildNSWAdd(emitter->builder, index,
-                                    LLVMGetParam(emitter->frame.function, first_block + axis), "");
-        tvm_table_set(emitter->frame.bindings, kernel->indices[axis], index);
-    }
-}
-
-/* With no bytes it is the memory that a launch asks for. */
-static LLVMValueRef shared_array(TvmEmitter *emitter, const char *name, int64_t bytes) {
-    LLVMValueRef array = LLVMGetNamedGlobal(emitter->module, name);
-    if (array) return array;
-    LLVMTypeRef type = LLVMArrayType2(LLVMInt8TypeInContext(emitter->context), (uint64_t)bytes);
-    array = LLVMAddGlobalInAddressSpace(emitter->module, type, name, TVM_NVPTX_SHARED);
-    LLVMSetAlignment(array, TVM_LAUNCH_ALIGNMENT);
-    if (bytes == 0) return array;
-    LLVMSetInitializer(array, LLVMGetUndef(type));
-    LLVMSetLinkage(array, LLVMInternalLinkage);
-    return array;
-}
-
-static void bind_shared(TvmEmitter *emitter, const TvmGpuKernel *kernel) {
-    for (int64_t i = 0, offset = 0; i < kernel->shared->count; i++) {
-        const TvmNode *buffer = kernel->shared->items[i];
-        LLVMValueRef address = NULL, distance = tvm_llvm_int32(emitter, offset);
-        if (kernel->shared_bytes > TVM_STATIC_SHARED_BYTES)
-            address = LLVMConstGEP2(LLVMInt8TypeInContext(emitter->context),
-                                    shared_array(emitter, "dynamic_shared", 0), &distance, 1);
-        else
-            address = shared_array(emitter, tvm_format("%s_shared%d", kernel->symbol, (int)i),
-                                   tvm_gpu_bytes(buffer));
-        tvm_table_set(emitter->frame.bindings, buffer, address);
-        offset += tvm_gpu_bytes(buffer);
-    }
-}
-
-static void emit_kernel(TvmEmitter *emitter, const TvmGpuKernel *kernel) {
-    LLVMValueRef function = declare_kernel(emitter, kernel);
-    emitter->gpu = kernel;
-    emitter->kernel = kernel->func;
-    emitter->frame = (TvmFrame){.function = function,
-                                .bindings = tvm_table(),
-                                .sharing = tvm_sharing(),
-                                .is_parallel = true};
+static void describe(TvmEmitter *emitter, const TvmGpuKernel *kernel) {
     annotate(emitter, "kernel", 1);
     for (int axis = 0; axis < 3; axis++)
         annotate(emitter, tvm_format("maxntid%c", "xyz"[axis]), kernel->threads[axis]);
     reserve_registers(emitter, kernel);
-    LLVMPositionBuilderAtEnd(emitter->builder, tvm_llvm_block(emitter, "start"));
-    unsigned first_block = (unsigned)kernel->inputs.buffers->count + kernel->has_checks;
-    bind_buffers(emitter, kernel);
-    bind_indices(emitter, kernel, first_block);
-    bind_shared(emitter, kernel);
-    for (unsigned i = 0; i < kernel->inputs.scalars->count; i++)
-        tvm_table_set(emitter->frame.bindings, kernel->inputs.scalars->items[i],
-                      LLVMGetParam(function, first_block + FIRST_BLOCK_COUNT + i));
-    tvm_emit_statement(emitter, kernel->func->body);
-    LLVMBuildRetVoid(emitter->builder);
 }
+
+static LLVMValueRef launch_memory(TvmEmitter *emitter, const TvmGpuKernel *kernel) {
+    if (kernel->shared_bytes <= TVM_STATIC_SHARED_BYTES) return NULL;
+    return tvm_gpu_shared_array(emitter, "dynamic_shared", 0);
+}
+
+static void barrier(TvmEmitter *emitter) {
+    tvm_gpu_call(emitter, "llvm.nvvm.barrier0", (LLVMValueRef[]){NULL});
+}
+
+static LLVMValueRef shuffle(TvmEmitter *emitter, LLVMValueRef word, LLVMValueRef lane) {
+    LLVMValueRef all_lanes = tvm_llvm_int32(emitter, -1);
+    LLVMValueRef last_lane = tvm_llvm_int32(emitter, TVM_WARP_LANES - 1);
+    return tvm_gpu_call(emitter, "llvm.nvvm.shfl.sync.idx.i32",
+                        TVM_VALUES(all_lanes, word, lane, last_lane));
+}
+
+/* ---- Tensor cores ---- */
+
+static const TvmLoadNode *element_of(const TvmNode *address) {
+    return TVM_CAST(Load, TVM_CAST(Address, address)->element);
+}
+
+static LLVMValueRef address_of(TvmEmitter *emitter, const TvmNode *address) {
+    return tvm_element_address(emitter, element_of(address)->buffer, element_of(address)->indices);
+}
+
+static void load_registers(TvmEmitter *emitter, LLVMTypeRef type, LLVMValueRef first, int count,
+                           LLVMValueRef *registers) {
+    for (int i = 0; i < count; i++)
+        registers[i] =
+            LLVMBuildLoad2(emitter->builder, type, tvm_gpu_nth(emitter, type, first, i), "");
+}
+
+/* LLVM does not know that a whole warp must make this call at one place, and without the attribute
+ * may copy it into both sides of a branch that the threads take differently. */
+static void store_warp_result(TvmEmitter *emitter, LLVMValueRef registers, LLVMValueRef first) {
+    tvm_llvm_add_attribute(emitter, LLVMGetCalledValue(registers), LLVMAttributeFunctionIndex,
+                           "convergent");
+    for (unsigned i = 0; i < LLVMCountStructElementTypes(LLVMTypeOf(registers)); i++) {
+        LLVMValueRef value = LLVMBuildExtractValue(emitter->builder, registers, i, "");
+        LLVMBuildStore(emitter->builder, value, tvm_gpu_nth(emitter, LLVMTypeOf(value), first, i));
+    }
+}
+
+static void emit_mma(TvmEmitter *emitter, const TvmMmaNode *mma) {
+    enum { PAIRS = MMA_A_REGISTERS + MMA_B_REGISTERS };
+    bool is_bfloat = element_of(mma->a)->buffer->dtype.code == kDLBfloat;
+    LLVMTypeRef word = tvm_llvm_type(emitter, TVM_INT32);
+    LLVMValueRef args[PAIRS + MMA_SUMS + 1] = {NULL}, sums = address_of(emitter, mma->c);
+    load_registers(emitter, word, address_of(emitter, mma->a), MMA_A_REGISTERS, args);
+    load_registers(emitter, word, address_of(emitter, mma->b), MMA_B_REGISTERS,
+                   args + MMA_A_REGISTERS);
+    load_registers(emitter, tvm_llvm_type(emitter, TVM_FLOAT32), sums, MMA_SUMS, args + PAIRS);
+    LLVMTypeRef halves = LLVMVectorType(LLVMHalfTypeInContext(emitter->context), 2);
+    for (int i = 0; !is_bfloat && i < PAIRS; i++)
+        args[i] = LLVMBuildBitCast(emitter->builder, args[i], halves, "");
+    const char *name = is_bfloat ? "llvm.nvvm.mma.m16n8k16.row.col.bf16"
+                                 : "llvm.nvvm.mma.m16n8k16.row.col.f32.f32";
+    store_warp_result(emitter, tvm_gpu_call(emitter, name, args), sums);
+}
+
+static void emit_load_matrices(TvmEmitter *emitter, const TvmLoadMatricesNode *load) {
+    const char *name = load->is_transposed ? "llvm.nvvm.ldmatrix.sync.aligned.m8n8.x4.trans.b16"
+                                           : "llvm.nvvm.ldmatrix.sync.aligned.m8n8.x4.b16";
+    LLVMValueRef registers =
+        tvm_llvm_operation(emitter, name, TVM_VALUES(address_of(emitter, load->row)));
+    store_warp_result(emitter, registers, address_of(emitter, load->to));
+}
+
+static void use_tensor_cores(TvmEmitter *emitter, const TvmStmt *statement) {
+    if (TVM_IS(Mma, statement))
+        emit_mma(emitter, TVM_CAST(Mma, statement));
+    else
+        emit_load_matrices(emitter, TVM_CAST(LoadMatrices, statement));
+}
+
+/* ---- Modules ---- */
+
+static const TvmGpuIsa nvptx = {.convention = LLVMPTXKernelCallConv,
+                                .block_index = "llvm.nvvm.read.ptx.sreg.ctaid.",
+                                .thread_index = "llvm.nvvm.read.ptx.sreg.tid.",
+                                .describe = describe,
+                                .launch_memory = launch_memory,
+                                .barrier = barrier,
+                                .shuffle = shuffle,
+                                .use_tensor_cores = use_tensor_cores};
 
 /* LLVM chooses the oldest PTX that has the architecture, but shuffles and ldmatrix need 6.5. */
 static TvmMachine machine_of(const TvmGpuNode *gpu) {
@@ -149,11 +138,9 @@ static TvmMachine machine_of(const TvmGpuNode *gpu) {
 }
 
 const char *tvm_nvptx_text(const TvmVector *kernels, const TvmTargetNode *target, bool is_ptx) {
+    TvmMachine machine = machine_of(TVM_CAST(Gpu, target->gpu));
     TvmCompilation *compilation =
-        tvm_llvm_begin_for(tvm_llvm_gpu_machine(machine_of(TVM_CAST(Gpu, target->gpu)), "NVPTX"));
-    TvmEmitter emitter = tvm_llvm_emitter(compilation, target);
-    for (int64_t i = 0; i < kernels->count; i++)
-        emit_kernel(&emitter, kernels->items[i]);
+        tvm_gpu_emit(&nvptx, tvm_llvm_gpu_machine(machine, "NVPTX"), kernels, target);
     tvm_llvm_optimize(compilation);
     if (!is_ptx) return tvm_llvm_text(LLVMPrintModuleToString(compilation->module));
     return tvm_llvm_finish(compilation, LLVMAssemblyFile)->data;

@@ -1,6 +1,6 @@
 /* csrc/codegen/llvm/stmt.c: statements as blocks and branches. */
 #include "codegen/llvm/address.h"
-#include "codegen/llvm/nvptx.h"
+#include "codegen/llvm/gpu.h"
 
 #include <llvm-c/DebugInfo.h>
 #include <string.h>
@@ -125,7 +125,7 @@ static void emit_on_stack(TvmEmitter *emitter, const TvmAllocateNode *allocate, 
     LLVMValueRef array =
         tvm_llvm_stack_array(emitter, tvm_llvm_memory_type(emitter, dtype), elements);
     LLVMSetAlignment(array, emitter->gpu ? TVM_LAUNCH_ALIGNMENT : TVM_ALIGNMENT);
-    LLVMTypeRef *overloads = TVM_TYPES(tvm_llvm_pointer_type(emitter));
+    LLVMTypeRef *overloads = TVM_TYPES(LLVMTypeOf(array));
     int64_t bytes = elements * (dtype.bits / 8);
     LLVMValueRef *args = TVM_VALUES(tvm_llvm_int64(emitter, bytes), array);
     if (TVM_CAST(Buffer, allocate->buffer)->scope == TVM_SCOPE_REGISTER && !emitter->gpu)
@@ -167,7 +167,7 @@ static void emit_prefetch(TvmEmitter *emitter, const TvmPrefetchNode *prefetch) 
 void tvm_emit_statement(TvmEmitter *emitter, TvmStmt *statement) {
     tvm_check_depth();
     tvm_lines_enter_statement(emitter, statement);
-    if (emitter->gpu && tvm_nvptx_statement(emitter, statement)) return;
+    if (emitter->gpu && tvm_gpu_statement(emitter, statement)) return;
     switch (tvm_kind(statement)) {
     case TVM_NODE_Store: tvm_emit_store(emitter, TVM_CAST(Store, statement)); break;
     case TVM_NODE_For: emit_for(emitter, TVM_CAST(For, statement)); break;

@@ -8,7 +8,6 @@
 #include "ir/error.h"
 #include "ir/register.h"
 
-#include <llvm-c/IRReader.h>
 #include <llvm-c/Linker.h>
 #include <string.h>
 
@@ -17,18 +16,6 @@
 
 static void link_part(LLVMModuleRef module, LLVMModuleRef part) {
     if (LLVMLinkModules2(module, part)) tvm_raise("export: two of its symbols have one name");
-}
-
-static LLVMModuleRef parse(LLVMModuleRef beside, const char *text) {
-    LLVMMemoryBufferRef buffer =
-        LLVMCreateMemoryBufferWithMemoryRange(text, strlen(text), "", true);
-    LLVMModuleRef module = NULL;
-    char *problem = NULL;
-    if (LLVMParseIRInContext(LLVMGetModuleContext(beside), buffer, &module, &problem))
-        tvm_raise("LLVM: %s", tvm_llvm_text(problem));
-    LLVMSetTarget(module, LLVMGetTarget(beside));
-    LLVMSetDataLayout(module, LLVMGetDataLayoutStr(beside));
-    return module;
 }
 
 static const char *name_of(LLVMValueRef value) {
@@ -43,7 +30,7 @@ static void set_processor(LLVMValueRef function, const char *cpu, const char *fe
 
 /* On x86-64 it must run anywhere, if only to refuse a processor that the kernels do not suit. */
 static void add_driver(LLVMModuleRef module, const char *text, TvmMachine machine) {
-    LLVMModuleRef part = parse(module, text);
+    LLVMModuleRef part = tvm_llvm_parse(module, text);
     for (LLVMValueRef f = LLVMGetFirstFunction(part); f; f = LLVMGetNextFunction(f))
         if (!LLVMIsDeclaration(f) && tvm_machine_is_of_family(machine, "x86_64"))
             set_processor(f, tvm_machine_architecture(machine)->generic_cpu, "");
@@ -54,7 +41,7 @@ static void add_driver(LLVMModuleRef module, const char *text, TvmMachine machin
 static void add_variant(LLVMModuleRef module, TvmBundle bundle, int position) {
     const TvmTargetNode *target = bundle.target;
     const char *text = tvm_llvm_source(bundle.kernels, target, "ll");
-    LLVMModuleRef part = parse(module, text);
+    LLVMModuleRef part = tvm_llvm_parse(module, text);
     /* On a bare ARM processor, unwind tables would bring the unwinder of C++ with them. */
     bool is_bare = tvm_machine_is_bare(tvm_machine_of(target));
     unsigned tables = LLVMGetEnumAttributeKindForName("uwtable", strlen("uwtable"));

@@ -72,10 +72,7 @@ static TvmStatus find_handle(TvmExternLibrary *library, TvmDevice *device, TvmEx
         call->handle = known->handle;
         return TVM_OK;
     }
-    TvmLibrary *version = library->versions;
-    while (!library->handles && tvm_library_load(version)) {
-        if (!(++version)->file) return TVM_FAILED;
-    }
+    if (!library->handles && tvm_library_load_newest(library->versions)) return TVM_FAILED;
     known = tvm_memory_allocate(1, sizeof *known);
     if (!known || tvm_extern_check(call, (*library->create)(&call->handle))) {
         tvm_free(known);
@@ -106,5 +103,5 @@ TvmStatus tvm_cuda_extern_call(void *data, const TvmValue *args, int32_t count, 
     if (tvm_tensor_element_count(call.tensors[2]) == 0) return TVM_OK;
     TvmDevice *device = tvm_device_find(call.device);
     if (!device || tvm_cuda_enter(device)) return TVM_FAILED;
-    return tvm_cuda_leave(call_in_context(function, device, &call));
+    return tvm_cuda_leave(device, call_in_context(function, device, &call));
 }

@@ -1,7 +1,7 @@
-/* csrc/device/cuda/cuda.h: what the files of the CUDA driver share.
+/* csrc/device/cuda/cuda.h: the driver for any API that has the form of CUDA's, as HIP has.
  *
- * It uses each device's primary context and its legacy default stream, as CUDA's own runtime does,
- * so that memory and order are shared with any library built on that. */
+ * resources.c and work.c reach the API through the table in a device's `state`. driver.c, and
+ * ../hip/driver.c, each find the devices and supply a table. */
 #ifndef TVM_DEVICE_CUDA_CUDA_H
 #define TVM_DEVICE_CUDA_CUDA_H
 
@@ -10,30 +10,39 @@
 
 /* clang-format off */
 #define TVM_CUDA_FUNCTIONS(X)                                                                      \
-    X(cuInit) X(cuGetErrorString) X(cuDeviceGetCount) X(cuDeviceGet) X(cuDeviceGetName)            \
-    X(cuDeviceGetAttribute) X(cuDeviceTotalMem) X(cuDevicePrimaryCtxRetain)                        \
-    X(cuDevicePrimaryCtxRelease) X(cuCtxPushCurrent) X(cuCtxPopCurrent) X(cuMemAlloc) X(cuMemFree) \
+    X(cuGetErrorString) X(cuCtxPushCurrent) X(cuCtxPopCurrent) X(cuMemAlloc) X(cuMemFree)          \
     X(cuMemHostAlloc) X(cuMemFreeHost) X(cuMemcpyAsync) X(cuModuleLoadDataEx) X(cuModuleUnload)    \
     X(cuModuleGetFunction) X(cuFuncSetAttribute) X(cuLaunchKernel) X(cuStreamCreate)               \
-    X(cuStreamDestroy) X(cuStreamBeginCapture) X(cuStreamEndCapture)                               \
-    X(cuGraphInstantiateWithFlags) X(cuGraphLaunch) X(cuGraphDestroy) X(cuGraphExecDestroy)        \
-    X(cuEventCreate) X(cuEventDestroy) X(cuEventRecord) X(cuEventQuery) X(cuEventSynchronize)
+    X(cuStreamDestroy) X(cuEventCreate) X(cuEventDestroy) X(cuEventRecord) X(cuEventQuery)         \
+    X(cuEventSynchronize) X(cuStreamBeginCapture) X(cuStreamEndCapture)                            \
+    X(cuGraphInstantiateWithFlags) X(cuGraphLaunch) X(cuGraphDestroy) X(cuGraphExecDestroy)
 /* clang-format on */
 
-extern struct TvmCudaFunctions { TVM_CUDA_FUNCTIONS(TVM_FUNCTION_MEMBER) } tvm_cu;
+/* An API without graphs has NULL for the last six. */
+typedef struct TvmCudaApi {
+    TVM_CUDA_FUNCTIONS(TVM_FUNCTION_MEMBER)
+    const char *name;
+} TvmCudaApi;
 
-TvmStatus tvm_cuda_check(CUresult code, const char *action);
+static inline const TvmCudaApi *tvm_cuda_api(const TvmDevice *device) {
+    return device->state;
+}
 
+/* ---- resources.c ---- */
+
+TvmStatus tvm_cuda_check(const TvmCudaApi *api, CUresult code, const char *action);
 /* The thread's own context comes back when it leaves, which it does only if it has entered. */
-static inline TvmStatus tvm_cuda_enter(const TvmDevice *device) {
-    return tvm_cuda_check(tvm_cu.cuCtxPushCurrent(device->context), "use the device");
-}
+TvmStatus tvm_cuda_enter(const TvmDevice *device);
+TvmStatus tvm_cuda_leave(const TvmDevice *device, TvmStatus status);
+/* Leaves, with the status of a call that had that purpose. */
+TvmStatus tvm_cuda_leave_after(const TvmDevice *device, CUresult code, const char *action);
 
-static inline TvmStatus tvm_cuda_leave(TvmStatus status) {
-    CUcontext left;
-    tvm_cu.cuCtxPopCurrent(&left);
-    return status;
-}
+TvmStatus tvm_cuda_allocate(TvmDevice *device, TvmBlock *block, bool is_staging);
+void tvm_cuda_free(TvmDevice *device, const TvmBlock *block);
+void *tvm_cuda_new_queue(TvmDevice *device);
+void tvm_cuda_free_queue(TvmDevice *device, void *queue);
+TvmStatus tvm_cuda_wait(TvmDevice *device, void *event, bool blocks);
+void tvm_cuda_free_event(TvmDevice *device, void *event);
 
 /* ---- work.c ---- */
 
@@ -43,5 +52,16 @@ void *tvm_cuda_record(TvmDevice *device, const TvmBuilt *built, const TvmCommand
                       int32_t count);
 void tvm_cuda_forget(TvmDevice *device, void *self);
 TvmStatus tvm_cuda_submit(TvmDevice *device, void *queue, void *recording, void **event);
+
+/* All of a TvmDriver but `count`, `open`, `close` and `build`. */
+#define TVM_CUDA_DRIVER_MEMBERS                                                                    \
+    .allocate = tvm_cuda_allocate, .free = tvm_cuda_free, .unload = tvm_cuda_unload,               \
+    .record = tvm_cuda_record, .forget = tvm_cuda_forget, .submit = tvm_cuda_submit,               \
+    .wait = tvm_cuda_wait, .free_event = tvm_cuda_free_event, .new_queue = tvm_cuda_new_queue,     \
+    .free_queue = tvm_cuda_free_queue
+
+/* Half of the 4 KB of a kernel's parameters is left for scalars. With buffers so aligned, a row of
+ * a warp's loads touches the fewest lines. */
+enum { TVM_CUDA_MOST_BUFFERS = 256, TVM_CUDA_ALIGNMENT = 128 };
 
 #endif

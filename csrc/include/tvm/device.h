@@ -4,7 +4,8 @@
  * loaded on first use. tvm_tensor_new_on makes a tensor there, and tvm_tensor_copy fills or reads
  * it. Its `dl` may be passed to any function of tvm/runtime.h, but only CUDA's `dl.data` means
  * anything outside them: to and from DLPack, `data` is a CUdeviceptr, a cl_mem, a VkBuffer or a
- * WGPUBuffer.
+ * WGPUBuffer. ROCm is as CUDA, with HIP's pointers and streams; its context is the address of the
+ * device's number, and its version is the gfx number read as hexadecimal.
  *
  * Work on one stream happens in order. A call whose tensors are all on the device may return
  * before its work is done; a copy and a job do not. */

@@ -54,10 +54,10 @@ static inline const TvmGpuNode *tvm_gpu_of(const TvmTargetNode *target) {
     return target ? TVM_AS(Gpu, target->gpu) : NULL;
 }
 
-/* Whether its warps are those that a Shuffle takes. `target` may be NULL. */
+/* Whether it can shuffle among TVM_WARP_LANES threads. `target` may be NULL. */
 static inline bool tvm_has_shuffles(const TvmTargetNode *target) {
     const TvmGpuNode *gpu = tvm_gpu_of(target);
-    return gpu && gpu->has_shuffles && gpu->warp_size == TVM_WARP_LANES;
+    return gpu && gpu->has_shuffles;
 }
 
 /* ---- Threads of a formed kernel. An axis counts from threadIdx.x. ---- */

@@ -9,14 +9,15 @@ local device = {}
 ---@alias tvm.DeviceName string|tvm.Device
 
 -- DLPack's numbers
-local TYPES = { cpu = 1, cuda = 2, opencl = 4, vulkan = 7, metal = 8, webgpu = 15 }
+local TYPES = { cpu = 1, cuda = 2, opencl = 4, vulkan = 7, metal = 8, rocm = 10, webgpu = 15 }
 
 ---@class tvm.Device
----@field kind "cuda"|"opencl"|"vulkan"|"webgpu"
+---@field kind "cuda"|"rocm"|"opencl"|"vulkan"|"webgpu"
 ---@field number integer
 ---@field name string
 ---@field is_gpu boolean And not a driver that computes on the CPU.
----@field version integer Ten times CUDA's compute capability, or the API's version.
+---@field version integer Ten times CUDA's compute capability, AMD's gfx number as hexadecimal,
+---or the API's version.
 ---@field units integer Multiprocessors; 0 if the API does not tell.
 ---@field warp_size integer 1 if the API does not tell.
 ---@field max_threads integer Of a block.

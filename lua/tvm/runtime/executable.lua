@@ -34,6 +34,7 @@ local names_of = setmetatable({}, { __mode = "k" }) -- For each list of params, 
 ---@field kernel_caller fun(self: tvm.Instance, strided: function?): function
 
 ---@alias tvm.SourceFormat "tir"|"ll"|"asm"|"c"|"ptx"|"nvvm"|"cuda"|"opencl"|"glsl"|"metal"|"wgsl"
+---|"amdgcn"|"rocdl"
 
 ---@param compiled tvm.Executable
 ---@param format? tvm.SourceFormat By default "ll", "c" for that target, or a GPU's own code.

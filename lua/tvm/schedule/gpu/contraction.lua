@@ -110,7 +110,7 @@ local function on_threads(product, choice)
   threads.order(sums, { step, term, own_row, own_column })
   sums:unroll(own_row):vectorize(own_column)
   -- The other drivers have compilers of their own, which unroll as they see fit.
-  if product.formula.target.kind == "cuda" then sums:unroll(term) end
+  if threads.is_compiled_whole(product.formula.target) then sums:unroll(term) end
   for _, matrix in ipairs({ matrices.left, matrices.right }) do
     local held = sums.schedule[sums.schedule:cache_read(matrix.stage.tensor, "local", sums.tensor)]
     held:compute_at(sums, term):vectorize(select(2, last_axes(held)))

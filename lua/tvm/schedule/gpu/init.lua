@@ -1,4 +1,4 @@
--- Automatic schedules for a GPU, the same for CUDA, OpenCL and Vulkan but for the target's limits.
+-- Automatic schedules for a GPU, the same for every API but for the target's limits.
 --
 -- Each stage that is stored becomes a kernel, along with the producers that it takes in.
 

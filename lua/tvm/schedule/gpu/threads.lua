@@ -22,6 +22,11 @@ local threads = {
   ONE_BLOCK = te.thread_axis({ 0, 1 }, "blockIdx.x"),
 }
 
+---Whether the code goes through LLVM here, and not as source to a driver's compiler.
+---@param target tvm.Target
+---@return boolean
+function threads.is_compiled_whole(target) return target.kind == "cuda" or target.kind == "rocm" end
+
 ---The least power of two that is at least `count`, or else the greatest that is at most `most`.
 ---@param count number
 ---@param most number
@@ -84,7 +89,7 @@ function threads.width(target, expr, axis, extent)
     end
     return not extent or extent % width == 0
   end
-  local width = math.min(VECTOR_BYTES // bytes, target.kind == "cuda" and 8 or 4)
+  local width = math.min(VECTOR_BYTES // bytes, threads.is_compiled_whole(target) and 8 or 4)
   while width > 1 and not fits(width) do width = width // 2 end
   return width
 end
