@@ -3,6 +3,7 @@
 local errors = require("tvm.runtime.errors")
 local native = require("tvm.native")
 local plugin = require("tvm.plugin")
+local tables = require("tvm.tables")
 
 ---@class tvm.PlannedBuffer
 ---@field role "input"|"output"|"weight"|"temporary" An output may be read too, unless a model's.
@@ -17,7 +18,7 @@ local plugin = require("tvm.plugin")
 ---@field source integer A position in `sources`.
 ---@field entry string
 ---@field threads integer[] Of a block, along x, y and z.
----@field blocks integer[]
+---@field blocks integer[] At most 65,535 along each; a larger grid takes several launches.
 ---@field scalars string The bytes of binding 0.
 ---@field buffers integer[] Positions in the plan's `buffers`, for the bindings from 1 on.
 ---@field checks string[] What each is about. With any, the next binding is 24 bytes of zeros.
@@ -29,6 +30,9 @@ local plugin = require("tvm.plugin")
 
 ---Neither API binds an empty buffer, and WGSL reads whole words.
 local LEAST_BYTES, WORD_BYTES = 16, 4
+---Along one axis of a launch, as WebGPU has it by default.
+local MOST_BLOCKS = 65535
+local MAX_INT32, MOST_LAUNCHES = (1 << 31) - 1, 1 << 20
 
 ---@param buffer table
 ---@return integer
@@ -58,6 +62,35 @@ local function without_scalars(plan)
   return plan
 end
 
+---The scalars start with the first block along each axis, as int32s.
+---@param launch tvm.Launch
+---@param axis integer
+---@param first integer
+---@return tvm.Launch
+local function piece_of(launch, axis, first)
+  local blocks, offset = { table.unpack(launch.blocks) }, (axis - 1) * WORD_BYTES
+  blocks[axis] = math.min(MOST_BLOCKS, blocks[axis] - first)
+  local scalars = launch.scalars:sub(1, offset) .. ("<i4"):pack(first)
+    .. launch.scalars:sub(offset + WORD_BYTES + 1)
+  return tables.with(launch, { blocks = native.list(blocks), scalars = scalars })
+end
+
+---@param launches tvm.Launch[]
+---@param axis integer
+---@return tvm.Launch[]
+local function cut_along(launches, axis)
+  local pieces = native.list({})
+  for _, launch in ipairs(launches) do
+    if launch.blocks[axis] > MAX_INT32 or #pieces > MOST_LAUNCHES then
+      errors.raise("launches: the grid of '%s' is too large", launch.entry)
+    end
+    for first = 0, launch.blocks[axis] - 1, MOST_BLOCKS do
+      pieces[#pieces + 1] = piece_of(launch, axis, first)
+    end
+  end
+  return pieces
+end
+
 ---The code, buffers and launches of one call.
 ---@param compiled tvm.Kernel|tvm.Model For the target "metal" or "webgpu".
 ---@param ... tvm.NDArray|number|boolean As for the call. Only a tensor's type and shape matter.
@@ -73,5 +106,7 @@ return function(compiled, ...)
   local made = given.results and given.results.count or executable.summary.output_count
   local wanted, count = #executable.params - made, select("#", ...)
   if count ~= wanted then errors.raise("launches: expected %d arguments, got %d", wanted, count) end
-  return without_scalars(plugin["codegen.launches"](executable, ...))
+  local plan = without_scalars(plugin["codegen.launches"](executable, ...))
+  for axis = 1, 3 do plan.launches = cut_along(plan.launches, axis) end
+  return plan
 end

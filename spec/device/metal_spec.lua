@@ -1,11 +1,9 @@
 -- Metal source, run on the CPU through a stand-in for its library. Apple's compiler never sees it.
 
-local cases = require("spec.support.onnx_cases")
 local codegen = require("spec.support.codegen")
 local devices = require("spec.support.devices")
 local fails = require("spec.support.fails")
-local gpu_kernels = require("spec.support.gpu_kernels")
-local gpu_layers = require("spec.support.gpu_layers")
+local hosted_cases = require("spec.support.hosted_cases")
 local manual = require("spec.support.manual")
 local numbers = require("spec.support.numbers")
 local Sandbox = require("spec.support.sandbox")
@@ -13,10 +11,6 @@ local stand_in = require("spec.device.metal.stand_in")
 local tvm = require("tvm")
 
 local nd, relay, te = tvm.nd, tvm.relay, tvm.te
-
-local function built(func, target)
-  return stand_in.runnable(tvm.build(func, { target = target or "metal" }))
-end
 
 local function model_of(fn, shape, target)
   return tvm.compile(fn, { inputs = { { name = "x", shape = shape } }, target = target or "metal" })
@@ -76,24 +70,8 @@ end)
 describe("Metal source, on the stand-in, #heavy", function()
   if devices.missing_command("clang++") then return pending("clang is not installed") end
 
-  for name, define in pairs(gpu_kernels.all) do
-    it("computes " .. name, function() gpu_kernels.check(define, built) end)
-  end
-
-  for name, case in pairs(gpu_kernels.scripts) do
-    it("runs " .. name, function()
-      gpu_kernels.check_script(case, function(text, tensors)
-        local script = tvm.script(text, { target = "metal" })
-        return stand_in.runnable(script:specialize(table.unpack(tensors)))
-      end)
-    end)
-  end
-
-  for _, layer in ipairs(gpu_layers.all) do
-    it("computes " .. layer.name, function()
-      local args = gpu_layers.arguments(layer)
-      gpu_layers.check(layer, args, built(args))
-    end)
+  for name, case in pairs(hosted_cases("metal", stand_in.runnable)) do
+    it("computes " .. name, case)
   end
 
   it("computes with its library what the CPU computes in float64", function()
@@ -118,37 +96,4 @@ describe("Metal source, on the stand-in, #heavy", function()
       end
     end
   end)
-
-  it("takes scalars of each kind, and reports a bad index", function()
-    local A, I = te.placeholder({ 4 }), te.placeholder({ 2 }, { dtype = "int64" })
-    local scale, shift = te.var("kernel", { dtype = "float32" }), te.var("half", { dtype = "int8" })
-    local B = te.compute({ 2 }, function(i) return A(I(i)) * scale + shift:astype("float32") end)
-    local pick, a, b = built({ A, I, B, scale, shift }), nd.array({ 5, 6, 7, 8 }), nd.zeros({ 2 })
-    pick(a, nd.array({ 3, 0 }, { dtype = "int64" }), b, 0.5, -3)
-    assert.are.same({ 1, -0.5 }, b:totable())
-    fails("-1099511627776 is not below 4", pick, a, nd.array({ 0, -1 << 40 }, { dtype = "int64" }),
-      b, 1, 1)
-  end)
-
-  for _, name in ipairs({ "mnist", "godot_flyby" }) do
-    it("gives the outputs of " .. name, function()
-      local folder = "../shared/models/onnx/" .. name
-      if not cases.exists(folder) then return pending(folder .. " is absent") end
-      local model = tvm.compile(folder .. "/model.onnx", { target = "metal" })
-      local function tensors(role, count)
-        local list = {}
-        for i = 1, count do
-          list[i] = nd.load(("%s/test_data_set_0/%s_%d.pb"):format(folder, role, i - 1))
-        end
-        return list
-      end
-      local results = { stand_in.runnable(model)(table.unpack(tensors("input", #model.inputs))) }
-      for position, expected in ipairs(tensors("output", #model.outputs)) do
-        local got = results[position]:reshape({ -1 }):totable()
-        for i, value in ipairs(expected:reshape({ -1 }):totable()) do
-          assert.is_near(value, got[i], 1e-4 * math.max(1, math.abs(value)))
-        end
-      end
-    end)
-  end
 end)

@@ -42,4 +42,12 @@ describe("the example", function()
       shell.run("timeout 300 node spec/support/draw_in_chromium.mjs %s %s",
         sandbox:path("build/web"), sandbox:path("page.png")))
   end)
+
+  it("#heavy of a browser's GPU reads a digit in Chromium", function()
+    local missing = devices.missing_command("chromium", "node")
+    if missing then return pending(missing .. " is not installed") end
+    follow("webgpu")
+    assert.are.equal("That is a 7.\n", shell.run(
+      "timeout 300 node spec/support/read_in_chromium.mjs %s", sandbox:path("build/webgpu")))
+  end)
 end)

@@ -2,6 +2,7 @@
 -- source as C++14 against the stand-in for Metal's library, and the CPU runs it.
 
 local files = require("tvm.runtime.files")
+local plan_results = require("spec.support.plan_results")
 local shell = require("spec.support.shell")
 local tvm = require("tvm")
 
@@ -117,16 +118,9 @@ function stand_in.runnable(compiled)
     shell.write(program.path .. ".memory", table.concat(memory))
     shell.write(program.path .. ".job", table.concat(job))
     shell.run("%s %s.memory %s.job", program.path, program.path, program.path)
-    local bytes, results = files.read(program.path .. ".memory"), {}
+    local bytes = files.read(program.path .. ".memory")
     check_memory(bytes, memory, failures)
-    for position, buffer in ipairs(plan.buffers) do
-      if buffer.role == "output" then
-        local tensor = args[buffer.argument] or tvm.nd.zeros(buffer.shape, { dtype = buffer.dtype })
-        tensor:copyfrom(bytes:sub(offsets[position] + 1, offsets[position] + #tensor:tobytes()))
-        if buffer.argument > args.n then results[#results + 1] = tensor end
-      end
-    end
-    return table.unpack(results)
+    return plan_results(plan, args, function(position) return bytes:sub(offsets[position] + 1) end)
   end
 end
 
