@@ -9,7 +9,7 @@ description = {
   summary = "Loads and runs the models and kernels that tvm exports, with no compiler",
   detailed = [[
 The module tvm.runtime as one small library, for Lua 5.4 or LuaJIT. The module tvm.gpu_runtime
-is the same with CUDA, ROCm, Vulkan and OpenCL. Building them needs only a C compiler and the
+is the same with the drivers of GPUs. Building them needs only a C compiler and the
 DLPack header.]],
   license = "Apache-2.0",
 }

@@ -93,7 +93,7 @@ end
 
 ---The code, buffers and launches of one call.
 ---@param compiled tvm.Kernel|tvm.Model For the target "metal" or "webgpu".
----@param ... tvm.NDArray|number|boolean As for the call. Only a tensor's type and shape matter.
+---@param ... tvm.NDArray|number|boolean As for the call, on the host. No element is read.
 ---@return tvm.LaunchPlan
 return function(compiled, ...)
   local given = compiled --[[@as any]]

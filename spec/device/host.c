@@ -77,8 +77,11 @@ static void use_and_close(DLDevice device) {
 int main(int count, char **words) {
     static const TvmAllocator counting = {allocate, release, NULL};
     CHECK(count == 2);
-    static const DLDeviceType by_initial[] = {
-        ['c'] = kDLCUDA, ['o'] = kDLOpenCL, ['v'] = kDLVulkan, ['w'] = TVM_DEVICE_WEBGPU};
+    static const DLDeviceType by_initial[] = {['c'] = kDLCUDA,
+                                              ['o'] = kDLOpenCL,
+                                              ['r'] = kDLROCM,
+                                              ['v'] = kDLVulkan,
+                                              ['w'] = TVM_DEVICE_WEBGPU};
     DLDevice device = {by_initial[(int)*words[1]], -1};
     tvm_use_devices();
     use_and_close(device); /* the table of addresses stays */
