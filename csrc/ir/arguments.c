@@ -1,4 +1,5 @@
 /* csrc/ir/arguments.c: reading a registered function's arguments, or saying what is wrong. */
+#include "ir/custom.h"
 #include "ir/error.h"
 #include "ir/expr.h"
 #include "ir/reflect.h"
@@ -105,9 +106,7 @@ DLDataType tvm_arg_dtype(TvmArgs args, int index) {
     TvmValue value = tvm_arg(args, index);
     if (value.type == TVM_TYPE_DTYPE) return value.as_dtype;
     if (value.type != TVM_TYPE_STRING) refuse(args, index, "a dtype such as 'float32'");
-    DLDataType dtype = {0};
-    tvm_check(tvm_dtype_parse(tvm_arg_string(args, index), &dtype));
-    return dtype;
+    return tvm_dtype_of_text(tvm_arg_string(args, index));
 }
 
 void *tvm_arg_object(TvmArgs args, int index, int32_t type) {

@@ -6,6 +6,7 @@
 
 #include <math.h>
 
+#include "ir/custom.h"
 #include "ir/error.h"
 #include "ir/scalar.h"
 #include "ir/verify.h"
@@ -14,7 +15,7 @@
 
 TvmExpr *tvm_constant(DLDataType dtype, TvmScalar value) {
     DLDataType element = tvm_with_lanes(dtype, 1);
-    TvmExpr *constant = tvm_is_float(dtype)
+    TvmExpr *constant = tvm_is_real(dtype)
                             ? TVM_NEW(FloatImm, .header.dtype = element, .value = value.as_float)
                             : TVM_NEW(IntImm, .header.dtype = element, .value = value.as_int);
     return tvm_broadcast(constant, dtype.lanes);
@@ -24,7 +25,7 @@ bool tvm_constant_value(const TvmExpr *expr, TvmScalar *value) {
     if (TVM_IS(Broadcast, expr)) expr = TVM_CAST(Broadcast, expr)->value;
     if (!TVM_IS(FloatImm, expr)) return tvm_int_value(expr, &value->as_int);
     value->as_float = TVM_CAST(FloatImm, expr)->value;
-    return true;
+    return !tvm_is_custom(expr->dtype);
 }
 
 TvmExpr *tvm_int(int64_t value) {
@@ -160,7 +161,8 @@ TvmExpr *tvm_cast(DLDataType dtype, TvmExpr *value) {
     dtype = node.header.dtype;
     if (tvm_dtype_equal(dtype, value->dtype)) return value;
     TvmScalar constant = {0};
-    if (!tvm_constant_value(value, &constant)) return tvm_node_make(TVM_NODE_Cast, &node);
+    if (tvm_is_custom(dtype) || !tvm_constant_value(value, &constant))
+        return tvm_node_make(TVM_NODE_Cast, &node);
     return tvm_constant(dtype, tvm_scalar_cast(dtype, value->dtype, constant));
 }
 
@@ -181,7 +183,7 @@ static TvmExpr *make_call(TvmIntrinsic intrinsic, DLDataType dtype, TvmArray *ar
     node.args = widen_list(args, &lanes);
     tvm_verify(TVM_NODE_Call, &node);
     TvmScalar operands[TVM_MAX_OPERANDS] = {{0}};
-    bool folds = true;
+    bool folds = !tvm_is_custom(node.header.dtype);
     for (int64_t i = 0; folds && i < node.args->count && i < TVM_MAX_OPERANDS; i++) {
         folds = tvm_constant_value(tvm_at(node.args, i), &operands[i]);
     }

@@ -2,8 +2,10 @@
  *
  * Each takes numbers, booleans and expressions, and promotes them to one dtype. */
 #include <float.h>
+#include <math.h>
 #include <string.h>
 
+#include "ir/custom.h"
 #include "ir/error.h"
 #include "ir/promote.h"
 #include "ir/reflect.h"
@@ -116,15 +118,18 @@ static TvmExpr *sole_operand(const char *what, TvmPromotion promotion, TvmValue 
 
 TVM_REGISTER(negate, "tir.negate") {
     TvmExpr *x = sole_operand("-", TVM_PROMOTE_NUMBER, tvm_arg(args, 0));
+    const TvmFloatImmNode *number = TVM_AS(FloatImm, x);
+    if (number && tvm_is_custom(x->dtype))
+        return tvm_value_object(tvm_float_of(x->dtype, -number->value));
     /* 0 - x would lose the sign of a zero. */
-    if (tvm_is_float(x->dtype)) return tvm_value_object(tvm_mul(x, tvm_int_of(x->dtype, -1)));
+    if (tvm_is_real(x->dtype)) return tvm_value_object(tvm_mul(x, tvm_int_of(x->dtype, -1)));
     return tvm_value_object(tvm_sub(tvm_int_of(x->dtype, 0), x));
 }
 
 TVM_REGISTER(bitwise_not, "tir.bitwise_not") {
     TvmExpr *x = sole_operand("~", TVM_PROMOTE_ANY, tvm_arg(args, 0));
     if (x->dtype.code == TVM_DTYPE_BOOL) return tvm_value_object(tvm_not(x));
-    if (tvm_is_float(x->dtype)) {
+    if (tvm_is_real(x->dtype)) {
         tvm_raise("bitwise_not is not defined for %s", tvm_dtype_text(x->dtype));
     }
     return tvm_value_object(tvm_call(TVM_CALL_BITWISE_XOR, TVM_LIST(x, tvm_int_of(x->dtype, -1))));
@@ -156,9 +161,11 @@ static double highest_finite(DLDataType dtype) {
     return dtype.bits == 32 ? FLT_MAX : DBL_MAX;
 }
 
-/* A float that is too large for an integer saturates. */
+/* A float that is too large for an integer saturates. Of a custom dtype, an infinite number stands
+ * for the extreme. */
 static TvmValue extreme(DLDataType dtype, double sign) {
     if (dtype.code == TVM_DTYPE_BOOL) return tvm_value_object(tvm_int_of(dtype, sign > 0));
+    if (tvm_is_custom(dtype)) return tvm_value_object(tvm_float_of(dtype, sign * INFINITY));
     double magnitude = tvm_is_float(dtype) ? highest_finite(dtype) : DBL_MAX;
     return tvm_value_object(tvm_float_of(dtype, sign * magnitude));
 }

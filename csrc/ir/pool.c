@@ -9,6 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "ir/custom.h"
 #include "ir/error.h"
 
 enum { CHUNK_BITS = 16, CHUNK_BYTES = (1 << CHUNK_BITS) - 64, GRAIN = 16 };
@@ -165,5 +166,8 @@ TvmString *tvm_string(const char *text) {
 }
 
 const char *tvm_dtype_text(DLDataType dtype) {
-    return tvm_dtype_name(dtype, TVM_ALLOCATE(char, TVM_DTYPE_NAME_SIZE));
+    const char *custom = tvm_custom_name(dtype);
+    if (!custom) return tvm_dtype_name(dtype, TVM_ALLOCATE(char, TVM_DTYPE_NAME_SIZE));
+    const char *element = tvm_format("custom[%s]%d", custom, dtype.bits);
+    return dtype.lanes > 1 ? tvm_format("%sx%d", element, dtype.lanes) : element;
 }

@@ -4,6 +4,7 @@
  *   after:   float16(x) * y + float16(1)      float32(x) * float32(0.5) */
 #include "ir/promote.h"
 
+#include "ir/custom.h"
 #include "ir/error.h"
 #include "ir/expr.h"
 #include "ir/reflect.h"
@@ -21,7 +22,15 @@ static DLDataType join_integers(DLDataType a, DLDataType b) {
     return without_sign.bits < TVM_INT32.bits ? TVM_INT32 : without_sign;
 }
 
+static DLDataType join_custom(DLDataType a, DLDataType b) {
+    if (!tvm_is_custom(a) || !tvm_is_custom(b)) return tvm_is_custom(a) ? a : b;
+    if (a.code == b.code) return a.bits >= b.bits ? a : b;
+    tvm_raise("the operands are %s and %s; convert one with :astype", tvm_dtype_text(a),
+              tvm_dtype_text(b));
+}
+
 static DLDataType join(DLDataType a, DLDataType b) {
+    if (tvm_is_custom(a) || tvm_is_custom(b)) return join_custom(a, b);
     if (a.code == TVM_DTYPE_BOOL) return b;
     if (b.code == TVM_DTYPE_BOOL) return a;
     if (tvm_is_integer(a) && tvm_is_integer(b)) return join_integers(a, b);
@@ -45,7 +54,7 @@ static bool holds(DLDataType dtype, TvmValue number) {
 
 /* The dtype that serves both a number and the expressions beside it, which have `dtype`. */
 static DLDataType admit(DLDataType dtype, TvmValue number, TvmPromotion promotion) {
-    if (tvm_is_float(dtype)) return dtype;
+    if (tvm_is_real(dtype)) return dtype;
     if (dtype.code == TVM_DTYPE_BOOL) return number.type == TVM_TYPE_INT ? TVM_INDEX : TVM_FLOAT32;
     if (holds(dtype, number)) return dtype;
     if (!holds(TVM_INDEX, number)) return TVM_FLOAT32;
@@ -71,14 +80,14 @@ static DLDataType common_dtype(TvmPromotion promotion, const TvmValue *values, i
     for (int i = 0; i < count; i++) {
         if (is_number(values[i])) dtype = join(dtype, admit(of_exprs, values[i], promotion));
     }
-    if (promotion == TVM_PROMOTE_FLOAT && !tvm_is_float(dtype)) return TVM_FLOAT32;
+    if (promotion == TVM_PROMOTE_FLOAT && !tvm_is_real(dtype)) return TVM_FLOAT32;
     return promotion == TVM_PROMOTE_NUMBER && dtype.code == TVM_DTYPE_BOOL ? TVM_INT32 : dtype;
 }
 
 TvmExpr *tvm_convert(const char *what, DLDataType dtype, TvmValue value) {
     check_operand(what, value);
     if (tvm_value_node(value)) return tvm_cast(dtype, tvm_value_node(value));
-    if (is_number(value) && !tvm_is_float(dtype) && !holds(dtype, value)) {
+    if (is_number(value) && !tvm_is_real(dtype) && !holds(dtype, value)) {
         tvm_raise("%s: %s does not fit %s; use a wider dtype, as in x:astype(\"%s\")", what,
                   tvm_value_describe(value), tvm_dtype_text(dtype),
                   holds(TVM_INDEX, value) ? "int64" : "float32");

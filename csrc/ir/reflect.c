@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "ir/custom.h"
 #include "ir/error.h"
 
 TvmKindInfo tvm_kinds[TVM_NODE_KIND_COUNT];
@@ -59,23 +60,27 @@ TvmValue tvm_field_value(const TvmNode *node, const TvmField *field) {
 
 typedef struct FieldRequest {
     const TvmNode *node;
-    const TvmField *field;
+    const TvmField *field; /* NULL for a custom dtype, which the runtime could not spell */
     TvmValue *result;
 } FieldRequest;
 
 static void answer_request(void *data) {
     FieldRequest *request = data;
-    *request->result = tvm_value_retain(tvm_field_value(request->node, request->field));
+    const TvmNode *node = request->node;
+    *request->result = tvm_value_retain(
+        request->field ? tvm_field_value(node, request->field)
+                       : tvm_value_object(tvm_string(tvm_dtype_text(node->dtype))));
 }
 
 static bool get_field(const TvmObject *self, const char *name, TvmValue *result) {
     const TvmNode *node = (const TvmNode *)self;
-    if (strcmp(name, "dtype") == 0) {
+    bool is_dtype = strcmp(name, "dtype") == 0;
+    if (is_dtype && !tvm_is_custom(node->dtype)) {
         *result = node->dtype.lanes ? tvm_value_dtype(node->dtype) : tvm_value_none();
         return true;
     }
     FieldRequest request = {node, tvm_find_field(tvm_kind(node), name), result};
-    if (!request.field) return false;
+    if (!request.field && !is_dtype) return false;
     if (tvm_protect(answer_request, &request) == TVM_OK) return true;
     result->type = TVM_TYPE_ERROR;
     return false;

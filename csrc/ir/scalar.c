@@ -6,6 +6,8 @@
 
 #include <math.h>
 
+#include "ir/custom.h"
+
 static TvmScalar integer(int64_t value) {
     return (TvmScalar){.as_int = value};
 }
@@ -38,11 +40,13 @@ static TvmScalar through_memory(DLDataType dtype, TvmValue value) {
 TvmScalar tvm_scalar_from_int(DLDataType dtype, int64_t value) {
     if (dtype.code == TVM_DTYPE_BOOL) return integer(value != 0);
     if (tvm_is_integer(dtype) && dtype.bits == 64) return integer(value);
+    if (tvm_is_custom(dtype)) return real((double)value);
     return through_memory(dtype, tvm_value_int(value));
 }
 
 TvmScalar tvm_scalar_from_float(DLDataType dtype, double value) {
     if (is_float32(dtype)) return real((float)value);
+    if (tvm_is_custom(dtype)) return real(value);
     if (dtype.code == TVM_DTYPE_BOOL) return integer(value != 0);
     return through_memory(dtype, tvm_value_float(value));
 }

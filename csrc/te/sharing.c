@@ -10,6 +10,7 @@
 
 #include "ir/error.h"
 #include "ir/expr.h"
+#include "ir/register.h"
 #include "ir/visit.h"
 
 /* The simplifier must see through small indices and conditions, so they stay in place. */
@@ -170,4 +171,9 @@ TvmExpr *tvm_te_bind_shared(TvmExpr *expr) {
     if (analysis.has_selects && analysis.number_count > 0) tvm_walk(expr, find_certain, &analysis);
     analysis.visits_left = analysis.node_count * MAX_COPIES_IN_ARMS;
     return bind_scope(&analysis, NULL, expr);
+}
+
+/* (expression) */
+TVM_REGISTER(bind_shared, "te.bind_shared") {
+    return tvm_value_object(tvm_te_bind_shared(tvm_arg_expr(args, 0)));
 }

@@ -105,6 +105,7 @@ function build.interpret(schedule, args)
   schedule, args = read_arguments("interpret", schedule, args)
   local func = ir.kind(args) == "PrimFunc" and pipeline.synchronized(args)
     or te.lower(schedule or te.create_schedule(outputs_of("interpret", args)), args)
+  func = pipeline.with_builtin_dtypes(func)
   return function(...) plugin["tir.interpret"](func, ...) end
 end
 

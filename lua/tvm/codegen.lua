@@ -37,6 +37,7 @@ end
 
 ---The Program that calls one function with its own arguments.
 local function program_of(func, is_on_host)
+  func = pipeline.with_builtin_dtypes(func)
   local invoke =
     ir.make("Invoke", { name = "", func = func, args = func.params, is_on_host = is_on_host })
   return ir.make("Program", { name = func.name, params = func.params, invokes = { invoke } })

@@ -30,6 +30,7 @@ local set_of = tables.set_of
 ---@field padded? string[] Inputs and outputs whose rows may have padding, with no copy.
 ---@field realtime? boolean Fail unless no run can allocate or lock, and flush denormals.
 ---@field external? string[] Code generators, such as "dnnl", that take what they can.
+---@field datatype? string|{ dtype: string, skip: string[]? } What the floats are computed in.
 ---@field quantize? tvm.Samples|tvm.QuantizeOptions
 ---@field records? tvm.RecordFiles Of tuning. By default the user's own, and those beside the file.
 ---@field progress? tvm.Progress
@@ -51,6 +52,7 @@ local OPTIONS = {
   realtime = "boolean",
   padded = "table",
   external = "table",
+  datatype = "string|table",
   quantize = "Tensor|table|function",
   records = "string|table|boolean",
   progress = "function",
@@ -67,6 +69,9 @@ local function check_options(given, path)
   given.records = record_sources.files(given.records, type(path) == "string" and path or nil)
   if given.quantize and given.exact then
     errors.raise("tvm.compile: `quantize` changes the results, so it cannot be `exact`")
+  end
+  if given.quantize and given.datatype then
+    errors.raise("tvm.compile: give `quantize` or `datatype`, not both")
   end
   given.quantize = given.quantize
     and require("tvm.relay.quantize.settings").read("quantize", given.quantize)
@@ -141,7 +146,20 @@ local function padded_set(wanted, source, output_names)
   return set_of(wanted)
 end
 
+local FLOATS = { "float16", "bfloat16", "float32", "float64" }
+
+---Weights are bound first, so that they are known for constants.
+local function build_in_datatype(module, wanted, settings)
+  wanted = options.check("datatype", type(wanted) == "string" and { dtype = wanted } or wanted,
+    { dtype = "string", skip = "table" })
+  local change = relay.transform.ChangeDatatype(FLOATS, wanted.dtype, { skip = wanted.skip })
+  local bound = relay.transform.BindParams(settings.params or {})(module)
+  settings.params = nil
+  return relay.build(change(bound), settings)
+end
+
 local function build_module(module, given, settings)
+  if given.datatype then return build_in_datatype(module, given.datatype, settings) end
   if not given.quantize then return relay.build(module, settings) end
   return require("tvm.relay.quantize.model")(module, given.quantize, settings)
 end
@@ -202,7 +220,7 @@ end
 
 local APPLIES_TO_TEXT =
   set_of({ "constants", "target", "threads", "exact", "external", "quantize", "records",
-    "progress" })
+    "progress", "datatype" })
 
 ---A file in the text format says its own shapes and outputs.
 local function compile_text(path, given)

@@ -2,12 +2,15 @@
 
 local errors = require("tvm.runtime.errors")
 local gpu_target = require("tvm.gpu_target")
+local lazy = require("tvm.runtime.lazy")
 local native = require("tvm.native")
 local options = require("tvm.runtime.options")
 local plugin = require("tvm.plugin")
 local presets = require("tvm.presets")
 
-local target = {}
+---@class tvm.target
+---@field datatype tvm.target.datatype
+local target = lazy.module({ datatype = { "tvm.datatype" } })
 
 ---@class tvm.Target
 ---@field kind string "llvm" for LLVM in this process, "c" for C and the system's

@@ -1,6 +1,7 @@
 /* csrc/ir/json/load.c: reads nodes from JSON, and verifies each as it is made. */
 #include <string.h>
 
+#include "ir/custom.h"
 #include "ir/error.h"
 #include "ir/json/format.h"
 #include "ir/register.h"
@@ -57,9 +58,7 @@ static TvmValue decode_float_bits(const json_t *json) {
 }
 
 static DLDataType decode_dtype(const json_t *json) {
-    DLDataType dtype = {0};
-    tvm_check(tvm_dtype_parse(text_of(json, "a dtype"), &dtype));
-    return dtype;
+    return tvm_dtype_of_text(text_of(json, "a dtype"));
 }
 
 static TvmValue look_up(const TvmArray *made, const char *what, const json_t *json) {

@@ -256,7 +256,7 @@ static void write_in_full(const Writer *writer, const TvmExpr *expr, Precedence 
     TvmPrinter *printer = writer->printer;
     TvmNodeKind kind = tvm_kind(expr);
     if (tvm_as_binary(expr)) {
-        bool truncates = kind == TVM_NODE_Div && !tvm_is_float(expr->dtype);
+        bool truncates = kind == TVM_NODE_Div && tvm_is_integer(expr->dtype);
         Syntax syntax = truncates ? (Syntax){"truncdiv", FUNCTION} : binary_syntax[kind];
         write_operator(writer, syntax, operands_of(expr, NULL), context);
         return;

@@ -1,5 +1,6 @@
 /* csrc/ir/verify/expr.c: the dtype that each kind of expression gets from its operands. */
 #include "ir/expr.h"
+#include "ir/custom.h"
 #include "ir/error.h"
 #include "ir/reflect.h"
 #include "ir/verify/rules.h"
@@ -23,7 +24,7 @@ static void verify_var(const TvmVarNode *var) {
 
 static void verify_constant(TvmNodeKind kind, const TvmNode *node) {
     needs_dtype(kind, node);
-    if (node->dtype.lanes != 1 || tvm_is_float(node->dtype) != (kind == TVM_NODE_FloatImm)) {
+    if (node->dtype.lanes != 1 || tvm_is_real(node->dtype) != (kind == TVM_NODE_FloatImm)) {
         tvm_raise("%s cannot have dtype %s", tvm_kind_name(kind), tvm_dtype_text(node->dtype));
     }
 }
@@ -99,7 +100,7 @@ static Signature signature_of(TvmIntrinsic intrinsic) {
 }
 
 static unsigned class_of(DLDataType dtype) {
-    if (tvm_is_float(dtype)) return FLOATS;
+    if (tvm_is_real(dtype)) return FLOATS;
     if (dtype.code == kDLInt && dtype.bits == 32) return INTEGERS | WORDS;
     return tvm_is_integer(dtype) ? INTEGERS : BOOLS;
 }

@@ -8,6 +8,7 @@
  * So do, for the libraries of OpenCL and Metal, those of float32 that would need a float64 which
  * the device lacks.
  */
+#include "ir/custom.h"
 #include "ir/scalar.h"
 #include "ir/visit.h"
 #include "tir/maths/functions.h"
@@ -52,7 +53,7 @@ static bool is_capped_at_zero(const TvmExpr *x) {
 
 static TvmExpr *expand_call(TvmExpr *expr) {
     const TvmCallNode *call = TVM_AS(Call, expr);
-    if (!call) return expr;
+    if (!call || tvm_is_custom(expr->dtype)) return expr;
     bool is_transcendental = call->intrinsic >= TVM_CALL_EXP && call->intrinsic <= TVM_CALL_POWER;
     if (!is_transcendental && call->intrinsic != TVM_CALL_INTEGER_POWER) return expr;
     TvmFormula formula = tvm_formula();

@@ -1,5 +1,6 @@
 -- The model under tuning: its inputs, and how to compile it again with other choices.
 
+local custom_dtypes = require("tvm.relay.custom_dtypes")
 local errors = require("tvm.runtime.errors")
 local knobs = require("tvm.schedule.knobs")
 local origins = require("tvm.origins")
@@ -84,6 +85,13 @@ function Subject.new(model, inputs)
   }, Subject)
 end
 
+---Trials run in other processes, which lack the type's lowerings.
+local function refuse_custom_dtypes(model)
+  local recipe = recipes.of(model.executable)
+  local dtype = recipe and recipe.graph and custom_dtypes.list(recipe.graph)[1]
+  if dtype then errors.raise("tvm.tune: a model that computes in %s cannot be tuned", dtype) end
+end
+
 ---The model with some choices.
 ---@class tvm.Version
 ---@field choices table<string, tvm.Choices>
@@ -108,6 +116,7 @@ function Subject:version(choices, progress)
     knobs.under(tuning, model.new_outputs, model, self.samples[1])
     fixed = model.latest
   end
+  refuse_custom_dtypes(fixed)
   local code = { model = fixed, samples = samples.save(self.samples) }
   return { choices = choices, model = model, code = code, sites = sites }
 end

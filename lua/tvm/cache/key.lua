@@ -78,6 +78,12 @@ local function is_observed()
   return false
 end
 
+---A file or an option may name a custom type, whose lowerings are functions, and so have no text.
+local function has_custom_types()
+  local types = package.loaded["tvm.datatype.registry"]
+  return types and not types.is_empty()
+end
+
 ---A GPU's target takes its limits from the device.
 local function device_text(target)
   local kind = type(target) == "string" and target:match("%S+") or target and target.kind
@@ -98,7 +104,7 @@ local machine_and_libraries
 ---@param given tvm.CompileOptions
 ---@return tvm.CacheKey?
 function key.of(path, given)
-  if is_observed() or path:find("\0", 1, true) then return nil end
+  if is_observed() or has_custom_types() or path:find("\0", 1, true) then return nil end
   local options_text, options = freeze_options(given)
   if not options then return nil end
   local content = system.digest_file(path)

@@ -71,6 +71,8 @@ function flags.declare(parser)
       :argname("NAME"):count("*"),
     parser:option("--records", "Read only these tuning records."):argname("FILE"):count("*"),
     parser:flag("--no-records", "Read no tuning records."),
+    parser:option("--datatype", "Compute the floats in this dtype: a custom one, if --require "
+      .. "registers it."):argname("DTYPE"),
     parser:flag("--exact", "Use no identity that changes how floats round."))
   quantize.declare(parser)
 end
@@ -160,6 +162,7 @@ function flags.options(args)
     target = args.target,
     threads = args.threads,
     exact = args.exact,
+    datatype = args.datatype,
     quantize = quantize.option(args),
     realtime = args.realtime,
     padded = args.padded,

@@ -1,6 +1,7 @@
 -- From a module to a model: the graph passes in their order, and then generate.lua.
 
 local context = require("tvm.transform.context")
+local custom_dtypes = require("tvm.relay.custom_dtypes")
 local errors = require("tvm.runtime.errors")
 local external = require("tvm.relay.external")
 local generate = require("tvm.relay.generate")
@@ -11,6 +12,7 @@ local make = require("tvm.relay.make")
 local options = require("tvm.runtime.options")
 local records = require("tvm.records")
 local sites = require("tvm.relay.sites")
+local tables = require("tvm.tables")
 local targets = require("tvm.target")
 local transform = require("tvm.relay.transform")
 
@@ -36,6 +38,12 @@ local OPTIONAL = {
   CombineParallelLayers = "combine_layers",
   MarkViews = "views",
 }
+
+---A custom type is owed each of its roundings, and each sum in its order. These passes keep both.
+local SUITS_CUSTOM_DTYPES = tables.set_of({
+  "SimplifyExpr", "SimplifyScatter", "EliminateCommonSubexpr", "SinkReshapes", "Offload",
+  "PackWeights", "FoldConstant",
+})
 
 local OPTIONS = {
   params = "table",
@@ -88,12 +96,14 @@ local function optimizations(given)
   return passes
 end
 
-local function passes_for(given)
+local function passes_for(module, given)
   local current, passes = context.current(), { transform.BindParams(given.params or {}) }
   passes[2] = transform.CallExternal()
   local function is_enabled(pass) return current:pass_enabled(pass.info, given.opt_level) end
+  local has_custom = #custom_dtypes.list(module) > 0
   for _, pass in ipairs(optimizations(given)) do
-    if is_enabled(pass) then passes[#passes + 1] = pass end
+    local suits = not has_custom or SUITS_CUSTOM_DTYPES[pass.info.name]
+    if suits and is_enabled(pass) then passes[#passes + 1] = pass end
   end
   -- Lowering takes only groups, so without fusion each operator is one.
   local fusion = transform.FuseOps({ target = given.target })
@@ -111,7 +121,7 @@ end
 
 ---@param describe fun(): tvm.Site
 local function optimize_graphs(module, given, describe)
-  local passes, progress = passes_for(given), given.progress or ignore
+  local passes, progress = passes_for(module, given), given.progress or ignore
   for position, pass in ipairs(passes) do
     progress("optimizing", (position - 1) / #passes)
     local has_knobs = OPTIONAL[pass.info.name] or pass.info.name == "FuseOps"

@@ -1,5 +1,6 @@
 -- The elements of a small constant, for a pass that decides by them before constants are folded.
 
+local dtypes = require("tvm.ir.dtypes")
 local evaluate = require("tvm.relay.evaluate")
 local graph = require("tvm.relay.graph")
 local ir = require("tvm.ir")
@@ -23,6 +24,9 @@ end
 ---@return number[]? elements In row-major order. Nil unless the value is a constant.
 function constants.elements(value)
   if not make.is_constant(value) then return nil end
+  if dtypes.is_custom(value.dtype) then
+    value = make.call("cast", { value }, { dtype = "float64" })
+  end
   local tensor = constants.data(value)
   return tensor:reshape({ tensor.size }):totable()
 end

@@ -6,6 +6,7 @@
 local Memo = require("tvm.memo")
 local access = require("tvm.relay.access")
 local distinct = require("tvm.relay.kernel").distinct
+local dtypes = require("tvm.ir.dtypes")
 local errors = require("tvm.runtime.errors")
 local extents = require("tvm.relay.extents")
 local ir = require("tvm.ir")
@@ -68,15 +69,16 @@ local function compile_open(known, forms)
 end
 
 local function open_kernel(known, tensors, is_pointwise)
-  local forms, dtypes = {}, {}
+  local forms, input_dtypes = {}, {}
   for input, tensor in ipairs(tensors) do
-    forms[input], dtypes[input] = {}, tensor.dtype
+    forms[input], input_dtypes[input] = {}, known.inputs[input].dtype
     for position, extent in ipairs(tensor.shape) do
       local shared = extent == 1 and 1 or "n" .. position
       forms[input][position] = is_pointwise and shared or ("n%d_%d"):format(input, position)
     end
   end
-  return compiled:get(key.of({ known.op, known.attrs, forms, dtypes }), compile_open, known, forms)
+  local text = key.of({ known.op, known.attrs, forms, input_dtypes })
+  return compiled:get(text, compile_open, known, forms)
 end
 
 local function run_compiled(call, tensors, results)
@@ -102,20 +104,28 @@ local function run_compiled(call, tensors, results)
   end
 end
 
+---Its lowerings may call C, which the interpreter cannot.
+local function has_custom_dtype(known)
+  for _, tensor in ipairs(shapes.join(known.inputs, known.outputs)) do
+    if dtypes.is_custom(tensor.dtype) then return true end
+  end
+  return false
+end
+
 local function compute(call, tensors)
   local known, kind = signature.of(call), access.of(call)
   ---@cast known -?
   if kind.is_reshape then return { tensors[1]:reshape(known.shape) } end
   local results, size = {}, 0
   for position, output in ipairs(known.outputs) do
-    results[position] = nd.empty(output.shape, { dtype = output.dtype })
+    results[position] = nd.empty(output.shape, { dtype = dtypes.storage(output.dtype) })
     size = size + results[position].size
   end
   local work, reads_all = size, kind.class == "reduction" or kind.class == "opaque"
   for _, tensor in ipairs(reads_all and tensors or {}) do
     work = math.max(work, tensor.size)
   end
-  if work > MOST_ELEMENTS_INTERPRETED then
+  if work > MOST_ELEMENTS_INTERPRETED or size > 0 and has_custom_dtype(known) then
     run_compiled(call, tensors, results)
   elseif size > 0 then
     local kernel = interpreted:get(known.key, kernel_of, "interpret", known.inputs, known.outputs)
@@ -125,7 +135,7 @@ local function compute(call, tensors)
 end
 
 ---@param call tvm.Value A call of an operator, with fixed shapes; or an item of one.
----@param tensors any[] Its arguments, compact.
+---@param tensors any[] Its arguments, compact. Here a custom dtype is its bits.
 ---@return any result A tensor, which may be a view of an argument; for a tuple, a list of them.
 return function(call, tensors)
   if ir.kind(call) == "Item" then return tensors[1][call.index + 1] end

@@ -2,6 +2,7 @@
 
 local bytecode = require("tvm.relay.bytecode")
 local codegen = require("tvm.codegen")
+local custom_dtypes = require("tvm.relay.custom_dtypes")
 local errors = require("tvm.runtime.errors")
 local graph = require("tvm.relay.graph")
 local ir = require("tvm.ir")
@@ -94,7 +95,8 @@ local function recipe_for(main, given, tables, views)
         is_replaceable and replaceable() or kept, machine, settings, tables)) }
     end,
     network = function(scales)
-      return plugin["codegen.network"](replaceable(), require("tvm.version") .. scales)
+      local meaning = require("tvm.version") .. scales .. custom_dtypes.encodings(kept)
+      return plugin["codegen.network"](replaceable(), meaning)
     end,
   }
 end

@@ -3,6 +3,7 @@
 local graph = require("tvm.relay.graph")
 local ir = require("tvm.ir")
 local operator = require("tvm.topi.operator")
+local pipeline = require("tvm.tir.pipeline")
 local plugin = require("tvm.plugin")
 local shapes = require("tvm.topi.shapes")
 local signature = require("tvm.relay.signature")
@@ -69,7 +70,7 @@ local function lower_with(automatic, group, target, note)
     for position, tensor in ipairs(tensors) do note(position, tensor) end
   end
   local schedule = automatic(outputs, target)
-  return schedule and te.lower(schedule, tensors, { name = name })
+  return schedule and pipeline.with_builtin_dtypes(te.lower(schedule, tensors, { name = name }))
 end
 
 ---A group that has no schedule for the target's GPU, or needs what that lacks, is for its host.

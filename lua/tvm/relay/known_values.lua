@@ -6,6 +6,7 @@
 -- Each element comes from the operator's own compute, with constant indices put into its body.
 
 local arith = require("tvm.arith")
+local dtypes = require("tvm.ir.dtypes")
 local extents = require("tvm.relay.extents")
 local graph = require("tvm.relay.graph")
 local ir = require("tvm.ir")
@@ -207,7 +208,7 @@ local function is_worth_trying(value, operands)
 end
 
 local function answer(value, args)
-  if not is_small(value) then return false end
+  if not is_small(value) or dtypes.is_custom(value.dtype) then return false end
   if ir.kind(value) == "Constant" then return flat_elements(value.data) end
   local is_item = ir.kind(value) == "Item"
   local call, index = is_item and args[1] or value, is_item and value.index + 1 or 1

@@ -8,6 +8,7 @@
 
 local Plan = require("tvm.relay.memory.plan")
 local caches = require("tvm.relay.memory.caches")
+local dtypes = require("tvm.ir.dtypes")
 local errors = require("tvm.runtime.errors")
 local extents = require("tvm.relay.extents")
 local graph = require("tvm.relay.graph")
@@ -21,7 +22,8 @@ local sites = require("tvm.relay.sites")
 local view = require("tvm.relay.memory.view")
 
 local function buffer_for(value, name)
-  return ir.make("Buffer", { name = name, dtype = value.dtype, shape = value.shape })
+  local dtype = dtypes.storage(value.dtype)
+  return ir.make("Buffer", { name = name, dtype = dtype, shape = value.shape })
 end
 
 local function port_for(value, name, plan, is_padded)

@@ -1,5 +1,6 @@
 -- Making the nodes of a graph. Every value is typed as it is made.
 
+local dtypes = require("tvm.ir.dtypes")
 local errors = require("tvm.runtime.errors")
 local ir = require("tvm.ir")
 local lists = require("tvm.runtime.lists")
@@ -150,12 +151,22 @@ function make.var(name, given)
   return make.var_of_type(name, tensor_type)
 end
 
+---No tensor has a custom dtype, so such a constant is a call.
+local function custom_const(data, dtype)
+  if type(data) == "number" then
+    return make.call("full", {}, { shape = {}, dtype = dtype, value = data })
+  end
+  return make.call("reinterpret", { make.const(data, dtypes.storage(dtype)) }, { dtype = dtype })
+end
+
 ---A constant. A tensor is shared, unless it is a strided view, which is copied.
 ---@param data tvm.NDArray|number|boolean
----@param dtype? string For a number, float32 by default.
+---@param dtype? string For a number, float32 by default. A tensor holds a custom dtype's bits.
 ---@return tvm.Value
 function make.const(data, dtype)
-  if type(data) == "number" or type(data) == "boolean" then
+  if type(dtype) == "string" and dtypes.is_custom(dtype) then
+    return custom_const(data, dtype)
+  elseif type(data) == "number" or type(data) == "boolean" then
     local default = type(data) == "boolean" and "bool" or "float32"
     data = nd.full({}, data, { dtype = dtype or default })
   elseif not nd.is_tensor(data) then

@@ -15,7 +15,7 @@ local signature = require("tvm.relay.signature")
 ---Biases and scales are smaller, and weights that layers really share are mostly larger.
 local MOST_ELEMENTS_UNSHARED = 8192
 
-local function is_float(value) return value.dtype:find("float") ~= nil end
+local function is_float(value) return value.dtype:find("^b?float") ~= nil end
 
 ---The constant that a `full` of one element stands for.
 local function constant_of(value)

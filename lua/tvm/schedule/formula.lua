@@ -253,6 +253,7 @@ function Formula:parallelize(loops)
 end
 
 local function computed_bytes(dtype)
+  if dtypes.is_custom(dtype) then return Formula.bytes_of("float64") end
   return dtype:find("float16") and 4 or Formula.bytes_of(dtype)
 end
 

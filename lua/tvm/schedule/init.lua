@@ -6,6 +6,7 @@ local attention = require("tvm.schedule.attention")
 local contraction = require("tvm.schedule.contraction")
 local dot = require("tvm.schedule.dot")
 local elementwise = require("tvm.schedule.elementwise")
+local emulated = require("tvm.schedule.emulated")
 local inline = require("tvm.schedule.inline")
 local lanes = require("tvm.schedule.lanes")
 local lists = require("tvm.runtime.lists")
@@ -24,6 +25,7 @@ local schedule = {}
 ---Schedule a stage's own loops, and nothing else.
 ---@param formula tvm.Formula
 local function schedule_loops(formula)
+  if emulated.applies(formula) then return emulated.schedule(formula) end
   if #formula.reduce_axes == 0 then
     return transpose.schedule(formula) or elementwise.schedule(formula)
   end
@@ -41,7 +43,7 @@ local function schedule_cell(stage, target, flow)
   local formula = Formula.new(stage, target, { [time] = step })
   local rows = #formula.reduce_axes > 0 and #formula.axes > 1
     and Formula.constant_extent(formula.axes[1]) or 0
-  formula.step = rows >= LEAST_PACKED_ROWS and step or nil
+  formula.step = rows >= LEAST_PACKED_ROWS and not emulated.applies(formula) and step or nil
   local choice = formula.step and lanes.choose(formula)
   if not (choice and choice.is_shared and not choice.is_reduced and #choice.vectors == 1
     and #choice.scattered == 1 and not choice.is_gathered) then
@@ -79,6 +81,10 @@ end
 ---@param flow tvm.StageFlow
 ---@return tvm.Stage[] scheduled
 local function schedule_root(formula, flow)
+  if emulated.applies(formula) then
+    emulated.schedule(formula)
+    return { formula.stage }
+  end
   local formulas, scheduled = attention.schedule(formula, flow)
   if not formulas then formulas, scheduled = schedule_stack(formula, flow) end
   scheduled = scheduled or {}

@@ -1,5 +1,6 @@
 -- What a script's expression stands for while it is compiled, and Lua's rules for its type.
 
+local dtypes = require("tvm.ir.dtypes")
 local errors = require("tvm.runtime.errors")
 local ir = require("tvm.ir")
 local native = require("tvm.native")
@@ -50,6 +51,7 @@ end
 ---@param expression tvm.Expr A tensor's element, or a variable, of any dtype.
 ---@return tvm.ScriptValue
 function values.of_element(expression)
+  if dtypes.is_custom(expression.dtype) then return values.new("float64", expression) end
   return values.new(ELEMENT_TYPES[expression.dtype] or "integer", expression)
 end
 

@@ -1,5 +1,7 @@
 -- Lua's arithmetic on whole tensors, as calls of operators. Formulas and graphs both have it.
 
+local dtypes = require("tvm.ir.dtypes")
+
 local OPERATORS = {
   __add = "add",
   __sub = "subtract",
@@ -18,7 +20,7 @@ return function(class, is_tensor, apply)
   end
 
   local function as_float(operand)
-    local is_integral = is_tensor(operand) and not operand.dtype:find("float")
+    local is_integral = is_tensor(operand) and not dtypes.is_float(operand.dtype)
     return is_integral and operand:astype("float32") or operand
   end
 

@@ -1,5 +1,6 @@
 -- Reduce axes, and the reducers that combine an expression's values over them.
 
+local dtypes = require("tvm.ir.dtypes")
 local errors = require("tvm.runtime.errors")
 local ir = require("tvm.ir")
 local lists = require("tvm.runtime.lists")
@@ -32,19 +33,24 @@ local function group(values)
   return #values == 1 and values[1] or ir.make("Group", { values = values })
 end
 
-local function make_node(definition, dtypes, is_tuple)
+---A custom type's sum may saturate or round so coarsely that its order is part of its meaning.
+local function may_reorder(term_dtypes)
+  return #term_dtypes == 1 and not dtypes.is_custom(term_dtypes[1])
+end
+
+local function make_node(definition, term_dtypes, is_tuple)
   local function operands(name)
-    return lists.map(dtypes, function(dtype)
+    return lists.map(term_dtypes, function(dtype)
       return ir.make("Var", { name = name, role = "scalar", dtype = dtype })
     end)
   end
   local function converted(what, values)
-    if #values ~= #dtypes then
+    if #values ~= #term_dtypes then
       errors.raise("%s: its %s function must return %d values, not %d", definition.name, what,
-        #dtypes, #values)
+        #term_dtypes, #values)
     end
     local typed = {}
-    for i, value in ipairs(values) do typed[i] = tir.convert(value, dtypes[i]) end
+    for i, value in ipairs(values) do typed[i] = tir.convert(value, term_dtypes[i]) end
     return group(typed)
   end
   local lhs, rhs = operands("lhs"), operands("rhs")
@@ -54,8 +60,10 @@ local function make_node(definition, dtypes, is_tuple)
     rhs = rhs,
     result = converted("combine",
       mistakes.watch(definition.combine, is_tuple and lhs or lhs[1], is_tuple and rhs or rhs[1])),
-    identity = converted("identity", mistakes.watch(definition.identity, table.unpack(dtypes))),
-    is_commutative = definition.commutative or definition.commutative == nil and #dtypes == 1,
+    identity =
+      converted("identity", mistakes.watch(definition.identity, table.unpack(term_dtypes))),
+    is_commutative = definition.commutative
+      or definition.commutative == nil and may_reorder(term_dtypes),
   })
 end
 
@@ -64,7 +72,7 @@ end
 ---@param combine fun(a: any, b: any): ...: any Associative, and commutative.
 ---@param identity fun(...: string): ...: any What `combine` leaves any value unchanged with.
 ---@param given? { name?: string, commutative?: boolean } Automatic schedules keep the terms in
----order unless `commutative`, which by default holds for a single value.
+---order unless `commutative`, which by default holds for a single value of a built-in dtype.
 ---@return tvm.Reducer
 function reducer.comm_reducer(combine, identity, given)
   local definition = options.check("te.comm_reducer", given,
@@ -80,9 +88,9 @@ function reducer.comm_reducer(combine, identity, given)
     local is_tuple = type(source) == "table"
     local terms = is_tuple and lists.map(source --[[@as tvm.Operand[] ]], tir.convert)
       or { tir.convert(source) }
-    local dtypes = lists.map(terms, function(term) return term.dtype end)
-    local key = table.concat(dtypes, " ") .. (is_tuple and "," or "")
-    nodes[key] = nodes[key] or make_node(definition, dtypes, is_tuple)
+    local term_dtypes = lists.map(terms, function(term) return term.dtype end)
+    local key = table.concat(term_dtypes, " ") .. (is_tuple and "," or "")
+    nodes[key] = nodes[key] or make_node(definition, term_dtypes, is_tuple)
     local node = nodes[key]
     local identities = #terms > 1 and node.identity.values or { node.identity }
     for position, term in ipairs(settings.where and terms or {}) do
@@ -102,9 +110,13 @@ local function arithmetic(name, combine, identity)
   end
 end
 
-local function highest(dtype) return dtype:find("float") and math.huge or tir.max_value(dtype) end
+local function highest(dtype)
+  return dtypes.is_float(dtype) and math.huge or tir.max_value(dtype)
+end
 
-local function lowest(dtype) return dtype:find("float") and -math.huge or tir.min_value(dtype) end
+local function lowest(dtype)
+  return dtypes.is_float(dtype) and -math.huge or tir.min_value(dtype)
+end
 
 ---The first position of the extreme, and the extreme. A NaN counts as one.
 local function position_of_extreme(name, beats, identity)

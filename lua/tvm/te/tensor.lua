@@ -72,7 +72,7 @@ local function check_shape(caller, shape)
   end
   for position, extent in ipairs(shape) do
     local is_whole = type(extent) == "number" and math.tointeger(extent)
-    if not is_whole and not (tir.is_expr(extent) and extent.dtype:find("int")) then
+    if not is_whole and not (tir.is_expr(extent) and extent.dtype:find("^u?int")) then
       errors.raise("%s: the extent of axis %d must be an integer, not %s (`//` divides integers)",
         caller, position - 1, tir.is_expr(extent) and extent or errors.describe(extent))
     end

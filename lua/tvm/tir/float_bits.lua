@@ -1,5 +1,6 @@
 -- The functions of floats that are exact, because they work on the bits.
 
+local dtypes = require("tvm.ir.dtypes")
 local errors = require("tvm.runtime.errors")
 ---@class tvm.tir
 local tir = require("tvm.tir.functions")
@@ -15,8 +16,11 @@ end
 ---@return tvm.Expr bits A signed integer.
 ---@return integer sign_bit
 local function bits_of(x)
-  local width = x.dtype:match("%d+")
-  return tir.reinterpret("int" .. width, x), -1 << (math.tointeger(tonumber(width)) - 1)
+  if dtypes.is_custom(x.dtype) then
+    errors.raise("copysign and nextafter are not defined for %s; convert it to a float", x.dtype)
+  end
+  local width = dtypes.bits(x.dtype)
+  return tir.reinterpret("int" .. width, x), -1 << (width - 1)
 end
 
 ---The size of `x` with the sign of `sign`.
@@ -55,7 +59,7 @@ end
 ---@return tvm.Expr
 function tir.ldexp(x, exponent)
   local value, rest = tir.convert(x) / 1, tir.convert(exponent)
-  if not rest.dtype:find("int", 1, true) then
+  if not rest.dtype:find("^u?int") then
     errors.raise("ldexp: the exponent must be an integer, not a %s", rest.dtype)
   end
   if rest.dtype == "uint64" then rest = tir.min(rest, math.maxinteger) end

@@ -1,5 +1,6 @@
 -- The functions that make expressions. Each takes Lua numbers and booleans too.
 
+local dtypes = require("tvm.ir.dtypes")
 local errors = require("tvm.runtime.errors")
 local native = require("tvm.native")
 local plugin = require("tvm.plugin")
@@ -86,9 +87,15 @@ local function intrinsic(name)
   return function(...) return plugin["tir.call"](name, ...) end
 end
 
----@param dtype string
----@return boolean
-local function is_float(dtype) return dtype:find("float", 1, true) ~= nil end
+local is_float = dtypes.is_float
+
+---A custom type's own comparisons need not tell what is no number, but its cast does.
+---@param x tvm.Operand
+---@return tvm.Expr
+local function classifiable(x)
+  local value = tir.convert(x)
+  return dtypes.is_custom(value.dtype) and tir.convert(value, "float64") or value
+end
 
 ---Whether a value is an expression.
 ---@param value any
@@ -261,7 +268,7 @@ function tir.rsqrt(x) return 1 / tir.sqrt(x) end
 ---@param x tvm.Operand
 ---@return tvm.Expr
 function tir.isnan(x)
-  local value = tir.convert(x)
+  local value = classifiable(x)
   return is_float(value.dtype) and tir.ne(value, value) or tir.const(false)
 end
 
@@ -269,7 +276,7 @@ end
 ---@param x tvm.Operand
 ---@return tvm.Expr
 function tir.isinf(x)
-  local value = tir.convert(x)
+  local value = classifiable(x)
   return is_float(value.dtype) and tir.eq(tir.abs(value), math.huge) or tir.const(false)
 end
 
@@ -277,7 +284,7 @@ end
 ---@param x tvm.Operand
 ---@return tvm.Expr
 function tir.isfinite(x)
-  local value = tir.convert(x)
+  local value = classifiable(x)
   return is_float(value.dtype) and tir.lt(tir.abs(value), math.huge) or tir.const(true)
 end
 

@@ -9,13 +9,16 @@ local plugin = require("tvm.plugin")
 
 local pipeline = {}
 
+local function is_enabled(info, is_essential)
+  if context.current():pass_enabled(info) then return true end
+  if is_essential then errors.raise("the pass '%s' cannot be disabled", info.name) end
+  return false
+end
+
 local function run_builtin(key, func, target)
   local builtin = builtin_passes[key] or { name = key }
   local info = pass.info({ name = builtin.name, opt_level = builtin.opt_level })
-  if not context.current():pass_enabled(info) then
-    if builtin.is_essential then errors.raise("the pass '%s' cannot be disabled", info.name) end
-    return func
-  end
+  if not is_enabled(info, builtin.is_essential) then return func end
   return context.observe(info, function() return plugin["tir.transform." .. key](func, target) end,
     func)
 end
@@ -86,6 +89,15 @@ function pipeline.add_passes(func, passes)
   if passes then result = pass.sequential(passes, { name = "passes" })(result) end
   if rawequal(result, func) then return func end
   return plugin["tir.differ_in_loop_kinds_only"](result, func) and result or made_safe(result)
+end
+
+---The function as a back end or the interpreter takes it: with no custom dtype.
+---@param func tvm.Node A PrimFunc.
+---@return tvm.Node
+function pipeline.with_builtin_dtypes(func)
+  if not plugin["tir.has_custom_dtype"](func) then return func end
+  local lower = require("tvm.datatype.lower")()
+  return is_enabled(lower.info, true) and lower(func) or func
 end
 
 return pipeline

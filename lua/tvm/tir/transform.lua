@@ -15,6 +15,7 @@ local plugin = require("tvm.plugin")
 ---@field InjectVirtualThread tvm.LoopPassMaker Interleave a GPU's virtual threads.
 ---@field InstrumentBoundCheckers tvm.LoopPassMaker Check each index that is not proved in range.
 ---@field LoopPartition tvm.LoopPassMaker Cut off the trips in which a `likely` condition may fail.
+---@field LowerCustomDatatypes fun(): tvm.Pass Turn custom types into their bits and lowerings.
 ---@field LowerIntrin tvm.LoopPassMaker Expand `exp`, `tanh` and the rest into arithmetic.
 ---@field LowerTensorCores tvm.LoopPassMaker Spell products of tiles as `mma`.
 ---@field LowerThreadAllreduce tvm.LoopPassMaker Spell out reductions among threads.
@@ -52,6 +53,8 @@ for key, builtin in pairs(builtin_passes) do
       end)
   end
 end
+
+transform.LowerCustomDatatypes = require("tvm.datatype.lower")
 
 ---A pass that calls a function.
 ---@param body fun(func: tvm.Node): tvm.Node

@@ -1,22 +1,15 @@
 -- What operators need to know of element types.
 
 local errors = require("tvm.runtime.errors")
+local names = require("tvm.ir.dtypes")
 local te = require("tvm.te")
 local tir = require("tvm.tir")
 
-local dtypes = {}
-
----@param dtype string
----@return boolean
-function dtypes.is_float(dtype) return dtype:find("float", 1, true) ~= nil end
+local dtypes = { bits = names.bits, is_custom = names.is_custom, is_float = names.is_float }
 
 ---@param dtype string
 ---@return boolean
 function dtypes.is_integer(dtype) return dtype:find("^u?int") ~= nil end
-
----@param dtype string
----@return integer
-function dtypes.bits(dtype) return math.tointeger(tonumber(dtype:match("%d+"))) or 8 end
 
 ---@param dtype string
 ---@return integer

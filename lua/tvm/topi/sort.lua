@@ -10,6 +10,7 @@ local tir = require("tvm.tir")
 
 ---An integer that is ordered as the element is: an int32 if that has room, or else an int64.
 local function key_of(value)
+  if dtypes.is_custom(value.dtype) then value = value:astype("float64") end
   local dtype = dtypes.bits(value.dtype) > 32 and "int64" or "int32"
   if value.dtype == "u" .. dtype then return value:astype(dtype) ~ tir.min_value(dtype) end
   if not dtypes.is_float(value.dtype) then return value:astype(dtype) end

@@ -2,6 +2,7 @@
 -- and works out the bounds of sizes; see csrc/runtime/vm/bytecode.h.
 
 local arith = require("tvm.arith")
+local dtypes = require("tvm.ir.dtypes")
 local forms = require("tvm.relay.forms")
 local graph = require("tvm.relay.graph")
 local ir = require("tvm.ir")
@@ -81,6 +82,7 @@ return function(func, sizes, registers, describe_data)
       return
     end
     local form = forms.of(value)
+    form.dtype = dtypes.storage(form.dtype)
     entry.signature[position] = describe(name, form)
     entry.ports[position] = { name, form.dtype, form.extents and #form.extents or -1,
       registers[position], shape and add_param(name, form.dtype, shape) or -1,

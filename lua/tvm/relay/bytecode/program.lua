@@ -1,6 +1,7 @@
 -- A program's main as a model: its inputs go from registers into slots, and its results come back.
 -- A tuple's fields are separate outputs. A port that is not a tensor holds data.
 
+local dtypes = require("tvm.ir.dtypes")
 local emit_functions = require("tvm.relay.bytecode.functions")
 local entry_of = require("tvm.relay.bytecode.entry")
 local errors = require("tvm.runtime.errors")
@@ -23,7 +24,7 @@ local function layout_of(node, module, definitions, positions)
   local kind, extents = ir.kind(node), types.extents(node)
   if extents then
     local function fixed(extent) return type(extent) == "number" and extent or -1 end
-    return { dtype = node.dtype, shape = lists.map(extents, fixed) }
+    return { dtype = dtypes.storage(node.dtype), shape = lists.map(extents, fixed) }
   elseif kind == "TupleType" then
     return { fields = layouts(node.fields) }
   elseif kind == "TypeVar" then

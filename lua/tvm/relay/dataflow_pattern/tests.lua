@@ -42,7 +42,7 @@ function tests.constant(number)
   expect("is_constant", "a number", type(number) == "number", number)
   return function(value)
     if not (make.is_tensor(value) and make.is_constant(value)) then return false end
-    local is_float = value.dtype:find("float")
+    local is_float = value.dtype:find("^b?float")
     local rounded = is_float and nd.full({}, number, { dtype = value.dtype }):item() or number
     return constants.uniform(value) == rounded
   end

@@ -1,5 +1,7 @@
 -- One operator on tensors, now.
 
+local dtypes = require("tvm.ir.dtypes")
+local errors = require("tvm.runtime.errors")
 local evaluate = require("tvm.relay.evaluate")
 local extents = require("tvm.relay.extents")
 local lists = require("tvm.runtime.lists")
@@ -30,7 +32,10 @@ end
 function eager.compute(op, tensors, attrs, most)
   local args = lists.map(tensors, make.const)
   local call, size = make.call(op, args, attrs), 0
-  for _, item in ipairs(make.items(call)) do size = size + extents.count(item.shape) end
+  for _, item in ipairs(make.items(call)) do
+    if dtypes.is_custom(item.dtype) then errors.raise("%s: no tensor holds %s", op, item.dtype) end
+    size = size + extents.count(item.shape)
+  end
   if size > (most or math.huge) then return nil end
   return lists.of(evaluate(call, lists.map(args, function(arg) return arg.data end)))
 end

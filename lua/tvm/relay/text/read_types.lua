@@ -1,6 +1,7 @@
 -- The part of the parser that reads types, sizes, constants and the values of attributes.
 
 local constants = require("tvm.relay.text.constants")
+local dtypes = require("tvm.ir.dtypes")
 local forms = require("tvm.relay.forms")
 local ir = require("tvm.ir")
 local make = require("tvm.relay.make")
@@ -188,6 +189,9 @@ function Parser:type()
   local word = tokens.kind == "name" and tokens.text
   if spelling.CONTAINERS[word] then return self:container() end
   if word == "bool" or spelling.SUFFIXES[word] then return types.tensor({}, tokens:advance()) end
+  if word and dtypes.is_custom(word) then
+    return self:at(tokens.index, types.tensor, {}, tokens:advance())
+  end
   if tokens:accept("_") then return types.INCOMPLETE end
   if tokens:is("(") then
     local fields, has_comma = self:types("(", ")")

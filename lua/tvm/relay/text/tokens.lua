@@ -29,6 +29,7 @@ local token = Cp() * (Cc("local") * "%" * (C(word) + quoted)
   + Cc("node") * "%" * C(digit ^ 1)
   + Cc("global") * "@" * (C(word) + quoted)
   + Cc("quoted name") * "$" * quoted
+  + Cc("name") * C("custom[" * word * "]" * digit ^ 1)
   + Cc("name") * C(word * ("." * word) ^ 0)
   + Cc("item") * "." * C(digit ^ 1)
   + Cc("number") * C(number)

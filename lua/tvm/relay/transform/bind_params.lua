@@ -3,6 +3,7 @@
 --   before:  function(x, w) return dense(x, w) end          params = { w = tensor }
 --   after:   function(x) return dense(x, const(tensor)) end
 
+local dtypes = require("tvm.ir.dtypes")
 local errors = require("tvm.runtime.errors")
 local extents = require("tvm.relay.extents")
 local graph = require("tvm.relay.graph")
@@ -19,12 +20,15 @@ local function constant_for(param, data)
     local message = "cannot bind '%s', whose shape %s is open; fix it with the option `shapes`"
     errors.raise(message, param.name, shapes.text(shape))
   end
-  if type(data) == "table" then
+  local is_custom = dtypes.is_custom(param.dtype)
+  if is_custom and not nd.is_tensor(data) then
+    errors.raise("'%s' is %s, so bind a tensor of its bits", param.name, param.dtype)
+  elseif type(data) == "table" then
     data = nd.array(data, { dtype = param.dtype })
   elseif type(data) == "number" or type(data) == "boolean" then
     data = nd.full(shape, data, { dtype = param.dtype })
   end
-  local constant = make.const(data)
+  local constant = make.const(data, is_custom and param.dtype or nil)
   if constant.dtype ~= param.dtype or not extents.same_shape(constant.shape, shape) then
     errors.raise("'%s' must be %s %s, but the tensor bound to it is %s %s", param.name,
       param.dtype, shapes.text(shape), constant.dtype, shapes.text(constant.shape))

@@ -79,7 +79,8 @@ local function fold_constants(func)
     local args = flow.args[value]
     tensors[value] = is_folded[value] and try_to_evaluate(value, args, tensors, is_body) or nil
     if tensors[value] then
-      rewritten[value] = is_kept(value, flow, is_folded) and make.const(tensors[value]) or nil
+      local is_stored = is_kept(value, flow, is_folded)
+      rewritten[value] = is_stored and make.const(tensors[value], value.dtype) or nil
       for _, arg in ipairs(args) do
         local users = flow.users[arg]
         if tensors[arg] and not rewritten[arg] and rawequal(users[#users], value) then
@@ -90,7 +91,7 @@ local function fold_constants(func)
       end
     else
       for _, arg in ipairs(is_folded[value] and args or {}) do
-        rewritten[arg] = rewritten[arg] or make.const(tensors[arg])
+        rewritten[arg] = rewritten[arg] or make.const(tensors[arg], arg.dtype)
       end
       tensors[value] = ir.kind(value) == "Constant" and value.data or nil
       rewritten[value] = graph.with_args(value, graph.look_up(args, rewritten))

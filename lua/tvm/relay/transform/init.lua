@@ -69,6 +69,7 @@ for _, name in ipairs({ "ToCPS", "UnCPS", "to_cps", "un_cps" }) do
 end
 
 -- So do those that a build does not run.
+sources.ChangeDatatype = { "tvm.relay.transform.change_datatype" }
 sources.FastMath = { "tvm.relay.transform.fast_math" }
 for file, names in pairs({
   ["external.partition"] = "AnnotateTarget MergeCompilerRegions MergeComposite PartitionGraph",

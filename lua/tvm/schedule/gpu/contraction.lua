@@ -150,7 +150,7 @@ local function suits_tensor_cores(product)
   local a, b = product.left.value, product.right.value
   return product.formula.target.gpu.has_tensor_cores and a.dtype == "float32"
     and ir.kind(a) == "Cast" and ir.kind(b) == "Cast" and a.value.dtype == b.value.dtype
-    and a.value.dtype:find("float16") ~= nil
+    and a.value.dtype:find("^b?float16") ~= nil
 end
 
 ---@param formula tvm.Formula

@@ -4,6 +4,7 @@
 --   after:   dA(i, k) = sum(dC(i, j) * B(k, j)),  dB(k, j) = sum(dC(i, j) * A(i, k))
 
 local arith = require("tvm.arith")
+local dtypes = require("tvm.ir.dtypes")
 local errors = require("tvm.runtime.errors")
 local formulas = require("tvm.te.gradient.formulas")
 local ir = require("tvm.ir")
@@ -18,7 +19,7 @@ local gradient = {}
 
 local body_of, sources_of, tabulate = formulas.body_of, formulas.sources_of, formulas.tabulate
 
-local function is_float(tensor) return tensor.dtype:find("float") ~= nil end
+local function is_float(tensor) return dtypes.is_float(tensor.dtype) end
 
 local function read(tensor, ...) return tensor(table.unpack(lists.join(...))) end
 

@@ -3,6 +3,7 @@
 --   expression:  if i < n then A(i) * B(i) else 0, with the seed g
 --   partials:    A(i) gets g * B(i), and B(i) gets g * A(i), both where i < n
 
+local dtypes = require("tvm.ir.dtypes")
 local errors = require("tvm.runtime.errors")
 local ir = require("tvm.ir")
 local lists = require("tvm.runtime.lists")
@@ -86,7 +87,7 @@ end
 ---Those through which the value changes smoothly.
 local function operands_of(node)
   local kind = ir.kind(node)
-  if not node.dtype:find("float") or IS_FLAT[name_of(node)] or kind == "Read" then return {} end
+  if not dtypes.is_float(node.dtype) or IS_FLAT[name_of(node)] or kind == "Read" then return {} end
   if kind == "Call" or kind == "Foreign" then return node.args end
   if kind == "Select" then return { node.if_true, node.if_false } end
   if kind == "Reduce" then return { node.source } end
@@ -107,7 +108,7 @@ function partials.dependence(is_active)
     if kind == "Address" then return depends(node.element) end
     if kind == "Read" then return is_active[node.tensor] or false end
     -- A float that is made of another's bits is no constant, though integers lie between them.
-    local is_from_bits = name_of(node) == "reinterpret" and node.dtype:find("float")
+    local is_from_bits = name_of(node) == "reinterpret" and dtypes.is_float(node.dtype)
     local operands = tir.is_expr(node) and operands_of(node) or {}
     for _, operand in ipairs(is_from_bits and ir.collect(node, "Read") or operands) do
       found = found or depends(operand)

@@ -36,7 +36,7 @@ local function guarded(guards, value, otherwise)
   return value
 end
 
-local function working(dtype) return dtype:find("float16") and "float32" or dtype end
+local function working(dtype) return dtype:find("^b?float16") and "float32" or dtype end
 
 local function summed(term, axes)
   if #axes == 0 then return term end
