@@ -3,6 +3,7 @@
  * It is a plug-in of its own, so that a shipped runtime does not carry it. */
 #include "runtime/module/checksum.h"
 #include "runtime/module/processor.h"
+#include "runtime/result.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -30,8 +31,7 @@ static const TvmString *string_of(const TvmValue *args, int32_t count) {
 static TvmStatus give_digest(uint64_t sum, int64_t size, TvmValue *result) {
     char text[TEXT_SIZE];
     int length = snprintf(text, sizeof text, "%016" PRIx64 "-%" PRIx64, sum, size);
-    *result = tvm_value_object(tvm_string_new(text, (size_t)length));
-    return result->as_object ? TVM_OK : TVM_FAILED;
+    return tvm_result_give(tvm_string_new(text, (size_t)length), result);
 }
 
 /* (text) */
@@ -99,8 +99,7 @@ static TvmStatus stamp(void *handle, const TvmValue *args, int32_t count, TvmVal
         add_to_stamp(&all, folder, names->data + at);
     if (folder >= 0) close(folder);
     TvmValue both[] = {tvm_value_int((int64_t)all.sum), tvm_value_float(all.latest)};
-    *result = tvm_value_object(tvm_array_new(both, 2));
-    return result->as_object ? TVM_OK : TVM_FAILED;
+    return tvm_result_give(tvm_array_new(both, 2), result);
 }
 
 /* (): the time that a file would get if it changed now. */
@@ -209,8 +208,7 @@ static TvmStatus hold_file(void *handle, const TvmValue *args, int32_t count, Tv
         return tvm_fail("cannot map %s", path->data);
     }
     *held = (Held){bytes, size};
-    *result = tvm_value_object(tvm_function_new(write_piece, held, let_go));
-    return result->as_object ? TVM_OK : TVM_FAILED;
+    return tvm_result_give(tvm_function_new(write_piece, held, let_go), result);
 }
 
 static void offer(const char *name, TvmPackedCall call) {

@@ -4,6 +4,7 @@
 #include "ir/error.h"
 #include "ir/register.h"
 #include "runtime/platform.h"
+#include "runtime/tensor.h"
 
 #include <inttypes.h>
 #include <limits.h>
@@ -61,14 +62,10 @@ static const DLTensor *addressable(const DLTensor *matrix) {
     return &copy->dl;
 }
 
-static void *elements(const DLTensor *matrix) {
-    return (char *)matrix->data + matrix->byte_offset;
-}
-
 static void fill_with_zeros(const DLTensor *matrix) {
     int64_t size = matrix->dtype.bits / 8;
     for (int64_t row = 0; row < matrix->shape[0]; row++) {
-        memset((char *)elements(matrix) + row * row_pitch(matrix) * size, 0,
+        memset((char *)tvm_tensor_get_first(matrix) + row * row_pitch(matrix) * size, 0,
                (size_t)(matrix->shape[1] * size));
     }
 }
@@ -83,12 +80,12 @@ static void multiply(const DLTensor *a, bool trans_a, const DLTensor *b, bool tr
         fill_with_zeros(c);
     } else if (c->dtype.bits == 32) {
         Sgemm routine = find_routine(&sgemm, "cblas_sgemm");
-        routine(ROW_MAJOR, form_a, form_b, m, n, k, 1, elements(a), lda, elements(b), ldb, 0,
-                elements(c), ldc);
+        routine(ROW_MAJOR, form_a, form_b, m, n, k, 1, tvm_tensor_get_first(a), lda,
+                tvm_tensor_get_first(b), ldb, 0, tvm_tensor_get_first(c), ldc);
     } else {
         Dgemm routine = find_routine(&dgemm, "cblas_dgemm");
-        routine(ROW_MAJOR, form_a, form_b, m, n, k, 1, elements(a), lda, elements(b), ldb, 0,
-                elements(c), ldc);
+        routine(ROW_MAJOR, form_a, form_b, m, n, k, 1, tvm_tensor_get_first(a), lda,
+                tvm_tensor_get_first(b), ldb, 0, tvm_tensor_get_first(c), ldc);
     }
 }
 

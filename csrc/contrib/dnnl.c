@@ -8,6 +8,7 @@
 #include "ir/expr.h"
 #include "ir/pool.h"
 #include "ir/register.h"
+#include "runtime/tensor.h"
 
 #include <string.h>
 
@@ -46,10 +47,6 @@ static Window window_arguments(TvmArgs args, int first, const DLTensor *data,
         if (window.strides[axis] < 1) tvm_raise("%s: a stride is below 1", args.function_name);
     }
     return window;
-}
-
-static void *elements(const DLTensor *tensor) {
-    return (char *)tensor->data + tensor->byte_offset;
 }
 
 /* The tensor itself, or a compact copy. */
@@ -107,8 +104,8 @@ static void compute(const void *plan, const DLTensor *data, const DLTensor *outp
                     DnnlArgument *arguments) {
     const DLTensor *result = compact(output);
     DnnlLayout from = channels_last(data), to = channels_last(output);
-    arguments[0] = argument(DNNL_SOURCE, &from, elements(compact(data)));
-    arguments[1] = argument(DNNL_DESTINATION, &to, elements(result));
+    arguments[0] = argument(DNNL_SOURCE, &from, tvm_tensor_get_first(compact(data)));
+    arguments[1] = argument(DNNL_DESTINATION, &to, tvm_tensor_get_first(result));
     execute(plan, count, arguments);
     if (result != output) tvm_check(tvm_tensor_copy(output, result));
 }
@@ -209,13 +206,13 @@ TVM_REGISTER(reorder, "tvm.contrib.dnnl.reorder") {
         tvm_raise("%s: the weight does not fit the layer", args.function_name);
     }
     return tvm_value_object(
-        reordered(&layer.plain_weight, elements(layer.weight), wanted_weight(&layer)));
+        reordered(&layer.plain_weight, tvm_tensor_get_first(layer.weight), wanted_weight(&layer)));
 }
 
 static DnnlLayout stored_layout(const Layer *layer) {
     DnnlLayout stored = {0};
     size_t bytes = (size_t)tvm_tensor_element_count(layer->weight) * sizeof(float);
-    if (bytes >= HEADER_BYTES) memcpy(&stored, elements(layer->weight), sizeof stored);
+    if (bytes >= HEADER_BYTES) memcpy(&stored, tvm_tensor_get_first(layer->weight), sizeof stored);
     const DnnlLayout *plain = &layer->plain_weight;
     if (stored.rank != plain->rank ||
         memcmp(stored.dims, plain->dims, (size_t)plain->rank * sizeof(int64_t)) != 0 ||
@@ -230,14 +227,14 @@ TVM_REGISTER(layer, "tvm.contrib.dnnl.layer") {
     Layer layer = plan_layer(args);
     DnnlLayout stored = stored_layout(&layer);
     const DnnlLayout *wanted = wanted_weight(&layer);
-    char *weight = (char *)elements(layer.weight) + HEADER_BYTES;
+    char *weight = (char *)tvm_tensor_get_first(layer.weight) + HEADER_BYTES;
     /* Another processor, or a size that was open, can want another order. */
     if (!tvm_dnnl()->memory_desc_equal(&stored, wanted)) {
         weight = (char *)reordered(&stored, weight, wanted)->dl.data + HEADER_BYTES;
     }
     DnnlArgument arguments[] = {
         [2] = argument(DNNL_WEIGHTS, wanted, weight),
-        [3] = argument(DNNL_BIAS, &layer.bias_layout, elements(layer.bias)),
+        [3] = argument(DNNL_BIAS, &layer.bias_layout, tvm_tensor_get_first(layer.bias)),
     };
     compute(layer.plan, layer.data, layer.output, 4, arguments);
     return tvm_value_none();

@@ -8,6 +8,7 @@
 #include "ir/pool.h"
 #include "ir/register.h"
 #include "runtime/platform.h"
+#include "runtime/tensor.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -57,7 +58,7 @@ static float *compact_floats(const DLTensor *tensor, int32_t rank) {
     bool fits = tensor->ndim == rank && tensor->dtype.code == kDLFloat &&
                 tensor->dtype.bits == 32 && tensor->device.device_type == kDLCPU &&
                 tvm_tensor_is_compact(tensor);
-    return fits ? (float *)((char *)tensor->data + tensor->byte_offset) : NULL;
+    return fits ? tvm_tensor_get_first(tensor) : NULL;
 }
 
 /* Gives NULL, or what is wrong. */

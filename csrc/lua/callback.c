@@ -23,9 +23,9 @@ typedef struct Invocation {
 static TvmStatus write_back(const DLTensor *borrowed, const DLTensor *copy) {
     TvmSpan span = tvm_tensor_span(borrowed);
     bool is_unchanged =
-        span.begin == span.end || (tvm_is_on_host(borrowed) && tvm_tensor_is_compact(borrowed) &&
-                                   memcmp((const char *)borrowed->data + borrowed->byte_offset,
-                                          copy->data, span.end - span.begin) == 0);
+        span.begin == span.end ||
+        (tvm_is_on_host(borrowed) && tvm_tensor_is_compact(borrowed) &&
+         memcmp(tvm_tensor_get_first(borrowed), copy->data, span.end - span.begin) == 0);
     return is_unchanged ? TVM_OK : tvm_tensor_copy(borrowed, copy);
 }
 

@@ -3,13 +3,9 @@
  * Only raw accesses are used, which neither raise nor run a metamethod. */
 #include "lua/internal.h"
 #include "runtime/memory.h"
+#include "runtime/result.h"
 
 static TvmStatus convert(lua_State *L, int index, int depth, TvmValue *result);
-
-static TvmStatus give(void *object, TvmValue *result) {
-    *result = tvm_value_object(object);
-    return object ? TVM_OK : TVM_FAILED;
-}
 
 static TvmString *string_new(lua_State *L, int index) {
     size_t size;
@@ -66,9 +62,9 @@ static TvmStatus convert_table(lua_State *L, int index, int depth, TvmValue *res
         positions += tvm_lua_to_whole(L, -2, &position) && position >= 1 && position <= length;
     }
     if (count == length && positions == length) {
-        return give(array_new(L, index, depth + 1, count), result);
+        return tvm_result_give(array_new(L, index, depth + 1, count), result);
     }
-    if (names == count) return give(map_new(L, index, depth + 1, count), result);
+    if (names == count) return tvm_result_give(map_new(L, index, depth + 1, count), result);
     return tvm_fail("a table must be a list without holes, or have only strings as keys");
 }
 
@@ -85,17 +81,18 @@ static TvmStatus convert(lua_State *L, int index, int depth, TvmValue *result) {
     case LUA_TLIGHTUSERDATA:
         *result = (TvmValue){.type = TVM_TYPE_POINTER, .as_pointer = lua_touserdata(L, index)};
         return TVM_OK;
-    case LUA_TSTRING: return give(string_new(L, index), result);
+    case LUA_TSTRING: return tvm_result_give(string_new(L, index), result);
     case LUA_TTABLE:
     case LUA_TFUNCTION: {
         const TvmFunction *packed = tvm_lua_to_packed(L, index);
-        if (packed) return give(tvm_object_retain(packed), result);
+        if (packed) return tvm_result_give(tvm_object_retain(packed), result);
         if (lua_istable(L, index)) return convert_table(L, lua_absindex(L, index), depth, result);
-        return give(tvm_lua_callback_new(L, index), result);
+        return tvm_result_give(tvm_lua_callback_new(L, index), result);
     }
     default: {
         const TvmLuaHandle *handle = tvm_lua_to_handle(L, index);
-        if (handle && handle->object) return give(tvm_object_retain(handle->object), result);
+        if (handle && handle->object)
+            return tvm_result_give(tvm_object_retain(handle->object), result);
         return tvm_fail("cannot pass %s to tvm", tvm_lua_describe(L, index));
     }
     }

@@ -14,6 +14,11 @@ typedef struct TvmNumberedTensor {
     uint64_t serial;
 } TvmNumberedTensor;
 
+/* The address of the element whose indices are all 0. */
+static inline void *tvm_tensor_get_first(const DLTensor *tensor) {
+    return (char *)tensor->data + tensor->byte_offset;
+}
+
 /* Follows any change to a tensor's description. */
 void tvm_tensor_renumber(TvmNumberedTensor *tensor);
 

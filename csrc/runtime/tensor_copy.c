@@ -96,8 +96,8 @@ static void run_loops(const Copy *copy, int level, char *destination, const char
 static void copy_disjoint(const DLTensor *destination, const DLTensor *source) {
     if (tvm_tensor_element_count(source) == 0) return;
     Copy copy = plan_copy(destination, source);
-    run_loops(&copy, copy.loop_count - 1, (char *)destination->data + destination->byte_offset,
-              (const char *)source->data + source->byte_offset);
+    run_loops(&copy, copy.loop_count - 1, tvm_tensor_get_first(destination),
+              tvm_tensor_get_first(source));
 }
 
 TvmTensor *tvm_tensor_copy_new(const DLTensor *source, DLDataType dtype) {

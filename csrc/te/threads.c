@@ -7,6 +7,7 @@
 #include "ir/expr.h"
 #include "ir/reflect.h"
 #include "ir/visit.h"
+#include "tir/bindings.h"
 
 TvmLoopKind tvm_thread_axis_kind(const TvmExpr *axis) {
     const char *const *texts = tvm_enum_texts(TVM_FIELD_LoopKind);
@@ -83,12 +84,9 @@ static bool moves_with(const TvmSpan *spans, int64_t rank, const TvmVector *arou
     for (int64_t axis = 0; axis < rank; axis++) {
         TvmExpr *ends[] = {spans[axis].start, spans[axis].needed.min, spans[axis].needed.max};
         for (int end = 0; end < 3; end++) {
-            for (int64_t i = around->count - 1; ends[end] && i > level; i--) {
-                const TvmLetNode *let = TVM_AS(Let, around->items[i]);
-                if (let) ends[end] = tvm_substitute_one(ends[end], let->var, let->value);
-            }
-            if (ends[end] && tvm_mentions(ends[end], TVM_CAST(For, around->items[level])->var))
-                return true;
+            if (!ends[end]) continue;
+            TvmExpr *expanded = tvm_expand_lets(around, level + 1, ends[end]);
+            if (tvm_mentions(expanded, TVM_CAST(For, around->items[level])->var)) return true;
         }
     }
     return false;

@@ -105,6 +105,14 @@ static TvmNode *rewrite(TvmNode *node, void *data) {
     return result;
 }
 
+TvmExpr *tvm_expand_lets(const TvmVector *around, int64_t first, TvmExpr *expr) {
+    for (int64_t i = around->count - 1; i >= first; i--) {
+        const TvmLetNode *let = TVM_AS(Let, around->items[i]);
+        if (let) expr = tvm_substitute_one(expr, let->var, let->value);
+    }
+    return expr;
+}
+
 bool tvm_is_trivial(const TvmExpr *expr) {
     return TVM_IS(Var, expr) || tvm_is_literal(expr);
 }

@@ -3,12 +3,17 @@
 #define TVM_TIR_BINDINGS_H
 
 #include "ir/node.h"
+#include "ir/pool.h"
 
 /* A Let around a statement, or a Bind around an expression. */
 TvmNode *tvm_let_or_bind(TvmExpr *var, TvmExpr *value, TvmNode *body);
 /* Stores each value in the element that a Load of `places` reads. All are computed before any is
  * stored, so each may read every place. */
 TvmStmt *tvm_assign_all(const TvmArray *places, const TvmArray *values);
+
+/* The expression with the value of each Let among `around` in place of its variable. The statements
+ * are from the outermost in, and those before `first` are left alone. */
+TvmExpr *tvm_expand_lets(const TvmVector *around, int64_t first, TvmExpr *expr);
 
 /* Whether the expression is a constant or a variable. */
 bool tvm_is_trivial(const TvmExpr *expr);

@@ -6,6 +6,7 @@
 
 #include "ir/expr.h"
 #include "ir/visit.h"
+#include "tir/bindings.h"
 #include "tir/facts.h"
 
 /* A loop whose whole body is under one guard. */
@@ -36,15 +37,6 @@ static TvmStmt *wrap_again(const GuardedLoop *guarded, TvmStmt *body) {
                    : TVM_NEW(Allocate, .buffer = TVM_CAST(Allocate, wrapper)->buffer, .body = body);
     }
     return body;
-}
-
-/* The condition in terms of what is bound outside the wrappers. */
-static TvmExpr *seen_from_outside(const GuardedLoop *guarded, TvmExpr *condition) {
-    for (int64_t i = guarded->wrappers->count - 1; i >= 0; i--) {
-        const TvmLetNode *let = TVM_AS(Let, guarded->wrappers->items[i]);
-        if (let) condition = tvm_substitute_one(condition, let->var, let->value);
-    }
-    return condition;
 }
 
 static bool solve(const GuardedLoop *guarded, TvmExpr *condition, TvmLoopSpan *span) {
@@ -97,7 +89,7 @@ TvmStmt *tvm_lift_guard(TvmAnalyzer *analyzer, const TvmForNode *loop, const Tvm
     /* A kernel's tasks are the trips of its outermost parallel loop, which an If would hide. */
     bool may_hoist = loop->kind != TVM_LOOP_PARALLEL;
     for (int64_t i = 0; i < conjuncts->count; i++) {
-        TvmExpr *condition = seen_from_outside(&guarded, conjuncts->items[i]);
+        TvmExpr *condition = tvm_expand_lets(guarded.wrappers, 0, conjuncts->items[i]);
         bool is_pure = tvm_is_pure(condition);
         if (is_pure && may_hoist && !tvm_mentions(condition, loop->var)) {
             tvm_vector_push(hoisted, condition);

@@ -1,4 +1,5 @@
 /* csrc/runtime/vm/ports.c: from a caller's inputs to registers, and from registers to outputs. */
+#include "runtime/result.h"
 #include "runtime/vm/state.h"
 
 #include <string.h>
@@ -76,8 +77,7 @@ TvmStatus tvm_vm_accept(TvmVm *vm, const TvmValue *inputs) {
 /* NULL is a failure. */
 static TvmStatus replace(TvmValue *output, void *object) {
     tvm_value_release(*output);
-    *output = tvm_value_object(object);
-    return object ? TVM_OK : TVM_FAILED;
+    return tvm_result_give(object, output);
 }
 
 static TvmStatus deliver_sequence(const TvmRegister *source, TvmValue *output) {

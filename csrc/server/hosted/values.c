@@ -1,5 +1,6 @@
 /* csrc/server/hosted/values.c: the runtime's values, to and from the wire. */
 #include "runtime/memory.h"
+#include "runtime/result.h"
 #include "runtime/tensor.h"
 #include "server/hosted/session.h"
 
@@ -26,11 +27,6 @@ static TvmStatus fail_malformed(void) {
     return tvm_fail("the request is malformed");
 }
 
-static TvmStatus give(void *object, TvmValue *value) {
-    *value = tvm_value_object(object);
-    return object ? TVM_OK : TVM_FAILED;
-}
-
 /* It is copied, to be as aligned as a local one, and to outlive the request. */
 static TvmStatus read_tensor(TvmWireItem *item, TvmValue *value) {
     DLTensor described = {.ndim = (int32_t)item->integer, .shape = item->shape};
@@ -39,12 +35,12 @@ static TvmStatus read_tensor(TvmWireItem *item, TvmValue *value) {
     if (bytes_of(&described) != item->size) return fail_malformed();
     TvmTensor *tensor = tvm_tensor_new(described.ndim, described.shape, described.dtype);
     if (tensor && item->size > 0) memcpy(tensor->dl.data, item->bytes, item->size);
-    return give(tensor, value);
+    return tvm_result_give(tensor, value);
 }
 
 static TvmStatus read_list(Reading reading, int64_t count, TvmValue *value) {
     TvmArray *list = tvm_array_new(NULL, count);
-    TvmStatus status = give(list, value);
+    TvmStatus status = tvm_result_give(list, value);
     for (int64_t i = 0; status == TVM_OK && i < count; i++)
         status = read_value(reading, list->items, i, &list->items[i]);
     return status;
@@ -61,7 +57,7 @@ static TvmStatus map_from_pairs(const TvmArray *pairs, TvmValue *value) {
         keys[i] = pairs->items[2 * i].as_pointer;
         values[i] = pairs->items[2 * i + 1];
     }
-    if (status == TVM_OK) status = give(tvm_map_new(keys, values, count), value);
+    if (status == TVM_OK) status = tvm_result_give(tvm_map_new(keys, values, count), value);
     tvm_free(values);
     return status;
 }
@@ -84,7 +80,7 @@ static TvmStatus read_value(Reading reading, const TvmValue *earlier, int64_t ea
     case TVM_WIRE_BOOL: *value = tvm_value_bool(item.integer != 0); break;
     case TVM_WIRE_INT: *value = tvm_value_int(item.integer); break;
     case TVM_WIRE_FLOAT: *value = tvm_value_float(item.real); break;
-    case TVM_WIRE_STRING: return give(tvm_string_new(item.bytes, item.size), value);
+    case TVM_WIRE_STRING: return tvm_result_give(tvm_string_new(item.bytes, item.size), value);
     case TVM_WIRE_LIST: return read_list(reading, item.integer, value);
     case TVM_WIRE_MAP: return read_map(reading, item.integer, value);
     case TVM_WIRE_TENSOR: return read_tensor(&item, value);

@@ -8,19 +8,11 @@
 #include "ir/expr.h"
 #include "ir/visit.h"
 #include "te/lowering/storage.h"
-
-/* The expression in terms of the loop's variable, with no Let between the two left in it. */
-static TvmExpr *expand_lets(const TvmSlide *slide, TvmExpr *expr) {
-    for (int64_t i = slide->path->count - 1; i >= 0; i--) {
-        const TvmLetNode *let = TVM_AS(Let, slide->path->items[i]);
-        if (let) expr = tvm_substitute_one(expr, let->var, let->value);
-    }
-    return expr;
-}
+#include "tir/bindings.h"
 
 static TvmExpr *one_trip_back(const TvmSlide *slide, TvmExpr *expr) {
     TvmExpr *var = slide->loop->var;
-    return tvm_substitute_one(expand_lets(slide, expr), var, tvm_sub(var, tvm_int(1)));
+    return tvm_substitute_one(tvm_expand_lets(slide->path, 0, expr), var, tvm_sub(var, tvm_int(1)));
 }
 
 /* Whether the iteration before this one got as far as the stage. */
@@ -34,7 +26,7 @@ static TvmExpr *ran_before(const TvmSlide *slide) {
 }
 
 static bool moves(const TvmSlide *slide, TvmExpr *end) {
-    return end && tvm_mentions(expand_lets(slide, end), slide->loop->var);
+    return end && tvm_mentions(tvm_expand_lets(slide->path, 0, end), slide->loop->var);
 }
 
 /* The only axis whose span moves, or -1. */
@@ -62,7 +54,8 @@ TvmSpan *tvm_spans_slide(const TvmStageNode *stage, const TvmSlide *slide, TvmSp
     int64_t rank = stage->axis->count, axis = moving_axis(slide, needed, rank);
     if (axis < 0 || !needed[axis].needed.min || !needed[axis].needed.max) return NULL;
     TvmInterval now = needed[axis].needed;
-    TvmExpr *goes_forward = tvm_le(one_trip_back(slide, now.min), expand_lets(slide, now.min));
+    TvmExpr *goes_forward =
+        tvm_le(one_trip_back(slide, now.min), tvm_expand_lets(slide->path, 0, now.min));
     if (!tvm_prove(analyzer, goes_forward)) return NULL;
 
     TvmSpan *stored = tvm_spans_whole(stage->tensor);
