@@ -1,6 +1,7 @@
 -- Exports of the stored models, and processes that load one, or its source, and run it once.
 
 local files = require("tvm.runtime.files")
+local fixed_inputs = require("bench.fixed_inputs")
 local folders = require("bench.folders")
 local lfs = require("lfs")
 local onnx = require("tvm.frontend.onnx")
@@ -25,12 +26,7 @@ local exports = {}
 local function compile(path, inputs)
   local model = tvm.compile(path)
   if not model.specializations then return model end
-  local given = { shapes = {}, constants = {} }
-  for name, tensor in pairs(inputs) do
-    given.constants[name] = tensor.ndim == 0 and tensor or nil
-    given.shapes[name] = tensor.ndim > 0 and tensor.shape or nil
-  end
-  return tvm.compile(path, given)
+  return tvm.compile(path, fixed_inputs(inputs))
 end
 
 ---@return bench.Export

@@ -1,6 +1,7 @@
 -- One model, called as its users would call it, against ONNX Runtime and OpenVINO.
 
 local cost = require("tvm.schedule.cost")
+local fixed_inputs = require("bench.fixed_inputs")
 local folders = require("bench.folders")
 local frontend = require("tvm.frontend")
 local graph = require("tvm.relay.graph")
@@ -38,13 +39,7 @@ local function terms_of(value)
 end
 
 local function count_operations(path, inputs)
-  local given = { shapes = {}, constants = {} }
-  for name, tensor in pairs(inputs) do
-    -- A scalar may choose a branch.
-    given.constants[name] = tensor.ndim == 0 and tensor or nil
-    given.shapes[name] = tensor.ndim > 0 and tensor.shape or nil
-  end
-  local module, params = frontend.from_onnx(path, given)
+  local module, params = frontend.from_onnx(path, fixed_inputs(inputs))
   local passes = tvm.relay.transform
   module = passes.FakeQuantizationToInteger()(passes.BindParams(params)(module))
   local main, count, of_bytes = module.functions.main, 0, 0

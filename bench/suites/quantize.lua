@@ -9,13 +9,6 @@ local MOST_ERROR = 0.05
 
 local suite = { title = "Quantising a float model", peer = "In float" }
 
-local function side_of(model, inputs)
-  local out = model:new_outputs(inputs)
-  return function(repeats)
-    for _ = 1, repeats do model:run(inputs, out) end
-  end
-end
-
 ---@param weights? string Otherwise the data is quantised too.
 local function compare(settings, source, given, inputs, weights)
   local float = tvm.compile(source, given)
@@ -23,7 +16,7 @@ local function compare(settings, source, given, inputs, weights)
   local model = tvm.compile(source, given)
   local report = model.quantization
   assert(report:count() > 0 and report.error <= MOST_ERROR, tostring(report))
-  local ours, peer = side_of(model, inputs), side_of(float, inputs)
+  local ours, peer = turns.runs_of(model, inputs), turns.runs_of(float, inputs)
   return function() return turns.measure(settings, ours, peer) end
 end
 

@@ -1,5 +1,6 @@
 -- What a minute of `tvm.tune` gains on each stored model.
 
+local json = require("tvm.formats.json")
 local tuning = require("bench.tuning")
 local tvm = require("tvm")
 
@@ -18,7 +19,7 @@ function suite.cases(settings)
     local tuned, report = tune(tvm.compile(path))
     for _, change in ipairs(report.changes) do
       io.stderr:write(("  %.2fx %s %s\n"):format(change.gain, change.about,
-        require("dkjson").encode(change.choices)))
+        json.encode(change.choices)))
     end
     return tuned, ("%d, %d"):format(report.trials, #report.changes)
   end)

@@ -1,17 +1,13 @@
 -- Formulas of each kind that the automatic schedules know, each with its oracle in plain loops.
 
 local arrays = require("spec.support.arrays")
+local numbers = require("spec.support.numbers")
 local tvm = require("tvm")
 
 local te = tvm.te
 
-local function fold(count, start, step)
-  for k = 0, count - 1 do start = step(start, k) end
-  return start
-end
-
 local function total(count, term)
-  return fold(count, 0, function(sum, k) return sum + term(k) end)
+  return numbers.fold(count, 0, function(sum, k) return sum + term(k) end)
 end
 
 local function summed(extent, term)

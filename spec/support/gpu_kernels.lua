@@ -3,6 +3,7 @@
 
 local arrays = require("spec.support.arrays")
 local kernels = require("spec.support.kernels")
+local numbers = require("spec.support.numbers")
 local tvm = require("tvm")
 
 local te = tvm.te
@@ -10,14 +11,9 @@ local te = tvm.te
 local BLOCK, X, Y = te.thread_axis("blockIdx.x"), te.thread_axis("threadIdx.x"),
   te.thread_axis("threadIdx.y")
 
-local function fold(count, start, step)
-  for k = 0, count - 1 do start = step(start, k) end
-  return start
-end
-
 local function row_sums(a)
   return arrays.generate({ a.shape[1] }, function(i)
-    return fold(a.shape[2], 0, function(sum, k) return sum + a(i, k) end)
+    return numbers.fold(a.shape[2], 0, function(sum, k) return sum + a(i, k) end)
   end)
 end
 
@@ -123,7 +119,7 @@ all["an argmax among threads"] = function()
   s[B]:bind(s[B]:axes(), BLOCK):bind(select(2, s[B]:split(k, 32)), X)
   local a = arrays.random({ 3, 90 })
   return s, { A, B }, { a }, arrays.generate({ 3 }, function(i)
-    return fold(90, 0, function(best, j) return a(i, j) > a(i, best) and j or best end)
+    return numbers.fold(90, 0, function(best, j) return a(i, j) > a(i, best) and j or best end)
   end, "int64")
 end
 

@@ -1,17 +1,12 @@
 -- Variables for specs of integer expressions, and an evaluator of those in plain Lua.
 
 local ir = require("tvm.ir")
+local nodes = require("spec.support.nodes")
 local tir = require("tvm.tir")
 
 local integers = {}
 
-function integers.size(name)
-  return ir.make("Var", { name = name, role = "size", dtype = "int64" })
-end
-
-function integers.scalar(name, dtype)
-  return ir.make("Var", { name = name, role = "scalar", dtype = dtype or "int64" })
-end
+integers.size, integers.scalar = nodes.size, nodes.var
 
 function integers.axis(name, extent, min)
   return ir.make("Var", {

@@ -5,6 +5,7 @@ local codegen = require("tvm.codegen")
 local ir = require("tvm.ir")
 local kernel = require("tvm.runtime.kernel")
 local nd = require("tvm.runtime.nd")
+local nodes = require("spec.support.nodes")
 local plugin = require("tvm.plugin")
 local target = require("tvm.target")
 local tir = require("tvm.tir")
@@ -17,16 +18,8 @@ local function converted(values)
   return exprs
 end
 
-function loops.var(name, dtype)
-  return ir.make("Var", { name = name, role = "scalar", dtype = dtype or "int64" })
-end
-
-function loops.size(name) return ir.make("Var", { name = name, role = "size", dtype = "int64" }) end
-
-function loops.buffer(name, shape, dtype, scope)
-  return ir.make("Buffer",
-    { name = name, shape = shape, dtype = dtype or "float32", scope = scope or "global" })
-end
+loops.var, loops.size, loops.buffer = nodes.var, nodes.size, nodes.buffer
+loops.allocate, loops.seq = nodes.allocate, nodes.seq
 
 function loops.load(buffer, ...)
   return ir.make("Load", { buffer = buffer, indices = converted({ ... }) })
@@ -57,12 +50,6 @@ end
 
 function loops.when(condition, if_true, if_false)
   return ir.make("If", { condition = condition, if_true = if_true, if_false = if_false })
-end
-
-function loops.seq(...) return ir.make("Seq", { statements = { ... } }) end
-
-function loops.allocate(buffer, body)
-  return ir.make("Allocate", { buffer = buffer, body = body })
 end
 
 function loops.specialize(conditions, body)

@@ -9,8 +9,9 @@ function nodes.var(name, dtype) return ir.make("Var", { name = name, dtype = dty
 
 function nodes.size(name) return ir.make("Var", { name = name, dtype = "int64", role = "size" }) end
 
-function nodes.buffer(name, shape, dtype)
-  return ir.make("Buffer", { name = name, shape = shape, dtype = dtype or "float32" })
+function nodes.buffer(name, shape, dtype, scope)
+  return ir.make("Buffer",
+    { name = name, shape = shape, dtype = dtype or "float32", scope = scope })
 end
 
 function nodes.load(buffer, ...) return ir.make("Load", { buffer = buffer, indices = { ... } }) end
@@ -25,6 +26,10 @@ end
 
 function nodes.bind(var, value, body)
   return ir.make("Bind", { var = var, value = value, body = body })
+end
+
+function nodes.allocate(buffer, body)
+  return ir.make("Allocate", { buffer = buffer, body = body })
 end
 
 function nodes.seq(...) return ir.make("Seq", { statements = { ... } }) end

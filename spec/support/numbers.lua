@@ -42,4 +42,10 @@ end
 
 function numbers.same(a, b) return a == b or (a ~= a and b ~= b) end
 
+---`step(total, k)` for each k from 0 up to `count`.
+function numbers.fold(count, start, step)
+  for k = 0, count - 1 do start = step(start, k) end
+  return start
+end
+
 return numbers

@@ -3,25 +3,13 @@
 local codegen = require("tvm.codegen")
 local ir = require("tvm.ir")
 local model = require("tvm.runtime.model")
+local nodes = require("spec.support.nodes")
 local tir = require("tvm.tir")
 
 local programs = {}
 
-function programs.size(name)
-  return ir.make("Var", { name = name, role = "size", dtype = "int64" })
-end
-
-function programs.scalar(name, dtype)
-  return ir.make("Var", { name = name, role = "scalar", dtype = dtype or "int64" })
-end
-
-function programs.buffer(name, shape, dtype)
-  return ir.make("Buffer", { name = name, shape = shape, dtype = dtype or "float32" })
-end
-
-function programs.load(buffer, ...)
-  return ir.make("Load", { buffer = buffer, indices = { ... } })
-end
+programs.size, programs.scalar, programs.buffer = nodes.size, nodes.var, nodes.buffer
+programs.allocate, programs.load = nodes.allocate, nodes.load
 
 function programs.store(buffer, indices, value)
   value = tir.convert(value, buffer.dtype)
@@ -35,10 +23,6 @@ end
 
 function programs.seq(statements)
   return ir.make("Seq", { statements = statements })
-end
-
-function programs.allocate(buffer, body)
-  return ir.make("Allocate", { buffer = buffer, body = body })
 end
 
 function programs.func(params, body, in_place)

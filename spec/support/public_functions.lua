@@ -2,6 +2,7 @@
 -- operators and fields of one object of each class.
 
 local fenced = require("spec.support.fenced")
+local lists = require("tvm.runtime.lists")
 local members = require("spec.support.members")
 local native = require("tvm.native")
 local tvm = require("tvm")
@@ -84,16 +85,9 @@ function public.objects()
   return objects
 end
 
-local function sorted(set)
-  local keys = {}
-  for key in pairs(set) do keys[#keys + 1] = key end
-  table.sort(keys)
-  return keys
-end
-
 local function add_module(entries, module, prefix, seen)
   local found = members.of(module)
-  for _, key in ipairs(sorted(found)) do
+  for _, key in ipairs(lists.sorted_keys(found)) do
     local member = found[key]
     if not seen[member] and not native.type_of(member) then
       seen[member] = true
@@ -109,7 +103,7 @@ local function add_methods(entries, object, owner, seen)
   for key, member in pairs(getmetatable(object) or {}) do
     if type(key) == "string" and key:find("^__") and key ~= "__gc" then found[key] = member end
   end
-  for _, key in ipairs(sorted(found)) do
+  for _, key in ipairs(lists.sorted_keys(found)) do
     if type(found[key]) == "function" and not seen[found[key]] then
       seen[found[key]] = true
       entries[#entries + 1] = { name = owner .. ":" .. key, call = found[key], owner = owner }
@@ -126,7 +120,9 @@ function public.list()
     for key in name:gmatch("[^.]+") do call = call[key] end
     if not seen[call] then entries[#entries + 1] = { name = "tvm.relay." .. name, call = call } end
   end
-  for _, owner in ipairs(sorted(objects)) do add_methods(entries, objects[owner], owner, seen) end
+  for _, owner in ipairs(lists.sorted_keys(objects)) do
+    add_methods(entries, objects[owner], owner, seen)
+  end
   return entries
 end
 
