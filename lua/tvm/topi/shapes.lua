@@ -60,6 +60,15 @@ function shapes.inserted(list, position, value)
   return shapes.join(shapes.slice(list, 1, position - 1), { value }, shapes.slice(list, position))
 end
 
+---@generic T
+---@param list T[]
+---@return T[]
+function shapes.reversed(list)
+  local result = {}
+  for position, value in ipairs(list) do result[#list + 1 - position] = value end
+  return result
+end
+
 ---Entry `number`, from 0, of a short list of numbers or expressions.
 ---@param list (number|tvm.Expr)[]
 ---@param number tvm.Dim

@@ -76,6 +76,19 @@ function Call:reshape(value, shape)
   return self:call("reshape", { value }, { newshape = shape, allowzero = true })
 end
 
+---The int64 vector of the numbers from 0 up to `stop`.
+---@param stop tvm.Dim
+---@return tvm.Value
+function Call:range(stop) return self:call("arange", {}, { stop = stop, dtype = "int64" }) end
+
+---@param value tvm.Value
+---@param bias? tvm.Value
+---@param axis? integer
+---@return tvm.Value
+function Call:add_bias(value, bias, axis)
+  return bias and self:call("nn.bias_add", { value, bias }, { axis = axis }) or value
+end
+
 ---The consecutive parts of an axis. Each call is told only what lies before and after its part, so
 ---that many parts take linear time.
 ---@param value tvm.Value

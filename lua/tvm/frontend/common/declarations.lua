@@ -7,66 +7,22 @@
 --
 -- An attribute that is not declared stops an import.
 
+local attribute_text = require("tvm.frontend.common.attribute_text")
 local errors = require("tvm.runtime.errors")
 local lists = require("tvm.runtime.lists")
 
 local declarations = {}
 
-declarations.MANY = math.maxinteger - 1
-
-local TRUTHS = { ["1"] = true, ["0"] = false, True = true, False = false }
-TRUTHS["true"], TRUTHS["false"] = true, false
-local INFINITIES = { inf = math.huge, ["-inf"] = -math.huge }
-
-local parse = {}
-
-function parse.bool(text) return TRUTHS[text] end
-function parse.string(text) return text end
-
-function parse.float(text)
-  local number = tonumber(text)
-  return number and number + 0.0 or INFINITIES[text]
-end
-
--- Python 2 ends a long integer with "L".
-function parse.int(text)
-  local number = tonumber((text:gsub("L$", "")))
-  return number and math.tointeger(number)
-end
-
----An entry "None" is false.
-local function list_of(parse_entry)
-  return function(text)
-    local list = {}
-    for entry in (text:match("^[(%[](.*)[)%]]$") or text):gmatch("[^,%s]+") do
-      local value = entry ~= "None" and parse_entry(entry)
-      if value == nil then return nil end
-      list[#list + 1] = value
-    end
-    return list
-  end
-end
-
-parse.bounds = list_of(parse.int)
-for kind, entry in pairs({ ints = parse.int, floats = parse.float }) do
-  parse[kind] = function(text) return not text:find("None") and list_of(entry)(text) or nil end
-end
-
-local function kind_of(text)
-  if text:find("^%(") then return text:find(".", 1, true) and "floats" or "ints" end
-  if text == "true" or text == "false" then return "bool" end
-  return text:find("^%-?%d+$") and "int" or tonumber(text) and "float" or "string"
-end
-
 local function declare(translation, entry)
   local name, sign, rest = entry:match("^([%w_]+)([=!:]?)(.*)$")
-  local kind = sign == "=" and kind_of(rest:match("^[^|]*")) or sign ~= "" and rest or "string"
+  local kind = sign == "=" and attribute_text.kind_of(rest:match("^[^|]*"))
+    or sign ~= "" and rest or "string"
   translation.kinds[name], translation.attributes[name] = kind, kind
   if sign == "!" then table.insert(translation.required, name) end
   if sign ~= "=" then return end
   local values = {}
   for text in rest:gmatch("[^|]+") do
-    values[#values + 1] = parse[kind](text)
+    values[#values + 1] = attribute_text.parse(kind, text)
   end
   translation.defaults[name] = values[1]
   if rest:find("|") then translation.attributes[name] = values end
@@ -88,20 +44,6 @@ function declarations.complete(translation, values)
     if values[name] == nil then errors.raise("attribute '%s' is missing", name) end
   end
   return setmetatable(values, { __index = translation.defaults })
-end
-
----An attribute that a file writes as text. One that cannot be read stays text, which is refused.
----@param translation? { kinds: table<string, string> }
----@param name string
----@param text string
----@return tvm.FileAttribute
-function declarations.attribute(translation, name, text)
-  local kind = translation and translation.kinds[name] or kind_of(text)
-  local value = parse[kind] and parse[kind](text)
-  if value == nil then
-    kind, value = "string", text
-  end
-  return { name = name, kind = kind, value = value }
 end
 
 ---@return table<string, tvm.DeclaredTranslation> translations

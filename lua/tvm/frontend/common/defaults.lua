@@ -27,14 +27,4 @@ function defaults.split(...)
   return kinds, values
 end
 
----@param attributes table<string, any> Those that are absent are added.
----@param values table<string, any>
----@return table<string, any> attributes
-function defaults.fill(attributes, values)
-  for name, value in pairs(values) do
-    if attributes[name] == nil then attributes[name] = value end
-  end
-  return attributes
-end
-
 return defaults

@@ -13,6 +13,9 @@ local support = {}
 ---@field refuse? fun(attributes: table, opset: integer, node: any): string? What else it lacks.
 ---@field translate fun(node: any, ...: tvm.Value?): tvm.Value, tvm.Value?, ...
 
+---As the most inputs or outputs: any number. One can be added to it.
+support.MANY = math.maxinteger - 1
+
 local MOST_NAMES_LISTED = 5
 
 ---A node's attributes by name.

@@ -11,6 +11,7 @@ local errors = require("tvm.runtime.errors")
 local lists = require("tvm.runtime.lists")
 local native = require("tvm.native")
 local plugin = require("tvm.plugin")
+local reading = require("tvm.frontend.common.reading")
 local translations = require("tvm.frontend.coreml.translations")
 
 local model_file = {}
@@ -147,19 +148,13 @@ end
 ---@param given tvm.ImportOptions
 ---@return tvm.ModelFile
 function model_file.read(path, given)
-  if type(path) ~= "string" then
-    errors.raise("the path of a Core ML model must be a string, not a %s", type(path))
-  end
+  reading.expect_path(path, "a Core ML model")
   local folder = FOLDERS[ascii.extension(path:match("^(.*[^/])") or "")]
   if folder then
     errors.raise("%s is %s, and only an .mlmodel is read. %s", path, folder, ADVICE)
   end
   local stored = plugin["protobuf.read"]("tvm_coreml.Model", path, "a Core ML model")
-  local ok, model = pcall(read, stored, given)
-  if not ok then
-    errors.raise("cannot read %s as a Core ML model: %s", path, errors.message(model))
-  end
-  return model
+  return reading.attempt(path, "a Core ML model", read, stored, given)
 end
 
 return model_file

@@ -3,10 +3,11 @@
 local declarations = require("tvm.frontend.common.declarations")
 local errors = require("tvm.runtime.errors")
 local lists = require("tvm.runtime.lists")
+local support = require("tvm.frontend.common.support")
 
 local translations, define_any = declarations.new()
 
-local registry = { translations = translations, MANY = declarations.MANY }
+local registry = { translations = translations }
 
 ---A node's inputs are the layer's own, which are counted here and passed on, and then its weights.
 ---@param names string
@@ -16,7 +17,7 @@ local registry = { translations = translations, MANY = declarations.MANY }
 ---@return any translation
 function registry.define(names, inputs, declared, run)
   local range = lists.of(inputs)
-  return define_any(names, { 0, declarations.MANY }, declared, function(node, given)
+  return define_any(names, { 0, support.MANY }, declared, function(node, given)
     local count = node.source.operand_count
     if count < range[1] or count > range[#range] then
       errors.raise("%s cannot take %d inputs", node.source.op, count)

@@ -2,6 +2,7 @@
 -- layers divide.
 
 local Cursor = require("tvm.frontend.common.cursor")
+local attribute_text = require("tvm.frontend.common.attribute_text")
 local companions = require("tvm.frontend.companions")
 local declarations = require("tvm.frontend.common.declarations")
 local errors = require("tvm.runtime.errors")
@@ -10,6 +11,7 @@ local layouts = require("tvm.frontend.darknet.layouts")
 local lists = require("tvm.runtime.lists")
 local native = require("tvm.native")
 local read_sections = require("tvm.frontend.darknet.sections")
+local reading = require("tvm.frontend.common.reading")
 local support = require("tvm.frontend.common.support")
 local translations = require("tvm.frontend.darknet.translations")
 local unread = require("tvm.frontend.unread")
@@ -26,7 +28,7 @@ local function attributes_of(section, translation)
   local attributes, seen = {}, {}
   for _, option in ipairs(section.options) do
     local name, kind = option.name, translation and translation.kinds[option.name]
-    local attribute = declarations.attribute(translation, name, option.text)
+    local attribute = attribute_text.read(translation, name, option.text)
     if kind and attribute.kind ~= kind then
       errors.raise("line %d: %s must be %s, not '%s'", option.line, name,
         EXPECTED[kind] or "numbers between commas", option.text)
@@ -200,10 +202,8 @@ end
 ---@return tvm.ModelFile
 function model_file.read(path, given)
   local description, weights, other = companions.find(path, "darknet")
-  local ok, model = pcall(read, files.read(description), weights and files.read(weights), given)
-  if not ok then
-    errors.raise("cannot read %s as a Darknet model: %s", description, errors.message(model))
-  end
+  local model = reading.attempt(description, "a Darknet model", read, files.read(description),
+    weights and files.read(weights), given)
   model.files = { other }
   return model
 end

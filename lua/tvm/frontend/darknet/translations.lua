@@ -6,6 +6,7 @@ local heads = require("tvm.frontend.darknet.heads")
 local lists = require("tvm.runtime.lists")
 local pointwise = require("tvm.frontend.common.pointwise")
 local shapes = require("tvm.topi.shapes")
+local support = require("tvm.frontend.common.support")
 local windows = require("tvm.frontend.darknet.windows")
 
 local translations, define_any = declarations.new()
@@ -43,7 +44,7 @@ local FOR_TRAINING = [[ learning_rate stopbackward onlyforward dont_update burni
   train_only_bn smooth clip stream wait_stream dontload=0| dontloadscales=0| ]]
 
 local function define(name, declared, run)
-  return define_any(name, { 1, declarations.MANY }, declared .. FOR_TRAINING, run)
+  return define_any(name, { 1, support.MANY }, declared .. FOR_TRAINING, run)
 end
 
 local function as_image(node, x)

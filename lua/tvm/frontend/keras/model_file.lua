@@ -10,6 +10,7 @@ local hdf5 = require("tvm.formats.hdf5")
 local json = require("tvm.frontend.keras.json")
 local lfs = require("lfs")
 local plugin = require("tvm.plugin")
+local reading = require("tvm.frontend.common.reading")
 local unread = require("tvm.frontend.unread")
 local weights = require("tvm.frontend.keras.weights")
 local wiring = require("tvm.frontend.keras.wiring")
@@ -67,16 +68,11 @@ end
 ---@param given tvm.ImportOptions
 ---@return tvm.ModelFile
 function model_file.read(path, given)
-  if type(path) ~= "string" then
-    errors.raise("the path of a Keras model must be a string, not a %s", type(path))
-  elseif (lfs.attributes(path, "mode") or "file") ~= "file" then
+  reading.expect_path(path, "a Keras model")
+  if (lfs.attributes(path, "mode") or "file") ~= "file" then
     errors.raise("%s is not a regular file", path)
   end
-  local ok, result = pcall(read, files.read(path), given)
-  if not ok then
-    errors.raise("cannot read %s as a Keras model: %s", path, errors.message(result))
-  end
-  return result
+  return reading.attempt(path, "a Keras model", read, files.read(path), given)
 end
 
 return model_file

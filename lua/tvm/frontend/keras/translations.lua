@@ -5,7 +5,9 @@
 
 local defaults = require("tvm.frontend.common.defaults")
 local errors = require("tvm.runtime.errors")
+local families = require("tvm.frontend.common.families")
 local lists = require("tvm.runtime.lists")
+local tables = require("tvm.tables")
 
 ---@class tvm.KerasOperator
 ---@field call? string Its parameters, in order; "x" by default. After a name, "?" marks one that
@@ -112,20 +114,13 @@ local function translation_of(name, operator)
     weight_names = function(config) return weight_names(operator, values, config) end,
     refuse = function(_, _, node) return node.layer.problem end,
     translate = function(node)
-      defaults.fill(node.attributes, values)
+      node.attributes = tables.with(values, node.attributes)
       return translate(node, operator, tensors)
     end,
   }
 end
 
 ---@type table<string, tvm.Translation|table>
-local translations = {}
-
-for _, family in ipairs(FAMILIES) do
-  for name, operator in pairs(require("tvm.frontend.keras.layers." .. family)) do
-    assert(not translations[name], name .. " has two translations")
-    translations[name] = translation_of(name, operator)
-  end
-end
+local translations = families.gather("tvm.frontend.keras.layers.", FAMILIES, translation_of)
 
 return translations

@@ -6,6 +6,7 @@ local errors = require("tvm.runtime.errors")
 local files = require("tvm.runtime.files")
 local json = require("tvm.frontend.common.json")
 local params = require("tvm.frontend.mxnet.params")
+local reading = require("tvm.frontend.common.reading")
 local symbol = require("tvm.frontend.mxnet.symbol")
 local unread = require("tvm.frontend.unread")
 
@@ -77,10 +78,8 @@ end
 ---@return tvm.ModelFile
 function model_file.read(path)
   local description, weights, other = companions.find(path, "mxnet")
-  local ok, model = pcall(read, files.read(description), weights and files.read(weights))
-  if not ok then
-    errors.raise("cannot read %s as an MXNet model: %s", description, errors.message(model))
-  end
+  local model = reading.attempt(description, "an MXNet model", read, files.read(description),
+    weights and files.read(weights))
   model.files = { other }
   return model
 end

@@ -7,7 +7,6 @@ local translations, define = declarations.new()
 return {
   translations = translations,
   define = define,
-  MANY = declarations.MANY,
   ---An attribute's values, to follow its default.
   DTYPES = "|float16|float32|float64|int8|uint8|int32|int64|bool ",
 }

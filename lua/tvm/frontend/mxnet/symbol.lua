@@ -3,7 +3,7 @@
 -- A node's result is "name_output", or "name_output0" and so on if it has several, as in MXNet.
 
 local ascii = require("tvm.runtime.ascii")
-local declarations = require("tvm.frontend.common.declarations")
+local attribute_text = require("tvm.frontend.common.attribute_text")
 local errors = require("tvm.runtime.errors")
 local lists = require("tvm.runtime.lists")
 local native = require("tvm.native")
@@ -41,7 +41,7 @@ local function attributes_of(op, texts)
     -- Where an axis has a default, "None" asks for all the axes as one, and is refused.
     local has_default = name == "axis" and translations[op] and translations[op].defaults.axis
     if not is_hint and (texts[name] ~= "None" or has_default) then
-      attributes[#attributes + 1] = declarations.attribute(translations[op], name, texts[name])
+      attributes[#attributes + 1] = attribute_text.read(translations[op], name, texts[name])
     end
   end
   return attributes
@@ -51,7 +51,7 @@ end
 local function variable_of(name, texts)
   local dtype = params.DTYPES[tonumber(texts.__dtype__ or "")]
   local shape =
-    declarations.attribute({ kinds = { shape = "ints" } }, "shape", texts.__shape__ or "").value
+    attribute_text.read({ kinds = { shape = "ints" } }, "shape", texts.__shape__ or "").value
   shape = type(shape) == "table"
       and #shape > 0
       and lists.map(shape, function(dim) return dim > 0 and dim or "?" end)

@@ -2,6 +2,7 @@
 -- which the attributes that refer to the caller's have their values.
 
 local errors = require("tvm.runtime.errors")
+local tables = require("tvm.tables")
 
 local MOST_DEPTH = 32
 local MOST_NODES = 1000000
@@ -16,13 +17,6 @@ local MOST_NODES = 1000000
 ---@field depth integer
 ---@field opset? integer
 
-local function copied(fields, changes)
-  for key, value in pairs(fields) do
-    if changes[key] == nil then changes[key] = value end
-  end
-  return changes
-end
-
 local expand_graph
 
 local function expand_attributes(node, site, state)
@@ -30,11 +24,11 @@ local function expand_attributes(node, site, state)
   for _, attribute in ipairs(node.attributes) do
     if attribute.reference then
       local given = site.attributes[attribute.reference]
-      attributes[#attributes + 1] = given and copied(given, { name = attribute.name })
+      attributes[#attributes + 1] = given and tables.with(given, { name = attribute.name })
     elseif attribute.kind == "graph" then
-      local nested = copied(site, { depth = site.depth + 1 })
+      local nested = tables.with(site, { depth = site.depth + 1 })
       attributes[#attributes + 1] =
-        copied(attribute, { value = expand_graph(attribute.value, nested, state) })
+        tables.with(attribute, { value = expand_graph(attribute.value, nested, state) })
     else
       attributes[#attributes + 1] = attribute
     end
@@ -49,7 +43,7 @@ local function expand_node(node, site, state)
   elseif site.depth > MOST_DEPTH then
     errors.raise("functions are nested more than %d deep, or %s calls itself", MOST_DEPTH, node.op)
   end
-  node = copied(node, {
+  node = tables.with(node, {
     name = site.prefix .. node.name,
     opset = site.opset,
     attributes = expand_attributes(node, site, state),
@@ -68,7 +62,7 @@ end
 function expand_graph(graph, site, state)
   local nodes = {}
   for position, node in ipairs(graph.nodes) do nodes[position] = expand_node(node, site, state) end
-  return copied(graph, { nodes = nodes })
+  return tables.with(graph, { nodes = nodes })
 end
 
 ---@param graph tvm.FileGraph

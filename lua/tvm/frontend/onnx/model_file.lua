@@ -6,6 +6,7 @@ local file = require("tvm.frontend.common.file")
 local lists = require("tvm.runtime.lists")
 local native = require("tvm.native")
 local plugin = require("tvm.plugin")
+local reading = require("tvm.frontend.common.reading")
 
 local model_file = {}
 
@@ -140,9 +141,7 @@ end
 ---@param path string
 ---@return tvm.OnnxModel
 function model_file.read(path)
-  if type(path) ~= "string" then
-    errors.raise("the path of an ONNX model must be a string, not a %s", type(path))
-  end
+  reading.expect_path(path, "an ONNX model")
   local stored = plugin["onnx.read_model"](path)
   if not stored.graph then
     errors.raise("%s is not an ONNX model, or is incomplete: it has no graph", path)

@@ -1,5 +1,7 @@
 -- The translation of each ONNX operator.
 
+local families = require("tvm.frontend.common.families")
+
 local translations = {}
 
 ---@class tvm.OnnxTranslation: tvm.Translation
@@ -33,14 +35,7 @@ local FAMILIES = {
 local OLDEST_OPSET = 6
 
 ---@type table<string, tvm.OnnxTranslation>
-translations.by_name = {}
-
-for _, family in ipairs(FAMILIES) do
-  for name, translation in pairs(require("tvm.frontend.onnx.operators." .. family)) do
-    assert(not translations.by_name[name], name .. " has two translations")
-    translations.by_name[name] = translation
-  end
-end
+translations.by_name = families.gather("tvm.frontend.onnx.operators.", FAMILIES)
 
 translations.by_name.MatMul.broadcasts = 2
 for name in ([[

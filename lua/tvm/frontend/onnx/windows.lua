@@ -59,7 +59,7 @@ function windows.convolve(node, pattern, args, bias, attrs)
         shapes.text(declared), shapes.text(taps))
     end
   end
-  return bias and node:call("nn.bias_add", { result, bias }) or result
+  return node:add_bias(result, bias)
 end
 
 return windows

@@ -59,10 +59,6 @@ end
 ---@return tvm.Dim
 function List:length() return (self.slots or self.items):dim(0) end
 
-local function counting(node, count)
-  return node:call("arange", {}, { stop = count, dtype = "int64" })
-end
-
 local function scalar(size) return relay.dims({ size }, {}) end
 
 ---`items` with one more for each number below a count.
@@ -80,7 +76,7 @@ function List:as_sequence(node)
   if not is_tensor(rows) then return self end
   local items = appended(node, sequence.empty(rows.dtype, node.name), rows:dim(0),
     function(trip) return node:call("take", { rows, trip }, { axis = 0 }) end)
-  return self:with(items, self.slots or counting(node, rows:dim(0)))
+  return self:with(items, self.slots or node:range(rows:dim(0)))
 end
 
 ---The shape of an item, with false for each extent that is not known now.
@@ -145,7 +141,7 @@ function List:renumbered(node, places, first)
       node:read_sizes(ops:call("maximum", { ops:subtract(needed, scalar(self:length())), 0 }))
     slots = ops:call("nn.pad", { slots }, { pad_before = { 0 }, pad_after = more, pad_value = -1 })
   end
-  return ops:call("scatter", { slots, places, ops:add(counting(node, places:dim(0)), first) })
+  return ops:call("scatter", { slots, places, ops:add(node:range(places:dim(0)), first) })
 end
 
 ---@param node tvm.ImportCall

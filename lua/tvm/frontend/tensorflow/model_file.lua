@@ -11,6 +11,7 @@ local locate = require("tvm.frontend.tensorflow.locate")
 local native = require("tvm.native")
 local plugin = require("tvm.plugin")
 local ports = require("tvm.frontend.tensorflow.ports")
+local reading = require("tvm.frontend.common.reading")
 
 local model_file = {}
 
@@ -127,9 +128,7 @@ end
 ---@param given tvm.TensorflowOptions
 ---@return tvm.ModelFile
 function model_file.read(path, given)
-  if type(path) ~= "string" then
-    errors.raise("the path of a TensorFlow model must be a string, not a %s", type(path))
-  end
+  reading.expect_path(path, "a TensorFlow model")
   path = locate.model(path)
   locate.refuse_others(path)
   local is_saved = locate.is_saved_model(path)
@@ -137,9 +136,8 @@ function model_file.read(path, given)
   local stored =
     plugin["protobuf.read"](is_saved and "tvm_tensorflow.SavedModel" or "tvm_tensorflow.Graph",
       path, what)
-  local ok, result = pcall(is_saved and read_saved_model or read_graph, stored, given, path)
-  if not ok then errors.raise("cannot read %s as %s: %s", path, what, errors.message(result)) end
-  return result
+  local read = is_saved and read_saved_model or read_graph
+  return reading.attempt(path, what, read, stored, given, path)
 end
 
 return model_file

@@ -1,7 +1,10 @@
 -- The translation of each TensorFlow operator.
 
 local defaults = require("tvm.frontend.common.defaults")
+local families = require("tvm.frontend.common.families")
 local sizes = require("tvm.frontend.common.tensorflow.sizes")
+local support = require("tvm.frontend.common.support")
+local tables = require("tvm.tables")
 
 ---@class tvm.TensorflowOperator
 ---@field inputs integer|integer[] How many, or the fewest and the most.
@@ -14,8 +17,6 @@ local sizes = require("tvm.frontend.common.tensorflow.sizes")
 ---@field translate fun(node: tvm.TensorflowCall, ...: any): any, ...
 
 local FAMILIES = { "arithmetic", "control", "images", "indexing", "layers", "lists", "shape" }
-
-local ANY = math.maxinteger - 1
 
 ---The inputs that give sizes or bounds.
 local SIZES = {
@@ -54,7 +55,7 @@ local function translation_of(name, operator)
   end
   return {
     inputs = type(inputs) == "table" and inputs or { inputs, inputs },
-    outputs = operator.outputs or operator.parts and ANY or count,
+    outputs = operator.outputs or operator.parts and support.MANY or count,
     results = places,
     parts = operator.parts,
     attributes = kinds,
@@ -62,7 +63,7 @@ local function translation_of(name, operator)
     takes_containers = operator.takes_containers,
     refuse = function(_, _, node) return node.problem end,
     translate = function(node)
-      defaults.fill(node.attributes, values)
+      node.attributes = tables.with(values, node.attributes)
       sizes.widen_inputs(node, SIZES[name])
       return operator.translate(node, table.unpack(node.inputs))
     end,
@@ -70,13 +71,6 @@ local function translation_of(name, operator)
 end
 
 ---@type table<string, tvm.Translation|table>
-local translations = {}
-
-for _, family in ipairs(FAMILIES) do
-  for name, operator in pairs(require("tvm.frontend.tensorflow.operators." .. family)) do
-    assert(not translations[name], name .. " has two translations")
-    translations[name] = translation_of(name, operator)
-  end
-end
+local translations = families.gather("tvm.frontend.tensorflow.operators.", FAMILIES, translation_of)
 
 return translations

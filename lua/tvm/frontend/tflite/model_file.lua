@@ -7,6 +7,7 @@ local flatbuffer = require("tvm.frontend.tflite.flatbuffer")
 local lists = require("tvm.runtime.lists")
 local nd = require("tvm.runtime.nd")
 local nodes = require("tvm.frontend.tflite.nodes")
+local reading = require("tvm.frontend.common.reading")
 local schema = require("tvm.frontend.tflite.schema")
 local tensors = require("tvm.frontend.tflite.tensors")
 
@@ -209,9 +210,7 @@ function File:apply_signature(signature)
 end
 
 local function open(path)
-  if type(path) ~= "string" then
-    errors.raise("the path of a TensorFlow Lite model must be a string, not a %s", type(path))
-  end
+  reading.expect_path(path, "a TensorFlow Lite model")
   local reader = flatbuffer.reader(files.read(path), path)
   if reader.bytes:sub(5, 8) ~= schema.IDENTIFIER then
     errors.raise("%s is not a TensorFlow Lite model: bytes 4 to 7 are not '%s'", path,

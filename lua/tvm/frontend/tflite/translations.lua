@@ -5,6 +5,7 @@
 -- quantised weights.
 
 local errors = require("tvm.runtime.errors")
+local families = require("tvm.frontend.common.families")
 local nodes = require("tvm.frontend.tflite.nodes")
 local schema = require("tvm.frontend.tflite.schema")
 local sizes = require("tvm.frontend.common.tensorflow.sizes")
@@ -97,13 +98,6 @@ local function translation_of(name, operator)
 end
 
 ---@type table<string, tvm.Translation|{ operator: tvm.TfliteOperator }>
-local translations = {}
-
-for _, family in ipairs(FAMILIES) do
-  for name, operator in pairs(require("tvm.frontend.tflite.operators." .. family)) do
-    assert(not translations[name], name .. " has two translations")
-    translations[name] = translation_of(name, operator)
-  end
-end
+local translations = families.gather("tvm.frontend.tflite.operators.", FAMILIES, translation_of)
 
 return translations

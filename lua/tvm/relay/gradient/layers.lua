@@ -10,6 +10,7 @@ local operator = require("tvm.topi.operator")
 local relay = require("tvm.relay")
 local rules = require("tvm.relay.gradient.rules")
 local shapes = require("tvm.topi.shapes")
+local tables = require("tvm.tables")
 
 local define, collapse, reshape = rules.define, rules.collapse, rules.reshape
 
@@ -157,7 +158,7 @@ define("nn.conv1d nn.conv2d nn.conv3d", data_gradient, weight_gradient)
 
 -- The first maximum of a window gets all of its gradient.
 local function max_pool_gradient(step)
-  local window = rules.changed(step.attrs, {})
+  local window = tables.with(step.attrs)
   window.layout = nil
   local taps = make.call("nn.max_pool_taps", { step.args[1], step.results[1] }, window)
   return rules.through(step, function(_, x)

@@ -8,12 +8,13 @@ local make = require("tvm.relay.make")
 local relay = require("tvm.relay")
 local rules = require("tvm.relay.gradient.rules")
 local shapes = require("tvm.topi.shapes")
+local tables = require("tvm.tables")
 local tir = require("tvm.tir")
 
 local full, reshape = rules.full, rules.reshape
 
 rules.define("cumsum", function(dy, _, attrs)
-  return relay.cumsum(dy, rules.changed(attrs, { reverse = not attrs.reverse }))
+  return relay.cumsum(dy, tables.with(attrs, { reverse = not attrs.reverse }))
 end)
 
 ---Running totals by doubling: after each round an element holds twice as many of those before it.

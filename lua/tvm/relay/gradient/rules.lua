@@ -11,6 +11,7 @@ local make = require("tvm.relay.make")
 local operator = require("tvm.topi.operator")
 local relay = require("tvm.relay")
 local shapes = require("tvm.topi.shapes")
+local tables = require("tvm.tables")
 
 local rules = {
   ---@type table<string, fun(step: tvm.GradientStep): tvm.Gradients>
@@ -97,17 +98,6 @@ function rules.define_as(name, same)
   rules.by_name[name] = function(step) return rules.through(step, same) end
 end
 
----A copy of some attributes, with changes.
----@param attrs table
----@param changes table
----@return table
-function rules.changed(attrs, changes)
-  for name, value in pairs(attrs) do
-    if changes[name] == nil then changes[name] = value end
-  end
-  return changes
-end
-
 ---The gradients of a channels-first operator, in the layout that it will run in.
 ---@param step tvm.GradientStep
 ---@return tvm.Gradients
@@ -120,7 +110,7 @@ function rules.in_channels_last(step)
     for position = 1, operator.get(step.op).inputs_in_layout or 1 do
       args[position] = relay.transpose(args[position], { axes = to_last })
     end
-    local result = make.call(step.op, args, rules.changed(attrs, { layout = "channels_last" }))
+    local result = make.call(step.op, args, tables.with(attrs, { layout = "channels_last" }))
     return relay.transpose(result, { axes = to_first })
   end)
 end

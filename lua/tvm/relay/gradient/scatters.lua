@@ -3,6 +3,7 @@
 local relay = require("tvm.relay")
 local rules = require("tvm.relay.gradient.rules")
 local shapes = require("tvm.topi.shapes")
+local tables = require("tvm.tables")
 
 local full, reshape = rules.full, rules.reshape
 
@@ -64,7 +65,7 @@ for op, gather in pairs({ scatter = "gather", scatter_nd = "gather_nd" }) do
     local x, indices, updates = table.unpack(step.args)
     local attrs, at = step.attrs, {}
     function at.scatter(base, values, reduction)
-      return relay[op](base, indices, values, rules.changed(attrs, { reduction = reduction }))
+      return relay[op](base, indices, values, tables.with(attrs, { reduction = reduction }))
     end
     function at.gather(source)
       return relay[gather](source, indices, { axis = attrs.axis, coordinates = attrs.coordinates })
@@ -121,7 +122,7 @@ for _, op in ipairs({ "vision.roi_align", "vision.roi_pool" }) do
   local function transposed(dy, _, attrs, data, regions)
     local gives = attrs.gives == "pixels" and "pooled" or "pixels"
     return relay.call(op .. "_linear", { data, regions, dy },
-      rules.changed(attrs, { gives = gives }))
+      tables.with(attrs, { gives = gives }))
   end
   rules.define(op, transposed)
   rules.define(op .. "_linear", false, false, transposed)

@@ -43,17 +43,6 @@ function blocks.statement(kind, var, args, fields)
   return fields
 end
 
----A statement like another.
----@param statement tvm.Statement
----@param changes table
----@return tvm.Statement
-function blocks.changed(statement, changes)
-  for name, value in pairs(statement) do
-    if changes[name] == nil then changes[name] = value end
-  end
-  return changes
-end
-
 ---@param node_type tvm.Node
 ---@return tvm.Value
 function blocks.temporary(node_type) return make.var_of_type("t", node_type) end

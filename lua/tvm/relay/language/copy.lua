@@ -9,6 +9,7 @@ local lists = require("tvm.runtime.lists")
 local make = require("tvm.relay.make")
 local scope = require("tvm.relay.scope")
 local syntax = require("tvm.relay.language.syntax")
+local tables = require("tvm.tables")
 local types = require("tvm.relay.language.types")
 
 local copy = {}
@@ -112,7 +113,7 @@ function copy.append(block, atoms, retype, statements)
   local function copied(inner) return copy.block(inner, retype, atoms) end
   for _, statement in ipairs(block.statements) do
     atoms[statement.var] = copy.var(statement.var, retype)
-    statements[#statements + 1] = blocks.changed(statement, {
+    statements[#statements + 1] = tables.with(statement, {
       var = atoms[statement.var],
       args = lists.map(statement.args, atom_of),
       blocks = lists.map(statement.blocks, copied),

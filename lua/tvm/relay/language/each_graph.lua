@@ -6,11 +6,12 @@ local blocks = require("tvm.relay.language.blocks")
 local lists = require("tvm.runtime.lists")
 local regions = require("tvm.relay.language.regions")
 local syntax = require("tvm.relay.language.syntax")
+local tables = require("tvm.tables")
 
 ---Its statements go back among the others, unless it has sizes or conditions of its own.
 local function splice(statement, func, statements)
   if statement.has_own_sizes or syntax.is_sealed(func) then
-    statements[#statements + 1] = blocks.changed(statement, { func = syntax.sealed(func) })
+    statements[#statements + 1] = tables.with(statement, { func = syntax.sealed(func) })
     return
   end
   local block = blocks.of(func)
@@ -43,7 +44,7 @@ local function transformed(block, change)
       splice(statement, change(statement.func), statements)
     else
       local inner = lists.map(statement.blocks, function(own) return transformed(own, change) end)
-      statements[#statements + 1] = blocks.changed(statement, { blocks = inner })
+      statements[#statements + 1] = tables.with(statement, { blocks = inner })
     end
   end
   return { params = block.params, pattern = block.pattern, statements = forward_items(statements),

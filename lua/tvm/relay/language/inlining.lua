@@ -6,6 +6,7 @@ local call_graph = require("tvm.relay.language.call_graph")
 local copy = require("tvm.relay.language.copy")
 local lists = require("tvm.runtime.lists")
 local syntax = require("tvm.relay.language.syntax")
+local tables = require("tvm.tables")
 local types = require("tvm.relay.language.types")
 
 local function append_body(call, callee, statements)
@@ -35,7 +36,7 @@ local function inlined(block, callees)
       append_body(statement, callee, statements)
     else
       local inner = lists.map(statement.blocks, function(own) return inlined(own, callees) end)
-      statements[#statements + 1] = blocks.changed(statement, { blocks = inner })
+      statements[#statements + 1] = tables.with(statement, { blocks = inner })
     end
   end
   return { params = block.params, pattern = block.pattern, statements = statements,

@@ -18,6 +18,7 @@ local make = require("tvm.relay.make")
 local places = require("tvm.relay.language.places")
 local scope = require("tvm.relay.scope")
 local syntax = require("tvm.relay.language.syntax")
+local tables = require("tvm.tables")
 local types = require("tvm.relay.language.types")
 
 ---The block that is being made, and the statements that wait.
@@ -143,7 +144,7 @@ function Cutter:add(statement)
     shared.uses[args[1]] = (shared.uses[args[1]] or 0) + (shared.uses[var] or 0) - 1
     return
   end
-  statement = blocks.changed(statement, { args = args })
+  statement = tables.with(statement, { args = args })
   local is_member = syntax.IS_PRIMITIVE[kind] and not (shared.leaves and shared.leaves(statement))
   if not (is_member or kind == "Item" and self.is_waiting[args[1]]) then
     statement.args = self:ready(args, #statement.blocks > 0)
@@ -167,7 +168,7 @@ function cut(block, shared, outer_holders)
   for _, statement in ipairs(block.statements) do
     if statement == tail and statement.kind == "Apply" then
       local args = lists.map(statement.args, function(atom) return shared.same[atom] or atom end)
-      statement = blocks.changed(statement, { args = self:ready(args, true) })
+      statement = tables.with(statement, { args = self:ready(args, true) })
     end
     self:add(statement)
   end

@@ -16,6 +16,7 @@ local lists = require("tvm.runtime.lists")
 local make = require("tvm.relay.make")
 local options = require("tvm.runtime.options")
 local syntax = require("tvm.relay.language.syntax")
+local tables = require("tvm.tables")
 local transform = require("tvm.transform")
 local types = require("tvm.relay.language.types")
 
@@ -85,7 +86,7 @@ function Converter:statement(statement, k)
       function(inner) return self:block(inner, self:heading(inner), k) end)
   end
   if k and statement.kind == "Apply" then own.args[#own.args + 1] = k end
-  return blocks.changed(statement, own)
+  return tables.with(statement, own)
 end
 
 ---Fill `target` with a block's statements. What follows a call goes into that call's continuation.

@@ -11,6 +11,7 @@ local copy = require("tvm.relay.language.copy")
 local ir = require("tvm.ir")
 local lists = require("tvm.runtime.lists")
 local syntax = require("tvm.relay.language.syntax")
+local tables = require("tvm.tables")
 local types = require("tvm.relay.language.types")
 
 ---@class tvm.Lifter
@@ -80,7 +81,7 @@ function Lifter:lift(statement, holders)
 end
 
 function Lifter:within(statement, holders)
-  return blocks.changed(statement, {
+  return tables.with(statement, {
     args = lists.map(statement.args, function(atom) return self.atoms[atom] or atom end),
     blocks = lists.map(statement.blocks, function(inner) return self:block(inner, holders) end),
   })

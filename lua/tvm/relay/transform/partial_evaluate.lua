@@ -63,7 +63,7 @@ local function atom_of(value)
 end
 
 local function changed(statement, var, args, inner)
-  return blocks.changed(statement, { var = var, args = lists.map(args, atom_of), blocks = inner })
+  return tables.with(statement, { var = var, args = lists.map(args, atom_of), blocks = inner })
 end
 
 function Evaluator:emit(statement, args, env, inner)

@@ -158,10 +158,6 @@ local function runs_of(axis)
   return runs
 end
 
-local function reshape(ops, x, shape)
-  return ops:call("reshape", { x }, { newshape = shape, allowzero = true })
-end
-
 ---The part of the phase weight that one run on each axis has.
 local function taps_of(ops, taps, axes, runs, groups)
   local count, channels = #axes, { groups }
@@ -177,10 +173,10 @@ local function taps_of(ops, taps, axes, runs, groups)
     keep(count + 2 + number, run.first, run.last + 1, run.every)
   end
   channels[count + 2] = taps.shape[1] // shapes.product(channels)
-  local apart = reshape(ops, taps, shapes.join(channels, shapes.slice(taps.shape, 2)))
+  local apart = ops:reshape(taps, shapes.join(channels, shapes.slice(taps.shape, 2)))
   local part = ops:call("strided_slice", { apart }, slice)
   local depth = shapes.product(shapes.slice(part.shape, 1, count + 2))
-  return reshape(ops, part, shapes.join({ depth }, shapes.slice(part.shape, count + 3)))
+  return ops:reshape(part, shapes.join({ depth }, shapes.slice(part.shape, count + 3)))
 end
 
 ---The phases of one run on each axis.
@@ -216,10 +212,10 @@ local function join_channels(ops, parts, outer, name)
   for number, part in ipairs(parts) do
     local depth = part.shape[position]
     local split = shapes.inserted(shapes.with(shape, position, depth // outer), position, outer)
-    blocks[number], total = reshape(ops, part, split), total + depth
+    blocks[number], total = ops:reshape(part, split), total + depth
   end
   local joined = ops:call("concatenate", blocks, { axis = position })
-  return reshape(ops, joined, shapes.with(shape, position, total))
+  return ops:reshape(joined, shapes.with(shape, position, total))
 end
 
 ---All phases of the axes after those whose run is `chosen`.

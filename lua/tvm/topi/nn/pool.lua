@@ -78,12 +78,6 @@ local function lp_pool(data, window, attrs)
   end)
 end
 
-local function reversed(list)
-  local result = {}
-  for position, value in ipairs(list) do result[#list + 1 - position] = value end
-  return result
-end
-
 -- Where each maximum first occurs, as an offset into the data in channels-first order.
 local function max_pool_indices(data, window, attrs)
   local peaks = max_pool(data, window)
@@ -103,7 +97,8 @@ local function max_pool_indices(data, window, attrs)
     local batch, channel = layout.split(window.layout, index)
     local plane, offset = (batch * channels + channel) * area, shapes.read(first, index)
     if attrs.storage_order == "row_major" then return plane + offset end
-    return plane + shapes.ravel(reversed(shapes.unravel(offset, sizes)), reversed(sizes))
+    local place = shapes.unravel(offset, sizes)
+    return plane + shapes.ravel(shapes.reversed(place), shapes.reversed(sizes))
   end)
 end
 

@@ -62,15 +62,6 @@ function layers.dense(node, x, kernel)
   return (node:call("nn.dense", { x, node:composer():transpose(kernel, { 1, 0 }) }))
 end
 
----@param node tvm.ImportCall
----@param x tvm.Value
----@param bias? tvm.Value
----@param axis integer
----@return tvm.Value
-function layers.add_bias(node, x, bias, axis)
-  return bias and node:call("nn.bias_add", { x, bias }, { axis = axis }) or x
-end
-
 ---What a function of channels-first images gives for channels-last ones, or the reverse.
 ---@param node tvm.ImportCall
 ---@param x tvm.Value

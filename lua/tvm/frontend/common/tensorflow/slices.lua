@@ -74,12 +74,6 @@ function slices.strided(node, x)
   return x
 end
 
-local function positions(node, count)
-  return node:call("arange", {}, { stop = count, dtype = "int64" })
-end
-
-slices.positions = positions
-
 ---By the begins and sizes in inputs 2 and 3. A size of -1 takes the rest.
 ---@param node tvm.ImportCall
 ---@param x tvm.Value
@@ -94,7 +88,7 @@ function slices.box(node, x)
     elseif size == -1 then
       x = cut(node, x, axis, begin, extent, 1)
     elseif is_tensor(begin) then
-      x = node:call("take", { x, node:composer():add(positions(node, size), begin) },
+      x = node:call("take", { x, node:composer():add(node:range(size), begin) },
         { axis = axis })
     else
       x = node:call("narrow", { x }, { axis = axis, begin = begin, length = size })

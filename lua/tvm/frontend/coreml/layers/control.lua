@@ -4,6 +4,7 @@ local errors = require("tvm.runtime.errors")
 local registry = require("tvm.frontend.coreml.registry")
 local relay = require("tvm.relay")
 local shapes = require("tvm.topi.shapes")
+local support = require("tvm.frontend.common.support")
 
 local function holds(node, x)
   local ops = node:composer()
@@ -15,10 +16,10 @@ registry.define("branch", 1, "ifBranch!graph elseBranch!graph", function(node, _
     return function() return table.unpack(node:subgraph(name, {})) end
   end
   return relay.branch(holds(node, condition), side("ifBranch"), side("elseBranch"), node.name)
-end).outputs = registry.MANY
+end).outputs = support.MANY
 
 -- Its inputs are the state, what else the body reads, any condition, and any count of trips.
-registry.define("loop", { 0, registry.MANY }, "body!graph hasCondition=false maxLoopIterations=0",
+registry.define("loop", { 0, support.MANY }, "body!graph hasCondition=false maxLoopIterations=0",
   function(node, given, ...)
     local inputs, count, passed = { ... }, #node.output_names, #given.body.inputs
     local starts = given.hasCondition and holds(node, inputs[passed + 1]) or nil
@@ -32,4 +33,4 @@ registry.define("loop", { 0, registry.MANY }, "body!graph hasCondition=false max
         node:subgraph("body", shapes.join({ ... }, shapes.slice(inputs, count + 1, passed)))
       return shapes.slice(outputs, 1, count), {}, starts and holds(node, outputs[count + 1])
     end))
-  end).outputs = registry.MANY
+  end).outputs = support.MANY

@@ -5,6 +5,7 @@ local lists = require("tvm.runtime.lists")
 local pointwise = require("tvm.frontend.common.pointwise")
 local registry = require("tvm.frontend.coreml.registry")
 local shapes = require("tvm.topi.shapes")
+local support = require("tvm.frontend.common.support")
 
 local define, affine = registry.define, pointwise.affine
 
@@ -101,13 +102,13 @@ for name, op in pointwise.renamed([[
 end
 
 for name, op in pointwise.renamed("add multiply max:maximum min:minimum") do
-  define(name, { 1, registry.MANY }, "alpha=0.0", function(node, given, x, ...)
+  define(name, { 1, support.MANY }, "alpha=0.0", function(node, given, x, ...)
     if ... or name ~= op then return pointwise.fold(node, op, { x, ... }) end
     return node:composer():call(op, { x, given.alpha })
   end).broadcasts = 0
 end
 
-define("average", { 1, registry.MANY }, "", function(node, _, ...)
+define("average", { 1, support.MANY }, "", function(node, _, ...)
   return affine(node, pointwise.fold(node, "add", { ... }), 1 / select("#", ...))
 end).broadcasts = 0
 

@@ -5,6 +5,7 @@ local errors = require("tvm.runtime.errors")
 local lists = require("tvm.runtime.lists")
 local registry = require("tvm.frontend.coreml.registry")
 local shapes = require("tvm.topi.shapes")
+local support = require("tvm.frontend.common.support")
 
 local function define(name, declared, run)
   registry.define(name, 1, declared, function(node, given, x)
@@ -162,14 +163,14 @@ registry.define("permute", 1, "axis=(0,1,2,3)", function(node, given, x)
   return node:composer():transpose(x, shapes.inserted(axes, 2, 1))
 end)
 
-registry.define("concat", { 1, registry.MANY }, "sequenceConcat=false", function(node, given, ...)
+registry.define("concat", { 1, support.MANY }, "sequenceConcat=false", function(node, given, ...)
   return node:composer():join({ ... }, given.sequenceConcat and 0 or -3)
 end)
 
 registry.define("split", 1, "nOutputs", function(node, _, x)
   local length = x:dim(-3) // math.max(#node.output_names, 1)
   return table.unpack(node:split(x, -3, lists.map(node.output_names, function() return length end)))
-end).outputs = registry.MANY
+end).outputs = support.MANY
 
 registry.define("sequenceRepeat", 1, "nRepetitions=1", function(node, given, x)
   return node:call("tile", { x },

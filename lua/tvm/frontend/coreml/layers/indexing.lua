@@ -53,7 +53,7 @@ end)
 
 define("sliceBySize", 2, "size=0 axis=0", function(node, given, x, begin)
   local places =
-    node:call("add", { slices.positions(node, given.size), node:cast(begin, "int64") })
+    node:call("add", { node:range(given.size), node:cast(begin, "int64") })
   return node:call("take", { x, places }, { axis = given.axis })
 end)
 

@@ -5,8 +5,9 @@ local dimensions = require("tvm.frontend.common.dimensions")
 local errors = require("tvm.runtime.errors")
 local registry = require("tvm.frontend.coreml.registry")
 local shapes = require("tvm.topi.shapes")
+local support = require("tvm.frontend.common.support")
 
-local define, MANY = registry.define, registry.MANY
+local define, MANY = registry.define, support.MANY
 
 local function reshape(node, _, shape, x) return node:reshape(x, shape) end
 local function stretch(node, _, shape, x)

@@ -27,7 +27,7 @@ local function project(node, x, name, read)
   local width = shapes.product(sizes)
   kernel = node:reshape(kernel, { shapes.product(shapes.slice(kernel.shape, 1, read)), width })
   local product = shared.dense(node, node:real(x), kernel)
-  return shared.add_bias(node, product, bias and node:reshape(bias, { width }), -1), sizes
+  return node:add_bias(product, bias and node:reshape(bias, { width }), -1), sizes
 end
 
 ---As { batch, heads, places, size }. All the axes between the batch and the features are places.

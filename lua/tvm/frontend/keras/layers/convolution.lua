@@ -45,7 +45,7 @@ local function define(name, count, weights, convolve)
       local kernel = node:weight(weights:match("%S+"))
       local result = convolve(node, node:real(x), kernel, window_of(node, count, kernel))
       return activation.apply(node,
-        shared.add_bias(node, result, node:weight("bias"), node:channel_axis()))
+        node:add_bias(result, node:weight("bias"), node:channel_axis()))
     end,
   }
   return layers[name]

@@ -16,7 +16,7 @@ layers.Dense = {
   keeps_mask = true,
   translate = function(node, x)
     local product = shared.dense(node, node:real(x), node:weight("kernel"))
-    return activation.apply(node, shared.add_bias(node, product, node:weight("bias"), -1))
+    return activation.apply(node, node:add_bias(product, node:weight("bias"), -1))
   end,
 }
 

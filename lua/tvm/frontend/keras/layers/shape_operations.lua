@@ -7,12 +7,11 @@ local lists = require("tvm.runtime.lists")
 local relay = require("tvm.relay")
 local shapes = require("tvm.topi.shapes")
 local slices = require("tvm.frontend.common.tensorflow.slices")
+local support = require("tvm.frontend.common.support")
 local widen = require("tvm.frontend.common.tensorflow.sizes").widen
 
 ---@type table<string, tvm.KerasOperator>
 local operations = {}
-
-local ANY = math.maxinteger - 1
 
 local function define(name, call, attributes, translate)
   operations["ops::" .. name] = { call = call, attributes = attributes, translate = translate }
@@ -137,7 +136,7 @@ define("Split", "x", { indices_or_sections = "any", axis = 0 }, function(node, x
   return table.unpack(node:split(x, axis, lists.map(sizes, function(size)
     return size == -1 and extent - start - 1 or size
   end)))
-end).outputs = ANY
+end).outputs = support.MANY
 
 local function bound_of(node, given, default)
   if not given or math.type(given) == "integer" then return given or default end

@@ -4,6 +4,7 @@ local dimensions = require("tvm.frontend.common.dimensions")
 local pointwise = require("tvm.frontend.common.pointwise")
 local registry = require("tvm.frontend.mxnet.registry")
 local shapes = require("tvm.topi.shapes")
+local support = require("tvm.frontend.common.support")
 
 local define, with_an_axis = registry.define, dimensions.with_an_axis
 
@@ -54,7 +55,7 @@ define("_copy identity BlockGrad stop_gradient make_loss MakeLoss", 1,
 
 define("Dropout", 1, "p axes mode=training|", function(_, _, x) return x end)
 
-define("add_n ElementWiseSum", { 1, registry.MANY }, "num_args", function(node, _, ...)
+define("add_n ElementWiseSum", { 1, support.MANY }, "num_args", function(node, _, ...)
   return pointwise.fold(node, "add", { ... })
 end)
 

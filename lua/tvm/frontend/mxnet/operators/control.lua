@@ -6,12 +6,13 @@ local lists = require("tvm.runtime.lists")
 local registry = require("tvm.frontend.mxnet.registry")
 local relay = require("tvm.relay")
 local shapes = require("tvm.topi.shapes")
+local support = require("tvm.frontend.common.support")
 
 local function define(name, subgraphs, declared, run)
   declared = ("num_args num_outputs %s!graph %s"):format(table.concat(subgraphs, "!graph "),
     declared)
-  local translation = registry.define(name, { 0, registry.MANY }, declared, run)
-  translation.outputs, translation.subgraphs = registry.MANY, subgraphs
+  local translation = registry.define(name, { 0, support.MANY }, declared, run)
+  translation.outputs, translation.subgraphs = support.MANY, subgraphs
 end
 
 local function at(values, places)

@@ -7,11 +7,12 @@ local pointwise = require("tvm.frontend.common.pointwise")
 local registry = require("tvm.frontend.mxnet.registry")
 local relay = require("tvm.relay")
 local shapes = require("tvm.topi.shapes")
+local support = require("tvm.frontend.common.support")
 
 local define = registry.define
 
 -- The bilinear form is a transposed convolution, whose weight is its second input.
-define("UpSampling", { 1, registry.MANY },
+define("UpSampling", { 1, support.MANY },
   "scale!int num_filter num_args sample_type=nearest|bilinear multi_input_mode=concat|sum",
   function(node, given, x, ...)
     local scale = given.scale

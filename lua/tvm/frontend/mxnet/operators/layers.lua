@@ -9,14 +9,10 @@ local windows = require("tvm.frontend.mxnet.windows")
 
 local define = registry.define
 
-local function biased(node, x, bias, axis)
-  return bias and node:call("nn.bias_add", { x, bias }, { axis = axis }) or x
-end
-
 define("Convolution Convolution_v1", { 2, 3 }, windows.CONVOLUTION,
   function(node, given, x, weight, bias)
     local op = windows.op("nn.conv%dd", x)
-    return biased(node, node:call(op, { x, weight }, windows.convolution(given)), bias)
+    return node:add_bias(node:call(op, { x, weight }, windows.convolution(given)), bias)
   end)
 
 define("Deconvolution", { 2, 3 }, windows.CONVOLUTION .. " adj=() target_shape=()",
@@ -31,7 +27,7 @@ define("Deconvolution", { 2, 3 }, windows.CONVOLUTION .. " adj=() target_shape=(
         attrs.padding[number], attrs.output_padding[number] = (excess + 1) // 2, excess % 2
       end
     end
-    return biased(node, node:call(windows.op("nn.conv%dd_transpose", x), { x, weight }, attrs),
+    return node:add_bias(node:call(windows.op("nn.conv%dd_transpose", x), { x, weight }, attrs),
       bias)
   end)
 
@@ -75,7 +71,7 @@ define("_contrib_DeformableConvolution", { 3, 4 }, windows.CONVOLUTION .. " num_
     local attrs = windows.convolution(given)
     attrs.deformable_groups = given.num_deformable_group
     local args = { x, weight, clamped_offsets(node, given, x, offsets, weight) }
-    return biased(node, node:call("nn.deformable_conv2d", args, attrs), bias)
+    return node:add_bias(node:call("nn.deformable_conv2d", args, attrs), bias)
   end)
 
 local function pool_window(node, given, x)
@@ -125,7 +121,7 @@ define("FullyConnected", { 2, 3 }, "num_hidden no_bias:bool flatten=true",
   function(node, given, x, weight, bias)
     local rows = windows.rows(node, given, x)
     return windows.unrows(node, given, x,
-      biased(node, node:call("nn.dense", { rows, weight }), bias))
+      node:add_bias(node:call("nn.dense", { rows, weight }), bias))
   end)
 
 local PRODUCT = "transpose_a=false transpose_b=false forward_stype"

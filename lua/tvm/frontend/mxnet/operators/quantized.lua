@@ -96,7 +96,7 @@ define("_contrib_quantized_batch_norm", 7, windows.NORM, function(node, given, x
   return quantized(node, normal, "int8", calibration(node, given))
 end)
 
-define("_contrib_quantized_concat", { 3, registry.MANY }, "num_args dim=1",
+define("_contrib_quantized_concat", { 3, support.MANY }, "num_args dim=1",
   function(node, given, ...)
     local args, parts, lows, highs, dtype = { ... }, {}, {}, {}, "uint8"
     local count = #args // 3

@@ -7,15 +7,10 @@ local lists = require("tvm.runtime.lists")
 local registry = require("tvm.frontend.mxnet.registry")
 local relay = require("tvm.relay")
 local shapes = require("tvm.topi.shapes")
+local support = require("tvm.frontend.common.support")
 
-local define, MANY = registry.define, registry.MANY
+local define, MANY = registry.define, support.MANY
 local DTYPE = " dtype=float32" .. registry.DTYPES
-
-local function reversed(list)
-  local result = {}
-  for position, entry in ipairs(list) do result[#list + 1 - position] = entry end
-  return result
-end
 
 ---0 keeps an axis, -1 is inferred, -2 keeps the rest, -3 merges two, and -4 splits one into the
 ---two extents that follow.
@@ -51,7 +46,7 @@ end
 
 define("Reshape reshape", 1, "shape!ints reverse=false keep_highest=false| target_shape=()",
   function(node, given, x)
-    local order = given.reverse and reversed or function(list) return list end
+    local order = given.reverse and shapes.reversed or function(list) return list end
     return node:reshape(x, order(expand_codes(order(given.shape), order(x.shape))))
   end)
 

@@ -6,10 +6,10 @@ local make = require("tvm.relay.make")
 local model_file = require("tvm.frontend.onnx.model_file")
 local relay = require("tvm.relay")
 local shapes = require("tvm.topi.shapes")
+local support = require("tvm.frontend.common.support")
 
 local optional, sequence = relay.optional, relay.sequence
 
-local ANY = math.maxinteger - 1
 ---Up to so many parts of a known number are separate values, and need no loop.
 local MOST_PARTS_LISTED = 256
 
@@ -131,7 +131,7 @@ define("SequenceMap", 1, math.huge, function(node, first)
     return grown
   end))
 end, { body = "graph" })
-operators.SequenceMap.outputs = ANY
+operators.SequenceMap.outputs = support.MANY
 
 define("Optional", 0, 1, function(node, value)
   if value then return optional.some(value, node.name) end

@@ -4,12 +4,11 @@ local arith = require("tvm.arith")
 local errors = require("tvm.runtime.errors")
 local relay = require("tvm.relay")
 local shapes = require("tvm.topi.shapes")
+local support = require("tvm.frontend.common.support")
 local tir = require("tvm.tir")
 
 ---@type table<string, tvm.OnnxTranslation>
 local operators = {}
-
-local ANY = math.maxinteger - 1
 
 ---The results of the one branch that has any, in a model that fails where it would take the other.
 local function without_branch(node, is_taken, failure, results)
@@ -21,7 +20,7 @@ end
 
 operators.If = {
   inputs = { 1, 1 },
-  outputs = ANY,
+  outputs = support.MANY,
   attributes = { then_branch = "graph", else_branch = "graph" },
   translate = function(node, condition)
     local translated, failed = {}, nil
@@ -68,8 +67,8 @@ local function is_true(condition)
 end
 
 operators.Loop = {
-  inputs = { 0, ANY },
-  outputs = ANY,
+  inputs = { 0, support.MANY },
+  outputs = support.MANY,
   takes_containers = true,
   attributes = { body = "graph" },
   translate = function(node, trips, condition)
@@ -138,8 +137,8 @@ local function scan(node, inputs, count, settings, body)
 end
 
 operators.Scan = {
-  inputs = { 0, ANY },
-  outputs = ANY,
+  inputs = { 0, support.MANY },
+  outputs = support.MANY,
   attributes = {
     body = "graph",
     directions = "ints",

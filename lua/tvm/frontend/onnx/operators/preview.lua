@@ -3,6 +3,7 @@
 local dtypes = require("tvm.topi.dtypes")
 local errors = require("tvm.runtime.errors")
 local shapes = require("tvm.topi.shapes")
+local support = require("tvm.frontend.common.support")
 
 ---@type table<string, tvm.OnnxTranslation>
 local operators = {}
@@ -29,7 +30,7 @@ local function optimizer(op, moment_count, attributes)
   end
   return {
     inputs = { 4 + moment_count, math.huge },
-    outputs = math.maxinteger - 1,
+    outputs = support.MANY,
     attributes = attributes,
     translate = translate,
   }

@@ -6,6 +6,7 @@ local errors = require("tvm.runtime.errors")
 local known_values = require("tvm.relay.known_values")
 local relay = require("tvm.relay")
 local shapes = require("tvm.topi.shapes")
+local support = require("tvm.frontend.common.support")
 local tir = require("tvm.tir")
 
 ---@type table<string, tvm.OnnxTranslation>
@@ -83,7 +84,7 @@ end
 
 operators.Split = {
   inputs = { 1, 2 },
-  outputs = math.maxinteger - 1,
+  outputs = support.MANY,
   attributes = { axis = "int", split = "ints", num_outputs = "int" },
   translate = function(node, x)
     local axis, count = node.attributes.axis or 0, #node.output_names

@@ -114,10 +114,6 @@ function Call:swap(value, from, to)
   return self:apply("transpose", value, { axes = axes })
 end
 
----@param stop tvm.Dim
----@return tvm.Value
-function Call:range(stop) return self:call("arange", {}, { stop = stop, dtype = "int64" }) end
-
 ---PyTorch computes real functions of integers in its default dtype.
 ---@param value tvm.Value
 ---@return tvm.Value

@@ -3,14 +3,9 @@
 local ascii = require("tvm.runtime.ascii")
 local dtypes = require("tvm.topi.dtypes")
 local elements = require("tvm.frontend.common.tensorflow.elements")
+local family = require("tvm.frontend.tensorflow.family")
 
----@type table<string, tvm.TensorflowOperator>
-local operators = {}
-
-local function define(name, inputs, translate, attributes)
-  operators[name] = { inputs = inputs, attributes = attributes, translate = translate }
-  return operators[name]
-end
+local operators, define = family()
 
 local function define_plain(name, inputs, op)
   return define(name, inputs, function(node) return node:call(op, node.inputs) end)

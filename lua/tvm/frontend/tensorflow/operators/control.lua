@@ -8,11 +8,10 @@ local lists = require("tvm.runtime.lists")
 local recurrences = require("tvm.frontend.tensorflow.recurrences")
 local relay = require("tvm.relay")
 local shapes = require("tvm.topi.shapes")
+local support = require("tvm.frontend.common.support")
 
 ---@type table<string, tvm.TensorflowOperator>
 local operators = {}
-
-local ANY = math.maxinteger - 1
 
 for name, attributes in pairs({
   Exit = {},
@@ -74,7 +73,7 @@ operators.EnsureShape = {
 
 operators.IdentityN = {
   inputs = { 1, math.huge },
-  outputs = ANY,
+  outputs = support.MANY,
   takes_containers = true,
   translate = function(_, ...) return ... end,
 }
@@ -164,14 +163,14 @@ end
 for _, prefix in ipairs({ "", "Stateless" }) do
   operators[prefix .. "If"] = {
     inputs = { 1, math.huge },
-    outputs = ANY,
+    outputs = support.MANY,
     attributes = { then_branch = "graph", else_branch = "graph", output_shapes = "shapes" },
     takes_containers = true,
     translate = branch,
   }
   operators[prefix .. "While"] = {
     inputs = { 1, math.huge },
-    outputs = ANY,
+    outputs = support.MANY,
     attributes =
       { cond = "graph", body = "graph", output_shapes = "shapes", parallel_iterations = "int" },
     takes_containers = true,

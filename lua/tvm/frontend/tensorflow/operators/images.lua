@@ -1,18 +1,13 @@
 -- TensorFlow's operators on images and boxes.
 
 local errors = require("tvm.runtime.errors")
+local family = require("tvm.frontend.tensorflow.family")
 local images = require("tvm.frontend.common.tensorflow.images")
 local relay = require("tvm.relay")
 local shapes = require("tvm.topi.shapes")
 local shared = require("tvm.frontend.common.tensorflow.layers")
 
----@type table<string, tvm.TensorflowOperator>
-local operators = {}
-
-local function define(name, inputs, translate, attributes)
-  operators[name] = { inputs = inputs, attributes = attributes, translate = translate }
-  return operators[name]
-end
+local operators, define = family()
 
 local ALIGNMENT = { align_corners = false, half_pixel_centers = false }
 

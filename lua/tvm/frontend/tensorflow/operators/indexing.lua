@@ -1,18 +1,13 @@
 -- TensorFlow's operators that take parts of a tensor, write at places, or find places.
 
+local family = require("tvm.frontend.tensorflow.family")
 local indexing = require("tvm.frontend.common.tensorflow.indexing")
 local slices = require("tvm.frontend.common.tensorflow.slices")
 
----@type table<string, tvm.TensorflowOperator>
-local operators = {}
+local operators, define = family()
 
 -- An index outside its axis fails the run.
 local CHECKED = { "", "DEFAULT", "ERROR" }
-
-local function define(name, inputs, translate, attributes)
-  operators[name] = { inputs = inputs, attributes = attributes, translate = translate }
-  return operators[name]
-end
 
 define("Slice", 3, slices.box)
 define("StridedSlice", 4, slices.strided,

@@ -3,18 +3,13 @@
 local einsum = require("tvm.frontend.common.einsum")
 local elements = require("tvm.frontend.common.tensorflow.elements")
 local errors = require("tvm.runtime.errors")
+local family = require("tvm.frontend.tensorflow.family")
 local lists = require("tvm.runtime.lists")
 local shapes = require("tvm.topi.shapes")
 local shaping = require("tvm.frontend.common.tensorflow.shaping")
 local shared = require("tvm.frontend.common.tensorflow.layers")
 
----@type table<string, tvm.TensorflowOperator>
-local operators = {}
-
-local function define(name, inputs, translate, attributes)
-  operators[name] = { inputs = inputs, attributes = attributes, translate = translate }
-  return operators[name]
-end
+local operators, define = family()
 
 local function explicit_padding(node, count)
   local ends = { {}, {} }
@@ -98,7 +93,7 @@ define_window("Dilation2D", 2, 2, "rates", function(node, attrs, x, kernel)
 end)
 
 define("BiasAdd", 2, function(node, x, bias)
-  return shared.add_bias(node, x, bias, node:channel_axis())
+  return node:add_bias(x, bias, node:channel_axis())
 end, { data_format = { "NHWC", "NCHW" } })
 
 local function define_product(name, first, second)

@@ -50,10 +50,6 @@ local function length_of(node, list)
   return node:cast(relay.dims({ list:length() }, {}), "int32")
 end
 
-local function counting(node, count)
-  return node:call("arange", {}, { stop = count, dtype = "int64" })
-end
-
 local TYPED = { element_dtype = "type" }
 
 define("TensorListReserve", "tt", TYPED, function(node, shape)
@@ -139,7 +135,7 @@ define("TensorArrayConcatV3", "-l", { dtype = "type", element_shape_except0 = "s
 
 define("TensorArraySplitV3", "-ttl", nil, function(node, _, x, lengths, list)
   local starts = node:call("cumsum", { lengths }, { exclusive = true })
-  return list:set_each(node, counting(node, lengths:dim(0)), function(number)
+  return list:set_each(node, node:range(lengths:dim(0)), function(number)
     local function size(vector)
       return node:read_sizes(node:call("take", { vector, number }), { max = x:dim(0) })[1]
     end

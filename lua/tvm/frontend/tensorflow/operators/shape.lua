@@ -3,22 +3,17 @@
 local ascii = require("tvm.runtime.ascii")
 local computed = require("tvm.frontend.common.computed")
 local dimensions = require("tvm.frontend.common.dimensions")
+local family = require("tvm.frontend.tensorflow.family")
 local lists = require("tvm.runtime.lists")
 local relay = require("tvm.relay")
 local shapes = require("tvm.topi.shapes")
 local shaping = require("tvm.frontend.common.tensorflow.shaping")
 local sizes = require("tvm.frontend.common.tensorflow.sizes")
 
----@type table<string, tvm.TensorflowOperator>
-local operators = {}
+local operators, define = family()
 
 local SEVERAL = { 1, math.huge }
 local INDEX_TYPE = { out_type = { "int32", "int64" } }
-
-local function define(name, inputs, translate, attributes)
-  operators[name] = { inputs = inputs, attributes = attributes, translate = translate }
-  return operators[name]
-end
 
 -- The reader makes any other constant an initializer. This one has only its first elements.
 define("Const", 1, function(node, start)

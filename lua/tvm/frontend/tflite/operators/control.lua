@@ -3,15 +3,14 @@
 local errors = require("tvm.runtime.errors")
 local relay = require("tvm.relay")
 local shapes = require("tvm.topi.shapes")
+local support = require("tvm.frontend.common.support")
 
 ---@type table<string, tvm.TfliteOperator>
 local operators = {}
 
-local ANY = math.maxinteger - 1
-
 local function define(name, fewest, translate)
-  operators[name] =
-    { inputs = { fewest, ANY }, outputs = ANY, quantized = true, translate = translate }
+  operators[name] = { inputs = { fewest, support.MANY }, outputs = support.MANY, quantized = true,
+    translate = translate }
 end
 
 define("IF", 1, function(node, condition)

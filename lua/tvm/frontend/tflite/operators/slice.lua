@@ -3,11 +3,10 @@
 local extents = require("tvm.relay.extents")
 local relay = require("tvm.relay")
 local slices = require("tvm.frontend.common.tensorflow.slices")
+local support = require("tvm.frontend.common.support")
 
 ---@type table<string, tvm.TfliteOperator>
 local operators = {}
-
-local ANY = math.maxinteger - 1
 
 local function define(name, count, translate, outputs)
   operators[name] =
@@ -25,7 +24,7 @@ define("DYNAMIC_UPDATE_SLICE", 3, function(node, x, update)
     local axis, extent, length = position - 1, x.shape[position], update:dim(position - 1)
     if not extents.equal(extent, length) then
       local first = relay.maximum(relay.minimum(slices.as_tensor(start), extent - length), 0)
-      local places = slices.positions(node, extent) - first
+      local places = node:range(extent) - first
       local clamped = relay.maximum(relay.minimum(places, length - 1), 0)
       local is_own = ops:along(places:eq(clamped), axis, rank)
       update = ops:call("take", { update, clamped }, { axis = axis })
@@ -35,8 +34,8 @@ define("DYNAMIC_UPDATE_SLICE", 3, function(node, x, update)
   return is_inside and ops:call("where", { is_inside, update, x }) or update
 end)
 
-define("SPLIT", 2, slices.split, ANY).data = 2
-define("SPLIT_V", 3, slices.split_by_sizes, ANY)
-define("UNPACK", 1, slices.unpack, ANY)
+define("SPLIT", 2, slices.split, support.MANY).data = 2
+define("SPLIT_V", 3, slices.split_by_sizes, support.MANY)
+define("UNPACK", 1, slices.unpack, support.MANY)
 
 return operators
