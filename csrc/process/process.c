@@ -1,26 +1,22 @@
-/* csrc/process/process.c: child processes with pipes, waits with a limit, and catching Ctrl-C.
+/* csrc/process/process.c: child processes with pipes, as functions for Lua.
  *
  * It is a plug-in of its own, so that a shipped runtime does not carry it and its users load no
  * LLVM. Its one caller, lua/tvm/process.lua, checks the arguments. */
 #include "process/broken_pipe.h"
+#include "process/wait.h"
 #include "runtime/memory.h"
 #include "runtime/platform.h"
+#include "runtime/result.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <math.h>
-#include <poll.h>
 #include <signal.h>
 #include <spawn.h>
-#include <stdatomic.h>
 #include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-/* Why a wait ended. Lua knows these numbers. */
-typedef enum Outcome { READY = 0, TIMEOUT = -1, CLOSED = -2, INTERRUPTED = -3 } Outcome;
-
-enum { READ_SIZE = 1 << 16, LONGEST_POLL_MILLISECONDS = 50 };
+enum { READ_SIZE = 1 << 16 };
 
 typedef struct Child {
     TvmObject object;
@@ -31,50 +27,6 @@ typedef struct Child {
 } Child;
 
 static int32_t child_type;
-
-/* ---- Ctrl-C ---- */
-
-static atomic_int interrupt_count, guard_count;
-static atomic_bool is_interrupt_pending;
-static struct sigaction unguarded;
-
-static void note_interrupt(int signal_number) {
-    (void)signal_number;
-    interrupt_count++;
-    is_interrupt_pending = true;
-}
-
-/* (is_entering) */
-static TvmStatus guard(const TvmValue *args, TvmValue *result) {
-    (void)result;
-    struct sigaction action = {.sa_handler = note_interrupt, .sa_flags = SA_RESTART};
-    if (args[0].as_int) {
-        if (guard_count++ == 0) sigaction(SIGINT, &action, &unguarded);
-    } else if (--guard_count == 0) {
-        sigaction(SIGINT, &unguarded, NULL);
-        is_interrupt_pending = false;
-    }
-    return TVM_OK;
-}
-
-static TvmStatus count_interrupts(const TvmValue *args, TvmValue *result) {
-    (void)args;
-    *result = tvm_value_int(interrupt_count);
-    return TVM_OK;
-}
-
-/* Polls in slices, since the signal may wake another thread than this one. */
-static Outcome await(struct pollfd *events, nfds_t count, double deadline) {
-    for (;;) {
-        if (atomic_exchange(&is_interrupt_pending, false)) return INTERRUPTED;
-        double left = 1e3 * (deadline - tvm_platform_seconds());
-        int ready = poll(events, count, (int)ceil(fmin(fmax(left, 0), LONGEST_POLL_MILLISECONDS)));
-        if (ready > 0) return READY;
-        if (ready == 0 && left <= 0) return TIMEOUT;
-        /* Without a guard, the interpreter's own handler stops the program once Lua runs again. */
-        if (ready < 0 && errno == EINTR && guard_count == 0) return TIMEOUT;
-    }
-}
 
 /* ---- Starting and ending ---- */
 
@@ -170,8 +122,7 @@ static TvmStatus list_variables(const TvmValue *args, TvmValue *result) {
     TvmArray *list = tvm_array_new(NULL, count);
     for (int64_t i = 0; list && i < count; i++)
         list->items[i] = tvm_value_object(tvm_string_new(environ[i], strlen(environ[i])));
-    *result = tvm_value_object(list);
-    return list ? TVM_OK : TVM_FAILED;
+    return tvm_result_give(list, result);
 }
 
 /* (child) */
@@ -194,20 +145,20 @@ static TvmStatus reap(const TvmValue *args, TvmValue *result) {
 
 /* ---- Reading and writing ---- */
 
-/* (child, deadline): some bytes, or an Outcome. */
+/* (child, deadline): some bytes, or an outcome. */
 static TvmStatus read_some(const TvmValue *args, TvmValue *result) {
     const Child *child = args[0].as_pointer;
     char bytes[READ_SIZE];
     ssize_t length = -1;
-    Outcome outcome = child->output < 0 ? CLOSED : READY;
-    while (outcome == READY && (length = read(child->output, bytes, sizeof bytes)) <= 0) {
+    TvmWaitOutcome outcome = child->output < 0 ? TVM_WAIT_CLOSED : TVM_WAIT_READY;
+    while (outcome == TVM_WAIT_READY && (length = read(child->output, bytes, sizeof bytes)) <= 0) {
         if (length == 0 || (errno != EAGAIN && errno != EINTR))
-            outcome = CLOSED;
+            outcome = TVM_WAIT_CLOSED;
         else
-            outcome = await(&(struct pollfd){child->output, POLLIN, 0}, 1, args[1].as_float);
+            outcome = tvm_wait_for(&(struct pollfd){child->output, POLLIN, 0}, 1, args[1].as_float);
     }
-    *result = outcome == READY ? tvm_value_object(tvm_string_new(bytes, (size_t)length))
-                               : tvm_value_int(outcome);
+    *result = outcome == TVM_WAIT_READY ? tvm_value_object(tvm_string_new(bytes, (size_t)length))
+                                        : tvm_value_int(outcome);
     return result->type == TVM_TYPE_NONE ? TVM_FAILED : TVM_OK;
 }
 
@@ -218,25 +169,25 @@ static ssize_t write_without_signal(int descriptor, const char *bytes, size_t si
     return length;
 }
 
-/* (child, bytes, deadline, heeds_output): how many were written, or an Outcome. With the last, it
+/* (child, bytes, deadline, heeds_output): how many were written, or an outcome. With the last, it
  * stops as soon as there is output, of which a child may have to be relieved before it reads on. */
 static TvmStatus write_some(const TvmValue *args, TvmValue *result) {
     const Child *child = args[0].as_pointer;
     const TvmString *bytes = args[1].as_pointer;
     struct pollfd events[] = {{child->input, POLLOUT, 0}, {child->output, POLLIN, 0}};
-    Outcome outcome = child->input < 0 ? CLOSED : READY;
+    TvmWaitOutcome outcome = child->input < 0 ? TVM_WAIT_CLOSED : TVM_WAIT_READY;
     size_t done = 0;
-    while (outcome == READY && done < bytes->size && !events[1].revents) {
+    while (outcome == TVM_WAIT_READY && done < bytes->size && !events[1].revents) {
         ssize_t length = write_without_signal(child->input, bytes->data + done, bytes->size - done);
         if (length >= 0)
             done += (size_t)length;
         else if (errno == EAGAIN || errno == EINTR)
-            outcome = await(events, args[3].as_int ? 2 : 1, args[2].as_float);
+            outcome = tvm_wait_for(events, args[3].as_int ? 2 : 1, args[2].as_float);
         else
-            outcome = CLOSED;
+            outcome = TVM_WAIT_CLOSED;
     }
-    *result =
-        tvm_value_int(outcome == READY || (outcome == TIMEOUT && done) ? (int64_t)done : outcome);
+    bool has_count = outcome == TVM_WAIT_READY || (outcome == TVM_WAIT_TIMEOUT && done);
+    *result = tvm_value_int(has_count ? (int64_t)done : outcome);
     return TVM_OK;
 }
 
@@ -249,9 +200,27 @@ static TvmStatus close_pipes(const TvmValue *args, TvmValue *result) {
     return TVM_OK;
 }
 
-/* (deadline): an Outcome. */
+/* ---- Waiting ---- */
+
+/* (is_entering) */
+static TvmStatus guard(const TvmValue *args, TvmValue *result) {
+    (void)result;
+    if (args[0].as_int)
+        tvm_interrupt_catch();
+    else
+        tvm_interrupt_release();
+    return TVM_OK;
+}
+
+static TvmStatus count_interrupts(const TvmValue *args, TvmValue *result) {
+    (void)args;
+    *result = tvm_value_int(tvm_interrupt_count());
+    return TVM_OK;
+}
+
+/* (deadline): an outcome. */
 static TvmStatus sleep_until(const TvmValue *args, TvmValue *result) {
-    *result = tvm_value_int(await(NULL, 0, args[0].as_float));
+    *result = tvm_value_int(tvm_wait_for(NULL, 0, args[0].as_float));
     return TVM_OK;
 }
 
