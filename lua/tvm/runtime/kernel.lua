@@ -1,5 +1,6 @@
 -- A built kernel: called with one argument for each of the build's, outputs among them.
 
+local errors = require("tvm.runtime.errors")
 local executable = require("tvm.runtime.executable")
 local methods = require("tvm.runtime.methods")
 local timer = require("tvm.runtime.timer")
@@ -49,8 +50,12 @@ end
 ---@return tvm.Kernel
 function kernel.new(compiled, compile_strided)
   local strided
+  local function refuse()
+    errors.raise("%s: a strided view was given for an argument that a pass has flattened; give it "
+      .. "a compact copy", compiled.summary.name)
+  end
   local function call_strided(...)
-    strided = strided or compile_strided():new_instance():kernel_caller(nil)
+    strided = strided or compile_strided():new_instance():kernel_caller(refuse)
     strided(nil, ...)
   end
   local self = { name = compiled.summary.name, params = compiled.params, executable = compiled }
