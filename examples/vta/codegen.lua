@@ -18,6 +18,7 @@ local nd, relay = tvm.nd, tvm.relay
 local is_op, wildcard = relay.dataflow_pattern.is_op, relay.dataflow_pattern.wildcard
 local LANES = hardware.LANES
 
+local CALLEE = "vta.conv2d"
 local DEFAULT_THREADS, MOST_THREADS = 2, 8
 
 -- Kernels ---------------------------------------------------------------------------------------
@@ -30,21 +31,34 @@ local function wanted_threads()
   return threads
 end
 
-local function window_text(window)
-  return table.concat({ window.size, window.count, window.taps, window.stride, window.dilation,
-    window.before }, "_")
+local WINDOW_FIELDS = { "size", "count", "taps", "stride", "dilation", "before" }
+
+---All that a kernel depends on, as the constants of its call. An export keeps those.
+local function constants_of(layer, threads)
+  local constants = { threads, layer.inputs, layer.outputs, layer.padding }
+  for _, field in ipairs(WINDOW_FIELDS) do
+    table.insert(constants, layer.rows[field])
+    table.insert(constants, layer.columns[field])
+  end
+  return constants
 end
 
----The name of the registered kernel for a layer. Equal layers share one.
-local function kernel_for(layer)
-  local threads = wanted_threads()
-  local name = ("vta.conv2d.%d.%d.%s.%s.%d.%d"):format(layer.inputs, layer.outputs,
-    window_text(layer.rows), window_text(layer.columns), layer.padding, threads)
-  if not tvm.get_global_func(name, { allow_missing = true }) then
-    local schedule, args = convolution(layer, tiling.choose(layer, threads))
-    tvm.register_func(name, tvm.build(schedule, args, { name = name, passes = passes }))
+local function build(threads, inputs, outputs, padding, ...)
+  local layer = { inputs = inputs, outputs = outputs, padding = padding, rows = {}, columns = {} }
+  for i, field in ipairs(WINDOW_FIELDS) do
+    layer.rows[field], layer.columns[field] = select(2 * i - 1, ...)
   end
-  return name
+  local schedule, args = convolution(layer, tiling.choose(layer, threads))
+  return tvm.build(schedule, args, { name = CALLEE, passes = passes })
+end
+
+local kernels = {}
+
+---Equal layers share a kernel, which the first of them to run builds.
+local function convolve(data, weight, bias, result, ...)
+  local key = table.concat({ ... }, " ")
+  kernels[key] = kernels[key] or build(...)
+  kernels[key](data, weight, bias, result)
 end
 
 -- Graphs ----------------------------------------------------------------------------------------
@@ -97,7 +111,7 @@ local function offloaded(parts, bias, name)
     blocked_data(parts.data.bytes, layer), blocked_weight(weight, layer),
     blocked_bias(weight, bias, layer),
   }, {
-    callee = kernel_for(layer), dtype = "int32",
+    callee = CALLEE, constants = constants_of(layer, wanted_threads()), dtype = "int32",
     shape = { batch, layer.outputs, layer.rows.count, layer.columns.count, LANES },
   }, name)
   local all = relay.reshape(relay.transpose(blocks, { axes = { 0, 2, 3, 1, 4 } }),
@@ -149,6 +163,7 @@ local function lower(_, found)
   return is_last(call) and result or relay.transpose(result, { axes = { 0, 3, 1, 2 } })
 end
 
+tvm.register_func(CALLEE, convolve, { override = true })
 tvm.transform.register_config("vta.threads", "integer")
 tvm.transform.register_config("vta.log", "function")
 relay.register_codegen("vta", { patterns = { {

@@ -67,7 +67,7 @@ local function compare_layers()
 end
 
 local function main(choice)
-  print("| Work | Layers | Cycles, 1 thread | 2 threads | Gain | GEMM busy, 1 thread | 2 threads |")
+  print("| Work | Runs | Cycles, 1 thread | 2 threads | Gain | GEMM busy, 1 thread | 2 threads |")
   print("|---|--:|--:|--:|--:|--:|--:|")
   if choice == "--layers" then
     compare_layers()

@@ -38,12 +38,7 @@ return tir.pass("vta.AssignAddresses", function(func)
     return starts[buffer]
       + nests.in_elements(nests.offset(arg.element), memories[buffer].lanes, buffer)
   end
-  return tir.rewrite(func, {
-    Foreign = function(call)
-      local args = call.args
-      for position, arg in ipairs(args) do args[position] = lower(arg) end
-      return call:with({ args = args })
-    end,
+  return tir.rewrite(statements.map_arguments(func, lower), {
     Pragma = function(pragma) return notes.get(pragma, notes.MEMORY) and pragma.body.body end,
   })
 end)

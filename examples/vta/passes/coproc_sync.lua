@@ -1,12 +1,14 @@
 -- CoProcSync: divide the instructions into runs, and place the tokens that tokens.lua finds.
 --
 --   before:  for n in range(batch) do  load A;  compute A  end
---   after:   for n in range(batch) do  begin;  load A, push;  pop, compute A;  run  end
+--   after:   for n in range(batch) do  begin;  load A, push;  pop, compute A;  run(&X)  end
 --
 -- A run is as large as it can be. It has no work for the CPU, and its modules meet only on the
 -- chip, since no token passes between loads and stores. The CPU waits for its end.
+-- An address is good only during a call, so transfers name their DRAM by its place among `run`'s.
 
 local find_tokens = require("vta.passes.tokens")
+local nests = require("vta.passes.nests")
 local notes = require("vta.passes.notes")
 local statements = require("vta.passes.statements")
 local tvm = require("tvm")
@@ -39,23 +41,37 @@ local function thread_loops(statement)
   return found
 end
 
----The Address of each buffer in DRAM, and the name of one that is both read and written.
-local function dram_of(statement, memories)
-  local addresses, is_written, clash = {}, {}, nil
-  for _, address in ipairs(ir.collect(statement, "Address")) do
-    local buffer = address.element.buffer
-    if not memories[buffer] and is_written[buffer] == nil then
-      is_written[buffer] = address.is_written
-      table.insert(addresses, address)
-    elseif not memories[buffer] and is_written[buffer] ~= address.is_written then
-      clash = buffer.name
+---The statement with a number for each address in DRAM, and the addresses that those stand for.
+local function number_regions(statement, memories)
+  local regions, numbers = {}, {}
+  local function number(arg)
+    if ir.kind(arg) ~= "Address" or memories[arg.element.buffer] then return arg end
+    local own = numbers[arg.element.buffer] or {}
+    if not own[arg.is_written] then
+      own[arg.is_written], numbers[arg.element.buffer] = #regions, own
+      table.insert(regions, arg)
     end
+    return own[arg.is_written]
   end
-  return addresses, clash
+  return statements.map_arguments(statement, number), regions
+end
+
+---A buffer in DRAM that is stored, and that a load reads, or the CPU to work out an instruction.
+local function find_clash(statement, memories)
+  local numbered, regions = number_regions(statement, memories)
+  local is_named = {}
+  for _, region in ipairs(regions) do
+    local buffer = region.element.buffer
+    if is_named[buffer] or region.is_written and ir.mentions(numbered, buffer) then
+      return buffer.name
+    end
+    is_named[buffer] = true
+  end
+  return nil
 end
 
 local function why_not_one_run(statement, memories)
-  local _, clash = dram_of(statement, memories)
+  local clash = find_clash(statement, memories)
   return find_obstacle(statement, memories)
     or #thread_loops(statement) > 1 and "it has virtual threads inside"
     or clash and ("it both stores and loads '%s'"):format(clash)
@@ -80,13 +96,18 @@ local function with_tokens(statement, tokens, count)
   return is_block and statement:with({ body = body }) or body
 end
 
----The call that starts the run names the DRAM again, so that all of it lives until then.
 local function as_run(statement, memories)
   local threads = thread_loops(statement)[1]
+  local ordered = with_tokens(statement, find_tokens(statement), threads and threads.value or 1)
+  local body, regions = number_regions(ordered, memories)
+  local args = {}
+  for _, region in ipairs(regions) do
+    local buffer = region.element.buffer
+    table.insert(args, region)
+    table.insert(args, nests.size(buffer) * (buffer.dtype == "int32" and 4 or 1))
+  end
   return statements.sequence({
-    statements.call("vta.begin"),
-    with_tokens(statement, find_tokens(statement), threads and threads.value or 1),
-    statements.call("vta.run", table.unpack((dram_of(statement, memories)))),
+    statements.call("vta.begin"), body, statements.call("vta.run", table.unpack(args)),
   })
 end
 
@@ -107,8 +128,11 @@ return tir.pass("vta.CoProcSync", function(func)
   for _, pragma in ipairs(thread_loops(func)) do check_threads(pragma, memories) end
   local function divide(statement)
     if not ir.collect(statement, "Address")[1] then return statement end
-    if why_not_one_run(statement, memories) then return statements.map(statement, divide) end
-    return as_run(statement, memories)
+    local reason = why_not_one_run(statement, memories)
+    if not reason then return as_run(statement, memories) end
+    local module = notes.get(statement, notes.MODULE)
+    if module then statements.refuse("a block of the %s module cannot run: %s", module, reason) end
+    return statements.map(statement, divide)
   end
   return statements.map(func, divide)
 end)

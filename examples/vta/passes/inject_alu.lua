@@ -28,7 +28,8 @@ Formula.__index = Formula
 
 function Formula:refuse(what)
   statements.refuse("the ALU cannot compute %s for '%s'; it has +, -, *, min, max and constant "
-    .. "shifts, on int32 tensors in the accumulators", what, self.nest.body.buffer.name)
+    .. "shifts, on int32 tensors in the accumulators, with their last axis as the innermost loop",
+    what, self.nest.body.buffer.name)
 end
 
 ---Whether each trip of the nest has an element of its own.
@@ -54,7 +55,8 @@ function Formula:address(element, access)
   local loops = self.nest.loops
   local _, strides = nests.strides(element, loops)
   if strides[#loops] ~= 1 then
-    self:refuse(("%s, which the innermost loop does not run along,"):format(element))
+    statements.refuse("the ALU works on %d neighbours at once, so the innermost loop of '%s' must "
+      .. "run along the last axis of %s", LANES, self.nest.body.buffer.name, element)
   end
   local lane = loops[#loops].var
   return tir.address_of(ir.substitute(element, { [lane] = lane * LANES }), access)
@@ -126,14 +128,28 @@ function Formula:result(value)
   return self:emit(COMMUTATIVE[kind], target, self:operand(b))
 end
 
+---Many trips of a reduction change one element, so each must do that in a single step.
+function Formula:reduce(target, value)
+  local operation = COMMUTATIVE[ir.kind(value)]
+  for own, term in pairs(operation and { [value.a] = value.b, [value.b] = value.a } or {}) do
+    if ir.structural_equal(own, target) and not ir.mentions(term, target.buffer) then
+      return self:emit(operation, target, self:operand(term))
+    end
+  end
+  self:refuse(("the reduction %s"):format(value))
+end
+
 ---@return tvm.Node
 function Formula:statement(value)
   local store = self.nest.body
-  if self.memories[store.buffer] == ACCUMULATOR then
-    self:assign(store.buffer(table.unpack(store.indices)), self:operand(value))
-  else
+  local target = store.buffer(table.unpack(store.indices))
+  if self.memories[store.buffer] ~= ACCUMULATOR then
     local result = self:operand(value):astype(store.buffer.dtype)
     table.insert(self.steps, nests.build(self.nest.loops, store:with({ value = result })))
+  elseif ir.mentions(value, store.buffer) then
+    self:reduce(target, value)
+  else
+    self:assign(target, self:operand(value))
   end
   local body = statements.sequence(self.steps)
   for _, copy in ipairs(self.copies) do body = notes.allocate(copy, "accumulator", body) end

@@ -74,8 +74,8 @@ end
 local function rows_of(memory, chip, dram, is_load, rectangle)
   local function elements(count) return nests.in_elements(count, memory.lanes, dram) end
   return tir.address_of(chip(rectangle.address), is_load and "w" or "r"),
-    tir.address_of(dram(0), is_load and "r" or "w"), nests.size(dram) // memory.lanes,
-    elements(rectangle.first), rectangle.rows, rectangle.columns, elements(rectangle.stride)
+    tir.address_of(dram(0), is_load and "r" or "w"), elements(rectangle.first),
+    rectangle.rows, rectangle.columns, elements(rectangle.stride)
 end
 
 local function load(copy, memory)

@@ -54,4 +54,18 @@ function statements.map(statement, replace)
   return children[1] and statement:with({ body = children[1] }) or statement
 end
 
+---The root, with each argument of its calls replaced.
+---@param root tvm.Node
+---@param replace fun(arg: tvm.Node): any
+---@return tvm.Node
+function statements.map_arguments(root, replace)
+  return tir.rewrite(root, {
+    Foreign = function(call)
+      local args = call.args
+      for position, arg in ipairs(args) do args[position] = replace(arg) end
+      return call:with({ args = args })
+    end,
+  })
+end
+
 return statements

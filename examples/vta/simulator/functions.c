@@ -11,6 +11,7 @@
 
 /* Far more than a memory holds, and small enough that no product of two overflows. */
 enum { MOST_ON_CHIP = 1 << 16 };
+enum { MOST_REGIONS = 256 };
 
 static _Thread_local VtaMachine machine;
 static _Thread_local VtaStream stream;
@@ -64,25 +65,13 @@ static int next_choice(Call *call, const char *const *names, int count) {
 
 /* ---- Instructions ---- */
 
-/* (address, DRAM, its elements, the first one's offset, rows, columns, stride) */
 static void next_rows(Call *call, VtaTransfer *transfer) {
     transfer->address = next_count(call);
-    char *dram = next(call, TVM_TYPE_POINTER).as_pointer;
-    int64_t size = next_integer(call, 0, INT32_MAX), first = next_int32(call);
+    transfer->region = next_integer(call, 0, MOST_REGIONS - 1);
+    transfer->first = next_int32(call);
     transfer->rows = next_count(call);
     transfer->columns = next_count(call);
     transfer->stride = next_int32(call);
-    if (call->status != TVM_OK || transfer->rows == 0 || transfer->columns == 0) return;
-    int64_t last = first + (transfer->rows - 1) * transfer->stride;
-    int64_t begin = first < last ? first : last;
-    int64_t stop = (first < last ? last : first) + transfer->columns;
-    if (!dram || begin < 0 || stop > size) {
-        call->status = tvm_fail("%s: the elements from %" PRId64 " up to %" PRId64
-                                " are not within the %" PRId64 " in DRAM",
-                                call->name, begin, stop, dram ? size : 0);
-        return;
-    }
-    transfer->dram = dram + first * vta_transfer_element_bytes(transfer);
 }
 
 static TvmStatus load(Call *call) {
@@ -145,7 +134,7 @@ static TvmStatus pop(Call *call) {
     return token(call, vta_stream_pop);
 }
 
-/* A kernel that failed may have left instructions, whose DRAM is gone by now. */
+/* A kernel that failed may have left instructions. */
 static TvmStatus begin(Call *call) {
     (void)call;
     vta_stream_clear(&stream);
@@ -153,8 +142,13 @@ static TvmStatus begin(Call *call) {
 }
 
 static TvmStatus run(Call *call) {
-    (void)call;
-    return vta_stream_run(&stream, &machine);
+    VtaRegion regions[MOST_REGIONS];
+    int32_t count = 0;
+    for (; call->position < call->count && count < MOST_REGIONS; count++) {
+        regions[count].start = next(call, TVM_TYPE_POINTER).as_pointer;
+        regions[count].bytes = next_integer(call, 0, INT64_MAX);
+    }
+    return call->status ? TVM_FAILED : vta_stream_run(&stream, &machine, regions, count);
 }
 
 /* ---- Numbers for Lua ---- */

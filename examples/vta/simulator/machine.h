@@ -71,7 +71,8 @@ typedef struct VtaSteps {
 typedef struct VtaTransfer {
     VtaMemory memory;
     int64_t address;
-    char *dram;
+    int64_t region, first; /* which of the run's regions of DRAM, and the element there */
+    char *dram;            /* that element, once the run starts */
     int64_t rows, columns, stride;
     int64_t top, bottom, left, right; /* the elements that a load adds around them */
     int32_t padding;                  /* each lane of those */

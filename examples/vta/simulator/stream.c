@@ -1,5 +1,6 @@
 #include "stream.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -113,8 +114,35 @@ TvmStatus vta_stream_pop(VtaStream *stream, VtaModule from, VtaModule to) {
     return TVM_OK;
 }
 
-TvmStatus vta_stream_run(VtaStream *stream, VtaMachine *machine) {
+/* ---- Running ---- */
+
+static TvmStatus locate(VtaTransfer *transfer, const VtaRegion *regions, int32_t count) {
+    if (transfer->rows == 0 || transfer->columns == 0) return TVM_OK;
+    if (transfer->region >= count)
+        return tvm_fail("vta: the run is given no region %" PRId64 " of DRAM", transfer->region);
+    const VtaRegion *region = &regions[transfer->region];
+    int64_t bytes = vta_transfer_element_bytes(transfer);
+    int64_t size = region->start ? region->bytes / bytes : 0;
+    int64_t first = transfer->first, last = first + (transfer->rows - 1) * transfer->stride;
+    int64_t begin = first < last ? first : last;
+    int64_t stop = (first < last ? last : first) + transfer->columns;
+    if (begin < 0 || stop > size) {
+        return tvm_fail("vta: the elements from %" PRId64 " up to %" PRId64
+                        " are not within the %" PRId64 " in DRAM",
+                        begin, stop, size);
+    }
+    transfer->dram = region->start + first * bytes;
+    return TVM_OK;
+}
+
+TvmStatus vta_stream_run(VtaStream *stream, VtaMachine *machine, const VtaRegion *regions,
+                         int32_t count) {
     TvmStatus status = TVM_OK;
+    for (int32_t i = 0; status == TVM_OK && i < stream->count; i++) {
+        VtaInstruction *instruction = &stream->instructions[i];
+        if (instruction->opcode == VTA_OP_LOAD || instruction->opcode == VTA_OP_STORE)
+            status = locate(&instruction->transfer, regions, count);
+    }
     for (VtaModule module = VTA_LOAD; status == TVM_OK && module < VTA_MODULE_COUNT; module++) {
         if (is_awaiting(stream, module)) status = append_wait(stream, module);
     }

@@ -16,10 +16,16 @@ typedef struct VtaStream {
     int64_t listed_count, resident_count;
 } VtaStream;
 
+/* The host's memory, which the chip may use during one run. */
+typedef struct VtaRegion {
+    char *start;
+    int64_t bytes;
+} VtaRegion;
+
 /* Forgets all that was gathered, and frees its memory. */
 void vta_stream_clear(VtaStream *stream);
 
-/* `opcode` is VTA_OP_LOAD or VTA_OP_STORE. The DRAM must stay until the stream has run. */
+/* `opcode` is VTA_OP_LOAD or VTA_OP_STORE. */
 TvmStatus vta_stream_transfer(VtaStream *stream, VtaOpcode opcode, VtaTransfer transfer);
 TvmStatus vta_stream_list_micro_op(VtaStream *stream, VtaMicroOp op);
 /* An instruction that runs the micro-ops which were listed since the last. It sets `first` and
@@ -31,7 +37,8 @@ TvmStatus vta_stream_push(VtaStream *stream, VtaModule from, VtaModule to);
 /* Whatever `to` is given from now on waits for a token. */
 TvmStatus vta_stream_pop(VtaStream *stream, VtaModule from, VtaModule to);
 
-/* Runs it, and clears it whether or not that fails. */
-TvmStatus vta_stream_run(VtaStream *stream, VtaMachine *machine);
+/* Runs it, unless a transfer lies outside its region, and clears it whether or not that fails. */
+TvmStatus vta_stream_run(VtaStream *stream, VtaMachine *machine, const VtaRegion *regions,
+                         int32_t count);
 
 #endif

@@ -143,6 +143,31 @@ describe("a convolution on VTA", function()
     end)
   end)
 
+  it("runs from an export, in another process that has loaded vta", function()
+    local sandbox = Sandbox.new()
+    finally(function() sandbox:remove() end)
+    local x = random({ 2, 5, 7, 3 }, "int8")
+    local layer = { inputs = 3, outputs = 5, taps = 3, stride = 2 }
+    local function sums(data) return resnet.sums(data, -7, layer, 1) end
+    local inputs = { { shape = x.shape, dtype = "int8" } }
+    compile(sums, inputs):export(sandbox:path("model.so"))
+    nd.save(sandbox:path("x.npy"), x)
+    assert(lfs.link(lfs.currentdir() .. "/examples", sandbox:path("examples"), true))
+    sandbox:write("run.lua", [[
+      package.path = "examples/?.lua;examples/?/init.lua;" .. package.path
+      local tvm = require("tvm")
+      local model, x = require("tvm.runtime").load("model.so"), tvm.nd.load("x.npy")
+      print(select(2, pcall(model, x)))
+      require("vta")
+      tvm.nd.save("y.npy", model(x))
+    ]])
+    local status, output, remarks = sandbox:lua(sandbox:path("run.lua"))
+    assert.are.equal(0, status, remarks)
+    assert.matches("no function named 'vta.conv2d' is registered", output, 1, true)
+    assert.are.same(tvm.compile(sums, { inputs = inputs })(x):totable(),
+      nd.load(sandbox:path("y.npy")):totable())
+  end)
+
   it("takes far fewer cycles on two virtual threads, where its loads are slow", function()
     local layer = { inputs = 256, outputs = 128, taps = 3, stride = 1 }
     local x = random({ 1, 6, 6, 256 }, "int8")

@@ -146,6 +146,54 @@ describe("VTA's passes", function()
     assert.is_true(check(s, { A, C }).runs > 1)
   end)
 
+  it("end a run before the CPU reads an index that it stored", function()
+    local I, A = words("I", { 16 }), words("A", { 4, 16 })
+    local J = te.compute({ 16 }, function(i) return te.max(te.min(I(i), 3), 2) end)
+    local row = te.compute({ 16 }, function(lane) return A(J(0), lane) end)
+    local B = te.compute({ 16 }, function(lane) return row(lane) + 1 end)
+    local s = te.create_schedule(B)
+    vta.set_scope(s[s:cache_read(I, "local", J)], "accumulator")
+    vta.set_scope(s[row], "accumulator")
+    assert.is_true(check(s, { I, A, J, B }).runs > 1)
+  end)
+
+  it("reduce on the ALU, in any order of the loops outside the lanes", function()
+    local function pool(reducer, order)
+      local A, k = words("A", { 4, 6, 16 }), te.reduce_axis({ 0, 6 })
+      local pooled = te.compute({ 4, 16 }, function(i, lane)
+        return reducer(A(i, k, lane) * 3 - A(0, k, lane), { axis = k })
+      end)
+      local B = te.compute(pooled.shape, function(i, lane) return pooled(i, lane) + 1 end)
+      local s = te.create_schedule(B)
+      local cache = vta.set_scope(s[s:cache_read(A, "local", pooled)], "accumulator")
+      local i, lane = s[pooled]:axes()
+      local outer, inner = s[pooled]:split(k, 3)
+      if order == "whole" then s[pooled]:reorder(i, outer, inner, lane) end
+      if order == "in parts" then
+        s[pooled]:reorder(outer, i, inner, lane)
+        cache:compute_at(s[pooled], outer)
+      end
+      vta.set_scope(s[pooled], "accumulator")
+      return s, { A, B }
+    end
+    for _, reducer in ipairs({ te.sum, te.max, te.min }) do
+      for _, order in ipairs({ "whole", "in parts" }) do check(pool(reducer, order)) end
+    end
+    fails("must run along the last axis", build, pool(te.sum))
+    local compound = te.comm_reducer(function(a, b) return a + b + a * b end,
+      function(dtype) return te.const(0, dtype) end)
+    fails("the ALU cannot compute the reduction", build, pool(compound, "whole"))
+  end)
+
+  it("refuse a strided view in DRAM", function()
+    local A = words("A", { 2, 16 })
+    local B = A + 1
+    local s = te.create_schedule(B)
+    vta.set_scope(s[s:cache_read(A, "local", B)], "accumulator")
+    local function zeros(width) return nd.zeros({ 2, width }, { dtype = "int32" }) end
+    fails("give it a compact copy", build(s, { A, B }), zeros(32):slice(1, 0, 16), zeros(16))
+  end)
+
   it("pass tokens only where two modules share a buffer", function()
     local function add(a, b) return a + b end
     assert.are.same({ ["compute store"] = true }, tokens_of(elementwise(add, 32)))

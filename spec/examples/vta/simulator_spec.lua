@@ -16,14 +16,29 @@ local function random(shape, dtype, seed)
   return nd.random(shape, { dtype = dtype, low = -128, high = 128, seed = seed })
 end
 
+-- The tensors that the instructions so far have named.
+local regions = {}
+
+local function region(tensor)
+  table.insert(regions, tensor)
+  return #regions - 1
+end
+
+local function run()
+  local tensors, args = regions, {}
+  regions = {}
+  for i, tensor in ipairs(tensors) do
+    args[2 * i - 1], args[2 * i] = tensor:data(), #tensor:tobytes()
+  end
+  device.run(table.unpack(args))
+end
+
 local function load(memory, address, tensor)
-  local count = tensor.size // LANES[memory]
-  device.load(memory, address, tensor:data(), count, 0, 1, count, 0, 0, 0, 0, 0, 0)
+  device.load(memory, address, region(tensor), 0, 1, tensor.size // LANES[memory], 0, 0, 0, 0, 0, 0)
 end
 
 local function store(address, tensor)
-  local count = tensor.size // 16
-  device.store(tensor.dtype, address, tensor:data(), count, 0, 1, count, 0)
+  device.store(tensor.dtype, address, region(tensor), 0, 1, tensor.size // 16, 0)
 end
 
 -- `trips` steps, each on the next accumulators and inputs.
@@ -75,7 +90,7 @@ describe("VTA's simulator", function()
       order("compute", "store")
       store(0, tensors[2])
     end
-    device.run()
+    run()
   end
 
   it("multiplies as plain loops do", function()
@@ -100,23 +115,23 @@ describe("VTA's simulator", function()
     load("input", 0, x)
     steps("reset", 2000, 0, 0)
     steps("gemm", 4, 0, 0)
-    fails("hazard: instruction 4 (gemm) reads input 0, which instruction 1 writes", device.run)
+    fails("hazard: instruction 4 (gemm) reads input 0, which instruction 1 writes", run)
   end)
 
   it("reports a token that never comes, a cycle of waits, and a spare token", function()
     device.pop("load", "compute")
     steps("reset", 1, 0, 0)
-    fails("deadlock: from cycle 0 the compute module waits at instruction 1", device.run)
+    fails("deadlock: from cycle 0 the compute module waits at instruction 1", run)
 
     device.pop("compute", "load")
     load("input", 0, x)
     token("load", "compute")
     steps("gemm", 4, 0, 0)
     device.push("compute", "load")
-    fails("the load module waits at instruction 1 (load) for a token that the compute", device.run)
+    fails("the load module waits at instruction 1 (load) for a token that the compute", run)
 
     device.push("store", "compute")
-    fails("from the store module to the compute module is left over", device.run)
+    fails("from the store module to the compute module is left over", run)
     fails("no tokens pass from the load module to the store module", device.push, "load", "store")
   end)
 
@@ -129,7 +144,7 @@ describe("VTA's simulator", function()
       steps("add", 300, 100, 0, 1)
       order("compute", "store")
       store(0, sums)
-      return vta.measure(device.run).cycles
+      return vta.measure(run).cycles
     end
     local loading, storing = 1 + 32 + 500 * 16 // 8, 1 + 32 + 50 * 64 // 8
     local computing = (1 + 32 + 1) + (1 + 300 * 2)
@@ -140,10 +155,10 @@ describe("VTA's simulator", function()
   it("loads rows with padding around them, and stores low bytes", function()
     local source = nd.random({ 3, 4, 16 }, { dtype = "int32", low = -999, high = 999, seed = 4 })
     local out = nd.empty({ 3, 5, 16 }, { dtype = "int8" })
-    device.load("accumulator", 7, source:data(), 12, 5, 2, 2, 4, 1, 0, 2, 1, 300)
+    device.load("accumulator", 7, region(source), 5, 2, 2, 4, 1, 0, 2, 1, 300)
     token("compute", "store")
     store(7, out)
-    device.run()
+    run()
     for row = 0, 2 do
       for column = 0, 4 do
         local is_inside = row >= 1 and column >= 2 and column < 4
@@ -170,7 +185,7 @@ describe("VTA's simulator", function()
       token("compute", "store")
       store(0, first)
       store(4, second)
-      device.run()
+      run()
       for lane = 0, 15 do
         assert.are.equal(expected(a:get(3, lane)), first:get(3, lane))
         assert.are.equal(expected(a:get(3, lane)), second:get(3, lane))
@@ -184,32 +199,36 @@ describe("VTA's simulator", function()
       device.compute("reset", 1, 0, 0, 0, 1, 0, 0, 0)
     end
     for _, target in ipairs({ 0, 0, 1, 0 }) do clear(3000, target) end
-    assert.are.equal(2 * 3000 * 4, vta.measure(device.run).loaded_bytes)
+    assert.are.equal(2 * 3000 * 4, vta.measure(run).loaded_bytes)
     for _, target in ipairs({ 0, 1, 2, 0 }) do clear(3000, target) end
-    assert.are.equal(4 * 3000 * 4, vta.measure(device.run).loaded_bytes)
+    assert.are.equal(4 * 3000 * 4, vta.measure(run).loaded_bytes)
     fails("at most 8192 micro-ops", clear, 8193, 0)
   end)
 
   it("keeps within its memories and the DRAM", function()
     load("input", 2045, x)
-    fails("(load) uses input 2048, but there are 2048", device.run)
+    fails("(load) uses input 2048, but there are 2048", run)
     steps("gemm", 4, 2046, 0)
-    fails("(gemm) uses accumulator 2048", device.run)
+    fails("(gemm) uses accumulator 2048", run)
     store(2047, first)
-    fails("(store) uses accumulator 2048", device.run)
+    fails("(store) uses accumulator 2048", run)
     fails("argument 3 is 1024, not from 0 to 1023", device.micro_op, 0, 0, 1024)
     local function store_two_rows(offset, stride)
-      device.store("int32", 0, first:data(), 4, offset, 2, 2, stride)
+      device.store("int32", 0, region(first), offset, 2, 2, stride)
+      run()
     end
     fails("from 1 up to 5 are not within the 4 in DRAM", store_two_rows, 1, 2)
     fails("from -2 up to 2 are not", store_two_rows, 0, -2)
     fails("argument 1 cannot be 'cache'", device.load, "cache")
     fails("argument 3 must be of the type", device.store, "int8", 0, first)
+    store(0, first)
+    fails("the run is given no region", device.run)
+    fails("vta.run: argument 2 must be of the type", device.run, first:data())
   end)
 
   it("forgets the instructions of a run that was never started", function()
     store(0, first)
     device.begin()
-    assert.are.equal(0, vta.measure(device.run).instructions)
+    assert.are.equal(0, vta.measure(run).instructions)
   end)
 end)
