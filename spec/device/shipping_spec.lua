@@ -2,7 +2,6 @@
 
 local Sandbox = require("spec.support.sandbox")
 local drivers = require("spec.support.drivers")
-local files = require("tvm.runtime.files")
 local manual = require("spec.support.manual")
 local shell = require("spec.support.shell")
 local shipping = require("spec.support.shipping")
@@ -72,7 +71,7 @@ describe("Vulkan #heavy", function()
     if lacks_tools() then return pending(lacks_tools()) end
     manual.check(sandbox, "docs/gpu-runtime.md")
     local build = shipping.build("none", "LUA=none")
-    sandbox:write("main.c", files.read("docs/gpu-runtime.md"):match("```c\n(.-)```"))
+    sandbox:write("main.c", manual.example("docs/gpu-runtime.md", "c"))
     shell.run("cc -Icsrc/include %s -L%s -ltvm_device -ltvm_runtime -lm -o %s",
       sandbox:path("main.c"), build, sandbox:path("main"))
     assert.are.equal("2 4 6\n", shell.run("cd %s && ./main", sandbox.folder))

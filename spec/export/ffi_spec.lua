@@ -1,5 +1,6 @@
 local Sandbox = require("spec.support.sandbox")
 local lfs = require("lfs")
+local manual = require("spec.support.manual")
 local python_cache = require("spec.support.python_cache")
 local shell = require("spec.support.shell")
 local tvm = require("tvm")
@@ -41,5 +42,10 @@ describe("Python's tvm_ffi #heavy", function()
     tvm.compile(sandbox:path("search.onnx")):export(sandbox:path("search.so"))
     assert.are.equal("done\n", shell.run("cd %s && PYTHONPATH=%s python3 %s", sandbox.folder,
       packages, lfs.currentdir() .. "/spec/export/ffi.py"))
+
+    sandbox:write("page.lua", manual.script("docs/export.md"))
+    assert.are.equal(0, (sandbox:lua(sandbox:path("page.lua"))))
+    assert.are.equal("[[3. 7.]]\n", shell.run("cd %s && PYTHONPATH=%s python3 -c %s",
+      sandbox.folder, packages, manual.example("docs/export.md", "python")))
   end)
 end)

@@ -1,7 +1,10 @@
 -- The Keras and TensorFlow importers against the frameworks themselves.
 
+local Sandbox = require("spec.support.sandbox")
 local cases = require("spec.support.onnx_cases")
 local conformance = require("spec.support.conformance")
+local manual = require("spec.support.manual")
+local shell = require("spec.support.shell")
 local tensorflow = require("spec.support.tensorflow")
 
 local function check(script, used)
@@ -28,5 +31,25 @@ describe("TensorFlow agrees #conformance", function()
   it("on trained models", function()
     if not cases.exists("../shared/models") then return pending("../shared/models is absent") end
     check("tensorflow/trained.py")
+  end)
+end)
+
+describe("the manual's model is saved by Python and then run #conformance", function()
+  local sandbox
+  before_each(function() sandbox = Sandbox.new() end)
+  after_each(function() sandbox:remove() end)
+
+  local function save(script)
+    shell.run("cd %s && %s -c %s", sandbox.folder, conformance.python(tensorflow.FRAMEWORK), script)
+  end
+
+  it("as a Keras file", function()
+    save(manual.example("docs/keras.md", "python"))
+    manual.check(sandbox, "docs/keras.md")
+  end)
+
+  it("as a SavedModel", function()
+    save(manual.example("docs/tensorflow.md", "python"))
+    manual.check(sandbox, "docs/tensorflow.md")
   end)
 end)

@@ -2,7 +2,6 @@
 
 local drawing = require("examples.digits.drawing")
 local files = require("tvm.runtime.files")
-local manual = require("spec.support.manual")
 local model_file = require("tvm.frontend.onnx.model_file")
 local tvm = require("tvm")
 
@@ -154,14 +153,6 @@ function exports.all(sandbox)
   sandbox:write("forged.state", forged_state(compiled.delay))
   compiled.total(nd.array({ 10, 20 }))
   sandbox:write("lua.state", compiled.total:get_state("bytes"))
-end
-
--- The first block of a language on a page of the manual.
-function exports.example(page, language)
-  for _, block in ipairs(manual.blocks(page)) do
-    if block.language == language then return block.text end
-  end
-  error(page .. " has no " .. language)
 end
 
 return exports

@@ -1,6 +1,7 @@
 local Sandbox = require("spec.support.sandbox")
 local exports = require("spec.hosts.exports")
 local files = require("tvm.runtime.files")
+local manual = require("spec.support.manual")
 local shell = require("spec.support.shell")
 local shipping = require("spec.support.shipping")
 
@@ -21,7 +22,7 @@ describe("the Java package #heavy", function()
     sandbox = Sandbox.new()
     exports.all(sandbox)
     assert.are.equal("", shell.run("make -s java V=1 BUILD=%s CFLAGS=-O1", sandbox.folder))
-    sandbox:write("Main.java", exports.example("docs/java.md", "java"))
+    sandbox:write("Main.java", manual.example("docs/java.md", "java"))
     sandbox:write("Checks.java", files.read("spec/hosts/Checks.java"))
     shell.run("cd %s && javac -encoding UTF-8 -cp java/tvm.jar Main.java Checks.java",
       sandbox.folder)

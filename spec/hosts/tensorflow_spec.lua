@@ -2,6 +2,7 @@ local Sandbox = require("spec.support.sandbox")
 local conformance = require("spec.support.conformance")
 local exports = require("spec.hosts.exports")
 local lfs = require("lfs")
+local manual = require("spec.support.manual")
 local shell = require("spec.support.shell")
 local tensorflow = require("spec.support.tensorflow")
 
@@ -23,7 +24,7 @@ describe("the operators for TensorFlow #conformance", function()
   lazy_teardown(function() sandbox:remove() end)
 
   it("run as the manual writes them", function()
-    sandbox:write("page.py", exports.example("docs/tensorflow-operators.md", "python"))
+    sandbox:write("page.py", manual.example("docs/tensorflow-operators.md", "python"))
     assert.matches("[[10. 20. 30.]]\nThat is a 7.\n", run("page.py"), 1, true)
   end)
 

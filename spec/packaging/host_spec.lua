@@ -1,7 +1,6 @@
 -- The C API, from a host with its own allocator: in C, in C++, and under ThreadSanitizer.
 
 local Sandbox = require("spec.support.sandbox")
-local files = require("tvm.runtime.files")
 local manual = require("spec.support.manual")
 local shell = require("spec.support.shell")
 local shipping = require("spec.support.shipping")
@@ -59,7 +58,7 @@ describe("a C host #heavy", function()
     local sandbox = Sandbox.new()
     finally(function() sandbox:remove() end)
     manual.check(sandbox, "docs/shipping.md")
-    sandbox:write("main.c", files.read("docs/c-api.md"):match("```c\n(.-)```"))
+    sandbox:write("main.c", manual.example("docs/c-api.md", "c"))
     assert.are.equal("2 4 6\n", shell.run("cd %s && cc main.c " .. flags .. " && ./a.out",
       sandbox.folder))
   end)

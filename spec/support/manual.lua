@@ -19,14 +19,24 @@ function manual.pages()
   return pages
 end
 
--- Each has a `language`, its `text`, and `is_fragment`.
+-- Each has a `language`, its `text`, `is_fragment`, and the `file_name` that a comment on its first
+-- line gives.
 function manual.blocks(page)
   local blocks = {}
   for opening, text in files.read(page):gmatch("\n```([^\n]*)\n(.-\n)```") do
-    blocks[#blocks + 1] =
-      { language = opening:match("^%a*"), is_fragment = opening:find(" fragment$"), text = text }
+    blocks[#blocks + 1] = { language = opening:match("^%a*"), text = text,
+      is_fragment = opening:find(" fragment$"),
+      file_name = text:match("^[-/][-*] ([%w_]+%.%a+)[ */]*\n") }
   end
   return blocks
+end
+
+-- The text of a page's first block in a language.
+function manual.example(page, language)
+  for _, block in ipairs(manual.blocks(page)) do
+    if block.language == language then return block.text end
+  end
+  error(page .. " has no " .. language)
 end
 
 -- The Lua that a page runs, as one script.
@@ -63,14 +73,13 @@ function manual.try(sandbox, commands)
     ROOT .. "/rocks/bin", commands)
 end
 
--- Does as a reader would: saves each block whose first line is a comment that names a file, and
--- runs each block of commands. Gives all that they print.
+-- Does as a reader would: saves each block that names its file, and runs each block of commands.
+-- Gives all that they print.
 function manual.follow(sandbox, page)
   local printed = {}
   for _, block in ipairs(manual.blocks(page)) do
-    local name = block.text:match("^[-/][-*] ([%w_]+%.%a+)[ */]*\n")
-    if name then
-      sandbox:write(name, block.text)
+    if block.file_name then
+      sandbox:write(block.file_name, block.text)
     elseif block.language == "sh" and not block.is_fragment then
       local out, status = manual.try(sandbox, block.text)
       if status ~= 0 then error(("%s: %sgives:\n%s"):format(page, block.text, out)) end
