@@ -72,7 +72,7 @@ static const TvmSpelling of_floats[] = {
     {"add", "hidden($a) + hidden($b)", LEVELS(SUM, ANY, ANY)},
     {"subtract", "hidden($a) + hidden(-($b))", LEVELS(SUM, ANY, ANY)},
     {"unequal", "!($a == $b)", LEVELS(UNARY, SUM, SUM)},
-    {NULL},
+    {0},
 };
 
 static const TvmSpelling guarded_fma = LIBM("guarded_fma", "hidden(fma($a, $b, hidden($c)))");
@@ -93,7 +93,7 @@ static const TvmSpelling of_small_integers[] = {
     WRAPPED("shift_left", "$a << u32($b)"),
     LIBM("popcount", "$T(countOneBits(extractBits(u32($a), 0u, $Wu)))"),
     LIBM("clz", "$T(countLeadingZeros(extractBits(u32($a), 0u, $Wu)) + $Wu - 32u)"),
-    {NULL},
+    {0},
 };
 
 static const TvmSpelling to_small_integer = WRAPPED("convert", "$T($a)");
@@ -129,7 +129,7 @@ static const TvmSpelling loads[2][2] = {
      LIBM("load", "extractBits($T(atomicLoad(&" WORD ")), " FIELD ")")}};
 static const TvmSpelling stores[2][2] = {
     {LIBM("store", "$a[$b] = $c;"), LIBM("store", "atomicStore(&$a[$b], bitcast<u32>($c));")},
-    {{NULL},
+    {{0},
      LIBM("store", "{ let v = u32($c); atomicAnd(&" WORD ", insertBits(~0u, v, " FIELD ")); "
                    "atomicOr(&" WORD ", insertBits(0u, v, " FIELD ")); }")}};
 

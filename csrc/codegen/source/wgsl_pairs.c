@@ -79,7 +79,7 @@ static const TvmSpelling of_signed[] = {
     AS_HELPER("min", "select($b, $a, less64($a, $b))"),
     AS_HELPER("max", "select($a, $b, less64($a, $b))"),
     AS_HELPER("shift_right", "right64($a, $b.x, sign64($a))"),
-    {NULL},
+    {0},
 };
 
 static const TvmSpelling of_either[] = {
@@ -99,7 +99,7 @@ static const TvmSpelling of_either[] = {
     {"popcount", .element = "vec2u(countOneBits($a.x) + countOneBits($a.y), 0u)"},
     {"clz",
      .element = "vec2u(countLeadingZeros($a.y) + countLeadingZeros($a.x) * u32($a.y == 0u), 0u)"},
-    {NULL},
+    {0},
 };
 
 const TvmSpelling *tvm_wgsl_pair_operation(const char *name, DLDataType operand) {
