@@ -167,6 +167,8 @@ describe("losses", function()
       "the prediction is { 2, 1 } and the target is { 2 }")
     assert.error_matches(function() nn.l1_loss(p, nd.zeros({ 2, 1 })) end, "1 must equal 2")
     assert.error_matches(function() nn.softmax_cross_entropy(p, nd.zeros({ 2 })) end,
+      "class numbers must be integers, not float32")
+    assert.error_matches(function() nn.softmax_cross_entropy(p, nd.zeros({ 2, 3 })) end,
       "float32 target")
   end)
 

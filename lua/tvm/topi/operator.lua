@@ -73,7 +73,7 @@ local requirements
 
 local function suggestion(word, map)
   local nearest = errors.nearest(word, lists.sorted_keys(map))
-  return nearest and ("; did you mean '%s'?"):format(nearest) or ""
+  return nearest and ("; did you mean '%s'?"):format(nearest)
 end
 
 local function is_librarys(info)
@@ -116,7 +116,7 @@ end
 ---@return tvm.OperatorDefinition
 function operator.get(name)
   if not definitions[name] then
-    errors.raise("there is no operator '%s'%s", tostring(name), suggestion(name, definitions))
+    errors.raise("there is no operator '%s'%s", tostring(name), suggestion(name, definitions) or "")
   end
   return definitions[name]
 end
@@ -167,7 +167,9 @@ local function normalize(definition, given)
   end
   for key in pairs(given) do
     if definition.attrs[key] == nil then
-      errors.raise("unknown attribute '%s'%s", tostring(key), suggestion(key, definition.attrs))
+      local known = table.concat(lists.sorted_keys(definition.attrs), ", ")
+      errors.raise("unknown attribute '%s'%s", tostring(key), suggestion(key, definition.attrs)
+        or known == "" and "; it takes none" or "; choose from: " .. known)
     end
   end
   local attrs = {}

@@ -111,6 +111,10 @@ composite.define("nn.softmax_cross_entropy", {
     local shape, is_soft = logits.shape, dtypes.is_float(target.dtype)
     if #shape == 0 then errors.raise("the logits need a class axis") end
     if is_soft and attrs.ignore_index then errors.raise("ignore_index needs class numbers") end
+    if is_soft and #target.shape == #shape - 1 then
+      errors.raise("class numbers must be integers, not %s; probabilities would have the shape %s",
+        target.dtype, shapes.text(shape))
+    end
     shapes.expect(target, is_soft and shape or shapes.slice(shape, 1, #shape - 1),
       ("the logits are %s and the %s target"):format(shapes.text(shape), target.dtype))
   end,
