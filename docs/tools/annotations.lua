@@ -17,6 +17,7 @@ local annotations = {}
 ---@field results docs.Item[]
 ---@field fields docs.Item[]
 ---@field type? string
+---@field overload? string
 ---@field class? string
 ---@field parent? string
 ---@field is_hidden? boolean
@@ -73,6 +74,8 @@ TAGS["return"] = function(block, text)
 end
 
 function TAGS.type(block, text) block.type = split_type(text) end
+
+function TAGS.overload(block, text) block.overload = split_type(text) end
 
 function TAGS.package(block) block.is_hidden = true end
 

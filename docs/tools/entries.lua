@@ -12,6 +12,7 @@ local entries = {}
 ---@field results string
 ---@field notes docs.Item[] The parameters and results that have a text.
 ---@field is_method boolean
+---@field overload? docs.Entry Another way to call it.
 
 local function from_type(key, type, text)
   type = annotations.aliases[type] and annotations.aliases[type].type or type
@@ -21,6 +22,11 @@ local function from_type(key, type, text)
   return { key = key, text = text, params = rest, results = results, notes = {},
     is_method = selves > 0 }
 end
+
+---Another way to call a function, or the way to call an object of a class.
+---@param block docs.Block
+---@return docs.Entry?
+function entries.overload_of(block) return block.overload and from_type("", block.overload, "") end
 
 ---The type of `tir.lt = binary("lt")` is what the local function `binary` returns.
 local function made_type(source, block)
@@ -61,7 +67,8 @@ local function from_block(key, source, block)
     if item.text ~= "" then notes[#notes + 1] = item end
   end
   return { key = key, text = text, params = declared_params(block), notes = notes,
-    results = table.concat(results, ", "), is_method = block.code:find("^function %w+:") ~= nil }
+    results = table.concat(results, ", "), is_method = block.code:find("^function %w+:") ~= nil,
+    overload = entries.overload_of(block) }
 end
 
 ---The fields of a class, from each place that declares it.

@@ -16,9 +16,11 @@ local undescribed = {}
 
 local function words(text) return text:match("^ *(.-) *$") end
 
--- The source calls a table of options `given`, since `options` is the module that checks it.
+-- The source calls a table of options `given`, since `options` is the module that checks it. Only
+-- the library passes a `caller`, for its errors.
 local function code(text)
-  return "`" .. text:gsub("%f[%w.]tvm%.", ""):gsub("%f[%w_]given%?", "options?") .. "`"
+  return "`" .. text:gsub("%f[%w.]tvm%.", ""):gsub("%f[%w_]given%?", "options?")
+    :gsub("given(: [%w.]+Options)", "options%1"):gsub(", caller%?: string", "") .. "`"
 end
 
 local function short(name) return (name:gsub("^tvm%.", "")) end
@@ -67,13 +69,18 @@ function Page:mention(text)
 end
 
 ---@param entry docs.Entry
+local function signature_of(entry)
+  return ("(%s)%s%s"):format(entry.params, entry.results ~= "" and " -> " or "", entry.results)
+end
+
+---@param entry docs.Entry
 function Page:add_entry(name, entry)
   if entry.text == "" then undescribed[#undescribed + 1] = name end
-  local signature = ("(%s)%s"):format(entry.params, entry.results ~= "" and " -> " or "")
-    .. entry.results
+  local signature = signature_of(entry)
   local options = self:mention(signature)
   local lines = { ("- **`%s`**%s  "):format(name, code(signature)), "  " .. words(entry.text) }
   if options[1] then lines[2] = ("%s See %s."):format(lines[2], options[1]) end
+  if entry.overload then lines[3] = "  - Also " .. code(signature_of(entry.overload)) end
   for _, note in ipairs(entry.notes) do
     local subject = note.name and code(note.name):gsub("%?", "") or "The result"
     lines[#lines + 1] = ("  - %s: %s"):format(subject, words(note.text))
@@ -140,6 +147,8 @@ function Page:add_class(class)
     self:mention(block.parent)
     text = ("%s It has all that %s has."):format(text, link(block.parent))
   end
+  local call = entries.overload_of(block)
+  if call then text = ("%s A call is %s."):format(text, code(signature_of(call))) end
   if text ~= "" then self:add("%s", words(text)) end
   self:add_fields(class, methods)
   for _, key in ipairs(lists.sorted_keys(methods)) do
