@@ -27,7 +27,7 @@ return {
   ["docs/tuning.md"] = { lua = "It takes a minute.", sh = "It takes a minute, or needs records." },
   ["docs/webgpu.md"] = { sh = "It downloads; spec/support/wgpu_native.lua gets the same once." },
   ["examples/mnist/README.md"] = { sh = "It downloads; mnist_spec.lua gets the same once." },
-  ["examples/posits/README.md"] = { sh = "It is slow; posits_spec.lua runs smaller models." },
+  ["examples/posits/README.md"] = { sh = "posits_spec.lua runs that program, and those flags." },
   ["examples/trees/README.md"] = { lua = "It needs the trained model; see trees_spec.lua.",
     sh = "trees_spec.lua runs the program, and checks what it learns." },
   ["examples/vta/README.md"] = { sh = "It simulates a whole ResNet-18; see spec/examples/vta." },
