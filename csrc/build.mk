@@ -28,8 +28,8 @@ COMPILER_SOURCES := $(filter-out $(RUNTIME_SOURCES) $(CACHE_SOURCES) $(PROCESS_S
 FOR_EXPORTS := plain-c microcontroller vulkan-engine
 OTHER_SOURCES := $(sort $(shell find $(wildcard spec bench examples) -name '*.c' \
 	-not -path 'bench/peers/*' $(FOR_EXPORTS:%=-not -path 'examples/%/*')))
-# The layers for other languages, but for the files that need TensorFlow's headers.
-OTHER_SOURCES += rocks/runtime/binding.c $(wildcard rocks/java/jni/*.c) rocks/tensorflow/runners.c
+# The runtime's rock and the layers for other languages, less what needs TensorFlow's headers.
+OTHER_SOURCES += $(wildcard rocks/runtime/*.c rocks/java/jni/*.c) rocks/tensorflow/runners.c
 SCHEMAS := $(patsubst csrc/%.proto,$(BUILD)/generated/%.pb-c,$(shell find csrc -name '*.proto'))
 
 objects = $(1:%.c=$(BUILD)/%.o)
@@ -108,6 +108,10 @@ $(BUILD)/bin/fuzz: spec/fuzz/harness.c libraries $(BUILD)/lib/fuzzed_servers.so
 
 $(BUILD)/hook.so: spec/coverage/hook.c
 	$(call step,link $@) $(CC) $(SOURCE_FLAGS) -O2 -shared -fPIC $< -o $@
+
+$(BUILD)/rocks/runtime/open.o: $(BUILD)/generated/sources.inc
+$(BUILD)/generated/sources.inc: rocks/runtime/embed lua/tvm/runtime/init.lua
+	$(call step,write $@) $^ > $@
 
 include rocks/java/jdk.mk
 $(BUILD)/rocks/java/%.o: private COMPILE += $(JNI_FLAGS)
