@@ -25,6 +25,16 @@ def _read_params(text):
         yield Param(name, tf.as_dtype(dtype), shape, is_written == "1", is_sized_by_run == "1")
 
 
+def _known_extents(params, tensors):
+    """By name. Axes of one name differ if the export lets a 1 stretch, so all must agree."""
+    seen = collections.defaultdict(set)
+    for param, tensor in zip(params, tensors):
+        has_rank = tensor.shape.rank == len(param.shape)
+        for axis, name in enumerate(param.shape):
+            seen[name].add(tensor.shape[axis] if has_rank else None)
+    return {name: extents.pop() for name, extents in seen.items() if len(extents) == 1}
+
+
 @tf.RegisterGradient("TvmRunKernel")
 @tf.RegisterGradient("TvmRunModel")
 def _refuse_gradient(operator, *_):
@@ -53,10 +63,7 @@ class _Export(tf.Module):
     def _add_node(self, *tensors):
         written = [param for param in self._params if param.is_written]
         results = self._run(tensors, digest=self._digest, Tout=[param.dtype for param in written])
-        known = {}
-        for param, tensor in zip(self._params, tensors):
-            if tensor.shape.rank == len(param.shape):
-                known.update(pair for pair in zip(param.shape, tensor.shape) if pair[1] is not None)
+        known = _known_extents(self._params, tensors)
         for param, result in zip(written, results):
             shape = [known.get(axis) if isinstance(axis, str) else axis for axis in param.shape]
             result.set_shape([None] * len(shape) if param.is_sized_by_run else shape)

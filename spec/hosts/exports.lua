@@ -149,6 +149,11 @@ function exports.all(sandbox)
     weighted(factor):export(sandbox:path(name .. ".so"),
       { target = "llvm", weights = sandbox:path(name .. ".weights") })
   end
+  from_onnx(sandbox, "stretch", {
+    inputs = { { "a", { "n" } }, { "b", { "n" } } },
+    nodes = { { "Add", { "a", "b" }, "sum" }, { "Neg", { "a" }, "negated" } },
+    outputs = { "sum", "negated" },
+  }):export(sandbox:path("stretch.so"), { target = "llvm", stretch = true })
   sandbox:write("ordner ü 𝑥/summe.so", files.read(sandbox:path("total.so")))
   sandbox:write("forged.state", forged_state(compiled.delay))
   compiled.total(nd.array({ 10, 20 }))

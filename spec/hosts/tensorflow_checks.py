@@ -54,6 +54,13 @@ class Checks(unittest.TestCase):
             traced = tf.function(model).get_concrete_function(spec)
             self.assertEqual(traced.output_shapes.as_list(), shape)
 
+    def test_tells_no_wrong_shape_when_an_extent_stretches(self):
+        model = Model("stretch.so")
+        traced = tf.function(lambda a, b: [tf.size(output) for output in model(a, b)])
+        assert_array_equal(traced(tf.zeros(1), tf.zeros(3)), [3, 1])
+        unknown = traced.get_concrete_function(tf.TensorSpec([None]), tf.TensorSpec([1]))
+        assert_array_equal(unknown(tf.zeros(3), tf.zeros(1)), [3, 3])
+
     def test_calls_a_kernel_with_scalars(self):
         scale = Kernel(pathlib.Path("scale.so").read_bytes())
         assert_array_equal(scale(ROWS, 0.5), ROWS / 2)
