@@ -171,7 +171,7 @@ end
 
 ---The family of the machine's architecture.
 ---@param machine tvm.Target
----@return "x86_64"|"aarch64"|"arm"|"riscv"|"wasm"
+---@return "x86_64"|"aarch64"|"arm"|"riscv"|"hexagon"|"wasm"
 function target.family(machine) return plugin["codegen.llvm_family"](machine) end
 
 ---The size of an address on the machine.

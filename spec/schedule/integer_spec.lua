@@ -25,6 +25,7 @@ local INSTRUCTIONS = {
   ["aarch64-dotprod"] = "sdot",
   armv7 = "vpadal",
   ["cortex-m4"] = "smlad",
+  hexagon = "vrmpy",
   wasm = "dot_i16x8_s",
 }
 

@@ -19,6 +19,7 @@ local ALSO_ON = {
   ["aarch64-dotprod"] = { "tflite/resnet8_int8" },
   riscv64 = { "onnx/dtln_1" },
   ["cortex-m4"] = { "tflite/kws_int8", "tflite/resnet8_f32" },
+  hexagon = { "tflite/kws_int8", "tflite/resnet8_int8" },
   wasm = { "onnx/yunet_n_320" },
 }
 
@@ -75,26 +76,29 @@ local function check_against_here(name, folder)
 end
 
 -- Every way of making a result that a processor may lack an instruction or a routine for.
-local function awkward_module()
+local function awkward_module(lacks_libm)
   local x = graphs.var("x", { 37 })
   local function cast(value, dtype) return relay.cast(value, { dtype = dtype }) end
   local whole, wide = cast(x * 1e12, "int64"), cast(x, "float64")
   local divisor = cast(x * 50, "int64")
-  return graphs.module({ x },
+  local results = {
     cast(cast(x, "float16"), "float32"), cast(cast(x, "bfloat16"), "float32"),
     cast(whole // divisor % 1000, "float32"), cast(whole // 7 % 1000, "float32"),
-    cast(relay.erf(wide * 3) + relay.exp(wide) + relay.tanh(wide) + relay.sin(wide), "float32"),
-    relay.round(x * 9) + relay.floor(x * 9) + x * 9 % 2 + relay.atan(x) + relay.power(x + 2, x),
+    relay.round(x * 9) + relay.floor(x * 9) + relay.atan(x) + relay.power(x + 2, x),
     cast(cast(x * 100, "int8") * cast(x * 3, "int8"), "float32"),
-    relay.take(x, cast(x * 30, "int64")))
+    relay.take(x, cast(x * 30, "int64")) }
+  local by_libm = lacks_libm and {} or { x * 9 % 2,
+    cast(relay.erf(wide * 3) + relay.exp(wide) + relay.tanh(wide) + relay.sin(wide), "float32") }
+  return graphs.module({ x }, table.unpack(lists.join(results, by_libm)))
 end
 
 local DEVICES =
-  { "aarch64", "aarch64-dotprod", "armv7", "riscv64", "riscv64-vector", "cortex-m4", "wasm" }
+  { "aarch64", "aarch64-dotprod", "armv7", "riscv64", "riscv64-vector", "cortex-m4", "hexagon",
+    "wasm" }
 
 for _, name in ipairs(DEVICES) do
   describe("#heavy on " .. name, function()
-    local missing = devices.missing_tool(name)
+    local missing, lacks_libm = devices.missing_tool(name), devices.all[name].lacks_libm
     if missing then return pending(missing .. " is not installed") end
 
     it("the trained model reads digits", function()
@@ -112,7 +116,7 @@ for _, name in ipairs(DEVICES) do
     end)
 
     it("arithmetic with no instruction of its own does too", function()
-      local ok, failure = pcall(check_generated, name, awkward_module())
+      local ok, failure = pcall(check_generated, name, awkward_module(lacks_libm))
       if not ok and failure:find("decode_save_opc: Assertion") then
         return pending("this QEMU crashes on RISC-V's vector conversions to integers")
       end
@@ -129,7 +133,7 @@ for _, name in ipairs(DEVICES) do
       assert.are.same(here():totable(), drawn[1]:totable())
     end)
 
-    if name ~= "wasm" then
+    if name ~= "wasm" and not lacks_libm then
       it("the C source does too, with that processor's compiler", function()
         check_generated(name, random_graph(3, 8), { extension = "c" })
       end)

@@ -11,6 +11,7 @@ local nd = require("tvm.runtime.nd")
 local shell = require("spec.support.shell")
 
 local BOARD = require("lfs").currentdir() .. "/examples/microcontroller"
+local HEXAGON = require("lfs").currentdir() .. "/spec/standalone/hexagon"
 
 local devices = {}
 
@@ -32,6 +33,13 @@ devices.all = {
       .. " -DHAS_BOARD -T " .. shell.quote(BOARD .. "/board.ld") .. " "
       .. shell.quote(BOARD .. "/board.c"),
     emulator = "qemu-system-arm -M mps2-an386 -display none -semihosting -kernel",
+  },
+  hexagon = {
+    target = "hexagon",
+    compiler = "clang --target=hexagon-linux-musl -mv66 -G0 -ffreestanding -nostdlib -static"
+      .. " -fuse-ld=lld -DHAS_BOARD -DHAS_FENCE " .. shell.quote(HEXAGON) .. "/*.c",
+    lacks_libm = true,
+    emulator = "qemu-hexagon",
   },
   wasm = { target = "wasm", emulator = "node" },
 }
@@ -58,6 +66,12 @@ void board_print(const char *text);
 #else
 #include <stdio.h>
 #define board_print(text) fputs(text, stdout)
+#endif
+
+#ifdef HAS_FENCE
+const void *board_fenced(const void *from, __SIZE_TYPE__ bytes);
+#else
+#define board_fenced(from, bytes) (const void *)from
 #endif
 
 /* Garbage at first, and followed by bytes that no run may touch. */
@@ -110,7 +124,7 @@ local function write_program(sandbox, inputs, outputs, options)
   for position, input in ipairs(inputs) do
     local text = input:tobytes():gsub(".", function(byte) return ("\\%o"):format(byte:byte()) end)
     table.insert(tensors, ('static _Alignas(8) const char in%d[] = "%s";'):format(position, text))
-    table.insert(arguments, ", (const void *)in" .. position)
+    table.insert(arguments, (", board_fenced(in%d, sizeof in%d - 1)"):format(position, position))
   end
   for position, output in ipairs(outputs) do
     local size = #output:tobytes()
@@ -146,7 +160,8 @@ local function prepare(name, sandbox, model, inputs, options)
   end
   write_program(sandbox, inputs, outputs, options)
   local compiler = (options.compiler or devices.all[name].compiler):gsub("%%", "%%%%")
-  shell.run("cd %s && " .. compiler .. " -O1 main.c %s -lm -o program", sandbox.folder, file)
+  shell.run("cd %s && " .. compiler .. " -O1 main.c %s -o program"
+    .. (devices.all[name].lacks_libm and "" or " -lm"), sandbox.folder, file)
   return "./program", outputs
 end
 

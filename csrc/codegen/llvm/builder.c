@@ -3,6 +3,7 @@
 
 #include "runtime/kernel.h"
 
+#include <llvm-c/DebugInfo.h>
 #include <string.h>
 
 static LLVMTypeRef with_lanes(LLVMTypeRef element, int lanes) {
@@ -155,6 +156,18 @@ void tvm_llvm_set_metadata(TvmEmitter *emitter, LLVMValueRef instruction, const 
                            LLVMMetadataRef node) {
     unsigned id = LLVMGetMDKindIDInContext(emitter->context, kind, (unsigned)strlen(kind));
     LLVMSetMetadata(instruction, id, LLVMMetadataAsValue(emitter->context, node));
+}
+
+void tvm_llvm_hint_loop(TvmEmitter *emitter, LLVMValueRef branch, const char *key, int value) {
+    LLVMContextRef context = emitter->context;
+    LLVMMetadataRef hint[] = {LLVMMDStringInContext2(context, key, strlen(key)),
+                              LLVMValueAsMetadata(tvm_llvm_int32(emitter, value))};
+    /* A loop's metadata starts with a reference to itself. */
+    LLVMMetadataRef itself = LLVMTemporaryMDNode(context, NULL, 0);
+    LLVMMetadataRef items[] = {itself, LLVMMDNodeInContext2(context, hint, 2)};
+    LLVMMetadataRef node = LLVMMDNodeInContext2(context, items, 2);
+    LLVMMetadataReplaceAllUsesWith(itself, node);
+    tvm_llvm_set_metadata(emitter, branch, "llvm.loop", node);
 }
 
 LLVMBasicBlockRef tvm_llvm_block(TvmEmitter *emitter, const char *name) {

@@ -5,10 +5,11 @@
  *   sum + dot_i8(a, b)      is   sdot                            with ARM's dot product
  *                                two smull and sadalp            with plain NEON
  *                                two smlad of widened bytes      on a Cortex-M4
+ *   either                  is   vrmpy                           with Hexagon's HVX
  *   sum + a * b, of int16s  is   one pmaddwd                     on x86
  *
  * None saturates. The operands are widened apart from each other, so a tile shares that work. */
-#include "codegen/llvm/emitter.h"
+#include "codegen/llvm/hexagon.h"
 
 /* One register's worth of a dot product. */
 typedef struct Piece {
@@ -132,16 +133,26 @@ static LLVMValueRef with_smlad(TvmEmitter *emitter, Piece piece) {
     return piece.sum;
 }
 
+static LLVMValueRef with_hvx(TvmEmitter *emitter, Piece piece) {
+    return tvm_hvx_call(emitter, piece.is_unsigned ? "vrmpybusv.acc" : "vrmpybv.acc",
+                        TVM_VALUES(piece.sum, piece.a, piece.b));
+}
+
 typedef struct Method {
     LLVMValueRef (*emit)(TvmEmitter *emitter, Piece piece);
     int fewest_lanes, most_lanes; /* 0 for as many as the target's vectors hold */
 } Method;
 
 static const Method methods[] = {
-    [TVM_DOT_SSE2] = {by_pairs, 4, 4},    [TVM_DOT_AVX2] = {by_pairs, 4, 8},
-    [TVM_DOT_AVX512] = {by_pairs, 4, 16}, [TVM_DOT_VNNI] = {with_vnni, 4, 0},
-    [TVM_DOT_NEON] = {with_neon, 4, 4},   [TVM_DOT_SDOT] = {with_sdot, 4, 4},
-    [TVM_DOT_SMLAD] = {with_smlad, 1, 1}, [TVM_DOT_WASM] = {by_pairs, 4, 4},
+    [TVM_DOT_SSE2] = {by_pairs, 4, 4},
+    [TVM_DOT_AVX2] = {by_pairs, 4, 8},
+    [TVM_DOT_AVX512] = {by_pairs, 4, 16},
+    [TVM_DOT_VNNI] = {with_vnni, 4, 0},
+    [TVM_DOT_NEON] = {with_neon, 4, 4},
+    [TVM_DOT_SDOT] = {with_sdot, 4, 4},
+    [TVM_DOT_SMLAD] = {with_smlad, 1, 1},
+    [TVM_DOT_WASM] = {by_pairs, 4, 4},
+    [TVM_DOT_HVX] = {with_hvx, TVM_HVX_WORDS, TVM_HVX_WORDS},
 };
 
 /* `whole` has all the lanes. */

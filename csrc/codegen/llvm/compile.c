@@ -3,7 +3,7 @@
 
 #include "codegen/codegen.h"
 #include "codegen/debugging.h"
-#include "codegen/llvm/emitter.h"
+#include "codegen/llvm/hexagon.h"
 #include "ir/register.h"
 
 #include <llvm-c/Analysis.h>
@@ -85,6 +85,7 @@ static TvmCompilation *optimized(const TvmArray *kernels, int64_t first, int64_t
     }
     tvm_lines_end(&emitter);
     tvm_llvm_optimize(compilation);
+    if (tvm_machine_is_of_family(tvm_machine_of(target), "hexagon")) tvm_hexagon_prepare(&emitter);
     return compilation;
 }
 
@@ -102,8 +103,20 @@ static LLVMMemoryBufferRef machine_code(TvmCompilation *compilation,
     return code;
 }
 
+static void try_object(void *compilation) {
+    LLVMDisposeMemoryBuffer(machine_code(compilation, LLVMObjectFile));
+}
+
+/* The back end for Hexagon crashes on some sound IR, so a child process goes first. */
+static void check_back_end_survives(TvmCompilation *compilation) {
+    if (strncmp(LLVMGetTarget(compilation->module), "hexagon", strlen("hexagon")) != 0) return;
+    const char *reason = tvm_llvm_find_fatal_error(try_object, compilation);
+    if (reason) tvm_raise("LLVM cannot compile this for Hexagon (%s); try -mattr=-hvx", reason);
+}
+
 TvmString *tvm_llvm_finish(TvmCompilation *compilation, LLVMCodeGenFileType file_type) {
     verify(compilation->module);
+    check_back_end_survives(compilation);
     LLVMMemoryBufferRef code = machine_code(compilation, file_type);
     tvm_pool_defer(dispose_buffer, code);
     return tvm_pool_adopt(tvm_string_new(LLVMGetBufferStart(code), LLVMGetBufferSize(code)));

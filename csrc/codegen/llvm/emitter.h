@@ -85,6 +85,8 @@ void tvm_llvm_add_attribute(TvmEmitter *emitter, LLVMValueRef function, LLVMAttr
                             const char *name);
 void tvm_llvm_set_metadata(TvmEmitter *emitter, LLVMValueRef instruction, const char *kind,
                            LLVMMetadataRef node);
+/* Replaces any earlier hint on that branch of the loop. */
+void tvm_llvm_hint_loop(TvmEmitter *emitter, LLVMValueRef branch, const char *key, int value);
 LLVMBasicBlockRef tvm_llvm_block(TvmEmitter *emitter, const char *name);
 /* Goes on writing in `block`, which moves to follow the current one. */
 void tvm_llvm_continue_in(TvmEmitter *emitter, LLVMBasicBlockRef block);

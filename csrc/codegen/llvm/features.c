@@ -42,7 +42,25 @@ static bool has_any(TvmMachine machine, const char *removals) {
     return is_still_called;
 }
 
+/* Hexagon's inliner only compares the texts, so there the list is read. No CPU has HVX unasked, and
+ * each of its features builds on "hvx". */
+static bool lists_feature(const char *features, const char *feature) {
+    bool is_on = false;
+    for (const char *rest = features; *rest;) {
+        int length = (int)strcspn(rest, ",");
+        const char *name = tvm_format("%.*s", length - 1, rest + 1);
+        const char *base = *rest == '+' ? feature : name, *built = *rest == '+' ? name : feature;
+        if (strcmp(name, feature) == 0 ||
+            (strcmp(base, "hvx") == 0 && strstr(built, base) == built))
+            is_on = *rest == '+';
+        rest += length + (rest[length] == ',');
+    }
+    return is_on;
+}
+
 bool tvm_machine_has(TvmMachine machine, const char *feature) {
+    if (tvm_machine_is_of_family(machine, "hexagon"))
+        return lists_feature(machine.features, feature);
     return has_any(machine, tvm_format("-%s", feature));
 }
 

@@ -2,10 +2,12 @@
  *
  *   A[i] | A[i + 1] << 8 | A[i + 2] << 16 | A[i + 3] << 24     of bytes: one load of a word
  *   int32((int64(a) * int64(b) + c) >> n)                      on x86: the even lanes and the odd
- *                                                              ones, each multiplied in place
+ *                                                              ones, each multiplied in place;
+ *                                                              with HVX: a pair of registers
  *   T[indices]                                                 of 256 bytes, with AVX-512: two
  *                                                              permutes of the table's words */
 #include "codegen/llvm/address.h"
+#include "codegen/llvm/hexagon.h"
 
 #include "arith/analyzer.h"
 #include "ir/scalar.h"
@@ -134,12 +136,7 @@ static bool is_high_product(const TvmCastNode *cast, HighProduct *found) {
     return found->a && found->b;
 }
 
-static LLVMValueRef multiply_high(TvmEmitter *emitter, const TvmCastNode *cast) {
-    int lanes = cast->header.dtype.lanes;
-    HighProduct product = {0};
-    if (lanes % 4 != 0 || !is_high_product(cast, &product) ||
-        !tvm_machine_is_of_family(tvm_machine_of(emitter->target), "x86_64"))
-        return NULL;
+static LLVMValueRef multiply_on_x86(TvmEmitter *emitter, HighProduct product, int lanes) {
     LLVMBuilderRef builder = emitter->builder;
     LLVMTypeRef wide = tvm_llvm_type(emitter, tvm_with_lanes(TVM_INDEX, lanes / 2));
     LLVMValueRef a = tvm_emit_expr(emitter, product.a), b = tvm_emit_expr(emitter, product.b);
@@ -157,6 +154,35 @@ static LLVMValueRef multiply_high(TvmEmitter *emitter, const TvmCastNode *cast) 
     for (int lane = 0; lane < lanes; lane++)
         picks[lane] = lane % 2 * lanes + (lane & ~1) + is_upper;
     return tvm_llvm_shuffle(emitter, results[0], results[1], picks, lanes);
+}
+
+/* Two instructions give the products' lower words in one register, and the upper in another. */
+static LLVMValueRef multiply_on_hvx(TvmEmitter *emitter, HighProduct product) {
+    LLVMBuilderRef builder = emitter->builder;
+    LLVMValueRef a = tvm_emit_expr(emitter, product.a), b = tvm_emit_expr(emitter, product.b);
+    LLVMTypeRef type = LLVMTypeOf(a);
+    LLVMValueRef pair = tvm_hvx_call(emitter, "vmpyewuh.64", TVM_VALUES(a, b));
+    pair = tvm_hvx_call(emitter, "vmpyowh.64.acc", TVM_VALUES(pair, a, b));
+    LLVMValueRef addend = tvm_llvm_integer(type, product.addend);
+    LLVMValueRef low =
+        LLVMBuildAdd(builder, tvm_hvx_call(emitter, "lo", TVM_VALUES(pair)), addend, "");
+    LLVMValueRef carries = LLVMBuildICmp(builder, LLVMIntULT, low, addend, "");
+    LLVMValueRef high = LLVMBuildAdd(builder, tvm_hvx_call(emitter, "hi", TVM_VALUES(pair)),
+                                     tvm_llvm_integer(type, product.addend >> 32), "");
+    high = LLVMBuildAdd(builder, high, LLVMBuildZExt(builder, carries, type, ""), "");
+    if (product.shift == 32) return high;
+    return tvm_llvm_operation(emitter, "llvm.fshr",
+                              TVM_VALUES(high, low, tvm_llvm_integer(type, product.shift)));
+}
+
+static LLVMValueRef multiply_high(TvmEmitter *emitter, const TvmCastNode *cast) {
+    int lanes = cast->header.dtype.lanes;
+    HighProduct product = {0};
+    if (lanes % 4 != 0 || !is_high_product(cast, &product)) return NULL;
+    if (emitter->target->byte_dot == TVM_DOT_HVX && lanes == TVM_HVX_WORDS)
+        return multiply_on_hvx(emitter, product);
+    bool is_x86 = tvm_machine_is_of_family(tvm_machine_of(emitter->target), "x86_64");
+    return is_x86 ? multiply_on_x86(emitter, product, lanes) : NULL;
 }
 
 /* Each lane's entry of the 32 words from `first` on. */

@@ -34,6 +34,8 @@ static const TvmArchitecture architectures[] = {
      .generic_features = "+m,+c"},
     {"wasm32", .family = "wasm", .back_end = "WebAssembly", .pointer_bytes = 4,
      .generic_cpu = "generic", .generic_features = "+simd128,+bulk-memory,+nontrapping-fptoint"},
+    {"hexagon", .family = "hexagon", .back_end = "Hexagon", .pointer_bytes = 4,
+     .generic_cpu = "hexagonv66"},
 };
 
 enum { ARCHITECTURE_COUNT = sizeof architectures / sizeof *architectures };
@@ -139,9 +141,11 @@ LLVMTargetMachineRef tvm_llvm_target_machine(TvmMachine machine) {
     tvm_check_headroom(TVM_LLVM_HEADROOM);
     const char *mode = tvm_machine_architecture(machine)->mode_features;
     const char *features = mode ? tvm_format("%s,%s", mode, machine.features) : machine.features;
-    /* With no system there is no loader to fill in a table of addresses. */
+    /* With no system there is no loader to fill in a table of addresses. But a phone hands its
+     * Hexagon a shared library. */
     bool is_placed_by_linker =
-        tvm_machine_is_bare(machine) || tvm_machine_is_of_family(machine, "wasm");
+        (tvm_machine_is_bare(machine) && !tvm_machine_is_of_family(machine, "hexagon")) ||
+        tvm_machine_is_of_family(machine, "wasm");
     bool is_riscv = tvm_machine_is_of_family(machine, "riscv");
     LLVMTargetMachineRef target_machine = LLVMCreateTargetMachine(
         find_back_end(machine, tvm_machine_architecture(machine)->back_end), machine.triple,

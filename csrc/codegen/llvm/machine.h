@@ -15,7 +15,7 @@ enum { TVM_LLVM_HEADROOM = 128 << 20 };
 /* What the back end knows of an instruction set. */
 typedef struct TvmArchitecture {
     const char *name;             /* the first part of a triple */
-    const char *family;           /* x86_64, aarch64, arm, riscv or wasm */
+    const char *family;           /* x86_64, aarch64, arm, riscv, hexagon or wasm */
     const char *back_end;         /* as LLVM's libraries name it */
     int pointer_bytes;            /* 4 or 8 */
     const char *generic_cpu;      /* runs on every processor of the architecture */

@@ -18,8 +18,9 @@ enum { LONGEST_NAME = 64 };
 
 /* Parts of names that LLVM knows, but that change how code is called rather than which
  * instructions it has, or that make LLVM print its manual. */
-static const char *const refused_parts[] = {"help",      "-mode", "-64bit",   "soft-float",
-                                            "retpoline", "lvi-",  "reserve-", NULL};
+static const char *const refused_parts[] = {"help",       "-mode",         "-64bit",
+                                            "soft-float", "retpoline",     "lvi-",
+                                            "reserve-",   "hvx-length64b", NULL};
 
 static const char *const systems[] = {"-linux",      "-darwin",      "-macos", "-ios",
                                       "-windows",    "-freebsd",     "-none",  "-wasi",
@@ -139,6 +140,13 @@ static bool is_plain_cpu(const char *cpu) {
     return is_plain_name(cpu) && !contains_any(cpu, refused_parts);
 }
 
+/* Hexagon's back end does not warn of an unknown one, but crashes. */
+static bool may_ask_about_cpu(TvmMachine machine) {
+    Request alone = {{machine.triple, machine.cpu, ""}, NULL};
+    return is_plain_cpu(machine.cpu) && !(tvm_machine_is_of_family(machine, "hexagon") &&
+                                          tvm_llvm_find_fatal_error(make_target_machine, &alone));
+}
+
 bool tvm_machine_is_known_gpu(TvmMachine machine, const char *back_end) {
     return is_plain_cpu(machine.cpu) &&
            !unrecognized(complaints_about((Request){machine, back_end}), "processor");
@@ -149,7 +157,7 @@ void tvm_machine_check_names(TvmMachine machine) {
     check_triple(machine);
     check_feature_spelling(machine.features);
 
-    bool may_ask = is_plain_cpu(machine.cpu);
+    bool may_ask = may_ask_about_cpu(machine);
     const char *complaints = may_ask ? complaints_about((Request){machine, NULL}) : "";
     if (!may_ask || unrecognized(complaints, "processor"))
         tvm_raise("target: unknown CPU '%s' for %s; `llc -mtriple=%s -mcpu=help` lists them",

@@ -2,26 +2,16 @@
 #include "codegen/llvm/address.h"
 #include "codegen/llvm/gpu.h"
 
-#include <llvm-c/DebugInfo.h>
 #include <string.h>
 
 /* An innermost loop with this many multiply-adds is a tile's, and starts on a cache line. */
 enum { HOT_LOOP_MULTIPLY_ADDS = 4, HOT_LOOP_ALIGNMENT = 64 };
 
 static void align_loop(TvmEmitter *emitter, LLVMValueRef back_edge) {
-    static const char key[] = "llvm.loop.align";
     /* There LLVM aborts on padding, as it cannot then tell the function's length. */
     TvmMachine machine = tvm_machine_of(emitter->target);
     if (tvm_machine_is_of_family(machine, "aarch64") && strstr(machine.triple, "-windows")) return;
-    LLVMContextRef context = emitter->context;
-    LLVMMetadataRef hint[] = {LLVMMDStringInContext2(context, key, strlen(key)),
-                              LLVMValueAsMetadata(tvm_llvm_int32(emitter, HOT_LOOP_ALIGNMENT))};
-    /* A loop's metadata starts with a reference to itself. */
-    LLVMMetadataRef itself = LLVMTemporaryMDNode(context, NULL, 0);
-    LLVMMetadataRef items[] = {itself, LLVMMDNodeInContext2(context, hint, 2)};
-    LLVMMetadataRef node = LLVMMDNodeInContext2(context, items, 2);
-    LLVMMetadataReplaceAllUsesWith(itself, node);
-    tvm_llvm_set_metadata(emitter, back_edge, "llvm.loop", node);
+    tvm_llvm_hint_loop(emitter, back_edge, "llvm.loop.align", HOT_LOOP_ALIGNMENT);
 }
 
 static void emit_with_binding(TvmEmitter *emitter, const TvmNode *unique, LLVMValueRef value,

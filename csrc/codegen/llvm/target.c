@@ -77,6 +77,19 @@ static void describe_narrow(TvmMachine machine, TvmTargetNode *target) {
     }
 }
 
+/* HVX has floats only from v68 on, and those do not round as IEEE 754 says. */
+static void describe_hexagon(TvmMachine *machine, TvmTargetNode *target) {
+    target->vector_bytes = NARROW_VECTOR_BYTES;
+    target->vector_registers = SCALAR_QUADRUPLES;
+    if (!tvm_machine_has(*machine, "hvx")) return;
+    const char *version = strchr(machine->cpu, 'v');
+    if (!version || strcmp(version, "v62") < 0)
+        tvm_raise("target: HVX needs the CPU hexagonv62 or a later one; add -mattr=-hvx");
+    machine->features = join_features(machine->features, "+hvxv62,+hvx-length128b,-hvx-qfloat");
+    target->vector_bytes = 128;
+    target->vector_registers = 32;
+}
+
 static TvmByteDot x86_byte_dot(TvmMachine machine, const TvmTargetNode *target) {
     if (target->vector_bytes == 64) {
         if (tvm_machine_has(machine, "avx512vnni") && tvm_machine_has(machine, "avx512vl"))
@@ -95,6 +108,8 @@ static TvmByteDot byte_dot_of(TvmMachine machine, const TvmTargetNode *target) {
         if (tvm_machine_has(machine, "neon")) return TVM_DOT_NEON;
         return tvm_machine_has(machine, "dsp") ? TVM_DOT_SMLAD : TVM_DOT_PLAIN;
     }
+    if (tvm_machine_is_of_family(machine, "hexagon"))
+        return tvm_machine_has(machine, "hvx") ? TVM_DOT_HVX : TVM_DOT_PLAIN;
     bool is_wasm = tvm_machine_is_of_family(machine, "wasm");
     return is_wasm && tvm_machine_has(machine, "simd128") ? TVM_DOT_WASM : TVM_DOT_PLAIN;
 }
@@ -119,6 +134,8 @@ TVM_REGISTER(llvm_target, "codegen.llvm_target") {
     TvmTargetNode target = {.l1_bytes = USUAL_L1_BYTES, .l2_bytes = USUAL_L2_BYTES};
     if (tvm_machine_is_of_family(machine, "x86_64"))
         describe_x86(&machine, &target);
+    else if (tvm_machine_is_of_family(machine, "hexagon"))
+        describe_hexagon(&machine, &target);
     else
         describe_narrow(machine, &target);
     target.byte_dot = byte_dot_of(machine, &target);

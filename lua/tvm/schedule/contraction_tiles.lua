@@ -4,6 +4,7 @@
 local Formula = require("tvm.schedule.formula")
 local Operands = require("tvm.schedule.operands")
 local knobs = require("tvm.schedule.knobs")
+local hvx = require("tvm.schedule.hvx")
 local lists = require("tvm.runtime.lists")
 local packing = require("tvm.schedule.packing")
 local shapes = require("tvm.topi.shapes")
@@ -62,12 +63,13 @@ function tiles.is_blocked(lanes, read) return not Formula.stride(read, lanes.axi
 
 ---The columns in each block of the weights, if they are packed as one stream for a thin layer.
 ---@param lanes tvm.Lanes
+---@param target tvm.Target
 ---@return integer?
-local function wide_block_of(lanes)
+local function wide_block_of(lanes, target)
   local weights = #lanes.vectors == 1 and lanes.vectors[1]
   local block = weights and tiles.is_blocked(lanes, weights) and weights.tensor:dim(-1)
-  return math.type(block) == "integer" and block > packing.BLOCK and block % lanes.width == 0
-    and #lanes.scattered == 0 and block or nil
+  return math.type(block) == "integer" and block > hvx.block_for(target, packing.BLOCK)
+    and block % lanes.width == 0 and #lanes.scattered == 0 and block or nil
 end
 
 ---The taps along a row of a convolution, if the registers can hold all their weights and scalars.
@@ -101,7 +103,7 @@ function tiles.make(formula, lanes, flow)
   rows, run = fuse_rows(formula, rows)
   local row = rows[#rows]
   local row_count = Formula.constant_extent(row)
-  local wide_block = wide_block_of(lanes)
+  local wide_block = wide_block_of(lanes, formula.target)
   local column_count = wide_block or Formula.constant_extent(lanes.axis)
   local is_open_batch = not row_count and #rows == 1 and #run == 1
   local tile_rows, tile_vectors = tile.choose({

@@ -2,6 +2,7 @@
 
 local arith = require("tvm.arith")
 local dtypes = require("tvm.topi.dtypes")
+local hvx = require("tvm.schedule.hvx")
 local ir = require("tvm.ir")
 local lists = require("tvm.runtime.lists")
 local rows = require("tvm.schedule.rows")
@@ -231,6 +232,7 @@ end
 ---@return integer
 function Formula:width_for(extent)
   local width = self.lanes
+  if hvx.wants_whole_vectors(self.target, extent) then return width end
   while extent and width > 1 and width // 2 >= extent do width = width // 2 end
   return width
 end
@@ -285,6 +287,7 @@ function Formula.new(stage, target, inner)
     return not row or Formula.count({ row }) < target.vector_bytes or ir.mentions(read, row)
   end)
   local element_bytes = widest_bytes((reduce or body).dtype, vectors)
+  target = hvx.target_for(target, body, reduce, element_bytes)
   local is_open = {}
   for _, axis in ipairs(state.axis) do
     is_open[inner and inner[axis] or axis] = not Formula.constant_extent(axis)

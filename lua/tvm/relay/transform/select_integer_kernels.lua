@@ -11,6 +11,7 @@ local constants = require("tvm.relay.constants")
 local dtypes = require("tvm.topi.dtypes")
 local extents = require("tvm.relay.extents")
 local graph = require("tvm.relay.graph")
+local hvx = require("tvm.schedule.hvx")
 local integer = require("tvm.schedule.integer")
 local make = require("tvm.relay.make")
 local options = require("tvm.runtime.options")
@@ -28,15 +29,17 @@ local IS_SUM = { int32 = true, int64 = true }
 ---@field call tvm.Value
 ---@field data tvm.Centered
 ---@field weight tvm.Centered Its outputs come before its inputs.
+---@field target tvm.Target
 ---@field byte_dtype string
 
 local function call_of(layer, op, args, attrs)
   return make.call(op, args, attrs, layer.call.name)
 end
 
-local function packed(weight)
+local function packed(layer, weight)
   if not make.is_constant(weight) then return weight end
-  local blocks = make.call(packing.PACK, { weight }, { block = packing.block_for(weight.shape) })
+  local block = hvx.block_for(layer.target, packing.block_for(weight.shape))
+  local blocks = make.call(packing.PACK, { weight }, { block = block })
   return make.call(packing.UNPACK, { blocks }, { channels = weight.shape[1] })
 end
 
@@ -93,7 +96,8 @@ local function convolve_widened(layer)
   local data, dtype = layer.data, layer.call.dtype
   local weight = narrowed(layer.weight, dtype == "int32")
   local attrs = window_of(layer, { out_dtype = dtype })
-  local raw = call_of(layer, integer.WIDENED, { data.stored, packed(weight), data.zero }, attrs)
+  local raw =
+    call_of(layer, integer.WIDENED, { data.stored, packed(layer, weight), data.zero }, attrs)
   if constants.uniform(data.zero) == 0 then return raw end
   local terms = rearrange.reshape(weight:astype(dtype), { weight.shape[1], -1 })
   local sums = make.call("sum", { terms }, { axis = 1 })
@@ -128,7 +132,8 @@ local function convolve(layer)
   end
   local axis = integer.joins_taps(data.stored:dim(-1), attrs) and -1 or 1
   local weight_words = make.call(words.JOIN, { weight }, { axis = axis })
-  local raw = call_of(layer, integer.CONVOLVE, { data.stored, packed(weight_words), data.zero },
+  local operands = { data.stored, packed(layer, weight_words), data.zero }
+  local raw = call_of(layer, integer.CONVOLVE, operands,
     window_of(layer, { taps = shapes.slice(weight.shape, 3), byte_dtype = layer.byte_dtype }))
   return corrected(layer, raw, weight_sums(weight_words, {}), weight_zero, function()
     return window_sums(layer)
@@ -147,7 +152,7 @@ local function multiply(layer)
     return call_of(layer, "nn.dense", { centered(data), narrowed(layer.weight) }, layer.call.attrs)
   end
   local weight_words = make.call(words.JOIN, { weight }, { axis = -1 })
-  local operand = #batch == 0 and packed(weight_words) or weight_words
+  local operand = #batch == 0 and packed(layer, weight_words) or weight_words
   local raw =
     call_of(layer, integer.DENSE, { data.stored, operand }, { byte_dtype = layer.byte_dtype })
   return corrected(layer, raw, weight_sums(weight_words, batch), zero_as(zero, "int8"), function()
@@ -161,7 +166,7 @@ local function with_outputs_first(weight)
     shapes.join(rearrange.identity(rank - 2), { rank, rank - 1 }))
 end
 
-local function select_layer(call, args, byte_dtype)
+local function select_layer(call, args, target)
   local op = call.op
   local is_convolution = op:find("^nn%.conv%dd$")
   if not (is_convolution or op == "nn.dense" or op == "matmul") or call.is_constant
@@ -171,7 +176,8 @@ local function select_layer(call, args, byte_dtype)
   local data = quantized.centered(args[1])
   local weight = quantized.centered(op == "matmul" and with_outputs_first(args[2]) or args[2])
   if not (data and weight and dtypes.bits(weight.stored.dtype) == 8) then return nil end
-  local layer = { call = call, data = data, weight = weight, byte_dtype = byte_dtype }
+  local layer = { call = call, data = data, weight = weight, target = target,
+    byte_dtype = integer.byte_dtype(target) }
   return (is_convolution and convolve or multiply)(layer)
 end
 
@@ -190,12 +196,12 @@ end
 ---@return tvm.Pass
 return function(given)
   given = options.check("SelectIntegerKernels", given, { target = "string|table|Target" })
-  local byte_dtype = integer.byte_dtype(require("tvm.target").create(given.target))
+  local target = require("tvm.target").create(given.target)
   return graph.pass("SelectIntegerKernels", function(func)
     return graph.rewrite(func, function(value, args)
       if not (op_of(value) and IS_SUM[value.dtype]) then return nil end
       if op_of(value) == "add" then return merge_biases(value, args) end
-      return select_layer(value, args, byte_dtype)
+      return select_layer(value, args, target)
     end)
   end)
 end

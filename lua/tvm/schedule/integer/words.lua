@@ -13,7 +13,7 @@ local tir = require("tvm.tir")
 local EACH_BYTE, TOP_BITS = 0x01010101, -0x7F7F7F80
 
 ---For each intrinsic, the targets that have one instruction for it.
-local WHOLE_DOT = { dot_i8 = "sdot", dot_u8_i8 = "vnni" }
+local WHOLE_DOT = { dot_i8 = { sdot = true, hvx = true }, dot_u8_i8 = { vnni = true, hvx = true } }
 
 local words = { BYTES = 4, JOIN = "integer.words", SUM = "integer.word_sums" }
 
@@ -92,7 +92,7 @@ end
 ---@return integer
 function words.operand_registers(term, target)
   local intrinsic = ir.kind(term) == "Call" and term.intrinsic
-  if not WHOLE_DOT[intrinsic] or WHOLE_DOT[intrinsic] == target.byte_dot then return 1 end
+  if not WHOLE_DOT[intrinsic] or WHOLE_DOT[intrinsic][target.byte_dot] then return 1 end
   -- There the addresses are in the same registers.
   return target.byte_dot == "smlad" and 3 or 2
 end
