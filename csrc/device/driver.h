@@ -75,7 +75,8 @@ typedef struct TvmDriver {
     void *(*new_queue)(TvmDevice *device);
     void (*free_queue)(TvmDevice *device, void *queue);
 
-    bool has_handles; /* its buffers get their addresses from addresses.h */
+    bool has_handles;    /* its buffers get their addresses from addresses.h */
+    bool stages_on_host; /* it copies with any memory, so it is given no block for staging */
 } TvmDriver;
 
 /* Tensors, streams and built code retain it. */

@@ -3,6 +3,8 @@
  * Each function takes a device as its type and then its number, or else a stream. */
 #include "device/contrib/externs.h"
 
+#include "runtime/result.h"
+
 #include <string.h>
 
 const char *tvm_feature_name(int position) {
@@ -75,11 +77,6 @@ typedef struct Call {
     TvmValue *result;
 } Call;
 
-static TvmStatus give(const Call *call, void *object) {
-    *call->result = tvm_value_object(object);
-    return object ? TVM_OK : TVM_FAILED;
-}
-
 static TvmStatus count(const Call *call) {
     *call->result = tvm_value_int(tvm_device_count(call->device.device_type));
     return call->result->as_int < 0 ? TVM_FAILED : TVM_OK;
@@ -87,7 +84,7 @@ static TvmStatus count(const Call *call) {
 
 static TvmStatus info(const Call *call) {
     const TvmDevice *device = tvm_device_find(call->device);
-    return give(call, device ? describe(&device->info) : NULL);
+    return tvm_result_give(device ? describe(&device->info) : NULL, call->result);
 }
 
 static TvmStatus set_default(const Call *call) {
@@ -104,7 +101,7 @@ static TvmStatus sync_all(const Call *call) {
 }
 
 static TvmStatus new_stream(const Call *call) {
-    return give(call, tvm_stream_new(call->device));
+    return tvm_result_give(tvm_stream_new(call->device), call->result);
 }
 
 /* Gives the one before. */

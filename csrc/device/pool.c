@@ -40,7 +40,10 @@ typedef struct Lease {
 /* ---- The driver's blocks ---- */
 
 void tvm_block_free(TvmDevice *device, TvmBlock *block) {
-    if (block->address && tvm_device_is_usable(device)) device->driver->free(device, block);
+    if (block->host && device->driver->stages_on_host)
+        tvm_free(block->host);
+    else if (block->address && tvm_device_is_usable(device))
+        device->driver->free(device, block);
     *block = (TvmBlock){0};
 }
 
@@ -69,6 +72,11 @@ static TvmStatus allocate(TvmDevice *device, TvmBlock *block, int64_t bytes, boo
     if (!is_staging && device->info.memory_bytes < limit) limit = device->info.memory_bytes;
     if (bytes > limit) return tvm_fail("it can hold %" PRId64, limit);
     *block = (TvmBlock){.bytes = bytes};
+    if (is_staging && device->driver->stages_on_host) {
+        size_t size = (size_t)tvm_round_up(bytes, TVM_ALIGNMENT); /* a copy may take whole words */
+        block->address = block->host = tvm_memory_allocate_aligned(size);
+        return block->address ? TVM_OK : TVM_FAILED;
+    }
     if (device->driver->allocate(device, block, is_staging) == TVM_OK) return TVM_OK;
     trim(device, 0);
     return device->driver->allocate(device, block, is_staging);

@@ -57,7 +57,7 @@ static const char fused[] =
     "#endif\n"
     "#endif\n\n";
 
-static const TvmSpelling intrinsics[] = {
+const TvmSpelling tvm_c_intrinsics[TVM_CALL_CLZ + 1] = {
     [TVM_CALL_ABS] = LIBM("abs", "fabs$f($a)"),
     [TVM_CALL_FLOOR] = LIBM("floor", "floor$f($a)"),
     [TVM_CALL_CEIL] = LIBM("ceil", "ceil$f($a)"),
@@ -101,10 +101,6 @@ static const TvmSpelling intrinsics[] = {
     [TVM_CALL_POPCOUNT] = {"popcount", "($T)count_ones((uint$W_t)$a)", .needs = bit_counts},
     [TVM_CALL_CLZ] = {"clz", "($T)($W - count_digits((uint$W_t)$a))", .needs = bit_counts},
 };
-
-const TvmSpelling *tvm_c_intrinsic(TvmIntrinsic which) {
-    return which < sizeof intrinsics / sizeof *intrinsics ? &intrinsics[which] : NULL;
-}
 
 const char *tvm_c_element_type(DLDataType dtype) {
     if (dtype.code == TVM_DTYPE_BOOL) return "bool";

@@ -41,9 +41,27 @@
                                                                                       UNARY,       \
                                                                                       UNARY)}
 
-/* Rows of a dialect. */
+/* Rows of a table of intrinsics, which GLSL and WGSL spell alike. */
+/* clang-format off */
+#define INTRINSICS_OF_SHADERS                                                                      \
+    [TVM_CALL_ABS] = LIBM("abs", "abs($a)"),                                                       \
+    [TVM_CALL_FLOOR] = LIBM("floor", "floor($a)"),                                                 \
+    [TVM_CALL_CEIL] = LIBM("ceil", "ceil($a)"),                                                    \
+    [TVM_CALL_TRUNC] = LIBM("trunc", "trunc($a)"),                                                 \
+    [TVM_CALL_SQRT] = LIBM("sqrt", "sqrt($a)"),                                                    \
+    [TVM_CALL_FMA] = LIBM("fma", "fma($a, $b, $c)"),                                               \
+    [TVM_CALL_BITWISE_AND] = BITWISE("bitwise_and", "$a & $b"),                                    \
+    [TVM_CALL_BITWISE_OR] = BITWISE("bitwise_or", "$a | $b"),                                      \
+    [TVM_CALL_BITWISE_XOR] = BITWISE("bitwise_xor", "$a ^ $b")
+/* clang-format on */
+
+/* Rows of a dialect. The second is for one whose kernels are C's own functions. */
 #define STATEMENTS_OF_C                                                                            \
     .parameter = "$T $N", .variable = "$T $N;", .loop = "for ($T $N = $a; $b; $N++) {"
+#define KERNELS_OF_C                                                                               \
+    .plain = tvm_c_plain, .wrapping = tvm_c_wrapping, .usual_intrinsics = tvm_c_intrinsics,        \
+    .lane = "$a", .with_result = "    $T r;\n$B    return r;\n",                                   \
+    .declaration = "const $T $N = $a;", STATEMENTS_OF_C
 
 /* The body of a function that fills in a TvmLaunchFailure, given the start of a
  * compare-and-swap, and a conversion to int. */
@@ -55,7 +73,7 @@
     "}\n\n"
 
 extern const TvmSpelling tvm_c_plain[TVM_NODE_Or + 1], tvm_c_wrapping[TVM_NODE_Or + 1];
-const TvmSpelling *tvm_c_intrinsic(TvmIntrinsic which);
+extern const TvmSpelling tvm_c_intrinsics[TVM_CALL_CLZ + 1];
 const char *tvm_c_element_type(DLDataType dtype);
 
 #endif

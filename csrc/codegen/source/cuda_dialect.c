@@ -2,13 +2,10 @@
  * toolkit's. */
 #include "codegen/source/c_family.h"
 
-static const TvmSpelling popcount = {"popcount", .element = "($T)__popcll((uint$W_t)$a)"};
-static const TvmSpelling clz = {"clz", .element = "($T)(__clzll((uint$W_t)$a) - (64 - $W))"};
-
-static const TvmSpelling *intrinsic(TvmIntrinsic which) {
-    if (which == TVM_CALL_POPCOUNT) return &popcount;
-    return which == TVM_CALL_CLZ ? &clz : tvm_c_intrinsic(which);
-}
+static const TvmSpelling intrinsics[TVM_CALL_CLZ + 1] = {
+    [TVM_CALL_POPCOUNT] = {"popcount", .element = "($T)__popcll((uint$W_t)$a)"},
+    [TVM_CALL_CLZ] = {"clz", .element = "($T)(__clzll((uint$W_t)$a) - (64 - $W))"},
+};
 
 static const TvmSpelling operations[TVM_OP_COUNT] = {
     LOGIC_OF_C,
@@ -78,18 +75,13 @@ static const TvmDeviceDialect device = {
 const TvmDialect tvm_cuda_dialect = {
     .name = "CUDA C",
     .device = &device,
-    .plain = tvm_c_plain,
-    .wrapping = tvm_c_wrapping,
-    .intrinsic = intrinsic,
+    .intrinsics = intrinsics,
     .operations = operations,
     .element_type = tvm_c_element_type,
     .float32_suffix = "f",
     .preamble = preamble,
-    .lane = "$a",
     .helper = "static __device__ __forceinline__ $T $N($P) {\n$B}\n\n",
-    .with_result = "    $T r;\n$B    return r;\n",
     .stack_array = "__align__(16) $T $N[$a];",
-    .declaration = "const $T $N = $a;",
-    STATEMENTS_OF_C,
+    KERNELS_OF_C,
     .address = "&$a[$b]",
 };

@@ -121,7 +121,8 @@ typedef struct TvmDialect {
     /* By node kind, from Add to Or. `plain` serves floats, bools and integers that cannot overflow,
      * and `wrapping` the other integers, if it has the kind. */
     const TvmSpelling *plain, *wrapping;
-    const TvmSpelling *(*intrinsic)(TvmIntrinsic intrinsic); /* NULL if it has none */
+    /* By TvmIntrinsic, up to TVM_CALL_CLZ. The second, if any, fills the first's gaps. */
+    const TvmSpelling *intrinsics, *usual_intrinsics;
     const TvmSpelling *operations;
     /* What takes the place of a spelling from these tables, as for operands of some types; or that
      * spelling itself. May be NULL. */

@@ -153,6 +153,13 @@ static TvmTerm write_binary(TvmWriter *writer, const TvmBinaryNode *binary) {
     return tvm_write_operation(writer, application);
 }
 
+/* NULL, or one with no name, if the dialect lacks it. */
+static const TvmSpelling *intrinsic_of(const TvmDialect *dialect, TvmIntrinsic which) {
+    if (which > TVM_CALL_CLZ) return NULL;
+    bool is_own = dialect->intrinsics[which].name || !dialect->usual_intrinsics;
+    return &(is_own ? dialect->intrinsics : dialect->usual_intrinsics)[which];
+}
+
 static TvmTerm write_call(TvmWriter *writer, const TvmCallNode *call) {
     const TvmDialect *dialect = writer->dialect;
     DLDataType dtype = call->header.dtype;
@@ -164,7 +171,8 @@ static TvmTerm write_call(TvmWriter *writer, const TvmCallNode *call) {
         return write_logical(writer, &dialect->operations[TVM_OP_XOR], first,
                              tvm_at(call->args, 1));
 
-    TvmApplication application = {.spelling = dialect->intrinsic(call->intrinsic), .dtype = dtype};
+    TvmApplication application = {.spelling = intrinsic_of(dialect, call->intrinsic),
+                                  .dtype = dtype};
     if (call->intrinsic == TVM_CALL_FMA && !writer->target->has_fma && !writer->gpu)
         application.spelling = &dialect->operations[TVM_OP_MULTIPLY_ADD];
     if (!application.spelling || !application.spelling->name || tvm_is_half(dtype))

@@ -17,18 +17,10 @@ static const TvmSpelling wrapping[TVM_NODE_Or + 1] = {
 };
 
 static const TvmSpelling intrinsics[TVM_CALL_CLZ + 1] = {
-    [TVM_CALL_ABS] = LIBM("abs", "abs($a)"),
-    [TVM_CALL_FLOOR] = LIBM("floor", "floor($a)"),
-    [TVM_CALL_CEIL] = LIBM("ceil", "ceil($a)"),
-    [TVM_CALL_TRUNC] = LIBM("trunc", "trunc($a)"),
+    INTRINSICS_OF_SHADERS,
     [TVM_CALL_ROUND] = {"round",
                         .element = "abs($a - trunc($a)) >= 0.5 ? trunc($a) + sign($a) : trunc($a)"},
     [TVM_CALL_NEARBYINT] = LIBM("nearbyint", "roundEven($a)"),
-    [TVM_CALL_SQRT] = LIBM("sqrt", "sqrt($a)"),
-    [TVM_CALL_FMA] = LIBM("fma", "fma($a, $b, $c)"),
-    [TVM_CALL_BITWISE_AND] = BITWISE("bitwise_and", "$a & $b"),
-    [TVM_CALL_BITWISE_OR] = BITWISE("bitwise_or", "$a | $b"),
-    [TVM_CALL_BITWISE_XOR] = BITWISE("bitwise_xor", "$a ^ $b"),
     [TVM_CALL_SHIFT_LEFT] = BITWISE("shift_left", "$a << $b"),
     [TVM_CALL_SHIFT_RIGHT] = BITWISE("shift_right", "$a >> $b"),
     /* bitCount and findMSB take only 32 bits. */
@@ -41,10 +33,6 @@ static const TvmSpelling intrinsics[TVM_CALL_CLZ + 1] = {
                                      "    if (a >> 32 != 0) r = $T(31 - findMSB(uint(a >> 32)));\n"
                                      "#endif"},
 };
-
-static const TvmSpelling *intrinsic(TvmIntrinsic which) {
-    return which <= TVM_CALL_CLZ ? &intrinsics[which] : NULL;
-}
 
 static const TvmSpelling operations[TVM_OP_COUNT] = {
     LOGIC_OF_C,
@@ -132,7 +120,7 @@ const TvmDialect tvm_glsl_dialect = {
     .device = &device,
     .plain = tvm_c_plain,
     .wrapping = wrapping,
-    .intrinsic = intrinsic,
+    .intrinsics = intrinsics,
     .operations = operations,
     .element_type = element_type,
     .literal = literal,

@@ -39,14 +39,10 @@ static const TvmSpelling intrinsics[TVM_CALL_CLZ + 1] = {
     [TVM_CALL_ATAN2] = LIBM("atan2", "precise::atan2($a, $b)"),
     [TVM_CALL_HYPOT] = {"hypot", .body = hypotenuse},
     [TVM_CALL_POWER] = LIBM("power", "precise::pow($a, $b)"),
-    [TVM_CALL_POPCOUNT] = {"popcount", .element = "popcount($a)"},
-    [TVM_CALL_CLZ] = {"clz", .element = "clz($a)"},
+    /* If int8_t is not the library's char, it would be promoted to int. */
+    [TVM_CALL_POPCOUNT] = {"popcount", .element = "($T)popcount((uint$W_t)$a)"},
+    [TVM_CALL_CLZ] = {"clz", .element = "($T)clz((uint$W_t)$a)"},
 };
-
-static const TvmSpelling *intrinsic(TvmIntrinsic which) {
-    return which <= TVM_CALL_CLZ && intrinsics[which].name ? &intrinsics[which]
-                                                           : tvm_c_intrinsic(which);
-}
 
 static const TvmSpelling *respell(const TvmApplication *application) {
     static const TvmSpelling remainder = LIBM("modulo", "precise::fmod($a, $b)");
@@ -119,18 +115,13 @@ static const TvmDeviceDialect device = {
 const TvmDialect tvm_metal_dialect = {
     .name = "Metal",
     .device = &device,
-    .plain = tvm_c_plain,
-    .wrapping = tvm_c_wrapping,
-    .intrinsic = intrinsic,
+    .intrinsics = intrinsics,
     .operations = operations,
     .respell = respell,
     .element_type = tvm_c_element_type,
     .float32_suffix = "",
     .preamble = preamble,
-    .lane = "$a",
     .helper = "static inline $T $N($P) {\n$B}\n\n",
-    .with_result = "    $T r;\n$B    return r;\n",
     .stack_array = "$T $N[$a];",
-    .declaration = "const $T $N = $a;",
-    STATEMENTS_OF_C,
+    KERNELS_OF_C,
 };

@@ -1,17 +1,12 @@
 /* csrc/codegen/source/opencl_dialect.c: OpenCL C 1.2. */
 #include "codegen/source/c_family.h"
 
-static const TvmSpelling intrinsics[] = {
+static const TvmSpelling intrinsics[TVM_CALL_CLZ + 1] = {
     [TVM_CALL_NEARBYINT] = LIBM("nearbyint", "rint($a)"),
     [TVM_CALL_EXP10] = LIBM("exp10", "exp10($a)"),
     [TVM_CALL_POPCOUNT] = {"popcount", .element = "popcount($a)"},
     [TVM_CALL_CLZ] = {"clz", .element = "clz($a)"},
 };
-
-static const TvmSpelling *intrinsic(TvmIntrinsic which) {
-    bool is_own = which < sizeof intrinsics / sizeof *intrinsics && intrinsics[which].name;
-    return is_own ? &intrinsics[which] : tvm_c_intrinsic(which);
-}
 
 /* Every device has vload_half and vstore_half, though few compute with the type. */
 static const TvmSpelling operations[TVM_OP_COUNT] = {
@@ -77,17 +72,12 @@ static const TvmDeviceDialect device = {
 const TvmDialect tvm_opencl_dialect = {
     .name = "OpenCL C",
     .device = &device,
-    .plain = tvm_c_plain,
-    .wrapping = tvm_c_wrapping,
-    .intrinsic = intrinsic,
+    .intrinsics = intrinsics,
     .operations = operations,
     .element_type = element_type,
     .float32_suffix = "",
     .preamble = preamble,
-    .lane = "$a",
     .helper = "static inline $T $N($P) {\n$B}\n\n",
-    .with_result = "    $T r;\n$B    return r;\n",
     .stack_array = "$T $N[$a];",
-    .declaration = "const $T $N = $a;",
-    STATEMENTS_OF_C,
+    KERNELS_OF_C,
 };

@@ -23,27 +23,15 @@ static const TvmSpelling wrapping[TVM_NODE_Or + 1] = {
 };
 
 static const TvmSpelling intrinsics[TVM_CALL_CLZ + 1] = {
-    [TVM_CALL_ABS] = LIBM("abs", "abs($a)"),
-    [TVM_CALL_FLOOR] = LIBM("floor", "floor($a)"),
-    [TVM_CALL_CEIL] = LIBM("ceil", "ceil($a)"),
-    [TVM_CALL_TRUNC] = LIBM("trunc", "trunc($a)"),
+    INTRINSICS_OF_SHADERS,
     [TVM_CALL_ROUND] = {"round", .element = "select(trunc($a), trunc($a) + sign($a), "
                                             "0.5f <= abs($a - trunc($a)))"},
     [TVM_CALL_NEARBYINT] = LIBM("nearbyint", "round($a)"),
-    [TVM_CALL_SQRT] = LIBM("sqrt", "sqrt($a)"),
-    [TVM_CALL_FMA] = LIBM("fma", "fma($a, $b, $c)"),
-    [TVM_CALL_BITWISE_AND] = BITWISE("bitwise_and", "$a & $b"),
-    [TVM_CALL_BITWISE_OR] = BITWISE("bitwise_or", "$a | $b"),
-    [TVM_CALL_BITWISE_XOR] = BITWISE("bitwise_xor", "$a ^ $b"),
     [TVM_CALL_SHIFT_LEFT] = {"shift_left", "($a << u32($b))", LEVELS(ATOM, UNARY, ANY)},
     [TVM_CALL_SHIFT_RIGHT] = {"shift_right", "($a >> u32($b))", LEVELS(ATOM, UNARY, ANY)},
     [TVM_CALL_POPCOUNT] = LIBM("popcount", "countOneBits($a)"),
     [TVM_CALL_CLZ] = LIBM("clz", "countLeadingZeros($a)"),
 };
-
-static const TvmSpelling *intrinsic(TvmIntrinsic which) {
-    return which <= TVM_CALL_CLZ ? &intrinsics[which] : NULL;
-}
 
 static const char agreement[] = "var<workgroup> agreed: vec2u;\n\n"
                                 "fn agree(value: vec2u, local_id: vec3u) -> vec2u {\n"
@@ -249,7 +237,7 @@ const TvmDialect tvm_wgsl_dialect = {
     .device = &device,
     .plain = tvm_c_plain,
     .wrapping = wrapping,
-    .intrinsic = intrinsic,
+    .intrinsics = intrinsics,
     .operations = operations,
     .respell = respell,
     .refuses_constant_overflow = true,

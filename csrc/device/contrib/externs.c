@@ -3,6 +3,7 @@
 
 #include "device/cuda/cuda.h"
 #include "runtime/memory.h"
+#include "runtime/tensor.h"
 
 #include <limits.h>
 
@@ -45,7 +46,7 @@ static TvmStatus read_arguments(const TvmCudaExtern *function, const TvmValue *a
             return tvm_fail("%s needs compact tensors of %d axes, each below 2^31, with one float "
                             "dtype and one device",
                             call->name, function->rank);
-        call->elements[i] = (char *)tensor->data + tensor->byte_offset;
+        call->elements[i] = tvm_tensor_get_first(tensor);
     }
     for (int i = 0; i < function->number_count; i++) {
         TvmValue number = args[TVM_EXTERN_TENSORS + i];

@@ -2,7 +2,6 @@
 #include "device/opencl/opencl.h"
 
 #include "device/addresses.h"
-#include "runtime/memory.h"
 
 #include <string.h>
 
@@ -135,11 +134,8 @@ static void close_device(TvmDevice *device) {
 /* ---- Memory. OpenCL copies to and from any of the host's. ---- */
 
 static TvmStatus allocate(TvmDevice *device, TvmBlock *block, bool is_staging) {
+    (void)is_staging;
     size_t size = (size_t)block->bytes;
-    if (is_staging) {
-        block->address = block->host = tvm_memory_allocate_aligned(size);
-        return block->address ? TVM_OK : TVM_FAILED;
-    }
     int32_t code = 0;
     cl_mem memory = tvm_cl.clCreateBuffer(device->context, CL_MEM_READ_WRITE, size, NULL, &code);
     if (tvm_opencl_check(code, "make a buffer")) return TVM_FAILED;
@@ -151,10 +147,6 @@ static TvmStatus allocate(TvmDevice *device, TvmBlock *block, bool is_staging) {
 
 static void free_block(TvmDevice *device, const TvmBlock *block) {
     (void)device;
-    if (block->host) {
-        tvm_free(block->host);
-        return;
-    }
     cl_mem memory = tvm_address_find(block->address).handle;
     tvm_address_remove(block->address);
     tvm_cl.clReleaseMemObject(memory);
@@ -194,4 +186,5 @@ const TvmDriver tvm_opencl_driver = {
     .new_queue = new_queue,
     .free_queue = free_queue,
     .has_handles = true,
+    .stages_on_host = true,
 };

@@ -17,7 +17,7 @@ static TvmLibrary library = {
 #else
     .file = "libwgpu_native.so",
 #endif
-    .advice = "WebGPU is not installed: it needs the library of wgpu-native, version 29 or later",
+    .advice = "WebGPU is not installed: it needs the library of wgpu-native, version 29",
     .names = NAMES,
     .table = &tvm_wgpu};
 

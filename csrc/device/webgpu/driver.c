@@ -5,7 +5,6 @@
 #include "device/webgpu/webgpu.h"
 
 #include "device/addresses.h"
-#include "runtime/memory.h"
 
 TvmWebgpuRange tvm_webgpu_buffer_new(const TvmDevice *device, int64_t bytes, uint64_t usage) {
     bytes = tvm_round_up(bytes, TVM_WEBGPU_WORD);
@@ -18,11 +17,7 @@ TvmWebgpuRange tvm_webgpu_buffer_new(const TvmDevice *device, int64_t bytes, uin
 }
 
 static TvmStatus allocate(TvmDevice *device, TvmBlock *block, bool is_staging) {
-    if (is_staging) {
-        size_t size = (size_t)tvm_round_up(block->bytes, TVM_WEBGPU_WORD);
-        block->address = block->host = tvm_memory_allocate_aligned(size);
-        return block->address ? TVM_OK : TVM_FAILED;
-    }
+    (void)is_staging;
     WGPUBuffer buffer = tvm_webgpu_buffer_new(device, block->bytes, TVM_WEBGPU_STORAGE).buffer;
     if (!buffer) return TVM_FAILED;
     block->address =
@@ -33,10 +28,6 @@ static TvmStatus allocate(TvmDevice *device, TvmBlock *block, bool is_staging) {
 
 static void free_block(TvmDevice *device, const TvmBlock *block) {
     (void)device;
-    if (block->host) {
-        tvm_free(block->host);
-        return;
-    }
     WGPUBuffer buffer = tvm_address_find(block->address).handle;
     tvm_address_remove(block->address);
     tvm_wgpu.wgpuBufferRelease(buffer);
@@ -61,4 +52,5 @@ const TvmDriver tvm_webgpu_driver = {
     .wait = tvm_webgpu_wait,
     .free_event = free_event,
     .has_handles = true,
+    .stages_on_host = true,
 };
