@@ -6,7 +6,7 @@
 -- unless they only change unit axes between two operators that can then fuse.
 -- Some groups then join the only group that reads them, as stacks.lua says.
 -- attention.lua finds the other groups with several anchors. Both keep work in a processor's cache,
--- and a GPU has neither.
+-- and a GPU has neither. A group stops growing before it needs more buffers than a GPU allows.
 -- An opaque operator, which is any with several results, is a group by itself.
 
 local access = require("tvm.relay.access")
@@ -32,6 +32,26 @@ local function needs_kernel(value)
   return signature.of(value) ~= nil and not access.of(value).is_reshape
 end
 
+---Whether a GPU's kernel has buffers for all that these would read, for their result, and for a
+---failed check.
+---@param members tvm.Value[]
+---@param added tvm.Value
+---@param flow tvm.Dataflow
+---@param gpu? tvm.Gpu
+---@return boolean
+local function has_buffers(members, added, flow, gpu)
+  if not gpu then return true end
+  local all, is_counted, count = { added, table.unpack(members) }, {}, 2
+  for _, member in ipairs(all) do is_counted[member] = true end
+  for _, member in ipairs(all) do
+    for _, arg in ipairs(flow.args[member]) do
+      if not (is_counted[arg] or make.is_literal(arg)) then count = count + 1 end
+      is_counted[arg] = true
+    end
+  end
+  return count <= gpu.max_buffers
+end
+
 local function can_follow(user, anchor)
   return needs_kernel(user)
     and (access.of(user).is_aligned or user.op == "qnn.lookup" and make.is_constant(user.args[2]))
@@ -39,7 +59,7 @@ local function can_follow(user, anchor)
 end
 
 ---The anchor and what follows it, as far as the last operator that everything before leads to.
-local function epilogue_of(anchor, flow, positions, groups, limit)
+local function epilogue_of(anchor, flow, positions, groups, limit, gpu)
   local members, count, waiting = { anchor }, 1, {}
   local last, bytes_count = anchor, nil
   while #members < limit and not flow.is_output[last] do
@@ -55,6 +75,7 @@ local function epilogue_of(anchor, flow, positions, groups, limit)
     -- Bytes are cheaper to hand to another group than what they widen to.
     if groups[last] and not groups[last].is_closed then count = bytes_count or count end
     if groups[last] or not can_follow(last, anchor) then break end
+    if not has_buffers(members, last, flow, gpu) then break end
     members[#members + 1] = last
     if not next(waiting) then
       count, bytes_count = #members, last.dtype:find("int8") and #members or bytes_count
@@ -86,7 +107,7 @@ local function group_of_users(value, flow, groups)
 end
 
 ---Later anchors choose first, so that a residual sum joins the branch that is computed last.
-local function group_anchors(flow, positions, limit, is_gpu)
+local function group_anchors(flow, positions, limit, gpu)
   local groups = {} ---@type table<tvm.Value, tvm.Group>
   for position = #flow.order, 1, -1 do
     local value = flow.order[position]
@@ -94,9 +115,9 @@ local function group_anchors(flow, positions, limit, is_gpu)
     if class == "opaque" then
       groups[value] = { root = value, members = { value }, is_closed = true }
     elseif class == "reduction" then
-      local members = not is_gpu and attention.members(value, flow, groups) or nil
+      local members = not gpu and attention.members(value, flow, groups) or nil
       if not members or #members > limit then
-        members = epilogue_of(value, flow, positions, groups, limit)
+        members = epilogue_of(value, flow, positions, groups, limit, gpu)
       end
       local group = { root = members[#members], members = members, anchor = value }
       for _, member in ipairs(members) do
@@ -123,7 +144,7 @@ local function group_of_reshape(value, flow, groups, limit)
   return group and is_plain and can_join(source, group, limit - 1) and group or nil
 end
 
-local function group_producers(flow, groups, limit)
+local function group_producers(flow, groups, limit, gpu)
   for position = #flow.order, 1, -1 do
     local value = flow.order[position]
     local bridged = group_of_reshape(value, flow, groups, limit)
@@ -132,7 +153,8 @@ local function group_producers(flow, groups, limit)
       table.insert(bridged.members, value)
     elseif not groups[value] and needs_kernel(value) then
       local group = group_of_users(value, flow, groups)
-      if not (group and can_join(value, group, limit)) then
+      if not (group and can_join(value, group, limit)
+        and (value.op == packing.UNPACK or has_buffers(group.members, value, flow, gpu))) then
         group = { root = value, members = {}, is_closed = is_written_in_parts(value) }
       end
       groups[value] = group
@@ -168,16 +190,16 @@ end
 
 ---@param flow tvm.Dataflow
 ---@param limit integer The most members in a group.
----@param is_gpu? boolean
+---@param gpu? tvm.Gpu
 ---@return table<tvm.Value, tvm.Group> groups Of each value that is in one. Members are in order.
-return function(flow, limit, is_gpu)
+return function(flow, limit, gpu)
   local positions = {}
   for position, value in ipairs(flow.order) do
     positions[value] = position
   end
-  local groups = group_anchors(flow, positions, limit, is_gpu)
-  group_producers(flow, groups, limit)
-  if not is_gpu then stack_groups(flow, groups, limit) end
+  local groups = group_anchors(flow, positions, limit, gpu)
+  group_producers(flow, groups, limit, gpu)
+  if not gpu then stack_groups(flow, groups, limit) end
   for value, group in pairs(groups) do
     if rawequal(group.root, value) then
       table.sort(group.members, function(a, b) return positions[a] < positions[b] end)

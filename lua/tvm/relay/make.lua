@@ -86,6 +86,11 @@ function make.is_constant(value)
   return kind == "Constant" or (kind == "GraphCall" and value.is_constant)
 end
 
+---A constant of one element, which fusion puts into the code, where it can be simplified with.
+---@param value tvm.Value
+---@return boolean
+function make.is_literal(value) return ir.kind(value) == "Constant" and value.data.size == 1 end
+
 local function is_single(x) return type_kind(x) == "TensorType" or type_kind(x) == "OpenType" end
 
 local function check_values(what, values, fits)

@@ -6,7 +6,6 @@
 -- relay/groups.lua chooses them.
 
 local choose_groups = require("tvm.relay.groups")
-local extents = require("tvm.relay.extents")
 local graph = require("tvm.relay.graph")
 local ir = require("tvm.ir")
 local make = require("tvm.relay.make")
@@ -17,9 +16,8 @@ local targets = require("tvm.target")
 ---Compile time and the depth of inlined expressions both grow with a group.
 local MOST_MEMBERS = 48
 
----A constant of one element goes into the code, where it can be simplified with.
 local function literal_for(value)
-  if ir.kind(value) ~= "Constant" or extents.count(value.shape) ~= 1 then return nil end
+  if not make.is_literal(value) then return nil end
   local attrs = { shape = value.shape, dtype = value.dtype, value = value.data:item() }
   return make.call("full", {}, attrs)
 end
@@ -48,9 +46,9 @@ local function call_of(group, flow, fused)
   })
 end
 
-local function fuse(func, limit, is_gpu)
+local function fuse(func, limit, gpu)
   local flow, fused = graph.dataflow(func), {}
-  local groups = choose_groups(flow, limit, is_gpu)
+  local groups = choose_groups(flow, limit, gpu)
   for _, value in ipairs(flow.order) do
     local group = groups[value]
     if not group then
@@ -66,8 +64,8 @@ end
 ---@return tvm.Pass
 return function(given)
   given = options.check("FuseOps", given, { max_depth = "integer", target = "string|table|Target" })
-  local limit, is_gpu = given.max_depth, given.target and targets.create(given.target).gpu ~= nil
+  local limit, gpu = given.max_depth, given.target and targets.create(given.target).gpu
   return require("tvm.transform").function_pass(function(func, _, context)
-    return fuse(func, limit or context.config["relay.FuseOps.max_depth"] or MOST_MEMBERS, is_gpu)
+    return fuse(func, limit or context.config["relay.FuseOps.max_depth"] or MOST_MEMBERS, gpu)
   end, { name = "FuseOps", opt_level = 1 })
 end
