@@ -16,6 +16,7 @@ function newBuffer(device, size, usage, contents) {
   return buffer;
 }
 
+// The copy is in the queue when this returns, so a later call cannot change what it gives.
 async function read(device, buffer) {
   const copy = device.createBuffer({ size: buffer.size, usage: MAP_READ | COPY_DST });
   const encoder = device.createCommandEncoder();
@@ -53,16 +54,19 @@ async function prepare(device, plan, blob, buffers, launch) {
   return { ...launch, ...built, failure };
 }
 
-function submit(device, launches) {
+function submit(device, buffers, launches) {
   const encoder = device.createCommandEncoder();
-  for (const { failure } of launches) if (failure) encoder.clearBuffer(failure);
-  const pass = encoder.beginComputePass();
-  for (const { pipeline, group, blocks } of launches) {
+  for (const { failure, copies, pipeline, group, blocks } of launches) {
+    if (failure) encoder.clearBuffer(failure);
+    for (const { from, to } of copies) {
+      encoder.copyBufferToBuffer(buffers[from - 1], 0, buffers[to - 1], 0, buffers[to - 1].size);
+    }
+    const pass = encoder.beginComputePass();
     pass.setPipeline(pipeline);
     pass.setBindGroup(0, group);
     pass.dispatchWorkgroups(...blocks);
+    pass.end();
   }
-  pass.end();
   device.queue.submit([encoder.finish()]);
 }
 
@@ -71,13 +75,32 @@ async function check(device, { failure, checks }) {
   const position = record.getInt32(0, true);
   if (position === 0) return;
   const [index, bound] = [8, 16].map((offset) => record.getBigInt64(offset, true));
-  throw new Error(`${checks[position - 1]}: ${index} is not below ${bound}`);
+  const culprits = index || bound ? `: ${index} is not below ${bound}` : "";
+  throw new Error(checks[position - 1] + culprits);
+}
+
+// The arguments are the first buffers. An output need not be given.
+function checkArguments(plan, tensors) {
+  const params = plan.buffers.filter(({ argument }) => argument);
+  if (tensors.length > params.length) throw new Error("too many arguments");
+  params.forEach(({ role, name, dtype, shape }, i) => {
+    if (role === "output" && i >= tensors.length) return;
+    if (!ArrayBuffer.isView(tensors[i])) throw new Error(`'${name}' needs a typed array`);
+    const bytes = shape.reduce((a, b) => a * b, (dtype.match(/\d+/)?.[0] ?? 8) / 8);
+    if (tensors[i].byteLength !== bytes) {
+      throw new Error(`'${name}' needs ${bytes} bytes, but got ${tensors[i].byteLength}`);
+    }
+  });
 }
 
 // Fetches NAME.json and NAME.bin. Gives a function from a typed array for each tensor argument, to
 // an ArrayBuffer for each output. Those may have a few bytes to spare.
 export async function load(device, name) {
   const plan = await (await fetch(`${name}.json`)).json();
+  const largest = Math.max(...plan.buffers.map(({ bytes }) => bytes));
+  for (const limit of ["maxStorageBufferBindingSize", "maxBufferSize"]) {
+    if (largest > device.limits[limit]) throw new Error(`request a ${limit} of ${largest}`);
+  }
   const blob = new Uint8Array(await (await fetch(`${name}.bin`)).arrayBuffer());
   const buffers = plan.buffers.map(({ bytes, contents }) =>
     newBuffer(device, bytes, STORAGE, contents && blob.subarray(...contents)));
@@ -85,14 +108,18 @@ export async function load(device, name) {
     await Promise.all(plan.launches.map((launch) => prepare(device, plan, blob, buffers, launch)));
   const outputs = buffers.filter((_, i) => plan.buffers[i].role === "output");
 
-  // The arguments are the first buffers.
+  // All of a call is in the queue before it first waits, so calls may overlap.
   return async (...tensors) => {
+    checkArguments(plan, tensors);
     device.pushErrorScope("validation");
     tensors.forEach((tensor, i) => write(device, buffers[i], tensor));
-    submit(device, launches);
+    submit(device, buffers, launches);
+    const verdicts = Promise.allSettled(
+      launches.filter(({ failure }) => failure).map((launch) => check(device, launch)));
+    const results = Promise.all(outputs.map((buffer) => read(device, buffer)));
     const refusal = await device.popErrorScope();
     if (refusal) throw new Error(refusal.message);
-    for (const launch of launches) if (launch.failure) await check(device, launch);
-    return Promise.all(outputs.map((buffer) => read(device, buffer)));
+    for (const { reason } of await verdicts) if (reason) throw reason;
+    return results;
   };
 }

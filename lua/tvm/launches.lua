@@ -21,6 +21,7 @@ local tables = require("tvm.tables")
 ---@field blocks integer[] At most 65,535 along each; a larger grid takes several launches.
 ---@field scalars string The bytes of binding 0.
 ---@field buffers integer[] Positions in the plan's `buffers`, for the bindings from 1 on.
+---@field copies { from: integer, to: integer }[] Of whole buffers, to be made before it.
 ---@field checks string[] What each is about. With any, the next binding is 24 bytes of zeros.
 
 ---@class tvm.LaunchPlan
@@ -53,13 +54,61 @@ local function without_scalars(plan)
       positions[position - 1] = #kept
       buffer.argument = (buffer.role == "input" or buffer.role == "output") and position or nil
       buffer.bytes, buffer.element_bytes = allocated_bytes(buffer), nil
+      if buffer.bytes > plan.most_bytes then
+        errors.raise("launches: '%s' needs a buffer of %d bytes, and WGSL reaches only 2 GB",
+          buffer.name or "a weight", buffer.bytes)
+      end
     end
   end
   for _, launch in ipairs(plan.launches) do
     for binding, number in ipairs(launch.buffers) do launch.buffers[binding] = positions[number] end
   end
-  plan.buffers = kept
+  plan.buffers, plan.most_bytes = kept, nil
   return plan
+end
+
+---@param buffers tvm.PlannedBuffer[]
+---@param spares integer[] The positions of the copies that one of those has so far.
+---@param from integer Its own position.
+---@param number integer Which copy.
+---@return integer position
+local function spare_of(buffers, spares, from, number)
+  if not spares[number] then
+    local bytes = buffers[from].bytes
+    buffers[#buffers + 1] = { role = "temporary", name = "copy", dtype = "uint8",
+      shape = native.list({ bytes }), bytes = bytes }
+    spares[number] = #buffers
+  end
+  return spares[number]
+end
+
+---Neither API lets a kernel have one buffer twice, as it would for two views of a tensor, or for
+---two parts of a concatenation. So the binding that writes keeps it, and the others read copies.
+---@param launch table
+---@param buffers tvm.PlannedBuffer[]
+---@param spares table<integer, integer[]> By the position of what they are copies of.
+local function bind_each_once(launch, buffers, spares)
+  local is_bound, copy_counts, readers = {}, {}, {}
+  for binding, position in ipairs(launch.buffers) do
+    if launch.access:sub(binding, binding) == "r" then
+      readers[#readers + 1] = binding
+    elseif is_bound[position] then
+      errors.raise("launches: '%s' writes to one buffer in two ways, and needs the runtime",
+        launch.entry)
+    else
+      is_bound[position] = true
+    end
+  end
+  launch.copies, launch.access = native.list({}), nil
+  for _, binding in ipairs(readers) do
+    local from = launch.buffers[binding]
+    if is_bound[from] then
+      copy_counts[from], spares[from] = (copy_counts[from] or 0) + 1, spares[from] or {}
+      launch.buffers[binding] = spare_of(buffers, spares[from], from, copy_counts[from])
+      table.insert(launch.copies, { from = from, to = launch.buffers[binding] })
+    end
+    is_bound[from] = true
+  end
 end
 
 ---The scalars start with the first block along each axis, as int32s.
@@ -72,7 +121,8 @@ local function piece_of(launch, axis, first)
   blocks[axis] = math.min(MOST_BLOCKS, blocks[axis] - first)
   local scalars = launch.scalars:sub(1, offset) .. ("<i4"):pack(first)
     .. launch.scalars:sub(offset + WORD_BYTES + 1)
-  return tables.with(launch, { blocks = native.list(blocks), scalars = scalars })
+  return tables.with(launch, { blocks = native.list(blocks), scalars = scalars,
+    copies = first == 0 and launch.copies or native.list({}) })
 end
 
 ---@param launches tvm.Launch[]
@@ -101,12 +151,14 @@ return function(compiled, ...)
   if type(executable) == "table" then
     errors.raise("launches: the model's control flow needs the runtime's VM")
   elseif native.type_of(executable) ~= "Executable" then
-    errors.raise("launches: expected a kernel or a model, got %s", errors.describe(compiled))
+    errors.raise("launches: expected a kernel or a model, got %s; of a script, pass what "
+      .. "`specialize` gives", errors.describe(compiled))
   end
   local made = given.results and given.results.count or executable.summary.output_count
   local wanted, count = #executable.params - made, select("#", ...)
   if count ~= wanted then errors.raise("launches: expected %d arguments, got %d", wanted, count) end
-  local plan = without_scalars(plugin["codegen.launches"](executable, ...))
+  local plan, spares = without_scalars(plugin["codegen.launches"](executable, ...)), {}
+  for _, launch in ipairs(plan.launches) do bind_each_once(launch, plan.buffers, spares) end
   for axis = 1, 3 do plan.launches = cut_along(plan.launches, axis) end
   return plan
 end

@@ -43,6 +43,13 @@ describe("WGSL in a browser #heavy", function()
   local target = tvm.target.portable("webgpu")
   local cases, verdicts = hosted_cases(target, host.runnable), nil
   add_formulas(cases, target)
+  cases["nothing of an argument that is too short, or of too few"] = function()
+    local A, x = te.placeholder({ 5 }), nd.zeros({ 5 })
+    local plan = tvm.launches(tvm.build({ A, A + A }, { target = target }), x, x)
+    assert.matches("'input' needs 20 bytes, but got 16", host.call(plan, { ("0"):rep(32) }).failure)
+    plan = tvm.launches(tvm.build({ A, A + A }, { target = target }), x, x)
+    assert.matches("'input' needs a typed array", host.call(plan, {}).failure)
+  end
 
   lazy_setup(function() verdicts = host.verdicts(cases) end)
 

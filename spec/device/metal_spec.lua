@@ -55,6 +55,13 @@ describe("tvm.launches", function()
     assert.are.same({}, tvm.launches(model, nd.zeros({ 0, 3 })).launches)
   end)
 
+  it("refuses a buffer that WGSL's offsets cannot reach", function()
+    local function cubed(y) return relay.matmul(relay.matmul(y, relay.transpose(y)), y) end
+    local tall = nd.zeros({ 30000, 1 })
+    fails("a buffer of 3600000000 bytes", tvm.launches, model_of(cubed, { "n", 1 }, "webgpu"), tall)
+    assert.are.equal(3600000000, tvm.launches(model_of(cubed, { "n", 1 }), tall).buffers[3].bytes)
+  end)
+
   it("refuses what needs the runtime, and arguments that a call would", function()
     fails("the step 'fused_sort (CPU)'", tvm.launches, model_of(relay.sort, { 2 }), x)
     fails("VM", tvm.launches, model_of(function(y) return relay.argwhere(y) * 2 end, { "n" }), x)

@@ -9,7 +9,7 @@ local luassert = require("luassert")
 local onnx_cases = require("spec.support.onnx_cases")
 local tvm = require("tvm")
 
-local nd, te = tvm.nd, tvm.te
+local nd, relay, te = tvm.nd, tvm.relay, tvm.te
 
 local MODELS = "../shared/models/onnx/"
 
@@ -89,6 +89,33 @@ local function check_large_grid(target, runnable)
   end
 end
 
+-- The oracle is the CPU's code. The numbers are small and whole, so any order of sums is exact.
+local function check_graph(graph, target, runnable)
+  local values = {}
+  for i = 1, 32 * 32 do values[i] = i * i % 3 - i % 2 end
+  local x, inputs = nd.array(values):reshape({ 32, 32 }), { { name = "x", shape = { 32, 32 } } }
+  local got = runnable(tvm.compile(graph, { inputs = inputs, target = target }))(x)
+  luassert.are.same(tvm.compile(graph, { inputs = inputs })(x):totable(), got:totable())
+end
+
+local GRAPHS = {
+  ["a product of two views of one tensor"] = function(x)
+    return relay.matmul(relay.reshape(x, { newshape = { 16, 64 } }),
+      relay.reshape(x, { newshape = { 64, 16 } }))
+  end,
+  ["one part of a concatenation from another"] = function(x)
+    local y = relay.matmul(x, x)
+    return relay.concatenate({ y, relay.matmul(y, x) }, { axis = 1 })
+  end,
+  ["a chain with more weights than a kernel has buffers"] = function(x)
+    local function chain(y)
+      for i = 1, 32 do y = relay.abs(y - relay.const(nd.full({ 32 }, 33 - i))) end
+      return y
+    end
+    return chain(relay.matmul(chain(x), x))
+  end,
+}
+
 local function check_model(folder, target, runnable)
   local model = tvm.compile(folder .. "/model.onnx", { target = target })
   local function tensors(role, count)
@@ -115,6 +142,9 @@ return function(target, runnable)
   }
   add_kernels(cases, target, runnable)
   add_gathers(cases, target, runnable)
+  for name, graph in pairs(GRAPHS) do
+    cases[name] = function() check_graph(graph, target, runnable) end
+  end
   if not onnx_cases.exists(MODELS) then
     require("busted").pending(MODELS .. " is absent")
     return cases

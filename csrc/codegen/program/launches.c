@@ -113,6 +113,7 @@ static TvmValue launch(const TvmInstance *instance, const TvmStep *step) {
                   {"blocks", integers(instance->values, step->blocks, 3)},
                   {"scalars", scalars(instance, step, kernel->scalars)},
                   {"buffers", integers(NULL, step->buffers, step->buffer_count)},
+                  {"access", text(step->access ? step->access : "")},
                   {"checks", array(checks, kernel->check_count)});
 }
 
@@ -145,7 +146,8 @@ static TvmValue sources(const TvmDeviceCode *code) {
 TVM_REGISTER(launches, "codegen.launches") {
     TvmExecutable *executable = tvm_arg_object(args, 0, tvm_executable_type());
     const TvmProgram *program = &executable->program;
-    if (program->device.api != TVM_API_METAL && program->device.api != TVM_API_WEBGPU)
+    bool is_wgsl = program->device.api == TVM_API_WEBGPU; /* whose offsets have 32 bits */
+    if (!is_wgsl && program->device.api != TVM_API_METAL)
         tvm_raise("launches: '%s' is not for the target 'metal' or 'webgpu'", program->name);
     if (executable->obstacle && program->bound_count > 0)
         tvm_raise("launches: open sizes need code for this processor: %s", executable->obstacle);
@@ -155,5 +157,6 @@ TVM_REGISTER(launches, "codegen.launches") {
         tvm_raise("%s", tvm_error_message());
     TvmValue listed = launches(instance);
     return RECORD({"sources", sources(&program->device)}, {"buffers", buffers(instance)},
-                  {"launches", listed});
+                  {"launches", listed},
+                  {"most_bytes", tvm_value_int(is_wgsl ? INT32_MAX : INT64_MAX)});
 }

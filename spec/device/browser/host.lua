@@ -18,6 +18,9 @@ local function from_hex(text)
   return (text:gsub("..", function(hex) return string.char(tonumber(hex, 16)) end))
 end
 
+---Gives the `outputs`, or a `failure`. Tensors come and go in hexadecimal.
+function host.call(plan, tensors) return coroutine.yield({ plan = plan, tensors = tensors }) end
+
 ---A function that a case calls as it would the kernel or model.
 function host.runnable(compiled)
   return function(...)
@@ -25,7 +28,7 @@ function host.runnable(compiled)
     for position, buffer in ipairs(plan.buffers) do
       tensors[position] = args[buffer.argument] and to_hex(args[buffer.argument]:tobytes())
     end
-    local result = coroutine.yield({ plan = plan, tensors = tensors })
+    local result = host.call(plan, tensors)
     if result.failure then error(result.failure) end
     return plan_results(plan, args, function() return from_hex(table.remove(result.outputs, 1)) end)
   end

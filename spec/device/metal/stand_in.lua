@@ -74,16 +74,25 @@ function Memory:add(contents, bytes)
   return offset
 end
 
-local function job_of(launch, entry, memory, offsets, failures)
+local function job_of(plan, launch, entry, memory, offsets, failures)
   local bindings = { memory:add(launch.scalars, #launch.scalars) }
-  for _, position in ipairs(launch.buffers) do bindings[#bindings + 1] = offsets[position] end
+  local is_bound, copies = {}, {}
+  for _, position in ipairs(launch.buffers) do
+    assert(not is_bound[position], "Metal's buffers may not overlap")
+    bindings[#bindings + 1], is_bound[position] = offsets[position], true
+  end
+  for position, copy in ipairs(launch.copies) do
+    copies[position] =
+      ("i8i8i8"):pack(offsets[copy.to], offsets[copy.from], plan.buffers[copy.from].bytes)
+  end
   if #launch.checks > 0 then
     bindings[#bindings + 1] = memory:add(("\0"):rep(FAILURE_BYTES), FAILURE_BYTES)
     failures[#failures + 1] = { offset = bindings[#bindings], checks = launch.checks }
   end
   local x, y, z = table.unpack(launch.threads)
   assert(entry.bindings == #bindings and entry.threads == x * y * z, launch.entry)
-  return ("i8"):rep(4):pack(entry.number, x, y, z) .. ("i8i8i8"):pack(table.unpack(launch.blocks))
+  return ("i8"):pack(#copies) .. table.concat(copies)
+    .. ("i8"):rep(4):pack(entry.number, x, y, z) .. ("i8i8i8"):pack(table.unpack(launch.blocks))
     .. ("i8"):rep(1 + #bindings):pack(#bindings, table.unpack(bindings))
 end
 
@@ -113,7 +122,7 @@ function stand_in.runnable(compiled)
     end
     local job, failures = {}, {}
     for position, launch in ipairs(plan.launches) do
-      job[position] = job_of(launch, program.entries[launch.entry], memory, offsets, failures)
+      job[position] = job_of(plan, launch, program.entries[launch.entry], memory, offsets, failures)
     end
     shell.write(program.path .. ".memory", table.concat(memory))
     shell.write(program.path .. ".job", table.concat(job))
