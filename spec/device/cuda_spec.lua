@@ -49,7 +49,8 @@ local function behaves_as_any_driver(kind, target, library, sources)
   lazy_setup(function()
     sandbox = Sandbox.new()
     sandbox.kind = kind
-    shell.run("cc -O1 -shared -fPIC -Icsrc " .. sources .. " -o %s", sandbox:path(library))
+    shell.run("cc -D_GNU_SOURCE -O1 -shared -fPIC -Icsrc " .. sources .. " -o %s",
+      sandbox:path(library))
     affine(target, 8):export(sandbox:path("affine.so"))
   end)
 

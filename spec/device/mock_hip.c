@@ -3,7 +3,6 @@
  *
  * It loads only a code object for gfx90a, and takes a kernel's parameters from the metadata there,
  * as HIP does. */
-#define _GNU_SOURCE /* NOLINT(bugprone-reserved-identifier, cert-dcl*): for memmem */
 #include "device/cuda/api.h"
 #include "device/hip/api.h"
 
