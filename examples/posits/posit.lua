@@ -148,6 +148,3 @@ end
 for name, compute in pairs(EXACT) do
   datatype.register_op(through(compute), name, "custom[posit]32")
 end
-
--- `tvm --require` takes the operators that a file returns, and there are none.
-return {}

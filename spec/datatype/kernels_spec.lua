@@ -99,6 +99,8 @@ describe("a formula in a custom type", function()
     tvm.build({ A, B })(bits(NUMBERS), b)
     for i, x in ipairs(NUMBERS) do expected[i] = round(x * x / 300) end
     assert.are.same(bits(expected):totable(), b:totable())
+    fails("atomic_add needs integers, float32 or float64, but 'b' is " .. FIXED, te.kernel, { 1 },
+      { A }, "function(a, b) atomic_add(b, 0, a[0]) end", { dtype = FIXED })
   end)
 end)
 

@@ -66,10 +66,7 @@ describe("a model that is changed to a custom type", function()
     local sandbox = Sandbox.new()
     finally(function() sandbox:remove() end)
     -- The name has those of built-in dtypes in it, which must mislead nothing.
-    sandbox:write("type.lua", [[
-      require("spec.support.number_types").scrambled("float16int8")
-      return {}
-    ]])
+    sandbox:write("type.lua", 'require("spec.support.number_types").scrambled("float16int8")')
     local out = shell.run("lua5.4 rocks/bin/tvm check --require %s --datatype %s "
       .. "$(ls -d %s/test_* | grep -E %s)", sandbox:path("type.lua"), "custom[float16int8]32",
       cases, "test_(averagepool|conv|cumsum|gemm|gru|hardmax|if|isinf|isnan|layer_normalization_2d|"
@@ -83,6 +80,50 @@ describe("a model that is changed to a custom type", function()
       return x * (1 / relay.shape_of(x):astype("float32") * 100)
     end, { "n" }, FIXED)
     assert.are.equal(round(0.1), model(nd.full({ 1000 }, 1)):get(0))
+  end)
+
+  it("divides by counts that the type does not reach", function()
+    local SIDE, FILL = 14, 0.25
+    for _, mean in ipairs({ relay.mean, nn.global_avg_pool2d,
+      function(x) return nn.avg_pool2d(x, { pool_size = SIDE }) end,
+      function(x) return nn.adaptive_avg_pool2d(x, { output_size = 1 }) end }) do
+      local shape = { 1, 1, SIDE, SIDE }
+      assert.are.same({ FILL }, flat(compile(mean, shape, FIXED)(nd.full(shape, FILL))))
+    end
+    local halves, signs = {}, {}
+    for i = 1, 200 do halves[i], signs[i] = i % 2, i % 2 * 2 - 1 end
+    assert.are.equal(0.25, compile(relay.variance, { 200 }, FIXED)(nd.array(halves)):item())
+    local function norm(x) return nn.layer_norm(x, nd.full({ 200 }, 1), nd.zeros({ 200 })) end
+    assert.are.same(signs, flat(compile(norm, { 200 }, FIXED)(nd.array(halves))))
+    local slope = tvm.jit(tvm.grad(function(x)
+      return (relay.mean(x:astype(FIXED)) * 100):astype("float32")
+    end))
+    assert.are.equal(0.5, slope(nd.array(halves)):get(0))
+  end)
+
+  it("samples images at coordinates that the type does not reach", function()
+    local image, shape = relay.image, { 1, 1, 1, 200 }
+    local pixels = nd.array(each(random(shape, 3), round)):reshape(shape)
+    local grid = nd.array({ { { { 0.5, 0 }, { -0.25, 0 } } } })
+    local box = nd.array({ { 0, 0.25, 1, 1 } })
+    for _, sample in ipairs({
+      function(x) return image.resize(x, { size = { 1, 301 } }) end,
+      function(x) return image.grid_sample(x, grid) end,
+      function(x)
+        return image.crop_and_resize(x, box, nd.zeros({ 1 }, { dtype = "int64" }),
+          { crop_size = { 1, 150 } })
+      end,
+      function(x)
+        local matrix = relay.take(relay.reshape(x, { newshape = { -1 } }),
+          nd.array({ { { 0, 1, 2 }, { 3, 4, 5 } } }, { dtype = "int64" }))
+        return image.affine_grid(matrix, { target_shape = { 2, 200 } })
+      end,
+    }) do
+      local expected = flat(compile(sample, shape, "float64")(pixels))
+      for i, found in ipairs(flat(compile(sample, shape, FIXED)(pixels))) do
+        assert.is_near(expected[i], found, 1 / 512 + 1e-6)
+      end
+    end
   end)
 
   it("is changed within its loops", function()
@@ -100,6 +141,7 @@ describe("a model that is changed to a custom type", function()
   it("refuses what is no float, quantising and tuning", function()
     local function same(x) return x end
     fails("int8 is neither a float nor a custom type", compile, same, { 1 }, "int8")
+    fails("without its lanes", compile, same, { 1 }, FIXED .. "x4")
     fails("there is no operator 'softmx'", compile, same, { 1 },
       { dtype = FIXED, skip = { "softmx" } })
     fails("each item of `skip` must be a string", compile, same, { 1 },
@@ -138,6 +180,12 @@ describe("a graph that is written in a custom type", function()
       assert.are.same({ 512, 384, 384, 896 }, model(bits(256, 768)):totable())
       fails("bind a tensor of its bits", relay.build, module, { params = { w = 1 } })
     end
+  end)
+
+  it("counts past the type's range in a ramp, and takes true for 1", function()
+    local ramp = relay.arange({ stop = 1, step = 1 / 256, dtype = FIXED })
+    local main = relay.func({}, (ramp + relay.const(true, FIXED)):astype("float32"))
+    assert.are.equal(1 + 255 / 256, relay.build(relay.module({ main = main }))():get(255))
   end)
 
   it("sorts by value, and has gradients", function()

@@ -137,10 +137,10 @@ function flags.run_required(paths)
     local ok, supplied = false, failure
     if chunk then ok, supplied = pcall(chunk) end
     if not ok then errors.raise("--require: %s", tostring(supplied)) end
-    if type(supplied) ~= "table" then
-      errors.raise("--require: '%s' must return a table of operators by name", path)
+    if supplied ~= nil and type(supplied) ~= "table" then
+      errors.raise("--require: '%s' must return a table of operators by name, or nothing", path)
     end
-    for name, translate in pairs(supplied --[[@as table]]) do operators[name] = translate end
+    for name, translate in pairs(supplied --[[@as table?]] or {}) do operators[name] = translate end
   end
   return operators
 end

@@ -17,8 +17,8 @@ function worker.declare(parser)
     .. "'ssh pi ./tvm-server'."):argname("COMMAND")
   parser:option("--target", "What to compile for. By default that device, or this machine.")
     :argname("T")
-  parser:option("--require", "Run a Lua file that defines templates or operators, and returns a "
-    .. "table."):argname("FILE"):count("*")
+  parser:option("--require", "Run a Lua file that defines templates or operators.")
+    :argname("FILE"):count("*")
 end
 
 function worker.execute(args)

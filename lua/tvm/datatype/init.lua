@@ -8,8 +8,6 @@ local registry = require("tvm.datatype.registry")
 local tables = require("tvm.tables")
 local tir = require("tvm.tir")
 
-local LONGEST_NAME = 64
-
 ---@class tvm.target.datatype
 local datatype = {}
 
@@ -17,9 +15,8 @@ local datatype = {}
 ---@param name string
 function datatype.register(name)
   options.argument("datatype.register", "the name", name, "string")
-  if not name:find("^[A-Za-z_][A-Za-z0-9_]*$") or #name > LONGEST_NAME then
-    errors.raise("datatype.register: a name is a word of at most %d letters, digits and '_', "
-      .. "such as 'posit'", LONGEST_NAME)
+  if not name:find("^[A-Za-z_][A-Za-z0-9_]*$") then
+    errors.raise("datatype.register: a name is a word of letters, digits and '_', such as 'posit'")
   elseif pcall(tir.const, 0, name) then
     errors.raise("datatype.register: '%s' is a dtype already", name)
   end

@@ -158,7 +158,7 @@ end
 
 ---No tensor has a custom dtype, so such a constant is a call.
 local function custom_const(data, dtype)
-  if type(data) == "number" then
+  if type(data) == "number" or type(data) == "boolean" then
     return make.call("full", {}, { shape = {}, dtype = dtype, value = data })
   end
   return make.call("reinterpret", { make.const(data, dtypes.storage(dtype)) }, { dtype = dtype })

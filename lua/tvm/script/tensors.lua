@@ -76,7 +76,8 @@ end
 ---@param value tvm.ScriptValue
 function tensors.atomic_add(unit, place, value)
   local buffer = place.buffer
-  if buffer.dtype == "bool" or buffer.dtype:find("float16") then
+  local is_wide_float = buffer.dtype == "float32" or buffer.dtype == "float64"
+  if not (is_wide_float or buffer.dtype:find("^u?int")) then
     unit:refuse("atomic_add needs integers, float32 or float64, but '%s' is %s", buffer.name,
       buffer.dtype)
   end

@@ -68,7 +68,7 @@ operator.define("arange", {
   },
   compute = function(attrs)
     local length = arange_length(attrs.start, attrs.stop, attrs.step)
-    local working = dtypes.working(attrs.dtype)
+    local working = dtypes.counting(attrs.dtype)
     return shapes.compute("arange", { length }, function(index)
       local offset = index[1]:astype(working) * scalar(attrs.step, working)
       return (scalar(attrs.start, working) + offset):astype(attrs.dtype)

@@ -26,6 +26,22 @@ end
 ---@return tvm.Expr
 function dtypes.widen(value) return value:astype(dtypes.working(value.dtype)) end
 
+---The dtype of the counts and coordinates that go with such elements. A custom one may not reach
+---them, or may not tell them apart.
+---@param dtype string
+---@return string
+function dtypes.counting(dtype)
+  return dtypes.is_custom(dtype) and "float64" or dtypes.working(dtype)
+end
+
+---@param total tvm.Expr
+---@param count tvm.Operand An integer.
+---@return tvm.Expr mean In the dtype of `total`.
+function dtypes.average(total, count)
+  local dtype = dtypes.counting(total.dtype)
+  return tir.div(total:astype(dtype), tir.convert(count, "int64"):astype(dtype)):astype(total.dtype)
+end
+
 ---Whether `value` is the one that made a maximum or minimum `extreme`, which any NaN does.
 ---@param value tvm.Expr
 ---@param extreme tvm.Expr

@@ -43,16 +43,14 @@ define("mean", "numeric", function(x, reduction)
   local dtype = dtypes.is_float(x.dtype) and dtypes.working(x.dtype) or x.dtype:gsub("%d+", "64")
   local function element(index) return shapes.read(x, index):astype(dtype) end
   return reduction:compute("mean", te.sum, element, function(total)
-    return tir.div(total, tir.convert(reduction.count, "int64"):astype(dtype)):astype(x.dtype)
+    return dtypes.average(total, reduction.count):astype(x.dtype)
   end)
 end)
 
 -- The variance divides by the number of elements.
 local function mean_variance(x, reduction)
   local element = working_element(x)
-  local function average(total)
-    return total / tir.convert(reduction.count, "int64"):astype(total.dtype)
-  end
+  local function average(total) return dtypes.average(total, reduction.count) end
   local mean = reduction:compute("mean", te.sum, element, average)
   local variance = reduction:compute("variance", te.sum, function(index)
     local deviation = element(index) - reduction:read(mean, index)

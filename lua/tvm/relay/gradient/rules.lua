@@ -176,8 +176,7 @@ end)
 
 define("mean", function(dy, _, attrs, x)
   local kept, count = with_kept_axes(dy, attrs, x)
-  -- A count can be too large for a 16-bit float.
-  local share = (kept:astype(dtypes.working(x.dtype)) / count):astype(x.dtype)
+  local share = (kept:astype(dtypes.counting(x.dtype)) / count):astype(x.dtype)
   return relay.broadcast_to(share, { shape = x.shape })
 end)
 

@@ -98,6 +98,7 @@ end
 
 local function check_float(dtype)
   options.argument("ChangeDatatype", "a dtype", dtype, "string")
+  if dtype:find("%dx%d+$") then errors.raise("ChangeDatatype: name %s without its lanes", dtype) end
   if not dtypes.is_float(tir.const(0, dtype).dtype) then
     errors.raise("ChangeDatatype: %s is neither a float nor a custom type", dtype)
   end

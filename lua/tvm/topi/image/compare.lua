@@ -61,8 +61,8 @@ operator.define("nn.correlation", {
       local own = dtypes.widen(first(batch, channel, y, x))
       local other = second(batch, channel, y + down * attrs.stride2, x + across * attrs.stride2)
       local term = attrs.is_multiply and own * other or tir.abs(own - other)
-      local count = tir.convert(a.shape[2] * size * size, "int64"):astype(own.dtype)
-      return (te.sum(term, { axis = { channel, row, column } }) / count):astype(a.dtype)
+      local total = te.sum(term, { axis = { channel, row, column } })
+      return dtypes.average(total, a.shape[2] * size * size):astype(a.dtype)
     end, { name = "correlation" })
   end,
 })

@@ -156,7 +156,7 @@ operator.define("image.resize", {
   compute = function(x, attrs)
     local shape, filters = shapes.slice(x.shape, 1), FILTERS[attrs.method] ~= nil
     local axes = sampling.axes(shape, attrs)
-    local working = dtypes.is_float(x.dtype) and dtypes.working(x.dtype) or "float64"
+    local working = dtypes.is_float(x.dtype) and dtypes.counting(x.dtype) or "float64"
     local filtered = x
     for _, axis in ipairs(axes) do
       shape[axis.position] = axis.count

@@ -15,6 +15,8 @@ local FARTHEST = 2 ^ 40
 
 local function real(size, like) return tir.convert(size, "int64"):astype(like.dtype) end
 
+local function as_coordinate(value) return value:astype(dtypes.counting(value.dtype)) end
+
 local function cubic_weights(fraction)
   local function near(x) return ((CUBIC_ALPHA + 2) * x - (CUBIC_ALPHA + 3)) * x * x + 1 end
   local function far(x) return (((x - 5) * x + 8) * x - 4) * CUBIC_ALPHA end
@@ -75,7 +77,7 @@ operator.define("image.grid_sample", {
   compute = function(data, grid, attrs)
     local batch, channels, sizes = layout.split("channels_first", data.shape)
     local shape = shapes.join({ batch, channels }, shapes.slice(grid.shape, 2, #grid.shape - 1))
-    local dtype = data.dtype == "float64" and data.dtype or dtypes.working(grid.dtype)
+    local dtype = data.dtype == "float64" and data.dtype or dtypes.counting(grid.dtype)
     return shapes.compute("grid_sample", shape, function(index)
       local coordinates = {}
       for number, size in ipairs(sizes) do
@@ -101,7 +103,7 @@ operator.define("image.affine_grid", {
     shapes.expect(theta, { false, count, count + 1 }, "the matrix")
     local shape = shapes.join({ theta.shape[1] }, sizes, { count })
     return shapes.compute("affine_grid", shape, function(index)
-      local function entry(column) return dtypes.widen(theta(index[1], index[#index], column)) end
+      local function entry(column) return as_coordinate(theta(index[1], index[#index], column)) end
       local total = entry(count)
       for number, size in ipairs(sizes) do
         local twice = 2 * index[number + 1]
@@ -134,8 +136,8 @@ operator.define("image.crop_and_resize", {
     return shapes.compute("crop_and_resize", shape, function(index)
       local box, coordinates, inside = index[1], {}, tir.const(true)
       for number, count in ipairs(counts) do
-        local first = dtypes.widen(boxes(box, number - 1))
-        local last = dtypes.widen(boxes(box, number + 1))
+        local first = as_coordinate(boxes(box, number - 1))
+        local last = as_coordinate(boxes(box, number + 1))
         local along = tir.if_then_else(tir.gt(count, 1),
           real(index[number + 2], first) / real(count - 1, first), 0.5)
         local limit = real(data.shape[number + 2] - 1, first)

@@ -29,14 +29,12 @@ local function pool(data, counts, name, reduce)
       inside = tir.all(inside, taps[number]:lt(lengths[number]))
     end
     local value = dtypes.widen(shapes.read(data, layout.join(name, item, channel, place)))
-    local area = tir.convert(shapes.product(lengths), "int64")
+    local area = shapes.product(lengths)
     return reduce(value, { axis = taps, where = inside }, area):astype(data.dtype)
   end)
 end
 
-local function average(value, window, area)
-  return te.sum(value, window) / area:astype(value.dtype)
-end
+local function average(value, window, area) return dtypes.average(te.sum(value, window), area) end
 
 for kind, row in pairs({ max = { "numeric", te.max }, avg = { "float", average } }) do
   for count = 1, 3 do

@@ -83,7 +83,8 @@ operator.define("nn.linear_attention", {
         HEADS_PER_QUERY = shapes.divide(outputs, query.shape[3], "number of value heads"),
       },
     })
-    local scale = attrs.scale or tir.rsqrt(tir.convert(size, "int64"):astype(dtype))
+    local scale = attrs.scale
+      or tir.rsqrt(tir.convert(size, "int64"):astype(dtypes.counting(dtype)))
     local scaled = ops:cast(ops:multiply(sums, ops:full({}, scale, dtype)), query.dtype)
     local result = ops:reshape(scaled, { batch, time, outputs, width })
     if not attrs.history then return result, ops:cast(last, state.dtype) end

@@ -26,9 +26,7 @@ end
 local function moments(name, x, axis)
   local reduction = Reduction.new(x.shape, axis)
   local function element(index) return dtypes.widen(shapes.read(x, index)) end
-  local function average(total)
-    return total / tir.convert(reduction.count, "int64"):astype(total.dtype)
-  end
+  local function average(total) return dtypes.average(total, reduction.count) end
   local mean = reduction:compute(name .. "_mean", te.sum, element, average)
   local variance = reduction:compute(name .. "_variance", te.sum, function(index)
     local deviation = element(index) - reduction:read(mean, index)

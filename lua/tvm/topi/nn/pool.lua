@@ -52,7 +52,7 @@ local function avg_pool(data, window, attrs)
     local _, _, output = layout.split(window.layout, index)
     local count = window:counted_taps(output, attrs.count_include_pad)
     local total = te.sum(dtypes.widen(value), { axis = taps })
-    return (total / count:astype(total.dtype)):astype(data.dtype)
+    return dtypes.average(total, count):astype(data.dtype)
   end)
 end
 

@@ -87,7 +87,7 @@ end)
 define_gradient("nn.avg_pool2d", function(_, window, attrs)
   return function(value, _, source)
     local _, _, output = layout.split(attrs.layout, source)
-    return value / window:counted_taps(output, attrs.count_include_pad):astype(value.dtype)
+    return dtypes.average(value, window:counted_taps(output, attrs.count_include_pad))
   end
 end)
 
