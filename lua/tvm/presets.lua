@@ -22,7 +22,7 @@ return {
   ["android"] = "-mtriple=aarch64-linux-android21",
   ["android-armv7"] = "-mtriple=armv7a-linux-androideabi21",
   ["wasm"] = "-mtriple=wasm32-unknown-unknown",
-  ["hexagon"] = "-mtriple=hexagon-unknown-elf -mcpu=hexagonv66 -mattr=+hvxv66",
+  ["hexagon"] = "-mtriple=hexagon-unknown-elf -mcpu=hexagonv66 -mattr=+hvx",
   ["cortex-m0"] = "-mtriple=thumbv6m-none-eabi",
   ["cortex-m4"] = "-mtriple=thumbv7em-none-eabihf -mcpu=cortex-m4",
   -- A Cortex-M7 may lack the unit for doubles.

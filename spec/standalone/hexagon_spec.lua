@@ -36,6 +36,14 @@ describe("the preset 'hexagon'", function()
     assert.does_not.match("vmem", assembly({ x = { 1, 1, 8 }, weight = { 32, 8 } }, without))
   end)
 
+  it("takes no HVX that is newer than its CPU", function()
+    for cpu, hvx in pairs({ hexagonv62 = "62", hexagonv66 = "66", hexagonv73 = "66" }) do
+      local text = assembly({ x = { 1, 1, 8 }, weight = { 32, 8 } }, "hexagon -mcpu=" .. cpu)
+      assert.matches("vrmpy", text)
+      assert.are.equal(hvx, tvm.target.create("hexagon -mcpu=" .. cpu).features:match("hvxv(%d+)"))
+    end
+  end)
+
   for options, cause in pairs({
     ["-mcpu=hexagonv1"] = "unknown CPU 'hexagonv1'",
     ["-mcpu=hexagonv60"] = "HVX needs the CPU hexagonv62",

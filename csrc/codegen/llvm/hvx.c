@@ -21,21 +21,24 @@ static int lanes_of(LLVMTypeRef type) {
     return (int)LLVMGetVectorSize(type);
 }
 
-/* 0 unless it is a vector of what HVX can hold. */
 static int element_bytes(LLVMTypeRef type) {
-    if (LLVMGetTypeKind(type) != LLVMVectorTypeKind) return 0;
+    return (int)LLVMGetIntTypeWidth(LLVMGetElementType(type)) / 8;
+}
+
+static bool has_hvx_elements(LLVMTypeRef type) {
+    if (LLVMGetTypeKind(type) != LLVMVectorTypeKind) return false;
     LLVMTypeRef element = LLVMGetElementType(type);
-    if (LLVMGetTypeKind(element) != LLVMIntegerTypeKind) return 0;
+    if (LLVMGetTypeKind(element) != LLVMIntegerTypeKind) return false;
     unsigned bits = LLVMGetIntTypeWidth(element);
-    return bits == 8 || bits == 16 || bits == 32 ? (int)bits / 8 : 0;
+    return bits == 8 || bits == 16 || bits == 32;
 }
 
 static int bytes_of(LLVMTypeRef type) {
-    return element_bytes(type) ? element_bytes(type) * lanes_of(type) : 0;
+    return has_hvx_elements(type) ? element_bytes(type) * lanes_of(type) : 0;
 }
 
 bool tvm_hvx_holds(LLVMTypeRef type) {
-    return element_bytes(type) > 0 && lanes_of(type) >= FEWEST_LANES;
+    return has_hvx_elements(type) && lanes_of(type) >= FEWEST_LANES;
 }
 
 static bool fits_register(LLVMTypeRef type) {

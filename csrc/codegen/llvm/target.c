@@ -85,7 +85,9 @@ static void describe_hexagon(TvmMachine *machine, TvmTargetNode *target) {
     const char *version = strchr(machine->cpu, 'v');
     if (!version || strcmp(version, "v62") < 0)
         tvm_raise("target: HVX needs the CPU hexagonv62 or a later one; add -mattr=-hvx");
-    machine->features = join_features(machine->features, "+hvxv62,+hvx-length128b,-hvx-qfloat");
+    if (strcmp(version, "v66") > 0) version = "v66";
+    machine->features =
+        join_features(machine->features, tvm_format("+hvx%s,+hvx-length128b,-hvx-qfloat", version));
     target->vector_bytes = 128;
     target->vector_registers = 32;
 }

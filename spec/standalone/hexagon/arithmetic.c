@@ -132,7 +132,7 @@ double round(double x) {
 
 #define BY_DOUBLES(name, method)                                                                   \
     float name(float x) {                                                                          \
-        return (float)method(x);                                                                   \
+        return (float)method((double)x);                                                           \
     }
 BY_DOUBLES(__hexagon_sqrtf, __hexagon_sqrtdf2)
 BY_DOUBLES(nearbyintf, nearbyint)
