@@ -147,7 +147,7 @@ end
 ---@return tvm.LaunchPlan
 return function(compiled, ...)
   local given = compiled --[[@as any]]
-  local executable = type(given) == "table" and given.executable
+  local executable = type(given) == "table" and given.executable ---@type any
   if type(executable) == "table" then
     errors.raise("launches: the model's control flow needs the runtime's VM")
   elseif native.type_of(executable) ~= "Executable" then

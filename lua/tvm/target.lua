@@ -26,6 +26,7 @@ local target = lazy.module({ datatype = { "tvm.datatype" } })
 ---@field byte_dot string The instructions that `tir.dot_i8` and `tir.dot_u8_i8` become.
 ---@field l1_bytes integer
 ---@field l2_bytes integer
+---@field with fun(self: tvm.Target, fields: table): tvm.Target A copy with some fields changed.
 
 ---@class tvm.TargetOptions: tvm.GpuOptions
 ---@field kind? string "llvm", "c", a kind of GPU such as "vulkan", or a preset.

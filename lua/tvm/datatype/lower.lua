@@ -38,8 +38,8 @@ local function lowered(node)
   local operands = kind == "Call" and node.args or { node.a, node.b }
   local dtype = operands[1].dtype
   if not dtypes.is_custom(dtype) or is_reinterpret(node) then return nil end
-  return operations.apply(kind == "Call" and node.intrinsic or kind, dtype,
-    lists.map(operands, bits_of))
+  local operation = kind == "Call" and node.intrinsic or kind --[[@as string]]
+  return operations.apply(operation, dtype, lists.map(operands, bits_of))
 end
 
 local function replace(node)

@@ -43,6 +43,7 @@ end
 
 for key, builtin in pairs(builtin_passes) do
   local name = builtin.name
+  ---@param given? table
   transform[name] = function(given)
     local wanted = options.check(name, given, { target = "any" }).target
     local target = require("tvm.target").create(wanted)

@@ -42,7 +42,7 @@ local transform = {
   TabulateActivations = require("tvm.relay.transform.tabulate_activations"),
   WidenLayers = require("tvm.relay.transform.widen_layers"),
   Sequential = infrastructure.Sequential,
-  build_config = infrastructure.PassContext,
+  build_config = infrastructure.PassContext --[[@as function]],
   function_pass = infrastructure.function_pass,
   gradient = require("tvm.relay.transform.gradient"),
 }

@@ -21,7 +21,7 @@ local parts = {
 ---@return any
 function parts.spread(ops, parameter, x, axis, block_size)
   if shapes.is(shapes.product(parameter.shape), 1) then return ops:reshape(parameter, {}) end
-  if (block_size or 0) == 0 then return ops:along(parameter, axis, #x.shape) end
+  if not block_size or block_size == 0 then return ops:along(parameter, axis, #x.shape) end
   local position = shapes.position(axis, #x.shape)
   local length = x.shape[position]
   shapes.expect(parameter, shapes.with(x.shape, position, shapes.divide_up(length, block_size)),

@@ -10,6 +10,7 @@ local shapes = require("tvm.topi.shapes")
 local slices = {}
 
 ---The entries of a vector: each a number or a size if it is known, and otherwise an int64 scalar.
+---@return any[]
 local function entries_of(node, position, count)
   local vector = node:cast(node:fixed(position), "int64")
   shapes.expect(vector, { count or false }, ("'%s'"):format(node.input_names[position]))
