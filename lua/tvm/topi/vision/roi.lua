@@ -122,7 +122,7 @@ local POOL = [[
   local function bin(first, last, number, count, size)
     local start, span = pixel(first), math.max(pixel(last) - pixel(first) + 1, 1)
     return math.max(start + number * span // count, 0),
-      math.min(start + shapes.divide_up((number + 1) * span, count), size)
+      math.min(start + ((number + 1) * span + count - 1) // count, size)
   end
   for r in %s(#regions) do
     local region = regions[r]
