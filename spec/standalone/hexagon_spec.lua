@@ -4,8 +4,10 @@ local Sandbox = require("spec.support.sandbox")
 local cases = require("spec.support.onnx_cases")
 local devices = require("spec.support.devices")
 local fails = require("spec.support.fails")
+local files = require("tvm.runtime.files")
 local graphs = require("spec.support.graphs")
 local layers = require("spec.support.integer_layers")
+local shell = require("spec.support.shell")
 local tvm = require("tvm")
 
 local nd, relay = tvm.nd, tvm.relay
@@ -72,6 +74,47 @@ describe("the preset 'hexagon'", function()
     local path = "../shared/models/tflite/mobilenet_v1_025_uint8/model.tflite"
     if not cases.exists(path) then return pending(path .. " is absent") end
     assert.matches("vrmpy", tvm.compile(path, { target = "hexagon" }):get_source("asm"))
+  end)
+end)
+
+describe("a back end for Hexagon that fails", function()
+  local SCRIPT = [[
+    local tvm = require("tvm")
+    local model = tvm.compile(function(x) return x + x end,
+      { inputs = { { name = "x", shape = { 64 }, dtype = "int32" } }, target = "hexagon" })
+    print(pcall(model.export, model, arg[1]))]]
+
+  local sandbox
+  lazy_setup(function()
+    sandbox = Sandbox.new()
+    sandbox:write("export.lua", SCRIPT)
+    shell.run("LD_PRELOAD= cc -D_GNU_SOURCE -shared -fPIC spec/standalone/failing_llvm.c -o %s",
+      sandbox:path("failing.so"))
+  end)
+  lazy_teardown(function() sandbox:remove() end)
+
+  local function export(failure)
+    return shell.run('LD_PRELOAD="$LD_PRELOAD "%s FAILURE=%s TVM_CACHE_MB=0 lua5.4 %s %s',
+      sandbox:path("failing.so"), failure, sandbox:path("export.lua"), sandbox:path("model.o"))
+  end
+
+  it("is an error if it crashes, of which the host's handlers hear nothing", function()
+    local output = export("crash")
+    assert.matches("^false\t.*LLVM cannot compile this for Hexagon %(it crashed%)", output)
+    assert.does_not.match("handler", output)
+  end)
+
+  it("is an error if its time runs out, even in a host that ignores alarms", function()
+    assert.matches("^false\t.*Hexagon %(it had not finished after ten minutes%)", export("delay"))
+  end)
+
+  it("gives an ordinary error as it is", function()
+    assert.matches("^false\t.*LLVM: no room\n", export("error"))
+  end)
+
+  it("never runs in the host when it has worked in a child", function()
+    assert.matches("^true", export("crash in the host"))
+    assert.matches("^\127ELF", files.read(sandbox:path("model.o")))
   end)
 end)
 

@@ -12,9 +12,10 @@ typedef struct Trial {
     const TvmTargetNode *target;
 } Trial;
 
-static void compile(void *data) {
+static TvmString *compile(void *data) {
     const Trial *trial = data;
     tvm_llvm_compile(trial->kernel, 0, 1, trial->target);
+    return NULL;
 }
 
 void tvm_llvm_check_intrinsics(const TvmArray *kernels, const TvmTargetNode *target) {
@@ -22,7 +23,7 @@ void tvm_llvm_check_intrinsics(const TvmArray *kernels, const TvmTargetNode *tar
         const TvmVector *names = tvm_callees(tvm_at(kernels, k), TVM_LINK_LLVM);
         if (names->count == 0) continue;
         const char *reason =
-            tvm_llvm_find_fatal_error(compile, &(Trial){TVM_LIST(tvm_at(kernels, k)), target});
+            tvm_llvm_trial(compile, &(Trial){TVM_LIST(tvm_at(kernels, k)), target}).fatal_error;
         if (!reason) continue;
         const char *list = names->items[0];
         for (int64_t i = 1; i < names->count; i++)

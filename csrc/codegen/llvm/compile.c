@@ -103,23 +103,32 @@ static LLVMMemoryBufferRef machine_code(TvmCompilation *compilation,
     return code;
 }
 
-static void try_object(void *compilation) {
-    LLVMDisposeMemoryBuffer(machine_code(compilation, LLVMObjectFile));
+typedef struct Output {
+    TvmCompilation *compilation;
+    LLVMCodeGenFileType file_type;
+} Output;
+
+static TvmString *write_output(void *data) {
+    const Output *output = data;
+    LLVMMemoryBufferRef code = machine_code(output->compilation, output->file_type);
+    tvm_pool_defer(dispose_buffer, code);
+    return tvm_string_of(LLVMGetBufferStart(code), LLVMGetBufferSize(code));
 }
 
-/* The back end for Hexagon crashes on some sound IR, so a child process goes first. */
-static void check_back_end_survives(TvmCompilation *compilation) {
-    if (strncmp(LLVMGetTarget(compilation->module), "hexagon", strlen("hexagon")) != 0) return;
-    const char *reason = tvm_llvm_find_fatal_error(try_object, compilation);
-    if (reason) tvm_raise("LLVM cannot compile this for Hexagon (%s); try -mattr=-hvx", reason);
+/* The back end for Hexagon crashes on some sound IR, so it runs in a child process. An ordinary
+ * error is left for this one to meet again. */
+static TvmString *write_output_apart(Output *output) {
+    TvmTrial trial = tvm_llvm_trial(write_output, output);
+    if (trial.fatal_error)
+        tvm_raise("LLVM cannot compile this for Hexagon (%s); try -mattr=-hvx", trial.fatal_error);
+    return trial.product ? trial.product : write_output(output);
 }
 
 TvmString *tvm_llvm_finish(TvmCompilation *compilation, LLVMCodeGenFileType file_type) {
     verify(compilation->module);
-    check_back_end_survives(compilation);
-    LLVMMemoryBufferRef code = machine_code(compilation, file_type);
-    tvm_pool_defer(dispose_buffer, code);
-    return tvm_pool_adopt(tvm_string_new(LLVMGetBufferStart(code), LLVMGetBufferSize(code)));
+    Output output = {compilation, file_type};
+    bool may_crash = strncmp(LLVMGetTarget(compilation->module), "hexagon", strlen("hexagon")) == 0;
+    return may_crash ? write_output_apart(&output) : write_output(&output);
 }
 
 LLVMMemoryBufferRef tvm_llvm_compile(const TvmArray *kernels, int64_t first, int64_t step,

@@ -59,8 +59,13 @@ LLVMModuleRef tvm_llvm_parse(LLVMModuleRef beside, const char *text);
 /* Takes over a message that LLVM made. */
 const char *tvm_llvm_text(char *message);
 
-/* LLVM's reason for ending a process that does the work; NULL if it survives. */
-const char *tvm_llvm_find_fatal_error(void (*work)(void *data), void *data);
+typedef struct TvmTrial {
+    const char *fatal_error; /* why LLVM ended the process; NULL if it did not */
+    TvmString *product;      /* what the work gave, which may be NULL; NULL too if it raised */
+} TvmTrial;
+
+/* Does the work in a child process. */
+TvmTrial tvm_llvm_trial(TvmString *(*work)(void *data), void *data);
 
 /* Consumes and raises `error`, unless it is NULL. */
 void tvm_llvm_check(LLVMErrorRef error);

@@ -124,13 +124,14 @@ static const char *unrecognized(const char *complaints, const char *what) {
     return tvm_format("%.*s", (int)(end - start), start);
 }
 
-static void use_machine(void *machine) {
+static TvmString *use_machine(void *machine) {
     tvm_machine_has(*(TvmMachine *)machine, "m");
+    return NULL;
 }
 
 /* RISC-V has names that are each known, and that LLVM aborts on together. */
 static void check_combination(TvmMachine machine) {
-    const char *reason = tvm_llvm_find_fatal_error(use_machine, &machine);
+    const char *reason = tvm_llvm_trial(use_machine, &machine).fatal_error;
     if (reason)
         tvm_raise("target: the CPU '%s' and its features do not suit %s (LLVM: %s)", machine.cpu,
                   machine.triple, reason);
@@ -140,11 +141,16 @@ static bool is_plain_cpu(const char *cpu) {
     return is_plain_name(cpu) && !contains_any(cpu, refused_parts);
 }
 
+static TvmString *try_request(void *request) {
+    make_target_machine(request);
+    return NULL;
+}
+
 /* Hexagon's back end does not warn of an unknown one, but crashes. */
 static bool may_ask_about_cpu(TvmMachine machine) {
     Request alone = {{machine.triple, machine.cpu, ""}, NULL};
     return is_plain_cpu(machine.cpu) && !(tvm_machine_is_of_family(machine, "hexagon") &&
-                                          tvm_llvm_find_fatal_error(make_target_machine, &alone));
+                                          tvm_llvm_trial(try_request, &alone).fatal_error);
 }
 
 bool tvm_machine_is_known_gpu(TvmMachine machine, const char *back_end) {
