@@ -70,6 +70,15 @@ describe("the preset 'hexagon'", function()
     assert.does_not.match("vinsert", text)
   end)
 
+  -- The processor checks the page of a store whose mask is all off. QEMU does not.
+  it("stores a part of a vector only where its first and last bytes are", function()
+    local text = tvm.compile(function(x) return x + x end,
+      { inputs = { { name = "x", shape = { 40 }, dtype = "int8" } }, target = "hexagon" })
+      :get_source("asm")
+    assert.are.equal(2, count(text, "if %(q%d%) vmem"))
+    assert.are.equal(2, count(text, "if %(q%d%) vmem%(r%d+%+#0%)"))
+  end)
+
   it("compiles MobileNet, whose loops crash LLVM's pipeliner #stress", function()
     local path = "../shared/models/tflite/mobilenet_v1_025_uint8/model.tflite"
     if not cases.exists(path) then return pending(path .. " is absent") end

@@ -109,7 +109,7 @@ static LLVMValueRef bits_of_mask(TvmEmitter *emitter, LLVMValueRef mask) {
     return bits;
 }
 
-/* HVX would round the load up to whole vectors. */
+/* HVX would round the access up to whole vectors. */
 static bool would_overreach(const Preparation *pass, LLVMTypeRef type) {
     LLVMTargetDataRef layout = LLVMGetModuleDataLayout(pass->emitter->module);
     return pass->wholes && tvm_hvx_holds(type) && LLVMStoreSizeOfType(layout, type) % TVM_HVX_BYTES;
@@ -144,6 +144,11 @@ static LLVMValueRef replacement(const Preparation *pass, LLVMValueRef old) {
     if (LLVMIsALoadInst(old) && would_overreach(pass, type)) {
         Lanes lanes = {type, LLVMGetOperand(old, 0), NULL, LLVMGetAlignment(old)};
         return load_lanes(pass, lanes, LLVMGetPoison(type));
+    }
+    if (LLVMIsAStoreInst(old) && would_overreach(pass, LLVMTypeOf(LLVMGetOperand(old, 0)))) {
+        LLVMValueRef value = LLVMGetOperand(old, 0);
+        Lanes lanes = {LLVMTypeOf(value), LLVMGetOperand(old, 1), NULL, LLVMGetAlignment(old)};
+        return store_lanes(pass, lanes, value);
     }
     if (pass->wholes && LLVMIsALoadInst(old) && tvm_hvx_holds(type))
         hide_address(pass->emitter, old);

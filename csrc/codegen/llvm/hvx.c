@@ -2,10 +2,11 @@
  * registers. It works on optimised LLVM IR, in which tiles are no longer memory.
  *
  *   before:  store <32 x i8> (trunc (add (sext (load <32 x i8>)), <32 x i32> b))
- *   after:   two aligned loads and valign;  vunpack twice;  add;  vpacke twice;  a masked store
+ *   after:   two aligned loads and valign;  vunpack twice;  add;  vpacke twice;  two masked stores
  *
  * Left to itself, LLVM takes such a vector apart through the stack if it has under 64 bytes. If it
- * has more, or a mask, LLVM loads a whole one, and that may reach into a page that is not there. */
+ * has more, or a mask, LLVM loads a whole one, and that may reach into a page that is not there.
+ * So may its masked stores: the processor checks the page even if the mask has no byte on. */
 #include "codegen/llvm/hexagon.h"
 
 enum { FEWEST_LANES = 16 };
@@ -163,39 +164,56 @@ static bool is_on(LLVMValueRef mask, int lane) {
     return !mask || !LLVMIsNull(LLVMGetAggregateElement(mask, (unsigned)lane));
 }
 
-/* A constant of `unit` for each byte of a whole vector: all ones where the access has one. */
-static LLVMValueRef accessed_bytes(LLVMTypeRef type, LLVMValueRef mask, LLVMTypeRef unit) {
+/* A whole vector of bytes: all ones where the access has one. */
+static LLVMValueRef accessed_bytes(TvmEmitter *emitter, LLVMTypeRef type, LLVMValueRef mask) {
     LLVMValueRef bytes[TVM_HVX_BYTES];
     for (int i = 0; i < TVM_HVX_BYTES; i++)
-        bytes[i] =
-            tvm_llvm_integer(unit, -(i < bytes_of(type) && is_on(mask, i / element_bytes(type))));
+        bytes[i] = tvm_llvm_integer(LLVMInt8TypeInContext(emitter->context),
+                                    -(i < bytes_of(type) && is_on(mask, i / element_bytes(type))));
     return LLVMConstVector(bytes, TVM_HVX_BYTES);
 }
 
-/* The aligned vector that holds the byte at `place + distance`. */
-static LLVMValueRef load_around(TvmEmitter *emitter, LLVMValueRef place, int distance) {
+/* The address of the aligned vector that holds the byte at `place + distance`. */
+static LLVMValueRef address_around(TvmEmitter *emitter, LLVMValueRef place, int distance) {
     LLVMBuilderRef builder = emitter->builder;
     place = LLVMBuildAdd(builder, place, tvm_llvm_int32(emitter, distance), "");
     place = LLVMBuildAnd(builder, place, tvm_llvm_int32(emitter, -TVM_HVX_BYTES), "");
-    LLVMValueRef address = LLVMBuildIntToPtr(builder, place, tvm_llvm_pointer_type(emitter), "");
-    LLVMValueRef vector = LLVMBuildLoad2(builder, whole_type(emitter, 4), address, "");
-    LLVMSetAlignment(vector, TVM_HVX_BYTES);
-    return vector;
+    return LLVMBuildIntToPtr(builder, place, tvm_llvm_pointer_type(emitter), "");
 }
 
-/* Each of its two loads has a byte that is wanted, and so lies in a page that is there. */
-static LLVMValueRef load_part(TvmEmitter *emitter, LLVMTypeRef type, LLVMValueRef address,
-                              LLVMValueRef mask) {
+/* `place` is an access's address as an integer. `low` and `high` are the aligned vectors, maybe the
+ * same, that hold its first and its last byte, and so lie in pages that are there. */
+typedef struct Span {
+    LLVMValueRef place, low, high;
+} Span;
+
+static Span span_of(TvmEmitter *emitter, LLVMTypeRef type, LLVMValueRef address,
+                    LLVMValueRef mask) {
     int first = 0, last = lanes_of(type) - 1, bytes = element_bytes(type);
     while (first < last && !is_on(mask, first))
         first++;
     while (first < last && !is_on(mask, last))
         last--;
-    LLVMValueRef place =
+    Span span;
+    span.place =
         LLVMBuildPtrToInt(emitter->builder, address, tvm_llvm_type(emitter, TVM_INT32), "");
-    LLVMValueRef low = load_around(emitter, place, first * bytes);
-    LLVMValueRef high = load_around(emitter, place, (last + 1) * bytes - 1);
-    return tvm_hvx_call(emitter, "valignb", TVM_VALUES(high, low, place));
+    span.low = address_around(emitter, span.place, first * bytes);
+    span.high = address_around(emitter, span.place, (last + 1) * bytes - 1);
+    return span;
+}
+
+static LLVMValueRef load_aligned(TvmEmitter *emitter, LLVMValueRef address) {
+    LLVMValueRef vector = LLVMBuildLoad2(emitter->builder, whole_type(emitter, 4), address, "");
+    LLVMSetAlignment(vector, TVM_HVX_BYTES);
+    return vector;
+}
+
+static LLVMValueRef load_part(TvmEmitter *emitter, LLVMTypeRef type, LLVMValueRef address,
+                              LLVMValueRef mask) {
+    Span span = span_of(emitter, type, address, mask);
+    LLVMValueRef low = load_aligned(emitter, span.low);
+    LLVMValueRef high = load_aligned(emitter, span.high);
+    return tvm_hvx_call(emitter, "valignb", TVM_VALUES(high, low, span.place));
 }
 
 static LLVMValueRef load(const Widening *pass, LLVMValueRef old) {
@@ -212,11 +230,19 @@ static LLVMValueRef load_masked(const Widening *pass, LLVMValueRef old) {
     if (!fits_register(type) || !LLVMIsAConstantVector(mask)) return NULL;
     LLVMValueRef whole = viewed(emitter, load_part(emitter, type, LLVMGetOperand(old, 0), mask), 1);
     if (LLVMIsUndef(otherwise)) return start_of(pass, whole, type);
-    LLVMValueRef kept = accessed_bytes(type, mask, LLVMInt8TypeInContext(emitter->context));
+    LLVMValueRef kept = accessed_bytes(emitter, type, mask);
     otherwise = viewed(emitter, whole_of(pass, otherwise), 1);
     otherwise = LLVMBuildAnd(builder, otherwise, LLVMConstNot(kept), "");
     whole = LLVMBuildOr(builder, LLVMBuildAnd(builder, whole, kept, ""), otherwise, "");
     return start_of(pass, whole, type);
+}
+
+/* Writes the bytes of `whole` that are not zero in `wanted`. */
+static LLVMValueRef store_aligned(TvmEmitter *emitter, LLVMValueRef whole, LLVMValueRef address,
+                                  LLVMValueRef wanted) {
+    LLVMValueRef mask =
+        tvm_hvx_call(emitter, "vandvrt", TVM_VALUES(wanted, tvm_llvm_int32(emitter, -1)));
+    return tvm_hvx_call(emitter, "vS32b.qpred.ai", TVM_VALUES(mask, address, whole));
 }
 
 static LLVMValueRef store(const Widening *pass, LLVMValueRef old, LLVMValueRef mask) {
@@ -224,11 +250,14 @@ static LLVMValueRef store(const Widening *pass, LLVMValueRef old, LLVMValueRef m
     LLVMValueRef value = LLVMGetOperand(old, 0), address = LLVMGetOperand(old, 1);
     if (!(mask ? fits_register : is_short)(LLVMTypeOf(value))) return NULL;
     if (mask && !LLVMIsAConstantVector(mask)) return NULL;
-    LLVMValueRef whole = viewed(emitter, whole_of(pass, value), 1);
-    mask = accessed_bytes(LLVMTypeOf(value), mask, tvm_llvm_type(emitter, TVM_BOOL));
-    return tvm_llvm_intrinsic(emitter, "llvm.masked.store",
-                              TVM_TYPES(LLVMTypeOf(whole), LLVMTypeOf(address)),
-                              TVM_VALUES(whole, address, tvm_llvm_int32(emitter, 1), mask));
+    Span span = span_of(emitter, LLVMTypeOf(value), address, mask);
+    LLVMValueRef whole = whole_of(pass, value), none = LLVMConstNull(whole_type(emitter, 4));
+    LLVMValueRef wanted = accessed_bytes(emitter, LLVMTypeOf(value), mask);
+    whole = tvm_hvx_call(emitter, "vlalignb", TVM_VALUES(whole, whole, span.place));
+    store_aligned(emitter, whole, span.low,
+                  tvm_hvx_call(emitter, "vlalignb", TVM_VALUES(wanted, none, span.place)));
+    return store_aligned(emitter, whole, span.high,
+                         tvm_hvx_call(emitter, "vlalignb", TVM_VALUES(none, wanted, span.place)));
 }
 
 /* ---- The pass ---- */
