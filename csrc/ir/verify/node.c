@@ -216,15 +216,6 @@ static void verify_graph(TvmNodeKind kind, const TvmAnyNode *node) {
         tvm_expect_each_kind("Function.params", node->as_Function.params, TVM_NODE_GraphVar);
         tvm_expect_family("Function.body", node->as_Function.body, "GraphValue");
         break;
-    case TVM_NODE_Closure:
-        tvm_expect_kind("Closure.func", node->as_Closure.func, TVM_NODE_Function);
-        break;
-    case TVM_NODE_GraphLet:
-        tvm_expect_kind("GraphLet.var", node->as_GraphLet.var, TVM_NODE_GraphVar);
-        break;
-    case TVM_NODE_Match:
-        tvm_expect_each_kind("Match.clauses", node->as_Match.clauses, TVM_NODE_Clause);
-        break;
     default: break;
     }
 }
@@ -242,6 +233,7 @@ void tvm_verify(TvmNodeKind kind, void *prototype) {
         verify_code(kind, prototype);
         verify_formula(kind, prototype);
         verify_graph(kind, prototype);
+        tvm_verify_language(kind, prototype);
     }
 }
 

@@ -34,5 +34,7 @@ void tvm_verify_address(const TvmAddressNode *address);
 void tvm_verify_stmt(TvmNodeKind kind, const TvmAnyNode *node);
 /* The statements that a GPU's threads run together. Any other kind passes. */
 void tvm_verify_cooperation(TvmNodeKind kind, const TvmAnyNode *node);
+/* Likewise, the nodes of the Relay language. */
+void tvm_verify_language(TvmNodeKind kind, const TvmAnyNode *node);
 
 #endif
