@@ -142,6 +142,25 @@ describe("a module", function()
     assert.is_true(refused > 30)
   end)
 
+  it("is refused unless its tensors are released once each, in order", function()
+    tvm.compile(function(x)
+      for _ = 1, 7 do x = tvm.relay.sort(x) end
+      return x
+    end, { inputs = { { shape = { 5 } } } }):export(sandbox:path("chain.so"), { target = "llvm" })
+    local chain = bare(files.read(sandbox:path("chain.so")))
+    local function released_in(order)
+      return module_bytes.with_parts(chain, function(parts)
+        local first, last = parts:find("\0\2\4\6\8\10", 1, true)
+        return parts:sub(1, first - 1) .. order .. parts:sub(last + 1)
+      end)
+    end
+    local model = runtime.load_bytes(released_in("\0\2\4\6\8\10"))
+    assert.are.same({ 1, 2, 3, 4, 5 }, model(nd.array({ 3, 1, 5, 4, 2 })):totable())
+    for _, order in ipairs({ "\0\0\0\0\0\0", "\0\2\2\6\8\10", "\10\8\6\4\2\0" }) do
+      fails("damaged", runtime.load_bytes, released_in(order))
+    end
+  end)
+
   it("runs on processors with only SSE2, and with AVX2 #heavy", function()
     if not is_x86 or select(2, shell.try("command -v qemu-x86_64")) ~= 0 then
       return pending("it needs qemu-user on x86-64")

@@ -66,6 +66,18 @@ static void code_tensor(TvmCodec *codec, const TvmArenaTensor *tensor, const Tvm
     tvm_code_int(codec, &tensor->last_step, tensor->first_step, program->step_count);
 }
 
+/* The arena's planner relies on both orders. Ties are by position, so each tensor dies once. */
+static void code_release_order(TvmCodec *codec, const TvmProgram *program) {
+    tvm_code_ints(codec, &program->release_order, program->tensor_count, 0, program->tensor_count);
+    const TvmArenaTensor *tensors = program->tensors;
+    for (int32_t i = 1; codec->status == TVM_OK && i < program->tensor_count; i++) {
+        int32_t earlier = program->release_order[i - 1], later = program->release_order[i];
+        int32_t gap = tensors[later].last_step - tensors[earlier].last_step;
+        tvm_codec_expect(codec, tensors[i - 1].first_step <= tensors[i].first_step &&
+                                    (gap ? gap > 0 : earlier < later));
+    }
+}
+
 static void code_operand(TvmCodec *codec, const TvmPackedOperand *operand,
                          const TvmProgram *program) {
     code_layout(codec, &operand->layout, program);
@@ -220,7 +232,7 @@ static void code_program(TvmCodec *codec, const TvmProgram *program) {
     TVM_CODE_RECORDS(codec, program->requirements, program->requirement_count, code_requirement,
                      program)
     TVM_CODE_RECORDS(codec, program->tensors, program->tensor_count, code_tensor, program)
-    tvm_code_ints(codec, &program->release_order, program->tensor_count, 0, program->tensor_count);
+    code_release_order(codec, program);
     TVM_CODE_RECORDS(codec, program->steps, program->step_count, code_step, program)
     code_usage(codec, &program->usage, program);
     code_device(codec, &program->device, program);
