@@ -29,6 +29,13 @@ describe("every public function survives", function()
   it("200 wrong calls #stress", function() assert.is_true(check(3, 200) > 1000) end)
 end)
 
+it("leaves a table as it was, when an attribute is made of it", function()
+  local context = tvm.transform.PassContext()
+  local class = getmetatable(context)
+  tvm.topi.operator.attribute(context)
+  assert.is_true(rawequal(class, getmetatable(context)))
+end)
+
 it("lets only a PassContext become the current one", function()
   local context = tvm.transform.PassContext()
   fails("is a method of a PassContext", context.enter, {})

@@ -5,6 +5,7 @@ local arith = require("tvm.arith")
 local errors = require("tvm.runtime.errors")
 local lists = require("tvm.runtime.lists")
 local options = require("tvm.runtime.options")
+local tables = require("tvm.tables")
 local tir = require("tvm.tir")
 
 local operator = {}
@@ -44,7 +45,8 @@ local Attribute = {}
 ---@param fields tvm.Attribute
 ---@return tvm.Attribute
 function operator.attribute(fields)
-  return setmetatable(options.argument("attribute", "its fields", fields, "table"), Attribute)
+  options.argument("attribute", "its fields", fields, "table")
+  return setmetatable(tables.with(fields), Attribute)
 end
 
 operator.optional = operator.attribute({})
