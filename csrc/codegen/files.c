@@ -55,14 +55,27 @@ TvmString *tvm_read_file(const char *path) {
     return tvm_string_of(bytes, fread(bytes, 1, (size_t)status.st_size, file));
 }
 
+/* LLVM's programs abort on a full disk, and would leave files in TMPDIR for naming their frames. */
+static char **child_environment(void) {
+    size_t count = 0;
+    while (environ && environ[count])
+        count++;
+    char **variables = TVM_ALLOCATE(char *, count + 2);
+    variables[0] = "LLVM_DISABLE_SYMBOLIZATION=1";
+    for (size_t i = 0; i < count; i++)
+        variables[i + 1] = environ[i];
+    return variables;
+}
+
 int tvm_start_program(const char *const *words, const char *log, pid_t *process) {
+    char **variables = child_environment();
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
     posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
     posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, log, O_WRONLY | O_CREAT | O_TRUNC,
                                      S_IRUSR | S_IWUSR);
     posix_spawn_file_actions_adddup2(&actions, STDOUT_FILENO, STDERR_FILENO);
-    int error = posix_spawnp(process, words[0], &actions, NULL, (char **)words, environ);
+    int error = posix_spawnp(process, words[0], &actions, NULL, (char **)words, variables);
     posix_spawn_file_actions_destroy(&actions);
     return error;
 }
