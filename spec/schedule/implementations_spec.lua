@@ -85,6 +85,31 @@ local function build(case, w, target)
   return relay.build(relay.module({ main = relay.func({ x }, y) }), { target = target })
 end
 
+-- A copy with `value` in a few elements, or in all channels of a rectangle, as missing data is.
+local function spoiled(x, value)
+  local _, height, width = table.unpack(x.shape)
+  local top, left, side = math.random(height) - 1, math.random(width) - 1, pick({ 0, 0, 1, 2, 5 })
+  local copy = arrays.generate(x.shape, function(n, y, z, c)
+    local is_missing = y >= top and y < top + side and z >= left and z < left + side
+    return is_missing and value or x(n, y, z, c)
+  end)
+  for _ = 1, side == 0 and math.random(3) or 0 do copy.values[math.random(#copy.values)] = value end
+  return copy
+end
+
+-- Each result may be off only by a share of the inputs in its own window.
+local function assert_unspoiled(case, x, w, result)
+  local magnitudes = arrays.generate(x.shape, function(...) return math.abs(x(...)) end)
+  local ones = arrays.generate(w.shape, function() return 1 end)
+  local expected, scales = convolve(case, x, w), convolve(case, magnitudes, ones)
+  for position, got in ipairs(result:reshape({ #expected.values }):totable()) do
+    local want, scale = expected.values[position], scales.values[position]
+    local is_close = scale < math.huge and math.abs(got - want) <= 2e-4 * math.max(scale, 1)
+    assert(is_close or got == want or got ~= got and want ~= want,
+      ("element %d is %s, not %s"):format(position - 1, got, want))
+  end
+end
+
 describe("a convolution", function()
   local choose = grouping.choose
   after_each(function() grouping.choose = choose end)
@@ -100,6 +125,10 @@ describe("a convolution", function()
     local model = build(case, w, pick(codegen.targets))
     assert.equal(1, asked)
     arrays.assert_equal(convolve(case, x, w), model(arrays.to_tensor(x)), plan and 2e-4 or 0)
+    for _, value in ipairs({ pick({ 1 / 0, -1 / 0 }), 0 / 0, pick({ -2 ^ 100, 2 ^ 30 }) }) do
+      local odd = spoiled(x, value)
+      assert_unspoiled(case, odd, w, model(arrays.to_tensor(odd)))
+    end
   end
 
   local seeds = tonumber(os.getenv("TVM_FUZZ_SEEDS")) or 16

@@ -118,6 +118,43 @@ describe("a blur's first pass", function()
   end)
 end)
 
+describe("the pragma skip_else", function()
+  local A = te.placeholder({ 3, 4 }, { name = "A", dtype = "int32" })
+  local wanted = te.compute({ 3 }, function(i) return A(i, 0):ne(4) end, { name = "wanted" })
+  local k = te.reduce_axis({ 0, 4 })
+  local sums = te.compute({ 3, 2 }, function(i, j)
+    return te.if_then_else(wanted(i), te.sum(A(i, k) * (j + 1):astype("int32"), { axis = k }), 0)
+  end)
+
+  local function run(place)
+    local s = te.create_schedule(sums)
+    s[sums]:pragma(s[sums]:reduce_axes(), "skip_else")
+    place(s[wanted], s[sums])
+    local result = nd.array({ { -1, -1 }, { -1, -1 }, { -1, -1 } }, { dtype = "int32" })
+    tvm.build(s, { A, sums })(counting(12):reshape({ 3, 4 }), result)
+    return result:totable()
+  end
+
+  it("leaves the elements whose condition is false, under any schedule", function()
+    for _, place in ipairs({
+      function() end,
+      function(condition) condition:compute_inline() end,
+      function(condition, host) condition:compute_at(host, (host:split(host:axes(), 2))) end,
+      function(_, host) host:vectorize((select(2, host:axes()))) end,
+      function(_, host) host:vectorize((host:axes())) end,
+      function(_, host) host:reorder(host:reduce_axes(), host:axes()) end,
+    }) do
+      assert.same({ { 6, 12 }, { -1, -1 }, { 38, 76 } }, run(place))
+    end
+  end)
+
+  it("needs the condition before the loop that tests it", function()
+    fails("compute that further out", run, function(condition, host)
+      condition:compute_at(host, (host:axes()))
+    end)
+  end)
+end)
+
 describe("a shifted tail under a parallel loop", function()
   local A = te.placeholder({ 11 }, { name = "A", dtype = "int32" })
 

@@ -10,6 +10,7 @@
 #include "te/lowering/signature.h"
 #include "te/sharing.h"
 #include "te/threads.h"
+#include "tir/facts.h"
 #include "tir/passes.h"
 
 TvmStorage *tvm_store_outputs(const TvmStageNode *stage, const TvmSpan *spans, TvmTable *storages) {
@@ -34,6 +35,14 @@ static void mark_place(TvmLowering *lowering, TvmNest *nest, const TvmStageNode 
     int64_t level = tvm_stage_expect_loop("compute_at", nest->storage->stage, guest->host_axis);
     for (int64_t i = 0; i <= level; i++) {
         tvm_stage_check_place(guest, nest->storage->stage, i);
+    }
+    for (int64_t i = 0; i < nest->items->count; i++) {
+        const TvmNestItem *item = nest->items->items[i];
+        if (!item->guard || item->level > level ||
+            !tvm_mentions_any(item->guard, tvm_vector_from_list(guest->outputs)))
+            continue;
+        tvm_raise("skip_else: the condition reads '%s', so compute that further out",
+                  tvm_te_name(guest->tensor));
     }
     nest->loops[level].marker = tvm_table_get(lowering->markers, guest->tensor);
 }

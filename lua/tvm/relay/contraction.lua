@@ -1,5 +1,6 @@
 -- The operators that multiply their data by a weight { out, in, taps... }, their second input.
 
+local grouping = require("tvm.schedule.grouping")
 local make = require("tvm.relay.make")
 local packing = require("tvm.schedule.packing")
 local signature = require("tvm.relay.signature")
@@ -9,6 +10,7 @@ local CONTRACTIONS = {
   ["nn.conv1d"] = true,
   ["nn.conv2d"] = true,
   ["nn.conv3d"] = true,
+  [grouping.CONVOLVE] = true,
 }
 
 local contraction = {}

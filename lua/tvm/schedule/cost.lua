@@ -41,7 +41,7 @@ local TYPICAL_OPEN_SIDE = 64
 ---@field multiply_adds number For each output channel of each result.
 
 local cost = {
-  ---Rounding grows with the points, and a NaN spreads further, so a form must be clearly faster.
+  ---Rounding grows with the points, and so does the code, so a form must be clearly faster.
   REQUIRED_GAIN = 1.15,
   ---What one more step costs however small it is, its compile included.
   STEP = 10000,

@@ -6,11 +6,15 @@
 -- Each result's filter is moved along by its place in the group, between zeros. Few channels then
 -- fill a vector, and a long window has few enough taps in each phase for Winograd's method.
 
+local Window = require("tvm.topi.nn.window")
+local convolution = require("tvm.topi.nn.conv")
 local cost = require("tvm.schedule.cost")
+local fallback = require("tvm.schedule.fallback")
 local knobs = require("tvm.schedule.knobs")
 local operator = require("tvm.topi.operator")
 local packing = require("tvm.schedule.packing")
 local shapes = require("tvm.topi.shapes")
+local te = require("tvm.te")
 local tir = require("tvm.tir")
 
 local LARGEST_GROUP = 32
@@ -20,7 +24,8 @@ local UNGROUPING = 6
 local MOST_WEIGHTS = 1 << 20
 local MOST_FORMS_TRIED = 6
 
-local grouping = { WEIGHTS = "grouping.weights", CROP = "grouping.crop" }
+local grouping =
+  { WEIGHTS = "grouping.weights", CONVOLVE = "grouping.conv", CROP = "grouping.crop" }
 
 packing.is_preparation[grouping.WEIGHTS] = true
 
@@ -36,6 +41,43 @@ operator.define(grouping.WEIGHTS, {
       return tir.if_then_else(tir.all(tap:ge(0), tap:lt(taps)), shapes.read(weight, source), 0)
     end)
   end,
+})
+
+local function total_of(data)
+  local axes = {}
+  for position, extent in ipairs(data.shape) do axes[position] = te.reduce_axis({ 0, extent }) end
+  return fallback.stage("total", {}, function()
+    return te.sum(shapes.read(data, axes), { axis = axes })
+  end)
+end
+
+-- The zeros beside a filter would turn an infinity or a NaN into a NaN for its whole group.
+local function convolve(data, weight, attrs)
+  local geometry = { strides = attrs.strides, padding = attrs.padding, dilation = 1, groups = 1,
+    layout = "channels_last" }
+  local wide = convolution.convolve("conv", data, weight, geometry)
+  local window = Window.new(data, shapes.slice(weight.shape, 3), geometry)
+  local layer = { data = data, window = window, weight = weight, channels = weight:dim(0),
+    count = attrs.count }
+  local is_spoiled = te.logical_not(te.abs(total_of(data)()):lt(math.huge))
+  local direct = fallback.stage(fallback.DIRECT, wide.shape, function(index)
+    local sum = fallback.sum(layer, index[1], shapes.slice(index, 2, #index - 1), index[#index])
+    return te.if_then_else(is_spoiled, sum, 0)
+  end)
+  return shapes.compute("mended", wide.shape, function(index)
+    local result = te.if_then_else(is_spoiled, shapes.read(direct, index), shapes.read(wide, index))
+    return result:astype(attrs.dtype)
+  end)
+end
+
+operator.define(grouping.CONVOLVE, {
+  attrs = {
+    count = operator.required,
+    strides = 1,
+    padding = operator.required,
+    dtype = operator.required,
+  },
+  compute = convolve,
 })
 
 -- A slice would clamp an open size to the row's, and so give a size that others cannot match.

@@ -7,6 +7,7 @@ local contraction = require("tvm.schedule.contraction")
 local dot = require("tvm.schedule.dot")
 local elementwise = require("tvm.schedule.elementwise")
 local emulated = require("tvm.schedule.emulated")
+local fallback = require("tvm.schedule.fallback")
 local inline = require("tvm.schedule.inline")
 local lanes = require("tvm.schedule.lanes")
 local lists = require("tvm.runtime.lists")
@@ -81,9 +82,11 @@ end
 ---@param flow tvm.StageFlow
 ---@return tvm.Stage[] scheduled
 local function schedule_root(formula, flow)
-  if emulated.applies(formula) then
-    emulated.schedule(formula)
-    return { formula.stage }
+  for _, plain in ipairs({ fallback, emulated }) do
+    if plain.applies(formula) then
+      plain.schedule(formula)
+      return { formula.stage }
+    end
   end
   local formulas, scheduled = attention.schedule(formula, flow)
   if not formulas then formulas, scheduled = schedule_stack(formula, flow) end

@@ -17,6 +17,8 @@ local inline = {
   STORED = "stored",
   ---The tag of one that must never be in memory, though it converts what it reads.
   INLINED = "inlined",
+  ---The tag of one that is stored, but costs too little to decide whether what it reads is.
+  ASIDE = "aside",
 }
 
 local function is_view(expr)
@@ -96,11 +98,14 @@ local function ends_epilogue(schedule, state)
   return false
 end
 
-local function should_inline(schedule, state, readers)
+local function is_aside(state) return state.tensor.op.tag == inline.ASIDE end
+
+local function should_inline(schedule, state, all_readers)
+  local asides, readers = Formula.separate(all_readers, is_aside)
   local tensor, only = state.tensor, #readers == 1 and readers[1]
-  if tensor.op.tag == inline.STORED then return false end
+  if tensor.op.tag == inline.STORED or is_aside(state) then return false end
   if tensor.op.tag == inline.INLINED then return true end
-  if #state.reduce_axis > 0 then return only and is_epilogue(only, tensor) end
+  if #state.reduce_axis > 0 then return only and #asides == 0 and is_epilogue(only, tensor) end
   if only and is_used_once(only, tensor) then
     return #only.reduce_axis == 0 or not ir.mentions(ir.collect(only.body, "Reduce")[1], tensor)
       or not ends_epilogue(schedule, state)

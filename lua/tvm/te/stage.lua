@@ -273,7 +273,8 @@ function Stage:prefetch(target, axis, offset)
 end
 
 ---Leave a note on a loop, for a pass. With "auto_unroll_max_step", unroll the loops from there
----inwards that come to at most that many stores.
+---inwards that come to at most that many stores. With "skip_else", a formula
+---`te.if_then_else(c, a, b)` computes and stores nothing where `c` is false.
 ---@param axis tvm.Axis
 ---@param key string
 ---@param value? number|string|boolean

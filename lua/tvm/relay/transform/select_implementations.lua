@@ -1,8 +1,8 @@
 -- Compute convolutions with constant weights in a faster way, where there is one.
 --
 --   before:  conv2d(x, w)
---   after:   winograd.conv(x, winograd.weights(pack(w)))
---   or:      crop(reshape(conv2d(x, grouping.weights(w))))       perhaps by Winograd's method too
+--   after:   winograd.conv(x, pack(w), winograd.weights(pack(w)))
+--   or:      crop(reshape(grouping.conv(x, grouping.weights(w))))    or by Winograd's method too
 --
 -- The results agree only in real arithmetic.
 
@@ -20,24 +20,28 @@ local sites = require("tvm.relay.sites")
 local winograd = require("tvm.schedule.winograd")
 
 ---@param plan tvm.WinogradPlan
-local function by_winograd(layer, plan)
+local function by_winograd(layer, plan, count)
   local attrs, data, weight = layer.attrs, table.unpack(layer.args)
   local size, taps, strides = plan.size, shapes.slice(weight.shape, 3), attrs.strides
   -- All the taps of an input channel lie together, since each point is made from all of them.
-  local weights = make.call(packing.PACK, { make.call("nn.batch_flatten", { weight }) })
-  if not plan.is_live then
-    local tiling = { size = size, taps = taps, strides = strides }
-    weights = make.call(winograd.WEIGHTS, { weights }, tiling)
-  end
-  return make.call(winograd.CONVOLVE, { data, weights }, {
+  local packed = make.call(packing.PACK, { make.call("nn.batch_flatten", { weight }) })
+  local transformed = not plan.is_live
+    and make.call(winograd.WEIGHTS, { packed }, { size = size, taps = taps, strides = strides })
+  return make.call(winograd.CONVOLVE, { data, packed, transformed or nil }, {
     size = size,
     taps = taps,
     strides = strides,
     channels = weight.shape[1],
     padding = attrs.padding,
     dtype = layer.dtype,
-    is_live = plan.is_live,
+    count = count,
   }, layer.name)
+end
+
+local function by_wide_window(layer, count)
+  local strides, padding = layer.attrs.strides, layer.attrs.padding
+  local attrs = { count = count, strides = strides, padding = padding, dtype = layer.dtype }
+  return make.call(grouping.CONVOLVE, { table.unpack(layer.args) }, attrs, layer.name)
 end
 
 ---The layer with `count` results of a row as one, and padding for the last such group.
@@ -71,7 +75,11 @@ local function implement(layer)
   if not described then return nil end
   local count, plan = grouping.choose(described)
   local result = count > 1 and group(layer, count) or layer
-  if plan then result = by_winograd(result, plan) end
+  if plan then
+    result = by_winograd(result, plan, count)
+  elseif count > 1 then
+    result = by_wide_window(result, count)
+  end
   return count > 1 and ungroup(result, count, layer.shape) or result
 end
 

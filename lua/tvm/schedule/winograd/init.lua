@@ -9,6 +9,8 @@
 
 local Window = require("tvm.topi.nn.window")
 local arith = require("tvm.arith")
+local doubt = require("tvm.schedule.winograd.doubt")
+local fallback = require("tvm.schedule.fallback")
 local inline = require("tvm.schedule.inline")
 local matrices = require("tvm.schedule.winograd.matrices")
 local operator = require("tvm.topi.operator")
@@ -129,7 +131,43 @@ local function transform_inputs(image, shape, rows, columns)
   end)
 end
 
-local function transform_outputs(products, shape, rows, columns, dtype)
+---@return tvm.DirectLayer
+local function direct_layer(data, packed, window, attrs)
+  local sizes = shapes.join({ data:dim(-1) }, attrs.taps)
+  return {
+    data = data,
+    window = window,
+    weight = function(k, ...)
+      return packed(k // BLOCK, shapes.ravel({ ... }, sizes), k % BLOCK)
+    end,
+    channels = attrs.channels,
+    count = attrs.count,
+  }
+end
+
+---@return fun(n, tile, y, x, k, result): tvm.Expr mend Gives the direct sum in a doubtful tile.
+local function mend_tiles(layer, factors, rows, columns)
+  local function own_axes(pair) return shapes.slice(pair, 3 - #layer.window.axes) end
+  local function place(tile, y, x)
+    local across = columns.tiles
+    return own_axes({ tile // across * rows.size + y, tile % across * columns.size + x })
+  end
+  local tiling = {
+    size = own_axes({ rows.size, columns.size }),
+    first = function(tile) return place(tile, 0, 0) end,
+  }
+  local doubts = doubt.of_tiles(winograd.PREFIX, layer, tiling, factors)
+  local shape = shapes.join(doubts.shape, { rows.size, columns.size, layer.channels })
+  local direct = fallback.stage(winograd.PREFIX .. "direct", shape, function(index)
+    local n, tile, y, x, k = table.unpack(index)
+    return te.if_then_else(doubts(n, tile), fallback.sum(layer, n, place(tile, y, x), k), 0)
+  end)
+  return function(n, tile, y, x, k, result)
+    return te.if_then_else(doubts(n, tile), direct(n, tile, y, x, k), result)
+  end
+end
+
+local function transform_outputs(products, shape, rows, columns, dtype, mend)
   local half_shape = shapes.with(products.shape, 3, rows.size)
   local halfway = stage("output_columns", half_shape, function(n, tile, y, b, k)
     local line = list_of(rows.points, function(a) return products(n, tile, a, b, k) end)
@@ -142,12 +180,12 @@ local function transform_outputs(products, shape, rows, columns, dtype)
     local line = list_of(columns.points, function(b)
       return halfway(n, tile, y % rows.size, b, k)
     end)
-    local results = matrices.transform_products(columns.size, line)
-    return matrices.pick(x % columns.size, results):astype(dtype)
+    local result = matrices.pick(x % columns.size, matrices.transform_products(columns.size, line))
+    return mend(n, tile, y % rows.size, x % columns.size, k, result):astype(dtype)
   end)
 end
 
-local function convolve(data, weights, attrs)
+local function convolve(data, packed, transformed, attrs)
   local window = Window.new(data, attrs.taps,
     { strides = attrs.strides, dilation = 1, padding = attrs.padding, layout = "channels_last" })
   local rows, columns = axes_of(attrs.taps, attrs)
@@ -156,7 +194,7 @@ local function convolve(data, weights, attrs)
     local tiled = number == #window.axes and columns or rows
     tiled.tiles = arith.simplify(shapes.divide_up(axis.count, tiled.size))
   end
-  if attrs.is_live then weights = transform_weights(weights, attrs) end
+  local weights = transformed or transform_weights(packed, attrs)
 
   local batch, count = data:dim(0), arith.simplify(rows.tiles * columns.tiles)
   local image, inputs = unstrided_image(data, window, rows, columns)
@@ -169,10 +207,14 @@ local function convolve(data, weights, attrs)
     return te.sum(factors(n, tile, a, b, input) * weight, { axis = input })
   end)
   shape = window:shape(batch, attrs.channels)
-  return transform_outputs(products, shape, rows, columns, attrs.dtype)
+  local layer = direct_layer(data, packed, window, attrs)
+  local mend = mend_tiles(layer, factors, rows, columns)
+  return transform_outputs(products, shape, rows, columns, attrs.dtype, mend)
 end
 
+-- Without transformed weights, each run makes them. `count` is that of grouping.lua.
 operator.define(winograd.CONVOLVE, {
+  optional_inputs = 1,
   attrs = {
     size = operator.required,
     taps = operator.required,
@@ -180,7 +222,7 @@ operator.define(winograd.CONVOLVE, {
     channels = operator.required,
     padding = operator.required,
     dtype = operator.required,
-    is_live = false,
+    count = 1,
   },
   compute = convolve,
 })

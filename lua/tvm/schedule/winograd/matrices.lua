@@ -61,6 +61,18 @@ function matrices.transform_data(data)
   return factors
 end
 
+---The positions, from 0, of factors that between them show any input. The first has the even
+---inputs and the last the odd ones; but if 1 is a point, equal inputs cancel in all but its own.
+---@param count integer Of points.
+---@return integer[]
+function matrices.watching_points(count)
+  local positions = { 0, count > 1 and count - 1 or nil }
+  for pair, point in ipairs(POINTS[count] or {}) do
+    if point == 1 then positions[#positions + 1] = 2 * pair - 1 end
+  end
+  return positions
+end
+
 local function polynomial_in_squares(taps, first, point)
   local sum
   for position = first, #taps, 2 do

@@ -6,6 +6,8 @@
 
 local Formula = require("tvm.schedule.formula")
 local contraction = require("tvm.schedule.contraction")
+local doubt = require("tvm.schedule.winograd.doubt")
+local fallback = require("tvm.schedule.fallback")
 local inline = require("tvm.schedule.inline")
 local ir = require("tvm.ir")
 local knobs = require("tvm.schedule.knobs")
@@ -28,10 +30,13 @@ local schedule = {}
 ---@return table<string, tvm.Stage>
 local function find_stages(formula, body, stages)
   for _, tensor in ipairs(ir.collect(body, "TeTensor")) do
-    local role = ir.kind(tensor.op) == "ComputeOp" and tensor.op.tag == inline.STORED
+    local tag = ir.kind(tensor.op) == "ComputeOp" and tensor.op.tag
+    local role = (tag == inline.STORED or tag == inline.ASIDE)
       and tensor.name:match("^" .. winograd.PREFIX .. "(.*)")
-    if role then stages[role] = formula.stage.schedule[tensor] end
-    if role and role ~= "phases" then find_stages(formula, stages[role]:state().body, stages) end
+    if role and not stages[role] then
+      stages[role] = formula.stage.schedule[tensor]
+      if role ~= "phases" then find_stages(formula, stages[role]:state().body, stages) end
+    end
   end
   return stages
 end
@@ -125,6 +130,10 @@ local function schedule_results(formula, stages, band, channels)
   end
   local task = formula:parallelize(tasks)
   schedule_transform(formula, stage, stages.output_columns, loops)
+  local each_tile = loops.outer[#loops.outer] or task --[[@as tvm.Axis]]
+  fallback.schedule(Formula.new(stages.direct, formula.target))
+  stages.direct:compute_at(stage, each_tile)
+  doubt.schedule(stages, formula, each_tile)
   return task --[[@as tvm.Axis]]
 end
 
@@ -156,7 +165,8 @@ function schedule.apply(formula, flow)
   else
     factors:parallel(factors:fuse(image, tile))
   end
-  return { stages.output_columns, products, factors, stages.input_columns, stages.weights }
+  return { stages.output_columns, products, factors, stages.input_columns, stages.peak,
+    stages.levels, stages.doubts, stages.direct, stages.weights }
 end
 
 return schedule
