@@ -19,7 +19,7 @@ local gpu_target = {}
 ---@field has_shuffles boolean
 ---@field has_tensor_cores boolean mma of 16 x 8 x 16, in float16 and bfloat16.
 ---@field libs string Like "cublas,cudnn".
----@field max_trips integer Unless it is 0, the driver ends a thread's loops after so many in all.
+---@field max_trips integer Unless it is 0, the driver may end a thread's loops after so many.
 
 ---@class tvm.GpuOptions
 ---@field arch? string
@@ -51,6 +51,9 @@ local OPTIONS = {
 gpu_target.OPTION_TYPES = {}
 for name, option in pairs(OPTIONS) do gpu_target.OPTION_TYPES[name] = option[2] end
 
+---Mesa runs Vulkan on lavapipe where there is no GPU, so any export may meet its limit.
+local LAVAPIPE_TRIPS = 65535
+
 ---What nearly every desktop device of each API has. Metal's are Apple's own, and WebGPU's are what
 ---a browser gives unasked.
 local USUAL = {
@@ -59,10 +62,12 @@ local USUAL = {
   rocm = { arch = "gfx90a", max_threads = 1024, shared_bytes = 64 << 10, max_buffers = 256,
     has_float64 = true, has_shuffles = true },
   opencl = { max_threads = 256, shared_bytes = 32 << 10, max_buffers = 64 },
-  vulkan = { max_threads = 256, shared_bytes = 32 << 10, max_buffers = 30 },
+  vulkan = { max_threads = 256, shared_bytes = 32 << 10, max_buffers = 30,
+    max_trips = LAVAPIPE_TRIPS },
   metal = { warp_size = 32, max_threads = 1024, shared_bytes = 32 << 10, max_buffers = 30,
     has_shuffles = true },
-  webgpu = { max_threads = 256, shared_bytes = 16 << 10, max_buffers = 8 },
+  webgpu = { max_threads = 256, shared_bytes = 16 << 10, max_buffers = 8,
+    max_trips = LAVAPIPE_TRIPS },
 }
 
 ---Those that LLVM 18 knows. A later device runs the code of the last.
@@ -138,7 +143,7 @@ local function take_from_device(fields, device)
   fields.shared_bytes, fields.max_buffers = device.max_shared_bytes, device.max_buffers
   fields.has_float64, fields.has_int64 = device.float64, device.int64
   fields.has_small_types = device.int8 and device.int16
-  if device.kind ~= "opencl" and device.name:find("^llvmpipe") then fields.max_trips = 65535 end
+  if not device.name:find("^llvmpipe") then fields.max_trips = 0 end
   if device.kind == "cuda" then fields.arch = "sm_" .. device.version end
 end
 

@@ -128,6 +128,32 @@ describe("a pair of files", function()
     fails("give the path of one: net_best.weights, net_last.weights", tvm.compile, description)
   end)
 
+  it("is compiled again when its weights get a description of their own", function()
+    write("net_v2.weights", weights(1, 2))
+    assert.same({ 3, 5 }, run(write("net.cfg", LINE)))
+    assert.same({ 6, 10 }, run(write("net_v2.cfg", LINE .. "[upsample]\nstride=1\nscale=2\n")))
+  end)
+
+  it("does not lose its weights to those of an export", function()
+    local trained = write("net.weights", weights(1, 2))
+    local model = tvm.compile(write("net.cfg", LINE))
+    fails("net.weights' exists and is not an export's weights", model.export, model,
+      sandbox:path("net.so"), { weights = trained })
+    assert.same({ 3, 5 }, run(trained))
+  end)
+
+  it("says if its description is a web page", function()
+    for _, name in ipairs({ "page.cfg", "page-symbol.json" }) do
+      fails("is an HTML page", tvm.compile, write(name, "<!DOCTYPE html>\n<html></html>"))
+    end
+  end)
+
+  it("does not match if a norm's statistics are missing", function()
+    unpack_case("mxnet_network/")
+    local name = "mxnet_network/model-0000.params"
+    fails("do not match", tvm.compile, write(name, (fixtures[name]:gsub("_mean", "_moan"))))
+  end)
+
   it("says which of the two is missing", function()
     fails("only the weights of a model of Darknet", tvm.compile, write("a.weights", weights()))
     fails("beside it, as b-symbol.json", tvm.compile, write("b-0007.params", ""))

@@ -101,6 +101,15 @@ describe("a file stays one whole version", function()
 
   it("if the process dies before a rename #heavy", function() check("renames", nil, FILES) end)
 
+  it("if it is the user's own header", function()
+    shell.write(host.sandbox:path("mine.h"), "/* mine */")
+    local model = require("spec.reliability.hosted.uses").compile_model()
+    fails("mine.h' exists and is not part of an export", model.export, model,
+      host.sandbox:path("mine.o"))
+    assert.are.equal("mine.h\n/* mine */",
+      shell.run("cd %s && ls mine.* && cat mine.h", host.sandbox.folder))
+  end)
+
   it("if its header cannot be replaced", function()
     local path = host.sandbox:path("kept.c")
     shell.write(path, "older")

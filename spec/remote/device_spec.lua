@@ -138,6 +138,17 @@ describe("a remote device", function()
     end)
   end
 
+  it("needs the shapes of a model whose state shows only when it compiles", function()
+    local path = require("spec.frontend.pytorch.archives").fixture("lazy.script")
+    local lazy <close>, x = device:load(path), nd.array({ 1, 2, 3 })
+    fails("has state", lazy, x)
+    local fixed <close> = device:load(tvm.compile(path, { shapes = { x = { 3 } } }))
+    local first = fixed(x):totable()
+    assert.are_not.same(first, fixed(x):totable())
+    fixed:reset()
+    assert.are.same(first, fixed(x):totable())
+  end)
+
   it("sends each version of a model that compiles on first use", function()
     sandbox:write_model("sum.onnx", {
       opset = 13,

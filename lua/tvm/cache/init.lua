@@ -32,9 +32,9 @@ local function look_up(folder, key, path)
   end)
 end
 
-local function find_or_compile(path, given)
+local function find_or_compile(path, given, description)
   local folder <close> = Folder.open()
-  local key = folder and try(keys.of, path, given)
+  local key = folder and try(keys.of, path, given, description)
   if not key then return compile(path, given) end
   local cached = try(look_up, folder, key, path)
   if cached then return cached end
@@ -51,6 +51,6 @@ end
 return function(path, given)
   if given == nil then given = {} end
   if type(path) ~= "string" or type(given) ~= "table" then return compile(path, given) end
-  path = main_file(path)
-  return origins.keep(find_or_compile(path, given), path, given)
+  local main, description = main_file(path)
+  return origins.keep(find_or_compile(main, given, description), main, given)
 end

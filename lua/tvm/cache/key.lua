@@ -102,8 +102,9 @@ local machine_and_libraries
 
 ---@param path string
 ---@param given tvm.CompileOptions
+---@param description? string The name of the file that says what these weights are for.
 ---@return tvm.CacheKey?
-function key.of(path, given)
+function key.of(path, given, description)
   if is_observed() or has_custom_types() or path:find("\0", 1, true) then return nil end
   local options_text, options = freeze_options(given)
   if not options then return nil end
@@ -113,7 +114,7 @@ function key.of(path, given)
   machine_and_libraries = machine_and_libraries
     or { system.processor(), (stamps.of_libraries()) }
   -- One of a user's functions may stand in for the compiler's. See store.lua.
-  local text = table.concat({ path:match("[^/]*$"), content, options_text,
+  local text = table.concat({ path:match("[^/]*$"), description or "", content, options_text,
     device_text(options.target),
     table.concat(lists.map(options.records, system.digest_file), " "),
     table.concat(machine_and_libraries, " "), (freeze(registry.own_names, 0)) }, "\n")

@@ -2,6 +2,7 @@
 
 local ascii = require("tvm.runtime.ascii")
 local errors = require("tvm.runtime.errors")
+local files = require("tvm.runtime.files")
 local options = require("tvm.runtime.options")
 local recipes = require("tvm.recipes")
 local variants = require("tvm.export.variants")
@@ -65,6 +66,8 @@ function export.check(path, given)
     errors.raise("export: only the runtime can load `weights`; export to .so, .dll or .dylib")
   elseif settings.weights and settings.weights:match("[^/]*$") == path:match("[^/]*$") then
     errors.raise("export: `weights` must have a name of its own, not '%s'", settings.weights)
+  elseif settings.weights then
+    files.expect_ours(settings.weights, files.MODULE_MARK, "an export's weights")
   end
   return extension, settings
 end

@@ -72,6 +72,14 @@ function companions.settle(path)
 end
 
 ---@param path string
+---@return string? name That of the description beside it, if it is a file of weights.
+function companions.description_of(path)
+  local format, folder, name = format_of(path), split(path)
+  return format and stem_of(name, format.weights)
+    and owner_of(name, names_in(folder, format.description), format)
+end
+
+---@param path string
 ---@param importer string
 ---@return string description
 ---@return string? weights
@@ -89,7 +97,7 @@ function companions.find(path, importer)
   if lfs.attributes(path, "mode") ~= "file" then
     errors.raise("cannot read '%s': there is no such file", path)
   elseif stem then
-    local description = owner_of(name, names_in(folder, format.description), format)
+    local description = companions.description_of(path)
     if description then return folder .. description, path, description end
     errors.raise("%s holds only the weights of a model of %s. Put its description beside it, as "
       .. "%s%s", path, format.name, stem:gsub("%-%d%d%d%d$", ""), format.description)

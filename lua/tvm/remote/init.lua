@@ -17,7 +17,6 @@ local tensors = require("tvm.remote.tensors")
 local remote = {}
 
 local DEFAULT_TIMEOUT = 60
-local MODULE_MAGIC = "\x89TVM module"
 local IS_EXPORT = { so = true, dll = true, dylib = true }
 
 ---@class tvm.remote.Device
@@ -49,7 +48,7 @@ local function upload_file(connection, path)
   local beside = path:match("^(.-)[^/]*$") .. described:match("[%g ]*$"):match("[^/\\]*$")
   local weights = files.read(beside)
   -- The device chose the name, and must not get just any file.
-  if weights:sub(1, #MODULE_MAGIC) ~= MODULE_MAGIC then
+  if weights:sub(1, #files.MODULE_MARK) ~= files.MODULE_MARK then
     errors.raise("load: '%s' is not a file of weights", beside)
   end
   return connection:request("load", bytes, weights)

@@ -1,6 +1,7 @@
 -- A model that compiles on first use, and has no state: each version goes to the device when a
 -- call first needs it.
 
+local errors = require("tvm.runtime.errors")
 local executable = require("tvm.runtime.executable")
 
 ---@class tvm.remote.SpecializingModel
@@ -15,6 +16,11 @@ Model.__index = Model
 
 local function loaded_for(self, inputs)
   local version = self.here:version_for(inputs)
+  -- A TorchScript module's state is known only once a version is compiled.
+  if version.state[1] then
+    errors.raise("%s has state, so it cannot compile on first use for a remote device; give "
+      .. "`shapes`", self.name)
+  end
   if not self.loaded[version] then
     self.loaded[version] = self.load(version)
     if self.latest_seed then self.loaded[version]:seed(self.latest_seed) end

@@ -3,7 +3,12 @@
 local errors = require("tvm.runtime.errors")
 local native = require("tvm.native")
 
-local files = {}
+local MARKED_BYTES = 64
+
+local files = {
+  ---How a module starts, and so a file of weights.
+  MODULE_MARK = "\x89TVM module",
+}
 
 ---Lua's message starts with the name that it was given, which may be a temporary one.
 local function raise(action, path, message)
@@ -28,6 +33,19 @@ function files.read(path)
   file:close()
   if not content then raise("read", path, message) end
   return content
+end
+
+---Raise if another program's file is there. Its name may be one that the user never thought of.
+---@param path string
+---@param mark string What the first line of each file of ours holds.
+---@param what string Such a file, for the message.
+function files.expect_ours(path, mark, what)
+  local file = io.open(path, "rb")
+  local start = file and file:read(MARKED_BYTES)
+  if file then file:close() end
+  if start and not start:match("[^\n]*"):find(mark, 1, true) then
+    errors.raise("'%s' exists and is not %s; remove it, or choose another name", path, what)
+  end
 end
 
 ---Replace the file in one step, so that a failure or a reader never finds part of it.

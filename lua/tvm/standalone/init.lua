@@ -86,6 +86,7 @@ end
 ---are whole it steps aside, and comes back if the header cannot be replaced.
 local function write_pair(path, code, companion_path, companion)
   if holds(companion_path, companion) then return files.write(path, code) end
+  files.expect_ours(companion_path, "Made by tvm", "part of an export")
   files.replace(path, function(new_code)
     files.write(new_code, code)
     local aside = new_code:gsub("tmp$", "old.tmp")

@@ -178,6 +178,7 @@ local function list_layers(model, sections)
 end
 
 local function read(text, bytes, given)
+  unread.refuse_download(text)
   if bytes then unread.refuse_download(bytes, "the file of its weights") end
   local sections, cursor = read_sections(text), bytes and Cursor.new(bytes)
   local model, shape = start(sections[1], given)

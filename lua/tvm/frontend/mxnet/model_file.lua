@@ -13,6 +13,8 @@ local unread = require("tvm.frontend.unread")
 local model_file = {}
 
 local IS_WEIGHT = { weight = true, bias = true, gamma = true, beta = true, parameters = true }
+local IS_STATISTIC =
+  { moving_mean = true, moving_var = true, running_mean = true, running_var = true }
 
 ---The nodes that read each tensor, in order of first use.
 local function readers_of(graph)
@@ -33,7 +35,8 @@ end
 ---An input may have such a name too, but is then no later operand of a layer.
 local function is_weight(name, reader, has_file)
   local is_parameter = reader.op:find("^%u") and reader.inputs[1] ~= name
-  return IS_WEIGHT[name:match("[_.](%l+)$")] and (is_parameter or not has_file)
+  local is_named = IS_WEIGHT[name:match("[_.](%l+)$")] or IS_STATISTIC[name:match("%l+_%l+$")]
+  return is_named and (is_parameter or not has_file)
 end
 
 local function separate_weights(model, weights, has_file)
@@ -66,6 +69,7 @@ local function producer_of(stored)
 end
 
 local function read(text, bytes)
+  unread.refuse_download(text)
   if bytes then unread.refuse_download(bytes, "the file of its weights") end
   local stored = json.decode(text)
   local model = symbol.read(stored, 0) --[[@as tvm.ModelFile]]
