@@ -76,17 +76,6 @@ TvmNode *tvm_loop_new(TvmExpr *axis) {
     return TVM_NEW(Loop, .axis = axis, .kind = TVM_LOOP_SERIAL);
 }
 
-bool tvm_stage_has_pragma(const TvmStageNode *stage, const char *key) {
-    for (int64_t i = 0; i < stage->loops->count; i++) {
-        const TvmArray *hints = tvm_stage_loop(stage, i)->hints;
-        for (int64_t j = 0; j < hints->count; j++) {
-            const TvmPragmaNode *pragma = TVM_AS(Pragma, tvm_at(hints, j));
-            if (pragma && strcmp(pragma->key->data, key) == 0) return true;
-        }
-    }
-    return false;
-}
-
 const TvmTensorIntrinNode *tvm_loop_intrinsic(const TvmLoopNode *loop) {
     for (int64_t i = 0; i < loop->hints->count; i++) {
         const TvmTensorIntrinNode *intrin = TVM_AS(TensorIntrin, tvm_at(loop->hints, i));

@@ -76,7 +76,6 @@ TvmNode *tvm_stage_new(TvmNode *tensor, TvmExpr *body);
 TvmNode *tvm_stage_taking_over(const TvmStageNode *from, TvmNode *tensor, TvmExpr *body,
                                const TvmArray *axes);
 TvmNode *tvm_loop_new(TvmExpr *axis);
-bool tvm_stage_has_pragma(const TvmStageNode *stage, const char *key);  /* on any loop */
 const TvmTensorIntrinNode *tvm_loop_intrinsic(const TvmLoopNode *loop); /* or NULL */
 int64_t tvm_stage_tensorized_loop(const TvmStageNode *stage);           /* its position, or -1 */
 /* The position of the loop over `axis`, or -1. */

@@ -174,8 +174,16 @@ drivers.each("device code", function(target)
     end]], { target = target })
     assert.are.equal(60000, sum(nd.full({ 60000 }, 1)))
     local long = nd.full({ 70000 }, 1)
-    if tvm.target.create(target).gpu.max_trips > 0 then return fails("65535 trips", sum, long) end
-    assert.are.equal(70000, sum(long))
+    local sandbox = require("spec.support.sandbox").new()
+    finally(function() sandbox:remove() end)
+    sum:specialize(long):export(sandbox:path("sum.so"))
+    for _, kernel in ipairs({ sum, tvm.runtime.load(sandbox:path("sum.so")) }) do
+      if tvm.target.create(target).gpu.max_trips > 0 then
+        fails("65535 trips", kernel, long)
+      else
+        assert.are.equal(70000, kernel(long))
+      end
+    end
   end)
 
   it("takes an access that is never made, at a constant place outside its buffer", function()

@@ -17,6 +17,22 @@ local function conv(data, taps, attrs)
   return nn.conv2d(data, graphs.const({ 6, inputs, taps, taps }), attrs)
 end
 
+it("an infinite scale stays outside a layer's sum, whose terms would cancel to NaN", function()
+  local tvm = require("tvm")
+  local weight = relay.const(tvm.nd.array({ { 2, -1 }, { 1, 1 } }))
+  local function result(formula)
+    local model = tvm.compile(formula, { inputs = { { name = "x", shape = { 1, 2 } } } })
+    return model(tvm.nd.array({ { 1, 1 } })):totable()[1]
+  end
+  local divisors = relay.const(tvm.nd.array({ 0, 2 }))
+  assert.are.same({ 1 / 0, 1 }, result(function(y) return nn.dense(y, weight) / divisors end))
+  assert.are.same({ 1 / 0, 1 / 0 }, result(function(y) return nn.dense(y, weight) * (1 / 0) end))
+  assert.are.same({ { 1 / 0, 1 / 0 } }, result(function(y)
+    local row = relay.reshape(y, { newshape = { 1, 1, 2 } }) * (1 / 0)
+    return nn.conv1d(row, relay.const(tvm.nd.full({ 1, 1, 3 }, 1)), { padding = 1 })
+  end))
+end)
+
 describe("ForwardFoldScaleAxis", function()
   local function folded(...) return after(transform.ForwardFoldScaleAxis, { x }, ...) end
 

@@ -12,7 +12,7 @@ local SHIPPED = { "table", "vm", "table_again", "vm_again", "weights", "program"
 
 local host
 
-lazy_setup(function() host = Host.new():export() end)
+lazy_setup(function() host = Host.new():export():write_models() end)
 lazy_teardown(function() host:remove() end)
 
 local function count(script, how) return tonumber(host:run(script, how)) end
@@ -48,6 +48,14 @@ describe("when a sample of a compile's allocations is refused", function()
     it("in a process's first compile, the next one works #" .. suite, function()
       host:run("starve_first", { "compile_model", LUAS, tostring(4 * samples) })
       host:run("starve_first", { "compile_kernel", OURS, samples })
+    end)
+  end
+
+  for use in pairs(require("spec.reliability.hosted.models")) do
+    it(("the import '%s' fails cleanly #stress"):format(use), function()
+      for _, library in ipairs({ OURS, "compiler.so", LUAS, "libc.so" }) do
+        assert.is_true(count("starve", { use, library, "20" }) > 0)
+      end
     end)
   end
 

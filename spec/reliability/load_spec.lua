@@ -3,6 +3,7 @@
 local Host = require("spec.support.hosts")
 local fails = require("spec.support.fails")
 local lfs = require("lfs")
+local lists = require("tvm.runtime.lists")
 local shell = require("spec.support.shell")
 local tvm = require("tvm")
 
@@ -10,12 +11,13 @@ local nd, te = tvm.nd, tvm.te
 
 local RUNNING = { "table", "vm", "program", "sequence", "sized", "kernel", "weights" }
 local COMPILING = { "compile_kernel", "compile_script", "compile_model", "compile_file", "export" }
+local IMPORTING = lists.sorted_keys(require("spec.reliability.hosted.models"))
 
 local function with(how, uses) return table.move(uses, 1, #uses, #how + 1, how) end
 
 local host
 
-lazy_setup(function() host = Host.new():export() end)
+lazy_setup(function() host = Host.new():export():write_models() end)
 lazy_teardown(function() host:remove() end)
 
 describe("eight Lua states on eight threads", function()
@@ -27,17 +29,22 @@ describe("eight Lua states on eight threads", function()
     host:run("together", with({ states = 8, "1" }, COMPILING))
   end)
 
+  it("import each format #heavy", function()
+    host:run("together", with({ states = 8, "1" }, IMPORTING))
+  end)
+
   it("have no data race #stress", function()
     local build = lfs.currentdir() .. "/build/spec-threads"
     shell.run("make -s -j2 -f csrc/build.mk BUILD=build/spec-threads SANITIZE=thread CFLAGS=%s",
       "-O1 -g")
-    local watched = Host.new("-fsanitize=thread"):export()
+    local watched = Host.new("-fsanitize=thread"):export():write_models()
     finally(function() watched:remove() end)
     -- LLVM is not built for the sanitizer, which so cannot see its atomics. Nor can the sanitizer
     -- work with every layout of addresses that the system may choose.
     local prefix = "TVM_NUM_THREADS=3 TSAN_OPTIONS=ignore_noninstrumented_modules=1 LUA_CPATH_5_4="
       .. shell.quote(build .. "/lib/?.so;;"):gsub("%%", "%%%%") .. " setarch -R"
     watched:run("together", with(with({ states = 8, prefix = prefix, "1" }, RUNNING), COMPILING))
+    watched:run("together", with({ states = 8, prefix = prefix, "1" }, IMPORTING))
     watched:run("leave_jobs", { states = 8, prefix = prefix, "close" })
   end)
 end)
@@ -114,6 +121,7 @@ describe("memory is flat over", function()
     it(("a million runs of '%s' #stress"):format(loop), function() check(loop, 1000000) end)
   end
   it("100,000 jobs #stress", function() check("jobs", 100000) end)
+  it("100 imports of each format #stress", function() check("imports", 100 * #IMPORTING) end)
   it("10,000 loads #stress", function() check("loads", 10000) end)
   for _, loop in ipairs({ "kernels", "scripts", "models", "files" }) do
     it(("2,000 %s that are compiled and dropped #stress"):format(loop), function()

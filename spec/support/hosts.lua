@@ -83,4 +83,14 @@ function Host:export()
   return self
 end
 
+-- Writes the files that hosted/models.lua lists.
+function Host:write_models()
+  require("spec.support.tensorflow").unpack_fixtures(self.sandbox)
+  for path, content in pairs(require("spec.support.other_formats")()) do
+    self.sandbox:write(path, content)
+  end
+  shell.run("cp -r spec/frontend/pytorch/fixtures/layers.* %s", self.sandbox.folder)
+  return self
+end
+
 return Host

@@ -41,8 +41,8 @@ static void mark_place(TvmLowering *lowering, TvmNest *nest, const TvmStageNode 
         if (!item->guard || item->level > level ||
             !tvm_mentions_any(item->guard, tvm_vector_from_list(guest->outputs)))
             continue;
-        tvm_raise("skip_else: the condition reads '%s', so compute that further out",
-                  tvm_te_name(guest->tensor));
+        tvm_raise("skip_else: the condition of '%s' reads '%s', so compute that further out",
+                  tvm_te_name(nest->storage->stage->tensor), tvm_te_name(guest->tensor));
     }
     nest->loops[level].marker = tvm_table_get(lowering->markers, guest->tensor);
 }

@@ -177,11 +177,10 @@ static void place_value(Builder *builder) {
     nest->value = tvm_substitute(stage->body, nest->positions);
 }
 
-/* Under the pragma, a formula `c and a or b` is just `a`, and is computed only where `c` holds. */
+/* A formula `c and a or b` becomes just `a`, computed only where `c` holds. */
 static void skip_else(Builder *builder) {
     const TvmSelectNode *choice = TVM_AS(Select, builder->nest->value);
     if (!choice || tvm_te_find_reduce(choice->condition)) return;
-    if (!tvm_stage_has_pragma(builder->stage, "skip_else")) return;
     TvmNestItem *item = TVM_ALLOCATE(TvmNestItem, 1);
     item->level = level_of(builder->nest, choice->condition);
     item->guard = choice->condition;
@@ -216,7 +215,7 @@ TvmNest *tvm_nest_new(const TvmStorage *storage, const TvmSpan *spans, TvmAnalyz
         pass_values_up(&builder, tvm_at(stage->relations, i));
     }
     place_value(&builder);
-    skip_else(&builder);
+    if (stage->skips_else) skip_else(&builder);
     return nest;
 }
 

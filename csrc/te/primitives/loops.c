@@ -180,6 +180,18 @@ TVM_REGISTER(partition, "te.partition") {
     return tvm_value_none();
 }
 
+TVM_REGISTER(skip_else, "te.skip_else") {
+    TvmStageEdit edit = tvm_stage_edit(args);
+    const TvmSelectNode *choice = edit.stage.body ? TVM_AS(Select, edit.stage.body) : NULL;
+    if (!choice || tvm_te_find_reduce(choice->condition)) {
+        tvm_stage_refuse(&edit, "its whole formula must be te.if_then_else(c, a, b), with no "
+                                "reduction in c");
+    }
+    edit.stage.skips_else = true;
+    tvm_stage_commit(&edit);
+    return tvm_value_none();
+}
+
 TVM_REGISTER(accumulate_at, "te.accumulate_at") {
     TvmStageEdit edit = tvm_stage_edit(args);
     int64_t position = loop_argument(&edit, args, 2);

@@ -63,7 +63,9 @@ function hdf5.decode(bytes, skipped)
   if bytes:sub(1, #hdf5.MARK) ~= hdf5.MARK then errors.raise("it is not an HDF5 file") end
   local file = { datasets = {}, attributes = { [""] = {} } }
   local is_whole, failure = pcall(read_records, file, plugin["hdf5.records"](bytes, skipped))
-  if failure then errors.raise("%s", is_whole and failure or "it is damaged") end
+  -- The library may crash for either reason, and its records then stop short.
+  if not is_whole then failure = "it is damaged, or there is not enough memory" end
+  if failure then errors.raise("%s", failure) end
   return file
 end
 

@@ -1,6 +1,7 @@
 -- The operators that multiply their data by a weight { out, in, taps... }, their second input.
 
 local grouping = require("tvm.schedule.grouping")
+local ir = require("tvm.ir")
 local make = require("tvm.relay.make")
 local packing = require("tvm.schedule.packing")
 local signature = require("tvm.relay.signature")
@@ -32,6 +33,18 @@ end
 ---@return integer position
 function contraction.channel_position(call)
   return call.attrs.layout == "channels_first" and 2 or #call.shape
+end
+
+---Whether a scale may be moved into a sum. If it is infinite, the terms would cancel to NaN.
+---@param op string That which applies it.
+---@param constant tvm.Value One that is still to be computed is taken to be finite.
+---@return boolean
+function contraction.can_absorb(op, constant)
+  if ir.kind(constant) ~= "Constant" then return true end
+  for _, number in ipairs(constant.data:reshape({ constant.data.size }):totable()) do
+    if math.abs(op == "divide" and 1 / number or number) == math.huge then return false end
+  end
+  return true
 end
 
 return contraction

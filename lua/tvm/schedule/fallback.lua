@@ -11,16 +11,17 @@ local te = require("tvm.te")
 
 ---Each sum waits for its last term, so this many vectors of them go together.
 local IN_FLIGHT = 4
+local DIRECT = "direct"
 
----A channels-last layer, whose channels are `count` neighbouring results as in grouping.lua.
+---A channels-last layer, whose channels are `together` neighbouring results as in grouping.lua.
 ---@class tvm.DirectLayer
 ---@field data tvm.TeTensor
 ---@field window tvm.Window
 ---@field weight fun(output: tvm.Expr, input: tvm.Expr, ...: tvm.Expr): tvm.Expr With the taps last.
 ---@field channels integer
----@field count integer
+---@field together integer
 
-local fallback = { DIRECT = "direct" }
+local fallback = {}
 
 ---A stage that checks for such data, or that mends what it spoils.
 ---@param name string
@@ -33,12 +34,12 @@ end
 
 ---The window of each one of the results that are taken together.
 ---@param axis tvm.WindowAxis
----@param count integer
+---@param together integer
 ---@return integer taps
 ---@return integer stride
-function fallback.own_window(axis, count)
-  local stride = axis.stride // count
-  return axis.taps - (count - 1) * stride, stride
+function fallback.own_window(axis, together)
+  local stride = axis.stride // together
+  return axis.taps - (together - 1) * stride, stride
 end
 
 ---The layer's own padded copy may exist only a band at a time, and a last tile passes its end.
@@ -56,36 +57,40 @@ function fallback.read(layer, image, padded, input)
   return te.if_then_else(te.all(table.unpack(is_inside)), value, 0)
 end
 
----@param layer tvm.DirectLayer
----@param image tvm.Expr
----@param output tvm.Expr[] The place on each spatial axis.
----@param channel tvm.Expr
----@return tvm.Expr
-function fallback.sum(layer, image, output, channel)
+local function direct_sum(layer, image, output, channel)
   local window = layer.window
   local taps, input = window:reduce_axes(), te.reduce_axis({ 0, layer.data:dim(-1) })
   local value = fallback.read(layer, image, window:place(output, taps), input)
-  local own_taps, stride = fallback.own_window(window.axes[#taps], layer.count)
-  local own_tap = taps[#taps] - channel // (layer.channels // layer.count) * stride
+  local own_taps, stride = fallback.own_window(window.axes[#taps], layer.together)
+  local own_tap = taps[#taps] - channel // (layer.channels // layer.together) * stride
   return te.sum(value * layer.weight(channel, input, table.unpack(taps)), {
     axis = shapes.join(taps, { input }),
-    where = layer.count > 1 and te.all(own_tap:ge(0), own_tap:lt(own_taps)) or nil,
+    where = layer.together > 1 and te.all(own_tap:ge(0), own_tap:lt(own_taps)) or nil,
   })
 end
 
----Compute nothing where the condition of a stage's formula is false.
----@param stage tvm.Stage
----@return tvm.Stage
-function fallback.skip_unneeded(stage) return stage:pragma((stage:loops()), "skip_else") end
-
----@param formula tvm.Formula
----@return boolean
-function fallback.applies(formula)
-  local tensor = formula.stage.tensor
-  return tensor.op.tag == inline.ASIDE and tensor.name == fallback.DIRECT
+---@param layer tvm.DirectLayer
+---@param shape tvm.Dim[] Of the results, with the image first and the channel last.
+---@param is_needed fun(index: tvm.Expr[]): tvm.Expr
+---@param place fun(index: tvm.Expr[]): tvm.Expr[] A result's, on each spatial axis.
+---@return fun(index: tvm.Expr[], fast: tvm.Expr): tvm.Expr mend Gives the direct sum if needed.
+function fallback.mender(layer, shape, is_needed, place)
+  local direct = fallback.stage(DIRECT, shape, function(index)
+    local sum = direct_sum(layer, index[1], place(index), index[#index])
+    return te.if_then_else(is_needed(index), sum, 0)
+  end)
+  return function(index, fast)
+    return te.if_then_else(is_needed(index), shapes.read(direct, index), fast)
+  end
 end
 
----The loops of direct sums. They seldom run, so they are little code.
+---@param tensor tvm.TeTensor
+---@return boolean
+function fallback.is_direct(tensor)
+  return tensor.op.tag == inline.ASIDE and tensor.name == DIRECT
+end
+
+---Direct sums seldom run, so they are little code.
 ---@param formula tvm.Formula
 function fallback.schedule(formula)
   local stage = formula.stage
@@ -97,7 +102,19 @@ function fallback.schedule(formula)
   local _, column = stage:split(channel, vectors * width, { tail = "mask" })
   local vector, lane = stage:split(column, width)
   formula:order(shapes.join({ stage:reduce_axes() }, { vector, lane }))
-  fallback.skip_unneeded(stage:unroll(vector):vectorize(lane))
+  stage:unroll(vector):vectorize(lane):skip_else()
+end
+
+---Each of the reader's tasks makes its own sums, which then need no buffer as large as the result.
+---@param formula tvm.Formula
+---@param flow tvm.StageFlow
+function fallback.schedule_in_tasks(formula, flow)
+  local stage = formula.stage
+  local reader = stage.schedule[flow.readers[stage.tensor][1]]
+  fallback.schedule(formula)
+  for _, loop in ipairs(reader:state().loops) do
+    if loop.kind == "parallel" then stage:compute_at(reader, loop.axis) end
+  end
 end
 
 return fallback

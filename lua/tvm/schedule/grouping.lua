@@ -58,21 +58,18 @@ local function convolve(data, weight, attrs)
   local wide = convolution.convolve("conv", data, weight, geometry)
   local window = Window.new(data, shapes.slice(weight.shape, 3), geometry)
   local layer = { data = data, window = window, weight = weight, channels = weight:dim(0),
-    count = attrs.count }
+    together = attrs.together }
   local is_spoiled = te.logical_not(te.abs(total_of(data)()):lt(math.huge))
-  local direct = fallback.stage(fallback.DIRECT, wide.shape, function(index)
-    local sum = fallback.sum(layer, index[1], shapes.slice(index, 2, #index - 1), index[#index])
-    return te.if_then_else(is_spoiled, sum, 0)
-  end)
+  local mend = fallback.mender(layer, wide.shape, function() return is_spoiled end,
+    function(index) return shapes.slice(index, 2, #index - 1) end)
   return shapes.compute("mended", wide.shape, function(index)
-    local result = te.if_then_else(is_spoiled, shapes.read(direct, index), shapes.read(wide, index))
-    return result:astype(attrs.dtype)
+    return mend(index, shapes.read(wide, index)):astype(attrs.dtype)
   end)
 end
 
 operator.define(grouping.CONVOLVE, {
   attrs = {
-    count = operator.required,
+    together = operator.required,
     strides = 1,
     padding = operator.required,
     dtype = operator.required,

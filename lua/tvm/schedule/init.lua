@@ -82,11 +82,12 @@ end
 ---@param flow tvm.StageFlow
 ---@return tvm.Stage[] scheduled
 local function schedule_root(formula, flow)
-  for _, plain in ipairs({ fallback, emulated }) do
-    if plain.applies(formula) then
-      plain.schedule(formula)
-      return { formula.stage }
-    end
+  if fallback.is_direct(formula.stage.tensor) then
+    fallback.schedule_in_tasks(formula, flow)
+    return { formula.stage }
+  elseif emulated.applies(formula) then
+    emulated.schedule(formula)
+    return { formula.stage }
   end
   local formulas, scheduled = attention.schedule(formula, flow)
   if not formulas then formulas, scheduled = schedule_stack(formula, flow) end

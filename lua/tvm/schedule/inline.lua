@@ -17,7 +17,8 @@ local inline = {
   STORED = "stored",
   ---The tag of one that must never be in memory, though it converts what it reads.
   INLINED = "inlined",
-  ---The tag of one that is stored, but costs too little to decide whether what it reads is.
+  ---The tag of a stored one that is cheap or seldom runs. Its inputs are inlined or stored as if it
+  ---did not read them.
   ASIDE = "aside",
 }
 

@@ -178,6 +178,9 @@ Stage.partition = chained("partition")
 ---Keep the reduction's tile of accumulators inside this loop, whatever reduce loops are outside.
 ---@type fun(self: tvm.Stage, axis: tvm.Axis): tvm.Stage
 Stage.accumulate_at = chained("accumulate_at")
+---Of a formula `te.if_then_else(c, a, b)`: where `c` is false, sum nothing and store nothing.
+---@type fun(self: tvm.Stage): tvm.Stage
+Stage.skip_else = chained("skip_else")
 ---Put the formula in place of each read. A reduction hands its loops over to its reader.
 ---@type fun(self: tvm.Stage): tvm.Stage
 Stage.compute_inline = chained("compute_inline")
@@ -273,8 +276,7 @@ function Stage:prefetch(target, axis, offset)
 end
 
 ---Leave a note on a loop, for a pass. With "auto_unroll_max_step", unroll the loops from there
----inwards that come to at most that many stores. With "skip_else", a formula
----`te.if_then_else(c, a, b)` computes and stores nothing where `c` is false.
+---inwards that come to at most that many stores.
 ---@param axis tvm.Axis
 ---@param key string
 ---@param value? number|string|boolean

@@ -4,6 +4,7 @@
 -- caches fill, and how many the peak of resident memory did. The loops never collect garbage.
 
 local holdings = require("spec.reliability.hosted.holdings")
+local lists = require("tvm.runtime.lists")
 local runtime = require("tvm.runtime")
 local uses = require("spec.reliability.hosted.uses")
 
@@ -34,6 +35,10 @@ local loops = {
   scripts = function() return uses.compile_script end,
   models = function() return uses.compile_model end,
   files = function() return uses.compile_file end,
+  imports = function()
+    local names = lists.sorted_keys(require("spec.reliability.hosted.models"))
+    return function(round) uses[names[round % #names + 1]]() end
+  end,
 }
 
 local function measure()

@@ -123,6 +123,20 @@ function uses.compile_file()
   expect(4, require("tvm").compile("sequence.onnx")(nd.zeros({ 2, 2 })).shape[1])
 end
 
+-- The other formats, from `host:write_models()`. Each comes with its framework's first output.
+-- The shape is fixed, since open sizes fill a cache, which would look like a leak.
+for name, model in pairs(require("spec.reliability.hosted.models")) do
+  uses[name] = function()
+    local folder = model.path:match("^.*/")
+    local x = nd.load(folder .. "run0_input0.npy")
+    local shapes = { [model.input] = { table.unpack(x.shape) } }
+    local result = require("tvm").compile(model.path, { shapes = shapes })(x)
+    local expected = nd.load(folder .. "run0_output0.npy")
+    local function last(tensor) return tensor:reshape({ tensor.size }):get(tensor.size - 1) end
+    expect(true, math.abs(last(result) - last(expected)) < 1e-4)
+  end
+end
+
 function uses.export()
   local path = ("exported%d.so"):format(host.number)
   uses.compile_model():export(path)

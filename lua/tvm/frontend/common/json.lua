@@ -22,6 +22,7 @@ function json.decode(text, null)
   local objects, lists = with_keys_of("string"), with_keys_of("number")
   local ok, value = pcall(dkjson.decode, text, 1, null, objects, lists)
   objects.__newindex, lists.__newindex = nil, nil
+  if value == "not enough memory" and not ok then error(value, 0) end
   if not (ok and type(value) == "table") then errors.raise("its description is not valid JSON") end
   return value
 end

@@ -79,7 +79,7 @@ local function fold_scales(func)
       local source = flow.args[value][side]
       local affine = flow:has_one_user(source) and affines[source]
       local vector = affine and per_channel(args[3 - side], affine.layer)
-      if affine and vector then
+      if affine and vector and contraction.can_absorb(known.op, args[3 - side]) then
         affines[value] = STEPS[known.op](affine, vector)
         return value_of(affines[value], value.name)
       end

@@ -49,6 +49,7 @@ local function into_layer(layer, data, weight)
   local count, groups = extents.count(scale.shape), layer.attrs.groups or 1
   local along = extents.padded(scale.shape, #x.shape)[contraction.channel_position(layer)]
   if count ~= along or count > 1 and groups > 1 then return nil end
+  if not contraction.can_absorb("multiply", scale) then return nil end
   local shape = extents.padded({}, #weight.shape)
   shape[2] = count
   return graph.with_args(layer, { x, weight * rearrange.reshape(scale, shape) })

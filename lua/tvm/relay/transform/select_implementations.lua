@@ -20,6 +20,7 @@ local sites = require("tvm.relay.sites")
 local winograd = require("tvm.schedule.winograd")
 
 ---@param plan tvm.WinogradPlan
+---@param count integer Of the results that the layer takes together.
 local function by_winograd(layer, plan, count)
   local attrs, data, weight = layer.attrs, table.unpack(layer.args)
   local size, taps, strides = plan.size, shapes.slice(weight.shape, 3), attrs.strides
@@ -34,13 +35,13 @@ local function by_winograd(layer, plan, count)
     channels = weight.shape[1],
     padding = attrs.padding,
     dtype = layer.dtype,
-    count = count,
+    together = count,
   }, layer.name)
 end
 
 local function by_wide_window(layer, count)
   local strides, padding = layer.attrs.strides, layer.attrs.padding
-  local attrs = { count = count, strides = strides, padding = padding, dtype = layer.dtype }
+  local attrs = { together = count, strides = strides, padding = padding, dtype = layer.dtype }
   return make.call(grouping.CONVOLVE, { table.unpack(layer.args) }, attrs, layer.name)
 end
 

@@ -13,8 +13,8 @@ local matrices = require("tvm.schedule.winograd.matrices")
 local shapes = require("tvm.topi.shapes")
 local te = require("tvm.te")
 
----A peak is large above this for each input channel. Even data has a peak of some 40 levels for
----each phase, and one of this many is uneven.
+---A peak is large above this for each input channel. Where all values are alike, it is some 40
+---levels for each phase; at this many it is uneven.
 local LARGE, UNEVEN = 2.0 ^ 12, 2.0 ^ 12
 ---Above this, products may overflow where the direct sums do not.
 local VAST = 2.0 ^ 110
@@ -51,7 +51,7 @@ end
 local function levels_of(name, layer, tiling, shape, is_large)
   local counts, places = {}, {}
   for number, axis in ipairs(layer.window.axes) do
-    local together = number == #layer.window.axes and layer.count or 1
+    local together = number == #layer.window.axes and layer.together or 1
     counts[number], places[number] = samples_along(axis, tiling.size[number], together)
   end
   local input = te.reduce_axis({ 0, layer.data:dim(-1) })
@@ -97,7 +97,7 @@ function doubt.schedule(stages, formula, tile)
     local _, lane = stage:split(input, formula:width_for(te.constant_value(input.extent)))
     stage:vectorize(lane)
   end
-  fallback.skip_unneeded(stages.levels)
+  stages.levels:skip_else()
   for _, stage in ipairs({ stages.doubts, stages.levels, stages.peak }) do
     stage:compute_at(formula.stage, tile)
   end

@@ -141,11 +141,11 @@ local function direct_layer(data, packed, window, attrs)
       return packed(k // BLOCK, shapes.ravel({ ... }, sizes), k % BLOCK)
     end,
     channels = attrs.channels,
-    count = attrs.count,
+    together = attrs.together,
   }
 end
 
----@return fun(n, tile, y, x, k, result): tvm.Expr mend Gives the direct sum in a doubtful tile.
+---@return function mend Of an index { image, tile, y, x, channel }; see fallback.lua.
 local function mend_tiles(layer, factors, rows, columns)
   local function own_axes(pair) return shapes.slice(pair, 3 - #layer.window.axes) end
   local function place(tile, y, x)
@@ -158,13 +158,8 @@ local function mend_tiles(layer, factors, rows, columns)
   }
   local doubts = doubt.of_tiles(winograd.PREFIX, layer, tiling, factors)
   local shape = shapes.join(doubts.shape, { rows.size, columns.size, layer.channels })
-  local direct = fallback.stage(winograd.PREFIX .. "direct", shape, function(index)
-    local n, tile, y, x, k = table.unpack(index)
-    return te.if_then_else(doubts(n, tile), fallback.sum(layer, n, place(tile, y, x), k), 0)
-  end)
-  return function(n, tile, y, x, k, result)
-    return te.if_then_else(doubts(n, tile), direct(n, tile, y, x, k), result)
-  end
+  return fallback.mender(layer, shape, function(index) return doubts(index[1], index[2]) end,
+    function(index) return place(table.unpack(index, 2, 4)) end)
 end
 
 local function transform_outputs(products, shape, rows, columns, dtype, mend)
@@ -181,7 +176,7 @@ local function transform_outputs(products, shape, rows, columns, dtype, mend)
       return halfway(n, tile, y % rows.size, b, k)
     end)
     local result = matrices.pick(x % columns.size, matrices.transform_products(columns.size, line))
-    return mend(n, tile, y % rows.size, x % columns.size, k, result):astype(dtype)
+    return mend({ n, tile, y % rows.size, x % columns.size, k }, result):astype(dtype)
   end)
 end
 
@@ -212,7 +207,7 @@ local function convolve(data, packed, transformed, attrs)
   return transform_outputs(products, shape, rows, columns, attrs.dtype, mend)
 end
 
--- Without transformed weights, each run makes them. `count` is that of grouping.lua.
+-- Without transformed weights, each run makes them. `together` is as in grouping.lua.
 operator.define(winograd.CONVOLVE, {
   optional_inputs = 1,
   attrs = {
@@ -222,7 +217,7 @@ operator.define(winograd.CONVOLVE, {
     channels = operator.required,
     padding = operator.required,
     dtype = operator.required,
-    count = 1,
+    together = 1,
   },
   compute = convolve,
 })

@@ -26,13 +26,18 @@ local LEAST_STREAMING_BANDS = 4
 
 local schedule = {}
 
+local function role_of(tensor)
+  local tag = ir.kind(tensor.op) == "ComputeOp" and tensor.op.tag
+  if tag ~= inline.STORED and tag ~= inline.ASIDE then return nil end
+  if fallback.is_direct(tensor) then return "direct" end
+  return tensor.name:match("^" .. winograd.PREFIX .. "(.*)")
+end
+
 ---The method's stages behind a formula, by their roles.
 ---@return table<string, tvm.Stage>
 local function find_stages(formula, body, stages)
   for _, tensor in ipairs(ir.collect(body, "TeTensor")) do
-    local tag = ir.kind(tensor.op) == "ComputeOp" and tensor.op.tag
-    local role = (tag == inline.STORED or tag == inline.ASIDE)
-      and tensor.name:match("^" .. winograd.PREFIX .. "(.*)")
+    local role = role_of(tensor)
     if role and not stages[role] then
       stages[role] = formula.stage.schedule[tensor]
       if role ~= "phases" then find_stages(formula, stages[role]:state().body, stages) end
