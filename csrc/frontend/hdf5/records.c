@@ -52,9 +52,9 @@ static _Noreturn void fail(const Walk *walk, const char *reason) {
     _exit(0);
 }
 
+/* The library fails alike for either cause. */
 static int64_t checked(const Walk *walk, int64_t result) {
-    if (result < 0 && errno == ENOMEM) fail(walk, "it is damaged, or there is not enough memory");
-    if (result < 0) fail(walk, "it is damaged");
+    if (result < 0) fail(walk, "it is damaged, or there is not enough memory");
     return result;
 }
 
@@ -189,7 +189,6 @@ static int visit_link(Hdf5Id group, const char *name, void *data) {
 _Noreturn void tvm_hdf5_write_records(const Hdf5 *hdf5, const void *bytes, size_t size,
                                       const char *skipped, int descriptor) {
     Walk walk = {hdf5, skipped, descriptor, 0, size, 2 * size, ""};
-    errno = 0;
     checked(&walk, hdf5->open());
     checked(&walk, hdf5->PLset_loading_state(0));
     Hdf5Id access = checked(&walk, hdf5->Pcreate(*hdf5->file_access_class));
@@ -197,8 +196,7 @@ _Noreturn void tvm_hdf5_write_records(const Hdf5 *hdf5, const void *bytes, size_
     checked(&walk, hdf5->Pset_file_image(access, bytes, size));
     /* An image needs a name that no file has. */
     Hdf5Id file = hdf5->Fopen("/dev/null/image", 0, access);
-    if (file < 0 && errno != ENOMEM) fail(&walk, "it is truncated or damaged");
-    checked(&walk, file);
+    if (file < 0) fail(&walk, "it is truncated or damaged, or there is not enough memory");
     visit_group(&walk, checked(&walk, hdf5->Oopen(file, "/", HDF5_DEFAULT)));
     put_record(&walk, 'z', NULL);
     _exit(0);
