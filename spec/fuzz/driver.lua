@@ -7,15 +7,15 @@ local harness = ...
 
 local RAW_ERRORS = {
   "attempt to ", "bad argument #", "stack overflow", "has no integer representation",
-  "not enough memory", "index is nil", "index is NaN", "'for' step is zero", "bad 'for' ",
-  "'for' %a+ ?%a* must be", "assertion failed",
+  "not enough memory", "index is nil", "index is NaN", "for' step is zero", "bad 'for' ",
+  "for' %a+ ?%a* must be", "assertion failed",
   "invalid value %(", "invalid conversion", "too many results",
   "too large to unpack", "resulting string too large", "invalid order function",
   "invalid capture", "malformed pattern", "too many captures", "pattern too complex",
   "internal error", "time for one input ran out",
 }
 
----libFuzzer learns these words too, and a message may quote the input.
+---libFuzzer learns these words too, and a message may quote the input. So none starts with a quote.
 local function is_raw(message, input)
   for _, pattern in ipairs(RAW_ERRORS) do
     if tostring(message):find(pattern) and not input:find(pattern) then return true end
