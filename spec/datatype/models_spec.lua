@@ -95,6 +95,8 @@ describe("a model that is changed to a custom type", function()
     assert.are.equal(0.25, compile(relay.variance, { 200 }, FIXED)(nd.array(halves)):item())
     local function norm(x) return nn.layer_norm(x, nd.full({ 200 }, 1), nd.zeros({ 200 })) end
     assert.are.same(signs, flat(compile(norm, { 200 }, FIXED)(nd.array(halves))))
+    local function loss(x) return nn.nll_loss(x, nd.zeros({ 200 }, { dtype = "int64" })) end
+    assert.are.equal(FILL, compile(loss, { 200, 1 }, FIXED)(nd.full({ 200, 1 }, -FILL)):item())
     local slope = tvm.jit(tvm.grad(function(x)
       return (relay.mean(x:astype(FIXED)) * 100):astype("float32")
     end))
@@ -109,6 +111,10 @@ describe("a model that is changed to a custom type", function()
     for _, sample in ipairs({
       function(x) return image.resize(x, { size = { 1, 301 } }) end,
       function(x) return image.grid_sample(x, grid) end,
+      function(x)
+        local offsets = relay.concatenate({ x * 0, x * 0 + 0.5 }, { axis = 1 })
+        return nn.deformable_conv2d(x, nd.full({ 1, 1, 1, 1 }, 1), offsets)
+      end,
       function(x)
         return image.crop_and_resize(x, box, nd.zeros({ 1 }, { dtype = "int64" }),
           { crop_size = { 1, 150 } })

@@ -82,7 +82,8 @@ local function change_function(func, change)
     return make.is_tensor(value) and cast(rewritten[value], value.dtype) or rewritten[value]
   end
   local function as_changed(value)
-    if not change.is_source[value.dtype] then return rewritten[value] end
+    local is_coordinates = signature.of(value) and value.op == "nn.deformed_grid"
+    if is_coordinates or not change.is_source[value.dtype] then return rewritten[value] end
     local convert = is_variable[value] and cast or cast_constant
     converted[value] = converted[value] or convert(rewritten[value], change.dtype)
     return converted[value]

@@ -31,7 +31,7 @@ operator.define("nn.deformed_grid", {
         chosen = tir.if_then_else(entry:eq(count - number), places[number] - axis.before, chosen)
       end
       local source = shapes.join({ index[1], index[2], count - 1 - entry }, output)
-      local offset = dtypes.widen(shapes.read(offsets, source))
+      local offset = shapes.read(offsets, source):astype(dtypes.counting(offsets.dtype))
       return chosen:astype(offset.dtype) + offset
     end)
   end,

@@ -23,21 +23,22 @@ operator.define("nn.nll_loss", {
   end,
   compute = function(scores, targets, weights, attrs)
     local ops, working = composite.tensors, dtypes.working(scores.dtype)
-    local function weighted(name, term)
+    local function weighted(name, dtype, term)
       return shapes.compute(name, targets.shape, function(index)
         local class = shapes.read(targets, index):astype("int64")
-        local value = term(index, class) * (weights and weights(class):astype(working) or 1)
+        local value = term(index, class) * (weights and weights(class):astype(dtype) or 1)
         if not attrs.ignore_index then return value end
         return tir.if_then_else(class:ne(attrs.ignore_index), value, 0)
       end)
     end
-    local loss = weighted("nll_loss", function(index, class)
+    local loss = weighted("nll_loss", working, function(index, class)
       return -scores(index[1], class, table.unpack(index, 2)):astype(working)
     end)
     if attrs.reduction ~= "none" then loss = ops:call("sum", { loss }) end
     if attrs.reduction == "mean" then
-      local counted = weighted("counted", function() return tir.const(1, working) end)
-      loss = ops:divide(loss, ops:call("sum", { counted }))
+      local counting = dtypes.counting(working)
+      local counted = weighted("counted", counting, function() return tir.const(1, counting) end)
+      loss = ops:divide(ops:cast(loss, counting), ops:call("sum", { counted }))
     end
     return ops:cast(loss, scores.dtype)
   end,
