@@ -54,7 +54,7 @@ static _Noreturn void fail(const Walk *walk, const char *reason) {
 
 /* The library fails alike for either cause. */
 static int64_t checked(const Walk *walk, int64_t result) {
-    if (result < 0) fail(walk, "it is damaged, or there is not enough memory");
+    if (result < 0) fail(walk, "it is damaged, or memory ran out");
     return result;
 }
 
@@ -66,7 +66,7 @@ static void take_room(Walk *walk, uint64_t size) {
 static void *allocate(const Walk *walk, uint64_t count, size_t size, uint64_t most_bytes) {
     if (size == 0 || count > most_bytes / size) fail(walk, "it is damaged");
     void *memory = calloc(count + 1, size);
-    if (!memory) fail(walk, "there is not enough memory");
+    if (!memory) fail(walk, "memory ran out");
     return memory;
 }
 
@@ -81,7 +81,7 @@ static void put_strings(Walk *walk, const char *name, Hdf5Id attribute, Hdf5Id t
     const char **texts = allocate(walk, count, sizeof *texts, UINT64_MAX);
     for (uint64_t index = 0; index < count; index++) {
         texts[index] = is_variable ? ((char **)items)[index] : strndup(items + index * size, size);
-        if (!texts[index] && !is_variable) fail(walk, "there is not enough memory");
+        if (!texts[index] && !is_variable) fail(walk, "memory ran out");
         if (!texts[index]) texts[index] = "";
         take_room(walk, strlen(texts[index]) + 1);
     }
@@ -196,7 +196,7 @@ _Noreturn void tvm_hdf5_write_records(const Hdf5 *hdf5, const void *bytes, size_
     checked(&walk, hdf5->Pset_file_image(access, bytes, size));
     /* An image needs a name that no file has. */
     Hdf5Id file = hdf5->Fopen("/dev/null/image", 0, access);
-    if (file < 0) fail(&walk, "it is truncated or damaged, or there is not enough memory");
+    if (file < 0) fail(&walk, "it is truncated or damaged, or memory ran out");
     visit_group(&walk, checked(&walk, hdf5->Oopen(file, "/", HDF5_DEFAULT)));
     put_record(&walk, 'z', NULL);
     _exit(0);

@@ -64,7 +64,7 @@ function hdf5.decode(bytes, skipped)
   local file = { datasets = {}, attributes = { [""] = {} } }
   local is_whole, failure = pcall(read_records, file, plugin["hdf5.records"](bytes, skipped))
   -- The library may crash for either reason, and its records then stop short.
-  if not is_whole then failure = "it is damaged, or there is not enough memory" end
+  if not is_whole then failure = "it is damaged, or memory ran out" end
   if failure then errors.raise("%s", failure) end
   return file
 end
