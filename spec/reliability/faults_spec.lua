@@ -41,7 +41,8 @@ describe("when a sample of a compile's allocations is refused", function()
     for _, use in ipairs({ "compile_kernel", "compile_model", "export" }) do
       for _, library in ipairs({ OURS, "compiler.so", LUAS, "libc.so" }) do
         it(("%s's, '%s' fails cleanly #%s"):format(library, use, suite), function()
-          assert.is_true(count("starve", { use, library, samples }) > 0)
+          local takes_all = suite == "stress" and library == "libc.so" -- they are few
+          assert.is_true(count("starve", { use, library, not takes_all and samples or nil }) > 0)
         end)
       end
     end
@@ -50,6 +51,11 @@ describe("when a sample of a compile's allocations is refused", function()
       host:run("starve_first", { "compile_kernel", OURS, samples })
     end)
   end
+
+  -- LLVM's texts are copied by strdup, and it does not check them.
+  it("each of libc's in describing a target fails cleanly #heavy", function()
+    assert.is_true(count("starve", { "target", "libc.so" }) > 0)
+  end)
 
   for use in pairs(require("spec.reliability.hosted.models")) do
     it(("the import '%s' fails cleanly #stress"):format(use), function()

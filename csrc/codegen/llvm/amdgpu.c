@@ -85,7 +85,7 @@ static TvmCompilation *optimized(const TvmVector *kernels, const TvmTargetNode *
         tvm_gpu_emit(&amdgpu, tvm_llvm_gpu_machine(machine, "AMDGPU"), kernels, target);
     LLVMModuleRef module = compilation->module;
     if (LLVMLinkModules2(module, tvm_llvm_parse(module, prelude)))
-        tvm_raise("LLVM: %s", compilation->problem);
+        tvm_raise("LLVM: %s", compilation->problem ? compilation->problem : "out of memory");
     tvm_llvm_run_passes(module, compilation->target_machine, "always-inline");
     tvm_llvm_optimize(compilation);
     tvm_llvm_run_passes(module, compilation->target_machine, "amdgpu-attributor");

@@ -18,8 +18,9 @@ static const char *const pipeline = "function(sroa,early-cse<memssa>,simplifycfg
 /* Without a handler LLVM ends the process; with one, it reports success all the same. */
 static void note_problem(LLVMDiagnosticInfoRef diagnostic, void *data) {
     TvmCompilation *compilation = data;
-    if (LLVMGetDiagInfoSeverity(diagnostic) == LLVMDSError && !compilation->problem)
-        compilation->problem = LLVMGetDiagInfoDescription(diagnostic);
+    if (LLVMGetDiagInfoSeverity(diagnostic) != LLVMDSError || compilation->has_failed) return;
+    compilation->has_failed = true;
+    compilation->problem = LLVMGetDiagInfoDescription(diagnostic);
 }
 
 static void forget_problem(void *compilation) {
@@ -96,8 +97,9 @@ static LLVMMemoryBufferRef machine_code(TvmCompilation *compilation,
     char *message = NULL;
     if (LLVMTargetMachineEmitToMemoryBuffer(compilation->target_machine, compilation->module,
                                             file_type, &message, &code) ||
-        compilation->problem) {
+        compilation->has_failed) {
         LLVMDisposeMemoryBuffer(code);
+        if (!message && !compilation->problem) tvm_raise_out_of_memory();
         tvm_raise("LLVM: %s", message ? tvm_llvm_text(message) : compilation->problem);
     }
     return code;

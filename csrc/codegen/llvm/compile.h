@@ -13,7 +13,8 @@ LLVMMemoryBufferRef tvm_llvm_compile(const TvmArray *kernels, int64_t first, int
 typedef struct TvmCompilation {
     LLVMTargetMachineRef target_machine;
     LLVMModuleRef module;
-    char *problem; /* the first error that LLVM reported */
+    bool has_failed;
+    char *problem; /* the first error that LLVM reported, if there was room for it */
 } TvmCompilation;
 
 TvmCompilation *tvm_llvm_begin(const TvmTargetNode *target); /* with an empty module */

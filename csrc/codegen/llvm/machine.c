@@ -7,6 +7,7 @@
 #include <llvm-c/Target.h>
 #include <llvm-c/Transforms/PassBuilder.h>
 #include <pthread.h>
+#include <stdatomic.h>
 #include <string.h>
 
 #define X86 .family = "x86_64", .back_end = "X86", .pointer_bytes = 8
@@ -40,9 +41,6 @@ static const TvmArchitecture architectures[] = {
 
 enum { ARCHITECTURE_COUNT = sizeof architectures / sizeof *architectures };
 
-static TvmMachine host;
-static pthread_once_t host_described = PTHREAD_ONCE_INIT;
-
 static void start_back_end(const char *name) {
 #define LLVM_ASM_PRINTER(back_end)                                                                 \
     if (strcmp(name, #back_end) == 0) {                                                            \
@@ -75,15 +73,22 @@ static LLVMTargetRef find_back_end(TvmMachine machine, const char *name) {
     return target;
 }
 
-static void describe_host(void) {
-    host.triple = LLVMGetDefaultTargetTriple();
-    host.cpu = LLVMGetHostCPUName();
-    host.features = LLVMGetHostCPUFeatures();
+/* A request that found no memory is made again next time. */
+static const char *described_once(_Atomic(char *) *slot, char *(*describe)(void)) {
+    char *known = atomic_load(slot);
+    if (known) return known;
+    char *text = describe();
+    if (!text) tvm_raise_out_of_memory();
+    if (atomic_compare_exchange_strong(slot, &known, text)) return text;
+    LLVMDisposeMessage(text);
+    return known;
 }
 
 TvmMachine tvm_machine_host(void) {
-    pthread_once(&host_described, describe_host);
-    return host;
+    static _Atomic(char *) triple, cpu, features;
+    return (TvmMachine){.triple = described_once(&triple, LLVMGetDefaultTargetTriple),
+                        .cpu = described_once(&cpu, LLVMGetHostCPUName),
+                        .features = described_once(&features, LLVMGetHostCPUFeatures)};
 }
 
 bool tvm_machine_is_host(TvmMachine machine) {
@@ -118,6 +123,7 @@ static void dispose_message(void *message) {
 }
 
 const char *tvm_llvm_text(char *message) {
+    if (!message) tvm_raise_out_of_memory();
     tvm_pool_defer(dispose_message, message);
     return message;
 }

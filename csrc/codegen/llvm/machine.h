@@ -56,7 +56,7 @@ LLVMTargetMachineRef tvm_llvm_gpu_machine(TvmMachine machine, const char *back_e
 LLVMModuleRef tvm_llvm_module(LLVMTargetMachineRef target_machine);
 /* A module of LLVM IR for the same machine as `beside`, whose context owns it. */
 LLVMModuleRef tvm_llvm_parse(LLVMModuleRef beside, const char *text);
-/* Takes over a message that LLVM made. */
+/* Takes over a message that LLVM made. NULL means that there was no room for it, and raises. */
 const char *tvm_llvm_text(char *message);
 
 typedef struct TvmTrial {

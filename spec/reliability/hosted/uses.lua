@@ -90,6 +90,11 @@ end
 
 -- ---- And things that need the compiler ----
 
+function uses.target()
+  local target = require("tvm.target").create({ kind = "llvm", mtriple = "aarch64-linux-gnu" })
+  expect(16, target.vector_bytes)
+end
+
 function uses.compile_kernel(factor)
   local tvm, te = require("tvm"), require("tvm.te")
   factor = factor or 2
