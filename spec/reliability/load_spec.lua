@@ -44,7 +44,9 @@ describe("eight Lua states on eight threads", function()
     local prefix = "TVM_NUM_THREADS=3 TSAN_OPTIONS=ignore_noninstrumented_modules=1 LUA_CPATH_5_4="
       .. shell.quote(build .. "/lib/?.so;;"):gsub("%%", "%%%%") .. " setarch -R"
     watched:run("together", with(with({ states = 8, prefix = prefix, "1" }, RUNNING), COMPILING))
-    watched:run("together", with({ states = 8, prefix = prefix, "1" }, IMPORTING))
+    -- HDF5 is read in a forked child, which would spin on a lock of the sanitizer's own allocator.
+    watched:run("together", { states = 8, prefix = prefix, "1", "coreml", "darknet", "mxnet",
+      "pytorch", "saved_model", "torchscript" })
     watched:run("leave_jobs", { states = 8, prefix = prefix, "close" })
   end)
 end)
