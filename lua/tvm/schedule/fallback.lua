@@ -35,7 +35,7 @@ end
 ---The window of each one of the results that are taken together.
 ---@param axis tvm.WindowAxis
 ---@param together integer
----@return integer taps
+---@return tvm.Dim taps
 ---@return integer stride
 function fallback.own_window(axis, together)
   local stride = axis.stride // together
